@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(icpath LANGUAGES CXX)
+
+option(ICPATH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+nanobind_add_module(_kernels NOMINSIZE
+  cpp/binning.cpp cpp/bindings.cpp cpp/histograms.cpp cpp/losses.cpp cpp/matrices.cpp
+  cpp/rules.cpp cpp/scan.cpp cpp/subsets.cpp cpp/text.cpp cpp/threads.cpp)
+target_compile_features(_kernels PRIVATE cxx_std_17)
+target_link_libraries(_kernels PRIVATE Threads::Threads)
+
+if(NOT MSVC)
+  # None of these changes a result. Without fused multiply-adds every vector width rounds alike;
+  # without errno and traps the compiler may vectorise loops that hold a square root or a choice.
+  target_compile_options(_kernels PRIVATE
+    -Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math)
+endif()
+
+if(ICPATH_SANITIZE)
+  target_compile_options(_kernels PRIVATE
+    -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(_kernels PRIVATE -fsanitize=address,undefined)
+endif()
+
+install(TARGETS _kernels LIBRARY DESTINATION icpath)

@@ -1,0 +1,73 @@
+"""The benchmark data sets and their folds.
+
+A data folder holds one CSV file for each set, with the target last, and a MANIFEST.tsv with the
+columns name, suite, task, target and positive_label.
+"""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str
+    X: pd.DataFrame
+    y: np.ndarray
+
+    def folds(self, seed=0):
+        """Row i is tested in fold ``permutation(n)[i] % 5``."""
+        fold = np.random.RandomState(seed).permutation(len(self.y)) % 5
+        for index in range(5):
+            test = fold == index
+            yield self.X[~test], self.y[~test], self.X[test], self.y[test]
+
+
+def data_folder(given=None):
+    folder = given or os.environ.get("ICPATH_DATA")
+    if not folder:
+        sys.exit("This benchmark needs the data sets: pass --data FOLDER or set ICPATH_DATA.")
+    return Path(folder)
+
+
+def with_categories(frame):
+    text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+    return frame.astype(dict.fromkeys(text, "category"))
+
+
+def load(folder, *, suite=None, name=None):
+    """The sets of a suite, or the one of that name. Text becomes pandas categories."""
+    manifest = pd.read_csv(folder / "MANIFEST.tsv", sep="\t", dtype=str)
+    for row in manifest[(manifest.suite == suite) | (manifest.name == name)].itertuples():
+        frame = pd.read_csv(folder / f"{row.name}.csv", keep_default_na=False, na_values=[""])
+        y = frame.pop(row.target)
+        y = (y.astype(str) == row.positive_label).astype(int) if row.task == "binary" else y
+        yield DataSet(row.name, with_categories(frame), y.to_numpy())
+
+
+def one_hot(frame):
+    """Numbers, with medians and indicators for the missing, and a 0/1 column for each level."""
+    numbers = frame.select_dtypes(exclude="category").astype(float)
+    missing = numbers.isna().loc[:, numbers.isna().any()].add_suffix(" missing")
+    levels = frame.select_dtypes("category")
+    parts = [numbers.fillna(numbers.median()), missing]
+    parts += [pd.get_dummies(levels[name], prefix=name, dummy_na=levels[name].hasnans) for name in levels]
+    return pd.concat(parts, axis=1).astype(float)
+
+
+def print_table(rows, formats=None):
+    """Print dictionaries as a Markdown table."""
+    headings = list(dict.fromkeys(key for row in rows for key in row))
+
+    def cell(row, key):
+        value = row.get(key, "")
+        return format(value, (formats or {}).get(key, ".4g")) if isinstance(value, float) else str(value)
+
+    print("\n| " + " | ".join(headings) + " |\n|" + " --- |" * len(headings))
+    for row in rows:
+        print("| " + " | ".join(cell(row, key) for key in headings) + " |")
+    print(flush=True)

@@ -1,0 +1,168 @@
+// Sums by bin: the slope of every threshold, and the curvature between rules, without a rule matrix.
+#include <array>
+
+#include "kernels.hpp"
+
+namespace icpath {
+namespace {
+
+// Columns summed at once. Each row's value is loaded once for all of them, and a run of equal
+// bins in one column does not leave the processor waiting for its own last store.
+constexpr int kGroup = 8;
+
+// From one column's table to the next. The padding keeps equal bins out of the same cache set.
+constexpr Index kTable = 256 + 8;
+
+template <int Columns, class T, class Rows>
+void add_group(const Bin* const* columns, Rows rows, Index count, const T* values, T* tables) {
+    std::array<const Bin*, Columns> bins;
+    std::copy_n(columns, Columns, bins.begin());
+    auto* const table = reinterpret_cast<std::array<T, kTable>*>(tables);
+    const auto add_row = [&](Index row) {
+        const T value = values[row];
+        for (int c = 0; c < Columns; ++c) table[c][bins[c][row]] += value;
+    };
+    Index i = 0;
+    for (; i + 4 <= count; i += 4) add_row(rows(i)), add_row(rows(i + 1)), add_row(rows(i + 2)), add_row(rows(i + 3));
+    for (; i < count; ++i) add_row(rows(i));
+}
+
+template <int Columns = kGroup, class T, class Rows>
+void add_columns(const Bin* const* columns, Index n_columns, Rows rows, Index count, const T* values, T* tables) {
+    for (; n_columns >= Columns; n_columns -= Columns, columns += Columns, tables += Columns * kTable)
+        add_group<Columns>(columns, rows, count, values, tables);
+    if constexpr (Columns > 1) add_columns<Columns - 1>(columns, n_columns, rows, count, values, tables);
+}
+
+constexpr auto kEveryRow = [](Index i) { return i; };
+
+ICPATH_WIDE void join_nibbles(const Bin* high, const Bin* low, Index count, Bin* __restrict out) {
+    for (Index i = 0; i < count; ++i) out[i] = static_cast<Bin>(high[i] << 4 | low[i]);
+}
+
+// From sums by the answers of four rules, the sums where all the rules of a subset hold.
+template <class T>
+void sum_supersets(T* table, Index run) {
+    for (Index bit = 1; bit < 16; bit *= 2)
+        for (Index code = 0; code < 16; ++code)
+            if (!(code & bit))
+                for (Index i = 0; i < run; ++i) table[code * run + i] += table[(code | bit) * run + i];
+}
+
+// Four rules make a nibble. A histogram of each two nibbles holds 16 entries of the Gram matrix,
+// and one of each nibble holds the sums and the block on the diagonal.
+class Moments {
+  public:
+    Moments(const std::vector<Matcher>& matchers, bool crossed)
+        : matchers_(matchers), size_(matchers.size()), nibbles_((size_ + 3) / 4), alone_(nibbles_ * kTable) {
+        for (Index a = 0; crossed && a < nibbles_; ++a)
+            for (Index b = 0; b < a; ++b) pairs_.push_back({a, b});
+        crossed_.resize(pairs_.size() * kTable);
+        codes_.resize((nibbles_ + kGroup) * kStride);
+    }
+
+    void add(Index begin, Index count, const Pair* values) {
+        std::vector<const Bin*> columns;
+        for (Index n = 0; n < nibbles_ + kGroup; ++n) columns.push_back(code(n));
+        for (Index n = 0; n < nibbles_; ++n) std::fill_n(code(n), count, Bin{0});
+        for (Index r = 0; r < size_; ++r) matchers_[r].mark(begin, count, static_cast<Bin>(1 << r % 4), code(r / 4));
+        add_columns(columns.data(), nibbles_, kEveryRow, count, values + begin, alone_.data());
+        double second[kBlock];
+        for (Index i = 0; i < count; ++i) second[i] = values[begin + i].second;
+        for (std::size_t first = 0; first < pairs_.size(); first += kGroup) {
+            const Index group = std::min<Index>(kGroup, pairs_.size() - first);
+            for (Index p = 0; p < group; ++p)
+                join_nibbles(code(pairs_[first + p][0]), code(pairs_[first + p][1]), count, code(nibbles_ + p));
+            add_columns(&columns[nibbles_], group, kEveryRow, count, second, &crossed_[first * kTable]);
+        }
+    }
+
+    // Writes the sums, then the lower triangle of the Gram matrix if there is one.
+    void finish(double* sums, double* gram) {
+        for (Index n = 0; n < nibbles_; ++n) sum_supersets(&alone_[n * kTable], 1);
+        for (Index r = 0; r < size_; ++r) {
+            const Pair* table = &alone_[r / 4 * kTable];
+            sums[2 * r] = table[1 << r % 4].first, sums[2 * r + 1] = table[1 << r % 4].second;
+            for (Index s = r / 4 * 4; gram && s <= r; ++s) gram[r * size_ + s] = table[1 << r % 4 | 1 << s % 4].second;
+        }
+        for (std::size_t p = 0; p < pairs_.size(); ++p) {
+            const auto [a, b] = pairs_[p];
+            sum_supersets(&crossed_[p * kTable], 16);
+            for (Index r = 4 * a; r < std::min(4 * a + 4, size_); ++r) {
+                double* line = &crossed_[p * kTable + (16 << r % 4)];
+                for (int s = 0; s < 4; ++s)
+                    for (int code = 0; code < 16; ++code)
+                        if (code >> s & 1) gram[r * size_ + 4 * b + s] += line[code];
+            }
+        }
+    }
+
+  private:
+    static constexpr Index kStride = kBlock + 64;  // keeps the columns in different cache sets
+    Bin* code(Index n) { return &codes_[n * kStride]; }
+
+    const std::vector<Matcher>& matchers_;
+    const Index size_, nibbles_;
+    std::vector<Pair> alone_;
+    std::vector<double> crossed_;
+    std::vector<std::array<Index, 2>> pairs_;
+    std::vector<Bin> codes_;
+};
+
+void add_histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values,
+                    const Matcher* given, Index begin, Index end, Pair* tables) {
+    constexpr Index kRun = 8 * kBlock;  // its values stay in the second-level cache for all columns
+    std::vector<const Bin*> columns(n_features);
+    for (Index row = begin; row < end; row += kRun) {
+        const Index count = std::min(kRun, end - row);
+        for (Index f = 0; f < n_features; ++f) columns[f] = bins.column(features[f]) + row;
+        if (!given) {
+            add_columns(columns.data(), n_features, kEveryRow, count, values + row, tables);
+            continue;
+        }
+        Bin holds[kRun] = {};
+        std::uint16_t chosen[kRun];
+        Index n_chosen = 0;
+        for (Index i = 0; i < count; i += kBlock) given->mark(row + i, std::min(kBlock, count - i), 1, holds + i);
+        for (Index i = 0; i < count; ++i) chosen[n_chosen] = static_cast<std::uint16_t>(i), n_chosen += holds[i];
+        add_columns(columns.data(), n_features, [&](Index i) { return chosen[i]; }, n_chosen, values + row, tables);
+    }
+}
+
+}  // namespace
+
+void histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values,
+                const Rule* given, Index width, Pair* out) {
+    std::vector<Matcher> matcher;
+    if (given) matcher.emplace_back(bins, *given);
+    // A band of features at a time keeps its tables in cache and the chunks' copies of them small.
+    constexpr Index kBand = 64;
+    std::vector<Pair> tables(std::min(kBand, n_features) * kTable);
+    for (Index first = 0; first < n_features; first += kBand) {
+        const Index band = std::min(kBand, n_features - first);
+        const Chunks chunks(bins.rows, 1536, bins.rows < 200000 ? 2 : 16);
+        sum_chunks(chunks, band * kTable, tables.data(), [&](Index begin, Index end, Pair* part) {
+            add_histograms(bins, features + first, band, values, given ? matcher.data() : nullptr, begin, end, part);
+        });
+        for (Index f = 0; f < band; ++f) std::copy_n(&tables[f * kTable], width, out + (first + f) * width);
+    }
+}
+
+void rule_moments(const Bins& bins, const Rule* rules, Index n_rules, const Pair* values, Pair* sums, double* gram) {
+    std::vector<Matcher> matchers;
+    for (Index r = 0; r < n_rules; ++r) matchers.emplace_back(bins, rules[r]);
+    std::vector<double> total(n_rules * (gram ? 2 + n_rules : 2));
+    const Chunks chunks(bins.rows, 1536, bins.rows < 200000 ? 2 : 16);
+    sum_chunks(chunks, total.size(), total.data(), [&](Index begin, Index end, double* part) {
+        Moments moments(matchers, gram);
+        for (Index row = begin; row < end; row += kBlock) moments.add(row, std::min(kBlock, end - row), values);
+        moments.finish(part, gram ? part + 2 * n_rules : nullptr);
+    });
+    for (Index r = 0; r < n_rules; ++r) {
+        sums[r] = {total[2 * r], total[2 * r + 1]};
+        for (Index s = 0; gram && s <= r; ++s)
+            gram[r * n_rules + s] = gram[s * n_rules + r] = total[(2 + r) * n_rules + s];
+    }
+}
+
+}  // namespace icpath

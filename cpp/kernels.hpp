@@ -1,0 +1,266 @@
+// The passes over rows, as functions over plain arrays. bindings.cpp checks every shape and index.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+// Compiles a function for two vector widths; the loader picks the widest that the processor has.
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__)
+#define ICPATH_WIDE __attribute__((target_clones("avx2", "default")))
+#else
+#define ICPATH_WIDE
+#endif
+
+namespace icpath {
+
+using Index = std::ptrdiff_t;
+using Bin = std::uint8_t;
+
+// Rows handled at a time: their bins, scores and derivatives stay in the first-level cache.
+constexpr Index kBlock = 1024;
+
+// Gains closer than this share are tied, and the earlier one wins whatever the rounding.
+constexpr double kTie = 1e-9;
+
+// Two sums that travel together, such as slope and curvature, so that one instruction adds both.
+struct Pair {
+    double first = 0, second = 0;
+    Pair& operator+=(Pair other) {
+        *this = {first + other.first, second + other.second};
+        return *this;
+    }
+};
+
+// threads.cpp
+
+int thread_count();
+int limit_threads(int limit);  // For the calling thread; 0 lifts it. Returns the previous limit.
+void parallel_for(Index tasks, const std::function<void(Index)>& task);
+
+// Runs of whole blocks. Their number never depends on the thread count, and so neither do sums.
+struct Chunks {
+    Index rows, size, count;
+    Chunks(Index n_rows, Index least_rows, Index most_chunks) : rows(n_rows) {
+        Index wanted = 1;
+        while (2 * wanted <= most_chunks && 2 * wanted * least_rows <= rows) wanted *= 2;
+        size = (rows / (wanted * 64) + 1) * 64;
+        count = std::max<Index>(1, (rows + size - 1) / size);
+    }
+    Index begin(Index chunk) const { return chunk * size; }
+    Index end(Index chunk) const { return std::min(rows, (chunk + 1) * size); }
+};
+
+// binning.cpp
+
+struct Values {
+    const void* data;
+    Index stride;
+    bool is_float32;
+    double operator[](Index row) const {
+        return is_float32 ? static_cast<const float*>(data)[row * stride] : static_cast<const double*>(data)[row * stride];
+    }
+};
+
+struct Column {
+    Values values;
+    std::vector<double> edges, special;
+    Bin* bins;
+};
+
+// Bin b holds edges[b-1] < x <= edges[b]; then come the special codes, then missing values.
+// `ranges`, unless null, gets the least and greatest value in each of a column's 256 bins.
+void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges);
+
+// losses.cpp
+
+enum class LossKind { log, squared, huber, tweedie, hinge, pinball };
+
+struct Loss {
+    LossKind kind;
+    double parameter;  // delta, power, margin or quantile
+    double scale;      // multiplies a hinge or pinball loss
+    double width;      // rounds off their kink
+};
+
+struct Response {
+    const double* target;
+    const double* weight;  // null for ones
+    Index rows;
+};
+
+struct LossSums {
+    double loss = 0, slope = 0, curvature = 0, squared_slope = 0;
+};
+
+// Weighted slope and curvature of each row's loss with respect to its score.
+LossSums derivatives(const Loss&, const Response&, const double* scores, Pair* out);
+// The loss at scores + step * change, and its derivatives with respect to the step.
+LossSums along(const Loss&, const Response&, const double* scores, const double* change, double step);
+// The least step in [0, limit] that minimises a kinked loss plus a parabola.
+double kink_search(const Loss&, const Response&, const double* scores, const double* change,
+                   double limit, double extra_slope, double extra_curvature);
+
+// rules.cpp
+
+struct Bins {
+    const Bin* data;
+    Index features, rows;
+    const Bin* column(Index feature) const { return data + feature * rows; }
+};
+
+struct Condition {
+    std::uint64_t feature;
+    std::uint64_t mask[4];  // the bins in which it holds
+    bool has(Index bin) const { return mask[bin >> 6] >> (bin & 63) & 1; }
+    void add(Index bin) { mask[bin >> 6] |= std::uint64_t{1} << (bin & 63); }
+    bool always() const { return !~(mask[0] & mask[1] & mask[2] & mask[3]); }
+};
+
+struct Rule {
+    Condition first, second;  // a single rule's second condition always holds
+};
+
+// A rule as runs of neighbouring bins, which can be tested many rows at a time.
+class Matcher {
+  public:
+    Matcher(const Bins&, const Rule&);
+    // Sets `bit` in out[i] where the rule holds for row begin + i; count is at most kBlock.
+    void mark(Index begin, Index count, Bin bit, Bin* out) const;
+
+  private:
+    struct Runs {
+        const Bin* column = nullptr;
+        std::vector<Bin> low, span;
+        void mark(Index begin, Index count, Bin bit, Bin* out) const;
+    } first_, second_;
+};
+
+void rule_scores(const Bins&, const Rule*, const double* coef, Index n_rules, double intercept,
+                 const double* offset, double* out);
+// For each row, the `top` features with the greatest positive cost, greatest first. A feature's cost
+// is the sum of the coefficients of the rules that it owns, less its baseline. `places` gets
+// 256 * feature + bin, and `values` the row's value; past the last, 256 * features and NaN.
+void top_costs(const Bins&, const std::vector<Values>&, const Rule*, const double* coef, const std::int64_t* owner,
+               Index n_rules, const double* baseline, Index top, std::uint32_t* places, double* costs, double* values);
+
+// histograms.cpp
+
+// out[f][b] is the sum of `values` over the rows in bin b of features[f] where `given` holds.
+void histograms(const Bins&, const std::int64_t* features, Index n_features, const Pair* values,
+                const Rule* given, Index width, Pair* out);
+// Sums of `values` where each rule holds and, unless `gram` is null, of their second
+// member where each two hold.
+void rule_moments(const Bins&, const Rule*, Index n_rules, const Pair* values, Pair* sums, double* gram);
+
+// scan.cpp
+
+// What a coefficient may be: -1 and +1 are signs.
+constexpr std::int8_t kFree = 0, kBaseRate = 2, kClosed = 3;
+
+// Levels are cut in the order given, or in that of what the model still gets wrong about them.
+constexpr std::int64_t kByRate = 1, kBySlope = 2;
+
+struct Layout {
+    std::int64_t ordered;  // bins that cuts divide
+    std::int64_t special;  // bins after those; the missing values' bin comes last
+    std::int64_t nominal;  // 0 if the bins have an order; kByRate or kBySlope if they are levels
+    std::int64_t outside;  // what a rule on a special or missing bin may be
+};
+
+struct ScanInput {
+    Index n_features, width;
+    const std::int64_t* features;
+    const Pair* slopes;   // [n_features][width] slope and curvature, among the given rows
+    const Pair* totals;   // [n_features][width] weight and excess over the base rate, likewise
+    const Pair* margins;  // the same as totals, among all rows
+    const Layout* layout;      // by feature
+    const Bin* order;          // [feature][width] the ordered bins, lowest first
+    const std::int8_t* steps;  // [feature][width] what a step up after each position may be
+    const double* cost;        // [feature][width] what a cut after each position must gain
+    const Rule* active;
+    const double* coef;
+    Index n_active;
+    Condition given;
+    std::int8_t given_sign;
+    Pair overall;  // slope and curvature over all rows
+    // A rule's ridge is `ridge` / (1 + (`leniency` * d)^2), where d is the difference in base rates.
+    double ridge, leniency, least_support, least_excess;
+    double dispersion;  // turns costs into the loss's units
+    Index limit;
+};
+
+struct Candidate {
+    Rule rule;
+    std::int8_t sign = kFree;
+    double cost = 0, ridge = 0, gain = 0;  // the gain is net of the cost, and in its units
+    bool found = false;
+};
+
+// The best new rule of the `limit` most promising features, then a better place for each active
+// rule that has one. feature_gains gets each feature's best gain.
+std::vector<Candidate> scan(const ScanInput&, double* feature_gains);
+
+// subsets.cpp
+
+enum Membership : std::int8_t { kBanned = -1, kOut = 0, kIn = 1, kKept = 2 };
+
+struct SubsetInput {
+    Index columns;
+    const double* gram;
+    const double* slope;
+    const double* coef;
+    const std::int8_t* sign;
+    const double* cost;
+    const std::int64_t* groups;  // [columns][2]
+    const std::int8_t* membership;
+    const double* ridge;
+    double least_gain;
+    Index max_size, max_groups;
+};
+
+// Local search for the columns that minimise a quadratic model plus their costs.
+// Returns the gain that the model predicts over `coef`.
+double best_subset(const SubsetInput&, double* out);
+
+// text.cpp
+
+// Counts separators, quotes, NUL bytes, and cells that begin with a zero and another digit.
+void census(const Bin* text, Index length, Bin separator, Bin quote, Index* out);
+
+// matrices.cpp
+
+// `lines` runs of `length` adjacent values: rows in C order, columns in Fortran order.
+template <class T>
+void dot_lines(const T* matrix, Index lines, Index length, const double* vector, double* out);
+template <class T>
+void add_lines(const T* matrix, Index lines, Index length, const double* factors, double* out);
+
+template <class T, class I>
+struct Sparse {  // compressed rows
+    const T* values;
+    const I* indices;
+    const I* starts;
+    Index rows, columns;
+    void times(const double* vector, double* out) const;
+    void transpose_times(const double* vector, bool squared, double* out) const;
+    // position[j] is column j's place in the result, or -1.
+    void gram(const double* weight, const std::int64_t* position, Index size, double* out) const;
+};
+
+// Lets each chunk of rows add into `size` zeros of its own, and sums these in order into `out`.
+template <class T, class Add>
+void sum_chunks(const Chunks& chunks, Index size, T* out, Add add) {
+    std::vector<std::vector<T>> parts(chunks.count - 1);
+    parallel_for(chunks.count, [&](Index chunk) {
+        if (chunk) parts[chunk - 1].resize(size);
+        else std::fill_n(out, size, T{});
+        add(chunks.begin(chunk), chunks.end(chunk), chunk ? parts[chunk - 1].data() : out);
+    });
+    for (const auto& part : parts)
+        for (Index i = 0; i < size; ++i) out[i] += part[i];
+}
+
+}  // namespace icpath

@@ -1,0 +1,196 @@
+// Each row's loss and its derivatives, and searches along a line.
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "kernels.hpp"
+
+namespace icpath {
+namespace {
+
+constexpr double kLn2 = 0.6931471805599453;
+
+// exp and log1p to the last bit or two, without the library calls that keep a loop from vectorising.
+inline double exp_of(double x) {
+    constexpr double shift = 0x1.8p52;  // adding it rounds to an integer, left in the low bits
+    x = std::min(std::max(x, -700.0), 700.0);
+    double rounded = x * 1.4426950408889634 + shift;
+    const double k = rounded - shift;
+    const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33, s = r * r;
+    const double even = 1. / 2 + s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
+    const double odd = 1. / 6 + s * (1. / 120 + s * (1. / 5040 + s * (1. / 362880 + s * (1. / 39916800))));
+    std::uint64_t bits;
+    std::memcpy(&bits, &rounded, sizeof bits);
+    bits = (bits + 1023) << 52;
+    std::memcpy(&rounded, &bits, sizeof bits);
+    return (1 + (r + s * (even + r * odd))) * rounded;
+}
+
+inline double log1p_of(double x) {  // for x in [0, 1], by the series of artanh
+    const bool halve = x > 0.41421356;
+    const double z = (halve ? x - 1 : x) / (halve ? x + 3 : x + 2), s = z * z, q = s * s;
+    const double even = 1 + q * (1. / 5 + q * (1. / 9 + q * (1. / 13 + q * (1. / 17))));
+    const double odd = 1. / 3 + q * (1. / 7 + q * (1. / 11 + q * (1. / 15 + q * (1. / 19))));
+    return 2 * z * (even + s * odd) + (halve ? kLn2 : 0);
+}
+
+// A loss that falls at rate `below` up to a score and rises at rate `above` from there.
+struct Kink {
+    double at, below, above;
+};
+
+inline Kink kink_of(const Loss& loss, double y) {
+    const bool hinge = loss.kind == LossKind::hinge;
+    const double share = hinge ? y : loss.parameter;
+    return {hinge ? (2 * y - 1) * loss.parameter : y, share * loss.scale, (1 - share) * loss.scale};
+}
+
+struct Block {
+    double loss[kBlock], slope[kBlock], curvature[kBlock];
+};
+
+// Half the deviance, which is zero for a perfect prediction.
+void tweedie(double power, const double* y, const double* score, Index count, Block& out) {
+    for (Index i = 0; i < count; ++i) {
+        const double s = std::clamp(score[i], -300.0, 300.0);
+        const double rising = power == 2 ? 1 : std::exp((2 - power) * s);
+        const double falling = power == 1 || y[i] == 0 ? y[i] : y[i] * std::exp((1 - power) * s);
+        if (power == 1) out.loss[i] = rising - y[i] + (y[i] > 0 ? y[i] * (std::log(y[i]) - s) : 0);
+        else if (power == 2) out.loss[i] = falling - 1 + s - std::log(y[i]);
+        else out.loss[i] = (rising + ((2 - power) * falling - std::pow(y[i], 2 - power)) / (power - 1)) / (2 - power);
+        out.slope[i] = rising - falling;
+        out.curvature[i] = (2 - power) * rising + (power - 1) * falling;
+    }
+}
+
+ICPATH_WIDE void evaluate(const Loss loss, const double* y, const double* score, Index count, Block& __restrict out) {
+    switch (loss.kind) {
+    case LossKind::log:
+        for (Index i = 0; i < count; ++i) {
+            const double s = score[i], e = exp_of(-std::abs(s)), likely = 1 / (1 + e), unlikely = e * likely;
+            out.loss[i] = log1p_of(e) + (s > 0 ? 1 - y[i] : -y[i]) * s;
+            out.slope[i] = s > 0 ? (1 - y[i]) - unlikely : unlikely - y[i];
+            out.curvature[i] = likely * unlikely;
+        }
+        break;
+    case LossKind::squared:
+        for (Index i = 0; i < count; ++i) {
+            const double r = score[i] - y[i];
+            out.loss[i] = r * r / 2, out.slope[i] = r, out.curvature[i] = 1;
+        }
+        break;
+    case LossKind::huber:
+        for (Index i = 0; i < count; ++i) {
+            const double r = score[i] - y[i], clipped = std::min(std::max(r, -loss.parameter), loss.parameter);
+            out.loss[i] = clipped * (r - clipped / 2), out.slope[i] = clipped;
+            // A trace of curvature on the straight parts leaves a Newton direction to follow.
+            out.curvature[i] = r == clipped ? 1 : 1e-4 * clipped / r;
+        }
+        break;
+    case LossKind::tweedie:
+        tweedie(loss.parameter, y, score, count, out);
+        break;
+    case LossKind::hinge:
+    case LossKind::pinball:
+        for (Index i = 0; i < count; ++i) {  // |r| becomes a hyperbola when the width is not zero
+            const Kink kink = kink_of(loss, y[i]);
+            const double r = score[i] - kink.at, square = loss.width * loss.width;
+            const double size = std::sqrt(r * r + square), inverse = size > 0 ? 1 / size : 0;
+            out.loss[i] = (kink.above * (size + r) + kink.below * (size - r)) / 2;
+            out.slope[i] = (loss.scale * r * inverse + kink.above - kink.below) / 2;
+            out.curvature[i] = loss.scale / 2 * (square * inverse * inverse) * inverse;
+        }
+    }
+}
+
+ICPATH_WIDE double sum(const double* values, Index count) {
+    double lanes[16] = {}, total = 0;
+    Index i = 0;
+    for (; i + 16 <= count; i += 16)
+        for (int k = 0; k < 16; ++k) lanes[k] += values[i + k];
+    for (; i < count; ++i) total += values[i];
+    for (double lane : lanes) total += lane;
+    return total;
+}
+
+ICPATH_WIDE void multiply(double* __restrict values, const double* factors, Index count) {
+    for (Index i = 0; i < count; ++i) values[i] *= factors[i];
+}
+
+// With `change`, derivatives are by the step; without, by each row's score, and go to `out`.
+LossSums sum_losses(const Loss& loss, const Response& response, const double* scores,
+                    const double* change, double step, Pair* out) {
+    double sums[4];
+    sum_chunks(Chunks(response.rows, 1536, 32), 4, sums, [&](Index begin, Index end, double* part) {
+        Block block;
+        double scratch[kBlock];
+        for (Index row = begin; row < end; row += kBlock) {
+            const Index count = std::min(kBlock, end - row);
+            if (change)
+                for (Index i = 0; i < count; ++i) scratch[i] = scores[row + i] + step * change[row + i];
+            evaluate(loss, response.target + row, change ? scratch : scores + row, count, block);
+            std::copy_n(block.slope, count, scratch);
+            if (response.weight)
+                for (double* values : {block.loss, block.slope, block.curvature})
+                    multiply(values, response.weight + row, count);
+            multiply(scratch, block.slope, count);
+            if (change)
+                for (double* values : {block.slope, block.curvature, block.curvature})
+                    multiply(values, change + row, count);
+            else
+                for (Index i = 0; i < count; ++i) out[row + i] = {block.slope[i], block.curvature[i]};
+            int k = 0;
+            for (const double* values : {block.loss, block.slope, block.curvature, scratch})
+                part[k++] += sum(values, count);
+        }
+    });
+    return {sums[0], sums[1], sums[2], sums[3]};
+}
+
+}  // namespace
+
+LossSums derivatives(const Loss& loss, const Response& response, const double* scores, Pair* out) {
+    return sum_losses(loss, response, scores, nullptr, 0, out);
+}
+
+LossSums along(const Loss& loss, const Response& response, const double* scores, const double* change, double step) {
+    return sum_losses(loss, response, scores, change, step, nullptr);
+}
+
+double kink_search(const Loss& loss, const Response& response, const double* scores, const double* change,
+                   double limit, double extra_slope, double extra_curvature) {
+    // Each row's kink lies at some step, where the slope along the line jumps up.
+    const Chunks chunks(response.rows, 4096, 32);
+    std::vector<std::vector<Pair>> found(chunks.count);
+    Pair start;  // the slope just after zero, and the size of its terms
+    sum_chunks(chunks, 1, &start, [&](Index begin, Index end, Pair* part) {
+        auto& kinks = found[begin / chunks.size];
+        for (Index i = begin; i < end; ++i) {
+            if (change[i] == 0) continue;
+            const Kink kink = kink_of(loss, response.target[i]);
+            const double step = (kink.at - scores[i]) / change[i];
+            const double size = std::abs(change[i]) * (response.weight ? response.weight[i] : 1);
+            const double after = size * (change[i] > 0 ? kink.above : kink.below), jump = size * loss.scale;
+            *part += {step > 0 ? after - jump : after, jump};
+            if (step > 0 && step < limit) kinks.push_back({step, jump});
+        }
+    });
+    std::vector<Pair> kinks;
+    for (const auto& part : found) kinks.insert(kinks.end(), part.begin(), part.end());
+
+    // Halve the kinks about their median until none is left between `low` and `high`.
+    const double flat = 1e-12 * start.second;
+    double slope = start.first + extra_slope, low = 0, high = limit;
+    if (slope >= -flat) return 0;
+    for (auto first = kinks.begin(), last = kinks.end(); first != last;) {
+        const auto middle = first + (last - first) / 2;
+        std::nth_element(first, middle, last, [](Pair a, Pair b) { return a.first < b.first; });
+        double passed = slope;
+        for (auto kink = first; kink <= middle; ++kink) passed += kink->second;
+        if (passed + extra_curvature * middle->first >= -flat) high = middle->first, last = middle;
+        else slope = passed, low = middle->first, first = middle + 1;
+    }
+    return extra_curvature > 0 ? std::clamp(-slope / extra_curvature, low, high) : high;
+}
+
+}  // namespace icpath

@@ -1,0 +1,136 @@
+// Where rules hold, and what they add up to.
+#include <cmath>
+
+#include "kernels.hpp"
+
+namespace icpath {
+namespace {
+
+ICPATH_WIDE void mark_run(const Bin* bins, Index count, Bin low, Bin span, Bin bit, Bin* __restrict out) {
+    for (Index i = 0; i < count; ++i) out[i] |= static_cast<Bin>(bins[i] - low) <= span ? bit : 0;
+}
+
+ICPATH_WIDE void mark_both(const Bin* first, const Bin* second, Index count, Bin* __restrict out) {
+    for (Index i = 0; i < count; ++i) out[i] |= first[i] & second[i];
+}
+
+// Sums coefficients eight rules at a time: the eight answers of a row index a table of sums.
+class Summer {
+  public:
+    void add(const Bins& bins, const Rule& rule, double coef) {
+        const std::size_t known = std::size_t{1} << matchers_.size() % 8;
+        if (known == 1) tables_.emplace_back(1, 0.0);
+        auto& table = tables_.back();
+        table.resize(2 * known);
+        for (std::size_t code = 0; code < known; ++code) table[known + code] = table[code] + coef;
+        matchers_.emplace_back(bins, rule);
+    }
+
+    void add_to(Index begin, Index count, double* __restrict out) const {
+        for (std::size_t group = 0; group < tables_.size(); ++group) {
+            Bin codes[kBlock];
+            std::fill_n(codes, count, Bin{0});
+            for (std::size_t r = 8 * group; r < std::min(8 * group + 8, matchers_.size()); ++r)
+                matchers_[r].mark(begin, count, static_cast<Bin>(1 << r % 8), codes);
+            const double* table = tables_[group].data();
+            for (Index i = 0; i < count; ++i) out[i] += table[codes[i]];
+        }
+    }
+
+  private:
+    std::vector<Matcher> matchers_;
+    std::vector<std::vector<double>> tables_;
+};
+
+// One step of an insertion sort for many rows at once: the better of two entries takes the place,
+// and the other is carried on. Equal costs go to the earlier feature.
+ICPATH_WIDE void keep_better(double* __restrict cost, double* __restrict feature, double* __restrict carried_cost,
+                             double* __restrict carried_feature, Index count) {
+    for (Index i = 0; i < count; ++i) {
+        const double a = cost[i], b = carried_cost[i], f = feature[i], g = carried_feature[i];
+        const bool swap = (b > a) | ((b == a) & (g < f));
+        cost[i] = swap ? b : a, carried_cost[i] = swap ? a : b;
+        feature[i] = swap ? g : f, carried_feature[i] = swap ? f : g;
+    }
+}
+
+}  // namespace
+
+Matcher::Matcher(const Bins& bins, const Rule& rule) {
+    const auto split = [&](const Condition& condition, Runs& runs) {
+        runs.column = bins.column(condition.feature);
+        for (int bin = 0; bin < 256; ++bin) {
+            if (!(condition.mask[bin >> 6] >> (bin & 63))) bin |= 63;  // nothing more in this word
+            if (!condition.has(bin)) continue;
+            const int low = bin;
+            while (bin < 255 && condition.has(bin + 1)) ++bin;
+            runs.low.push_back(static_cast<Bin>(low));
+            runs.span.push_back(static_cast<Bin>(bin - low));
+        }
+    };
+    split(rule.first, first_);
+    if (!rule.second.always()) split(rule.second, second_);
+}
+
+void Matcher::Runs::mark(Index begin, Index count, Bin bit, Bin* out) const {
+    for (std::size_t r = 0; r < low.size(); ++r) mark_run(column + begin, count, low[r], span[r], bit, out);
+}
+
+void Matcher::mark(Index begin, Index count, Bin bit, Bin* out) const {
+    if (!second_.column) return first_.mark(begin, count, bit, out);
+    Bin first[kBlock] = {}, second[kBlock] = {};
+    first_.mark(begin, count, bit, first);
+    second_.mark(begin, count, bit, second);
+    mark_both(first, second, count, out);
+}
+
+void rule_scores(const Bins& bins, const Rule* rules, const double* coef, Index n_rules, double intercept,
+                 const double* offset, double* out) {
+    Summer summer;
+    for (Index r = 0; r < n_rules; ++r)
+        if (coef[r] != 0) summer.add(bins, rules[r], coef[r]);
+    const Chunks chunks(bins.rows, 1536, 32);
+    parallel_for(chunks.count, [&](Index chunk) {
+        for (Index row = chunks.begin(chunk); row < chunks.end(chunk); row += kBlock) {
+            const Index count = std::min(kBlock, chunks.end(chunk) - row);
+            std::fill_n(out + row, count, intercept);
+            summer.add_to(row, count, out + row);
+            if (offset)
+                for (Index i = row; i < row + count; ++i) out[i] += offset[i];
+        }
+    });
+}
+
+void top_costs(const Bins& bins, const std::vector<Values>& columns, const Rule* rules, const double* coef,
+               const std::int64_t* owner, Index n_rules, const double* baseline, Index top, std::uint32_t* places,
+               double* costs, double* values) {
+    constexpr Index rows = 256;
+    std::vector<Summer> summers(bins.features);
+    for (Index r = 0; r < n_rules; ++r) summers[owner[r]].add(bins, rules[r], coef[r]);
+    const Chunks chunks(bins.rows, 2048, 32);
+    parallel_for(chunks.count, [&](Index chunk) {
+        std::vector<double> best_cost(top * rows), best_feature(top * rows);
+        for (Index row = chunks.begin(chunk); row < chunks.end(chunk); row += rows) {
+            const Index count = std::min(rows, chunks.end(chunk) - row);
+            std::fill(best_cost.begin(), best_cost.end(), 0.0);
+            std::fill(best_feature.begin(), best_feature.end(), -1.0);
+            for (Index f = 0; f < bins.features; ++f) {
+                double cost[rows], feature[rows];
+                std::fill_n(cost, count, -baseline[f]);
+                std::fill_n(feature, count, static_cast<double>(f));
+                summers[f].add_to(row, count, cost);
+                for (Index k = 0; k < std::min(top, f + 1); ++k)
+                    keep_better(&best_cost[k * rows], &best_feature[k * rows], cost, feature, count);
+            }
+            for (Index k = 0; k < top; ++k)
+                for (Index i = 0; i < count; ++i) {
+                    const Index at = k * bins.rows + row + i, f = static_cast<Index>(best_feature[k * rows + i]);
+                    costs[at] = f < 0 ? NAN : best_cost[k * rows + i];
+                    values[at] = f < 0 ? NAN : columns[f][row + i];
+                    places[at] = static_cast<std::uint32_t>(f < 0 ? 256 * bins.features : 256 * f + bins.column(f)[row + i]);
+                }
+        }
+    });
+}
+
+}  // namespace icpath

@@ -1,0 +1,254 @@
+// From histograms to a shortlist of rules. Gains here are estimates: they allow for the active
+// rules on the same feature only. The search then weighs the shortlist against all of them.
+#include <cmath>
+#include <cstring>
+
+#include "kernels.hpp"
+
+namespace icpath {
+namespace {
+
+// Rows without a slope that are added to each level, so that small ones stay off the ends of the order.
+constexpr double kLevelPrior = 150;
+
+bool same(const Condition& a, const Condition& b) {
+    return a.always() ? b.always() : !std::memcmp(&a, &b, sizeof a);
+}
+
+struct Sums {
+    double slope = 0, weight = 0, excess = 0, margin = 0;
+    double unexplained = 0;  // the curvature that the feature's active rules cannot take up
+};
+
+class FeatureScan {
+  public:
+    FeatureScan(const ScanInput& input, Index position, bool given_is_active)
+        : in_(input), feature_(input.features[position]), layout_(input.layout[feature_]),
+          missing_(layout_.ordered + layout_.special), paired_(!input.given.always()),
+          centred_(!paired_ || given_is_active), slopes_(input.slopes + position * input.width),
+          totals_(input.totals + position * input.width), margins_(input.margins + position * input.width),
+          steps_(input.steps + feature_ * input.width),
+          cost_(input.cost + feature_ * input.width) {
+        for (Index b = 0; b <= missing_; ++b) weight_ += totals_[b].first, all_weight_ += margins_[b].first;
+        std::copy_n(input.order + feature_ * input.width, missing_ + 1, order_);
+        for (Index r = 0; r < in_.n_active; ++r) {
+            const Rule& rule = in_.active[r];
+            const bool flipped = paired_ && same(rule.first, in_.given);
+            const Condition& own = flipped ? rule.second : rule.first;
+            if ((flipped || same(rule.second, in_.given)) && !own.always() && Index(own.feature) == feature_)
+                own_.push_back({own, in_.coef[r], 0});
+        }
+        for (Own& own : own_)
+            for (Index b = 0; b <= missing_; ++b) own.weight += own.condition.has(b) ? totals_[b].first : 0;
+    }
+
+    Index active() const { return own_.size(); }
+
+    // The best rule to add or, if `replaced` names an active one, to put in its place.
+    Candidate best(Index replaced) {
+        prepare(replaced);
+        if (layout_.nominal == kBySlope) order_by_slope();
+        best_ = {{}, -HUGE_VAL, 0, 0, 0, kFree};
+        if (replaced >= 0) best_.gain = gain(sum_over(own_[replaced].condition)) * (1 + 1e-6) - cost_of(own_[replaced].condition);
+        const double to_beat = replaced >= 0 ? best_.gain : 0;
+        const bool has_missing = totals_[missing_].first > 0 && !layout_.nominal;
+        // Alone, a condition and its opposite make the same rule, unless special codes are in neither.
+        const bool reversible = !paired_ && (layout_.nominal || !layout_.special);
+        for (int high = 0; high <= int(!reversible); ++high)
+            for (int with_missing = 0; with_missing <= int(has_missing); ++with_missing)
+                if (may_join(high)) sweep(high, with_missing);
+        for (Index bin = layout_.ordered; bin <= missing_ && !given_here(); ++bin)
+            consider(add(start(), bin), static_cast<std::int8_t>(layout_.outside), cost_[missing_], {false, 0, bin});
+        if (!best_.weight) return {};
+
+        Candidate found{{{std::uint64_t(feature_), {}}, in_.given}, best_.sign, best_.cost, best_.ridge, best_.gain - to_beat, true};
+        Cut cut = best_.cut;
+        if (reversible && cut.length && best_.weight > weight_ / 2 * (1 + kTie)) {  // name the smaller side
+            cut = {true, positions() - cut.length, has_missing && cut.outside < 0 ? missing_ : -1};
+            found.sign = static_cast<std::int8_t>(-found.sign);
+        }
+        for (Index k = 0; k < cut.length; ++k) found.rule.first.add(bin_at(cut.high, k));
+        if (cut.outside >= 0) found.rule.first.add(cut.outside);
+        if (!paired_) found.rule.second.feature = feature_;
+        else if (in_.given.feature < std::uint64_t(feature_)) std::swap(found.rule.first, found.rule.second);
+        return found;
+    }
+
+  private:
+    struct Own {
+        Condition condition;
+        double coef, weight;
+    };
+
+    struct Cut {  // the `length` lowest or highest bins, and one outside the order unless that is -1
+        bool high;
+        Index length, outside;
+    };
+
+    struct Best {
+        Cut cut;
+        double gain, cost, ridge, weight;
+        std::int8_t sign;
+    };
+
+    Index positions() const { return layout_.nominal ? missing_ + 1 : layout_.ordered; }
+    Index bin_at(bool high, Index k) const { return order_[high ? positions() - 1 - k : k]; }
+    bool given_here() const { return paired_ && Index(in_.given.feature) == feature_; }
+
+    // Two conditions on one feature must bound it from opposite sides.
+    bool may_join(bool high) const {
+        return !given_here() || (!layout_.nominal && in_.given.has(bin_at(high, 0)));
+    }
+
+    // Groups the bins that the active rules do not tell apart, and takes one rule's effect away.
+    void prepare(Index replaced) {
+        std::fill_n(group_, missing_ + 1, Bin{0});
+        groups_ = 1;
+        for (Index r = 0; centred_ && r < active(); ++r) {
+            if (r == replaced) continue;
+            int renamed[512], count = 0;
+            std::fill_n(renamed, 2 * groups_, -1);
+            for (Index b = 0; b <= missing_; ++b) {
+                int& name = renamed[2 * group_[b] + own_[r].condition.has(b)];
+                if (name < 0) name = count++;
+                group_[b] = static_cast<Bin>(name);
+            }
+            groups_ = count;
+        }
+        std::fill_n(inverse_, groups_, centred_ ? 1e-300 : in_.overall.second);
+        for (Index b = 0; centred_ && b <= missing_; ++b) inverse_[group_[b]] += slopes_[b].second;
+        for (Index g = 0; g < groups_; ++g) inverse_[g] = 1 / inverse_[g];
+        const double drift = in_.overall.first / in_.overall.second;  // the intercept takes this up
+        for (Index b = 0; b <= missing_; ++b) slope_[b] = slopes_[b].first - drift * slopes_[b].second;
+        if (replaced < 0) return;
+        const Own& own = own_[replaced];
+        sum_over(own.condition);  // leaves its curvature by group in taken_
+        for (Index b = 0; b <= missing_; ++b)
+            slope_[b] -= own.coef * slopes_[b].second * (own.condition.has(b) - taken_[group_[b]] * inverse_[group_[b]]);
+    }
+
+    void order_by_slope() {
+        const double prior = kLevelPrior * in_.overall.second / all_weight_;
+        float pull[256];  // single precision leaves levels tied that differ only by rounding
+        for (Index b = 0; b <= missing_; ++b)
+            pull[b] = totals_[b].first > kTie * all_weight_ ? static_cast<float>(-slope_[b] / (slopes_[b].second + prior)) : 0;
+        std::stable_sort(order_, order_ + missing_ + 1, [&](Bin a, Bin b) { return pull[a] < pull[b]; });
+    }
+
+    Sums start() {
+        std::fill_n(taken_, groups_, 0.0);
+        return {};
+    }
+
+    Sums add(Sums sums, Index bin) {
+        const double curvature = slopes_[bin].second;
+        double& taken = taken_[group_[bin]];
+        sums.unexplained += curvature * (1 - (2 * taken + curvature) * inverse_[group_[bin]]);
+        taken += curvature;
+        sums.slope += slope_[bin], sums.margin += margins_[bin].first;
+        sums.weight += totals_[bin].first, sums.excess += totals_[bin].second;
+        return sums;
+    }
+
+    Sums sum_over(const Condition& condition) {
+        Sums sums = start();
+        for (Index b = 0; b <= missing_; ++b)
+            if (condition.has(b)) sums = add(sums, b);
+        return sums;
+    }
+
+    double cost_of(const Condition& condition) const {
+        Index held = 0;
+        for (Index b = 0; b < layout_.ordered; ++b) held += condition.has(b);
+        if (!held || layout_.nominal) return cost_[held ? 0 : missing_];
+        return cost_[condition.has(0) ? held - 1 : layout_.ordered - held - 1];
+    }
+
+    double ridge(const Sums& sums) const {
+        const double spread = sums.weight * (all_weight_ - sums.weight), allowance = in_.leniency * sums.excess * all_weight_;
+        return in_.ridge * spread * spread / (spread * spread + allowance * allowance + 1e-300);
+    }
+
+    double resistance(const Sums& sums) const {
+        return 2 * in_.dispersion * (std::max(sums.unexplained, 0.0) + ridge(sums) + kTie * in_.overall.second);
+    }
+    double gain(const Sums& sums) const { return sums.slope * sums.slope / resistance(sums); }
+
+    void sweep(bool high, bool with_missing) {
+        Sums sums = with_missing ? add(start(), missing_) : start();
+        for (Index k = 0; k + 1 < positions(); ++k) {
+            sums = add(sums, bin_at(high, k));
+            const Index position = high ? positions() - 2 - k : k;
+            const std::int8_t step = steps_[position];
+            const bool turned = !high && (step == 1 || step == -1);  // the low side falls where the step rises
+            consider(sums, turned ? static_cast<std::int8_t>(-step) : step, cost_[position], {high, k + 1, with_missing ? missing_ : -1});
+        }
+    }
+
+    void consider(const Sums& sums, std::int8_t declared, double cost, Cut cut) {
+        if (sums.slope * sums.slope <= (best_.gain + cost) * (1 + kTie) * resistance(sums) || declared == kClosed) return;
+        // Each side of the cut needs its support, and so does what the given condition leaves out.
+        const double least = in_.least_support * (1 - kTie);
+        if (sums.weight < least || weight_ - sums.weight < least) return;
+        if (paired_ && sums.margin - sums.weight < least) return;
+        // The sign is that of the way downhill, if all that have a say agree.
+        const std::int8_t downhill = sums.slope < 0 ? 1 : -1;
+        for (const std::int8_t wanted : {declared, in_.given_sign})
+            if (wanted == kBaseRate ? sums.excess * downhill <= in_.least_excess : wanted == -downhill) return;
+        for (const Own& own : own_) {  // an active rule again would only share out its coefficient
+            const double apart = std::min(std::abs(own.weight - sums.weight),
+                                          paired_ ? weight_ : std::abs(weight_ - own.weight - sums.weight));
+            if (apart <= kTie * weight_ && (!centred_ || sums.unexplained <= kTie * in_.overall.second)) return;
+        }
+        const bool free = declared == kFree && in_.given_sign == kFree;
+        best_ = {cut, gain(sums) - cost, cost, ridge(sums), sums.weight, free ? kFree : downhill};
+    }
+
+    const ScanInput& in_;
+    const Index feature_;
+    const Layout layout_;
+    const Index missing_;
+    const bool paired_, centred_;
+    const Pair *slopes_, *totals_, *margins_;
+    const std::int8_t* steps_;
+    const double* cost_;
+    std::vector<Own> own_;
+    double weight_ = 0, all_weight_ = 0;
+    Index groups_ = 1;
+    Bin order_[256], group_[256];
+    double inverse_[256], taken_[256], slope_[256];
+    Best best_{};
+};
+
+}  // namespace
+
+std::vector<Candidate> scan(const ScanInput& in, double* feature_gains) {
+    const bool given_is_active = std::any_of(in.active, in.active + in.n_active, [&](const Rule& rule) {
+        return rule.second.always() && same(rule.first, in.given);
+    });
+    std::vector<Candidate> additions(in.n_features), chosen;
+    std::vector<std::vector<Candidate>> slides(in.n_features);
+    const Index tasks = std::clamp<Index>(in.n_features * in.width / 1024, 1, std::max<Index>(1, in.n_features));
+    parallel_for(tasks, [&](Index task) {
+        for (Index f = task; f < in.n_features; f += tasks) {
+            FeatureScan feature(in, f, given_is_active);
+            additions[f] = feature.best(-1);
+            feature_gains[f] = additions[f].found ? additions[f].gain : -HUGE_VAL;
+            for (Index r = 0; r < feature.active(); ++r)
+                if (const Candidate slide = feature.best(r); slide.found) slides[f].push_back(slide);
+        }
+    });
+    for (Index count = 0; count < in.limit; ++count) {
+        Index best = -1;
+        for (Index f = 0; f < in.n_features; ++f)
+            if (additions[f].found && (best < 0 || feature_gains[f] > feature_gains[best] + kTie * (feature_gains[best] + additions[best].cost)))
+                best = f;
+        if (best < 0) break;
+        chosen.push_back(additions[best]);
+        additions[best].found = false;
+    }
+    for (const auto& found : slides) chosen.insert(chosen.end(), found.begin(), found.end());
+    return chosen;
+}
+
+}  // namespace icpath

@@ -1,0 +1,91 @@
+from collections.abc import Sequence
+from typing import Protocol
+
+from icpath.arrays import Array
+
+_Loss = tuple[int, float, float, float]
+
+class _SparseRows(Protocol):
+    def times(self, vector: Array, out: Array) -> None: ...
+    def transpose_times(self, vector: Array, squared: bool, out: Array) -> None: ...
+    def gram(self, weight: Array, columns: Array, out: Array) -> None: ...
+
+def thread_count() -> int: ...
+def limit_threads(limit: int, /) -> int: ...
+def census(text: Array, separator: int, quote: int) -> list[int]: ...
+def derivatives(
+    loss: _Loss, target: Array, weight: Array | None, scores: Array, out: Array
+) -> tuple[float, float, float, float]: ...
+def along(
+    loss: _Loss, target: Array, weight: Array | None, scores: Array, change: Array, step: float
+) -> tuple[float, float, float]: ...
+def kink_search(
+    loss: _Loss,
+    target: Array,
+    weight: Array | None,
+    scores: Array,
+    change: Array,
+    limit: float,
+    slope: float,
+    curvature: float,
+) -> float: ...
+def bin_columns(
+    values: Sequence[Array],
+    edges: Sequence[Array],
+    special: Sequence[Sequence[float]],
+    places: Sequence[int],
+    out: Array,
+    ranges: Array | None,
+) -> None: ...
+def rule_scores(bins: Array, rules: Array, coef: Array, intercept: float, offset: Array | None, out: Array) -> None: ...
+def top_costs(
+    bins: Array,
+    columns: Sequence[Array],
+    rules: Array,
+    coef: Array,
+    owner: Array,
+    baseline: Array,
+    places: Array,
+    out: Array,
+) -> None: ...
+def histograms(bins: Array, features: Array, values: Array, given: Array | None, out: Array) -> None: ...
+def rule_moments(bins: Array, rules: Array, values: Array, sums: Array, gram: Array | None) -> None: ...
+def scan(
+    features: Array,
+    slopes: Array,
+    totals: Array,
+    margins: Array,
+    layout: Array,
+    order: Array,
+    steps: Array,
+    cost: Array,
+    active: Array,
+    coef: Array,
+    given: Array,
+    given_sign: int,
+    overall: tuple[float, float],
+    limits: tuple[float, float, float, float],
+    dispersion: float,
+    limit: int,
+    rules: Array,
+    signs: Array,
+    prices: Array,
+    gains: Array,
+) -> int: ...
+def best_subset(
+    gram: Array,
+    slope: Array,
+    coef: Array,
+    sign: Array,
+    cost: Array,
+    groups: Array,
+    membership: Array,
+    ridge: Array,
+    least_gain: float,
+    max_size: int,
+    max_groups: int,
+    out: Array,
+) -> float: ...
+def dot_lines(matrix: Array, vector: Array, out: Array) -> None: ...
+def add_lines(matrix: Array, factors: Array, out: Array) -> None: ...
+def sparse_rows(values: Array, indices: Array, starts: Array, columns: int) -> _SparseRows: ...

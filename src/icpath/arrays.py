@@ -1,0 +1,9 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]

@@ -1,0 +1,1 @@
+"""Rows held by Dask. Imported only when a Dask input arrives."""

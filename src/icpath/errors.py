@@ -1,0 +1,81 @@
+"""The errors and warnings that icpath raises."""
+
+import difflib
+import importlib
+import math
+import numbers
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+
+class InputError(ValueError):
+    """A table, a model file or an option cannot be used. The message names the cause."""
+
+
+class ConstraintError(InputError):
+    """Constraints cannot hold together, or a change would break one. The message names them."""
+
+
+class DataWarning(UserWarning):
+    """The work went ahead, but something in the data deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Raise a `DataWarning` that points at the user's own line."""
+    package = str(Path(__file__).parent)
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, quoted, for a message."""
+    shown = [repr(item) for item in items]
+    shown = [text if len(text) <= 60 else text[:57] + "..." for text in shown]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+
+
+def unknown(what: str, given: object, choices: Collection[object]) -> InputError:
+    """An error for a name that is not among the choices, which suggests the nearest."""
+    by_spelling = {str(choice).casefold().strip(): choice for choice in choices}
+    spelling = str(given).casefold().strip()
+    near = difflib.get_close_matches(spelling, by_spelling, n=1)
+    near = near or [other for other in by_spelling if spelling and other.startswith(spelling)]
+    hint = f"Did you mean {by_spelling[near[0]]!r}?" if near else f"Choose from {listed(choices, 12)}."
+    return InputError(f"{what} {given!r} is not known. {hint}")
+
+
+def check_choice(what: str, given: object, choices: Collection[str]) -> None:
+    if not isinstance(given, str) or given not in choices:
+        raise unknown(what, given, choices)
+
+
+def check_count(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_number(name: str, value: Any, *, above: float = -math.inf, least: float = -math.inf) -> float:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not above < value < math.inf or value < least:
+        limit = f" above {above:g}" if above > least else f" of at least {least:g}" if least > above else ""
+        raise InputError(f"{name} must be a finite number{limit}, not {value!r}.")
+    return float(value)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module.partition('.')[0]}, which comes with icpath's {extra!r} extra. "
+            f'In a clone of icpath, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,193 @@
+"""From a rule estimator's options to a checked request."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.errors import InputError, check_choice, check_count, check_number
+from icpath.estimators.ensembles import cuts_from
+from icpath.model.records import Limits, Offset
+from icpath.model.rule_model import ON_UNSEEN
+from icpath.rules.directions import by_name, direction_word
+from icpath.rules.limits import rule_limits
+from icpath.rules.partitions import Batch
+from icpath.rules.request import Request
+from icpath.solver.losses import Loss
+from icpath.solver.region import constraint_name
+from icpath.solver.settings import ICP, changed_options, checked_solver
+from icpath.tables.columns import Level, is_missing, plain_level, to_seconds
+
+MOST_COLUMNS = 100_000
+MOST_SPECIAL = 30
+
+
+def offset_of(options: Any, columns: Sequence[str], loss: Loss) -> Offset | None:
+    offset, exposure = options.offset, getattr(options, "exposure", None)
+    if offset is None and exposure is None:
+        return None
+    if offset is not None and exposure is not None:
+        raise InputError("Give offset or exposure, not both.")
+    if exposure is not None and loss.link != "log":
+        raise InputError(f"exposure needs a loss with a log link (poisson, gamma or tweedie), not {loss.name!r}.")
+    option, column = ("offset", offset) if exposure is None else ("exposure", exposure)
+    if not isinstance(column, str | int | np.integer):
+        raise InputError(f"{option} must be the name of a column of X, so that scoring finds it too.")
+    return Offset(*by_name(option, {column: None}, columns), is_exposure=exposure is not None)
+
+
+def make_request(
+    options: Any,
+    loss: Loss,
+    columns: Sequence[str],
+    named: bool,
+    target_name: str,
+    offset: Offset | None,
+    batch: Batch | None,
+) -> Request:
+    """`batch` is all the rows, if they are in memory."""
+    names = [name for name in columns if offset is None or name != offset.column]
+    if not names or len(names) > MOST_COLUMNS:
+        raise InputError(
+            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset, but there are {len(names):,}."
+        )
+    solver, max_rules = checked_solver(options.solver), options.max_rules
+    check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
+    if isinstance(max_rules, str):
+        check_choice("max_rules", max_rules, ["auto"])
+    elif max_rules is not None:
+        max_rules = check_count("max_rules", max_rules)
+    if check_count("max_conditions", options.max_conditions, 1) > 2:
+        raise InputError(f"max_conditions must be 1 or 2, not {options.max_conditions}.")
+    _refuse_impossible(options, loss, solver, in_memory=batch is not None)
+
+    def optional(option: str) -> float | None:
+        value = getattr(options, option)
+        return None if value is None else check_number(option, value, least=0)
+
+    limits = Limits(
+        max_rules=max_rules if isinstance(max_rules, int) else None,
+        max_features=None if options.max_features is None else check_count("max_features", options.max_features),
+        max_l1=optional("max_l1"),
+        max_l2=optional("max_l2"),
+    )
+    cuts, exact = _cuts(options, columns, names, batch)
+    directions = options.directions
+    if isinstance(directions, Mapping):
+        directions = {name: direction_word(word) for name, word in by_name("directions", directions, columns).items()}
+    categorical = options.categorical_features
+    if isinstance(categorical, str) or not isinstance(categorical, Iterable | None):
+        raise InputError(f"categorical_features must be a list of columns, not {categorical!r}.")
+    special = by_name("special_values", options.special_values or {}, columns)
+    pos_label = getattr(options, "pos_label", None)
+    return Request(
+        names=tuple(names if exact else [name for name in names if name in cuts] or names[:1]),
+        width=None if named else len(columns),
+        target_name=target_name,
+        loss=loss,
+        pos_label=None if pos_label is None else plain_level(pos_label),
+        class_weight=getattr(options, "class_weight", None),
+        offset=offset,
+        directions=directions if isinstance(directions, dict) else direction_word(directions),
+        categorical=frozenset(
+            by_name("categorical_features", dict.fromkeys(() if categorical is None else categorical), columns)
+        ),
+        special={name: _special_codes(name, codes) for name, codes in special.items()},
+        cuts=cuts,
+        cuts_are_exact=exact,
+        boosting=isinstance(options.candidates, str) and options.candidates == "boosting",
+        max_rules=max_rules if exact or cuts else 0,
+        pairs=options.max_conditions == 2,
+        limits=rule_limits(limits, options.constraints, names),
+        ridge=optional("ridge"),
+        rule_cost=optional("rule_cost"),
+        min_support=optional("min_support"),
+        solver=solver,
+        random_state=options.random_state,
+        settings=json.dumps(
+            {
+                name: _described(value)
+                for name, value in vars(options).items()
+                if not name.endswith("_") and name[0] != "_" and name != "n_jobs"
+            },
+            sort_keys=True,
+        ),
+    )
+
+
+def _refuse_impossible(options: Any, loss: Loss, solver: ICP, *, in_memory: bool) -> None:
+    if np.ndim(solver.start):  # type: ignore[arg-type]
+        raise InputError("A rule model's columns are not known beforehand, so start cannot be a vector.")
+    if solver.order != "newton":
+        if options.max_conditions == 2 or options.rule_cost is not None:
+            raise InputError(f"max_conditions=2 and rule_cost need the default order, not {solver.order!r}.")
+        if not in_memory:
+            raise InputError(
+                f"order={solver.order!r} takes thousands of passes, so it needs the rows in memory. Use the default order."
+            )
+    if loss.has_kink and not in_memory:
+        raise InputError(
+            f"The {loss.name} loss needs the rows in memory, because its line search is not a sum. Use a smooth loss, such as log_loss or huber."
+        )
+
+
+def _cuts(
+    options: Any, columns: Sequence[str], names: Sequence[str], batch: Batch | None
+) -> tuple[dict[str, Floats], bool]:
+    """Cuts by feature, and whether they are the user's own numbers."""
+    candidates = options.candidates
+    if isinstance(candidates, str):
+        check_choice("candidates", candidates, ["bins", "boosting"])
+        return {}, True
+    if not isinstance(candidates, Mapping):
+        return cuts_from(candidates, names, batch, options.random_state), False
+    cuts = {}
+    for name, points in by_name("candidates", candidates, columns).items():
+        try:
+            cuts[name] = np.unique(
+                [float(point) if isinstance(point, int | float | np.number) else to_seconds(point) for point in points]
+            ).astype(float)
+        except (TypeError, ValueError, AttributeError):
+            raise InputError(
+                f"The cut points of {name!r} must be a list of numbers or dates, not {points!r}."
+            ) from None
+        if not np.isfinite(cuts[name]).all():
+            raise InputError(f"The cut points of {name!r} must be finite, not {points!r}.")
+    return cuts, True
+
+
+def _special_codes(name: str, codes: Any) -> tuple[Level, ...]:
+    codes = [codes] if isinstance(codes, str) or not isinstance(codes, Iterable) else codes
+    plain = tuple(
+        dict.fromkeys(
+            plain_level(float(str(code)) if isinstance(code, np.floating) else code)
+            for code in codes
+            if not is_missing(code)
+        )
+    )
+    if len(plain) > MOST_SPECIAL or any(code in (np.inf, -np.inf) for code in plain):
+        raise InputError(f"The special values of {name!r} must be finite, and at most {MOST_SPECIAL}.")
+    return plain
+
+
+def _described(value: Any) -> Any:
+    """An option as JSON, for the record."""
+    if value is None or isinstance(value, str | bool | int):
+        return value
+    if isinstance(value, float | np.number | np.bool_):
+        return plain_level(value) if np.isfinite(value) else str(value)
+    if isinstance(value, ICP):
+        return _described(
+            {name: each for name, each in changed_options(value).items() if name not in ("callback", "verbose")}
+        )
+    if isinstance(value, Mapping):
+        return {str(key): _described(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray | range):
+        return [_described(each) for each in value]
+    return (
+        type(value).__name__
+        if isinstance(value, np.random.Generator | np.random.RandomState)
+        else constraint_name(value)[:500]
+    )

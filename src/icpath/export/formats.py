@@ -1,0 +1,60 @@
+"""The one way in to every export."""
+
+import os
+from collections.abc import Sequence
+
+from icpath.errors import InputError, check_choice
+from icpath.export.onnx import to_onnx
+from icpath.export.pmml import to_pmml
+from icpath.export.python import to_python
+from icpath.export.sql import to_sql
+from icpath.export.tables import to_csv, to_markdown
+from icpath.model.rule_model import RuleModel
+from icpath.tables.output import replacing
+
+_WRITERS = {"python": to_python, "onnx": to_onnx, "pmml": to_pmml, "csv": to_csv, "markdown": to_markdown}
+FORMATS = ("sql", *_WRITERS)
+
+
+def export_model(
+    model: RuleModel,
+    to: str,
+    *,
+    path: str | os.PathLike[str] | None = None,
+    dialect: str | None = None,
+    table: str | None = None,
+    keep: Sequence[str] | None = None,
+) -> str | bytes:
+    """The model in a form that scores without icpath, and alike. An unseen value gets no warning there.
+
+    Parameters
+    ----------
+    model : RuleModel
+    to : {"sql", "python", "onnx", "pmml", "csv", "markdown"}
+    path : path, optional
+        Also write it to this file.
+    dialect : str, default="postgres"
+        For SQL: "sqlite", "duckdb" or "postgres"; or through sqlglot, "snowflake", "databricks",
+        "spark" or "redshift".
+    table : str, default="data"
+        For SQL, the table to score. Dots separate a schema's name from it.
+    keep : list of str, optional
+        For SQL, the columns to select beside the outputs. The default is all, unless one of the
+        model's own is named like an output.
+
+    Returns
+    -------
+    str, or bytes for ONNX
+    """
+    check_choice("The format", to, FORMATS)
+    result: str | bytes
+    if to == "sql":
+        result = to_sql(model, dialect or "postgres", table or "data", [keep] if isinstance(keep, str) else keep)
+    elif (dialect, table, keep) != (None, None, None):
+        raise InputError(f"dialect, table and keep apply only to SQL, not to {to}.")
+    else:
+        result = _WRITERS[to](model)  # type: ignore[assignment]
+    if path is not None:
+        with replacing(path) as stream:
+            stream.write(result.encode() if isinstance(result, str) else result)
+    return result

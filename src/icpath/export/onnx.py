@@ -1,0 +1,103 @@
+"""A model as an ONNX graph in float64, with one input for each column.
+
+Numbers, booleans and dates (seconds since 1970) are double tensors with NaN for missing. Text is a
+string tensor with "" for missing.
+"""
+
+import functools
+import itertools
+from typing import Any
+
+import numpy as np
+
+from icpath.errors import InputError, import_extra
+from icpath.export.formulas import Apply, Column, Formula, Lookup, Result, formulas, unused_name
+from icpath.model.rule_model import RuleModel
+
+_OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log"}
+
+
+def to_onnx(model: RuleModel) -> bytes:
+    onnx = import_extra("onnx", "onnx")
+    helper, kinds = onnx.helper, onnx.TensorProto
+    if not model.columns or "" in model.columns:
+        raise InputError("An ONNX graph needs named inputs, but this model uses no column or one without a name.")
+    graph, (sums, following) = _Graph(onnx, set(model.columns)), formulas(model)
+    for name, formula in {**sums, **following}.items():
+        graph.results[name] = graph.node("Identity", graph.formula(formula), name=unused_name(name, graph.taken))
+    text = {feature.name for feature in model._features if feature.value_type == "text"}
+    inputs = [
+        helper.make_tensor_value_info(name, kinds.STRING if name in text else kinds.DOUBLE, ["rows"])
+        for name in model.columns
+    ]
+    outputs = [helper.make_tensor_value_info(name, kinds.DOUBLE, ["rows"]) for name in graph.results.values()]
+    versions = [helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 3)]
+    built = helper.make_model(
+        helper.make_graph(graph.nodes, "rules", inputs, outputs),
+        opset_imports=versions,
+        ir_version=9,
+        producer_name="icpath",
+    )
+    return bytes(built.SerializeToString())
+
+
+class _Graph:
+    def __init__(self, onnx: Any, taken: set[str]) -> None:
+        self._onnx, self.taken, self._numbers, self._any_column = onnx, taken, itertools.count(), min(taken)
+        self.nodes: list[Any] = []
+        self.results: dict[str, str] = {}
+
+    def node(self, operator: str, *inputs: str, name: str = "", **attributes: Any) -> str:
+        name = name or unused_name(f"_{next(self._numbers)}", self.taken)
+        self.taken.add(name)
+        self.nodes.append(self._onnx.helper.make_node(operator, list(inputs), [name], **attributes))
+        return name
+
+    def constant(self, value: Any) -> str:
+        return self.node("Constant", value=self._onnx.numpy_helper.from_array(np.array(value, dtype=float)))
+
+    def formula(self, formula: Formula) -> str:
+        match formula:
+            case Lookup():
+                return self._text(formula) if formula.feature.value_type == "text" else self._number(formula)
+            case Column(name):
+                return name
+            case Result(name):
+                return self.results[name]
+            case Apply("+", (constant,)):  # a score without rules still has one value for each row
+                return self.node("Expand", self.formula(constant), self.node("Shape", self._any_column))
+            case Apply(function, (operand,)):
+                return self.node(_OPERATORS[function], self.formula(operand))
+            case Apply(function, operands):
+                return functools.reduce(functools.partial(self.node, _OPERATORS[function]), map(self.formula, operands))
+        return self.constant(formula)
+
+    def _number(self, lookup: Lookup) -> str:
+        column = lookup.feature.name
+        tests = [(self.node("IsNaN", column), lookup.missing)]
+        tests += [
+            (self.node("Equal", column, self.constant(level)), value)
+            for levels, value in lookup.sets
+            for level in levels
+        ]
+        tests += [(self.node("LessOrEqual", column, self.constant(cut)), value) for cut, value in lookup.steps]
+        result = self.constant(lookup.otherwise)
+        for test, value in reversed(tests):
+            result = self.node("Where", test, self.constant(value), result)
+        return result
+
+    def _text(self, lookup: Lookup) -> str:
+        if "" in lookup.feature.slot_of_level:
+            raise InputError(
+                f"ONNX has no missing text, so '' stands for it, but {lookup.feature.name!r} has '' as a level."
+            )
+        values = {"": lookup.missing} | {level: value for levels, value in lookup.sets for level in levels}
+        places = self.node(
+            "LabelEncoder",
+            lookup.feature.name,
+            domain="ai.onnx.ml",
+            keys_strings=list(values),
+            values_int64s=list(range(len(values))),
+            default_int64=len(values),
+        )
+        return self.node("Gather", self.constant([*values.values(), lookup.otherwise]), places)

@@ -1,0 +1,84 @@
+"""A model as a Python module that needs only the standard library."""
+
+from icpath.export.formulas import Apply, Column, Formula, Lookup, Result, formulas
+from icpath.model.rule_model import RuleModel
+from icpath.tables.columns import to_datetime
+
+_HEAD = '''"""A rule model, exported by icpath. A row maps column names to values; None or NaN is missing."""
+
+import math
+'''
+_MOMENT = '''from datetime import datetime, timezone
+
+
+def _moment(value):
+    """A date, a datetime or ISO text, as a datetime in UTC."""
+    if value is None or value != value:
+        return None
+    if not isinstance(value, datetime):
+        value = datetime.fromisoformat(str(value))
+    return value.astimezone(timezone.utc).replace(tzinfo=None) if value.tzinfo else value
+'''
+
+
+def to_python(model: RuleModel) -> str:
+    sums, following = formulas(model)
+    lines = ["def outputs(row):", '    """Everything that the model says of one row, by name."""', "    out = {}"]
+    for name, formula in sums.items():
+        lines += ["", f"    total = {_expression(formula.operands[0])}"]
+        for term in formula.operands[1:]:
+            if isinstance(term, Lookup):
+                lines += _branches(term, "total +=")
+            elif isinstance(term, Apply) and isinstance(term.operands[-1], Lookup):
+                coef, first, second = term.operands
+                lines += [
+                    *_branches(first, "first ="),
+                    *_branches(second, "second ="),
+                    f"    total += {coef!r} * first * second",
+                ]  # type: ignore[arg-type]
+            else:
+                lines += ["", f"    total += {_expression(term)}"]
+        lines += ["", f"    out[{name!r}] = total"]
+    lines += [f"    out[{name!r}] = {_expression(formula)}" for name, formula in following.items()]
+    if len(sums) > 1:
+        scores = ", ".join(f"{label!r}: out[{name!r}]" for label, name in zip(model.classes, sums, strict=True))
+        lines += [f"    out['score'] = {{{scores}}}", "    out['prediction'] = max(out['score'], key=out['score'].get)"]
+    elif model.classes:
+        test = "<" if model.pos_label == model.classes[0] else ">"
+        lines.append(f"    out['prediction'] = {model.classes[1]!r} if out['score'] {test} 0 else {model.classes[0]!r}")
+    lines += ["    return out", "", "", "def score(row):", "    return outputs(row)['score']"]
+    has_dates = any(feature.kind == "date" for feature in model._features)
+    return _HEAD + _MOMENT * has_dates + "\n\n" + "\n".join(lines) + "\n"
+
+
+def _branches(lookup: Lookup, assignment: str) -> list[str]:
+    feature = lookup.feature
+    value = f"row[{feature.name!r}]"
+    tests = [("if x is None or x != x", lookup.missing)]
+    tests += [(f"elif x in {levels!r}", score) for levels, score in lookup.sets]
+    for cut, score in lookup.steps:
+        tests.append(
+            (
+                f"elif x <= {repr(to_datetime(cut)).removeprefix('datetime.') if feature.kind == 'date' else repr(cut)}",
+                score,
+            )
+        )
+    lines = ["", f"    x = {f'_moment({value})' if feature.kind == 'date' else value}"]
+    if feature.kind == "number":  # so that a float32 is compared as a float64
+        lines.append("    x = x if x is None else float(x)")
+    for test, score in [*tests, ("else", lookup.otherwise)]:
+        lines += [f"    {test}:", f"        {assignment} {score!r}"]
+    return lines
+
+
+def _expression(formula: Formula) -> str:
+    match formula:
+        case Column(name):
+            return f"float(row[{name!r}])"
+        case Result(name):
+            return f"out[{name!r}]"
+        case Apply("exp" | "ln" as function, (operand,)):
+            return f"math.{'log' if function == 'ln' else 'exp'}({_expression(operand)})"
+        case Apply(function, operands):
+            return "(" + f" {function} ".join(map(_expression, operands)) + ")"
+    return repr(formula)

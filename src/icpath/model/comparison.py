@@ -1,0 +1,87 @@
+"""Two models' tables, side by side."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from icpath.errors import InputError
+from icpath.model.conditions import interval_text, levels_text, name_text
+from icpath.model.features import UNSEEN, Feature
+from icpath.model.lines import slot_scores
+from icpath.model.rule_model import Part, RuleModel
+
+
+def compare_lines(first: RuleModel, second: RuleModel) -> pl.DataFrame:
+    """Lines fine enough for both models, with each one's score there."""
+    if (first.classes, first.pos_label if len(first.classes) == 2 else None, first._target.link) != (
+        second.classes,
+        second.pos_label if len(second.classes) == 2 else None,
+        second._target.link,
+    ):
+        raise InputError("The models' scores mean different things: their classes, pos_label or link differ.")
+    rows = []
+    for parts in zip(first._parts, second._parts, strict=True):
+        lines: list[tuple[str | None, str, list[float]]] = [(None, "intercept", [part.intercept for part in parts])]
+        for name in dict.fromkeys(rule.features[0] for part in parts for rule in part.rules if len(rule.features) == 1):
+            features = [model._feature(name) if name in model.features else None for model in (first, second)]
+            lines += [(name, text, scores) for text, scores in _feature_lines(name, features, parts)]
+        pairs = [
+            {
+                (" & ".join(line.features), line.text): line.score
+                for line in model._lines
+                if line.rule and line.label == parts[0].label
+            }
+            for model in (first, second)
+        ]
+        lines += [(*key, [own.get(key, 0.0) for own in pairs]) for key in pairs[0] | pairs[1]]
+        label = {} if parts[0].label is None else {"class": parts[0].label}
+        rows += [
+            label | {"feature": name, "line": text, "first": a, "second": b, "difference": b - a}
+            for name, text, (a, b) in lines
+        ]
+    return pl.DataFrame(rows, schema_overrides={"feature": pl.String})
+
+
+def _feature_lines(
+    name: str, features: list[Feature | None], parts: tuple[Part, Part]
+) -> Iterator[tuple[str, list[float]]]:
+    known = [feature for feature in features if feature is not None]
+    if len({(feature.is_numeric, feature.value_type) for feature in known}) > 1:
+        raise InputError(f"The models treat {name!r} as different kinds of column.")
+    by_slot = [feature and slot_scores(feature, part.rules) for feature, part in zip(features, parts, strict=True)]
+
+    def scores(value: Any, slot_in: Any = None) -> list[float]:
+        slots = [feature and (slot_in(feature) if slot_in else feature.slot_of(value)) for feature in features]
+        return [
+            own[feature.fallback if slot == UNSEEN else slot] if feature and own and slot is not None else 0.0
+            for feature, own, slot in zip(features, by_slot, slots, strict=True)
+        ]
+
+    special = dict.fromkeys(code for feature in known for code in feature.special)
+    if known[0].is_numeric:
+        ends = [None, *sorted({cut for feature in known for cut in feature.cuts}), None]
+        intervals = [
+            (
+                low,
+                high,
+                scores(None, lambda feature, low=low: sum(low is not None and cut <= low for cut in feature.cuts)),
+            )
+            for low, high in itertools.pairwise(ends)
+        ]
+        for own, run in itertools.groupby(intervals, lambda each: each[2]):
+            joined = list(run)
+            yield interval_text(name, joined[0][0], joined[-1][1], known[0].kind == "date"), own
+    else:
+        groups: dict[tuple[float, ...], list[Any]] = {}
+        for level in dict.fromkeys(
+            level for feature in known for group in feature.groups for level in group if level not in special
+        ):
+            groups.setdefault(tuple(scores(level)), []).append(level)
+        yield from ((levels_text(name, levels), list(own)) for own, levels in groups.items())
+        if any(feature.rare for feature in known):
+            yield levels_text(name, [], other=True), scores(None, lambda feature: feature.fallback)
+    yield from ((f"{levels_text(name, [code])} (special)", scores(code)) for code in special)
+    if any(feature.missing_slot not in feature.unseen for feature in known):
+        yield f"{name_text(name)} is missing", scores(None)

@@ -1,0 +1,251 @@
+"""A feature as a model knows it: a few slots, one of which every value falls in."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from icpath import _kernels
+from icpath.arrays import Array
+from icpath.errors import InputError, listed, warn
+from icpath.model.conditions import Condition, Rule, Tally
+from icpath.tables.columns import Column, Level, Levels, Numbers, from_objects
+from icpath.tables.frames import Table
+
+KINDS = ("number", "date", "category", "ordered")
+DIRECTIONS = ("auto", "increasing", "decreasing", "monotone", "peak", "valley", "free")
+UNSEEN = 255  # marks a level that training never met, until it is given its slot
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One of the user's columns.
+
+    Its slots are the intervals between `cuts`, or the `groups` of levels and then the pool of
+    `rare` ones; then one for each `special` code; then one for missing values.
+
+    Attributes
+    ----------
+    typical : int
+        The slot of the median, or of the most frequent level.
+    unseen : tuple of int
+        The special and missing slots that no training row fell in, and the only interval of a
+        column that held no ordinary number.
+    tallies : tuple of Tally
+        One for each slot.
+    """
+
+    name: str
+    kind: str
+    cuts: tuple[float, ...] = ()
+    groups: tuple[tuple[Level, ...], ...] = ()
+    rare: tuple[Level, ...] = ()
+    special: tuple[Level, ...] = ()
+    direction: str = "auto"
+    typical: int = 0
+    unseen: tuple[int, ...] = ()
+    tallies: tuple[Tally, ...] = ()
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "date")
+
+    @cached_property
+    def n_main(self) -> int:
+        """The slots before the special ones."""
+        return len(self.cuts) + 1 if self.is_numeric else len(self.groups) + bool(self.rare)
+
+    @cached_property
+    def missing_slot(self) -> int:
+        return self.n_main + len(self.special)
+
+    @property
+    def fallback(self) -> int:
+        """Where a level that training never met is scored."""
+        return len(self.groups) if self.rare else self.typical
+
+    @cached_property
+    def slot_of_level(self) -> dict[Level, int]:
+        slots = dict.fromkeys(self.rare, len(self.groups))
+        slots.update((level, slot) for slot, group in enumerate(self.groups) for level in group)
+        slots.update((code, self.n_main + place) for place, code in enumerate(self.special))
+        return slots
+
+    @cached_property
+    def value_type(self) -> str:
+        """What its column holds: "number", "date", "text" or "boolean"."""
+        if self.is_numeric:
+            return self.kind
+        level = next(iter(self.slot_of_level), "")
+        return "text" if isinstance(level, str) else "boolean" if isinstance(level, bool) else "number"
+
+    def mask(self, condition: Condition) -> int:
+        """The slots in which a condition holds, as bits. Unseen slots follow the fallback."""
+        if condition.threshold is not None:
+            below = (1 << bisect_right(self.cuts, condition.threshold)) - 1
+            bits = below if condition.operator == "<=" else (1 << self.n_main) - 1 - below
+        else:
+            bits = sum({1 << self.slot_of_level[level] for level in condition.levels}) | condition.other << len(
+                self.groups
+            )
+        bits |= condition.missing << self.missing_slot
+        for slot in self.unseen:
+            bits = bits & ~(1 << slot) | (bits >> self.fallback & 1) << slot
+        return bits
+
+    def condition(self, bits: int) -> Condition:
+        """The condition that holds in these slots, which for numbers must be one end or one code."""
+        for slot in self.unseen:
+            bits &= ~(1 << slot)
+        main = bits & ((1 << self.n_main) - 1)
+        missing = bool(bits >> (self.fallback if self.missing_slot in self.unseen else self.missing_slot) & 1)
+        if bits == 1 << self.missing_slot:
+            return Condition(self.name, "is missing", missing=True)
+        if self.is_numeric and main:
+            count = main.bit_count()
+            operator, cut = ("<=", count - 1) if main & 1 else (">", self.n_main - count - 1)
+            return Condition(self.name, operator, self.cuts[cut], missing=missing, is_date=self.kind == "date")
+        levels = [level for slot, group in enumerate(self.groups) if bits >> slot & 1 for level in group]
+        levels += [code for place, code in enumerate(self.special) if bits >> (self.n_main + place) & 1]
+        return Condition(
+            self.name,
+            "in",
+            levels=tuple(levels),
+            other=bool(self.rare and bits >> len(self.groups) & 1),
+            missing=missing,
+        )
+
+    def slot_of(self, value: Any) -> int:
+        """The slot of one value, before unseen slots are moved to the fallback."""
+        table = Table([self.name], 1, lambda _, name: from_objects(name, [value]))
+        return int(find_slots([self], table)[0, 0])
+
+    def numbers_in(self, column: Column) -> Array:
+        """A column's values, for a numeric feature."""
+        if isinstance(column, Numbers) and column.is_date == (self.kind == "date"):
+            return column.floats()
+        if (
+            isinstance(column, Levels)
+            and self.kind == "number"
+            and not any(isinstance(level, str) for level in column.levels)
+        ):
+            return column.recoded(column.levels, np.nan, float)
+        if (missing := column.missing()).all():
+            return np.full(len(missing), np.nan)
+        raise self._mismatch(column)
+
+    def level_slots(self, column: Column) -> Array:
+        """A column's slots, for a feature with levels."""
+        levels = column.as_levels()
+        is_date = isinstance(column, Numbers) and column.is_date
+        if (
+            levels.levels
+            and (is_date or isinstance(levels.levels[0], str) != (self.value_type == "text"))
+            and not levels.missing().all()
+        ):
+            raise self._mismatch(column)
+        known = self.slot_of_level
+        return levels.recoded([known.get(level, UNSEEN) for level in levels.levels], self.missing_slot, np.uint8)
+
+    def _mismatch(self, column: Column) -> InputError:
+        if isinstance(column, Levels):
+            found = f"values such as {listed(column.levels[:3])}"
+        else:
+            found = "dates" if column.is_date else "numbers"
+        wanted = self.value_type if self.value_type == "text" else f"{self.value_type}s"
+        return InputError(f"Column {self.name!r} held {wanted} in training, but now holds {found}.")
+
+
+def find_slots(features: Sequence[Feature], table: Table, ranges: Array | None = None) -> Array:
+    """Each row's slot in each feature, with `UNSEEN` for an unknown level.
+
+    `ranges`, of shape (features, 256, 2), gets the least and greatest number in each slot.
+    """
+    slots = np.empty((len(features), table.rows), dtype=np.uint8)
+    numeric = [place for place, feature in enumerate(features) if feature.is_numeric]
+    for place, feature in enumerate(features):
+        if not feature.is_numeric:
+            slots[place] = feature.level_slots(table[feature.name])
+    for start in range(0, len(numeric), 128):  # in bands, so that converted copies stay few
+        places = numeric[start : start + 128]
+        band = [features[place] for place in places]
+        values = [feature.numbers_in(table[feature.name]) for feature in band]
+        # A code is matched in the column's own precision: float32's -9.9 is the code -9.9.
+        special = [
+            np.array(feature.special, dtype=column.dtype).tolist() if feature.special else []
+            for feature, column in zip(band, values, strict=True)
+        ]
+        found = None if ranges is None else np.empty((len(band), 256, 2))
+        _kernels.bin_columns(
+            values, [np.asarray(feature.cuts, dtype=float) for feature in band], special, places, slots, found
+        )
+        if ranges is not None:
+            ranges[places] = found
+    return slots
+
+
+def settle_unseen(features: Sequence[Feature], table: Table, slots: Array) -> list[str]:
+    """Move values that training never met to their fallback slots, and describe them."""
+    notes = []
+    for feature, own in zip(features, slots, strict=True):
+        if feature.is_numeric and not feature.unseen:
+            continue
+        if not len(own) or own.max() < min(feature.unseen, default=UNSEEN):
+            continue
+        unseen = own == UNSEEN if not feature.is_numeric else np.zeros(len(own), dtype=bool)
+        for slot in feature.unseen:
+            unseen |= own == slot
+        if unseen.any():
+            found = table[feature.name].take(unseen).as_levels()
+            values = [
+                listed((found.levels[code] for code in np.unique(found.codes) if code >= 0), 3),
+                "missing" * bool(found.missing().any()),
+            ]
+            count = int(unseen.sum())
+            notes.append(f"{feature.name!r} in {count:,} row{'s' * (count > 1)} ({', '.join(filter(None, values))})")
+            own[unseen] = feature.fallback
+    return notes
+
+
+def report_unseen(notes: list[str], on_unseen: str) -> None:
+    if not notes or on_unseen == "ignore":
+        return
+    message = f"Values that training never met: {'; '.join(notes)}."
+    if on_unseen == "error":
+        raise InputError(message)
+    warn(f"{message} They are scored as the rare levels if there are any, or else as the typical value.")
+
+
+def encode(pairs: Sequence[Sequence[tuple[int, int]]]) -> Array:
+    """Rules as the kernels take them, from the (feature, slots as bits) of their conditions."""
+    always = (1 << 256) - 1
+    raw = b"".join(
+        place.to_bytes(8, "little") + bits.to_bytes(32, "little")
+        for conditions in pairs
+        for place, bits in (*conditions, (conditions[0][0], always))[:2]
+    )
+    return np.frombuffer(raw, dtype="<u8").astype(np.uint64).reshape(-1, 2, 5)
+
+
+def decode(rule: Array) -> list[tuple[int, int]]:
+    found = [(int(condition[0]), int.from_bytes(condition[1:].astype("<u8").tobytes(), "little")) for condition in rule]
+    return found[:1] if found[1][1] == (1 << 256) - 1 else found
+
+
+def encode_rules(features: Sequence[Feature], rules: Sequence[Rule]) -> Array:
+    places = {feature.name: place for place, feature in enumerate(features)}
+    return encode(
+        [
+            [(places[each.feature], features[places[each.feature]].mask(each)) for each in rule.conditions]
+            for rule in rules
+        ]
+    )
+
+
+def rule_scores(slots: Array, rules: Array, coef: Array, intercept: float = 0.0, offset: Array | None = None) -> Array:
+    scores = np.empty(slots.shape[1])
+    _kernels.rule_scores(slots, rules, coef, intercept, offset, scores)
+    return scores

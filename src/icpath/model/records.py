@@ -1,0 +1,190 @@
+"""What a model records beside its rules."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.errors import InputError
+from icpath.model.conditions import Tally
+from icpath.solver.losses import Loss
+from icpath.solver.targets import finite_vector
+from icpath.tables.columns import Level, Levels
+from icpath.tables.frames import Table
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is predicted. `classes` is empty for regression."""
+
+    name: str
+    loss: str
+    parameter: float | None = None
+    classes: tuple[Level, ...] = ()
+    pos_label: Level | None = None
+
+    @property
+    def link(self) -> str:
+        return Loss(self.loss).link
+
+    @property
+    def labels(self) -> tuple[Level | None, ...]:
+        """One for each score: the classes if there are three or more, and otherwise None."""
+        return self.classes if len(self.classes) > 2 else (None,)
+
+    @property
+    def events(self) -> list[int | None]:
+        """For each score, the place of the class that it speaks for; None for regression."""
+        if len(self.classes) == 2:
+            return [self.classes.index(self.pos_label)]
+        return [*range(len(self.classes))] or [None]
+
+    @property
+    def leading(self) -> int:
+        """The place of the score that stands for the model: that of `pos_label`, or else the first."""
+        return self.labels.index(self.pos_label) if self.pos_label in self.labels else 0
+
+
+@dataclass(frozen=True)
+class Offset:
+    """A column that is added to the score: as it is, or for an exposure its logarithm."""
+
+    column: str
+    is_exposure: bool = False
+
+    def values(self, table: Table) -> Floats:
+        column = table[self.column]
+        name = f"The {'exposure' if self.is_exposure else 'offset'} column {self.column!r}"
+        if isinstance(column, Levels) and table.rows:
+            raise InputError(f"{name} must hold numbers.")
+        values = finite_vector(name, getattr(column, "values", []))
+        if not self.is_exposure:
+            return values
+        if (values <= 0).any():
+            raise InputError(
+                f"{name} must be positive, but row {np.argmax(values <= 0) + 1:,} holds {values[values <= 0][0]:g}."
+            )
+        return np.log(values)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that the model was fitted on.
+
+    Attributes
+    ----------
+    rows : int
+    checksum : float
+        The unweighted sum of the target, which helps to know those rows again.
+    tally : Tally
+    width : int or None
+        The number of columns, if they had no names.
+    score_cuts, score_shares : tuple of float
+        The score without any offset, in about ten bands; the leading one if there are several.
+        Empty for the smaller models of a path.
+    """
+
+    rows: int
+    checksum: float
+    tally: Tally
+    width: int | None = None
+    score_cuts: tuple[float, ...] = ()
+    score_shares: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The constraints beside the directions, and the ridge, so that a refit can keep to them.
+
+    Attributes
+    ----------
+    ridge, leniency : float
+        A rule's ridge is ``ridge / (1 + (leniency * d)**2)``, where d is its base-rate difference.
+    bounds : tuple
+        The least and greatest coefficient of any rule; None where there is no bound.
+    order : {"overall", "feature"} or None
+        Among which rules sizes follow univariate strength.
+    groups : tuple of (str, int)
+        Each feature's group, under `max_groups`.
+    custom : tuple of str
+        The names of the user's own constraints, which a file cannot hold.
+    """
+
+    ridge: float = 0.0
+    leniency: float = 0.0
+    max_rules: int | None = None
+    max_features: int | None = None
+    max_l1: float | None = None
+    max_l2: float | None = None
+    bounds: tuple[float | None, ...] = (None, None)
+    order: str | None = None
+    max_groups: int | None = None
+    groups: tuple[tuple[str, int], ...] = ()
+    custom: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Points:
+    """A whole-number scale: ``score = intercept + unit * (points - base)``.
+
+    Attributes
+    ----------
+    kind : {"scorecard", "bedside"}
+    unit : float
+        The score of one point. It is negative on a scorecard, where more points mean less risk.
+    base : int
+        The points of a row for which no rule holds.
+    loss_before, loss_after : float
+        The mean log loss on the rows given, before and after rounding.
+    base_score, base_odds, pdo : float or None
+        A scorecard's scale.
+    max_points : int or None
+        A bedside score's limit on each rule.
+    """
+
+    kind: str
+    unit: float
+    base: int
+    loss_before: float
+    loss_after: float
+    base_score: float | None = None
+    base_odds: float | None = None
+    pdo: float | None = None
+    max_points: int | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """One override, in words, with the reason that was given for it."""
+
+    description: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class PinnedLine:
+    """The line that holds `at` (None for missing) has this score, whatever is refitted."""
+
+    feature: str
+    at: Level | None
+    score: float
+    label: Level | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """How the training file was written, for reading files that do not show it themselves.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        All its columns if it had no header, and otherwise empty.
+    formats : tuple of (str, str)
+        A column's decimal mark, or its date format.
+    missing : tuple of str
+        Further spellings of a missing value.
+    """
+
+    columns: tuple[str, ...] = ()
+    formats: tuple[tuple[str, str], ...] = ()
+    missing: tuple[str, ...] = ()

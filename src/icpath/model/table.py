@@ -1,0 +1,236 @@
+"""The consolidated table: as a data frame, as text and as HTML."""
+
+import html
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from icpath.model.conditions import level_text, name_text
+from icpath.model.lines import Line, slots_text
+from icpath.model.rule_model import Part, RuleModel
+from icpath.solver.losses import inverse_link
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_WIDTH = 58  # of a printed line's conditions, before they wrap
+
+
+def lines_of(model: RuleModel, part: Part) -> list[Line]:
+    """One score's lines, led by its intercept."""
+    intercept = Line((), "intercept", part.intercept, model._training.tally, label=part.label)
+    return [intercept, *(line for line in model._lines if line.label == part.label)]
+
+
+def points_of(model: RuleModel, line: Line) -> int:
+    assert model._points is not None
+    return round(line.score / model._points.unit) if line.features else model._points.base
+
+
+def records(model: RuleModel) -> list[dict[str, Any]]:
+    rows = []
+    for part in model._parts:
+        for line in lines_of(model, part):
+            row: dict[str, Any] = {} if part.label is None else {"class": part.label}
+            row |= {"feature": " & ".join(line.features) or None, "line": line.text, "score": line.score}
+            if model._points:
+                row["points"] = points_of(model, line)
+            if model._target.link == "log":
+                row["multiplier"] = math.exp(min(line.score, 700))
+            share = line.tally.weight / model._training.tally.weight
+            rows.append(row | {"share": share, "rate": line.tally.rate(part.index), "takes_unseen": line.takes_unseen})
+    return rows
+
+
+def as_frame(model: RuleModel) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame(
+        records(model), schema_overrides={"feature": pl.String, "rate": pl.Float64}, infer_schema_length=None
+    )
+
+
+def meaning(model: RuleModel, part: Part) -> str:
+    """One sentence on what the numbers add up to."""
+    target, name = model._target, name_text(model._target.name)
+    offset = ""
+    if model._offset:
+        column = name_text(model._offset.column)
+        multiplied = f", times {column}" if model._offset.is_exposure else f", times exp({column})"
+        offset = multiplied if target.link == "log" else f", plus {column}"
+    if not target.classes:
+        verb = "The product of the multipliers" if target.link == "log" else "The sum of the scores"
+        what = {"quantile": f"the {target.parameter} quantile of ", "absolute_error": "the median of "}.get(
+            target.loss, ""
+        )
+        return f"{verb} that apply{offset}{',' if offset else ''} predicts {what}{name}."
+    label = target.pos_label if part.label is None else part.label
+    event = f"{name} = {level_text('' if label is None else label)}"
+    if model._points:
+        return f"Add the points that apply. More points mean a {'lower' if model._points.unit < 0 else 'higher'} risk of {event}."
+    scale = "the log-odds" if target.link == "logit" else "a margin in favour"
+    return f"The sum of the scores that apply{offset}{',' if offset else ''} is {scale} of {event}. Higher means more likely."
+
+
+def notes(model: RuleModel) -> list[str]:
+    """What a reader needs beside the lines."""
+    found = []
+    if not model.rules:
+        found.append("No rule pays for itself, so every row gets the same score.")
+    if any(line.takes_unseen for line in model._lines):
+        found.append("* Also takes values that training never met, and missing ones if they have no line.")
+    paired = {name for rule in model.rules if len(rule.features) == 2 for name in rule.features}
+    if fallbacks := [
+        slots_text(feature, [feature.fallback])
+        for feature in model._features
+        if feature.name in paired and (feature.unseen or not feature.is_numeric)
+    ]:
+        found.append(f"In pair rules, a value that training never met counts as: {'; '.join(fallbacks)}.")
+    for feature in model._features:
+        if feature.name in paired and feature.is_numeric and feature.special:
+            codes = ", ".join(map(level_text, feature.special))
+            found.append(
+                f"The special codes of {name_text(feature.name)} ({codes}) are neither above nor below any threshold."
+            )
+        if feature.rare:
+            found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
+    if len(model._parts) > 1 and model._target.link == "logit":
+        found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")
+    if points := model._points:
+        if points.kind == "scorecard":
+            found.append(
+                f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against, and each {points.pdo:g} more double them."
+            )
+        found.append(f"Rounding to points moved the log loss from {points.loss_before:.4f} to {points.loss_after:.4f}.")
+    found += [
+        f"Override: {name_text(change.description)}" + (f" Reason: {name_text(change.reason)}" if change.reason else "")
+        for change in model.changes
+    ]
+    return found
+
+
+def amount_text(value: float, scale: float, signed: bool = False) -> str:
+    """A number with as many decimals as suit the largest of its column."""
+    if not 1e-6 < scale < 1e15:
+        return f"{value:{'+' * signed}.4g}"
+    return f"{value:{'+' * signed},.{max(0, 4 - math.floor(math.log10(scale)))}f}"
+
+
+@dataclass(frozen=True)
+class Section:
+    """One score's table, as text cells. Each row is a line and its cells."""
+
+    title: str
+    headings: tuple[str, ...]
+    rows: list[tuple[Line, tuple[str, ...]]]
+
+
+def sections(model: RuleModel) -> list[Section]:
+    found = []
+    for part in model._parts:
+        lines = lines_of(model, part)
+        scale = 1.0 if model.classes else max([abs(line.score) for line in lines[1:]] or [abs(part.intercept)])
+        rate_scale = max(abs(line.tally.rate(part.index) or 0) for line in lines) * 10
+        rows = []
+        for line in lines:
+            if model._points:
+                value = f"{points_of(model, line):{'+' * bool(line.features and line.score)}d}"
+            elif model._target.link == "log":
+                multiplier = math.exp(min(line.score, 700))
+                value = "x " * bool(line.features) + amount_text(multiplier, 1.0 if line.features else multiplier)
+            else:
+                value = amount_text(line.score, scale, signed=True) if line.score else "0"
+            rate = line.tally.rate(part.index)
+            rate_text = "" if rate is None else f"{rate:.1%}" if model.classes else amount_text(rate, rate_scale)
+            share = f"{line.tally.weight / model._training.tally.weight:.1%}"
+            text = line.text if line.features else "base" if model._points or model._target.link == "log" else line.text
+            rows.append((line, (text + " *" * line.takes_unseen, value, share, rate_text)))
+        value_name = "points" if model._points else "multiplier" if model._target.link == "log" else "score"
+        per_unit = model._offset is not None and model._target.link == "log"
+        rate_name = "event rate" if model.classes else "rate" if per_unit else "mean"
+        found.append(Section(meaning(model, part), ("", value_name, "rows", rate_name), rows))
+    return found
+
+
+def risks(model: RuleModel) -> list[tuple[int, float]]:
+    """Each total that the lines of a points model can reach, or lie between, and its risk."""
+    import numpy as np
+
+    assert model._points is not None
+    ends: dict[Any, list[int]] = {}
+    for line in model._lines:
+        ends.setdefault(line.rule or line.features, [0] if line.rule else []).append(points_of(model, line))
+    totals = np.arange(sum(map(min, ends.values())), sum(map(max, ends.values())) + 1)
+    chances = inverse_link("logit", model._parts[0].intercept + model._points.unit * totals)
+    return list(zip((totals + model._points.base).tolist(), chances.tolist(), strict=True))
+
+
+def risk_rows(model: RuleModel) -> list[tuple[str, str]]:
+    """A bedside score's table from total to risk, with the flat ends joined."""
+    if model._points is None or model._points.kind != "bedside":
+        return []
+    table = risks(model)
+    low, high = [total for total, risk in table if risk < 0.005], [total for total, risk in table if risk > 0.995]
+    rows = [(str(total), f"{risk:.1%}") for total, risk in table if total not in low + high]
+    return [(f"<= {total}", "< 0.5%") for total in low[-1:]] + rows + [(f">= {total}", "> 99.5%") for total in high[:1]]
+
+
+def as_text(model: RuleModel) -> str:
+    blocks = []
+    for section in sections(model):
+        wrapped = [
+            textwrap.wrap(cells[0], _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False)
+            for _, cells in section.rows
+        ]
+        left = max(len(piece) for pieces in wrapped for piece in pieces)
+        widths = [
+            max(len(cells[column]) for cells in [section.headings, *(cells for _, cells in section.rows)])
+            for column in (1, 2, 3)
+        ]
+
+        def row(text: str, cells: tuple[str, ...]) -> str:
+            return "  ".join([text.ljust(left), *map(str.rjust, cells[1:], widths)]).rstrip()  # noqa: B023
+
+        out, previous = [section.title, "", row("", section.headings)], ()
+        for (line, cells), pieces in zip(section.rows, wrapped, strict=True):
+            group: Any = line.features if line.rule is None else "pairs"
+            out += [""] * (group != previous) + [row(pieces[0], cells), *pieces[1:]]
+            previous = group
+        blocks.append("\n".join(out))
+    if totals := risk_rows(model):
+        blocks.append("\n".join(f"{total:>6}  {risk:>7}" for total, risk in [("total", "risk"), *totals]))
+    return "\n\n".join(
+        filter(
+            None,
+            [
+                *blocks,
+                "\n".join(
+                    textwrap.fill(note, 100, subsequent_indent="  ", break_on_hyphens=False) for note in notes(model)
+                ),
+            ],
+        )
+    )
+
+
+def as_html(model: RuleModel) -> str:
+    def row(cells: tuple[str, ...], tag: str = "td") -> str:
+        sides = ["left", *["right"] * (len(cells) - 1)]
+        return (
+            "<tr>"
+            + "".join(
+                f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+            + "</tr>"
+        )
+
+    parts = []
+    for section in sections(model):
+        body = "".join(row(cells) for _, cells in section.rows)
+        parts.append(f"<p>{html.escape(section.title)}</p><table>{row(section.headings, 'th')}{body}</table>")
+    if totals := risk_rows(model):
+        parts.append(f"<table>{row(('total', 'risk'), 'th')}{''.join(map(row, totals))}</table>")
+    parts += [f"<p>{html.escape(note)}</p>" for note in notes(model)]
+    # These classes keep a notebook from typesetting a name such as $x$.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -1,0 +1,1 @@
+"""Bins, candidate rules, directions, and the search under a budget."""

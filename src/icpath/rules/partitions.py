@@ -1,0 +1,107 @@
+"""Rows held in parts. The search only ever asks for sums over them, wherever they are."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from icpath.arrays import Floats
+from icpath.errors import InputError
+from icpath.model.records import Offset
+from icpath.solver.targets import checked_weights, finite_vector
+from icpath.tables.columns import Column, Level, Levels, Numbers
+from icpath.tables.frames import Table
+
+
+class Partitions(Protocol):
+    @property
+    def whole(self) -> Any:
+        """The only part, if all rows are in this process's memory as one; otherwise None."""
+
+    def total(self, function: Callable[..., Any], *args: Any) -> Any:
+        """The `add` of ``function(part, *args)`` over the parts."""
+
+    def mapped(self, function: Callable[..., Any], *args: Any) -> "Partitions":
+        """New parts, ``function(part, place, *args)``, kept where the old ones are."""
+
+
+def add(first: Any, second: Any) -> Any:
+    """Two summaries as one. Tuples and lists are added item by item."""
+    if isinstance(first, tuple | list):
+        return type(first)(map(add, first, second))
+    return first + second
+
+
+def total_of(parts: Iterable[Any], function: Callable[..., Any], *args: Any) -> Any:
+    return functools.reduce(add, (function(part, *args) for part in parts))
+
+
+@dataclass(frozen=True)
+class InMemory:
+    whole: Any
+
+    def total(self, function: Callable[..., Any], *args: Any) -> Any:
+        return function(self.whole, *args)
+
+    def mapped(self, function: Callable[..., Any], *args: Any) -> "InMemory":
+        return InMemory(function(self.whole, 0, *args))
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Parts that `source` gives one after another, afresh each time it is called."""
+
+    source: Callable[[], Iterable[Any]]
+    whole = None
+
+    def total(self, function: Callable[..., Any], *args: Any) -> Any:
+        return total_of(self.source(), function, *args)
+
+    def mapped(self, function: Callable[..., Any], *args: Any) -> "Streamed":
+        kept = [function(part, place, *args) for place, part in enumerate(self.source())]
+        return Streamed(lambda: kept)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some of the user's rows, checked, and without those of zero weight."""
+
+    table: Table
+    target: Column
+    weight: Floats | None
+    offset: Floats | None
+
+    @classmethod
+    def checked(cls, table: Table, target: Column, weight: Any, offset: Offset | None, classifies: bool) -> "Batch":
+        rows = len(target.missing())
+        if rows != table.rows:
+            raise InputError(f"X and y have inconsistent numbers of samples: {table.rows} and {rows}.")
+        weight_name = "sample_weight"
+        if isinstance(weight, Levels):
+            raise InputError(f"The weight column {weight.name!r} must hold numbers.")
+        if isinstance(weight, Numbers):
+            weight, weight_name = weight.values, f"The weight column {weight.name!r}"
+        weight = checked_weights(weight, rows, weight_name)
+        if weight is not None and not weight.all():
+            table, target, weight = table.take(weight > 0), target.take(weight > 0), weight[weight > 0]
+        if (missing := target.missing()).any():
+            raise InputError(
+                f"The target {target.name!r} is missing (NaN) in {missing.sum():,} of {len(missing):,} rows. Drop those rows."
+            )
+        if classifies:
+            target = target.as_levels()
+        elif not table.rows:
+            target = Numbers(target.name, finite_vector("y", []))
+        elif isinstance(target, Numbers) and not target.is_date:
+            target = Numbers(target.name, finite_vector(f"The target {target.name!r}", target.values))
+        elif isinstance(target, Levels) and not isinstance(target.levels[0], str):
+            target = Numbers(target.name, target.recoded(target.levels, 0, float))
+        else:
+            raise InputError(f"Regression needs numbers, but the target {target.name!r} holds text or dates.")
+        return cls(table, target, weight, offset.values(table) if offset else None)
+
+    def reweighted(self, class_weights: Mapping[Level, float] | None) -> "Batch":
+        if class_weights is None or not isinstance(self.target, Levels):
+            return self
+        factors = self.target.recoded([class_weights.get(level, 1.0) for level in self.target.levels], 0, float)
+        return replace(self, weight=factors if self.weight is None else factors * self.weight)

@@ -1,0 +1,1 @@
+"""Losses, constraints, orders and the descent. Knows nothing of frames or scikit-learn."""

@@ -1,0 +1,201 @@
+"""The optimizer on a bare matrix."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from icpath.arrays import Floats
+from icpath.errors import InputError, check_number, listed
+from icpath.solver.constraints import Constraint, Declared, Evidence, OrderByStrength
+from icpath.solver.descent import Problem
+from icpath.solver.losses import Loss
+from icpath.solver.matrices import DenseMatrix, SparseMatrix, as_matrix
+from icpath.solver.matrix_rows import MatrixRows
+from icpath.solver.progress import Solution, watch
+from icpath.solver.region import Region
+from icpath.solver.rows import Position
+from icpath.solver.runs import first_intercept, least_gain, run, with_best_intercept
+from icpath.solver.settings import ICP, checked_solver, generator
+from icpath.solver.targets import check_some_weight, checked_weights, expected_targets, finite_vector
+from icpath.threads import limit_threads, serial_blas
+
+
+def solve(
+    X: Any,
+    y: ArrayLike,
+    *,
+    loss: str = "squared_error",
+    constraints: Iterable[Constraint] = (),
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    fit_intercept: bool = True,
+    ridge: float = 0.0,
+    margin: float | None = None,
+    quantile: float | None = None,
+    delta: float | None = None,
+    power: float | None = None,
+    solver: ICP | None = None,
+    random_state: int | np.random.Generator | None = 0,
+    n_jobs: int | None = None,
+) -> Solution:
+    """Lower a loss of ``intercept + X @ coef + offset`` without ever leaving the constraints.
+
+    Parameters
+    ----------
+    X : array or SciPy sparse matrix of shape (rows, columns)
+        float64, float32, int8, uint8 and bool are used as they are; other types are converted.
+    y : array of shape (rows,)
+        For "log_loss" and "hinge", 0 and 1, or -1 and 1.
+    loss : str, default="squared_error"
+        "log_loss", "hinge", "squared_error", "absolute_error", "quantile", "huber", "poisson",
+        "gamma" or "tweedie". The last three have a log link.
+    constraints : iterable of Constraint
+        There are none by default. ``Signs()`` gives the article's.
+    sample_weight, offset : array of shape (rows,), optional
+    fit_intercept : bool, default=True
+        The intercept is never constrained or penalised.
+    ridge : float, default=0
+        Adds ``ridge * sum(coef**2) / 2`` to the summed loss.
+    margin, quantile, delta, power : float, optional
+        Of the hinge (1), quantile (0.5), Huber (1.345 robust standard deviations of `y`) and
+        Tweedie (1.5) loss.
+    solver : ICP, optional
+        How to search.
+    random_state : int, Generator or None, default=0
+        For the random orders and the restarts.
+    n_jobs : int, optional
+        Threads. The default is ``OMP_NUM_THREADS`` if that is set, and otherwise all cores.
+
+    Returns
+    -------
+    Solution
+
+    Raises
+    ------
+    ConstraintError
+        If the constraints cannot hold together.
+    """
+    named = Loss.named(loss, margin=margin, quantile=quantile, delta=delta, power=power)
+    with limit_threads(n_jobs):
+        weight = checked_weights(sample_weight)
+        return solve_matrix(
+            as_matrix(X, weight), y, weight, offset, named, constraints, fit_intercept, ridge, solver, random_state
+        )
+
+
+def solve_matrix(
+    matrix: DenseMatrix | SparseMatrix,
+    y: ArrayLike,
+    weight: Floats | None,
+    offset: ArrayLike | None,
+    loss: Loss,
+    constraints: Iterable[Constraint],
+    fit_intercept: bool,
+    ridge: float,
+    solver: ICP | None,
+    random_state: Any,
+    labels: Sequence[object] | None = None,
+) -> Solution:
+    """`solve`, with `labels` as the columns' names in constraints and messages."""
+    solver, ridge = checked_solver(solver), check_number("ridge", ridge, least=0)
+    n_rows, n_columns = matrix.shape
+    check_some_weight(n_rows if weight is None else weight.sum())
+    target = _checked_target(finite_vector("y", y, n_rows), weight, loss)
+    shift = None if offset is None else finite_vector("offset", offset, n_rows)
+    rows = MatrixRows(matrix, target, weight, shift, loss.scaled_to(target, weight))
+    mean = float(np.average(target, weights=weight))
+
+    with serial_blas, watch(solver) as progress:
+        problem = Problem(rows, Region(n_columns), 0.0, ridge, fit_intercept, solver.max_step)
+        null = rows.place(np.zeros(n_columns), loss.score_of_mean(mean))
+        if shift is not None:
+            null = rows.place(null.coef, _intercept_beside_offset(problem, rows, loss))
+        evidence = _evidence(matrix, rows, null.intercept, labels or range(n_columns))
+        region = Region(n_columns, resolve(constraints, evidence))
+        intercept = first_intercept(solver.start, loss, mean)
+        if not fit_intercept:
+            if intercept is not None:
+                raise InputError(f"start={solver.start!r} sets the intercept, but fit_intercept is False.")
+            null = rows.place(null.coef, 0.0)
+        problem = replace(problem, region=region, least_gain=least_gain(solver, null.loss, rows.total_weight))
+
+        coef = region.feasible_start(_first_coefficients(solver.start, n_columns))
+        start: Position = rows.place(coef, null.intercept if intercept is None else intercept)
+        if fit_intercept and intercept is None and coef.any():
+            start = with_best_intercept(problem, start)
+        return run(problem, start, progress, generator(random_state))
+
+
+def _first_coefficients(start: Any, n_columns: int) -> Floats:
+    if np.ndim(start) == 0:
+        return np.zeros(n_columns)
+    if np.shape(start) != (n_columns,):
+        raise InputError(f"start must hold one coefficient for each of the {n_columns} columns.")
+    return finite_vector("start", start)
+
+
+def _intercept_beside_offset(problem: Problem, rows: MatrixRows, loss: Loss) -> float:
+    """The intercept at which the expected targets add up to the real ones."""
+    matched = rows.under(loss.of_means)
+    start = matched.place(np.zeros(len(rows.sizes)), -float(np.average(rows.offset, weights=rows.weight)))  # type: ignore[arg-type]
+    return with_best_intercept(replace(problem, rows=matched, least_gain=1e-20 * start.loss), start).intercept
+
+
+def _checked_target(target: Floats, weight: Floats | None, loss: Loss) -> Floats:
+    counted = target if weight is None else target[weight > 0]
+    if not loss.classifies:
+        loss.check_range(target.min(), counted.max())
+        return target
+    values = set(np.unique(target).tolist())
+    if not (values <= {0, 1} or values <= {-1, 1}):
+        raise InputError(
+            f"The {loss.name} loss needs a target of 0 and 1, or -1 and 1, but it holds {listed(sorted(values))}."
+        )
+    if counted.min() == counted.max():
+        raise InputError(f"The {loss.name} loss needs two classes, but the target has only one class.")
+    return (target > 0).astype(float)
+
+
+def _evidence(
+    matrix: DenseMatrix | SparseMatrix, rows: MatrixRows, intercept: float, labels: Sequence[object]
+) -> Evidence:
+    weight = np.ones(len(rows.target)) if rows.weight is None else rows.weight
+    excess = rows.target - (0 if rows.offset is None else expected_targets(rows.loss, rows.offset, intercept))
+    excess = excess - np.average(excess, weights=weight)
+    covariances = matrix.transpose_times(weight * excess)
+    covariances[np.abs(covariances) <= 1e-14 * matrix.sizes * (weight @ np.abs(excess))] = 0
+
+    @cache
+    def strengths() -> Floats:
+        spread = np.sqrt(matrix.variances(weight) * (weight @ excess**2))
+        return np.asarray(np.abs(covariances) / np.where(matrix.constant | (spread == 0), np.inf, spread))
+
+    return Evidence(np.where(matrix.constant, np.nan, np.sign(covariances)), strengths, labels)
+
+
+def checked_constraints(constraints: Iterable[Constraint] | None) -> list[Constraint]:
+    if constraints is None:
+        return []
+    if not isinstance(constraints, Iterable):
+        raise InputError(f"constraints must be a list, such as [{constraints!r}].")
+    given = list(constraints)
+    for each in given:
+        if isinstance(each, type) or not callable(getattr(each, "max_step", None)):
+            raise InputError(f"{each!r} is not a constraint: that is an object with a max_step method.")
+    return given
+
+
+def resolve(constraints: Iterable[Constraint], evidence: Evidence) -> list[Constraint]:
+    """Give each constraint its final form."""
+    given, resolved = checked_constraints(constraints), []
+    for each in given:
+        if not isinstance(each, OrderByStrength):
+            resolved += each._resolve(evidence) if isinstance(each, Declared) else [each]
+    # Sizes are ordered on the side of zero that the other constraints leave, if they leave only one.
+    box = Region(len(evidence.labels), resolved)
+    sides = replace(evidence, signs=np.where(box.lower >= 0, 1, np.where(box.upper <= 0, -1, evidence.signs)))
+    return resolved + [part for each in given if isinstance(each, OrderByStrength) for part in each._resolve(sides)]

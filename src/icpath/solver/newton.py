@@ -1,0 +1,163 @@
+"""The default order for a convex problem: pathways that span many columns."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.solver.descent import Order, Pathway, Problem, descend
+from icpath.solver.matrix_rows import MOST_GRAM_COLUMNS
+from icpath.solver.orders import Steepest
+from icpath.solver.progress import Progress
+from icpath.solver.region import Bowl
+from icpath.solver.rows import Curvature, Position
+
+
+def convex_order(problem: Problem, progress: Progress) -> Order:
+    return Rounding(problem, progress) if problem.rows.loss.has_kink else Newton(problem)
+
+
+class Newton:
+    """Heads for the allowed point at which the loss's quadratic model is least."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        # Damping keeps rounding errors from moving coefficients that the data does not determine.
+        self._damping = 1e-12 if np.any(problem.ridge) else 1e-5
+        self._effort = 40.0
+        self._promised = math.inf
+
+    def pathways(self, position: Position) -> Iterator[Pathway]:
+        pathway, promised = self.plan(position)
+        if promised > self._promised / 4:  # a sampled curvature may be what holds progress back
+            self._effort *= 1.5
+        self._promised = promised
+        if promised < self.problem.least_gain:
+            return
+        yield pathway
+        if not self.is_optimal(position):
+            yield from self._detours(position, pathway)
+
+    def is_optimal(self, position: Position) -> bool:
+        rounding = 1e-9 if self.problem.region.is_box else 1e-6
+        return self._promised <= 10 * self.problem.least_gain + rounding * self.problem.objective(position)
+
+    def _detours(self, position: Position, blocked: Pathway) -> Iterator[Pathway]:
+        """Ways round a constraint that could not be planned for: one column, or two that trade."""
+        yield from Steepest(self.problem).pathways(position)
+        leading = np.argsort(-np.abs(blocked.direction * self.problem.rows.sizes), kind="stable")[:12]
+        slope = self.problem.slope(position)[0]
+        for index, first in enumerate(leading):
+            for second in leading[:index]:
+                for way in (1.0, -1.0):
+                    direction = np.zeros(len(slope))
+                    direction[[first, second]] = 1.0, way
+                    yield Pathway(-np.sign(slope @ direction) * direction / (self.problem.rows.sizes[first] or 1))
+
+    def plan(self, position: Position) -> tuple[Pathway, float]:
+        """The pathway, and the gain that the model promises at its end."""
+        problem = self.problem
+        slope, intercept_slope = problem.slope(position)
+        columns = self._working_columns(position.coef, slope)
+        curvature = position.curvature(columns, self._effort)
+        direction, gain = np.zeros(len(slope)), intercept_slope**2 / (2 * curvature.total)
+        while len(columns):
+            bowl = self._bowl(columns, curvature, slope[columns] - curvature.means * intercept_slope)
+            x = problem.region.least(bowl, position.coef)
+            if x is None or bowl.gain(x) < -1e-6 * problem.objective(position):
+                gain = math.inf  # rounding defeated the plan, so nothing is known of the optimum
+                break
+            if self._damping > 1e-12 and self._damping * (x @ x) > 0.01 * (x @ (bowl.gram @ x)):
+                self._damping /= 100
+                continue
+            direction, gain = bowl.change(x, position.coef), gain + bowl.gain(x)
+            break
+        shift = -intercept_slope / curvature.total - float(curvature.means @ direction[columns])
+        return Pathway(direction, shift if problem.fit_intercept else 0.0, slack=1e-3), gain
+
+    def _working_columns(self, coef: Floats, slope: Floats) -> Array:
+        """The columns that may usefully move. Curvature is only worked out among these."""
+        region, rows = self.problem.region, self.problem.rows
+        movable = region.lower < region.upper
+        useful = movable & ~np.where(slope > 0, coef <= region.lower, coef >= region.upper)
+        if region.is_box:
+            cheap = rows.loss.name == "squared_error" and len(coef) <= 500
+            return np.flatnonzero(movable if cheap else useful)
+        if region.max_l1 < math.inf:  # under this limit the steepest columns enter first
+            waiting = np.flatnonzero(useful & (coef == 0))
+            useful[waiting[np.argsort(-np.abs(slope[waiting]), kind="stable")[100 + np.count_nonzero(coef) :]]] = False
+        for wall in region.walls:
+            useful[wall.matrix.indices] = True
+        columns = np.flatnonzero(movable if region.custom else movable & useful)
+        steepest = np.argsort(-np.abs(slope[columns]) / np.maximum(rows.sizes[columns], 1e-300), kind="stable")
+        return np.sort(columns[steepest[:MOST_GRAM_COLUMNS]])
+
+    def _bowl(self, columns: Array, curvature: Curvature, slope: Floats) -> Bowl:
+        """The model in units of each column's own spread, so that the user's units do not matter."""
+        ridge, means = self.problem.ridges(columns), curvature.means
+        level = 0.0 if self.problem.fit_intercept else curvature.total
+        floor = 1e-22 * curvature.total * self.problem.rows.sizes[columns] ** 2
+        diagonal = curvature.diagonal + level * means**2
+        flat = diagonal <= floor  # a constant column, whose slope is only rounding
+        if flat.any() and not ridge.any():
+            slope = np.where(flat, 0.0, slope)
+        scale = np.sqrt(np.where(flat, 1e16 * floor, diagonal) + ridge)
+        scale[scale == 0] = math.sqrt(1e-6 * curvature.total)
+        extra = self._damping + ridge / scale**2
+        if isinstance(curvature.gram, np.ndarray):
+            gram = (
+                (curvature.gram + level * means * means[:, None] if level else curvature.gram) / scale / scale[:, None]
+            )
+            gram.flat[:: len(scale) + 1] += extra
+            return Bowl(columns, scale, gram, slope / scale)
+        from scipy.sparse.linalg import LinearOperator
+
+        def apply(x: Floats) -> Floats:
+            return np.asarray(
+                (curvature.gram @ (x / scale) + level * means * (means @ (x / scale))) / scale + extra * x
+            )
+
+        return Bowl(columns, scale, LinearOperator(curvature.gram.shape, matvec=apply, dtype=np.float64), slope / scale)
+
+
+class Rounding:
+    """For a loss with a kink: heads for the optimum of ever sharper rounded copies of it.
+
+    A scout descends on each copy. The descent itself follows by exact line searches on the true
+    loss, so that its objective never rises.
+    """
+
+    def __init__(self, problem: Problem, progress: Progress) -> None:
+        self.problem, self._progress = problem, progress
+        self._scout: Position | None = None
+        self._width = math.inf
+        self._scout_converged = True
+
+    def pathways(self, position: Position) -> Iterator[Pathway]:
+        problem = self.problem
+        objective = problem.objective(position)
+        mean = objective / problem.rows.total_weight
+        while objective > problem.least_gain:
+            if self._scout is not None:
+                yield Pathway(self._scout.coef - position.coef, self._scout.intercept - position.intercept)
+            if self._width <= 1e-3 * mean:
+                return
+            self._width = min(mean, self._width / 5)
+            # A copy lies within its width of the true loss, so it need not be solved much closer.
+            enough = max(problem.least_gain, 1e-3 * self._width * problem.rows.total_weight)
+            copy = replace(
+                problem,
+                rows=problem.rows.under(problem.rows.loss.rounded(self._width)),
+                least_gain=enough,
+                max_step=None,
+            )
+            start = self._scout or position
+            self._scout, reason = descend(
+                copy, copy.rows.place(start.coef, start.intercept), Newton(copy), self._progress.aside()
+            )
+            self._scout_converged = reason == "converged"
+
+    def is_optimal(self, position: Position) -> bool:
+        return self._scout_converged

@@ -1,0 +1,120 @@
+"""The least point of a convex quadratic within limits. This is what shapes a Newton pathway.
+
+Every function takes ``slope @ x + x @ gram @ x / 2``, with `gram` positive definite and scaled to
+about 1 on its diagonal.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from icpath.arrays import Array, Floats
+from icpath.solver.constraints import box_step
+
+
+def _factor(gram: Floats) -> Floats:
+    """The lower Cholesky factor; its upper triangle holds leftovers."""
+    for shift in (0.0, *10.0 ** np.arange(-12, 3, 2)):  # rounding can make a singular matrix indefinite
+        factor, failed = lapack.dpotrf(gram + shift * np.eye(len(gram)) if shift else gram, lower=1, clean=0)
+        if not failed:
+            return np.asarray(factor)
+    raise FloatingPointError("The loss's curvature is not finite. Rescale very large columns or targets.")
+
+
+def _newton(gram: Any, slope: Floats, free: Array) -> Floats:
+    step = np.zeros(len(slope))
+    if not free.any():
+        return step
+    if isinstance(gram, np.ndarray):
+        block = gram if free.all() else gram[free][:, free]
+        step[free] = lapack.dpotrs(_factor(block), -slope[free], lower=1)[0]
+        return step
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    block = LinearOperator(gram.shape, matvec=lambda x: free * (gram @ (free * x)), dtype=np.float64)
+    return np.asarray(cg(block, -slope * free, rtol=1e-3, maxiter=200)[0])
+
+
+def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
+    """By Newton steps on the coordinates that are off their bounds, bent at those that they meet."""
+    x = np.clip(0.0, lower, upper)
+    gradient = slope + gram @ x if x.any() else slope
+    settled = None
+    for _ in range(3 * len(x) + 10 if isinstance(gram, np.ndarray) else 3):
+        low, high = x <= lower, x >= upper
+        free = ~((low & (gradient >= 0)) | (high & (gradient <= 0)))
+        if settled is not None and not (free & ~settled).any():
+            break
+        step = _newton(gram, gradient, free)
+        while (outward := (low & (step < 0)) | (high & (step > 0))).any():
+            free &= ~outward
+            step = _newton(gram, gradient, free) if isinstance(gram, np.ndarray) else step * free
+        reach = box_step(x, step, lower, upper)
+        if reach >= 1 and settled is not None and (free == settled).all():
+            break
+        settled = free if reach >= 1 else None
+        best, best_change, best_pull = x, 0.0, None
+        for length in [length for length in (1.0, 0.5, 0.2, 0.05, 0.01) if length > reach] + [
+            min(1.0, reach * (1 + 1e-12))
+        ]:
+            trial = np.clip(x + length * step, lower, upper)
+            pull = gram @ (trial - x)
+            change = float((trial - x) @ (gradient + pull / 2))
+            if change < best_change:
+                best, best_change, best_pull = trial, change, pull
+            elif best_pull is not None:
+                break
+        if best_pull is None:
+            break
+        x, gradient = best, gradient + best_pull
+    return x
+
+
+def least_in_polyhedron(
+    gram: Floats, slope: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
+) -> tuple[Floats, Floats] | None:
+    """The least point with ``normals @ x <= limits`` as well, and those rows' multipliers.
+
+    In the metric of `gram` this is the nearest point of a polyhedron, whose dual is a non-negative
+    least-squares problem (Lawson and Hanson, Solving Least Squares Problems, chapter 23).
+    Returns None if no point is allowed.
+    """
+    from scipy.optimize import nnls
+
+    identity, has_lower, has_upper = np.eye(len(slope)), np.isfinite(lower), np.isfinite(upper)
+    walls = np.vstack([normals, -identity[has_lower], identity[has_upper]])
+    heights = np.r_[limits, -lower[has_lower], upper[has_upper]]
+    factor = _factor(gram)
+    centre = lapack.dpotrs(factor, -slope, lower=1)[0]
+    turned = solve_triangular(factor, walls.T, lower=True, check_finite=False)
+    lengths = np.maximum(np.linalg.norm(turned, axis=0), 1e-300)
+    beyond = (walls @ centre - heights) / lengths
+    unit = beyond.max(initial=0)
+    if unit <= 0:
+        return centre, np.zeros(len(limits))
+    # Walls that pin a coefficient between them leave no room for rounding, so each gives a little.
+    system = np.vstack([turned / lengths, np.maximum(beyond / unit, -1e8) - 1e-12])
+    dual, residual = nnls(system, np.r_[np.zeros(len(slope)), 1.0], maxiter=50 * len(heights) + 100)
+    if residual < 1e-7:
+        return None
+    multipliers = dual / lengths * (unit / residual**2)
+    x = lapack.dpotrs(factor, -slope - walls.T @ multipliers, lower=1)[0]
+
+    # Land exactly on the walls that bind: the bounds by assignment, the rest by the least change.
+    met = multipliers > 0
+    rows, at_lower, at_upper = met[: len(limits)], has_lower.copy(), has_upper.copy()
+    at_lower[has_lower], at_upper[has_upper] = np.split(met[len(limits) :], [has_lower.sum()])
+    for _ in range(20):
+        x = np.where(at_lower, lower, np.where(at_upper, upper, x))
+        free = ~(at_lower | at_upper)
+        if rows.any() and free.any():
+            block = normals[rows][:, free]
+            norms = np.maximum(np.linalg.norm(block, axis=1), 1e-300)
+            for _ in range(2):
+                x[free] -= np.linalg.lstsq(block / norms[:, None], (normals[rows] @ x - limits[rows]) / norms)[0]
+        over = (normals @ x > limits) & ~rows
+        if not (over.any() or (x < lower).any() or (x > upper).any()):
+            break
+        rows, at_lower, at_upper = rows | over, at_lower | (x < lower), at_upper | (x > upper)
+    return np.clip(x, lower, upper), multipliers[: len(limits)]

@@ -1,0 +1,109 @@
+"""A whole search: where it starts, which order it takes, and its restarts."""
+
+import math
+import numbers
+from dataclasses import replace
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.errors import InputError
+from icpath.solver.descent import Order, Pathway, Problem, descend, follow
+from icpath.solver.exchanges import Exchanges
+from icpath.solver.losses import Loss
+from icpath.solver.newton import convex_order
+from icpath.solver.orders import Cyclic, Random, Steepest, SwapAhead
+from icpath.solver.progress import Progress, Solution
+from icpath.solver.rows import Position
+from icpath.solver.settings import ICP
+
+
+def least_gain(solver: ICP, null_loss: float, total_weight: float) -> float:
+    """The least gain in the summed objective. `null_loss` is that of the intercept alone."""
+    if solver.min_gain is not None:
+        return solver.min_gain * total_weight
+    return max((1e-13 if solver.order == "newton" else 1e-6) * null_loss, 1e-300)
+
+
+def first_intercept(start: object, loss: Loss, mean: float) -> float | None:
+    """The intercept that `start` asks for, given the mean target; None if it leaves that open."""
+    if isinstance(start, numbers.Real):
+        return float(start)
+    if not isinstance(start, str) or start == "auto":
+        return None
+    if not loss.classifies:
+        raise InputError(f"start={start!r} needs two classes; with the {loss.name} loss use 'auto' or a number.")
+    if start == "log_odds":
+        return math.log(mean / (1 - mean))
+    return math.log(mean) if start == "log_probability" else (2 * mean - 1) * (loss.parameter or 1.0)
+
+
+def with_best_intercept(problem: Problem, position: Position) -> Position:
+    slope = position.slope()[1]
+    pathway = Pathway(np.zeros(len(position.coef)), -math.copysign(1.0, slope), slack=0.0)
+    return follow(problem, position, pathway, math.inf) or position
+
+
+def choose_order(problem: Problem, progress: Progress, rng: np.random.Generator) -> Order:
+    match progress.solver.order:
+        case "steepest":
+            return Steepest(problem)
+        case "random":
+            return Random(problem, rng)
+        case "cyclic":
+            return Cyclic(problem)
+        case "swap":
+            return SwapAhead(problem, rng, progress.solver.swap_distance)
+    return Exchanges(problem, progress) if problem.region.budgets else convex_order(problem, progress)
+
+
+def run(problem: Problem, start: Position, progress: Progress, rng: np.random.Generator) -> Solution:
+    """Descend from `start` and from each restart, and keep the best."""
+    best: tuple[Position, str, Progress] | None = None
+    for attempt in range(progress.solver.n_restarts + 1):
+        position = _random_start(problem, start, rng) if attempt else start
+        record = progress.again(problem.rows.total_weight)
+        position, reason = descend(problem, position, choose_order(problem, record, rng), record)
+        if best is None or problem.objective(position) < problem.objective(best[0]) - 10 * problem.least_gain:
+            best = position, reason, record
+        if record.interruption():
+            progress.called_off = record.called_off
+            break
+    assert best is not None
+    position, reason, record = best
+    return record.solution(progress.interruption() or reason, binding(problem, position), problem.least_gain)
+
+
+def _random_start(problem: Problem, start: Position, rng: np.random.Generator) -> Position:
+    """Walk from the start along random columns, as far as the constraints allow."""
+    rows, region = problem.rows, problem.region
+    mean_loss = start.loss / rows.total_weight
+    reach = 1.0 if rows.loss.link != "identity" else mean_loss if rows.loss.has_kink else math.sqrt(2 * mean_loss)
+    coef, columns = start.coef, rng.permutation(len(start.coef))[:20]
+    for column, draw in zip(columns, rng.normal(size=len(columns)) * reach / math.sqrt(len(columns) or 1), strict=True):
+        direction = np.zeros(len(coef))
+        direction[column] = draw / (rows.sizes[column] or math.inf)
+        if region.max_step(coef, direction) <= 0:
+            direction = -direction
+        coef = region.land(coef, min(1.0, region.max_step(coef, direction) / 2) * direction)
+    position = rows.place(coef, start.intercept)
+    return with_best_intercept(problem, position) if problem.fit_intercept else position
+
+
+def binding(problem: Problem, position: Position) -> tuple[str, ...]:
+    rows = problem.rows
+    if not problem.region.constraints:
+        return ()
+    if rows.loss.has_kink:
+        problem = replace(problem, rows=rows.under(rows.loss.rounded(0.01 * position.loss / rows.total_weight)))
+        position = problem.rows.place(position.coef, position.intercept)
+    downhill: Floats = -problem.slope(position)[0]
+    scale = (
+        position.loss
+        if rows.loss.link != "identity"
+        else rows.total_weight
+        if rows.loss.has_kink
+        else math.sqrt(position.loss * rows.total_weight)
+    )
+    downhill[np.abs(downhill) <= 1e-6 * scale * rows.sizes] = 0
+    return problem.region.binding(position.coef, downhill)

@@ -1,0 +1,167 @@
+"""A table's rows as a polars frame: at polars' own speed if they are clean, and else one by one."""
+
+import codecs
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from icpath import _kernels
+from icpath.errors import InputError
+from icpath.tables.layout import Layout, Record, is_value
+from icpath.tables.options import MOST_CELL_CHARACTERS, WHITESPACE, Findings
+from icpath.tables.values import MISSING_AMONG_VALUES
+
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?|summe|gesamt")
+_PLAIN: dict[re.Pattern[str], pl.DataType] = {
+    re.compile(r"-?(0|[1-9][0-9]{0,14})"): pl.Int64(),
+    re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?"): pl.Float64(),
+    re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}"): pl.Date(),
+}
+
+
+def field_names(width: int) -> list[str]:
+    return [str(place) for place in range(width)]
+
+
+def plain_types(layout: Layout, wanted: Sequence[bool]) -> list[pl.DataType]:
+    """Types for the wanted columns that begin with plain numbers or dates; text for the others."""
+    rows = [each.cells for each in layout.sample if len(each.cells) == len(wanted)]
+    types: list[pl.DataType] = []
+    for place, is_wanted in enumerate(wanted):
+        cells = {row[place] for row in rows} - {""}
+        matching = (
+            kind for pattern, kind in _PLAIN.items() if is_wanted and cells and all(map(pattern.fullmatch, cells))
+        )
+        types.append(next(matching, pl.String()))
+    return types
+
+
+def clean_frame(
+    source: bytes | Path,
+    start: int,
+    dialect: tuple[str, str],
+    layout: Layout,
+    types: Sequence[pl.DataType],
+    is_last: bool,
+) -> pl.DataFrame | None:
+    """The rows from byte `start` on, or None if anything but whole rows of data may be among them."""
+    (separator, quote), width = dialect, len(types)
+    data = (
+        np.frombuffer(source, dtype=np.uint8)
+        if isinstance(source, bytes)
+        else np.memmap(source, dtype=np.uint8, mode="r")
+    )
+    start += 3 * (data[:3].tobytes() == codecs.BOM_UTF8)
+    if separator == WHITESPACE or width < 2 or start >= len(data):
+        return None
+    separators, quotes, zeros, codes = _kernels.census(data[start:], ord(separator), ord(quote))
+    has_codes = codes or re.match(rb"0[0-9]", data[start : start + 2].tobytes())
+    if zeros:
+        return None
+    skipped = int(np.count_nonzero(data[:start] == ord("\n")))
+    text = [pl.String()] * width
+    for attempt in [text] if has_codes or list(types) == text else [types, text]:
+        try:
+            frame = pl.read_csv(
+                source,
+                glob=False,
+                has_header=False,
+                skip_lines=skipped,
+                separator=separator,
+                quote_char=quote,
+                schema=dict(zip(field_names(width), attempt, strict=True)),
+            )
+            break
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            continue
+    else:
+        return None
+    words = [column for column in frame if column.dtype == pl.String]
+    if quotes:
+        separators -= sum(int(column.str.count_matches(separator, literal=True).sum()) for column in words)
+        if any(column.str.contains_any([quote, "\n"]).any() for column in words):
+            return None  # polars and spreadsheets differ on what a quote inside a cell means
+    # polars fills a short row with nulls, which only the count of separators shows.
+    if not frame.height or separators != frame.height * (width - 1):
+        return None
+    if (
+        words
+        and max(length or 0 for length in frame.select(pl.col(pl.String).str.len_bytes().max()).row(0))
+        > MOST_CELL_CHARACTERS
+    ):
+        return None
+    first = frame.to_series()
+    if all(column.dtype == pl.String or column.has_nulls() for column in frame):
+        blank = frame.select(
+            pl.all_horizontal(pl.nth(range(1, width)).cast(pl.String).str.strip_chars().fill_null("") == "")
+        ).to_series()
+        if blank.any() or (
+            layout.header and first.dtype == pl.String and (first.str.strip_chars() == layout.header[0]).any()
+        ):
+            return None
+    if is_last and _is_footer(Record(0, 0, [str(cell or "") for cell in frame.row(-1)]), layout):
+        return None
+    return frame
+
+
+def _is_note(record: Record, layout: Layout) -> bool:
+    """A row of a table three or more wide that holds one piece of text, where data would hold more."""
+    filled, width = record.filled, len(layout.names)
+    if len(filled) != 1 or is_value(filled[0]) or filled[0].casefold() in MISSING_AMONG_VALUES or width < 2:
+        return False
+    return (" " in filled[0] or len(record.cells) == width > 2) and (
+        len(record.cells) < width or sum(map(bool, layout.names)) > 3
+    )
+
+
+def _is_footer(record: Record, layout: Layout) -> bool:
+    filled = record.filled
+    return (
+        bool(filled)
+        and len(layout.names) > 1
+        and (_is_note(record, layout) or (bool(_TOTAL.fullmatch(filled[0])) and all(map(is_value, filled[1:]))))
+    )
+
+
+def tidy_frame(
+    records: Iterable[Record], layout: Layout, findings: Findings, *, is_last: bool, keep_blank: bool
+) -> pl.DataFrame:
+    """Leave out blank rows, comments, repeated headers and footers, and refuse a ragged row."""
+    width, header = len(layout.names), list(layout.header or ())
+    least = max((place + 1 for place, name in enumerate(layout.names) if name), default=width)
+    kept: list[Record] = []
+    for record in records:
+        cells = record.cells
+        if not any(map(str.strip, cells)):
+            if width == 1 or (keep_blank and len(cells) == width):  # so narrow a row may just be missing values
+                kept.append(record)
+            elif any(cells) or len(cells) > 1:
+                findings.note("blank rows skipped")
+        elif record.is_comment and width > 1 and (len(cells) != width or len(record.filled) == 1 < width - 1):
+            findings.note("comment rows skipped")
+        elif header and cells[0].strip() in ("", header[0]) and record.filled == header:
+            findings.note("a repeated header skipped")
+            if kept and _is_note(kept[-1], layout):
+                kept.pop()
+        else:
+            kept.append(record)
+    while is_last and kept and (not kept[-1].cells or _is_footer(kept[-1], layout)):
+        if (last := kept.pop()).filled:
+            findings.warn(f"Line {last.line:,} was skipped as a total or a footnote: {last.filled[0][:40]!r}.")
+    rows = []
+    for record in kept:
+        cells = record.cells
+        if len(cells) != width:
+            if (len(cells) < least and width > 1) or any(map(str.strip, cells[width:])):
+                raise InputError(
+                    f"Line {record.line:,} has {len(cells)} field{'s' * (len(cells) != 1)}, but the table has {width}. Mend it, or set --separator or --skip-rows."
+                )
+            cells = [*cells, *[""] * width][:width]
+        rows.append(cells)
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    return pl.DataFrame(
+        [pl.Series(name, column, dtype=pl.String) for name, column in zip(field_names(width), columns, strict=True)]
+    )

@@ -1,0 +1,185 @@
+"""The two kinds of column that everything above this folder works with."""
+
+import datetime as dt
+import decimal
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Array
+from icpath.errors import InputError
+
+Level = str | bool | int | float
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Numbers, with NaN for missing. Dates are seconds since 1970, in UTC if they had a zone."""
+
+    name: str
+    values: Array
+    is_date: bool = False
+
+    def floats(self) -> Array:
+        """The values as float32 or float64, copied only if they are neither."""
+        values = self.values
+        if values.dtype in (np.float32, np.float64) and values.flags.aligned:
+            return values
+        return values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+
+    def take(self, rows: Any) -> "Numbers":
+        return replace(self, values=self.values[rows])
+
+    def missing(self) -> Array:
+        return np.asarray(self.values != self.values)
+
+    def as_levels(self) -> "Levels":
+        """The same column as codes."""
+        values, known = self.values, ~self.missing()
+        distinct, inverse = np.unique(values[known], return_inverse=True)
+        codes = np.full(len(values), -1)
+        codes[known] = inverse
+        # Through text, so that float32's 0.1 is the level 0.1.
+        return Levels(
+            self.name,
+            codes,
+            tuple(plain_number(value if isinstance(value, np.integer) else float(str(value))) for value in distinct),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Codes into `levels`, with -1 for missing. Not every level need occur."""
+
+    name: str
+    codes: Array
+    levels: tuple[Level, ...]
+    ordered: bool = False
+
+    def take(self, rows: Any) -> "Levels":
+        return replace(self, codes=self.codes[rows])
+
+    def missing(self) -> Array:
+        return self.codes < 0
+
+    def as_levels(self) -> "Levels":
+        return self
+
+    def recoded(self, by_level: Sequence[Any], missing: Any, dtype: Any) -> Array:
+        return np.array([*by_level, missing], dtype=dtype).take(self.codes)
+
+
+Column = Numbers | Levels
+
+
+def plain_number(value: Any) -> int | float:
+    """A Python number, whole if it can be."""
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    return int(value) if float(value).is_integer() and abs(value) < 2**63 else float(value)
+
+
+def plain_level(value: Any) -> Level:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    return plain_number(value) if isinstance(value, numbers.Real | decimal.Decimal) else str(value)
+
+
+def to_seconds(value: Any) -> float:
+    if isinstance(value, str):
+        value = dt.datetime.fromisoformat(value)
+    if isinstance(value, np.datetime64):
+        return float(seconds_of(np.array([value]))[0])
+    if not isinstance(value, dt.datetime):
+        value = dt.datetime(value.year, value.month, value.day)
+    if value.tzinfo is not None:
+        value = value.astimezone(dt.UTC).replace(tzinfo=None)
+    return float((value - _EPOCH) // dt.timedelta(microseconds=1)) / 1e6
+
+
+def to_datetime(seconds: float) -> dt.datetime:
+    return _EPOCH + dt.timedelta(seconds=seconds)
+
+
+def seconds_of(values: Array) -> Array:
+    """Dates or durations, to the microsecond."""
+    micro = values.astype(f"{values.dtype.kind}8[us]")
+    return np.where(np.isnat(micro), np.nan, micro.view(np.int64) / 1e6)
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return True
+    return isinstance(value, float | np.generic | decimal.Decimal) and bool(value != value)
+
+
+def from_codes(
+    name: str, codes: Array, distinct: Sequence[Any], *, categorical: bool = False, ordered: bool = False
+) -> Column:
+    """A column from codes into Python objects, typed by what those objects are."""
+    kinds = set(map(type, distinct))
+    if kinds == {str}:
+        return Levels(name, codes, tuple(distinct), ordered)
+    absent = [is_missing(value) for value in distinct]
+    if any(absent):
+        codes = np.append(np.where(absent, -1, np.cumsum(np.logical_not(absent)) - 1), -1)[codes]
+        return from_codes(
+            name,
+            codes,
+            [v for v, gone in zip(distinct, absent, strict=True) if not gone],
+            categorical=categorical,
+            ordered=ordered,
+        )
+
+    def all_are(*types: Any) -> bool:
+        return all(issubclass(kind, types) for kind in kinds)
+
+    if kinds and all_are(bool, np.bool_):
+        return Levels(name, np.append(np.array(distinct, dtype=np.int8), -1)[codes], (False, True), ordered=True)
+    if kinds and all_are(dt.date, np.datetime64):
+        return Numbers(name, np.array([*map(to_seconds, distinct), np.nan])[codes], is_date=True)
+    if all_are(numbers.Real, decimal.Decimal, np.bool_):
+        if categorical and kinds:
+            return Levels(name, codes, tuple(map(plain_number, distinct)), ordered)
+        return Numbers(name, np.array([*distinct, np.nan], dtype=float)[codes])
+    if all_are(dt.timedelta):
+        return Numbers(name, np.array([*(value.total_seconds() for value in distinct), np.nan])[codes])
+    if any(issubclass(kind, complex) for kind in kinds):
+        raise InputError(f"Complex data not supported: column {name!r} holds complex numbers.")
+    # Mixed objects become text, where two of them may read alike.
+    places: dict[Level, int] = {}
+    merged = [places.setdefault(str(plain_level(value)), len(places)) for value in distinct]
+    return Levels(name, np.array([*merged, -1])[codes], tuple(places), ordered)
+
+
+def from_objects(name: str, values: Sequence[Any]) -> Column:
+    places: dict[Any, int] = {}
+    try:
+        codes = np.array([places.setdefault(value, len(places)) for value in values], dtype=np.int64)
+    except TypeError:
+        kind = next(
+            type(value).__name__
+            for value in values
+            if getattr(value, "__hash__", None) is None or isinstance(value, tuple)
+        )
+        raise TypeError(
+            f"Each cell of the X argument must be a string, a number, a boolean or a date, but column {name!r} holds a {kind}."
+        ) from None
+    return from_codes(name, codes, list(places))
+
+
+def from_array(name: str, values: Array) -> Column:
+    if isinstance(values, np.ma.MaskedArray):
+        return from_objects(name, values.tolist())
+    match values.dtype.kind:
+        case "f" | "i" | "u":
+            return Numbers(name, values)
+        case "b":
+            return Levels(name, values.astype(np.int8), (False, True), ordered=True)
+        case "M" | "m":
+            return Numbers(name, seconds_of(values), is_date=values.dtype.kind == "M")
+    return from_objects(name, values.astype(str).tolist() if values.dtype.kind == "S" else values.tolist())

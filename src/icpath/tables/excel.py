@@ -1,0 +1,50 @@
+"""A sheet of a workbook as rows of text."""
+
+import math
+import zipfile
+from io import BytesIO
+
+import polars as pl
+
+from icpath.errors import InputError, import_extra, unknown
+from icpath.tables.encoding import MOST_EXPANSION
+from icpath.tables.layout import Record
+from icpath.tables.options import Findings
+
+
+def sheet_records(raw: bytes, sheet: str | None, findings: Findings) -> list[Record]:
+    """The named sheet, or else the one with the most cells."""
+    fastexcel = import_extra("fastexcel", "excel")
+    try:
+        if raw.startswith(b"PK") and sum(each.file_size for each in zipfile.ZipFile(BytesIO(raw)).infolist()) > max(
+            10**8, MOST_EXPANSION * len(raw)
+        ):
+            raise InputError(f"It expands more than {MOST_EXPANSION} times, the limit for a workbook.")
+        book = fastexcel.read_excel(raw)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise unknown("The sheet", sheet, book.sheet_names)
+
+        def load(name: str, kind: str) -> pl.DataFrame:
+            return pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind))
+
+        sheets = {name: load(name, "string") for name in ([sheet] if sheet else book.sheet_names)}
+        chosen = max(sheets, key=lambda name: sum(column.count() for column in sheets[name]))
+        numbers = load(chosen, "float")
+    except InputError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise InputError(
+            f"It is not a workbook that can be read ({str(error).splitlines()[0][:100] if str(error) else 'damaged'})."
+        ) from None
+    findings.note(f"sheet {chosen!r}" + (f" of {len(book.sheet_names)}" if len(book.sheet_names) > 1 else ""))
+    return [
+        Record(line, line, [_exact(text or "", number) for text, number in zip(texts, values, strict=True)])
+        for line, (texts, values) in enumerate(zip(sheets[chosen].iter_rows(), numbers.iter_rows(), strict=True), 1)
+    ]
+
+
+def _exact(text: str, number: float | None) -> str:
+    """A cell's text is rounded to nine decimals, so a number is written out again."""
+    if number is None or not math.isfinite(number) or number.is_integer():
+        return text
+    return repr(number) if text.lstrip("-").replace(".", "", 1).isdigit() else text

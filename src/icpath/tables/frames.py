@@ -1,0 +1,206 @@
+"""Frames and arrays as tables of typed columns. No frame library is imported unless one arrives."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from icpath.errors import InputError, listed, unknown
+from icpath.tables.columns import Column, Levels, Numbers, from_array, from_codes, from_objects
+
+
+class Table:
+    """Named columns, each converted when it is first asked for."""
+
+    def __init__(
+        self, names: Sequence[str], rows: int, convert: Callable[[int, str], Column], *, named: bool = True
+    ) -> None:
+        self.names, self.rows, self.named = tuple(names), rows, named
+        self._convert, self._places = convert, {name: place for place, name in enumerate(names)}
+        self._converted: dict[str, Column] = {}
+        if len(self._places) < len(names):
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            raise InputError(f"Columns are matched by name, but more than one is called {listed(repeated)}.")
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._converted:
+            if name not in self._places:
+                raise unknown("The column", name, self.names)
+            self._converted[name] = self._convert(self._places[name], name)
+        return self._converted[name]
+
+    def take(self, rows: Any) -> "Table":
+        count = len(np.empty(self.rows, dtype=bool)[rows])
+        return Table(self.names, count, lambda _, name: self[name].take(rows), named=self.named)
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        """The same columns, by position, under other names."""
+        return Table(names, self.rows, self._convert)
+
+
+def is_from(value: object, library: str, *classes: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, name, ()) for name in classes))
+
+
+def positional_names(count: int) -> list[str]:
+    return [f"x{place}" for place in range(count)]
+
+
+def as_table(data: Any) -> Table:
+    """Take a pandas, polars or Arrow table, an array, a mapping of columns, or one row as a mapping."""
+    if isinstance(data, Table):
+        return data
+    if is_from(data, "pandas", "DataFrame"):
+        labels = data.columns.tolist()
+        named = labels != list(range(len(labels)))
+        names = list(map(str, labels)) if named else positional_names(len(labels))
+        return Table(names, len(data), lambda place, name: _from_pandas(name, _pandas_array(data, place)), named=named)
+    if is_from(data, "polars", "DataFrame"):
+        return Table(data.columns, data.height, lambda place, name: _from_polars(name, data.to_series(place)))
+    if is_from(data, "pyarrow", "Table", "RecordBatch"):
+        return Table(data.schema.names, data.num_rows, lambda place, name: _from_arrow(name, data.column(place)))
+    if is_from(data, "scipy.sparse", "spmatrix", "sparray"):
+        raise TypeError(
+            "A rule model takes a frame or a dense array, not sparse input. Use toarray(), or a linear model."
+        )
+    if is_from(data, "polars", "LazyFrame") or hasattr(data, "__dask_graph__"):
+        raise InputError("This needs the rows in memory: collect or compute the lazy frame first.")
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return _from_mapping(
+            {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
+        )
+    return _from_matrix(data)
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    columns = [
+        values if hasattr(values, "__len__") and not isinstance(values, str | bytes) else [values]
+        for values in data.values()
+    ]
+    lengths = set(map(len, columns))
+    if len(lengths) > 1:
+        raise InputError(f"The columns differ in length: {listed(sorted(lengths))}.")
+    return Table(list(map(str, data)), max(lengths, default=1), lambda place, name: as_column(name, columns[place]))
+
+
+def _from_matrix(data: Any) -> Table:
+    matrix = (
+        data
+        if isinstance(data, np.ma.MaskedArray)
+        else np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    )
+    if matrix.ndim != 2:
+        raise InputError(
+            f"X must be a table or a 2D array, but its shape is {matrix.shape}. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+    if matrix.dtype.kind == "c":
+        raise InputError("Complex data not supported: X holds complex numbers.")
+    return Table(
+        positional_names(matrix.shape[1]),
+        len(matrix),
+        lambda place, name: from_array(name, matrix[:, place]),
+        named=False,
+    )
+
+
+def as_column(name: str, values: Any) -> Column:
+    """Take a series of any frame library, an array or a list."""
+    if isinstance(values, Numbers | Levels):
+        return values
+    if is_from(values, "pandas", "Series"):
+        return _from_pandas(name, values.array)
+    if is_from(values, "pandas", "Categorical"):
+        return _from_pandas(name, values)
+    if is_from(values, "polars", "Series"):
+        return _from_polars(name, values)
+    if is_from(values, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(name, values)
+    if isinstance(values, list | tuple) and not (values and isinstance(values[0], list | tuple | np.ndarray)):
+        return from_objects(name, values)
+    array = np.asanyarray(values if hasattr(values, "__array__") else list(values))
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one column, but its shape is {array.shape}.")
+    return from_array(name, array)
+
+
+def _pandas_array(frame: Any, place: int) -> Any:
+    # Building a Series takes longer than all else that a small fit does with the column.
+    direct = getattr(type(frame), "_get_column_array", None)
+    return frame.iloc[:, place].array if direct is None else direct(frame, place)
+
+
+def _from_pandas(name: str, array: Any) -> Column:
+    pandas, dtype = sys.modules["pandas"], array.dtype
+    dtype = dtype.numpy_dtype if type(array) is pandas.arrays.NumpyExtensionArray else dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(name, np.asarray(array))
+    if dtype.name == "category":
+        return from_codes(name, array.codes, dtype.categories.tolist(), categorical=True, ordered=bool(dtype.ordered))
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(name, sys.modules["pyarrow"].array(array))
+    if isinstance(dtype, pandas.SparseDtype):
+        return from_array(name, np.asarray(array))
+    if dtype.kind in "iuf":
+        return Numbers(
+            name, array.to_numpy(dtype=np.float32 if dtype.name == "Float32" else np.float64, na_value=np.nan)
+        )
+    if getattr(dtype, "tz", None) is not None:
+        return from_array(name, np.asarray(array.tz_convert(None)))
+    try:
+        codes, distinct = pandas.factorize(array)
+    except TypeError:
+        return from_objects(name, list(array))
+    return from_codes(name, codes, np.asarray(distinct, dtype=object).tolist())
+
+
+def _from_arrow(name: str, array: Any) -> Column:
+    import polars as pl
+
+    if not sys.modules["pyarrow"].types.is_dictionary(array.type):
+        return _from_polars(name, pl.Series(array))
+    if hasattr(array, "combine_chunks"):
+        array = array.unify_dictionaries().combine_chunks()
+    codes = array.indices.cast("int64").fill_null(-1).to_numpy()
+    return from_codes(name, codes, array.dictionary.to_pylist(), categorical=True, ordered=array.type.ordered)
+
+
+def _from_polars(name: str, series: Any) -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_integer() or dtype.is_float():
+        return Numbers(name, (series.cast(pl.Float64) if "128" in str(dtype) else series).to_numpy())
+    if dtype.is_decimal():
+        return Numbers(name, series.cast(pl.String).cast(pl.Float64).to_numpy())
+    if dtype == pl.Null:
+        return Numbers(name, np.full(len(series), np.nan))
+    if dtype == pl.Boolean:
+        return Levels(name, series.cast(pl.Int8).fill_null(-1).to_numpy(), (False, True), ordered=True)
+    if dtype.is_temporal():
+        return from_array(name, (series.cast(pl.Duration) if dtype == pl.Time else series).to_numpy())
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise InputError(
+            f"Column {name!r} holds {dtype}, but only numbers, text, booleans and dates can be used. Drop it."
+        )
+    ordered = dtype == pl.Enum
+    if dtype == pl.Categorical:
+        present = series.drop_nulls().unique()
+        physical = present.to_physical().to_numpy()
+        places = np.full(int(physical.max(initial=0)) + 2, -1, dtype=np.int32)
+        places[physical] = np.arange(len(present))
+        return Levels(
+            name, places.take(series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()), tuple(present.to_list())
+        )
+    if not ordered:
+        series = series.cast(pl.Enum(series.drop_nulls().unique()))
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return Levels(name, codes, tuple(series.dtype.categories.to_list()), ordered)

@@ -1,0 +1,336 @@
+"""What each column of text holds, decided from all its cells, and its conversion."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from icpath.errors import InputError, listed
+from icpath.tables.layout import is_value
+from icpath.tables.options import Expected, Findings, ReadOptions, near_matches
+from icpath.tables.values import (
+    DATE_ORDERS,
+    MISSING_AMONG_TEXT,
+    MISSING_AMONG_VALUES,
+    UNIT,
+    bare_numbers,
+    dates,
+    look_like_dates,
+    plain_numbers,
+)
+from icpath.threads import map_in_threads
+
+_TRUTH = {"true": True, "false": False}
+_HAS_YEAR = re.compile(r"\b(1[89]|20)[0-9]{2}\b")
+_KEPT = 12  # examples of each thing
+
+
+@dataclass
+class Evidence:
+    """Counts of a column's cells by what they could be. Batches add to it."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    numbers: dict[str, None] = field(default_factory=dict)
+    words: dict[str, None] = field(default_factory=dict)
+    units: set[str] = field(default_factory=set)
+    doubtful: str = ""  # a cell that is a different number under each decimal mark
+
+    def add(self, column: pl.Series, options: ReadOptions) -> None:
+        counts = self.counts
+        if column.dtype == pl.Date:
+            counts.update(dict.fromkeys(["cells", "dates", "ymd"], column.count()))
+            return
+        if column.dtype != pl.String:  # polars has parsed them as plain numbers
+            present = len(column) - column.null_count()
+            counts.update(
+                {
+                    "cells": present,
+                    "numbers": present,
+                    ".": present,
+                    ",": present * column.dtype.is_integer(),
+                    "parsed": column.dtype.is_float(),
+                }
+            )
+            counts["fractions"] += column.dtype.is_float()
+            self.numbers.update(dict.fromkeys(map(str, column.head(1000).unique().head(_KEPT))))
+            return
+        sample = [cell.strip() for cell in column.gather_every(len(column) // 100 + 1).drop_nulls()]
+        sample = [
+            cell for cell in sample if cell.casefold() not in MISSING_AMONG_VALUES and cell not in options.missing
+        ]
+        if (
+            len(sample) > 20
+            and not options.date_format
+            and sum(is_value(cell) or bool(_HAS_YEAR.search(cell)) for cell in sample) < 0.2 * len(sample)
+        ):
+            counts["cells"] += column.count()  # plainly text
+            return
+        tally = column.rename("cell").value_counts()
+        tally = tally.with_columns(_blanked(tally["cell"], options)).drop_nulls()
+        cells, times = tally["cell"], tally["count"]
+        bare = bare_numbers(cells)
+        by_point, by_comma = plain_numbers(bare, "."), plain_numbers(bare, ",")
+        is_number, differs = by_point.is_not_null() | by_comma.is_not_null(), (by_point != by_comma).fill_null(False)
+        tests = {
+            "cells": cells.is_not_null(),
+            "numbers": is_number,
+            ".": by_point.is_not_null(),
+            ",": by_comma.is_not_null(),
+            "codes": cells.str.contains(r"^0[0-9]+$|^[0-9]{19,}$"),
+            "fractions": is_number & ~bare.str.contains(r"^[-+]?[0-9]{1,18}$"),
+            "booleans": cells.str.to_lowercase().is_in(list(_TRUTH)),
+            "times": cells.str.contains(":", literal=True),
+            "dates": look_like_dates(cells),
+        }
+        for order in [options.date_format] if options.date_format else DATE_ORDERS if tests["dates"].any() else []:
+            tests[order] = dates(cells, order).is_not_null()
+        if "dmy" in tests and "mdy" in tests:
+            tests["turned"] = (dates(cells, "dmy") != dates(cells, "mdy")).fill_null(False)
+        counts.update({name: int(times.filter(holds).sum()) for name, holds in tests.items()})
+        self.numbers.update(dict.fromkeys(cells.filter(is_number).head(_KEPT)))
+        self.words.update(dict.fromkeys(cells.filter(~is_number).bottom_k(_KEPT).sort()))
+        self.units.update(
+            cells.filter(is_number & cells.str.contains("[1-9]")).str.extract(f"({UNIT})").fill_null("").unique()
+        )
+        self.doubtful = self.doubtful or str(cells.filter(differs).min() or "")
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark that its own cells show, if they do."""
+        point, comma = self.counts["."], self.counts[","]
+        return (
+            None
+            if point == comma or self.counts["numbers"] < self.counts["cells"] / 2
+            else "."
+            if point > comma
+            else ","
+        )
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One of "number", "whole", "date", "moment", "boolean", "text", or "raw" to leave the cells as they are."""
+
+    name: str
+    format: str | None = None
+    expected: Expected | None = None
+
+
+def _blanked(column: pl.Series, options: ReadOptions) -> pl.Series:
+    cells = column.str.strip_chars()
+    absent = cells.str.to_lowercase().is_in(list(MISSING_AMONG_VALUES)) | cells.is_in(list(options.missing))
+    return pl.select(pl.when(~absent).then(cells)).to_series().rename(column.name)
+
+
+def decide(
+    evidence: Mapping[str, Evidence], separator: str | None, options: ReadOptions, findings: Findings
+) -> dict[str, Kind]:
+    marks = {mark for each in evidence.values() if (mark := each.decimal)}
+    kinds = {}
+    for name, own in evidence.items():
+        expected = None if options.expected is None else options.expected.get(name)
+        if options.expected is not None and expected is None:
+            kinds[name] = Kind("raw")
+            continue
+        kind = expected.kind if expected else "text" if name in options.text else _kind_of(name, own, options, findings)
+        hint = expected.format if expected else None
+        if kind == "number":
+            mark = options.decimal or own.decimal or _inferred_decimal(name, own, hint, marks, separator, findings)
+            _check_numbers(name, own, mark, findings)
+            kinds[name] = Kind(
+                "number" if own.counts["fractions"] or not own.counts["cells"] else "whole", mark, expected
+            )
+            if own.decimal or own.doubtful:
+                findings.formats[name] = mark
+        elif kind == "date" and (order := _date_order(name, own, hint, options, findings, needed=expected is not None)):
+            kinds[name], findings.formats[name] = (
+                Kind("moment" if own.counts["times"] or "%H" in order else "date", order, expected),
+                order,
+            )
+        else:
+            kinds[name] = Kind("boolean" if kind == "boolean" else "text", None, expected)
+    return kinds
+
+
+def _kind_of(name: str, own: Evidence, options: ReadOptions, findings: Findings) -> str:
+    counts, cells = own.counts, own.counts["cells"]
+    if cells and counts["booleans"] == cells:
+        return "boolean"
+    if cells and max(counts["dates"], counts[options.date_format or "dates"]) >= 0.95 * cells:
+        return "date"
+    strays = cells - counts["numbers"]
+    if counts["codes"] or strays >= max(1, cells / 2):
+        return "text"
+    varied = len(own.numbers) > 10
+    if strays and not (strays <= min(2, cells / 8) or (varied and (strays <= cells / 20 or len(own.words) <= 3))):
+        if varied or strays <= cells / 10:
+            findings.warn(
+                f"Column {name!r} is mostly numbers, but is read as text because of {listed(own.words, 3)}. If those mean missing, use --missing."
+            )
+        return "text"
+    if strays:
+        findings.warn(
+            f"Column {name!r} is numbers but for {listed(own.words, 3)} in {strays:,} row{'s' * (strays > 1)}, read as missing. To keep it as text, use --text."
+        )
+        findings.stray_words.update(own.words)
+    return "number"
+
+
+def _inferred_decimal(
+    name: str, own: Evidence, hint: str | None, marks: set[str], separator: str | None, findings: Findings
+) -> str:
+    """For a column whose own cells do not show it."""
+    if not own.doubtful:
+        return "."
+    if hint in (".", ",") and (not marks or hint in marks):
+        return hint
+    if len(marks) == 1:
+        (mark,) = marks
+    elif not marks and (separator == "," or (separator != ";" and "," not in own.doubtful)):
+        mark = "."
+    else:
+        raise InputError(
+            f"In column {name!r}, {own.doubtful!r} may have a decimal mark or a thousands mark. Name the decimal mark with --decimal."
+        )
+    if mark not in own.doubtful:
+        findings.note("thousands marks")
+        if mark == "," == separator:
+            findings.warn(
+                f"In column {name!r}, {own.doubtful!r} is read as thousands, because other columns have decimal commas. If it is not, use --decimal."
+            )
+    return mark
+
+
+def _check_numbers(name: str, own: Evidence, mark: str, findings: Findings) -> None:
+    if own.counts[mark] < own.counts["numbers"] and own.counts["."] < own.counts["numbers"] > own.counts[","]:
+        raise InputError(
+            f"Column {name!r} has both decimal points and decimal commas. Mend it, or read it as text with --text."
+        )
+    if own.counts[mark] < own.counts["numbers"] and own.doubtful:
+        raise InputError(f"Column {name!r} holds numbers whose decimal mark is not {mark!r}. Check --decimal.")
+    if mark == "," and own.counts["fractions"]:
+        findings.note("decimal comma")
+    if units := sorted(own.units - {""}):
+        findings.note("currency and percent signs dropped")
+        if len(units) > 1 or own.units == {"", "%"}:
+            findings.warn(
+                f"Column {name!r} mixes units ({listed(sorted(own.units))}). Its numbers are read as they stand."
+            )
+
+
+def _date_order(
+    name: str, own: Evidence, hint: str | None, options: ReadOptions, findings: Findings, *, needed: bool
+) -> str | None:
+    counts = own.counts
+    best = max(counts[order] for order in DATE_ORDERS)
+    orders = [options.date_format] if options.date_format else [order for order in DATE_ORDERS if counts[order] == best]
+    if hint and (hint in orders or not best) and not options.date_format:
+        return hint
+    if not counts["cells"]:
+        return orders[0]
+    if counts[orders[0]] < 0.95 * counts["cells"] and not needed:
+        findings.warn(
+            f"Column {name!r} looks like dates, but with two-digit years or in mixed forms, so it is read as text. To use it, give --date-format."
+        )
+        return None
+    if len(orders) > 1 and counts["turned"]:
+        message = f"The dates in column {name!r} may have the day or the month first. Say which with --date-format, such as %d/%m/%Y."
+        if needed:
+            raise InputError(message)
+        findings.warn(f"{message} Until then it is read as text.")
+        return None
+    if counts[orders[0]] < counts["cells"] and not needed:
+        findings.warn(
+            f"Column {name!r} is dates but for {counts['cells'] - counts[orders[0]]:,} cells, read as missing."
+        )
+    findings.note(f"dates in {name!r}" + {"dmy": ", day first", "mdy": ", month first"}.get(orders[0], ""))
+    return orders[0]
+
+
+def convert(
+    frame: pl.DataFrame, kinds: Mapping[str, Kind], options: ReadOptions, findings: Findings, first_row: int
+) -> pl.DataFrame:
+    """Columns without a kind stay as they are."""
+
+    def typed(column: pl.Series) -> pl.Series:
+        kind = kinds.get(column.name, Kind("raw"))
+        if kind.name == "text":
+            return _text(column.cast(pl.String), kind.expected, options, findings)
+        if kind.name == "raw" or column.dtype != pl.String:
+            return (
+                column.cast(pl.Float64).fill_nan(None)
+                if kind.name == "number"
+                else column.cast(pl.Datetime)
+                if kind.name == "moment"
+                else column
+            )
+        if len(column) < 20_000 or column.head(5000).n_unique() > 4000:
+            return _values(column, kind, options, first_row)
+        distinct = column.unique().drop_nulls()
+        try:
+            values = _values(distinct, kind, options, first_row)
+        except InputError:
+            return _values(column, kind, options, first_row)  # for the row's number
+        return column.replace_strict(distinct, values, default=None, return_dtype=values.dtype)
+
+    columns = frame.get_columns()
+    return pl.DataFrame(map_in_threads(typed, columns) if frame.height > 100_000 else list(map(typed, columns)))
+
+
+def _values(column: pl.Series, kind: Kind, options: ReadOptions, first_row: int) -> pl.Series:
+    cells = _blanked(column, options)
+    if kind.name == "boolean":
+        typed = cells.str.to_lowercase().replace_strict(
+            _TRUTH | {"1": True, "0": False}, default=None, return_dtype=pl.Boolean
+        )
+    elif kind.name in ("date", "moment"):
+        typed = dates(cells, kind.format or "ymd").cast(pl.Date if kind.name == "date" else pl.Datetime)
+    else:
+        bare = bare_numbers(cells)
+        # A stated decimal mark settles doubt, but a column that can only be read the other way still is.
+        plain = plain_numbers(bare, kind.format or ".").fill_null(
+            plain_numbers(bare, "," if kind.format == "." else ".")
+        )
+        typed = plain.cast(pl.Float64 if kind.name == "number" else pl.Int64, strict=False)
+    if kind.expected and (lost := typed.is_null() & cells.is_not_null()).any():
+        row = lost.arg_true()[0]
+        raise InputError(
+            f"Column {column.name!r} must hold {kind.expected.kind}s, but row {first_row + row:,} has {cells[row][:40]!r}. If that means missing, use --missing."
+        )
+    return typed.rename(column.name)
+
+
+def _text(column: pl.Series, expected: Expected | None, options: ReadOptions, findings: Findings) -> pl.Series:
+    absent = {*MISSING_AMONG_TEXT, *options.missing}
+    if expected is None and column.head(2000).n_unique() > 1000:  # too varied to go by its distinct values
+        cells = column.str.strip_chars()
+        return pl.select(pl.when(~cells.is_in(list(absent))).then(cells)).to_series().rename(column.name)
+    found = column.unique().drop_nulls().to_list()
+    known = {level for level in expected.levels if isinstance(level, str)} if expected else set()
+    changes: dict[str, str | None] = dict(
+        near_matches((text for text in found if text.strip() not in absent - known), known)
+    )
+    if changes:
+        findings.note(f"levels of {column.name!r} matched despite spaces, case or Unicode form")
+    others = {text.strip() for text in found} - absent
+    if (
+        not expected
+        and "NA" not in options.missing
+        and len(others) > 2
+        and all(len(text) == 2 and text.isupper() for text in others)
+    ):
+        absent.remove("NA")  # Namibia, or North America
+    for text in found:
+        if text not in known and text not in changes and (text.strip() in absent or text != text.strip()):
+            changes[text] = None if text.strip() in absent else text.strip()
+    if (
+        not expected
+        and len(others) <= 1000
+        and (twins := [text for text in sorted(others) if text != text.lower() and text.lower() in others])
+    ):
+        findings.warn(
+            f"Column {column.name!r} has levels that differ only in case, such as {twins[0]!r} and {twins[0].lower()!r}. They are kept apart."
+        )
+    return column.replace(changes) if changes else column

@@ -1,0 +1,104 @@
+"""What the file reader is told, and what it tells."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from icpath.errors import InputError, check_count
+from icpath.tables.columns import Level
+
+MOST_COLUMNS = 20_000
+MOST_CELL_CHARACTERS = 100_000
+WHITESPACE = "whitespace"
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": WHITESPACE,
+    " ": WHITESPACE,
+}
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A column as a model knows it: "number", "date", "text" or "boolean", and how it was written."""
+
+    kind: str
+    levels: tuple[Level, ...] = ()
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's overrides, as `read_table` describes them, and what a model expects.
+
+    Attributes
+    ----------
+    expected : mapping or None
+        If given, these columns are found and typed as it says, and all others are left as they are.
+    headless : tuple of str
+        The columns' names, should the file have no header.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    missing: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    date_format: str | None = None
+    sheet: str | None = None
+    expected: Mapping[str, Expected] | None = None
+    headless: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        separator = _SEPARATOR_NAMES.get(self.separator or "", self.separator)
+        if separator not in (None, WHITESPACE) and not (
+            isinstance(separator, str) and len(separator.encode()) == 1 and separator not in '"\r\n\0'
+        ):
+            raise InputError(
+                f"The separator must be one ASCII character, 'tab' or 'whitespace', not {self.separator!r}."
+            )
+        object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.skip_rows is not None:
+            check_count("skip_rows", self.skip_rows)
+
+
+@dataclass
+class Findings:
+    """What the reader detected, what it warns of, and what a model should remember of the file."""
+
+    detected: dict[str, None] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+    formats: dict[str, str] = field(default_factory=dict)
+    stray_words: dict[str, None] = field(default_factory=dict)
+    has_header: bool = True
+
+    def note(self, text: str) -> None:
+        self.detected[text] = None
+
+    def warn(self, text: str) -> None:
+        self.warnings[text] = None
+
+
+def folded(text: str) -> str:
+    """Without what a reader forgives: surrounding spaces, letter case and Unicode form."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).strip()
+
+
+def near_matches(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Each found text that is not known, but folds like exactly one that is."""
+    exact, by_fold = set(known), dict[str, list[str]]()
+    for text in exact:
+        by_fold.setdefault(folded(text), []).append(text)
+    matches = {
+        text: [text.strip()] if text.strip() in exact else by_fold.get(folded(text), [])
+        for text in found
+        if text not in exact
+    }
+    return {text: options[0] for text, options in matches.items() if len(options) == 1}

@@ -1,0 +1,412 @@
+"""Reading a user's file, whole or in batches."""
+
+import codecs
+import copy
+import io
+import itertools
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from icpath.errors import InputError, listed, unknown, warn
+from icpath.tables import encoding
+from icpath.tables.body import clean_frame, plain_types, tidy_frame
+from icpath.tables.excel import sheet_records
+from icpath.tables.kinds import Evidence, Kind, convert, decide
+from icpath.tables.layout import Layout, choose_dialect, find_layout, records
+from icpath.tables.lazy import batch_rows
+from icpath.tables.options import MOST_COLUMNS, Findings, ReadOptions, near_matches
+
+BATCH_BYTES = 2**24
+_FIRST_BYTES = 2**20  # read to find the layout, before the rest of a file is touched
+_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    missing: Iterable[str] = (),
+    text: Iterable[str] = (),
+    date_format: str | None = None,
+    sheet: str | None = None,
+) -> pl.DataFrame:
+    """Read a table as it was saved: delimited text (also gzipped), Parquet or Excel.
+
+    Everything is detected, and each option overrides one guess. Messages name the options as the
+    command line does: ``--skip-rows`` is `skip_rows`. What deserves a look raises a `DataWarning`.
+
+    Parameters
+    ----------
+    path : path
+        A file, a folder of files with the same columns, or "-" for standard input.
+    separator : str, optional
+        One character, "tab", or "whitespace" for any run of it.
+    decimal : {".", ","}, optional
+    encoding : str, optional
+    header : bool, optional
+        Without one, the columns are col1, col2 and so on.
+    skip_rows : int, optional
+        The lines before the header, or before the data if there is none.
+    missing : list of str, optional
+        Further spellings of a missing value.
+    text : list of str, optional
+        Columns to leave as text.
+    date_format : str, optional
+        Such as "%d/%m/%y".
+    sheet : str, optional
+        The default is the one with the most cells.
+
+    Raises
+    ------
+    InputError
+        If the file is ragged, ambiguous, damaged or past a limit. The message says where and why.
+    """
+    missing, text = ((given,) if isinstance(given, str) else tuple(map(str, given)) for given in (missing, text))
+    source = TableFile(
+        path, ReadOptions(separator, decimal, encoding, header, skip_rows, missing, text, date_format, sheet)
+    )
+    frame = source.read()
+    for message in source.findings.warnings:
+        warn(message)
+    return frame
+
+
+class TableFile:
+    """A file or a folder of them, and what reading it has shown."""
+
+    def __init__(self, path: str | os.PathLike[str], options: ReadOptions) -> None:
+        self.path, self.options, self.findings = os.fspath(path), options, Findings()
+        self.files = [Path(self.path)]
+        self._piped: bytes | None = None
+        if self.path == "-":
+            self._piped = sys.stdin.buffer.read()
+        elif Path(path).is_dir():
+            inside = (each for each in Path(path).rglob("*") if each.is_file() and each.suffix.lower() in _SUFFIXES)
+            self.files = sorted(
+                (each for each in inside if not any(part[0] in "._" for part in each.relative_to(path).parts)),
+                key=_natural_order,
+            )
+            if not self.files:
+                raise InputError(f"The folder {self.path} holds no CSV or Parquet file.")
+        elif not Path(path).is_file():  # a pipe can only be read once
+            self._piped = Path(path).read_bytes()
+        self._separator: str | None = None
+        self._kinds: dict[str, Kind] | None = None
+        self._unused: set[str] = set()
+        self._text_rows, self._parquet_rows = 0, dict[Path, int]()
+
+    @property
+    def size(self) -> int:
+        return sum(each.stat().st_size for each in self.files) if self._piped is None else len(self._piped)
+
+    def read(self) -> pl.DataFrame:
+        """The whole table."""
+        with self._named_errors():
+            raw: list[tuple[pl.DataFrame, bool]] = []
+
+            def load(plain: bool) -> list[tuple[pl.DataFrame, bool]]:
+                raw[:] = self._raw(streaming=False, plain=plain)
+                return raw
+
+            self._decide(load)
+            return pl.concat(self._typed(raw), how="vertical_relaxed")
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The table, a part at a time. Text is read once more at first, to settle its types."""
+        with self._named_errors():
+            self._settle()
+            yield from self._typed(self._raw(streaming=True, plain=self._plain))
+
+    def count_rows(self) -> int:
+        with self._named_errors():
+            self._settle()
+            return self._text_rows + sum(self._parquet_rows.values())
+
+    def pieces(self) -> list[Callable[[], pl.DataFrame]]:
+        """The table as functions that each read a part, for any process that sees the same files."""
+        if self._piped is not None:
+            raise InputError("A cluster's workers read the files themselves, so the data cannot be piped.")
+        self.count_rows()
+        found: list[Callable[[], pl.DataFrame]] = []
+        for file in self.files:
+            own = copy.copy(self)
+            own.path, own.files = (
+                str(Path(self.path).resolve()),
+                [Path(self.path).resolve() / file.relative_to(self.path)],
+            )
+            rows = self._parquet_rows.get(file)
+            spans = [None] if rows is None else _spans(rows, len(pl.read_parquet_schema(file)))
+            found += [partial(own._piece, span) for span in spans]
+        return found
+
+    def _piece(self, span: tuple[int, int] | None) -> pl.DataFrame:
+        with self._named_errors():
+            raw = (
+                self._raw(streaming=False, plain=self._plain)
+                if span is None
+                else [(self._parquet().slice(*span).collect(), False)]
+            )
+            return pl.concat(self._typed(raw))
+
+    def _settle(self) -> None:
+        if self._kinds is None:
+            self._decide(lambda plain: self._raw(streaming=True, plain=plain, text_only=True))
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        self._current = self.files[0]
+        try:
+            yield
+        except (InputError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            cause = (
+                str(error)
+                if isinstance(error, InputError)
+                else f"It cannot be read ({(str(error).splitlines() or ['damaged'])[0][:200]})."
+            )
+            raise InputError(f"{'Standard input' if self.path == '-' else self._current}: {cause}") from None
+
+    def _decide(self, load: Callable[[bool], Iterable[tuple[pl.DataFrame, bool]]]) -> None:
+        """Settle each text column's kind. polars may parse plain numbers unless commas are decimal marks."""
+        options = self.options
+        for self._plain in (options.decimal != "," and not options.missing, False):
+            evidence: dict[str, Evidence] = {}
+            self._text_rows = 0
+            for frame, is_text in load(self._plain):
+                self._text_rows += frame.height * is_text
+                for column in frame if is_text else ():
+                    own = evidence.setdefault(column.name, Evidence())
+                    if options.expected is None or column.name in options.expected:
+                        own.add(column, options)
+                    elif column.dtype == pl.String:
+                        own.add(column.head(300), options)  # for the file's decimal mark
+            if not (
+                any(each.decimal == "," for each in evidence.values())
+                and any(each.counts["parsed"] for each in evidence.values())
+            ):
+                break
+        self._unused = {
+            name
+            for name, own in evidence.items()
+            if name in self._nameless
+            and not own.counts["cells"]
+            and (options.expected is None or name not in options.expected)
+        }
+        if self._unused:
+            self.findings.note("blank columns skipped")
+        self._kinds = decide(evidence, self._separator, options, self.findings)
+
+    def _typed(self, raw: Iterable[tuple[pl.DataFrame, bool]]) -> Iterator[pl.DataFrame]:
+        assert self._kinds is not None
+        names, row = None, 1
+        for frame, is_text in raw:
+            names = names or frame.columns
+            if set(frame.columns) != set(names):
+                raise InputError(
+                    f"Its columns differ from the first file's: {listed(sorted(set(frame.columns) ^ set(names)))}."
+                )
+            kinds = self._kinds if is_text else self._kinds_in_parquet(frame)
+            yield convert(
+                frame.select(pl.nth([frame.get_column_index(name) for name in names if name not in self._unused])),
+                kinds,
+                self.options,
+                self.findings,
+                row,
+            )
+            row += frame.height
+
+    def _kinds_in_parquet(self, frame: pl.DataFrame) -> dict[str, Kind]:
+        """Its types stand, except where the user or a model asks for others."""
+        kinds = dict.fromkeys(self.options.text, Kind("text"))
+        for name, expected in (self.options.expected or {}).items():
+            if name in frame.schema and (
+                frame[name].dtype == pl.String or (expected.kind == "text" and not frame[name].dtype.is_float())
+            ):
+                kinds[name] = Kind("moment" if expected.kind == "date" else expected.kind, expected.format, expected)
+        return kinds
+
+    def _raw(self, *, streaming: bool, plain: bool, text_only: bool = False) -> Iterator[tuple[pl.DataFrame, bool]]:
+        """Frames under their final names, and whether each came from text."""
+        self._nameless: set[str] = set()
+        for self._current in self.files:  # noqa: B020
+            with self._current.open("rb") if self._piped is None else io.BytesIO(self._piped) as stream:
+                magic = stream.read(8)
+                stream.seek(0)
+                is_workbook = magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+                if self.options.sheet is not None and not is_workbook:
+                    raise InputError("It is not a workbook, so --sheet does not apply.")
+                if magic.startswith(b"PAR1") and not magic[4:].isalnum() and magic[4:5] not in b",;\t":
+                    lazy = self._parquet()
+                    height = self._parquet_rows[self._current] = lazy.select(pl.len()).collect().item()
+                    # Slices, because polars' own streaming reads far ahead.
+                    for span in (
+                        [] if text_only else _spans(height, len(lazy.collect_schema())) if streaming else [(0, height)]
+                    ):
+                        yield lazy.slice(*span).collect(), False
+                elif is_workbook:
+                    rows = sheet_records(stream.read(), self.options.sheet, self.findings)
+                    layout = find_layout(rows, self.options, self.findings)
+                    frame = tidy_frame(
+                        (row for row in rows if row.line >= layout.first_line),
+                        layout,
+                        self.findings,
+                        is_last=True,
+                        keep_blank=False,
+                    )
+                    yield frame.rename(dict(zip(frame.columns, self._names(layout), strict=True))), True
+                else:
+                    yield from ((frame, True) for frame in self._text(stream, streaming, plain))
+
+    def _parquet(self) -> pl.LazyFrame:
+        if replace(self.options, expected=None, headless=(), text=(), missing=()) != ReadOptions():
+            raise InputError("It is Parquet, which has its own types, so the options for text do not apply.")
+        lazy = pl.scan_parquet(self._current.resolve() if self._piped is None else self._piped, glob=False)
+        names = lazy.collect_schema().names()
+        if len(names) > MOST_COLUMNS:
+            raise InputError(f"It has more columns than the limit of {MOST_COLUMNS:,}.")
+        # A folder such as region=north/ holds a column that its files leave out.
+        folders = (
+            [part.split("=", 1) for part in self._current.relative_to(self.path).parts[:-1] if "=" in part]
+            if self._piped is None
+            else []
+        )
+        lazy = lazy.with_columns(
+            pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, dtype=pl.String).alias(key)
+            for key, value in folders
+            if key not in names
+        )
+        names = lazy.collect_schema().names()
+        return lazy.rename(dict(zip(names, self._matched(names), strict=True)))
+
+    def _text(self, stream: IO[bytes], streaming: bool, plain: bool) -> Iterator[pl.DataFrame]:
+        options, findings = self.options, self.findings
+        parts = encoding.chunks(stream, options.encoding, findings, BATCH_BYTES if streaming else _FIRST_BYTES)
+        first = next(parts, b"")
+        while _line_start(first, (options.skip_rows or 0) + 5) == len(first) < encoding.MOST_LINE_BYTES and (
+            more := next(parts, b"")
+        ):
+            first += more
+        # The head holds some whole lines, however long they are.
+        end = start = _line_start(first, options.skip_rows or 0)
+        for _ in range(4):
+            end = first.find(b"\n", end + encoding.HEAD_BYTES // 4) + 1 or len(first)
+        if end - start > encoding.MOST_LINE_BYTES:
+            raise InputError(f"Its first lines are longer than the limit of {encoding.MOST_LINE_BYTES // 2**20} MiB.")
+        head = first[start:end].decode().rstrip("\x1a")
+        separator, quote = choose_dialect(head, options)
+        self._separator = separator
+        if separator != ",":
+            findings.note("separated by " + {"\t": "tabs", ";": "semicolons", "|": "pipes"}.get(separator, separator))
+        layout = find_layout(
+            records(head, separator, quote, (options.skip_rows or 0) + 1, complete=False), options, findings
+        )
+        names = self._names(layout)
+        wanted = [
+            plain
+            and separator != ";"
+            and (
+                name not in options.text
+                if options.expected is None
+                else name in options.expected and options.expected[name].kind == "number"
+            )
+            for name in names
+        ]
+        types, line = plain_types(layout, wanted), layout.first_line
+        types = [
+            pl.String() if kind == pl.Date and (options.expected or options.date_format) else kind for kind in types
+        ]
+        start = _line_start(first, line - 1)
+        if not streaming:
+            stream.seek(0)
+            # polars maps a file that needs no recoding, which is much quicker than reading it.
+            if (
+                self._piped is None
+                and options.encoding is None
+                and stream.read(len(first) + 3).removeprefix(codecs.BOM_UTF8).startswith(first)
+            ):
+                if (
+                    frame := clean_frame(
+                        self._current.resolve(), start, (separator, quote), layout, types, is_last=True
+                    )
+                ) is not None:
+                    yield frame.rename(dict(zip(frame.columns, names, strict=True)))
+                    return
+            stream.seek(0)
+            parts = encoding.chunks(stream, options.encoding, findings, None)
+            first = next(parts)
+            start = _line_start(first, line - 1)
+        for raw, following in itertools.pairwise(itertools.chain([first], parts, [b""])):
+            frame = clean_frame(raw, start, (separator, quote), layout, types, is_last=not following)
+            if frame is None:
+                rows = records(raw[start:].decode().rstrip("\x1a"), separator, quote, line)
+                frame = tidy_frame(
+                    rows,
+                    layout,
+                    findings,
+                    is_last=not following,
+                    keep_blank=options.expected is not None and len(names) <= 3,
+                )
+            yield frame.rename(dict(zip(frame.columns, names, strict=True)))
+            line, start = line + (raw.count(b"\n", start) if following else 0), 0
+
+    def _names(self, layout: Layout) -> list[str]:
+        given = layout.names
+        if layout.header is None and self.options.headless:
+            if len(given) not in (len(self.options.headless), len(self.options.headless) - 1):
+                raise InputError(
+                    f"It has no header and {len(given)} columns, but the training file had {len(self.options.headless)}. Add a header."
+                )
+            if len(given) < len(self.options.headless):
+                self.findings.warn(
+                    "The file has no header and one column fewer than the training file. It is taken to lack the last."
+                )
+        names: dict[str, None] = {}
+        taken = set(given)
+        for place, name in enumerate(given, 1):
+            stem = name or (f"col{place}" if layout.header is None or place > 1 else "(unnamed)")
+            unique = next(
+                each
+                for each in itertools.chain([stem], (f"{stem}_{count}" for count in itertools.count(2)))
+                if each not in names and (each == name or each not in taken)
+            )
+            if name and unique != name:
+                self.findings.warn(f"More than one column is called {name!r}; a later one is read as {unique!r}.")
+            self._nameless.update([] if name else [unique])
+            names[unique] = None
+        return self._matched(list(names))
+
+    def _matched(self, names: Sequence[str]) -> list[str]:
+        if absent := [name for name in self.options.text if name not in names]:
+            raise unknown("In --text, the column", absent[0], names)
+        lacking = [name for name in self.options.expected or () if name not in names]
+        matches = near_matches([name for name in names if name not in (self.options.expected or ())], lacking)
+        matches = {name: known for name, known in matches.items() if list(matches.values()).count(known) == 1}
+        for name, known in matches.items():
+            self.findings.note(f"{name!r} read as {known!r}")
+        return [matches.get(name, name) for name in names]
+
+
+def _spans(rows: int, columns: int) -> list[tuple[int, int]]:
+    return [(start, batch_rows(columns)) for start in range(0, max(1, rows), batch_rows(columns))]
+
+
+def _line_start(raw: bytes, lines: int) -> int:
+    """Where the text is after so many lines."""
+    ends = itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", raw), lines)
+    return max((end.end() for end in ends), default=0)
+
+
+def _natural_order(path: Path) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", str(path))]

@@ -1,0 +1,117 @@
+"""Numbers, dates and missing values as people write them."""
+
+import polars as pl
+
+# In a column of text only the spellings that could hardly be a level count as missing.
+MISSING_AMONG_TEXT = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
+MISSING_AMONG_VALUES = frozenset(
+    [
+        *(text.casefold() for text in MISSING_AMONG_TEXT),
+        *(
+            "none",
+            "nil",
+            "nat",
+            "-nan",
+            "n.a.",
+            "n/d",
+            "missing",
+            ".",
+            "..",
+            "-",
+            "--",
+            "---",
+            "\N{EN DASH}",
+            "\N{EM DASH}",
+        ),
+        *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    ]
+)
+DATE_ORDERS = ("ymd", "dmy", "mdy")
+
+UNIT = r"(?:R\$|US\$|\p{Sc}|%|USD|EUR|GBP|CHF|JPY)"
+_MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+_MONTH_NUMBERS = {
+    name: str(number) for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3], month[:4])
+}
+_DATE = (
+    r"^(?<a>[0-9]{1,4}|[a-z]{3,9})[-/., ]+(?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?<c>[0-9]{1,4})"
+    r"(?:[t, ]+(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>[ap]m)?"
+    r" ?(?:z|utc|(?<sign>[-+])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+
+
+def bare_numbers(cells: pl.Series) -> pl.Series:
+    """Without currency and percent signs, and with any way of writing a minus made plain."""
+    return (
+        cells.str.replace_many(
+            {
+                "\N{MINUS SIGN}": "-",
+                "\N{NO-BREAK SPACE}": " ",
+                "\N{NARROW NO-BREAK SPACE}": " ",
+                "\N{THIN SPACE}": " ",
+                "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+            }
+        )
+        .str.replace(f" *{UNIT} *", "")
+        .str.replace(r"^\(([0-9., ']+)\)$|^([0-9., ']+)-$", "-${1}${2}")
+    )
+
+
+def plain_numbers(bare: pl.Series, decimal: str) -> pl.Series:
+    """As Python would write them, or null where a cell is no number under that decimal mark."""
+    point, group = ("\\.", ",") if decimal == "." else (",", "\\.")
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{group} '][0-9]{{3}})+|[1-9][0-9]?({group}[0-9]{{2}})+{group}[0-9]{{3}}"
+    valid = bare.str.contains(f"^[-+]?((({whole})({point}[0-9]*)?|{point}[0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity))$")
+    plain = bare.str.replace_many({group[-1]: "", " ": "", "'": "", decimal: "."})
+    return pl.select(pl.when(valid).then(plain)).to_series()
+
+
+def dates(cells: pl.Series, order: str) -> pl.Series:
+    """Moments in UTC, or null. `order` is one of `DATE_ORDERS`, or a strftime format."""
+    if order not in DATE_ORDERS:
+        found = cells.str.to_datetime(order, strict=False, time_unit="us")
+        return (
+            found.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            if getattr(found.dtype, "time_zone", None)
+            else found
+        )
+    parts = dict(zip(order, map(pl.col, "abc"), strict=True))
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    year = pl.when(parts["y"].str.len_chars() == 4).then(parts["y"])
+    day = pl.concat_str(year, parts["m"].replace(_MONTH_NUMBERS), parts["d"], separator="-").str.to_datetime(
+        "%Y-%m-%d", strict=False, time_unit="us"
+    )
+    hour = (
+        pl.when(pl.col("half").is_null())
+        .then(number("hour"))
+        .otherwise(number("hour") % 12 + 12 * (pl.col("half") == "pm"))
+    )
+    zone = (number("zone") * 60 + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    microseconds = (((hour * 60 + number("minute") - zone) * 60 + number("second")) * 1e6).round().cast(pl.Int64)
+    return (
+        cells.str.to_lowercase()
+        .str.extract_groups(_DATE)
+        .struct.unnest()
+        .select(day + microseconds.cast(pl.Duration("us")))
+        .to_series()
+    )
+
+
+def look_like_dates(cells: pl.Series) -> pl.Series:
+    return cells.str.to_lowercase().str.contains(_DATE) & ~cells.str.contains(r"^[0-9]+\.00\.")  # 18.00.00 is a time
