@@ -1,7 +1,10 @@
-"""Small models that agree with what you know: the ICP optimizer and its rule ensemble."""
+"""Small models that agree with what you know: the ICP optimizer and its rule ensemble.
+
+The names exported here are the whole public interface. The modules beneath are not part of it.
+"""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+import typing
 
 __version__ = "1.0.0"
 
@@ -9,35 +12,72 @@ __version__ = "1.0.0"
 _HOMES = {
     "errors": ["ConstraintError", "DataWarning", "InputError"],
     "estimators.linear": ["ICPLinearClassifier", "ICPLinearRegressor"],
+    "estimators.overrides": ["AddCut", "DropFeature", "MoveCut", "Pin"],
+    "estimators.points": ["bedside_score", "scorecard"],
+    "estimators.refitting": ["refit"],
     "estimators.rules": ["ICPRuleClassifier", "ICPRuleRegressor"],
+    "export.formats": ["export_model"],
     "model.conditions": ["Condition", "Rule"],
     "model.files": ["load"],
     "model.rule_model": ["RuleModel"],
-    "solver.constraints": [
-        "Bounds",
-        "Constraint",
-        "MaxColumns",
-        "MaxGroups",
-        "MaxL1",
-        "MaxL2",
-        "OrderByStrength",
-        "Ordering",
-        "Signs",
-    ],
+    "report.auditing": ["Audit", "audit"],
+    "report.comparing": ["Comparison", "compare"],
+    "report.page": ["write_report"],
+    "report.plots": ["plot_calibration", "plot_descent", "plot_feature", "plot_roc", "plot_sizes", "plot_waterfall"],
+    "solver.constraints": ["Constraint"],
+    "solver.declared": ["Bounds", "OrderByStrength", "Ordering", "Signs"],
+    "solver.limits": ["MaxColumns", "MaxGroups", "MaxL1", "MaxL2"],
     "solver.linear": ["solve"],
     "solver.progress": ["Solution", "Step"],
     "solver.settings": ["ICP"],
     "tables.reader": ["read_table"],
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_MODULE_OF)
 
+if typing.TYPE_CHECKING:
+    from icpath.errors import ConstraintError as ConstraintError, DataWarning as DataWarning, InputError as InputError
+    from icpath.estimators.linear import (
+        ICPLinearClassifier as ICPLinearClassifier,
+        ICPLinearRegressor as ICPLinearRegressor,
+    )
+    from icpath.estimators.overrides import AddCut as AddCut, DropFeature as DropFeature, MoveCut as MoveCut, Pin as Pin
+    from icpath.estimators.points import bedside_score as bedside_score, scorecard as scorecard
+    from icpath.estimators.refitting import refit as refit
+    from icpath.estimators.rules import ICPRuleClassifier as ICPRuleClassifier, ICPRuleRegressor as ICPRuleRegressor
+    from icpath.export.formats import export_model as export_model
+    from icpath.model.conditions import Condition as Condition, Rule as Rule
+    from icpath.model.files import load as load
+    from icpath.model.rule_model import RuleModel as RuleModel
+    from icpath.report.auditing import Audit as Audit, audit as audit
+    from icpath.report.comparing import Comparison as Comparison, compare as compare
+    from icpath.report.page import write_report as write_report
+    from icpath.report.plots import (
+        plot_calibration as plot_calibration,
+        plot_descent as plot_descent,
+        plot_feature as plot_feature,
+        plot_roc as plot_roc,
+        plot_sizes as plot_sizes,
+        plot_waterfall as plot_waterfall,
+    )
+    from icpath.solver.constraints import Constraint as Constraint
+    from icpath.solver.declared import (
+        Bounds as Bounds,
+        OrderByStrength as OrderByStrength,
+        Ordering as Ordering,
+        Signs as Signs,
+    )
+    from icpath.solver.limits import MaxColumns as MaxColumns, MaxGroups as MaxGroups, MaxL1 as MaxL1, MaxL2 as MaxL2
+    from icpath.solver.linear import solve as solve
+    from icpath.solver.progress import Solution as Solution, Step as Step
+    from icpath.solver.settings import ICP as ICP
+    from icpath.tables.reader import read_table as read_table
+else:
+    __all__ = sorted(_MODULE_OF)
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'icpath' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"icpath.{_MODULE_OF[name]}"), name)
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'icpath' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"icpath.{_MODULE_OF[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    def __dir__():
+        return [*__all__, "__version__"]

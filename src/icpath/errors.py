@@ -41,6 +41,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
 
 
+def counted(count: float, noun: str) -> str:
+    """Such as "1 row" or "2,500 rows"."""
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+
+
 def unknown(what: str, given: object, choices: Collection[object]) -> InputError:
     """An error for a name that is not among the choices, which suggests the nearest."""
     by_spelling = {str(choice).casefold().strip(): choice for choice in choices}

@@ -133,3 +133,12 @@ def on_cluster(client: Any, tasks: Sequence[Any]) -> Iterator[Unread]:
         raise ConnectionError(f"The Dask scheduler was lost, or cancelled the fit ({type(error).__name__}).") from error
     finally:
         _release(link.held)
+
+
+def results(client: Any, functions: Sequence[Callable[[], Any]]) -> list[Any]:
+    """What these functions return when workers call them."""
+    with on_cluster(client, ()) as parts:
+        futures = [client.submit(function, pure=False) for function in functions]
+        parts.link.held += futures
+        parts.link.wait(futures)
+        return list(client.gather(futures))

@@ -80,10 +80,10 @@ def _fitted(ensemble: Any, names: Sequence[str], batch: Batch, random_state: Any
     def numbers(column: Column) -> Floats:
         if isinstance(column, Numbers):
             return column.values
-        ranks = np.arange(len(column.levels)) if column.ordered else np.argsort(np.argsort(column.levels))  # type: ignore[arg-type]
+        ranks = np.arange(len(column.levels)) if column.ordered else np.argsort(np.argsort(column.levels))
         return column.recoded(ranks.tolist(), np.nan, float)
 
-    target = numbers(batch.target)
+    target: Any = numbers(batch.target)
     if not isinstance(batch.target, Numbers):
         target = np.unique(target, return_inverse=True)[1]
     ensemble = clone(ensemble)

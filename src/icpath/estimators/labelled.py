@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.errors import ConstraintError, InputError, listed
+from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.estimators.base import target_column
-from icpath.model.conditions import Rule
+from icpath.model.conditions import Rule, Tally
 from icpath.model.features import Feature
 from icpath.model.records import Training
 from icpath.model.rule_model import RuleModel
@@ -25,7 +25,7 @@ from icpath.solver.constraints import Constraint
 from icpath.solver.linear import checked_constraints
 from icpath.solver.losses import Loss
 from icpath.solver.targets import check_some_weight
-from icpath.tables.columns import Levels
+from icpath.tables.columns import Level, Levels
 
 
 def labelled_batch(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Batch:
@@ -55,6 +55,14 @@ def labelled_batch(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Batc
     return batch
 
 
+def class_weight_of(model: RuleModel) -> Any:
+    """The option as it was given. The settings are JSON, in which every key has become text."""
+    given = model.settings.get("class_weight")
+    if not isinstance(given, dict):
+        return given
+    return {label: given.get(str(label), given.get(f"{label}.0", 1.0)) for label in model.classes}
+
+
 @dataclass(frozen=True, eq=False)
 class Labelled:
     model: RuleModel
@@ -64,18 +72,23 @@ class Labelled:
     def for_fitting(cls, model: RuleModel, X: Any, y: Any, sample_weight: Any) -> "Labelled":
         """With every class present, and weighted as it was when the model was fitted."""
         batch = labelled_batch(model, X, y, sample_weight)
-        if not model.classes:
-            return cls(model, batch)
-        totals = {label: weight for label, weight in (profile_classes(batch).weights or {}).items() if weight}
-        if len(totals) < len(model.classes):
-            raise InputError(
-                f"The target lacks the class {listed(label for label in model.classes if label not in totals)}."
-            )
-        if isinstance(class_weight := model.settings.get("class_weight"), dict):
-            class_weight = {
-                label: class_weight.get(str(label), class_weight.get(f"{label}.0", 1.0)) for label in totals
-            }
-        return cls(model, batch.reweighted(class_weight and class_weights_for(class_weight, totals)))
+        training, class_weight = model._training, model.settings.get("class_weight")
+        if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
+            warn("The model was fitted with weights, but these rows have none. Give sample_weight if they should.")
+        data = cls(model, batch)
+        if lacking := [label for label in model.classes if label not in data._class_totals]:
+            raise InputError(f"The target lacks the class {listed(lacking)}.")
+        return data.reweighted()
+
+    @cached_property
+    def _class_totals(self) -> dict[Level, float]:
+        return {label: weight for label, weight in (profile_classes(self.batch).weights or {}).items() if weight}
+
+    def reweighted(self) -> "Labelled":
+        """Under the class weights with which the model was fitted."""
+        if (class_weight := class_weight_of(self.model)) is None:
+            return self
+        return replace(self, batch=self.batch.reweighted(class_weights_for(class_weight, self._class_totals)))
 
     @cached_property
     def slots(self) -> Array:
@@ -101,6 +114,10 @@ class Labelled:
             take_survey(InMemory(self.binned), view, features, self.model._offset is not None) for view in self.views
         ]
 
+    @cached_property
+    def overall(self) -> Tally:
+        return tallies(sums_by_bin(self.surveys, len(self.model._features))[:1])[0]
+
     def base_rates(self, index: int, rules: Array) -> tuple[Floats, Floats]:
         """Each rule's weight, and the difference in base rates between where it holds and where not."""
         survey = self.surveys[index]
@@ -117,7 +134,8 @@ class Labelled:
         custom, record = checked_constraints(constraints), self.model._limits
         if len(custom) < len(record.custom):
             raise ConstraintError(
-                f"The model was fitted under {listed(record.custom)}, which a model cannot hold. Pass it again in constraints."
+                f"The model was fitted under {listed(record.custom)}, which a model cannot hold. "
+                "Pass it again in constraints."
             )
         return RuleLimits(record, tuple(custom))
 
@@ -140,13 +158,14 @@ class Labelled:
             for place, feature in enumerate(model._features)
             if feature.name in used
         )
-        overall = tallies(sums_by_bin(surveys, len(model._features))[:1])[0]
         bands = score_distribution(InMemory(self.binned), scorers[model._target.leading])
         training = Training(
-            self.batch.table.rows, float(self.binned.target.sum(dtype=float)), overall, model._training.width, *bands
+            self.batch.table.rows,
+            float(self.binned.target.sum(dtype=float)),
+            self.overall,
+            model._training.width,
+            *bands,
         )
-        intercept = scorers[0].intercept if len(scorers) == 1 else tuple(scorer.intercept for scorer in scorers)
+        starts = scorers[0].intercept if len(scorers) == 1 else tuple(scorer.intercept for scorer in scorers)
         pins = tuple(pin for pin in model._pins if pin.feature in used)
-        return replace(
-            model, rules=tuple(rules), intercept=intercept, _features=features, _training=training, _pins=pins
-        )
+        return replace(model, rules=tuple(rules), intercept=starts, _features=features, _training=training, _pins=pins)

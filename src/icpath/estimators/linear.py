@@ -15,17 +15,9 @@ from icpath.estimators.base import ICPEstimator
 from icpath.estimators.rule_options import offset_of
 from icpath.rules.directions import by_name
 from icpath.rules.fit import class_weights_for
-from icpath.solver.constraints import (
-    Constraint,
-    Declared,
-    Evidence,
-    Interval,
-    MaxColumns,
-    MaxL1,
-    MaxL2,
-    check_interval,
-    linear_sign,
-)
+from icpath.solver.constraints import Constraint, Interval
+from icpath.solver.declared import Declared, Evidence, check_interval, linear_sign
+from icpath.solver.limits import MaxColumns, MaxL1, MaxL2
 from icpath.solver.linear import checked_constraints, solve_matrix
 from icpath.solver.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, class_probabilities, inverse_link
 from icpath.solver.matrices import as_matrix

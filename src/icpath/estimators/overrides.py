@@ -60,7 +60,8 @@ class Pin:
         line = next(group for group in slot_groups(feature, own) if slot in group)
         if value and not any(rule_mask(feature, rule) >> slot & 1 for rule in own):
             raise ConstraintError(
-                f"{slots_text(feature, line)} is the reference line, which is 0 by definition. Pin another line of {feature.name!r}, or add a cut."
+                f"{slots_text(feature, line)} is the reference line, which is 0 by definition. "
+                f"Pin another line of {feature.name!r}, or add a cut."
             )
         kept = [
             each
@@ -95,7 +96,8 @@ class MoveCut:
         )
         if old not in cuts:
             raise InputError(
-                f"{feature.name!r} has no cut at {_text(feature, old)}. Its cuts are: {', '.join(_text(feature, cut) for cut in cuts)}."
+                f"{feature.name!r} has no cut at {_text(feature, old)}. Its cuts are: "
+                f"{', '.join(_text(feature, cut) for cut in cuts)}."
             )
         if new in cuts:
             raise InputError(f"{feature.name!r} already has a cut at {_text(feature, new)}.")
@@ -206,7 +208,7 @@ def _with_cuts(model: RuleModel, feature: Feature, cuts: set[float]) -> RuleMode
         raise InputError(f"{feature.name!r} has no room for another cut.")
     new, added = tuple(sorted(cuts)), len(cuts) - len(feature.cuts)
     # The typical interval is the one that holds the middle of the old one.
-    ends = [cut for cut in feature.cuts[max(0, feature.typical - 1) : feature.typical + 1]] or [math.inf]
+    ends = feature.cuts[max(0, feature.typical - 1) : feature.typical + 1] or (math.inf,)
     middle = math.nextafter(ends[0], math.inf) if feature.typical == len(feature.cuts) else sum(ends) / len(ends)
     empty = Tally(0.0, 0.0, (0.0,) * len(model._parts))
     unseen = tuple(slot + added for slot in feature.unseen)

@@ -16,8 +16,8 @@ from icpath.model.features import rule_scores
 from icpath.model.records import Points
 from icpath.model.rule_model import RuleModel
 from icpath.rules.binned import Scorer, loss_sums, slope_moments
-from icpath.solver.constraints import Bounds as CoefficientBounds
 from icpath.solver.constraints import Constraint
+from icpath.solver.declared import Bounds as CoefficientBounds
 from icpath.solver.linear import solve
 from icpath.solver.region import Region, constraint_name
 from icpath.solver.rows import Curvature
@@ -86,7 +86,8 @@ def bedside_score(
         raise InputError("max_points may be at most 1,000. For finer points, use a scorecard.")
     if model._pins:
         raise ConstraintError(
-            "A bedside score chooses its own scale, which would break the model's pins. Make the score first, then pin its points."
+            "A bedside score chooses its own scale, which would break the model's pins. Make the score first, "
+            "then pin its points."
         )
     data, part = _labelled(model, X, y, sample_weight), model._parts[0]
     points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
@@ -134,7 +135,8 @@ def on_scale(data: Labelled, coef: Floats, intercept: float, constraints: Sequen
     )
     if points is None:
         raise ConstraintError(
-            f"No whole points were found that keep {' and '.join(map(constraint_name, region.constraints[len(coef) :]))}."
+            "No whole points were found that keep "
+            f"{' and '.join(map(constraint_name, region.constraints[len(coef) :]))}."
         )
     shares = data.base_rates(0, part.encoded)[0] / data.surveys[0].total_weight
     centred = intercept + float(shares @ (coef - points * scale.unit))  # the mean score stays as it was

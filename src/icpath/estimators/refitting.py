@@ -74,7 +74,8 @@ def refit(
         and (size := max(len(part.rules) for part in model._parts)) > model._limits.max_rules
     ):
         raise ConstraintError(
-            f"That would make {size} rules and break max_rules={model._limits.max_rules}. Raise max_rules, or drop a feature."
+            f"That would make {size} rules and break max_rules={model._limits.max_rules}. Raise max_rules, "
+            "or drop a feature."
         )
 
     data = Labelled.for_fitting(model, X, y, sample_weight)
@@ -98,7 +99,8 @@ def refit(
                 if rule.coef == UNFITTED and not value:
                     feature = model._feature(rule.features[0])
                     raise ConstraintError(
-                        f"The rule {rule.text} would point against the direction {feature.direction!r} of {feature.name!r}, or holds for no row."
+                        f"The rule {rule.text} would point against the direction {feature.direction!r} of "
+                        f"{feature.name!r}, or holds for no row."
                     )
             coefs.append(position.coef)
             intercepts.append(position.intercept)
@@ -110,7 +112,8 @@ def refit(
     for feature in refitted._features:
         if not keeps_shape(feature, refitted.rules, model.pos_label):
             raise ConstraintError(
-                f"Together, the new cuts would break the direction {feature.direction!r} of {feature.name!r}. Add them one at a time."
+                f"Together, the new cuts would break the direction {feature.direction!r} of {feature.name!r}. "
+                "Add them one at a time."
             )
     if changes:
         return refitted

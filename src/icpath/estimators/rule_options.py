@@ -35,7 +35,8 @@ def offset_of(options: Any, columns: Sequence[str], loss: Loss) -> Offset | None
     option, column = ("offset", offset) if exposure is None else ("exposure", exposure)
     if not isinstance(column, str | int | np.integer):
         raise InputError(f"{option} must be the name of a column of X, so that scoring finds it too.")
-    return Offset(*by_name(option, {column: None}, columns), is_exposure=exposure is not None)
+    (name,) = by_name(option, {column: None}, columns)
+    return Offset(name, is_exposure=exposure is not None)
 
 
 def make_request(
@@ -51,7 +52,8 @@ def make_request(
     names = [name for name in columns if offset is None or name != offset.column]
     if not names or len(names) > MOST_COLUMNS:
         raise InputError(
-            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset, but there are {len(names):,}."
+            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset, "
+            f"but there are {len(names):,}."
         )
     solver, max_rules = checked_solver(options.solver), options.max_rules
     check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
@@ -118,18 +120,20 @@ def make_request(
 
 
 def _refuse_impossible(options: Any, loss: Loss, solver: ICP, *, in_memory: bool) -> None:
-    if np.ndim(solver.start):  # type: ignore[arg-type]
+    if np.ndim(solver.start):
         raise InputError("A rule model's columns are not known beforehand, so start cannot be a vector.")
     if solver.order != "newton":
         if options.max_conditions == 2 or options.rule_cost is not None:
             raise InputError(f"max_conditions=2 and rule_cost need the default order, not {solver.order!r}.")
         if not in_memory:
             raise InputError(
-                f"order={solver.order!r} takes thousands of passes, so it needs the rows in memory. Use the default order."
+                f"order={solver.order!r} takes thousands of passes, so it needs the rows in memory. "
+                "Use the default order."
             )
     if loss.has_kink and not in_memory:
         raise InputError(
-            f"The {loss.name} loss needs the rows in memory, because its line search is not a sum. Use a smooth loss, such as log_loss or huber."
+            f"The {loss.name} loss needs the rows in memory, because its line search is not a sum. Use a smooth loss, "
+            "such as log_loss or huber."
         )
 
 

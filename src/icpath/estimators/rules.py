@@ -133,7 +133,8 @@ class _RuleEstimator(ICPEstimator):
         if not table.rows or not table.names:
             what = "sample" if table.names else "feature"
             raise InputError(
-                f"Found array with 0 {what}(s) (shape=({table.rows}, {len(table.names)})) while a minimum of 1 is required."
+                f"Found array with 0 {what}(s) (shape=({table.rows}, "
+                f"{len(table.names)})) while a minimum of 1 is required."
             )
         columns = self._note_columns(table.names, table.named)
         offset = offset_of(self, columns, loss)
@@ -157,8 +158,8 @@ class _RuleEstimator(ICPEstimator):
         self.n_features_in_ = len(columns)
         if named:
             self.feature_names_in_ = np.array(columns, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return columns
 
     @property
@@ -267,10 +268,10 @@ class ICPRuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         return self.classes_[self.model_._class_indices(self.model_.score(table, on_unseen=self.on_unseen))]
 
     def _decision_function(self, table: Table) -> Floats:
-        scores = self.model_.score(table, on_unseen=self.on_unseen)
+        scores: Floats = self.model_.score(table, on_unseen=self.on_unseen)
         return -scores if scores.ndim == 1 and self.model_.pos_label == self.model_.classes[0] else scores
 
-    def _predict_proba(self, table: Table) -> Floats:
+    def _predict_proba(self, table: Table) -> Any:
         return self.model_.predict_proba(table, on_unseen=self.on_unseen)
 
     def decision_function(self, X: Any) -> Floats:
@@ -357,5 +358,5 @@ class ICPRuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
         tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
         return tags
 
-    def _predict(self, table: Table) -> Array:
+    def _predict(self, table: Table) -> Any:
         return self.model_.predict(table, on_unseen=self.on_unseen)

@@ -30,7 +30,9 @@ class Lookup:
         for slot, group in enumerate(feature.groups):
             if by_slot[slot] != otherwise:
                 groups.setdefault(by_slot[slot], []).extend(group)
-        sets = [((code,), by_slot[feature.n_main + place]) for place, code in enumerate(feature.special)]
+        sets: list[tuple[tuple[Level, ...], float]] = [
+            ((code,), by_slot[feature.n_main + place]) for place, code in enumerate(feature.special)
+        ]
         sets += [(tuple(levels), value) for value, levels in groups.items()]
         steps = [(cut, by_slot[slot]) for slot, cut in enumerate(feature.cuts) if by_slot[slot] != by_slot[slot + 1]]
         return cls(feature, by_slot[feature.missing_slot], tuple(sets), tuple(steps), otherwise)

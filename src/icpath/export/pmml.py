@@ -89,7 +89,7 @@ def _expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
                 halves = (Apply(function, half) for half in (operands[: len(parts) // 2], operands[len(parts) // 2 :]))
                 parts = [_expression(half, sum_fields) for half in halves]
             return _apply(function, *parts)
-    return _constant(formula)  # type: ignore[arg-type]
+    return _constant(formula)
 
 
 def _lookup(lookup: Lookup) -> Element:

@@ -31,11 +31,9 @@ def to_python(model: RuleModel) -> str:
                 lines += _branches(term, "total +=")
             elif isinstance(term, Apply) and isinstance(term.operands[-1], Lookup):
                 coef, first, second = term.operands
-                lines += [
-                    *_branches(first, "first ="),
-                    *_branches(second, "second ="),
-                    f"    total += {coef!r} * first * second",
-                ]  # type: ignore[arg-type]
+                assert isinstance(first, Lookup) and isinstance(second, Lookup)
+                lines += [*_branches(first, "first ="), *_branches(second, "second =")]
+                lines.append(f"    total += {coef!r} * first * second")
             else:
                 lines += ["", f"    total += {_expression(term)}"]
         lines += ["", f"    out[{name!r}] = total"]
@@ -57,12 +55,8 @@ def _branches(lookup: Lookup, assignment: str) -> list[str]:
     tests = [("if x is None or x != x", lookup.missing)]
     tests += [(f"elif x in {levels!r}", score) for levels, score in lookup.sets]
     for cut, score in lookup.steps:
-        tests.append(
-            (
-                f"elif x <= {repr(to_datetime(cut)).removeprefix('datetime.') if feature.kind == 'date' else repr(cut)}",
-                score,
-            )
-        )
+        bound = repr(to_datetime(cut) if feature.kind == "date" else cut).removeprefix("datetime.")
+        tests.append((f"elif x <= {bound}", score))
     lines = ["", f"    x = {f'_moment({value})' if feature.kind == 'date' else value}"]
     if feature.kind == "number":  # so that a float32 is compared as a float64
         lines.append("    x = x if x is None else float(x)")

@@ -102,7 +102,7 @@ class _Writer:
                 return f"{function.upper()}({self.formula(operand)})"
             case Apply(function, operands):
                 return "(" + f" {function} ".join(map(self.formula, operands)) + ")"
-        return self.number(formula)  # type: ignore[arg-type]
+        return self.number(formula)
 
     def total(self, formula: Apply, *, whole: bool) -> str:
         terms = "\n    + ".join(map(self.formula, formula.operands))

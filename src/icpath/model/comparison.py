@@ -1,7 +1,8 @@
 """Two models' tables, side by side."""
 
 import itertools
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
@@ -11,15 +12,16 @@ from icpath.model.conditions import interval_text, levels_text, name_text
 from icpath.model.features import UNSEEN, Feature
 from icpath.model.lines import slot_scores
 from icpath.model.rule_model import Part, RuleModel
+from icpath.tables.columns import Level
+
+
+def _meaning(model: RuleModel) -> tuple[object, ...]:
+    return model.classes, model._target.events, model._target.link
 
 
 def compare_lines(first: RuleModel, second: RuleModel) -> pl.DataFrame:
     """Lines fine enough for both models, with each one's score there."""
-    if (first.classes, first.pos_label if len(first.classes) == 2 else None, first._target.link) != (
-        second.classes,
-        second.pos_label if len(second.classes) == 2 else None,
-        second._target.link,
-    ):
+    if _meaning(first) != _meaning(second):
         raise InputError("The models' scores mean different things: their classes, pos_label or link differ.")
     rows = []
     for parts in zip(first._parts, second._parts, strict=True):
@@ -50,14 +52,21 @@ def _feature_lines(
     known = [feature for feature in features if feature is not None]
     if len({(feature.is_numeric, feature.value_type) for feature in known}) > 1:
         raise InputError(f"The models treat {name!r} as different kinds of column.")
-    by_slot = [feature and slot_scores(feature, part.rules) for feature, part in zip(features, parts, strict=True)]
+    by_slot = [
+        slot_scores(feature, part.rules) if feature else [] for feature, part in zip(features, parts, strict=True)
+    ]
 
-    def scores(value: Any, slot_in: Any = None) -> list[float]:
-        slots = [feature and (slot_in(feature) if slot_in else feature.slot_of(value)) for feature in features]
+    def scores_in(slot_in: Callable[[Feature], int]) -> list[float]:
         return [
-            own[feature.fallback if slot == UNSEEN else slot] if feature and own and slot is not None else 0.0
-            for feature, own, slot in zip(features, by_slot, slots, strict=True)
+            own[feature.fallback if (slot := slot_in(feature)) == UNSEEN else slot] if feature else 0.0
+            for feature, own in zip(features, by_slot, strict=True)
         ]
+
+    def scores(value: Level | None) -> list[float]:
+        return scores_in(lambda feature: feature.slot_of(value))
+
+    def scores_above(low: float | None) -> list[float]:
+        return scores_in(lambda feature: 0 if low is None else bisect_right(feature.cuts, low))
 
     special = dict.fromkeys(code for feature in known for code in feature.special)
     if known[0].is_numeric:
@@ -66,7 +75,7 @@ def _feature_lines(
             (
                 low,
                 high,
-                scores(None, lambda feature, low=low: sum(low is not None and cut <= low for cut in feature.cuts)),
+                scores_above(low),
             )
             for low, high in itertools.pairwise(ends)
         ]
@@ -81,7 +90,7 @@ def _feature_lines(
             groups.setdefault(tuple(scores(level)), []).append(level)
         yield from ((levels_text(name, levels), list(own)) for own, levels in groups.items())
         if any(feature.rare for feature in known):
-            yield levels_text(name, [], other=True), scores(None, lambda feature: feature.fallback)
+            yield levels_text(name, [], other=True), scores_in(lambda feature: feature.fallback)
     yield from ((f"{levels_text(name, [code])} (special)", scores(code)) for code in special)
     if any(feature.missing_slot not in feature.unseen for feature in known):
         yield f"{name_text(name)} is missing", scores(None)

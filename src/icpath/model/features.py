@@ -10,7 +10,7 @@ import numpy as np
 
 from icpath import _kernels
 from icpath.arrays import Array
-from icpath.errors import InputError, listed, warn
+from icpath.errors import InputError, counted, listed, warn
 from icpath.model.conditions import Condition, Rule, Tally
 from icpath.tables.columns import Column, Level, Levels, Numbers, from_objects
 from icpath.tables.frames import Table
@@ -18,6 +18,7 @@ from icpath.tables.frames import Table
 KINDS = ("number", "date", "category", "ordered")
 DIRECTIONS = ("auto", "increasing", "decreasing", "monotone", "peak", "valley", "free")
 UNSEEN = 255  # marks a level that training never met, until it is given its slot
+_VALUES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ def find_slots(features: Sequence[Feature], table: Table, ranges: Array | None =
         band = [features[place] for place in places]
         values = [feature.numbers_in(table[feature.name]) for feature in band]
         # A code is matched in the column's own precision: float32's -9.9 is the code -9.9.
-        special = [
+        special: list[list[float]] = [
             np.array(feature.special, dtype=column.dtype).tolist() if feature.special else []
             for feature, column in zip(band, values, strict=True)
         ]
@@ -187,7 +188,16 @@ def find_slots(features: Sequence[Feature], table: Table, ranges: Array | None =
     return slots
 
 
-def settle_unseen(features: Sequence[Feature], table: Table, slots: Array) -> list[str]:
+@dataclass(frozen=True)
+class Unseen:
+    """Rows whose value in one feature training never met, and the first few such values."""
+
+    feature: str
+    rows: int
+    values: tuple[Level | None, ...]
+
+
+def settle_unseen(features: Sequence[Feature], table: Table, slots: Array) -> list[Unseen]:
     """Move values that training never met to their fallback slots, and describe them."""
     notes = []
     for feature, own in zip(features, slots, strict=True):
@@ -200,20 +210,25 @@ def settle_unseen(features: Sequence[Feature], table: Table, slots: Array) -> li
             unseen |= own == slot
         if unseen.any():
             found = table[feature.name].take(unseen).as_levels()
-            values = [
-                listed((found.levels[code] for code in np.unique(found.codes) if code >= 0), 3),
-                "missing" * bool(found.missing().any()),
-            ]
-            count = int(unseen.sum())
-            notes.append(f"{feature.name!r} in {count:,} row{'s' * (count > 1)} ({', '.join(filter(None, values))})")
+            values = tuple(
+                None if code < 0 else found.levels[code] for code in np.unique(found.codes)[: _VALUES_SHOWN + 1]
+            )
+            notes.append(Unseen(feature.name, int(unseen.sum()), values))
             own[unseen] = feature.fallback
     return notes
 
 
-def report_unseen(notes: list[str], on_unseen: str) -> None:
+def report_unseen(notes: Sequence[Unseen], on_unseen: str) -> None:
+    """One warning or error for all the notes, which may come from several batches."""
     if not notes or on_unseen == "ignore":
         return
-    message = f"Values that training never met: {'; '.join(notes)}."
+    parts = []
+    for name in dict.fromkeys(note.feature for note in notes):
+        own = [note for note in notes if note.feature == name]
+        values = {"missing" if value is None else listed([value]) for note in own for value in note.values}
+        shown = sorted(values)[:_VALUES_SHOWN] + ["..."] * (len(values) > _VALUES_SHOWN)
+        parts.append(f"{name!r} in {counted(sum(note.rows for note in own), 'row')} ({', '.join(shown)})")
+    message = f"Values that training never met: {'; '.join(parts)}."
     if on_unseen == "error":
         raise InputError(message)
     warn(f"{message} They are scored as the rare levels if there are any, or else as the typical value.")

@@ -24,7 +24,7 @@ MOST_DEPTH = 32
 
 
 def save(model: RuleModel, path: str | os.PathLike[str]) -> None:
-    content = _dumped(model) | {"settings": model.settings}
+    content = _content(model)
     document = {"format": FORMAT, "format_version": VERSION, "checksum": checksum(content), "model": content}
     text = _indented(document, "") + "\n"
     if len(text.encode(errors="backslashreplace")) > MOST_BYTES:
@@ -70,6 +70,15 @@ def parse(raw: bytes) -> RuleModel:
     except InputError as error:
         raise InputError(f"is a damaged model: {error}.") from None
     return model
+
+
+def _content(model: RuleModel) -> dict[str, Any]:
+    return {**_dumped(model), "settings": model.settings}
+
+
+def fingerprint(model: RuleModel) -> str:
+    """The checksum that the model's file has."""
+    return checksum(_content(model))
 
 
 def checksum(content: Any) -> str:

@@ -54,9 +54,7 @@ def line_texts(feature: Feature, part: Part) -> dict[int, str]:
 
 
 def _lookup(texts: list[str | None], places: pl.Series) -> pl.Series:
-    return pl.Series(texts, dtype=pl.Enum(list(dict.fromkeys(filter(lambda text: text is not None, texts))))).gather(
-        places
-    )  # type: ignore[arg-type]
+    return pl.Series(texts, dtype=pl.Enum([text for text in dict.fromkeys(texts) if text is not None])).gather(places)
 
 
 def reasons(
@@ -98,7 +96,7 @@ def reasons(
         [*(feature.kind if feature.is_numeric else "level" for feature in features for _ in range(256)), None],
         dtype=pl.String,
     )
-    out = {}
+    out: dict[str, pl.Series] = {}
     for rank, (where, cost, value) in enumerate(zip(map(pl.Series, places), found[0], found[1], strict=True), 1):
         prefix, number = f"reason_{rank}", pl.Series(value, nan_to_null=True)
         out |= {prefix: _lookup(names, where), f"{prefix}_line": _lookup(texts, where), f"{prefix}_value": number}

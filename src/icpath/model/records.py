@@ -183,8 +183,11 @@ class Source:
         A column's decimal mark, or its date format.
     missing : tuple of str
         Further spellings of a missing value.
+    sample_weight : str or None
+        The column of weights.
     """
 
     columns: tuple[str, ...] = ()
     formats: tuple[tuple[str, str], ...] = ()
     missing: tuple[str, ...] = ()
+    sample_weight: str | None = None

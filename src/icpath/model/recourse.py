@@ -102,7 +102,7 @@ def recourse(
         found := milp(
             effort,
             constraints=constraints,
-            integrality=np.ones(len(gains)),
+            integrality=np.ones(len(gains), dtype=int),
             bounds=Bounds(0, 1),
             options={"mip_rel_gap": 0},
         )

@@ -68,12 +68,18 @@ def meaning(model: RuleModel, part: Part) -> str:
     label = target.pos_label if part.label is None else part.label
     event = f"{name} = {level_text('' if label is None else label)}"
     if model._points:
-        return f"Add the points that apply. More points mean a {'lower' if model._points.unit < 0 else 'higher'} risk of {event}."
+        return (
+            f"Add the points that apply. More points mean a {'lower' if model._points.unit < 0 else 'higher'} risk of "
+            f"{event}."
+        )
     scale = "the log-odds" if target.link == "logit" else "a margin in favour"
-    return f"The sum of the scores that apply{offset}{',' if offset else ''} is {scale} of {event}. Higher means more likely."
+    return (
+        f"The sum of the scores that apply{offset}{',' if offset else ''} is {scale} of {event}. "
+        "Higher means more likely."
+    )
 
 
-def notes(model: RuleModel) -> list[str]:
+def notes(model: RuleModel, *, with_changes: bool = True) -> list[str]:
     """What a reader needs beside the lines."""
     found = []
     if not model.rules:
@@ -100,12 +106,14 @@ def notes(model: RuleModel) -> list[str]:
     if points := model._points:
         if points.kind == "scorecard":
             found.append(
-                f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against, and each {points.pdo:g} more double them."
+                f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against, "
+                f"and each {points.pdo:g} more double them."
             )
         found.append(f"Rounding to points moved the log loss from {points.loss_before:.4f} to {points.loss_after:.4f}.")
     found += [
         f"Override: {name_text(change.description)}" + (f" Reason: {name_text(change.reason)}" if change.reason else "")
         for change in model.changes
+        if with_changes
     ]
     return found
 
@@ -115,6 +123,10 @@ def amount_text(value: float, scale: float, signed: bool = False) -> str:
     if not 1e-6 < scale < 1e15:
         return f"{value:{'+' * signed}.4g}"
     return f"{value:{'+' * signed},.{max(0, 4 - math.floor(math.log10(scale)))}f}"
+
+
+def rate_text(model: RuleModel, rate: float | None, greatest: float) -> str:
+    return "" if rate is None else f"{rate:.1%}" if model.classes else amount_text(rate, 10 * greatest)
 
 
 @dataclass(frozen=True)
@@ -131,8 +143,8 @@ def sections(model: RuleModel) -> list[Section]:
     for part in model._parts:
         lines = lines_of(model, part)
         scale = 1.0 if model.classes else max([abs(line.score) for line in lines[1:]] or [abs(part.intercept)])
-        rate_scale = max(abs(line.tally.rate(part.index) or 0) for line in lines) * 10
-        rows = []
+        rate_scale = max(abs(line.tally.rate(part.index) or 0) for line in lines)
+        rows: list[tuple[Line, tuple[str, ...]]] = []
         for line in lines:
             if model._points:
                 value = f"{points_of(model, line):{'+' * bool(line.features and line.score)}d}"
@@ -141,11 +153,10 @@ def sections(model: RuleModel) -> list[Section]:
                 value = "x " * bool(line.features) + amount_text(multiplier, 1.0 if line.features else multiplier)
             else:
                 value = amount_text(line.score, scale, signed=True) if line.score else "0"
-            rate = line.tally.rate(part.index)
-            rate_text = "" if rate is None else f"{rate:.1%}" if model.classes else amount_text(rate, rate_scale)
+            rate = rate_text(model, line.tally.rate(part.index), rate_scale)
             share = f"{line.tally.weight / model._training.tally.weight:.1%}"
             text = line.text if line.features else "base" if model._points or model._target.link == "log" else line.text
-            rows.append((line, (text + " *" * line.takes_unseen, value, share, rate_text)))
+            rows.append((line, (text + " *" * line.takes_unseen, value, share, rate)))
         value_name = "points" if model._points else "multiplier" if model._target.link == "log" else "score"
         per_unit = model._offset is not None and model._target.link == "log"
         rate_name = "event rate" if model.classes else "rate" if per_unit else "mean"

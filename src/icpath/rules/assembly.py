@@ -1,5 +1,6 @@
 """From rules on fine bins to a `RuleModel` that keeps only the cuts in use."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +37,7 @@ class BinnedFeature:
             return cut
         after = self.feature.cuts.index(cut) + 1
         below, above = float(self.greatest[:after].max()), float(self.least[after : self.feature.n_main].min())
-        if (self.sums[:after, 0].any(), self.sums[after : self.feature.n_main, 0].any()) != (True, True):
+        if not (self.sums[:after, 0].any() and self.sums[after : self.feature.n_main, 0].any()):
             return cut  # only missing values lie on one side
         return short_threshold(below, above, self.feature.kind == "date")
 
@@ -191,5 +192,5 @@ def score_distribution(parts: Partitions, scorer: Scorer) -> tuple[tuple[float, 
     ]
     shares = [0.0, *reached[ends].tolist(), 1.0]
     return tuple(low + (end + 1) * width for end in ends), tuple(
-        high - below for below, high in zip(shares, shares[1:], strict=False)
+        high - below for below, high in itertools.pairwise(shares)
     )

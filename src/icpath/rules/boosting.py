@@ -30,9 +30,27 @@ def with_boosted_cuts(survey: Survey, view: View, intercept: float, least_suppor
         overall = slopes[0].sum(axis=0)
         ridge = overall[1] / survey.total_weight  # one row's worth, which keeps a pure leaf finite
         if not overall[1] > 0 or not _kernels.scan(
-            features, slopes, survey.totals, survey.totals, free_layout, survey.order, free_steps, np.zeros(steps.shape),
-            NO_RULES, np.zeros(0), ALWAYS, FREE, (overall[0], overall[1]), (ridge, 0.0, least_support, 0.0), 1.0, 1, rule, sign, np.empty((1, 3)), gains,
-        ):  # fmt: skip
+            features,
+            slopes,
+            survey.totals,
+            survey.totals,
+            free_layout,
+            survey.order,
+            free_steps,
+            np.zeros(steps.shape),
+            NO_RULES,
+            np.zeros(0),
+            ALWAYS,
+            FREE,
+            (overall[0], overall[1]),
+            (ridge, 0.0, least_support, 0.0),
+            1.0,
+            1,
+            rule,
+            sign,
+            np.empty((1, 3)),
+            gains,
+        ):
             break
         ((place, bits),) = decode(rule[0])
         holds = np.array([bits >> slot & 1 for slot in range(width)], dtype=bool)

@@ -10,8 +10,8 @@ from icpath.rules.binned import Scorer
 from icpath.rules.directions import BASE_RATE, CLOSED
 from icpath.rules.rule_rows import RuleMatrix, scored_rows
 from icpath.rules.search import Terms
-from icpath.solver.constraints import MaxColumns, MaxGroups
 from icpath.solver.descent import Problem
+from icpath.solver.limits import MaxColumns, MaxGroups
 from icpath.solver.progress import Progress, Solution, Step
 from icpath.solver.region import Region
 from icpath.solver.runs import run

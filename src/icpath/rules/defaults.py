@@ -40,7 +40,7 @@ def cut_costs(weights: Floats, count: int, nominal: bool, size: float) -> Floats
     quantiles is cheap, and a cut between those needs real evidence that the exact place matters.
     """
     if nominal:
-        return 0.1 + 0.12 * max(np.count_nonzero(weights) - 2, 0)
+        return 0.1 + 0.12 * max(int(np.count_nonzero(weights)) - 2, 0)
     coarse = int(max(6, math.sqrt(size) / 4))
     cheap = 0.1 + 0.15 * math.log(max(min(count - 1, coarse), 1))
     costs = np.full(len(weights), 0.1)

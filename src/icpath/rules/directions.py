@@ -9,7 +9,7 @@ from icpath.arrays import Array, Floats
 from icpath.errors import InputError, check_choice
 from icpath.model.features import DIRECTIONS, Feature
 from icpath.model.shapes import SHAPES
-from icpath.solver.constraints import column_index
+from icpath.solver.declared import column_index
 
 FREE, BASE_RATE, CLOSED = 0, 2, 3  # beside the signs +1 and -1, as the scan kernel takes them
 
@@ -38,7 +38,8 @@ def direction_of(feature: Feature, directions: str | Mapping[str, str]) -> str:
         if isinstance(directions, str):
             return "auto"
         raise InputError(
-            f"{feature.name!r} cannot be {word!r}: its levels have no order. Pass it as an ordered category or as numbers."
+            f"{feature.name!r} cannot be {word!r}: its levels have no order. "
+            "Pass it as an ordered category or as numbers."
         )
     return word
 
@@ -48,18 +49,22 @@ def step_signs(feature: Feature, excess: Floats, weight: Floats) -> Array:
     count = feature.n_main - 1
     if feature.direction not in SHAPES:
         return np.full(feature.missing_slot, FREE if feature.direction == "free" else BASE_RATE)
-    if feature.direction in ("increasing", "decreasing"):
-        return np.full(count, 1 if feature.direction == "increasing" else -1)
-    excess, weight = excess[: count + 1], weight[: count + 1]
-    if feature.direction == "monotone":
-        rising, falling = _rising_fits(excess, weight)[-1], _rising_fits(-excess, weight)[-1]
-        return np.full(count, 1 if rising >= falling * (1 - 1e-9) else -1)
+    return best_shape(feature.direction, excess[: count + 1], weight[: count + 1])[0]
+
+
+def best_shape(direction: str, excess: Floats, weight: Floats) -> tuple[Array, float]:
+    """The signs of the steps of the best curve of that shape, and the sum of squares that it explains."""
+    count = len(excess) - 1
+    if direction not in ("peak", "valley"):
+        rising = _rising_fits(excess, weight)[-1] if direction != "decreasing" else -np.inf
+        falling = _rising_fits(-excess, weight)[-1] if direction != "increasing" else -np.inf
+        return np.full(count, 1 if rising >= falling * (1 - 1e-9) else -1), max(rising, falling)
     # The best fit that rises over the first bins and falls over the rest; a valley is its mirror.
-    side = 1 if feature.direction == "peak" else -1
+    side = 1 if direction == "peak" else -1
     fits = _rising_fits(side * excess, weight) + _rising_fits(side * excess[::-1], weight[::-1])[::-1]
     best = np.flatnonzero(fits >= fits.max() * (1 - 1e-9))
     summit = min(best[0], count)  # splitting just before the summit fits as well as just after it
-    return np.where(np.arange(count) < summit, side, -side)
+    return np.where(np.arange(count) < summit, side, -side), fits.max()
 
 
 def _rising_fits(excess: Floats, weight: Floats) -> Floats:

@@ -172,6 +172,7 @@ def _leading_class(target: Target, features: Sequence[Feature]) -> int | None:
         return target.classes.index(target.pos_label)
     if one_way := [feature.name for feature in features if feature.direction in ("increasing", "decreasing")]:
         raise InputError(
-            f"With {len(target.classes)} classes, the direction of {listed(one_way)} needs pos_label: the class whose probability it speaks of."
+            f"With {len(target.classes)} classes, the direction of {listed(one_way)} needs pos_label: "
+            "the class whose probability it speaks of."
         )
     return None

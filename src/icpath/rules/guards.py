@@ -20,7 +20,8 @@ _IDENTIFIER_NAME = re.compile(
 )
 _NUMBER = re.compile(r"\s*[-+]?([1-9]\d*|0)?([.,]\d+)?([eE][-+]?\d+)?(?<=\d)\s*")
 _DATE = re.compile(
-    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/ ][A-Za-z]{3,9}[-/ ]\d\d(\d\d)?|\d\d?/\d\d?/\d\d)([T ].*)?"
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/ ][A-Za-z]{3,9}[-/ ]\d\d(\d\d)?|"
+    r"\d\d?/\d\d?/\d\d)([T ].*)?"
 )
 
 
@@ -52,7 +53,8 @@ def is_set_aside(profile: Profile, rows: int, asked_for: bool) -> bool:
         words = [level for level in levels if not _NUMBER.fullmatch(level)]
         but = f" but for {listed(sorted(words), 3)}" if words else ""
         warn(
-            f"Column {name!r} is text that looks like numbers{but}, and is treated as categories. Convert it, or list it in categorical_features."
+            f"Column {name!r} is text that looks like numbers{but}, and is treated as categories. Convert it, "
+            "or list it in categorical_features."
         )
     elif rows >= _LEAST_ROWS and len(levels) >= 0.9 * rows:
         warn(f"Column {name!r} has a different value in nearly every row, like an identifier, so it was set aside.")
@@ -76,7 +78,8 @@ def check_infinities(features: Sequence[Feature], ranges: Extremes) -> None:
         if found and not np.isinf(feature.special).any()
     ]:
         warn(
-            f"There are infinite values in {listed(names)}. They are treated as the largest or smallest; make them missing if they are errors."
+            f"There are infinite values in {listed(names)}. "
+            "They are treated as the largest or smallest; make them missing if they are errors."
         )
 
 
@@ -102,7 +105,8 @@ def check_leaks(model: RuleModel, survey: Survey) -> None:
         measure = f"R-squared {strengths.max():.3f}" if strengths.max() >= 0.98 else None
     if measure:
         warn(
-            f"Column {name!r} alone predicts the target almost perfectly ({measure}). It may be a leak: drop it unless it is known before the outcome."
+            f"Column {name!r} alone predicts the target almost perfectly ({measure}). It may be a leak: "
+            "drop it unless it is known before the outcome."
         )
 
 

@@ -12,8 +12,9 @@ from icpath.model.records import Limits
 from icpath.rules.binned import weight_moments
 from icpath.rules.directions import by_name
 from icpath.rules.survey import Survey
-from icpath.solver import constraints as known
-from icpath.solver.constraints import Constraint, Interval, MaxL1, MaxL2, check_interval, group_codes, strength_order
+from icpath.solver.constraints import Constraint, Interval
+from icpath.solver.declared import Bounds, OrderByStrength, Ordering, Signs, check_interval, strength_order
+from icpath.solver.limits import MaxColumns, MaxGroups, MaxL1, MaxL2, group_codes
 from icpath.solver.linear import checked_constraints
 from icpath.solver.region import Region, constraint_name
 
@@ -84,7 +85,7 @@ def rule_limits(record: Limits, constraints: Iterable[Constraint] | None, names:
         if isinstance(each, MaxL1 | MaxL2):
             option = "max_l1" if isinstance(each, MaxL1) else "max_l2"
             record = replace(record, **{option: tighter(getattr(record, option), float(each.limit))})
-        elif isinstance(each, known.Bounds):
+        elif isinstance(each, Bounds):
             if np.ndim(each.lower) or np.ndim(each.upper):  # type: ignore[arg-type]
                 raise InputError("Bounds on a rule model are one lower and one upper number, for every rule.")
             low, high = check_interval("Bounds", (each.lower, each.upper))
@@ -97,11 +98,11 @@ def rule_limits(record: Limits, constraints: Iterable[Constraint] | None, names:
                 record,
                 bounds=tuple(end if np.isfinite(end) else None for end in (max(low, old_low), min(high, old_high))),
             )
-        elif isinstance(each, known.OrderByStrength):
+        elif isinstance(each, OrderByStrength):
             if each.groups is not None and not (isinstance(each.groups, str) and each.groups == "feature"):
                 raise InputError("On a rule model, OrderByStrength's groups must be None or 'feature'.")
             record = replace(record, order="overall" if each.groups is None or record.order == "overall" else "feature")
-        elif isinstance(each, known.MaxGroups):
+        elif isinstance(each, MaxGroups):
             if record.max_features is not None or record.max_groups is not None:
                 raise InputError("A rule model takes one budget of features: max_features or one MaxGroups.")
             given: Any = each.groups
@@ -110,7 +111,7 @@ def rule_limits(record: Limits, constraints: Iterable[Constraint] | None, names:
                 given = [("group", given[name]) if name in given else name for name in names]
             codes = group_codes("MaxGroups", given, len(names)).tolist()
             record = replace(record, max_groups=int(each.limit), groups=tuple(zip(names, codes, strict=True)))
-        elif isinstance(each, known.Signs | known.Ordering | known.MaxColumns):
+        elif isinstance(each, Signs | Ordering | MaxColumns):
             raise InputError(
                 f"{each!r} speaks of fixed columns, which rules are not. Use directions, OrderByStrength or max_rules."
             )

@@ -86,7 +86,8 @@ class Batch:
             table, target, weight = table.take(weight > 0), target.take(weight > 0), weight[weight > 0]
         if (missing := target.missing()).any():
             raise InputError(
-                f"The target {target.name!r} is missing (NaN) in {missing.sum():,} of {len(missing):,} rows. Drop those rows."
+                f"The target {target.name!r} is missing (NaN) in {missing.sum():,} of {len(missing):,} rows. "
+                "Drop those rows."
             )
         if classifies:
             target = target.as_levels()

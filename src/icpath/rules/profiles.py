@@ -99,7 +99,7 @@ class Extremes:
         return Extremes(np.minimum(self.least, other.least), np.maximum(self.greatest, other.greatest))
 
 
-def thinned(values: Floats, weights: Floats, count: int) -> Array:
+def thinned(values: Array, weights: Array, count: int) -> Array:
     """The places of at most `count` sorted values that end bins of about equal weight."""
     if len(values) <= count:
         return np.arange(len(values))

@@ -23,7 +23,8 @@ def rows_for(parts: Partitions, view: View, rules: Array, total_weight: float) -
 
 
 def scored_rows(parts: Partitions, view: View, matrix: "RuleMatrix") -> MatrixRows:
-    return MatrixRows(matrix, *parts.whole.response(view), parts.whole.offset, view.loss)
+    target, weight = parts.whole.response(view)
+    return MatrixRows(matrix, target, weight, parts.whole.offset, view.loss)
 
 
 @dataclass(frozen=True, eq=False)

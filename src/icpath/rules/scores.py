@@ -69,11 +69,9 @@ class ScoreFitter:
         groups, limit = request.limits.groups([feature.name for feature in self.features])
         if limit <= groups.max():
             scouts = [Search(each, features, self.progress.aside()) for each in terms]
-            states = [scout.run(self._start(scout), budget) for scout in scouts]
-            features, states = choose_features(scouts, states, groups, limit, budget) or (
-                np.unique(np.concatenate([state.scorer.rules[:, :, 0].ravel() for state in states])).astype(np.int64),
-                states,
-            )
+            states: Sequence[State] = [scout.run(self._start(scout), budget) for scout in scouts]
+            used = np.unique(np.concatenate([state.scorer.rules[:, :, 0].ravel() for state in states])).astype(np.int64)
+            features, states = choose_features(scouts, states, groups, limit, budget) or (used, states)
             return [self._by_moves(each, features, budget, state) for each, state in zip(terms, states, strict=True)]
         return [self._by_moves(each, features, budget) for each in terms]
 

@@ -248,7 +248,7 @@ class _Quadratic:
         sums, by_rule, products = terms.survey.parts.total(slope_moments, terms.view, state.scorer, pool.rules)
         self._curvature = Curvature.from_products(sums[2], by_rule[:, 1], products)
         self._slope = by_rule[:, 0] - self._curvature.means * sums[1]
-        self._shift = -sums[1] / self._curvature.total
+        self._shift: float = -sums[1] / self._curvature.total
         self.coef = np.zeros(len(pool.signs))
         self.coef[: state.size] = state.scorer.coef
 
@@ -256,9 +256,19 @@ class _Quadratic:
         """The best coefficients found with at most `size` rules, and the gain that they promise."""
         coef = np.empty(len(standing))
         gain = _kernels.best_subset(
-            self._curvature.gram, self._slope, self.coef, self.pool.signs, self._costs, np.zeros((len(coef), 2), dtype=np.int64), standing,
-            self._ridge, least_gain, size, 1, coef,
-        )  # fmt: skip
+            self._curvature.gram,
+            self._slope,
+            self.coef,
+            self.pool.signs,
+            self._costs,
+            np.zeros((len(coef), 2), dtype=np.int64),
+            standing,
+            self._ridge,
+            least_gain,
+            size,
+            1,
+            coef,
+        )
         return coef, gain + self._shift**2 * self._curvature.total / 2
 
     def intercept(self, coef: Floats) -> float:

@@ -169,9 +169,27 @@ class Shortlister:
         )
         prices = np.empty((room, 3))
         count = _kernels.scan(
-            self._features, slopes, totals, self._totals, survey.layout, survey.order, survey.steps, survey.costs,
-            scorer.rules, scorer.coef, given, sign, (sums[1], max(sums[2], 1e-300)), self._limits, max(dispersion, 1e-300), limit, rules, signs, prices, gains,
-        )  # fmt: skip
+            self._features,
+            slopes,
+            totals,
+            self._totals,
+            survey.layout,
+            survey.order,
+            survey.steps,
+            survey.costs,
+            scorer.rules,
+            scorer.coef,
+            given,
+            sign,
+            (sums[1], max(sums[2], 1e-300)),
+            self._limits,
+            max(dispersion, 1e-300),
+            limit,
+            rules,
+            signs,
+            prices,
+            gains,
+        )
         return Candidates(rules[:count], signs[:count], prices[:count]), gains
 
     def _opposite(self, place: int, bits: int) -> tuple[int, int] | None:

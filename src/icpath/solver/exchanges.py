@@ -30,6 +30,7 @@ class Exchanges:
         limits = [(budget._codes(count), budget.limit) for budget in problem.region.budgets]
         self._max_size = min([limit for codes, limit in limits if codes.max() == count - 1], default=count)
         grouped = [(codes, limit) for codes, limit in limits if codes.max() < count - 1]
+        self._groups: Array
         self._groups, self._max_groups = grouped[0] if grouped else (np.arange(count), count)
 
     def pathways(self, position: Position) -> Iterator[Pathway]:

@@ -18,7 +18,7 @@ _CHEAP_PRODUCTS = 2e9  # a Gram matrix that takes fewer is never estimated from 
 
 def as_matrix(X: Any, weight: Floats | None, labels: Sequence[object] | None = None) -> "DenseMatrix | SparseMatrix":
     """Wrap a matrix. `weight` tells which rows count; its length is checked."""
-    matrix = X if sparse.issparse(X) else np.asarray(X)
+    matrix: Any = X if sparse.issparse(X) else np.asarray(X)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"X must be a matrix with rows and columns, but its shape is {matrix.shape}.")
     if matrix.dtype.kind not in "biuf":
@@ -29,7 +29,8 @@ def as_matrix(X: Any, weight: Floats | None, labels: Sequence[object] | None = N
     if not np.isfinite(wrapped.sizes).all():
         column = int(np.argmin(np.isfinite(wrapped.sizes)))
         raise InputError(
-            f"Column {labels[column] if labels else column!r} of X holds NaN or infinity, which a linear model cannot take."
+            f"Column {labels[column] if labels else column!r} of X holds NaN or infinity, "
+            "which a linear model cannot take."
         )
     return wrapped
 
@@ -75,7 +76,7 @@ class DenseMatrix:
     def times(self, vector: Floats) -> Floats:
         (used,) = vector.nonzero()
         if len(used) == 1:
-            return np.multiply(self.values[:, used[0]], vector[used[0]], dtype=float)
+            return np.asarray(np.multiply(self.values[:, used[0]], vector[used[0]], dtype=float))
         return self._product(vector, transposed=False)
 
     def transpose_times(self, vector: Floats) -> Floats:

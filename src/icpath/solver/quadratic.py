@@ -32,13 +32,13 @@ def _newton(gram: Any, slope: Floats, free: Array) -> Floats:
         return step
     from scipy.sparse.linalg import LinearOperator, cg
 
-    block = LinearOperator(gram.shape, matvec=lambda x: free * (gram @ (free * x)), dtype=np.float64)
-    return np.asarray(cg(block, -slope * free, rtol=1e-3, maxiter=200)[0])
+    operator = LinearOperator(gram.shape, matvec=lambda x: free * (gram @ (free * x)), dtype=np.float64)
+    return np.asarray(cg(operator, -slope * free, rtol=1e-3, maxiter=200)[0])
 
 
 def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
     """By Newton steps on the coordinates that are off their bounds, bent at those that they meet."""
-    x = np.clip(0.0, lower, upper)
+    x: Floats = np.clip(0.0, lower, upper)
     gradient = slope + gram @ x if x.any() else slope
     settled = None
     for _ in range(3 * len(x) + 10 if isinstance(gram, np.ndarray) else 3):

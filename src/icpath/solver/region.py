@@ -9,7 +9,8 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.errors import ConstraintError, InputError
-from icpath.solver.constraints import Budget, Constraint, Inequalities, Interval, MaxL1, MaxL2, box_step
+from icpath.solver.constraints import Constraint, Inequalities, Interval, box_step
+from icpath.solver.limits import Budget, MaxL1, MaxL2
 from icpath.solver.quadratic import least_in_box, least_in_polyhedron
 
 _CONVEX = (Interval, Inequalities, MaxL1, MaxL2)
@@ -92,9 +93,9 @@ class Region:
 
     def land(self, coef: Floats, change: Floats) -> Floats:
         """Add a change, so that a coefficient that should reach zero or a bound does so exactly."""
-        moved = coef + change
+        moved: Floats = coef + change
         moved[np.abs(moved) <= 1e-12 * np.abs(change)] = 0
-        return np.minimum(np.maximum(moved, self.lower), self.upper)
+        return np.asarray(np.minimum(np.maximum(moved, self.lower), self.upper))
 
     def least(self, bowl: Bowl, coef: Floats) -> Floats | None:
         """The allowed ``x`` at which the bowl is least, or None. Budgets play no part."""
@@ -128,7 +129,7 @@ class Region:
         from scipy.optimize import brentq
 
         own = coef[bowl.columns]
-        radius = math.sqrt(max(0.0, self.max_l2**2 - (coef @ coef - own @ own)))
+        radius = math.sqrt(max(0.0, self.max_l2**2 - float(coef @ coef - own @ own)))
         if np.linalg.norm(own + x / bowl.scale) <= radius:
             return x
         inside: list[tuple[float, Floats]] = []

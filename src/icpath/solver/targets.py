@@ -24,7 +24,8 @@ def finite_vector(name: str, values: Any, rows: int | None = None) -> Floats:
         raise InputError(f"{name} must hold {wanted}, but its shape is {vector.shape}.")
     if not (finite := np.isfinite(vector)).all():
         raise InputError(
-            f"{name} is missing (NaN) or infinite in {np.sum(~finite):,} of its rows; the first is row {np.argmin(finite) + 1:,}."
+            f"{name} is missing (NaN) or infinite in {np.sum(~finite):,} of its rows; the first is row "
+            f"{np.argmin(finite) + 1:,}."
         )
     return vector
 

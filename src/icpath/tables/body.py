@@ -157,7 +157,8 @@ def tidy_frame(
         if len(cells) != width:
             if (len(cells) < least and width > 1) or any(map(str.strip, cells[width:])):
                 raise InputError(
-                    f"Line {record.line:,} has {len(cells)} field{'s' * (len(cells) != 1)}, but the table has {width}. Mend it, or set --separator or --skip-rows."
+                    f"Line {record.line:,} has {len(cells)} field{'s' * (len(cells) != 1)}, "
+                    f"but the table has {width}. Mend it, or set --separator or --skip-rows."
                 )
             cells = [*cells, *[""] * width][:width]
         rows.append(cells)

@@ -167,7 +167,8 @@ def from_objects(name: str, values: Sequence[Any]) -> Column:
             if getattr(value, "__hash__", None) is None or isinstance(value, tuple)
         )
         raise TypeError(
-            f"Each cell of the X argument must be a string, a number, a boolean or a date, but column {name!r} holds a {kind}."
+            "Each cell of the X argument must be a string, a number, a boolean or a date, "
+            f"but column {name!r} holds a {kind}."
         ) from None
     return from_codes(name, codes, list(places))
 

@@ -76,8 +76,10 @@ def _in_utf8(blocks: Iterator[bytes], encoding: str | None, findings: Findings) 
     try:
         for place, raw in enumerate(blocks):
             if decoder is None and (encoding or not raw.isascii() or (not place and b"\0" in raw[:1000])):
-                if encoding is None and (encoding := _detect(raw)) != "utf-8":
-                    findings.note(f"encoding {encoding}")
+                if encoding is None:
+                    encoding = _detect(raw)
+                    if encoding != "utf-8":
+                        findings.note(f"encoding {encoding}")
                 "".encode(encoding)  # refuses codecs that are not for text
                 decoder = codecs.getincrementaldecoder(encoding)()
             block = raw if decoder is None else decoder.decode(raw).encode()

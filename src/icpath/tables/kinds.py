@@ -131,7 +131,7 @@ def decide(
     kinds = {}
     for name, own in evidence.items():
         expected = None if options.expected is None else options.expected.get(name)
-        if options.expected is not None and expected is None:
+        if options.expected is not None and name not in options.expected:
             kinds[name] = Kind("raw")
             continue
         kind = expected.kind if expected else "text" if name in options.text else _kind_of(name, own, options, findings)
@@ -167,12 +167,14 @@ def _kind_of(name: str, own: Evidence, options: ReadOptions, findings: Findings)
     if strays and not (strays <= min(2, cells / 8) or (varied and (strays <= cells / 20 or len(own.words) <= 3))):
         if varied or strays <= cells / 10:
             findings.warn(
-                f"Column {name!r} is mostly numbers, but is read as text because of {listed(own.words, 3)}. If those mean missing, use --missing."
+                f"Column {name!r} is mostly numbers, but is read as text because of {listed(own.words, 3)}. "
+                "If those mean missing, use --missing."
             )
         return "text"
     if strays:
         findings.warn(
-            f"Column {name!r} is numbers but for {listed(own.words, 3)} in {strays:,} row{'s' * (strays > 1)}, read as missing. To keep it as text, use --text."
+            f"Column {name!r} is numbers but for {listed(own.words, 3)} in {strays:,} row{'s' * (strays > 1)}, "
+            "read as missing. To keep it as text, use --text."
         )
         findings.stray_words.update(own.words)
     return "number"
@@ -192,13 +194,15 @@ def _inferred_decimal(
         mark = "."
     else:
         raise InputError(
-            f"In column {name!r}, {own.doubtful!r} may have a decimal mark or a thousands mark. Name the decimal mark with --decimal."
+            f"In column {name!r}, {own.doubtful!r} may have a decimal mark or a thousands mark. "
+            "Name the decimal mark with --decimal."
         )
     if mark not in own.doubtful:
         findings.note("thousands marks")
         if mark == "," == separator:
             findings.warn(
-                f"In column {name!r}, {own.doubtful!r} is read as thousands, because other columns have decimal commas. If it is not, use --decimal."
+                f"In column {name!r}, {own.doubtful!r} is read as thousands, "
+                "because other columns have decimal commas. If it is not, use --decimal."
             )
     return mark
 
@@ -232,11 +236,15 @@ def _date_order(
         return orders[0]
     if counts[orders[0]] < 0.95 * counts["cells"] and not needed:
         findings.warn(
-            f"Column {name!r} looks like dates, but with two-digit years or in mixed forms, so it is read as text. To use it, give --date-format."
+            f"Column {name!r} looks like dates, but with two-digit years or in mixed forms, so it is read as text. "
+            "To use it, give --date-format."
         )
         return None
     if len(orders) > 1 and counts["turned"]:
-        message = f"The dates in column {name!r} may have the day or the month first. Say which with --date-format, such as %d/%m/%Y."
+        message = (
+            f"The dates in column {name!r} may have the day or the month first. Say which with --date-format, "
+            "such as %d/%m/%Y."
+        )
         if needed:
             raise InputError(message)
         findings.warn(f"{message} Until then it is read as text.")
@@ -297,7 +305,8 @@ def _values(column: pl.Series, kind: Kind, options: ReadOptions, first_row: int)
     if kind.expected and (lost := typed.is_null() & cells.is_not_null()).any():
         row = lost.arg_true()[0]
         raise InputError(
-            f"Column {column.name!r} must hold {kind.expected.kind}s, but row {first_row + row:,} has {cells[row][:40]!r}. If that means missing, use --missing."
+            f"Column {column.name!r} must hold {kind.expected.kind}s, "
+            f"but row {first_row + row:,} has {cells[row][:40]!r}. If that means missing, use --missing."
         )
     return typed.rename(column.name)
 
@@ -331,6 +340,7 @@ def _text(column: pl.Series, expected: Expected | None, options: ReadOptions, fi
         and (twins := [text for text in sorted(others) if text != text.lower() and text.lower() in others])
     ):
         findings.warn(
-            f"Column {column.name!r} has levels that differ only in case, such as {twins[0]!r} and {twins[0].lower()!r}. They are kept apart."
+            f"Column {column.name!r} has levels that differ only in case, "
+            f"such as {twins[0]!r} and {twins[0].lower()!r}. They are kept apart."
         )
     return column.replace(changes) if changes else column

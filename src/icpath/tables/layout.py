@@ -16,7 +16,8 @@ COMMENT_MARKS = ("#", "//", ";;;", "%", "|", "--")
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # a comma is the likeliest to be part of a value
 _SAMPLED = 300
 _VALUE = re.compile(
-    r"[^\w]*(R\$|USD|EUR|GBP)?[^\w]*\d[\d\W]*([eE][-+]?\d+|USD|EUR|GBP|T[\d:.+\-Z]+|[AP]M)?|\d\d?[- ][A-Za-z]{3}[- ]\d+|(?i:true|false|-?inf)"
+    r"[^\w]*(R\$|USD|EUR|GBP)?[^\w]*\d[\d\W]*([eE][-+]?\d+|USD|EUR|GBP|T[\d:.+\-Z]+|[AP]M)?|\d\d?[- ][A-Za-z]{3}[- "
+    r"]\d+|(?i:true|false|-?inf)"
 )
 _WORDS = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _END = "\0end"
@@ -78,13 +79,15 @@ def records(
         if "field limit" in str(error):
             raise _too_long(done + first_line) from None
         raise InputError(
-            f"A quote near line {min(done, len(lines)) + first_line - len(own) * (done == reader.line_num):,} is not closed where its cell ends."
+            f"A quote near line {min(done, len(lines)) + first_line - len(own) * (done == reader.line_num):,} is not "
+            "closed where its cell ends."
         ) from None
 
 
 def _too_long(line: int) -> InputError:
     return InputError(
-        f"Line {line:,} has a cell longer than the limit of {MOST_CELL_CHARACTERS:,} characters, or a quote that is never closed."
+        f"Line {line:,} has a cell longer than the limit of {MOST_CELL_CHARACTERS:,} characters, "
+        "or a quote that is never closed."
     )
 
 
@@ -104,7 +107,7 @@ def choose_dialect(head: str, options: ReadOptions) -> tuple[str, str]:
     if declared := re.match(r'"?sep=([^\r\n"])"?\r?\n', head):
         return declared[1], quote
     known = {folded(name) for name in options.expected or ()}
-    best, best_share, tab_cells = ",", 0.0, []
+    best, best_share, tab_cells = ",", 0.0, list[str]()
     for separator in _SEPARATORS:
         if separator != WHITESPACE and separator not in head:
             continue

@@ -83,4 +83,4 @@ def _as_frame(
 
 def _as_pandas(function: Callable[[Any], Array], name: str, classes: Sequence[object], rows: Any) -> Any:
     frame = _as_frame(type(rows), function, name, classes, rows).set_axis(rows.index)
-    return frame[name] if name in frame else frame
+    return frame.get(name, frame)

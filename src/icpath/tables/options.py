@@ -37,7 +37,8 @@ class ReadOptions:
     Attributes
     ----------
     expected : mapping or None
-        If given, these columns are found and typed as it says, and all others are left as they are.
+        If given, these columns are found and typed as it says, or for None as detected. All others
+        are left as they are.
     headless : tuple of str
         The columns' names, should the file have no header.
     """
@@ -51,7 +52,7 @@ class ReadOptions:
     text: tuple[str, ...] = ()
     date_format: str | None = None
     sheet: str | None = None
-    expected: Mapping[str, Expected] | None = None
+    expected: Mapping[str, Expected | None] | None = None
     headless: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

@@ -231,9 +231,9 @@ class TableFile:
         """Its types stand, except where the user or a model asks for others."""
         kinds = dict.fromkeys(self.options.text, Kind("text"))
         for name, expected in (self.options.expected or {}).items():
-            if name in frame.schema and (
-                frame[name].dtype == pl.String or (expected.kind == "text" and not frame[name].dtype.is_float())
-            ):
+            if expected is None or name not in frame.schema:
+                continue
+            if frame[name].dtype == pl.String or (expected.kind == "text" and not frame[name].dtype.is_float()):
                 kinds[name] = Kind("moment" if expected.kind == "date" else expected.kind, expected.format, expected)
         return kinds
 
@@ -319,7 +319,7 @@ class TableFile:
             and (
                 name not in options.text
                 if options.expected is None
-                else name in options.expected and options.expected[name].kind == "number"
+                else getattr(options.expected.get(name), "kind", "") == "number"
             )
             for name in names
         ]
@@ -331,16 +331,10 @@ class TableFile:
         if not streaming:
             stream.seek(0)
             # polars maps a file that needs no recoding, which is much quicker than reading it.
-            if (
-                self._piped is None
-                and options.encoding is None
-                and stream.read(len(first) + 3).removeprefix(codecs.BOM_UTF8).startswith(first)
-            ):
-                if (
-                    frame := clean_frame(
-                        self._current.resolve(), start, (separator, quote), layout, types, is_last=True
-                    )
-                ) is not None:
+            as_it_is = stream.read(len(first) + 3).removeprefix(codecs.BOM_UTF8).startswith(first)
+            if as_it_is and self._piped is None and options.encoding is None:
+                frame = clean_frame(self._current.resolve(), start, (separator, quote), layout, types, is_last=True)
+                if frame is not None:
                     yield frame.rename(dict(zip(frame.columns, names, strict=True)))
                     return
             stream.seek(0)
@@ -366,7 +360,8 @@ class TableFile:
         if layout.header is None and self.options.headless:
             if len(given) not in (len(self.options.headless), len(self.options.headless) - 1):
                 raise InputError(
-                    f"It has no header and {len(given)} columns, but the training file had {len(self.options.headless)}. Add a header."
+                    f"It has no header and {len(given)} columns, "
+                    f"but the training file had {len(self.options.headless)}. Add a header."
                 )
             if len(given) < len(self.options.headless):
                 self.findings.warn(

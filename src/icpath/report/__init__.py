@@ -1,0 +1,1 @@
+"""The audit, the plots and the HTML page."""

@@ -1,0 +1,249 @@
+"""Plots. Each draws on the axes given, or on new ones, and returns them."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.errors import InputError, import_extra
+from icpath.estimators.labelled import Labelled, labelled_batch
+from icpath.model.conditions import level_text, name_text, number_text
+from icpath.model.features import Feature
+from icpath.model.lines import slot_groups, slot_scores, slots_text
+from icpath.model.reasons import line_texts
+from icpath.model.rule_model import Part, RuleModel
+from icpath.report.metrics import Outcomes, calibration_bands
+from icpath.solver.progress import Solution
+from icpath.tables.columns import Level
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_INK, _UP, _DOWN, _PALE, _GREY = "#1f4e79", "#b5482a", "#2a6fb0", "#d5dbe1", "#6b7480"
+
+
+def _axes(ax: "Axes | None") -> Any:
+    axes = ax or import_extra("matplotlib.pyplot", "report").subplots(layout="constrained")[1]
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _plain(text: str, width: int = 60, lines: int = 1) -> str:
+    """Wrapped and cut to size, and safe from being typeset as a formula."""
+    return "\n".join(textwrap.wrap(text, width, max_lines=lines, placeholder="…", break_on_hyphens=False)).replace(
+        "$", r"\$"
+    )
+
+
+def _scale(model: RuleModel) -> tuple[float, str]:
+    """What a score is divided by to be shown, and its name then."""
+    return (model._points.unit, "points") if model._points else (1.0, "score")
+
+
+def plot_feature(
+    model: RuleModel, feature: str, X: Any = None, *, label: Level | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """A feature's step curve, over the spread of its values in `X`, with missing and special values apart.
+
+    A feature with levels gets a bar for each line. Pair rules are left out.
+    """
+    own, part, axes = model._feature(feature), model._part(label), _axes(ax)
+    unit, name = _scale(model)
+    scores = np.array(slot_scores(own, part.rules)) / unit
+    if model._target.link == "log":
+        scores, name = np.exp(scores), "multiplier"
+    name += " (pair rules aside)" * any(len(rule.features) == 2 and feature in rule.features for rule in part.rules)
+    level = float(model._target.link == "log")
+    if own.is_numeric:
+        _step_curve(axes, own, scores, np.zeros(0) if X is None else own.numbers_in(model._table_of(X)[feature]))
+        axes.axhline(level, color=_GREY, linewidth=0.6, zorder=1)
+        axes.set(xlabel=_plain(name_text(feature)), ylabel=name)
+    else:
+        _level_bars(axes, own, part, scores, level)
+        axes.set(xlabel=name)
+        axes.set_title(_plain(name_text(feature), 40), loc="left", fontsize="medium")
+    return axes  # type: ignore[no-any-return]
+
+
+def _step_curve(axes: Any, feature: Feature, scores: Floats, values: Floats) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    values = values[np.isfinite(values) & ~np.isin(values, np.array(feature.special, dtype=values.dtype))]
+    known = [*feature.cuts, *(np.quantile(values, [0.01, 0.99]) if len(values) else ())] or [0.0]
+    margin = (max(known) - min(known) or abs(known[0]) or 1.0) / 12
+    low, high = (
+        min([*known, *(cut - margin for cut in feature.cuts)]),
+        max([*known, *(cut + margin for cut in feature.cuts)]),
+    )
+    high += margin * (low == high)
+    if len(values):
+        edges = np.linspace(low, high, 41)
+        if (values == values.round()).all() and high - low < 1e6:  # or bins would hold unequal numbers of them
+            step = np.ceil((high - low) / 40)
+            edges = np.arange(np.floor(low) - 0.5, high + step, step).clip(low, high)
+        counts = np.histogram(values, edges)[0]
+        axes.fill_between(
+            edges,
+            np.r_[counts, 0] * 0.3 / (counts.max() or 1),
+            step="post",
+            color=_PALE,
+            linewidth=0,
+            transform=axes.get_xaxis_transform(),
+        )
+    if 0 not in feature.unseen:
+        axes.stairs(
+            scores[: feature.n_main], [low, *feature.cuts, high], baseline=None, color=_INK, linewidth=2, zorder=3
+        )
+
+    apart = [slot for slot in range(feature.n_main, feature.missing_slot + 1) if slot not in feature.unseen]
+    places = high + (high - low) * (0.18 + 0.2 * np.arange(len(apart)))
+    names = [*map(level_text, feature.special), "missing"]
+    axes.plot(places, scores[apart], "D", color=_UP, zorder=3)
+    if apart:
+        axes.axvline(high + (high - low) * 0.06, color=_GREY, linewidth=0.6, linestyle=":")
+    if feature.kind == "date":
+        ticks = np.linspace(low, high, 7)[1::2].tolist()
+        texts = [
+            number_text(round(tick) if high - low < 5 * 86400 else tick // 86400 * 86400, is_date=True)
+            for tick in ticks
+        ]
+    else:
+        ticks = [tick for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high]
+        texts = [f"{tick:,.10g}" if abs(tick) >= 10_000 else f"{round(tick, 12) + 0.0:.10g}" for tick in ticks]
+    axes.set_xticks([*ticks, *places], [*texts, *(names[slot - feature.n_main] for slot in apart)])
+    axes.set_xlim(low, places[-1] + (high - low) * 0.1 if apart else high)
+    axes.use_sticky_edges = False
+    axes.margins(y=0.15)
+
+
+def _level_bars(axes: Any, feature: Feature, part: Part, scores: Floats, level: float) -> None:
+    groups = slot_groups(feature, [rule for rule in part.rules if rule.features == (feature.name,)])
+    if feature.kind == "category":
+        groups.sort(key=lambda slots: (max(slots[0], feature.n_main - 1), scores[slots[0]]))
+    heights = scores[[slots[0] for slots in groups]] - level
+    texts = [slots_text(feature, slots).removeprefix(name_text(feature.name)).removeprefix(" is ") for slots in groups]
+    texts = [text[5:-1] if text.endswith("}") else text.removeprefix(" in ") for text in texts]
+    axes.barh(range(len(groups)), heights, 0.6, left=level, color=_INK)
+    axes.plot(heights + level, range(len(groups)), "|", color=_INK, markersize=10, markeredgewidth=2, clip_on=False)
+    axes.axvline(level, color=_GREY, linewidth=0.6)
+    axes.set_yticks(range(len(groups)), [_plain(text, 24, 2 if len(groups) < 6 else 1) for text in texts])
+    axes.invert_yaxis()
+
+
+def plot_waterfall(model: RuleModel, row: Any, *, label: Level | None = None, ax: "Axes | None" = None) -> "Axes":
+    """How one row's score is built up from the intercept, the largest contribution first."""
+    table, part, (unit, name) = model._table_of(row), model._part(label), _scale(model)
+    if table.rows != 1:
+        raise InputError(f"A waterfall shows one row, but {table.rows:,} were given.")
+    intercept, *amounts = model.contributions(table, label=label).row(0)
+    slots = model._slots(table, "ignore")[:, 0]
+    texts = [line_texts(feature, part)[slot] for feature, slot in zip(model._features, slots, strict=True)]
+    texts += map(name_text, model.columns[len(texts) :])
+    steps = sorted(
+        ((text, amount) for text, amount in zip(texts, amounts, strict=True) if amount), key=lambda each: -abs(each[1])
+    )
+    start = model._points.base if model._points else intercept
+    moves = np.array([amount / unit for _, amount in steps])
+    ends, axes = start + np.r_[0.0, moves.cumsum()], _axes(ax)
+    bars = axes.barh(
+        range(1, len(ends)), moves, 0.6, left=ends[:-1], color=[_UP if amount > 0 else _DOWN for _, amount in steps]
+    )
+    axes.bar_label(bars, [f"{move:+.4g}" for move in moves], padding=3)
+    axes.plot(ends[[0, -1]], [0, len(ends)], "o", color=_INK)
+    axes.vlines(ends, np.arange(len(ends)), np.arange(len(ends)) + 1, color=_GREY, linewidth=0.6)
+    axes.set_yticks(
+        range(len(ends) + 1),
+        [f"start: {start:.4g}", *(_plain(text, 40) for text, _ in steps), f"{name}: {ends[-1]:.4g}"],
+    )
+    axes.use_sticky_edges = False
+    axes.margins(x=0.2)
+    axes.invert_yaxis()
+    axes.set(xlabel=name)
+    return axes  # type: ignore[no-any-return]
+
+
+def _outcomes(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Outcomes:
+    return Outcomes.of(Labelled(model, labelled_batch(model, X, y, sample_weight)))
+
+
+def plot_roc(model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """The ROC curve; with three or more classes, each one's against the rest."""
+    if not model.classes:
+        raise InputError("A ROC curve needs classes, but this is a regression model.")
+    return draw_roc(_outcomes(model, X, y, sample_weight), ax)
+
+
+def _whose(part: Part) -> str:
+    return "" if part.label is None else _plain(f" for {level_text(part.label)}", 30)
+
+
+def draw_roc(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
+    axes = _axes(ax)
+    for part in outcomes.model._parts:
+        others, events = outcomes.roc(part.index, outcomes.weight)
+        axes.plot(
+            others,
+            events,
+            color=_INK if part.label is None else None,
+            label=f"AUC {np.trapezoid(events, others):.3f}{_whose(part)}",
+        )
+    axes.plot([0, 1], [0, 1], color=_GREY, linewidth=0.6)
+    axes.set(xlabel="false positive rate", ylabel="true positive rate")
+    axes.legend(loc="lower right", frameon=False)
+    return axes  # type: ignore[no-any-return]
+
+
+def plot_calibration(
+    model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Outcomes against predictions in about ten bands, with bars of two standard errors."""
+    if model._target.loss == "hinge":
+        raise InputError("The hinge loss gives no probabilities to calibrate; log_loss does.")
+    return draw_calibration(_outcomes(model, X, y, sample_weight), ax)
+
+
+def draw_calibration(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
+    axes, model = _axes(ax), outcomes.model
+    for part in model._parts:
+        predicted, observed, error = calibration_bands(outcomes, part.index)
+        axes.errorbar(
+            predicted,
+            observed,
+            2 * error,
+            fmt="o",
+            markersize=4,
+            color=_INK if part.label is None else None,
+            label=_whose(part),
+        )
+    axes.axline((predicted[0], predicted[0]), slope=1, color=_GREY, linewidth=0.6)
+    what = "event rate" if model.classes else _plain(name_text(model._target.name), 25)
+    what += " per unit" * bool(model._offset and model._target.link == "log")
+    axes.set(xlabel=f"predicted {what}", ylabel=f"observed {what}")
+    axes.locator_params(nbins=5)
+    if len(model._parts) > 1:
+        axes.legend(frameon=False)
+    return axes  # type: ignore[no-any-return]
+
+
+def plot_sizes(estimator: Any, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """Quality on these rows, which should be held out, for each model on a fitted estimator's ``path_``."""
+    if isinstance(estimator, RuleModel):
+        raise InputError("plot_sizes needs the fitted estimator, which holds the smaller models, and not its model_.")
+    found = [next(iter(_outcomes(model, X, y, sample_weight).metrics().items())) for model in estimator.path_]
+    axes = _axes(ax)
+    axes.plot([value for _, value in found], "o-", color=_INK, markersize=4)
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel="most rules", ylabel=found[0][0])
+    return axes  # type: ignore[no-any-return]
+
+
+def plot_descent(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
+    """The objective after each step of a `Solution`, such as an estimator's ``solution_``."""
+    if not isinstance(solution, Solution):
+        raise InputError("plot_descent needs one Solution: the result of solve, or an estimator's solution_.")
+    axes = _axes(ax)
+    axes.plot([step.objective for step in solution.path], ".-", color=_INK)
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel=f"step ({solution.stop_reason})", ylabel="objective")
+    return axes  # type: ignore[no-any-return]
