@@ -1,0 +1,52 @@
+"""Write the simulated tables that the docs use: python examples/simulate.py"""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+
+def loans(rng, rows=3000):
+    """Loan applications. In months_since_arrears, -1 means that there never were any."""
+    age = rng.triangular(19, 34, 75, rows).astype(int)
+    income = (rng.lognormal(10.3 + age / 150, 0.45) / 100).round() * 100
+    debt_ratio = rng.beta(2.5, 5, rows).round(2)
+    arrears = np.where(rng.random(rows) < 0.65, -1, rng.integers(0, 60, rows))
+    home = rng.choice(["own", "mortgage", "rent", "family"], rows, p=[0.2, 0.35, 0.35, 0.1])
+    undeclared = rng.random(rows) < 0.07
+    risk = -2.4 + 0.7 * (age < 27) - 0.9 * np.log(income / 40_000) + 6 * np.maximum(debt_ratio - 0.35, 0)
+    risk += (
+        np.where(arrears < 0, -0.4, 2.2 * np.exp(-arrears / 20)) + 0.6 * np.isin(home, ["rent", "family"]) + undeclared
+    )
+    return pl.DataFrame(
+        {
+            "age": age,
+            "income": pl.Series(np.where(undeclared, np.nan, income), nan_to_null=True).cast(pl.Int64),
+            "debt_ratio": debt_ratio,
+            "months_since_arrears": arrears,
+            "home": home,
+            "region": rng.choice(["north", "south", "east", "west"], rows),
+            "outcome": np.where(risk + rng.logistic(size=rows) > 0, "bad", "good"),
+        }
+    )
+
+
+def policies(rng, rows=6000):
+    """Motor policies, each in force for some part of a year."""
+    driver_age, car_age = rng.integers(18, 85, rows), rng.poisson(6, rows)
+    area, years = rng.choice(["rural", "town", "city"], rows), rng.uniform(0.1, 1, rows).round(2)
+    rate = 0.2 * (1 + 1.5 * (driver_age < 25) + 0.5 * (driver_age > 74)) * (1 + 0.6 * (area == "city")) * 0.96**car_age
+    return pl.DataFrame(
+        {
+            "driver_age": driver_age,
+            "car_age": car_age,
+            "area": area,
+            "years": years,
+            "claims": rng.poisson(rate * years),
+        }
+    )
+
+
+if __name__ == "__main__":
+    for table in (loans, policies):
+        table(np.random.default_rng(1)).write_csv(Path(__file__).with_name(f"{table.__name__}.csv"))

@@ -1,0 +1,6 @@
+"""``python -m icpath``."""
+
+from icpath.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""The commands that make a new model from an old one."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from icpath.cli import flags
+from icpath.cli.printing import check_output, print_json, say, summary
+from icpath.errors import InputError
+
+if TYPE_CHECKING:
+    from icpath.model.rule_model import RuleModel
+
+
+def _remake(
+    make: Callable[..., "RuleModel"],
+    model_path: Path,
+    data: str,
+    output: Path | None,
+    target: str | None,
+    weight: str | None,
+    as_json: bool,
+    reading: Any,
+) -> None:
+    from icpath.cli.inputs import read_labelled
+    from icpath.model.files import load
+
+    check_output(output, [model_path, data])
+    old = load(model_path)
+    frame, target, weight = read_labelled([old], data, reading, target, weight)
+    model = make(old, frame, target, sample_weight=weight)
+    if output is not None:
+        model.save(output)
+    if as_json:
+        print_json(summary(model))
+    else:
+        print(model)
+    say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
+
+
+@flags.reads_table
+def scorecard(
+    *,
+    model_path: flags.Model,
+    data: flags.Data,
+    output: flags.Output = None,
+    base_score: Annotated[float, Option(metavar="X", help="The points at the base odds.")] = 600,
+    base_odds: Annotated[float, Option(metavar="X", help="The odds against the event, to 1.")] = 50,
+    pdo: Annotated[float, Option(metavar="X", help="The points that double those odds.")] = 20,
+    target: flags.Target = None,
+    sample_weight: flags.Weight = None,
+    as_json: flags.AsJson = False,
+    reading: Any,
+) -> None:
+    """Turn a model into credit points, where more points mean less risk."""
+    from icpath.estimators import points
+
+    make = partial(points.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo)
+    _remake(make, model_path, data, output, target, sample_weight, as_json, reading)
+
+
+@flags.reads_table
+def bedside_score(
+    *,
+    model_path: flags.Model,
+    data: flags.Data,
+    output: flags.Output = None,
+    max_points: Annotated[int, Option(metavar="N", help="The most points of any line, either way.")] = 5,
+    target: flags.Target = None,
+    sample_weight: flags.Weight = None,
+    as_json: flags.AsJson = False,
+    reading: Any,
+) -> None:
+    """Turn a model into small whole points, with a table from total to risk."""
+    from icpath.estimators import points
+
+    _remake(
+        partial(points.bedside_score, max_points=max_points),
+        model_path,
+        data,
+        output,
+        target,
+        sample_weight,
+        as_json,
+        reading,
+    )
+
+
+@flags.reads_table
+def refit(
+    *,
+    model_path: flags.Model,
+    data: flags.Data,
+    output: flags.Output = None,
+    drop_feature: Annotated[list[str] | None, Option(metavar="FEATURE", help="Remove its rules. Repeatable.")] = None,
+    move_cut: Annotated[
+        list[str] | None, Option(metavar="FEATURE:OLD=NEW", help="Move a threshold. Repeatable.")
+    ] = None,
+    add_cut: Annotated[list[str] | None, Option(metavar="FEATURE:AT", help="Add a threshold. Repeatable.")] = None,
+    pin: Annotated[
+        list[str] | None,
+        Option(metavar="FEATURE:AT=VALUE", help="Hold the line that AT, or missing, is on. Repeatable."),
+    ] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the changes.", show_default=False)] = "",
+    label: flags.Label = None,
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add rules.")] = None,
+    target: flags.Target = None,
+    sample_weight: flags.Weight = None,
+    as_json: flags.AsJson = False,
+    reading: Any,
+) -> None:
+    """Make any overrides, in the order listed here, and refit the other values."""
+    from icpath.estimators import overrides, refitting
+
+    if label is not None and not (pin or add_cut):
+        raise InputError("--label applies only to --pin and --add-cut.")
+
+    def make(model: "RuleModel", frame: Any, y: str, sample_weight: str | None) -> "RuleModel":
+        whose = label and flags.level(label, model.classes)
+        changes: list[Any] = [
+            overrides.DropFeature(name) for name in flags.column_list("--drop-feature", drop_feature, model.features)
+        ]
+        changes += [
+            overrides.MoveCut(name, old, _value(model, name, new, "--move-cut"))
+            for name, old, new in _places(model, "--move-cut", move_cut, "FEATURE:OLD=NEW")
+        ]
+        changes += [
+            overrides.AddCut(name, at, label=whose)
+            for name, at, _ in _places(model, "--add-cut", add_cut, "FEATURE:AT")
+        ]
+        changes += [
+            overrides.Pin(name, at, flags.number("--pin", value), label=whose)
+            for name, at, value in _places(model, "--pin", pin, "FEATURE:AT=VALUE")
+        ]
+        return refitting.refit(
+            model, frame, y, changes, sample_weight=sample_weight, reason=reason, max_rules=max_rules
+        )
+
+    _remake(make, model_path, data, output, target, sample_weight, as_json, reading)
+
+
+def _places(model: "RuleModel", flag: str, given: list[str] | None, form: str) -> Iterator[tuple[str, Any, str]]:
+    """For each use of a flag: the feature, a value of it, and what follows the equals sign."""
+    for text in given or ():
+        name, rest = flags.named(flag, text, model.features, ":", form)
+        at, sign, after = rest.rpartition("=") if "=" in form else (rest, "=", "")
+        if not sign:
+            raise InputError(f"{flag} takes {form}, not {text!r}.")
+        yield name, _value(model, name, at, flag), after
+
+
+def _value(model: "RuleModel", name: str, text: str, flag: str) -> Any:
+    feature = model._feature(name)
+    if text == "missing" and text not in feature.slot_of_level:
+        return None
+    return flags.number(flag, text) if feature.kind == "number" else flags.level(text, feature.slot_of_level)

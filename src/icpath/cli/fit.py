@@ -1,0 +1,232 @@
+"""``icpath fit``."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Option
+
+from icpath.cli import flags
+from icpath.cli.printing import check_output, print_json, say, summary
+from icpath.errors import InputError, check_count
+
+
+def _many(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=f"{text} Repeatable.")
+
+
+@flags.reads_table
+def fit(
+    *,
+    data: flags.Data,
+    target: Annotated[str, Option(metavar="COLUMN", help="What to predict.")],
+    output: flags.Output = None,
+    positive: Annotated[str | None, Option(metavar="CLASS", help="The class that a higher score means.")] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="classification or regression. By default the target tells.")
+    ] = None,
+    loss: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="log_loss, hinge, squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie.",
+        ),
+    ] = None,
+    max_rules: Annotated[str, Option(metavar="N", help="The most rules, or auto, or none for no limit.")] = "20",
+    max_features: Annotated[int | None, Option(metavar="N", help="The most columns that the rules may use.")] = None,
+    max_conditions: Annotated[int, Option(metavar="N", help="2 allows pair rules.")] = 1,
+    directions: Annotated[
+        list[str] | None, _many("[COLUMN=]WORD", "increasing, decreasing, monotone, peak, valley, free or auto.")
+    ] = None,
+    drop: Annotated[list[str] | None, _many("COLUMN", "A column to leave out.")] = None,
+    categorical_features: Annotated[list[str] | None, _many("COLUMN", "A column whose numbers are codes.")] = None,
+    order: Annotated[list[str] | None, _many("COLUMN=A,B,C", "The order of a column's levels.")] = None,
+    special_values: Annotated[list[str] | None, _many("COLUMN=A,B", "Codes that get lines of their own.")] = None,
+    candidates: Annotated[
+        list[str] | None, _many("COLUMN=A,B", "The only cut points of a column; or boosting.")
+    ] = None,
+    sample_weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="Weights, which count as copies of a row.")
+    ] = None,
+    class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or balanced.")] = None,
+    offset: Annotated[str | None, Option(metavar="COLUMN", help="Added to the score as it is.")] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its logarithm is the offset. The loss becomes poisson.")
+    ] = None,
+    quantile: Annotated[float | None, Option(metavar="X", help="Of the quantile loss.")] = None,
+    delta: Annotated[float | None, Option(metavar="X", help="Of the huber loss.")] = None,
+    power: Annotated[float | None, Option(metavar="X", help="Of the tweedie loss.")] = None,
+    margin: Annotated[float | None, Option(metavar="X", help="Of the hinge loss.")] = None,
+    ridge: Annotated[float | None, Option(metavar="X", help="Shrinkage of the coefficients.")] = None,
+    rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None,
+    min_support: Annotated[float | None, Option(metavar="X", help="The least weight on each side of a rule.")] = None,
+    max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None,
+    max_l2: Annotated[float | None, Option(metavar="X", help="A limit on their L2 norm.")] = None,
+    holdout: Annotated[float, Option(metavar="SHARE", help="The rows on which quality is measured; 0 for none.")] = 0.2,
+    sizes: Annotated[bool, Option("--sizes", help="Also print the held-out quality of each smaller size.")] = False,
+    random_state: Annotated[int, Option(metavar="N", help="For the hold-out and for cross-validation.")] = 0,
+    n_jobs: Annotated[int | None, Option(metavar="N", help="Threads. The default is all cores.")] = None,
+    stream: flags.Stream = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None,
+    as_json: flags.AsJson = False,
+    reading: Any,
+) -> None:
+    """Fit rules to a table, and print them with their quality on held-out rows."""
+    from icpath.cli import inputs, training, training_rows
+    from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
+    from icpath.model.records import Source
+    from icpath.report.metrics import quality
+    from icpath.solver.losses import Loss
+    from icpath.solver.settings import ICP
+    from icpath.tables.reader import TableFile
+
+    check_output(output, [data])
+    if not 0 <= holdout <= 0.9:
+        raise InputError(f"--holdout must be a share from 0 to 0.9, not {holdout:g}.")
+    options: dict[str, Any] = {
+        "max_features": max_features,
+        "max_conditions": max_conditions,
+        "pos_label": positive,
+        "class_weight": class_weight or None,
+        "offset": offset,
+        "exposure": exposure,
+        "quantile": quantile,
+        "delta": delta,
+        "power": power,
+        "margin": margin,
+        "ridge": ridge,
+        "rule_cost": rule_cost,
+        "min_support": min_support,
+        "max_l1": max_l1,
+        "max_l2": max_l2,
+        "random_state": check_count("--random-state", random_state),
+        "n_jobs": n_jobs,
+    }
+    options = {name: value for name, value in options.items() if value is not None} | {"max_rules": _size(max_rules)}
+    file = TableFile(data, reading)
+    with training_rows.open_rows(file, stream, scheduler, sys.stderr.isatty()) as rows:
+        roles = {"--target": target, "--sample-weight": sample_weight, "--offset": offset, "--exposure": exposure}
+        columns, features = _columns(list(rows.schema), roles, drop)
+        found = training.TargetSummary.of(rows, target)
+        inputs.tell(file, found.rows, len(rows.schema))
+        if found.rows == found.missing:
+            raise InputError(f"No row has a value for the target {target!r}.")
+        inputs.warn_of_missing_targets(target, found.missing)
+
+        options["loss"], reason = training.choose_loss(found, task, loss, options)
+        estimator = ICPRuleClassifier if Loss(options["loss"]).classifies else ICPRuleRegressor
+        if strangers := [name for name in options if name not in estimator().get_params()]:
+            flag = "positive" if strangers[0] == "pos_label" else strangers[0].replace("_", "-")
+            raise InputError(f"--{flag} does not apply to the {options['loss']} loss.")
+        options |= _class_options(positive, class_weight, found.values)
+        options |= _feature_options(
+            {name: rows.schema[name] for name in features}, directions, categorical_features, special_values, candidates
+        )
+        if sys.stderr.isatty() and not isinstance(rows, training_rows.InMemory):
+            options["solver"] = ICP(verbose=True)
+        selection = training_rows.Selection(
+            columns, target, estimator is ICPRuleClassifier, _lists("--order", order, features), random_state, holdout
+        )
+        trained, by_size = training.train(
+            rows, selection, found.rows - found.missing, partial(estimator, **options), sample_weight, sizes
+        )
+
+    findings, needed = file.findings, (*trained.model.columns, target, sample_weight)
+    formats = tuple((name, form) for name, form in findings.formats.items() if name in needed)
+    headless = () if findings.has_header else tuple(rows.schema)
+    model = replace(
+        trained.model, _source=Source(headless, formats, (*reading.missing, *findings.stray_words), sample_weight)
+    )
+    if output is not None:
+        model.save(output)
+    say(training.describe_task(model, reason))
+    if as_json:
+        held_out = trained.held_out and {
+            "rows": len(trained.held_out.target),
+            "base_rate": trained.base_rate(),
+            "quality": quality(trained.held_out),
+            "sizes": by_size,
+        }
+        print_json({"task": trained.task, **summary(model), "fitted_rows": model._training.rows, "held_out": held_out})
+    else:
+        print(f"{model}\n\n{trained.account(by_size)}")
+    say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
+
+
+def _size(text: str) -> int | str | None:
+    if text.lower() in ("auto", "none"):
+        return None if text.lower() == "none" else "auto"
+    if not text.isdecimal():
+        raise InputError(f"--max-rules takes a whole number, auto or none, not {text!r}.")
+    return int(text)
+
+
+def _columns(names: list[str], roles: Mapping[str, str | None], drop: list[str] | None) -> tuple[list[str], list[str]]:
+    """The columns that the fit gets, and those of them that are features."""
+    taken = dict.fromkeys(flags.column_list("--drop", drop, names), "--drop")
+    for flag, name in roles.items():
+        if name is not None and taken.setdefault(flags.column(flag, name, names), flag) != flag:
+            raise InputError(f"{name!r} cannot be given to both {taken[name]} and {flag}.")
+    return [name for name in names if taken.get(name) != "--drop"], [name for name in names if name not in taken]
+
+
+def _lists(flag: str, given: list[str] | None, columns: Any) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, items in (flags.named(flag, text, columns, "=", "COLUMN=A,B") for text in given or ()):
+        found[name] = list(dict.fromkeys([*found.get(name, []), *map(str.strip, items.split(","))]))
+    return found
+
+
+def _class_options(positive: str | None, class_weight: list[str] | None, labels: Any) -> dict[str, Any]:
+    options: dict[str, Any] = {} if positive is None else {"pos_label": flags.level(positive, labels)}
+    if class_weight == ["balanced"]:
+        options["class_weight"] = "balanced"
+    elif class_weight:
+        pairs = (text.rpartition("=") for text in class_weight)
+        options["class_weight"] = {
+            flags.level(label, labels): flags.number("--class-weight", weight) for label, _, weight in pairs
+        }
+    return options
+
+
+def _feature_options(
+    schema: Mapping[str, Any],
+    directions: list[str] | None,
+    categorical: list[str] | None,
+    special: list[str] | None,
+    candidates: list[str] | None,
+) -> dict[str, Any]:
+    def typed(flag: str, given: list[str] | None) -> dict[str, list[Any]]:
+        return {
+            name: [flags.number(flag, item) if schema[name].is_numeric() else item for item in items]
+            for name, items in _lists(flag, given, schema).items()
+        }
+
+    return {
+        "directions": _directions(directions or [], schema),
+        "categorical_features": flags.column_list("--categorical-features", categorical, schema) or None,
+        "special_values": typed("--special-values", special) or None,
+        "candidates": candidates[0]
+        if candidates in (["bins"], ["boosting"])
+        else typed("--candidates", candidates) or "bins",
+    }
+
+
+def _directions(given: list[str], columns: Any) -> Any:
+    def word(text: str) -> Any:
+        return {"+1": 1, "1": 1, "-1": -1}.get(text.strip(), text.strip())
+
+    if len(given) == 1 and "=" not in given[0]:
+        return word(given[0])
+    found: dict[str, Any] = {}
+    while given:
+        name, rest = flags.named(
+            "--directions", given[0].lstrip(), columns, "=", "one word for all columns, or COLUMN=WORD"
+        )
+        first, _, more = rest.partition(",")
+        if found.setdefault(name, word(first)) != word(first):
+            raise InputError(f"--directions gives {name!r} two directions.")
+        given = [more] * bool(more) + given[1:]
+    return found or "auto"

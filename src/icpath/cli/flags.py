@@ -1,0 +1,107 @@
+"""The arguments that several commands share, and how their text is understood."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from icpath.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from icpath.tables.columns import Level
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+Data = Annotated[
+    str, Argument(metavar="DATA", help="Delimited text, Parquet or Excel; a folder of files; or - for standard input.")
+]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the result.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Target = Annotated[str | None, Option(metavar="COLUMN", help="The target, if it is not named as in training.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Weights. The default is the column used in training.")]
+Label = Annotated[str | None, Option(metavar="CLASS", help="With three or more classes, whose score.")]
+Stream = Annotated[
+    bool | None,
+    Option(
+        "--stream/--no-stream",
+        help="Read in batches. By default, only input of more than 256 MB is.",
+        show_default=False,
+    ),
+]
+
+
+def _reading(
+    separator: Annotated[str | None, Option(metavar="CHAR", help="One character, 'tab' or 'whitespace'.")] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ','.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1252.")] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the file names its columns.", show_default=False)
+    ] = None,
+    skip_rows: Annotated[int | None, Option(metavar="N", help="The lines before the header.")] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A further spelling of missing. Repeatable.")
+    ] = None,
+    text: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave as text. Repeatable.")] = None,
+    date_format: Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+) -> Any:
+    from icpath.tables.options import ReadOptions
+
+    return ReadOptions(
+        separator, decimal, encoding, header, skip_rows, tuple(missing or ()), tuple(text or ()), date_format, sheet
+    )
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reader's flags, which it gets as one argument, `reading`."""
+    shared = inspect.signature(_reading).parameters
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        command(reading=_reading(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_flags
+
+
+def column(flag: str, name: str, columns: Collection[str]) -> str:
+    if name not in columns:
+        raise unknown(f"In {flag}, the column", name, columns)
+    return name
+
+
+def column_list(flag: str, given: Iterable[str] | None, columns: Collection[str]) -> list[str]:
+    """Names from a repeatable flag, each of which may also be a list with commas."""
+    names = (name for text in given or () for name in ([text] if text in columns else map(str.strip, text.split(","))))
+    return list(dict.fromkeys(column(flag, name, columns) for name in names))
+
+
+def named(flag: str, text: str, columns: Collection[str], mark: str, form: str) -> tuple[str, str]:
+    """Split ``NAME=REST`` after the longest column name that fits, since a name may hold the mark too."""
+    if mark not in text:
+        raise InputError(f"{flag} takes {form}, not {text!r}.")
+    name = max((name for name in columns if text.startswith(name + mark)), key=len, default=text.partition(mark)[0])
+    return column(flag, name, columns), text[len(name) + 1 :]
+
+
+def number(flag: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"In {flag}, {text!r} is not a number.") from None
+
+
+def level(text: str, levels: Iterable["Level"]) -> "Level":
+    """The level that the text spells, or the text itself if there is none."""
+    for each in levels:
+        spellings = (
+            [each] if isinstance(each, str) else [str(each), str(each).lower(), str(each).upper(), str(float(each))]
+        )
+        if text in spellings:
+            return each
+    return text

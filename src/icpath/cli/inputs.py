@@ -1,0 +1,101 @@
+"""A command's data file, read by a model's own schema."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from icpath.cli.flags import column
+from icpath.cli.printing import say
+from icpath.errors import counted, warn
+from icpath.model.records import Source
+from icpath.model.rule_model import RuleModel
+from icpath.tables.options import Expected, ReadOptions
+from icpath.tables.reader import TableFile
+
+_STREAMED_BYTES = 256 * 10**6
+
+
+def is_streamed(file: TableFile, stream: bool | None) -> bool:
+    return file.size > _STREAMED_BYTES if stream is None else stream
+
+
+def tell(file: TableFile, rows: int, columns: int) -> None:
+    """Say what was read and detected, and pass on the reader's warnings."""
+    name, detected = "standard input" if file.path == "-" else file.path, list(file.findings.detected)
+    detected[6:] = [f"and {len(detected) - 6} more"] * (len(detected) > 6)
+    say(
+        f"Read {counted(rows, 'row')} and {counted(columns, 'column')} from {name}"
+        + (f": {'; '.join(detected)}." if detected else ".")
+    )
+    for message in file.findings.warnings:
+        warn(message)
+
+
+def file_for(
+    models: Iterable[RuleModel], path: str, reading: ReadOptions, others: dict[str, Expected | None] | None = None
+) -> TableFile:
+    """A file whose columns will be typed as the models' were, so that one row scores as it does among many."""
+    expected = dict(others or {})
+    for model in models:
+        source = model._source or Source()
+        formats = dict(source.formats)
+        expected |= {name: Expected("number", format=formats.get(name)) for name in model.columns}
+        expected |= {
+            each.name: Expected(each.value_type, tuple(each.slot_of_level), formats.get(each.name))
+            for each in model._features
+        }
+        headless = source.columns or tuple(f"x{place}" for place in range(model._training.width or 0))
+        reading = replace(reading, missing=(*reading.missing, *source.missing), headless=reading.headless or headless)
+    return TableFile(path, replace(reading, expected=expected))
+
+
+def read_whole(file: TableFile) -> pl.DataFrame:
+    frame = file.read()
+    tell(file, *frame.shape)
+    return frame
+
+
+def has_target(frame: pl.DataFrame, target: str) -> pl.Series:
+    known = frame[target].is_not_null()
+    return known & frame[target].is_not_nan().fill_null(False) if frame[target].dtype.is_float() else known
+
+
+def warn_of_missing_targets(target: str, missing: int) -> None:
+    if missing:
+        warn(
+            f"The target {target!r} is missing in {counted(missing, 'row')}, "
+            f"which {'are' if missing > 1 else 'is'} left out."
+        )
+
+
+def read_labelled(
+    models: list[RuleModel],
+    path: str,
+    reading: ReadOptions,
+    target: str | None,
+    weight: str | None,
+    others: Iterable[str] = (),
+    *,
+    needed: bool = True,
+) -> tuple[pl.DataFrame, str | None, str | None]:
+    """The rows that have a target, and the names of the target's and the weights' columns."""
+    model, source = models[0], models[0]._source or Source()
+    name, label = target or model._target.name, next(iter(model.classes), 0)
+    kind = "text" if isinstance(label, str) else "boolean" if isinstance(label, bool) else "number"
+    directions = model.settings.get("directions")
+    expected: dict[str, Expected | None] = dict.fromkeys(
+        [*others, *(directions if isinstance(directions, dict) else ())]
+    )
+    expected[name] = Expected(kind, model.classes, dict(source.formats).get(name))
+    if weight_name := weight or source.sample_weight:
+        expected[weight_name] = Expected("number", format=dict(source.formats).get(weight_name))
+    frame = read_whole(file_for(models, path, reading, expected))
+    if not (needed or target or name in frame.columns):
+        return frame, None, weight
+    known = has_target(frame, column("--target", name, frame.columns))
+    warn_of_missing_targets(name, frame.height - int(known.sum()))
+    if weight is None and weight_name in frame.columns:
+        say(f"Weighted by {weight_name!r}, as in training.")
+        weight = weight_name
+    return frame.filter(known), name, weight and column("--sample-weight", weight, frame.columns)

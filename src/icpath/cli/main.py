@@ -1,0 +1,107 @@
+"""The ``icpath`` command: its subcommands, and how errors and warnings reach the user.
+
+Each subcommand imports what it needs when it runs, so that ``--help`` starts at once.
+"""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import icpath
+from icpath.cli import change, fit, review, score
+from icpath.cli.printing import say
+from icpath.errors import DataWarning, InputError
+
+app = typer.Typer(
+    help="Fit, read, change and export small rule models.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    fit.fit,
+    review.show,
+    score.predict,
+    score.explain,
+    review.audit,
+    review.report,
+    change.scorecard,
+    change.bedside_score,
+    change.refit,
+    review.compare,
+    review.export,
+):
+    app.command(short_help=command.__doc__)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"icpath {icpath.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    shown: set[str] = set()
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            say(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DataWarning)
+        warnings.showwarning = show_warning
+        try:
+            status = app(list(arguments) or ["--help"], prog_name="icpath", standalone_mode=False)
+            sys.stdout.flush()
+        except (KeyboardInterrupt, typer.Abort):
+            return 130
+        except BrokenPipeError:  # as when the output goes to head
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except Exception as error:
+            if os.environ.get("ICPATH_TRACEBACK"):
+                raise
+            say(f"error: {_cause(error)}")
+            return int(getattr(error, "exit_code", 1))
+    return status if isinstance(status, int) else 0
+
+
+def _cause(error: Exception) -> str:
+    if hasattr(error, "format_message"):  # a mistake in the arguments
+        return f"{error.format_message()} See --help."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, InputError | ImportError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. fit and predict need far less with --stream."
+    return (
+        f"icpath failed with {type(error).__name__}: {str(error)[:300]}. "
+        "This is a bug; set ICPATH_TRACEBACK=1 to see where."
+    )
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that a half-written file is removed
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,81 @@
+"""The table that ``icpath predict`` writes."""
+
+import gzip
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from icpath.arrays import Floats
+from icpath.errors import InputError
+from icpath.model.rule_model import RuleModel
+from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
+
+
+def outputs(model: RuleModel, scores: Floats) -> dict[str, Any]:
+    """Everything that a model says of rows with these scores, by column."""
+    found: dict[str, Any] = {
+        "prediction": pl.Series(model.classes).gather(model._class_indices(scores))
+        if model.classes
+        else model._predictions(scores)
+    }
+    chances = model._probabilities(scores) if model._target.link == "logit" else None
+    if scores.ndim == 2:
+        for name, values in (("score", scores), ("probability", chances)):
+            found |= {
+                f"{name}_{label}": values[:, place] for place, label in enumerate(model.classes) if values is not None
+            }
+        return found
+    found["score"] = scores
+    if chances is not None:
+        found["probability"] = chances[:, model._target.events[0]]
+    return found | ({"points": model._points_of(scores)} if model._points else {})
+
+
+def write_frames(frames: Iterable[pl.DataFrame], output: Path | None, *, as_json: bool) -> None:
+    """As CSV, or as the file's name or `as_json` asks. The file appears only when it is complete."""
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (".xlsx", ".xls") or (as_json and suffix in (".parquet", ".pq")):
+        raise InputError(
+            f"Predictions are written as CSV, JSON lines or Parquet, so {output} is the wrong name for them."
+        )
+    with ExitStack() as stack:
+        stream: IO[bytes] = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
+        if suffix in (".parquet", ".pq"):
+            _write_parquet(frames, stream)
+            return
+        sink: Any = (
+            stack.enter_context(gzip.GzipFile(fileobj=stream, mode="wb", mtime=0)) if suffix == ".gz" else stream
+        )
+        for place, frame in enumerate(frames):
+            sink.write(
+                (frame.write_ndjson() if as_json else _inert(frame).write_csv(include_header=not place)).encode()
+            )
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        parts = []
+        for place, frame in enumerate(frames):
+            parts.append(Path(folder) / f"{place}.parquet")
+            frame.write_parquet(parts[-1])
+        pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run."""
+    columns = []
+    for column in frame:
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+            raise InputError(f"Column {column.name!r} holds {column.dtype}, which CSV cannot. Write a .parquet file.")
+        if (
+            column.dtype == pl.String
+            and (risky := column.str.contains(FORMULA) & ~column.str.contains(PLAIN_NUMBER)).any()
+        ):
+            column = column.zip_with(~risky.fill_null(False), "'" + column)
+        columns.append(column.rename(inert(column.name)))
+    return pl.DataFrame(columns)

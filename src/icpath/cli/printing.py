@@ -1,0 +1,68 @@
+"""Results go to standard output, and all remarks to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from icpath.errors import InputError
+
+if TYPE_CHECKING:
+    from icpath.model.rule_model import RuleModel
+
+
+def say(message: str) -> None:
+    """One line, whatever the user's text in it holds."""
+    print("".join(each if each.isprintable() else " " for each in message), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    def plain(item: Any) -> Any:
+        if hasattr(item, "to_dicts"):
+            item = item.to_dicts()
+        if isinstance(item, dict):
+            return {key: plain(each) for key, each in item.items()}
+        if isinstance(item, list | tuple):
+            return list(map(plain, item))
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    print(json.dumps(plain(value), indent=2, default=str))
+
+
+def summary(model: "RuleModel") -> dict[str, Any]:
+    """A model, for ``--json``."""
+    from icpath.model.table import records
+
+    return {
+        "target": model._target.name,
+        "loss": model._target.loss,
+        "classes": model.classes,
+        "pos_label": model.pos_label,
+        "features": model.features,
+        "intercept": model.intercept,
+        "rules": [{"rule": rule.text, "coef": rule.coef, "label": rule.label} for rule in model.rules],
+        "table": records(model),
+        "changes": [vars(change) for change in model.changes],
+    }
+
+
+def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work, an output that would replace an input or cannot be written."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise InputError(f"The output {output} is a folder. Name a file.")
+    if not output.resolve().parent.is_dir():
+        raise InputError(f"The output's folder {output.parent} does not exist.")
+    for given in (Path(each) for each in inputs if each is not None):
+        if (
+            given.is_dir()
+            and output.resolve().is_relative_to(given.resolve())
+            and output.suffix.lower() not in (".json", ".html")
+        ):
+            raise InputError(f"The output {output} lies in the input folder {given}, and would be read as data.")
+        source = Path("/dev/stdin") if str(given) == "-" else given
+        if output.is_file() and source.exists() and output.samefile(source):
+            raise InputError(f"The output {output} is also an input. Choose another name.")

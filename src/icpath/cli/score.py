@@ -1,0 +1,208 @@
+"""``icpath predict`` and ``icpath explain``."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from icpath.cli import flags
+from icpath.cli.printing import check_output, print_json, say
+from icpath.errors import InputError, check_choice, counted
+
+Adverse = Annotated[
+    str | None, Option(metavar="END", help="Which end of the score is the bad one: high, the default, or low.")
+]
+Reference = Annotated[
+    str | None, Option(metavar="DATA", help="Rows to compare with, in place of the average training row.")
+]
+OnUnseen = Annotated[str, Option(metavar="WORD", help="For a value that training never met: warn, error or ignore.")]
+
+
+@flags.reads_table
+def predict(
+    *,
+    model_path: flags.Model,
+    data: flags.Data,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="CSV, .csv.gz or .parquet. The default is standard output."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column to carry through, such as an ID. Repeatable.")
+    ] = None,
+    reasons: Annotated[int | None, Option(metavar="N", help="Add each row's N worst features.")] = None,
+    cutoff: Annotated[
+        float | None,
+        Option(
+            metavar="X", help="Give reasons against the --reference rows that just pass this score, or these points."
+        ),
+    ] = None,
+    reference: Reference = None,
+    adverse: Adverse = None,
+    label: flags.Label = None,
+    on_unseen: OnUnseen = "warn",
+    stream: flags.Stream = None,
+    as_json: Annotated[bool, Option("--json", help="Write one JSON object for each row.")] = False,
+    reading: Any,
+) -> None:
+    """Score each row of a table, in its order."""
+    import polars as pl
+
+    from icpath.cli import inputs, predictions
+    from icpath.model import reasons as ranking
+    from icpath.model.features import Unseen, find_slots, report_unseen, settle_unseen
+    from icpath.model.files import load
+    from icpath.model.rule_model import ON_UNSEEN
+    from icpath.solver.progress import with_progress
+
+    check_output(output, [model_path, data, reference])
+    check_choice("--on-unseen", on_unseen, ON_UNSEEN)
+    model = load(model_path)
+    if reasons is None and (cutoff, reference, adverse, label) != (None,) * 4:
+        raise InputError("--cutoff, --reference, --adverse and --label apply only with --reasons.")
+    if reasons is not None:
+        part = model._part(label and flags.level(label, model.classes))
+        others = reference and inputs.read_whole(inputs.file_for([model], reference, reading))
+        means = ranking.baseline(model, part, cutoff, others, adverse or "high")
+    file = inputs.file_for([model], data, reading)
+
+    def scored() -> Iterator[pl.DataFrame]:
+        unseen: list[Unseen] = []
+        rows, frames = 0, file.batches() if inputs.is_streamed(file, stream) else None
+        for frame in (
+            [file.read()] if frames is None else with_progress(frames) if sys.stderr.isatty() and output else frames
+        ):
+            table = model._table_of(frame)
+            slots = find_slots(model._features, table)
+            unseen += settle_unseen(model._features, table, slots)
+            if on_unseen == "error":
+                report_unseen(unseen, on_unseen)
+            result = pl.DataFrame(predictions.outputs(model, model._scores(table, slots)))
+            if reasons is not None:
+                result = result.hstack(ranking.reasons(model, table, reasons, part, means, adverse or "high", "ignore"))
+            kept = [frame[name] for name in flags.column_list("--keep", keep, frame.columns)]
+            if clashing := [each.name for each in kept if each.name in result.columns]:
+                raise InputError(f"The column {clashing[0]!r} cannot be kept, because an output has that name.")
+            rows += frame.height
+            yield pl.DataFrame(
+                [each.cast(pl.String) if each.dtype in (pl.Enum, pl.Categorical) else each for each in (*kept, *result)]
+            )
+        inputs.tell(file, rows, frame.width)
+        report_unseen(unseen, on_unseen)
+
+    predictions.write_frames(scored(), output, as_json=as_json)
+    if output:
+        say(f"Saved as {output}.")
+
+
+@flags.reads_table
+def explain(
+    *,
+    model_path: flags.Model,
+    data: flags.Data,
+    row: Annotated[int, Option(metavar="N", help="Which row of the data, counted from 1.")] = 1,
+    reasons: Annotated[int, Option(metavar="N", help="How many reasons to give.")] = 3,
+    cutoff: Annotated[
+        float | None, Option(metavar="X", help="Also find the fewest changes that cross this score, or these points.")
+    ] = None,
+    fixed: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A feature that cannot be changed. Repeatable.")
+    ] = None,
+    reference: Reference = None,
+    adverse: Adverse = None,
+    label: flags.Label = None,
+    on_unseen: OnUnseen = "warn",
+    as_json: flags.AsJson = False,
+    reading: Any,
+) -> None:
+    """Show how one row gets its score, why it is no better, and what would change the outcome."""
+    import polars as pl
+
+    from icpath.cli import inputs, predictions
+    from icpath.model.files import load
+    from icpath.model.reasons import line_texts
+    from icpath.model.table import meaning
+    from icpath.tables.text import aligned, cell_text
+
+    model = load(model_path)
+    part = model._part(label and flags.level(label, model.classes))
+    if fixed and cutoff is None:
+        raise InputError("--fixed applies only with --cutoff.")
+    frame = inputs.read_whole(inputs.file_for([model], data, reading))
+    if not 1 <= row <= frame.height:
+        raise InputError(f"There is no row {row}: the data has {counted(frame.height, 'row')}, counted from 1.")
+    one = frame[row - 1]
+    results = pl.DataFrame(predictions.outputs(model, model.score(one, on_unseen=on_unseen))).row(0, named=True)
+    shared: dict[str, Any] = {"label": part.label, "on_unseen": "ignore"}
+
+    unit, amount = (model._points.unit, "points") if model._points else (1.0, "score")
+    intercept, *shares = model.contributions(one, **shared).row(0)
+    slots = model._slots(model._table_of(one), "ignore")[:, 0]
+    lines = [line_texts(feature, part)[slot] for feature, slot in zip(model._features, slots, strict=True)]
+    terms = [
+        {
+            "feature": None,
+            "value": None,
+            "line": "intercept",
+            amount: model._points.base if model._points else intercept,
+        }
+    ]
+    for name, line, share in zip(model.columns, [*lines, "offset"], shares, strict=False):
+        terms.append(
+            {
+                "feature": name,
+                "value": one[name][0],
+                "line": line,
+                amount: round(2 * share / unit) / 2 if model._points else share,
+            }
+        )
+
+    others = reference and inputs.read_whole(inputs.file_for([model], reference, reading))
+    ranked = model.reasons(
+        one, reasons, cutoff=cutoff if reference else None, reference=others, adverse=adverse or "high", **shared
+    ).row(0, named=True)
+    worst = [
+        {"feature": ranked[key], "line": ranked[f"{key}_line"], "cost": ranked[f"{key}_cost"]}
+        for key in (f"reason_{rank + 1}" for rank in range(reasons))
+        if ranked[key] is not None
+    ]
+    changes = (
+        None
+        if cutoff is None
+        else model.recourse(one, cutoff=cutoff, fixed=flags.column_list("--fixed", fixed, one.columns), **shared)
+    )
+    if as_json:
+        print_json({"row": row, **results, "contributions": terms, "reasons": worst, "recourse": changes})
+        return
+
+    shown = [
+        {
+            "line": term["line"],
+            "value": "" if term["value"] is None else str(term["value"]),
+            amount: f"{term[amount]:g}" if model._points else term[amount],
+        }
+        for term in terms
+    ]
+    against = (
+        "the average training row" if not reference else "the reference rows" + " that just pass" * (cutoff is not None)
+    )
+    blocks = [
+        f"Row {row}: {', '.join(f'{name} {cell_text(value)}' for name, value in results.items())}",
+        meaning(model, part),
+        aligned(shown),
+    ]
+    blocks += (
+        [
+            f"What costs it the most, against {against}:",
+            aligned([{"line": each["line"], "cost": each["cost"]} for each in worst]),
+        ]
+        if worst
+        else [f"No feature costs it anything against {against}."]
+    )
+    if changes is not None:
+        blocks += [f"The fewest changes that carry it across {cutoff:g}:", aligned(changes.drop("feature").to_dicts())]
+    elif cutoff is not None:
+        blocks.append(f"No change of the free features carries it across {cutoff:g}.")
+    print("\n\n".join(blocks))
