@@ -78,136 +78,194 @@ Response response_of(const Vector& target, const MaybeVector& weight) {
 }
 
 void bind_losses(nb::module_& m) {
-    m.def("derivatives", [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Out<double, -1, 2> out) {
-        require_length(target.shape(0), scores, out);
-        const auto sums = derivatives(loss_of(loss), response_of(target, weight), scores.data(), pairs(out.data()));
-        return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
-    }, "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "derivatives",
+        [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Out<double, -1, 2> out) {
+            require_length(target.shape(0), scores, out);
+            const auto sums = derivatives(loss_of(loss), response_of(target, weight), scores.data(), pairs(out.data()));
+            return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
 
-    m.def("along", [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change, double step) {
-        require_length(target.shape(0), scores, change);
-        const auto sums = along(loss_of(loss), response_of(target, weight), scores.data(), change.data(), step);
-        return std::tuple(sums.loss, sums.slope, sums.curvature);
-    }, "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "change"_a, "step"_a, Released());
+    m.def(
+        "along",
+        [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change, double step) {
+            require_length(target.shape(0), scores, change);
+            const auto sums = along(loss_of(loss), response_of(target, weight), scores.data(), change.data(), step);
+            return std::tuple(sums.loss, sums.slope, sums.curvature);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "change"_a, "step"_a, Released());
 
-    m.def("kink_search", [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change,
-                            double limit, double slope, double curvature) {
-        require_length(target.shape(0), scores, change);
-        return kink_search(loss_of(loss), response_of(target, weight), scores.data(), change.data(), limit, slope, curvature);
-    }, "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "change"_a, "limit"_a, "slope"_a, "curvature"_a, Released());
+    m.def(
+        "kink_search",
+        [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change, double limit, double slope,
+           double curvature) {
+            require_length(target.shape(0), scores, change);
+            return kink_search(loss_of(loss), response_of(target, weight), scores.data(), change.data(), limit, slope,
+                               curvature);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "change"_a, "limit"_a, "slope"_a, "curvature"_a,
+        Released());
 }
 
 void bind_rows(nb::module_& m) {
-    m.def("bin_columns", [](const std::vector<Strided>& values, const std::vector<Vector>& edges,
-                            const std::vector<std::vector<double>>& special, const std::vector<Index>& places,
-                            Out<Bin, -1, -1> out, std::optional<Out<double, -1, 256, 2>> ranges) {
-        const std::size_t count = values.size();
-        require(edges.size() == count && special.size() == count && places.size() == count, "lists differ in length");
-        require_below(places.data(), count, out.shape(0));
-        if (ranges) require_length(count, *ranges);
-        std::vector<Column> columns;
-        for (std::size_t c = 0; c < count; ++c) {
-            require(edges[c].size() + special[c].size() <= 254, "more than 256 bins");
-            require(std::is_sorted(edges[c].data(), edges[c].data() + edges[c].size()), "edges must be sorted");
-            columns.push_back({values_of(values[c], out.shape(1)),
-                               {edges[c].data(), edges[c].data() + edges[c].size()}, special[c],
-                               out.data() + places[c] * out.shape(1)});
-        }
-        bin_columns(columns, out.shape(1), ranges ? pairs(ranges->data()) : nullptr);
-    }, "values"_a, "edges"_a, "special"_a, "places"_a, "out"_a.noconvert(), "ranges"_a.noconvert().none(), Released());
+    m.def(
+        "bin_columns",
+        [](const std::vector<Strided>& values, const std::vector<Vector>& edges,
+           const std::vector<std::vector<double>>& special, const std::vector<Index>& places, Out<Bin, -1, -1> out,
+           std::optional<Out<double, -1, 256, 2>> ranges) {
+            const std::size_t count = values.size();
+            require(edges.size() == count && special.size() == count && places.size() == count,
+                    "lists differ in length");
+            require_below(places.data(), count, out.shape(0));
+            if (ranges) require_length(count, *ranges);
+            std::vector<Column> columns;
+            for (std::size_t c = 0; c < count; ++c) {
+                require(edges[c].size() + special[c].size() <= 254, "more than 256 bins");
+                require(std::is_sorted(edges[c].data(), edges[c].data() + edges[c].size()), "edges must be sorted");
+                columns.push_back({values_of(values[c], out.shape(1)),
+                                   {edges[c].data(), edges[c].data() + edges[c].size()},
+                                   special[c],
+                                   out.data() + places[c] * out.shape(1)});
+            }
+            bin_columns(columns, out.shape(1), ranges ? pairs(ranges->data()) : nullptr);
+        },
+        "values"_a, "edges"_a, "special"_a, "places"_a, "out"_a.noconvert(), "ranges"_a.noconvert().none(), Released());
 
-    m.def("rule_scores", [](BinArray bins, RuleArray rules, Vector coef, double intercept, MaybeVector offset, Out<double, -1> out) {
-        require_length(rules.shape(0), coef);
-        require_length(bins.shape(1), out);
-        rule_scores(bins_of(bins), rules_of(rules, bins.shape(0)), coef.data(), coef.size(), intercept,
-                    data_or_null(offset, bins.shape(1)), out.data());
-    }, "bins"_a, "rules"_a, "coef"_a, "intercept"_a, "offset"_a.none(), "out"_a.noconvert(), Released());
+    m.def(
+        "rule_scores",
+        [](BinArray bins, RuleArray rules, Vector coef, double intercept, MaybeVector offset, Out<double, -1> out) {
+            require_length(rules.shape(0), coef);
+            require_length(bins.shape(1), out);
+            rule_scores(bins_of(bins), rules_of(rules, bins.shape(0)), coef.data(), coef.size(), intercept,
+                        data_or_null(offset, bins.shape(1)), out.data());
+        },
+        "bins"_a, "rules"_a, "coef"_a, "intercept"_a, "offset"_a.none(), "out"_a.noconvert(), Released());
 
-    m.def("top_costs", [](BinArray bins, const std::vector<Strided>& columns, RuleArray rules, Vector coef, Indices owner,
-                          Vector baseline, Out<std::uint32_t, -1, -1> places, Out<double, 2, -1, -1> out) {
-        const Index top = places.shape(0), rows = bins.shape(1);
-        require_length(rules.shape(0), coef, owner);
-        require_length(columns.size(), bins, baseline);
-        require(Index(places.shape(1)) == rows && Index(out.shape(1)) == top && Index(out.shape(2)) == rows, "arrays differ in length");
-        require_below(owner.data(), owner.size(), bins.shape(0));
-        std::vector<Values> values;
-        for (const Strided& column : columns) values.push_back(values_of(column, rows));
-        top_costs(bins_of(bins), values, rules_of(rules, bins.shape(0)), coef.data(), owner.data(), coef.size(),
-                  baseline.data(), top, places.data(), out.data(), out.data() + top * rows);
-    }, "bins"_a, "columns"_a, "rules"_a, "coef"_a, "owner"_a, "baseline"_a, "places"_a.noconvert(), "out"_a.noconvert(), Released());
+    m.def(
+        "top_costs",
+        [](BinArray bins, const std::vector<Strided>& columns, RuleArray rules, Vector coef, Indices owner,
+           Vector baseline, Out<std::uint32_t, -1, -1> places, Out<double, 2, -1, -1> out) {
+            const Index top = places.shape(0), rows = bins.shape(1);
+            require_length(rules.shape(0), coef, owner);
+            require_length(columns.size(), bins, baseline);
+            require(Index(places.shape(1)) == rows && Index(out.shape(1)) == top && Index(out.shape(2)) == rows,
+                    "arrays differ in length");
+            require_below(owner.data(), owner.size(), bins.shape(0));
+            std::vector<Values> values;
+            for (const Strided& column : columns) values.push_back(values_of(column, rows));
+            top_costs(bins_of(bins), values, rules_of(rules, bins.shape(0)), coef.data(), owner.data(), coef.size(),
+                      baseline.data(), top, places.data(), out.data(), out.data() + top * rows);
+        },
+        "bins"_a, "columns"_a, "rules"_a, "coef"_a, "owner"_a, "baseline"_a, "places"_a.noconvert(),
+        "out"_a.noconvert(), Released());
 
-    m.def("histograms", [](BinArray bins, Indices features, In<double, -1, 2> values, std::optional<RuleArray> given,
-                           Out<double, -1, -1, 2> out) {
-        require_length(bins.shape(1), values);
-        require_length(features.size(), out);
-        require_below(features.data(), features.size(), bins.shape(0));
-        require(out.shape(1) <= 256, "more than 256 bins");
-        if (given) require_length(1, *given);
-        histograms(bins_of(bins), features.data(), features.size(), pairs(values.data()),
-                   given ? rules_of(*given, bins.shape(0)) : nullptr, out.shape(1), pairs(out.data()));
-    }, "bins"_a, "features"_a, "values"_a, "given"_a.none(), "out"_a.noconvert(), Released());
+    m.def(
+        "histograms",
+        [](BinArray bins, Indices features, In<double, -1, 2> values, std::optional<RuleArray> given,
+           Out<double, -1, -1, 2> out) {
+            require_length(bins.shape(1), values);
+            require_length(features.size(), out);
+            require_below(features.data(), features.size(), bins.shape(0));
+            require(out.shape(1) <= 256, "more than 256 bins");
+            if (given) require_length(1, *given);
+            histograms(bins_of(bins), features.data(), features.size(), pairs(values.data()),
+                       given ? rules_of(*given, bins.shape(0)) : nullptr, out.shape(1), pairs(out.data()));
+        },
+        "bins"_a, "features"_a, "values"_a, "given"_a.none(), "out"_a.noconvert(), Released());
 
-    m.def("rule_moments", [](BinArray bins, RuleArray rules, In<double, -1, 2> values, Out<double, -1, 2> sums,
-                             std::optional<Out<double, -1, -1>> gram) {
-        require_length(bins.shape(1), values);
-        require_length(rules.shape(0), sums);
-        require(!gram || (gram->shape(0) == rules.shape(0) && gram->shape(1) == rules.shape(0)), "gram has the wrong shape");
-        rule_moments(bins_of(bins), rules_of(rules, bins.shape(0)), rules.shape(0), pairs(values.data()),
-                     pairs(sums.data()), gram ? gram->data() : nullptr);
-    }, "bins"_a, "rules"_a, "values"_a, "sums"_a.noconvert(), "gram"_a.noconvert().none(), Released());
+    m.def(
+        "rule_moments",
+        [](BinArray bins, RuleArray rules, In<double, -1, 2> values, Out<double, -1, 2> sums,
+           std::optional<Out<double, -1, -1>> gram) {
+            require_length(bins.shape(1), values);
+            require_length(rules.shape(0), sums);
+            require(!gram || (gram->shape(0) == rules.shape(0) && gram->shape(1) == rules.shape(0)),
+                    "gram has the wrong shape");
+            rule_moments(bins_of(bins), rules_of(rules, bins.shape(0)), rules.shape(0), pairs(values.data()),
+                         pairs(sums.data()), gram ? gram->data() : nullptr);
+        },
+        "bins"_a, "rules"_a, "values"_a, "sums"_a.noconvert(), "gram"_a.noconvert().none(), Released());
 }
 
 void bind_search(nb::module_& m) {
-    m.def("scan", [](Indices features, Histograms slopes, Histograms totals, Histograms margins,
-                     In<std::int64_t, -1, 4> layout, In<Bin, -1, -1> order, In<std::int8_t, -1, -1> steps, In<double, -1, -1> cost,
-                     RuleArray active, Vector coef, In<std::uint64_t, 5> given, std::int8_t given_sign,
-                     std::tuple<double, double> overall, std::tuple<double, double, double, double> limits, double dispersion, Index limit,
-                     Out<std::uint64_t, -1, 2, 5> rules, Out<std::int8_t, -1> signs, Out<double, -1, 3> prices, Out<double, -1> gains) {
-        const Index width = slopes.shape(1), known = layout.shape(0);
-        require_length(features.size(), slopes, totals, margins, gains);
-        require_length(known, order, steps, cost);
-        require_length(active.shape(0), coef);
-        require_length(rules.shape(0), signs, prices);
-        require_below(features.data(), features.size(), known);
-        for (const Index other : {totals.shape(1), margins.shape(1), order.shape(1), steps.shape(1), cost.shape(1)})
-            require(other == width && width <= 256, "arrays differ in width");
-        const auto* layouts = reinterpret_cast<const Layout*>(layout.data());
-        for (std::size_t f = 0; f < features.size(); ++f) {
-            const Layout& own = layouts[features(f)];
-            require(own.ordered > 0 && own.special >= 0 && own.ordered + own.special < width, "bins do not fit");
-            const Index bins = own.ordered + own.special + 1;
-            require_below(&order(features(f), 0), bins, bins);
-        }
-        Condition condition;
-        std::memcpy(&condition, given.data(), sizeof condition);
-        const auto [ridge, leniency, least_support, least_excess] = limits;
-        const auto found = scan({Index(features.size()), width, features.data(), pairs(slopes.data()), pairs(totals.data()),
-                                 pairs(margins.data()), layouts, order.data(), steps.data(), cost.data(),
-                                 rules_of(active, known), coef.data(), Index(coef.size()), condition, given_sign,
-                                 {std::get<0>(overall), std::get<1>(overall)}, ridge, leniency, least_support, least_excess, dispersion, limit},
-                                gains.data());
-        const std::size_t count = std::min(found.size(), rules.shape(0));
-        for (std::size_t c = 0; c < count; ++c) {
-            std::memcpy(&rules(c, 0, 0), &found[c].rule, sizeof(Rule));
-            signs(c) = found[c].sign, prices(c, 0) = found[c].cost, prices(c, 1) = found[c].ridge, prices(c, 2) = found[c].gain;
-        }
-        return count;
-    }, "features"_a, "slopes"_a, "totals"_a, "margins"_a, "layout"_a, "order"_a, "steps"_a, "cost"_a, "active"_a,
-       "coef"_a, "given"_a, "given_sign"_a, "overall"_a, "limits"_a, "dispersion"_a, "limit"_a, "rules"_a.noconvert(),
-       "signs"_a.noconvert(), "prices"_a.noconvert(), "gains"_a.noconvert(), Released());
+    m.def(
+        "scan",
+        [](Indices features, Histograms slopes, Histograms totals, Histograms margins, In<std::int64_t, -1, 4> layout,
+           In<Bin, -1, -1> order, In<std::int8_t, -1, -1> steps, In<double, -1, -1> cost, RuleArray active, Vector coef,
+           In<std::uint64_t, 5> given, std::int8_t given_sign, std::tuple<double, double> overall,
+           std::tuple<double, double, double, double> limits, double dispersion, Index limit,
+           Out<std::uint64_t, -1, 2, 5> rules, Out<std::int8_t, -1> signs, Out<double, -1, 3> prices,
+           Out<double, -1> gains) {
+            const Index width = slopes.shape(1), known = layout.shape(0);
+            require_length(features.size(), slopes, totals, margins, gains);
+            require_length(known, order, steps, cost);
+            require_length(active.shape(0), coef);
+            require_length(rules.shape(0), signs, prices);
+            require_below(features.data(), features.size(), known);
+            for (const Index other : {totals.shape(1), margins.shape(1), order.shape(1), steps.shape(1), cost.shape(1)})
+                require(other == width && width <= 256, "arrays differ in width");
+            const auto* layouts = reinterpret_cast<const Layout*>(layout.data());
+            for (std::size_t f = 0; f < features.size(); ++f) {
+                const Layout& own = layouts[features(f)];
+                require(own.ordered > 0 && own.special >= 0 && own.ordered + own.special < width, "bins do not fit");
+                const Index bins = own.ordered + own.special + 1;
+                require_below(&order(features(f), 0), bins, bins);
+            }
+            Condition condition;
+            std::memcpy(&condition, given.data(), sizeof condition);
+            const auto [ridge, leniency, least_support, least_excess] = limits;
+            const auto found = scan({Index(features.size()),
+                                     width,
+                                     features.data(),
+                                     pairs(slopes.data()),
+                                     pairs(totals.data()),
+                                     pairs(margins.data()),
+                                     layouts,
+                                     order.data(),
+                                     steps.data(),
+                                     cost.data(),
+                                     rules_of(active, known),
+                                     coef.data(),
+                                     Index(coef.size()),
+                                     condition,
+                                     given_sign,
+                                     {std::get<0>(overall), std::get<1>(overall)},
+                                     ridge,
+                                     leniency,
+                                     least_support,
+                                     least_excess,
+                                     dispersion,
+                                     limit},
+                                    gains.data());
+            const std::size_t count = std::min(found.size(), rules.shape(0));
+            for (std::size_t c = 0; c < count; ++c) {
+                std::memcpy(&rules(c, 0, 0), &found[c].rule, sizeof(Rule));
+                signs(c) = found[c].sign, prices(c, 0) = found[c].cost, prices(c, 1) = found[c].ridge,
+                prices(c, 2) = found[c].gain;
+            }
+            return count;
+        },
+        "features"_a, "slopes"_a, "totals"_a, "margins"_a, "layout"_a, "order"_a, "steps"_a, "cost"_a, "active"_a,
+        "coef"_a, "given"_a, "given_sign"_a, "overall"_a, "limits"_a, "dispersion"_a, "limit"_a, "rules"_a.noconvert(),
+        "signs"_a.noconvert(), "prices"_a.noconvert(), "gains"_a.noconvert(), Released());
 
-    m.def("best_subset", [](In<double, -1, -1> gram, Vector slope, Vector coef, In<std::int8_t, -1> sign, Vector cost,
-                            In<std::int64_t, -1, 2> groups, In<std::int8_t, -1> membership, Vector ridge,
-                            double least_gain, Index max_size, Index max_groups, Out<double, -1> out) {
-        const Index columns = gram.shape(1);
-        require_length(columns, gram, slope, coef, sign, cost, groups, membership, ridge, out);
-        std::vector<std::int64_t> names(groups.data(), groups.data() + 2 * columns), ranks = names;
-        std::sort(names.begin(), names.end());
-        for (auto& rank : ranks) rank = std::lower_bound(names.begin(), names.end(), rank) - names.begin();
-        return best_subset({columns, gram.data(), slope.data(), coef.data(), sign.data(), cost.data(), ranks.data(),
-                            membership.data(), ridge.data(), least_gain, max_size, max_groups}, out.data());
-    }, "gram"_a, "slope"_a, "coef"_a, "sign"_a, "cost"_a, "groups"_a, "membership"_a, "ridge"_a, "least_gain"_a,
-       "max_size"_a, "max_groups"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "best_subset",
+        [](In<double, -1, -1> gram, Vector slope, Vector coef, In<std::int8_t, -1> sign, Vector cost,
+           In<std::int64_t, -1, 2> groups, In<std::int8_t, -1> membership, Vector ridge, double least_gain,
+           Index max_size, Index max_groups, Out<double, -1> out) {
+            const Index columns = gram.shape(1);
+            require_length(columns, gram, slope, coef, sign, cost, groups, membership, ridge, out);
+            std::vector<std::int64_t> names(groups.data(), groups.data() + 2 * columns), ranks = names;
+            std::sort(names.begin(), names.end());
+            for (auto& rank : ranks) rank = std::lower_bound(names.begin(), names.end(), rank) - names.begin();
+            return best_subset({columns, gram.data(), slope.data(), coef.data(), sign.data(), cost.data(), ranks.data(),
+                                membership.data(), ridge.data(), least_gain, max_size, max_groups},
+                               out.data());
+        },
+        "gram"_a, "slope"_a, "coef"_a, "sign"_a, "cost"_a, "groups"_a, "membership"_a, "ridge"_a, "least_gain"_a,
+        "max_size"_a, "max_groups"_a, "out"_a.noconvert(), Released());
 }
 
 template <class T, class I>
@@ -218,46 +276,67 @@ void bind_sparse(nb::module_& m, const char* name) {
         Sparse<T, I> matrix;
     };
     nb::class_<Held>(m, name)
-        .def("times", [](const Held& held, Vector vector, Out<double, -1> out) {
-            require_length(held.matrix.columns, vector);
-            require_length(held.matrix.rows, out);
-            held.matrix.times(vector.data(), out.data());
-        }, "vector"_a, "out"_a.noconvert(), Released())
-        .def("transpose_times", [](const Held& held, Vector vector, bool squared, Out<double, -1> out) {
-            require_length(held.matrix.rows, vector);
-            require_length(held.matrix.columns, out);
-            held.matrix.transpose_times(vector.data(), squared, out.data());
-        }, "vector"_a, "squared"_a, "out"_a.noconvert(), Released())
-        .def("gram", [](const Held& held, Vector weight, Indices columns, Out<double, -1, -1> out) {
-            require_length(held.matrix.rows, weight);
-            require(out.shape(0) == columns.size() && out.shape(1) == columns.size(), "gram has the wrong shape");
-            require_below(columns.data(), columns.size(), held.matrix.columns);
-            std::vector<std::int64_t> position(held.matrix.columns, -1);
-            for (std::size_t c = 0; c < columns.size(); ++c) position[columns(c)] = c;
-            held.matrix.gram(weight.data(), position.data(), columns.size(), out.data());
-        }, "weight"_a, "columns"_a, "out"_a.noconvert(), Released());
+        .def(
+            "times",
+            [](const Held& held, Vector vector, Out<double, -1> out) {
+                require_length(held.matrix.columns, vector);
+                require_length(held.matrix.rows, out);
+                held.matrix.times(vector.data(), out.data());
+            },
+            "vector"_a, "out"_a.noconvert(), Released())
+        .def(
+            "transpose_times",
+            [](const Held& held, Vector vector, bool squared, Out<double, -1> out) {
+                require_length(held.matrix.rows, vector);
+                require_length(held.matrix.columns, out);
+                held.matrix.transpose_times(vector.data(), squared, out.data());
+            },
+            "vector"_a, "squared"_a, "out"_a.noconvert(), Released())
+        .def(
+            "gram",
+            [](const Held& held, Vector weight, Indices columns, Out<double, -1, -1> out) {
+                require_length(held.matrix.rows, weight);
+                require(out.shape(0) == columns.size() && out.shape(1) == columns.size(), "gram has the wrong shape");
+                require_below(columns.data(), columns.size(), held.matrix.columns);
+                std::vector<std::int64_t> position(held.matrix.columns, -1);
+                for (std::size_t c = 0; c < columns.size(); ++c) position[columns(c)] = c;
+                held.matrix.gram(weight.data(), position.data(), columns.size(), out.data());
+            },
+            "weight"_a, "columns"_a, "out"_a.noconvert(), Released());
 
-    m.def("sparse_rows", [](In<T, -1> values, In<I, -1> indices, In<I, -1> starts, Index columns) {
-        require(starts.size() > 0 && std::is_sorted(starts.data(), starts.data() + starts.size()), "rows overlap");
-        require_length(values.size(), indices);
-        require_below(starts.data(), starts.size(), values.size() + 1);
-        require_below(indices.data(), indices.size(), columns);
-        return Held{values, indices, starts, {values.data(), indices.data(), starts.data(), Index(starts.size()) - 1, columns}};
-    }, "values"_a.noconvert(), "indices"_a.noconvert(), "starts"_a.noconvert(), "columns"_a);
+    m.def(
+        "sparse_rows",
+        [](In<T, -1> values, In<I, -1> indices, In<I, -1> starts, Index columns) {
+            require(starts.size() > 0 && std::is_sorted(starts.data(), starts.data() + starts.size()), "rows overlap");
+            require_length(values.size(), indices);
+            require_below(starts.data(), starts.size(), values.size() + 1);
+            require_below(indices.data(), indices.size(), columns);
+            return Held{values,
+                        indices,
+                        starts,
+                        {values.data(), indices.data(), starts.data(), Index(starts.size()) - 1, columns}};
+        },
+        "values"_a.noconvert(), "indices"_a.noconvert(), "starts"_a.noconvert(), "columns"_a);
 }
 
 template <class T>
 void bind_matrices(nb::module_& m, const char* narrow, const char* wide) {
-    m.def("dot_lines", [](In<T, -1, -1> matrix, Vector vector, Out<double, -1> out) {
-        require_length(matrix.shape(1), vector);
-        require_length(matrix.shape(0), out);
-        dot_lines(matrix.data(), matrix.shape(0), matrix.shape(1), vector.data(), out.data());
-    }, "matrix"_a.noconvert(), "vector"_a, "out"_a.noconvert(), Released());
-    m.def("add_lines", [](In<T, -1, -1> matrix, Vector factors, Out<double, -1> out) {
-        require_length(matrix.shape(0), factors);
-        require_length(matrix.shape(1), out);
-        add_lines(matrix.data(), matrix.shape(0), matrix.shape(1), factors.data(), out.data());
-    }, "matrix"_a.noconvert(), "factors"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "dot_lines",
+        [](In<T, -1, -1> matrix, Vector vector, Out<double, -1> out) {
+            require_length(matrix.shape(1), vector);
+            require_length(matrix.shape(0), out);
+            dot_lines(matrix.data(), matrix.shape(0), matrix.shape(1), vector.data(), out.data());
+        },
+        "matrix"_a.noconvert(), "vector"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "add_lines",
+        [](In<T, -1, -1> matrix, Vector factors, Out<double, -1> out) {
+            require_length(matrix.shape(0), factors);
+            require_length(matrix.shape(1), out);
+            add_lines(matrix.data(), matrix.shape(0), matrix.shape(1), factors.data(), out.data());
+        },
+        "matrix"_a.noconvert(), "factors"_a, "out"_a.noconvert(), Released());
     bind_sparse<T, std::int32_t>(m, narrow);
     bind_sparse<T, std::int64_t>(m, wide);
 }
@@ -267,11 +346,14 @@ void bind_matrices(nb::module_& m, const char* narrow, const char* wide) {
 NB_MODULE(_kernels, m) {
     m.def("thread_count", &thread_count);
     m.def("limit_threads", &limit_threads);
-    m.def("census", [](In<Bin, -1> text, Bin separator, Bin quote) {
-        std::vector<Index> counts(4);
-        census(text.data(), text.size(), separator, quote, counts.data());
-        return counts;
-    }, "text"_a, "separator"_a, "quote"_a, Released());
+    m.def(
+        "census",
+        [](In<Bin, -1> text, Bin separator, Bin quote) {
+            std::vector<Index> counts(4);
+            census(text.data(), text.size(), separator, quote, counts.data());
+            return counts;
+        },
+        "text"_a, "separator"_a, "quote"_a, Released());
     bind_losses(m);
     bind_rows(m);
     bind_search(m);

@@ -18,11 +18,14 @@ constexpr int kCells = 2048;
 
 template <class T>
 ICPATH_WIDE void gather(const T* values, Index stride, Index count, double* __restrict out) {
-    if (stride == 1) std::copy_n(values, count, out);
-    else for (Index i = 0; i < count; ++i) out[i] = values[i * stride];
+    if (stride == 1)
+        std::copy_n(values, count, out);
+    else
+        for (Index i = 0; i < count; ++i) out[i] = values[i * stride];
 }
 
-ICPATH_WIDE void count_edges(const double* x, Index count, const double* edges, Index n_edges, std::int32_t* __restrict bins) {
+ICPATH_WIDE void count_edges(const double* x, Index count, const double* edges, Index n_edges,
+                             std::int32_t* __restrict bins) {
     std::fill_n(bins, count, 0);
     for (Index e = 0; e < n_edges; ++e)
         for (Index i = 0; i < count; ++i) bins[i] += edges[e] < x[i];
@@ -61,8 +64,10 @@ class Binner {
         double x[kTileRows];
         std::int32_t bins[kTileRows];
         const Index stride = column_.values.stride, n_edges = column_.edges.size();
-        if (column_.values.is_float32) gather(static_cast<const float*>(column_.values.data) + begin * stride, stride, count, x);
-        else gather(static_cast<const double*>(column_.values.data) + begin * stride, stride, count, x);
+        if (column_.values.is_float32)
+            gather(static_cast<const float*>(column_.values.data) + begin * stride, stride, count, x);
+        else
+            gather(static_cast<const double*>(column_.values.data) + begin * stride, stride, count, x);
         const double* edges = padded_.data();
         if (n_edges <= kFewEdges) {
             count_edges(x, count, edges, n_edges, bins);

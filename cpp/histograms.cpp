@@ -131,8 +131,8 @@ void add_histograms(const Bins& bins, const std::int64_t* features, Index n_feat
 
 }  // namespace
 
-void histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values,
-                const Rule* given, Index width, Pair* out) {
+void histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values, const Rule* given,
+                Index width, Pair* out) {
     std::vector<Matcher> matcher;
     if (given) matcher.emplace_back(bins, *given);
     // A band of features at a time keeps its tables in cache and the chunks' copies of them small.

@@ -60,7 +60,8 @@ struct Values {
     Index stride;
     bool is_float32;
     double operator[](Index row) const {
-        return is_float32 ? static_cast<const float*>(data)[row * stride] : static_cast<const double*>(data)[row * stride];
+        return is_float32 ? static_cast<const float*>(data)[row * stride]
+                          : static_cast<const double*>(data)[row * stride];
     }
 };
 
@@ -100,8 +101,8 @@ LossSums derivatives(const Loss&, const Response&, const double* scores, Pair* o
 // The loss at scores + step * change, and its derivatives with respect to the step.
 LossSums along(const Loss&, const Response&, const double* scores, const double* change, double step);
 // The least step in [0, limit] that minimises a kinked loss plus a parabola.
-double kink_search(const Loss&, const Response&, const double* scores, const double* change,
-                   double limit, double extra_slope, double extra_curvature);
+double kink_search(const Loss&, const Response&, const double* scores, const double* change, double limit,
+                   double extra_slope, double extra_curvature);
 
 // rules.cpp
 
@@ -138,8 +139,8 @@ class Matcher {
     } first_, second_;
 };
 
-void rule_scores(const Bins&, const Rule*, const double* coef, Index n_rules, double intercept,
-                 const double* offset, double* out);
+void rule_scores(const Bins&, const Rule*, const double* coef, Index n_rules, double intercept, const double* offset,
+                 double* out);
 // For each row, the `top` features with the greatest positive cost, greatest first. A feature's cost
 // is the sum of the coefficients of the rules that it owns, less its baseline. `places` gets
 // 256 * feature + bin, and `values` the row's value; past the last, 256 * features and NaN.
@@ -149,8 +150,8 @@ void top_costs(const Bins&, const std::vector<Values>&, const Rule*, const doubl
 // histograms.cpp
 
 // out[f][b] is the sum of `values` over the rows in bin b of features[f] where `given` holds.
-void histograms(const Bins&, const std::int64_t* features, Index n_features, const Pair* values,
-                const Rule* given, Index width, Pair* out);
+void histograms(const Bins&, const std::int64_t* features, Index n_features, const Pair* values, const Rule* given,
+                Index width, Pair* out);
 // Sums of `values` where each rule holds and, unless `gram` is null, of their second
 // member where each two hold.
 void rule_moments(const Bins&, const Rule*, Index n_rules, const Pair* values, Pair* sums, double* gram);
@@ -173,9 +174,9 @@ struct Layout {
 struct ScanInput {
     Index n_features, width;
     const std::int64_t* features;
-    const Pair* slopes;   // [n_features][width] slope and curvature, among the given rows
-    const Pair* totals;   // [n_features][width] weight and excess over the base rate, likewise
-    const Pair* margins;  // the same as totals, among all rows
+    const Pair* slopes;        // [n_features][width] slope and curvature, among the given rows
+    const Pair* totals;        // [n_features][width] weight and excess over the base rate, likewise
+    const Pair* margins;       // the same as totals, among all rows
     const Layout* layout;      // by feature
     const Bin* order;          // [feature][width] the ordered bins, lowest first
     const std::int8_t* steps;  // [feature][width] what a step up after each position may be
@@ -255,8 +256,10 @@ template <class T, class Add>
 void sum_chunks(const Chunks& chunks, Index size, T* out, Add add) {
     std::vector<std::vector<T>> parts(chunks.count - 1);
     parallel_for(chunks.count, [&](Index chunk) {
-        if (chunk) parts[chunk - 1].resize(size);
-        else std::fill_n(out, size, T{});
+        if (chunk)
+            parts[chunk - 1].resize(size);
+        else
+            std::fill_n(out, size, T{});
         add(chunks.begin(chunk), chunks.end(chunk), chunk ? parts[chunk - 1].data() : out);
     });
     for (const auto& part : parts)

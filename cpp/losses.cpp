@@ -17,7 +17,8 @@ inline double exp_of(double x) {
     double rounded = x * 1.4426950408889634 + shift;
     const double k = rounded - shift;
     const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33, s = r * r;
-    const double even = 1. / 2 + s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
+    const double even =
+        1. / 2 + s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
     const double odd = 1. / 6 + s * (1. / 120 + s * (1. / 5040 + s * (1. / 362880 + s * (1. / 39916800))));
     std::uint64_t bits;
     std::memcpy(&bits, &rounded, sizeof bits);
@@ -55,9 +56,12 @@ void tweedie(double power, const double* y, const double* score, Index count, Bl
         const double s = std::clamp(score[i], -300.0, 300.0);
         const double rising = power == 2 ? 1 : std::exp((2 - power) * s);
         const double falling = power == 1 || y[i] == 0 ? y[i] : y[i] * std::exp((1 - power) * s);
-        if (power == 1) out.loss[i] = rising - y[i] + (y[i] > 0 ? y[i] * (std::log(y[i]) - s) : 0);
-        else if (power == 2) out.loss[i] = falling - 1 + s - std::log(y[i]);
-        else out.loss[i] = (rising + ((2 - power) * falling - std::pow(y[i], 2 - power)) / (power - 1)) / (2 - power);
+        if (power == 1)
+            out.loss[i] = rising - y[i] + (y[i] > 0 ? y[i] * (std::log(y[i]) - s) : 0);
+        else if (power == 2)
+            out.loss[i] = falling - 1 + s - std::log(y[i]);
+        else
+            out.loss[i] = (rising + ((2 - power) * falling - std::pow(y[i], 2 - power)) / (power - 1)) / (2 - power);
         out.slope[i] = rising - falling;
         out.curvature[i] = (2 - power) * rising + (power - 1) * falling;
     }
@@ -65,41 +69,41 @@ void tweedie(double power, const double* y, const double* score, Index count, Bl
 
 ICPATH_WIDE void evaluate(const Loss loss, const double* y, const double* score, Index count, Block& __restrict out) {
     switch (loss.kind) {
-    case LossKind::log:
-        for (Index i = 0; i < count; ++i) {
-            const double s = score[i], e = exp_of(-std::abs(s)), likely = 1 / (1 + e), unlikely = e * likely;
-            out.loss[i] = log1p_of(e) + (s > 0 ? 1 - y[i] : -y[i]) * s;
-            out.slope[i] = s > 0 ? (1 - y[i]) - unlikely : unlikely - y[i];
-            out.curvature[i] = likely * unlikely;
-        }
-        break;
-    case LossKind::squared:
-        for (Index i = 0; i < count; ++i) {
-            const double r = score[i] - y[i];
-            out.loss[i] = r * r / 2, out.slope[i] = r, out.curvature[i] = 1;
-        }
-        break;
-    case LossKind::huber:
-        for (Index i = 0; i < count; ++i) {
-            const double r = score[i] - y[i], clipped = std::min(std::max(r, -loss.parameter), loss.parameter);
-            out.loss[i] = clipped * (r - clipped / 2), out.slope[i] = clipped;
-            // A trace of curvature on the straight parts leaves a Newton direction to follow.
-            out.curvature[i] = r == clipped ? 1 : 1e-4 * clipped / r;
-        }
-        break;
-    case LossKind::tweedie:
-        tweedie(loss.parameter, y, score, count, out);
-        break;
-    case LossKind::hinge:
-    case LossKind::pinball:
-        for (Index i = 0; i < count; ++i) {  // |r| becomes a hyperbola when the width is not zero
-            const Kink kink = kink_of(loss, y[i]);
-            const double r = score[i] - kink.at, square = loss.width * loss.width;
-            const double size = std::sqrt(r * r + square), inverse = size > 0 ? 1 / size : 0;
-            out.loss[i] = (kink.above * (size + r) + kink.below * (size - r)) / 2;
-            out.slope[i] = (loss.scale * r * inverse + kink.above - kink.below) / 2;
-            out.curvature[i] = loss.scale / 2 * (square * inverse * inverse) * inverse;
-        }
+        case LossKind::log:
+            for (Index i = 0; i < count; ++i) {
+                const double s = score[i], e = exp_of(-std::abs(s)), likely = 1 / (1 + e), unlikely = e * likely;
+                out.loss[i] = log1p_of(e) + (s > 0 ? 1 - y[i] : -y[i]) * s;
+                out.slope[i] = s > 0 ? (1 - y[i]) - unlikely : unlikely - y[i];
+                out.curvature[i] = likely * unlikely;
+            }
+            break;
+        case LossKind::squared:
+            for (Index i = 0; i < count; ++i) {
+                const double r = score[i] - y[i];
+                out.loss[i] = r * r / 2, out.slope[i] = r, out.curvature[i] = 1;
+            }
+            break;
+        case LossKind::huber:
+            for (Index i = 0; i < count; ++i) {
+                const double r = score[i] - y[i], clipped = std::min(std::max(r, -loss.parameter), loss.parameter);
+                out.loss[i] = clipped * (r - clipped / 2), out.slope[i] = clipped;
+                // A trace of curvature on the straight parts leaves a Newton direction to follow.
+                out.curvature[i] = r == clipped ? 1 : 1e-4 * clipped / r;
+            }
+            break;
+        case LossKind::tweedie:
+            tweedie(loss.parameter, y, score, count, out);
+            break;
+        case LossKind::hinge:
+        case LossKind::pinball:
+            for (Index i = 0; i < count; ++i) {  // |r| becomes a hyperbola when the width is not zero
+                const Kink kink = kink_of(loss, y[i]);
+                const double r = score[i] - kink.at, square = loss.width * loss.width;
+                const double size = std::sqrt(r * r + square), inverse = size > 0 ? 1 / size : 0;
+                out.loss[i] = (kink.above * (size + r) + kink.below * (size - r)) / 2;
+                out.slope[i] = (loss.scale * r * inverse + kink.above - kink.below) / 2;
+                out.curvature[i] = loss.scale / 2 * (square * inverse * inverse) * inverse;
+            }
     }
 }
 
@@ -118,8 +122,8 @@ ICPATH_WIDE void multiply(double* __restrict values, const double* factors, Inde
 }
 
 // With `change`, derivatives are by the step; without, by each row's score, and go to `out`.
-LossSums sum_losses(const Loss& loss, const Response& response, const double* scores,
-                    const double* change, double step, Pair* out) {
+LossSums sum_losses(const Loss& loss, const Response& response, const double* scores, const double* change, double step,
+                    Pair* out) {
     double sums[4];
     sum_chunks(Chunks(response.rows, 1536, 32), 4, sums, [&](Index begin, Index end, double* part) {
         Block block;
@@ -157,8 +161,8 @@ LossSums along(const Loss& loss, const Response& response, const double* scores,
     return sum_losses(loss, response, scores, change, step, nullptr);
 }
 
-double kink_search(const Loss& loss, const Response& response, const double* scores, const double* change,
-                   double limit, double extra_slope, double extra_curvature) {
+double kink_search(const Loss& loss, const Response& response, const double* scores, const double* change, double limit,
+                   double extra_slope, double extra_curvature) {
     // Each row's kink lies at some step, where the slope along the line jumps up.
     const Chunks chunks(response.rows, 4096, 32);
     std::vector<std::vector<Pair>> found(chunks.count);
@@ -187,8 +191,10 @@ double kink_search(const Loss& loss, const Response& response, const double* sco
         std::nth_element(first, middle, last, [](Pair a, Pair b) { return a.first < b.first; });
         double passed = slope;
         for (auto kink = first; kink <= middle; ++kink) passed += kink->second;
-        if (passed + extra_curvature * middle->first >= -flat) high = middle->first, last = middle;
-        else slope = passed, low = middle->first, first = middle + 1;
+        if (passed + extra_curvature * middle->first >= -flat)
+            high = middle->first, last = middle;
+        else
+            slope = passed, low = middle->first, first = middle + 1;
     }
     return extra_curvature > 0 ? std::clamp(-slope / extra_curvature, low, high) : high;
 }

@@ -99,10 +99,10 @@ void Sparse<T, I>::gram(const double* weight, const std::int64_t* position, Inde
         for (Index b = 0; b < a; ++b) out[b * size + a] = out[a * size + b] += out[b * size + a];
 }
 
-#define ICPATH_MATRIX(T)                                                      \
+#define ICPATH_MATRIX(T)                                                     \
     template void dot_lines(const T*, Index, Index, const double*, double*); \
     template void add_lines(const T*, Index, Index, const double*, double*); \
-    template struct Sparse<T, std::int32_t>;                                  \
+    template struct Sparse<T, std::int32_t>;                                 \
     template struct Sparse<T, std::int64_t>;
 ICPATH_MATRIX(double)
 ICPATH_MATRIX(float)

@@ -127,7 +127,8 @@ void top_costs(const Bins& bins, const std::vector<Values>& columns, const Rule*
                     const Index at = k * bins.rows + row + i, f = static_cast<Index>(best_feature[k * rows + i]);
                     costs[at] = f < 0 ? NAN : best_cost[k * rows + i];
                     values[at] = f < 0 ? NAN : columns[f][row + i];
-                    places[at] = static_cast<std::uint32_t>(f < 0 ? 256 * bins.features : 256 * f + bins.column(f)[row + i]);
+                    places[at] =
+                        static_cast<std::uint32_t>(f < 0 ? 256 * bins.features : 256 * f + bins.column(f)[row + i]);
                 }
         }
     });

@@ -11,9 +11,7 @@ namespace {
 // Rows without a slope that are added to each level, so that small ones stay off the ends of the order.
 constexpr double kLevelPrior = 150;
 
-bool same(const Condition& a, const Condition& b) {
-    return a.always() ? b.always() : !std::memcmp(&a, &b, sizeof a);
-}
+bool same(const Condition& a, const Condition& b) { return a.always() ? b.always() : !std::memcmp(&a, &b, sizeof a); }
 
 struct Sums {
     double slope = 0, weight = 0, excess = 0, margin = 0;
@@ -23,10 +21,15 @@ struct Sums {
 class FeatureScan {
   public:
     FeatureScan(const ScanInput& input, Index position, bool given_is_active)
-        : in_(input), feature_(input.features[position]), layout_(input.layout[feature_]),
-          missing_(layout_.ordered + layout_.special), paired_(!input.given.always()),
-          centred_(!paired_ || given_is_active), slopes_(input.slopes + position * input.width),
-          totals_(input.totals + position * input.width), margins_(input.margins + position * input.width),
+        : in_(input),
+          feature_(input.features[position]),
+          layout_(input.layout[feature_]),
+          missing_(layout_.ordered + layout_.special),
+          paired_(!input.given.always()),
+          centred_(!paired_ || given_is_active),
+          slopes_(input.slopes + position * input.width),
+          totals_(input.totals + position * input.width),
+          margins_(input.margins + position * input.width),
           steps_(input.steps + feature_ * input.width),
           cost_(input.cost + feature_ * input.width) {
         for (Index b = 0; b <= missing_; ++b) weight_ += totals_[b].first, all_weight_ += margins_[b].first;
@@ -49,7 +52,8 @@ class FeatureScan {
         prepare(replaced);
         if (layout_.nominal == kBySlope) order_by_slope();
         best_ = {{}, -HUGE_VAL, 0, 0, 0, kFree};
-        if (replaced >= 0) best_.gain = gain(sum_over(own_[replaced].condition)) * (1 + 1e-6) - cost_of(own_[replaced].condition);
+        if (replaced >= 0)
+            best_.gain = gain(sum_over(own_[replaced].condition)) * (1 + 1e-6) - cost_of(own_[replaced].condition);
         const double to_beat = replaced >= 0 ? best_.gain : 0;
         const bool has_missing = totals_[missing_].first > 0 && !layout_.nominal;
         // Alone, a condition and its opposite make the same rule, unless special codes are in neither.
@@ -61,7 +65,12 @@ class FeatureScan {
             consider(add(start(), bin), static_cast<std::int8_t>(layout_.outside), cost_[missing_], {false, 0, bin});
         if (!best_.weight) return {};
 
-        Candidate found{{{std::uint64_t(feature_), {}}, in_.given}, best_.sign, best_.cost, best_.ridge, best_.gain - to_beat, true};
+        Candidate found{{{std::uint64_t(feature_), {}}, in_.given},
+                        best_.sign,
+                        best_.cost,
+                        best_.ridge,
+                        best_.gain - to_beat,
+                        true};
         Cut cut = best_.cut;
         if (reversible && cut.length && best_.weight > weight_ / 2 * (1 + kTie)) {  // name the smaller side
             cut = {true, positions() - cut.length, has_missing && cut.outside < 0 ? missing_ : -1};
@@ -69,8 +78,10 @@ class FeatureScan {
         }
         for (Index k = 0; k < cut.length; ++k) found.rule.first.add(bin_at(cut.high, k));
         if (cut.outside >= 0) found.rule.first.add(cut.outside);
-        if (!paired_) found.rule.second.feature = feature_;
-        else if (in_.given.feature < std::uint64_t(feature_)) std::swap(found.rule.first, found.rule.second);
+        if (!paired_)
+            found.rule.second.feature = feature_;
+        else if (in_.given.feature < std::uint64_t(feature_))
+            std::swap(found.rule.first, found.rule.second);
         return found;
     }
 
@@ -96,9 +107,7 @@ class FeatureScan {
     bool given_here() const { return paired_ && Index(in_.given.feature) == feature_; }
 
     // Two conditions on one feature must bound it from opposite sides.
-    bool may_join(bool high) const {
-        return !given_here() || (!layout_.nominal && in_.given.has(bin_at(high, 0)));
-    }
+    bool may_join(bool high) const { return !given_here() || (!layout_.nominal && in_.given.has(bin_at(high, 0))); }
 
     // Groups the bins that the active rules do not tell apart, and takes one rule's effect away.
     void prepare(Index replaced) {
@@ -124,14 +133,17 @@ class FeatureScan {
         const Own& own = own_[replaced];
         sum_over(own.condition);  // leaves its curvature by group in taken_
         for (Index b = 0; b <= missing_; ++b)
-            slope_[b] -= own.coef * slopes_[b].second * (own.condition.has(b) - taken_[group_[b]] * inverse_[group_[b]]);
+            slope_[b] -=
+                own.coef * slopes_[b].second * (own.condition.has(b) - taken_[group_[b]] * inverse_[group_[b]]);
     }
 
     void order_by_slope() {
         const double prior = kLevelPrior * in_.overall.second / all_weight_;
         float pull[256];  // single precision leaves levels tied that differ only by rounding
         for (Index b = 0; b <= missing_; ++b)
-            pull[b] = totals_[b].first > kTie * all_weight_ ? static_cast<float>(-slope_[b] / (slopes_[b].second + prior)) : 0;
+            pull[b] = totals_[b].first > kTie * all_weight_
+                          ? static_cast<float>(-slope_[b] / (slopes_[b].second + prior))
+                          : 0;
         std::stable_sort(order_, order_ + missing_ + 1, [&](Bin a, Bin b) { return pull[a] < pull[b]; });
     }
 
@@ -165,7 +177,8 @@ class FeatureScan {
     }
 
     double ridge(const Sums& sums) const {
-        const double spread = sums.weight * (all_weight_ - sums.weight), allowance = in_.leniency * sums.excess * all_weight_;
+        const double spread = sums.weight * (all_weight_ - sums.weight),
+                     allowance = in_.leniency * sums.excess * all_weight_;
         return in_.ridge * spread * spread / (spread * spread + allowance * allowance + 1e-300);
     }
 
@@ -181,12 +194,14 @@ class FeatureScan {
             const Index position = high ? positions() - 2 - k : k;
             const std::int8_t step = steps_[position];
             const bool turned = !high && (step == 1 || step == -1);  // the low side falls where the step rises
-            consider(sums, turned ? static_cast<std::int8_t>(-step) : step, cost_[position], {high, k + 1, with_missing ? missing_ : -1});
+            consider(sums, turned ? static_cast<std::int8_t>(-step) : step, cost_[position],
+                     {high, k + 1, with_missing ? missing_ : -1});
         }
     }
 
     void consider(const Sums& sums, std::int8_t declared, double cost, Cut cut) {
-        if (sums.slope * sums.slope <= (best_.gain + cost) * (1 + kTie) * resistance(sums) || declared == kClosed) return;
+        if (sums.slope * sums.slope <= (best_.gain + cost) * (1 + kTie) * resistance(sums) || declared == kClosed)
+            return;
         // Each side of the cut needs its support, and so does what the given condition leaves out.
         const double least = in_.least_support * (1 - kTie);
         if (sums.weight < least || weight_ - sums.weight < least) return;
@@ -241,7 +256,9 @@ std::vector<Candidate> scan(const ScanInput& in, double* feature_gains) {
     for (Index count = 0; count < in.limit; ++count) {
         Index best = -1;
         for (Index f = 0; f < in.n_features; ++f)
-            if (additions[f].found && (best < 0 || feature_gains[f] > feature_gains[best] + kTie * (feature_gains[best] + additions[best].cost)))
+            if (additions[f].found &&
+                (best < 0 ||
+                 feature_gains[f] > feature_gains[best] + kTie * (feature_gains[best] + additions[best].cost)))
                 best = f;
         if (best < 0) break;
         chosen.push_back(additions[best]);

@@ -39,7 +39,9 @@ class Subset {
 
     double value() const { return at(size_, size_) / 2 + cost_; }
     double coef(Index i) const { return chosen_[i] ? at(i, size_) : 0; }
-    bool independent(Index j, double curvature) const { return curvature > 1e-10 * in_->gram[j * size_ + j] && curvature > 0; }
+    bool independent(Index j, double curvature) const {
+        return curvature > 1e-10 * in_->gram[j * size_ + j] && curvature > 0;
+    }
 
     void enter(Index j) {
         if (independent(j, at(j, j))) sweep(j);
@@ -150,8 +152,10 @@ double best_subset(const SubsetInput& in, double* out) {
             if (move->gain > best->gain * (1 + 1e3 * kTie)) best = move;
         Subset trial = subset;
         trial.apply(*best);
-        if (trial.value() < subset.value() - in.least_gain) subset = std::move(trial), moves = subset.moves(open);
-        else moves.erase(best);
+        if (trial.value() < subset.value() - in.least_gain)
+            subset = std::move(trial), moves = subset.moves(open);
+        else
+            moves.erase(best);
     }
     for (Index j = 0; j < in.columns; ++j) out[j] = subset.coef(j);
     return before - subset.value();

@@ -122,8 +122,10 @@ int thread_count() {
 void parallel_for(Index tasks, const std::function<void(Index)>& task) {
     Job job{task, tasks};
     const Index threads = tasks > 1 ? std::min<Index>(tasks, thread_count()) : 1;
-    if (threads > 1) pool->run(job, static_cast<int>(threads) - 1);
-    else job.work();
+    if (threads > 1)
+        pool->run(job, static_cast<int>(threads) - 1);
+    else
+        job.work();
     if (job.error) std::rethrow_exception(job.error);
 }
 

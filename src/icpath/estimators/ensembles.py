@@ -21,6 +21,7 @@ from icpath.tables.columns import Column, Numbers
 from icpath.tables.frames import is_from, positional_names
 
 _MOST_CUTS = 220  # the most often used on a feature, which leaves bins for its special codes
+_LIGHTGBM_ZERO = float(np.float32(1e-35))  # it takes any number up to this size for 0
 
 
 def cuts_from(ensemble: Any, names: Sequence[str], batch: Batch | None, random_state: Any) -> dict[str, Floats]:
@@ -106,7 +107,8 @@ def _splits(ensemble: Any) -> Iterator[tuple[int, float]]:
         nodes = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
         while nodes:
             if "split_feature" in (node := nodes.pop()):
-                yield node["split_feature"], node["threshold"] if node["decision_type"] == "<=" else np.nan
+                cut = node["threshold"] if node["decision_type"] == "<=" else np.nan
+                yield node["split_feature"], np.nextafter(cut, -1) if cut == -_LIGHTGBM_ZERO else cut
                 nodes += node["left_child"], node["right_child"]
     elif is_from(booster, "xgboost", "Booster"):  # float32(x) < t
         model = json.loads(bytes(booster.save_raw("json")))["learner"]["gradient_booster"]

@@ -128,7 +128,7 @@ class Labelled:
 
     def ridges(self, index: int, rules: Array) -> Floats:
         limits = self.model._limits
-        return np.asarray(limits.ridge / (1 + (limits.leniency * self.base_rates(index, rules)[1]) ** 2))
+        return np.asarray(limits.ridge[index] / (1 + (limits.leniency[index] * self.base_rates(index, rules)[1]) ** 2))
 
     def limits(self, constraints: Sequence[Constraint] | None) -> RuleLimits:
         custom, record = checked_constraints(constraints), self.model._limits

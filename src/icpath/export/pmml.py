@@ -53,7 +53,7 @@ def to_pmml(model: RuleModel) -> str:
     )
 
     indent(root)
-    text = tostring(root, encoding="unicode").replace("\r", "&#13;")
+    text = tostring(root, encoding="unicode")
     if found := _NOT_XML.search(text):
         raise InputError(f"A name or level holds the character {found[0]!r}, which XML cannot.")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
@@ -96,8 +96,15 @@ def _lookup(lookup: Lookup) -> Element:
     def column() -> Element:
         return Element("FieldRef", field=lookup.feature.name)
 
+    def among(levels: tuple[Level, ...]) -> Element:
+        if not any(isinstance(level, str) and re.search("[&<>\r]", level) for level in levels):
+            return _apply("isIn", column(), *map(_constant, levels))
+        # Some evaluators misread an escaped character in an element's text, but none in an attribute.
+        matches = [Element("NormDiscrete", field=lookup.feature.name, value=str(level)) for level in levels]
+        return _apply("greaterThan", _apply("sum", _constant(0), *matches), _constant(0))
+
     tests = [(_apply("isMissing", column()), lookup.missing)]
-    tests += [(_apply("isIn", column(), *map(_constant, levels)), value) for levels, value in lookup.sets]
+    tests += [(among(levels), value) for levels, value in lookup.sets]
     tests += [(_apply("lessOrEqual", column(), _constant(cut)), value) for cut, value in lookup.steps]
     result = _constant(lookup.otherwise)
     for test, value in reversed(tests):

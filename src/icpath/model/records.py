@@ -98,8 +98,9 @@ class Limits:
 
     Attributes
     ----------
-    ridge, leniency : float
-        A rule's ridge is ``ridge / (1 + (leniency * d)**2)``, where d is its base-rate difference.
+    ridge, leniency : tuple of float
+        One for each score. A rule's ridge is ``ridge / (1 + (leniency * d)**2)``, where d is its
+        base-rate difference.
     bounds : tuple
         The least and greatest coefficient of any rule; None where there is no bound.
     order : {"overall", "feature"} or None
@@ -110,8 +111,8 @@ class Limits:
         The names of the user's own constraints, which a file cannot hold.
     """
 
-    ridge: float = 0.0
-    leniency: float = 0.0
+    ridge: tuple[float, ...] = ()
+    leniency: tuple[float, ...] = ()
     max_rules: int | None = None
     max_features: int | None = None
     max_l1: float | None = None

@@ -44,6 +44,10 @@ def check_model(model: RuleModel) -> None:
     _require(
         len(model._limits.bounds) == 2 and model._limits.order in (None, "overall", "feature"), "the limits are wrong"
     )
+    _require(
+        len(model._limits.ridge) == len(model._limits.leniency) == scores and min(model._limits.ridge) >= 0,
+        "the ridge is wrong",
+    )
     _require(len(model.rules) <= MOST_RULES, f"it has more than {MOST_RULES:,} rules")
     features = {feature.name: feature for feature in model._features}
     for feature in model._features:

@@ -85,7 +85,9 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     surveys = [score.terms.survey for score in scores]
     training = Training(rows, checksum, tallies(sums_by_bin(surveys, 0).sum(axis=0, keepdims=True))[0], request.width)
     limits = replace(
-        request.limits.record, ridge=float(scores[0].terms.ridge), leniency=float(scores[0].terms.leniency)
+        request.limits.record,
+        ridge=tuple(float(score.terms.ridge) for score in scores),
+        leniency=tuple(float(score.terms.leniency) for score in scores),
     )
     empty = RuleModel((), 0.0, (), target, training, request.offset, limits, _settings=request.settings)
     smaller = [

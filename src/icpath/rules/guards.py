@@ -102,7 +102,14 @@ def check_leaks(model: RuleModel, survey: Survey) -> None:
         spare = 1 - np.count_nonzero(weights, axis=1) / survey.total_weight  # many bins fit anything
         strengths = np.where(spare > 0.1, 1 - unexplained / np.maximum(spare, 0.1), 0)
         name = survey.features[int(strengths.argmax())].name
-        measure = f"R-squared {strengths.max():.3f}" if strengths.max() >= 0.98 else None
+        # Repeated rows make fine bins fit anything too, so the model's few lines must bear it out.
+        lines = model._feature(name).tallies if name in model.features else ()
+        explained = sum(
+            (each.totals[0] - survey.mean * each.weight) ** 2 / each.weight for each in lines if each.weight
+        )
+        measure = (
+            f"R-squared {strengths.max():.3f}" if strengths.max() >= 0.98 and explained >= 0.6 * variation else None
+        )
     if measure:
         warn(
             f"Column {name!r} alone predicts the target almost perfectly ({measure}). It may be a leak: "

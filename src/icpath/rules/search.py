@@ -172,7 +172,7 @@ class Search:
             leaving, arriving = (coef[: state.size] == 0).nonzero()[0], state.size + coef[state.size :].nonzero()[0]
             moved = self._fit(state, model, coef, promised)
             gain = self.objective(state) - self.objective(moved) if moved else 0.0
-            if gain >= max(worth / 2, 0.5 * promised if len(leaving) else 0):
+            if gain >= max(terms.least_gain, worth / 2, 0.5 * promised if len(leaving) else 0):
                 for between in range(state.size + 1, moved.size if moved else 0):  # sizes that the move passed over
                     coef = model.best(standing, between, worth)[0]
                     self.by_size[between] = Scorer(pool.rules[coef != 0], coef[coef != 0], model.intercept(coef))

@@ -8,11 +8,15 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.solver.descent import Order, Pathway, Problem, descend
+from icpath.solver.detours import detours
 from icpath.solver.matrix_rows import MOST_GRAM_COLUMNS
 from icpath.solver.orders import Steepest
 from icpath.solver.progress import Progress
 from icpath.solver.region import Bowl
 from icpath.solver.rows import Curvature, Position
+
+# Detours can zigzag for ever. The search stalls once so many have gained less than this share.
+_CRAWL, _MOST_CRAWLS = 1e-5, 20
 
 
 def convex_order(problem: Problem, progress: Progress) -> Order:
@@ -28,6 +32,8 @@ class Newton:
         self._damping = 1e-12 if np.any(problem.ridge) else 1e-5
         self._effort = 40.0
         self._promised = math.inf
+        self._blocked: tuple[Bowl, Floats, Floats] | None = None  # the last plan, should it be refused
+        self._last_detour, self._crawls = math.inf, 0
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
         pathway, promised = self.plan(position)
@@ -38,23 +44,25 @@ class Newton:
             return
         yield pathway
         if not self.is_optimal(position):
-            yield from self._detours(position, pathway)
+            yield from self._detours(position)
 
     def is_optimal(self, position: Position) -> bool:
         rounding = 1e-9 if self.problem.region.is_box else 1e-6
         return self._promised <= 10 * self.problem.least_gain + rounding * self.problem.objective(position)
 
-    def _detours(self, position: Position, blocked: Pathway) -> Iterator[Pathway]:
-        """Ways round a constraint that could not be planned for: one column, or two that trade."""
-        yield from Steepest(self.problem).pathways(position)
-        leading = np.argsort(-np.abs(blocked.direction * self.problem.rows.sizes), kind="stable")[:12]
-        slope = self.problem.slope(position)[0]
-        for index, first in enumerate(leading):
-            for second in leading[:index]:
-                for way in (1.0, -1.0):
-                    direction = np.zeros(len(slope))
-                    direction[[first, second]] = 1.0, way
-                    yield Pathway(-np.sign(slope @ direction) * direction / (self.problem.rows.sizes[first] or 1))
+    def _detours(self, position: Position) -> Iterator[Pathway]:
+        """Ways round a constraint that could not be planned for."""
+        problem, objective = self.problem, self.problem.objective(position)
+        self._crawls += self._last_detour - objective < _CRAWL * objective
+        self._last_detour = objective
+        if self._crawls > _MOST_CRAWLS:
+            return
+        if problem.region.custom and self._blocked is not None and isinstance(self._blocked[0].gram, np.ndarray):
+            bowl, x, means = self._blocked
+            for detour in detours(problem.region, bowl, position.coef, x):
+                direction = bowl.change(detour, position.coef)
+                yield Pathway(direction, -float(means @ direction[bowl.columns]) * problem.fit_intercept)
+        yield from Steepest(problem).pathways(position)
 
     def plan(self, position: Position) -> tuple[Pathway, float]:
         """The pathway, and the gain that the model promises at its end."""
@@ -63,16 +71,18 @@ class Newton:
         columns = self._working_columns(position.coef, slope)
         curvature = position.curvature(columns, self._effort)
         direction, gain = np.zeros(len(slope)), intercept_slope**2 / (2 * curvature.total)
+        self._blocked = None
         while len(columns):
             bowl = self._bowl(columns, curvature, slope[columns] - curvature.means * intercept_slope)
             x = problem.region.least(bowl, position.coef)
             if x is None or bowl.gain(x) < -1e-6 * problem.objective(position):
                 gain = math.inf  # rounding defeated the plan, so nothing is known of the optimum
                 break
-            if self._damping > 1e-12 and self._damping * (x @ x) > 0.01 * (x @ (bowl.gram @ x)):
+            if self._damping > 1e-12 and self._damping * (x @ x) > 0.01 * (x @ (bowl.gram @ x) + gain):
                 self._damping /= 100
                 continue
             direction, gain = bowl.change(x, position.coef), gain + bowl.gain(x)
+            self._blocked = bowl, x, curvature.means
             break
         shift = -intercept_slope / curvature.total - float(curvature.means @ direction[columns])
         return Pathway(direction, shift if problem.fit_intercept else 0.0, slack=1e-3), gain
@@ -84,7 +94,7 @@ class Newton:
         useful = movable & ~np.where(slope > 0, coef <= region.lower, coef >= region.upper)
         if region.is_box:
             cheap = rows.loss.name == "squared_error" and len(coef) <= 500
-            return np.flatnonzero(movable if cheap else useful)
+            return np.flatnonzero(movable if cheap or region.custom else useful)
         if region.max_l1 < math.inf:  # under this limit the steepest columns enter first
             waiting = np.flatnonzero(useful & (coef == 0))
             useful[waiting[np.argsort(-np.abs(slope[waiting]), kind="stable")[100 + np.count_nonzero(coef) :]]] = False

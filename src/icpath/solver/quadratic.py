@@ -71,6 +71,16 @@ def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floa
     return x
 
 
+def least_in_cone(gram: Floats, slope: Floats, edges: Floats) -> Floats:
+    """Among the sums of the columns of `edges` with weights of 0 or more."""
+    from scipy.optimize import nnls
+
+    factor = np.tril(_factor(gram))
+    edges = edges / np.linalg.norm(edges, axis=0)
+    aim = -solve_triangular(factor, slope, lower=True, check_finite=False)
+    return np.asarray(edges @ nnls(factor.T @ edges, aim, maxiter=50 * edges.shape[1] + 100)[0])
+
+
 def least_in_polyhedron(
     gram: Floats, slope: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
 ) -> tuple[Floats, Floats] | None:
@@ -108,11 +118,12 @@ def least_in_polyhedron(
     for _ in range(20):
         x = np.where(at_lower, lower, np.where(at_upper, upper, x))
         free = ~(at_lower | at_upper)
-        if rows.any() and free.any():
-            block = normals[rows][:, free]
-            norms = np.maximum(np.linalg.norm(block, axis=1), 1e-300)
+        movable = rows & normals[:, free].any(axis=1)
+        if movable.any():
+            block = normals[movable][:, free]
+            norms = np.linalg.norm(block, axis=1)
             for _ in range(2):
-                x[free] -= np.linalg.lstsq(block / norms[:, None], (normals[rows] @ x - limits[rows]) / norms)[0]
+                x[free] -= np.linalg.lstsq(block / norms[:, None], (normals[movable] @ x - limits[movable]) / norms)[0]
         over = (normals @ x > limits) & ~rows
         if not (over.any() or (x < lower).any() or (x > upper).any()):
             break

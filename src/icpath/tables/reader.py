@@ -367,6 +367,7 @@ class TableFile:
                 self.findings.warn(
                     "The file has no header and one column fewer than the training file. It is taken to lack the last."
                 )
+            given = self.options.headless[: len(given)]
         names: dict[str, None] = {}
         taken = set(given)
         for place, name in enumerate(given, 1):
@@ -378,7 +379,7 @@ class TableFile:
             )
             if name and unique != name:
                 self.findings.warn(f"More than one column is called {name!r}; a later one is read as {unique!r}.")
-            self._nameless.update([] if name else [unique])
+            self._nameless.update([] if layout.names[place - 1] else [unique])
             names[unique] = None
         return self._matched(list(names))
 

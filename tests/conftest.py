@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("MPLBACKEND", "agg")
+
+settings.register_profile(
+    "quick", max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1500, derandomize=False)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def lacking():
+    """Skip for want of a program, unless everything is meant to be there."""
+
+    def skip(reason):
+        (pytest.fail if os.environ.get("ICPATH_REQUIRE_ALL") else pytest.skip)(reason)
+
+    return skip
+
+
+@pytest.fixture
+def data_folder():
+    if not os.environ.get("ICPATH_DATA"):
+        pytest.skip("ICPATH_DATA does not name the folder of benchmark data sets")
+    return Path(os.environ["ICPATH_DATA"])
+
+
+@pytest.fixture
+def command(capfd, tmp_path, monkeypatch):
+    """Run the command line in a folder of its own. It must succeed, unless `fails` says what it must say."""
+    from icpath.cli.main import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, fails=None):
+        status = run(list(map(str, arguments)))
+        out, err = capfd.readouterr()
+        if fails is None:
+            assert status == 0, err
+        else:
+            assert status != 0
+            assert err.splitlines()[-1].startswith("error: ") and "This is a bug" not in err
+            assert fails in err.splitlines()[-1]
+        return SimpleNamespace(out=out, err=err)
+
+    return call

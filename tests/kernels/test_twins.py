@@ -1,0 +1,238 @@
+"""Each kernel against a plain NumPy twin, at lengths on both sides of its blocks and chunks."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import KINKED, OPTIONS, SMOOTH, draw_target, row_losses
+from scipy import optimize, sparse
+
+from icpath import _kernels
+from icpath.model.features import decode, encode
+from icpath.rules.shortlist import ALWAYS
+from icpath.rules.survey import NO_RULES
+from icpath.solver.losses import Loss
+from icpath.threads import limit_threads
+
+seeds = st.integers(0, 2**32 - 1)
+lengths = st.sampled_from([0, 1, 7, 63, 64, 65, 1023, 1025, 5000, 70_001])
+
+
+def random_rules(rng, rows, count, features=5, width=9):
+    """Bins, rules on them, and which rules hold where."""
+    bins = rng.integers(0, width, (features, rows), dtype=np.uint8)
+    masks = rng.random((count, 2, width)) < 0.6
+    places, paired = rng.integers(0, features, (count, 2)), rng.random(count) < 0.5
+    bits = [[sum(1 << int(slot) for slot in np.flatnonzero(mask)) for mask in pair] for pair in masks]
+    rules = encode([list(zip(places[k].tolist(), bits[k], strict=True))[: 1 + paired[k]] for k in range(count)])
+    holds = [masks[k, 0][bins[places[k, 0]]] & (masks[k, 1][bins[places[k, 1]]] | ~paired[k]) for k in range(count)]
+    return bins, rules, np.array(holds, dtype=float).reshape(count, rows)
+
+
+@given(
+    seeds,
+    lengths,
+    st.sampled_from([np.float32, np.float64]),
+    st.sampled_from([0, 1, 5, 100, 250]),
+    st.sampled_from("CF"),
+)
+def test_binning_is_a_sorted_search(seed, rows, dtype, count, order):
+    rng = np.random.default_rng(seed)
+    X = np.asarray(rng.normal(size=(rows, 3)).round(2), dtype=dtype, order=order)
+    X[rng.random(X.shape) < 0.1] = rng.choice([np.nan, np.inf, -np.inf, -9])
+    edges, special = np.unique(rng.normal(size=count).round(2)), [[], [-9.0], [0.0, -9.0]]
+    out, ranges = np.empty((3, rows), dtype=np.uint8), np.empty((3, 256, 2))
+    _kernels.bin_columns(list(X.T), [edges] * 3, special, [0, 1, 2], out, ranges)
+    for values, codes, bins, own in zip(X.T.astype(float), special, out, ranges, strict=True):
+        expected = np.searchsorted(edges, values)
+        for place, code in enumerate(codes):
+            expected[values == code] = len(edges) + 1 + place
+        expected[np.isnan(values)] = len(edges) + 1 + len(codes)
+        assert_array_equal(bins, expected)
+        for slot in np.unique(bins[bins <= len(edges)]):
+            assert tuple(own[slot]) == (values[bins == slot].min(), values[bins == slot].max())
+
+
+@given(seeds, lengths, st.integers(0, 40))
+def test_rule_scores_and_moments_are_matrix_products(seed, rows, count):
+    rng = np.random.default_rng(seed)
+    bins, rules, holds = random_rules(rng, rows, count)
+    coef, offset, values = rng.normal(size=count), rng.normal(size=rows), rng.random((rows, 2))
+    scores, sums, gram = np.empty(rows), np.empty((count, 2)), np.empty((count, count))
+    _kernels.rule_scores(bins, rules, coef, 0.5, offset, scores)
+    _kernels.rule_moments(bins, rules, values, sums, gram)
+    assert_allclose(scores, 0.5 + offset + coef @ holds, atol=1e-12)
+    assert_allclose(sums, holds @ values)
+    assert_allclose(gram, holds * values[:, 1] @ holds.T)
+
+
+@given(seeds, lengths, st.integers(1, 11), st.booleans())
+def test_histograms_are_bin_counts_at_any_thread_count(seed, rows, features, restricted):
+    rng = np.random.default_rng(seed)
+    bins, rules, holds = random_rules(rng, rows, 1, features)
+    values, chosen, found = rng.normal(size=(rows, 2)), rng.permutation(features)[: features // 2 + 1], []
+    for threads in (1, 3):
+        found.append(np.empty((len(chosen), 9, 2)))
+        with limit_threads(threads):
+            _kernels.histograms(bins, chosen, values, rules if restricted else None, found[-1])
+    expected = [
+        [np.bincount(bins[place], column * (holds[0] if restricted else 1), 9) for column in values.T]
+        for place in chosen
+    ]
+    assert_allclose(found[0], np.transpose(expected, (0, 2, 1)), atol=1e-9)
+    assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("loss", OPTIONS)
+@given(seeds, lengths.filter(lambda rows: rows > 1))
+def test_losses_and_their_derivatives(loss, seed, rows):
+    rng = np.random.default_rng(seed)
+    scores, change, weight = rng.normal(size=rows) * 3, rng.normal(size=rows), rng.random(rows)
+    y, named = draw_target(loss, scores / 3, rng), Loss.named(loss, **OPTIONS[loss])
+    by_row, sums = named.derivatives(y, weight, scores)
+    assert sums[0] == pytest.approx(weight @ row_losses(loss, y, scores), rel=1e-10)
+    ahead, behind = (row_losses(loss, y, scores + step) for step in (1e-9, -1e-9))
+    assert np.mean(np.isclose(by_row[:, 0], weight * (ahead - behind) / 2e-9, rtol=1e-3, atol=1e-4)) > 0.999
+    if loss in SMOOTH:
+        slopes = [named.derivatives(y, weight, scores + step)[0][:, 0] for step in (1e-8, -1e-8)]
+        assert (
+            np.mean(np.isclose(by_row[:, 1], (slopes[0] - slopes[1]) / 2e-8, rtol=1e-3, atol=1e-5)) > 0.999
+            or loss == "huber"
+        )
+        there = named.derivatives(y, weight, scores + 0.3 * change)
+        expected = there[1][0], there[0][:, 0] @ change, there[0][:, 1] @ change**2
+        assert_allclose(_kernels.along(named.code, y, weight, scores, change, 0.3), expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("loss", KINKED)
+@given(seeds, st.integers(2, 300), st.sampled_from([0.1, 2.0, 1e6]), st.sampled_from([0.0, 5.0]))
+def test_kink_search_finds_the_least_point(loss, seed, rows, limit, curvature):
+    rng = np.random.default_rng(seed)
+    scores, change, weight = rng.normal(size=rows).round(1), rng.normal(size=rows).round(1), rng.random(rows)
+    y = draw_target(loss, scores + change, rng)
+
+    def height(step):
+        return weight @ row_losses(loss, y, scores + step * change) + curvature * step**2 / 2
+
+    step = _kernels.kink_search(
+        Loss.named(loss, **OPTIONS[loss]).code, y, weight, scores, change, limit, 0.0, curvature
+    )
+    kinks = ((0.7 * (2 * y - 1) if loss == "hinge" else y) - scores)[change != 0] / change[change != 0]
+    trials = np.r_[0, limit, kinks, np.linspace(0, 3, 500)].clip(0, limit)
+    assert 0 <= step <= limit
+    assert height(step) <= min(map(height, trials)) + 1e-9
+
+
+@given(
+    seeds, lengths, st.sampled_from([np.float64, np.float32, np.int8, np.uint8]), st.sampled_from([np.int32, np.int64])
+)
+def test_dense_and_sparse_products(seed, rows, dtype, index_type):
+    rng = np.random.default_rng(seed)
+    X = (rng.integers(0, 100, (rows, 13)) * (rng.random((rows, 13)) < 0.3)).astype(dtype)
+    vector, by_row, exact = rng.normal(size=13), rng.random(rows), X.astype(float)
+    packed = sparse.csr_array(X)
+    held = _kernels.sparse_rows(packed.data, packed.indices.astype(index_type), packed.indptr.astype(index_type), 13)
+    chosen = np.array([1, 4, 12])
+    for call, expected in [
+        (lambda out: _kernels.dot_lines(X, vector, out), exact @ vector),
+        (lambda out: _kernels.add_lines(X, by_row, out), by_row @ exact),
+        (lambda out: held.times(vector, out), exact @ vector),
+        (lambda out: held.transpose_times(by_row, True, out), by_row @ exact**2),
+        (lambda out: held.gram(by_row, chosen, out), exact[:, chosen].T * by_row @ exact[:, chosen]),
+    ]:
+        call(out := np.empty(expected.shape))
+        assert_allclose(out, expected, rtol=1e-10, atol=1e-9)
+
+
+@given(seeds, lengths, st.integers(1, 6))
+def test_top_costs_is_a_stable_sort(seed, rows, top):
+    rng = np.random.default_rng(seed)
+    bins, rules, holds = random_rules(rng, rows, 12)
+    coef, owners, baseline = (
+        rng.integers(-2, 3, 12).astype(float),
+        rng.integers(0, 5, 12),
+        rng.integers(-1, 2, 5).astype(float),
+    )
+    values = rng.normal(size=(5, rows))
+    places, out = np.empty((top, rows), dtype=np.uint32), np.empty((2, top, rows))
+    _kernels.top_costs(bins, list(values), rules, coef, owners, baseline, places, out)
+    costs = np.array([(coef * (owners == place)) @ holds - baseline[place] for place in range(5)] + [np.zeros(rows)])
+    order = np.argsort(-costs, axis=0, kind="stable")[:top]
+    counts = np.take_along_axis(costs, order, 0) > 0
+    assert_array_equal(places // 256, np.where(counts, order, 5))
+    assert_array_equal(out[0], np.where(counts, np.take_along_axis(costs, order, 0), np.nan))
+    assert_array_equal(out[1], np.where(counts, np.take_along_axis(values, order % 5, 0), np.nan))
+
+
+@given(seeds, lengths)
+def test_census_counts_bytes(seed, length):
+    text = np.random.default_rng(seed).choice(list(b',"\n\x00001a'), length).astype(np.uint8)
+    raw = text.tobytes()
+    expected = [raw.count(b","), raw.count(b'"'), raw.count(b"\0"), len(re.findall(rb'[,"\n]0[0-9]', raw))]
+    assert list(_kernels.census(text, ord(","), ord('"'))) == expected
+
+
+@given(seeds)
+def test_scan_picks_the_best_cut_that_agrees_with_its_base_rate(seed):
+    rng = np.random.default_rng(seed)
+    width, ridge = 13, 2.0
+    slopes = np.stack([rng.normal(size=width) * 5, rng.uniform(1, 9, width)], axis=1)
+    totals = np.stack([rng.uniform(5, 30, width), rng.normal(size=width)], axis=1)
+    slopes[-1] = totals[-1] = 0  # no missing values
+    for pairs, column in ((slopes, 0), (totals, 1)):
+        pairs[:-1, column] -= pairs[:-1, column].mean()
+    (slope, curvature), (weight, excess) = slopes.cumsum(axis=0)[:-2].T, totals.cumsum(axis=0)[:-2].T
+    gains = slope**2 / (2 * (curvature * (1 - curvature / slopes[:, 1].sum()) + ridge)) - 0.1
+    gains[(slope * excess >= 0) | (np.minimum(weight, totals[:, 0].sum() - weight) < 40)] = -np.inf
+
+    rules, signs, best = np.empty((1, 2, 5), dtype=np.uint64), np.empty(1, dtype=np.int8), np.empty(1)
+    layout = (
+        np.array([[width - 1, 0, 0, 2]]),
+        np.arange(width, dtype=np.uint8)[None],
+        np.full((1, width), 2, dtype=np.int8),
+        np.full((1, width), 0.1),
+    )
+    histograms = np.zeros(1, dtype=np.int64), slopes[None], totals[None], totals[None]
+    terms = (0.0, slopes[:, 1].sum()), (ridge, 0.0, 40.0, 0.0), 1.0, 1
+    count = _kernels.scan(
+        *histograms, *layout, NO_RULES, np.zeros(0), ALWAYS, 0, *terms, rules, signs, np.empty((1, 3)), best
+    )
+    assert count == np.isfinite(gains).any()
+    if count:
+        ((_, bits),) = decode(rules[0])
+        assert (bits.bit_count() if bits & 1 else width - 1 - bits.bit_count()) == gains.argmax() + 1
+        assert best[0] == pytest.approx(gains.max(), rel=1e-6, abs=1e-6)
+
+
+def test_best_subset_keeps_signs_and_usually_finds_the_exhaustive_best():
+    hits = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(40, 8)) + 0.5 * rng.normal(size=(40, 1)), rng.normal(size=40)
+        zeros, coef, groups = np.zeros(8), np.empty(8), np.repeat(np.arange(8), 2).reshape(8, 2)
+        gain = _kernels.best_subset(
+            X.T @ X, -X.T @ y, zeros, np.ones(8, np.int8), zeros, groups, np.zeros(8, np.int8), zeros, 1e-9, 3, 8, coef
+        )
+        assert coef.min() >= 0 and np.count_nonzero(coef) <= 3
+        assert gain == pytest.approx((y @ y - np.sum((y - X @ coef) ** 2)) / 2, abs=1e-6)
+        least = min(optimize.nnls(X[:, subset], y)[1] for subset in itertools.combinations(range(8), 3))
+        hits += gain >= (y @ y - least**2) / 2 - 1e-6
+    assert hits >= 36
+
+
+def test_wrong_shapes_and_indices_are_refused_at_the_binding():
+    bins, rules, _ = random_rules(np.random.default_rng(0), 10, 2)
+    values, stray = np.zeros((10, 2)), encode([[(5, 1)]])
+    for call in [
+        lambda: _kernels.rule_scores(bins, rules, np.zeros(3), 0.0, None, np.empty(10)),
+        lambda: _kernels.rule_scores(bins, stray, np.zeros(1), 0.0, None, np.empty(10)),
+        lambda: _kernels.histograms(bins, np.array([5]), values, None, np.empty((1, 9, 2))),
+        lambda: _kernels.histograms(bins, np.array([0]), values[1:], None, np.empty((1, 9, 2))),
+        lambda: _kernels.sparse_rows(np.ones(1), np.array([3]), np.array([0, 1]), 3),
+        lambda: _kernels.dot_lines(np.ones((2, 2)), np.ones(3), np.empty(2)),
+    ]:
+        with pytest.raises(ValueError):
+            call()

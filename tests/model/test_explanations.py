@@ -1,0 +1,120 @@
+"""Contributions, reasons and recourse, against brute force."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+import samples
+from hypothesis import given, strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reading import cuts_of, line_holds
+
+from icpath import ICPRuleClassifier, InputError
+
+
+def label_of(model):
+    return model.classes[-1] if len(model.classes) > 2 else None
+
+
+def by_feature(model, frame):
+    """Each feature's contribution, from the rules that hold."""
+    holds, found = model.rule_matrix(frame, on_unseen="ignore"), np.zeros((frame.height, len(model.features)))
+    for rule, column in zip(model.rules, holds.T, strict=True):
+        for name in rule.features if rule.label == label_of(model) else ():
+            found[:, model.features.index(name)] += column * rule.coef / len(rule.features)
+    return found
+
+
+@pytest.mark.parametrize("kind", samples.KINDS)
+def test_contributions_sum_exactly_to_the_score(kind):
+    model, frame = samples.model(kind), samples.hard_frame(kind)
+    found = model.contributions(frame, label=label_of(model), on_unseen="ignore")
+    assert_array_equal(found.to_numpy()[:, 1 : 1 + len(model.features)], by_feature(model, frame))
+    assert_array_equal(
+        list(map(sum, found.rows())), model.score(frame, on_unseen="ignore").reshape(frame.height, -1)[:, -1]
+    )
+
+
+def test_the_rules_that_fired_add_up_to_the_score():
+    model, frame = samples.model("pairs"), samples.rows_for("").head(50)
+    assert_array_equal(
+        [model.intercept + sum(rule.coef for rule in rules) for rules in model.fired(frame)], model.score(frame)
+    )
+
+
+def test_importance_is_the_mean_distance_from_the_mean():
+    model = samples.model("binary")
+    shares = by_feature(model, samples.rows_for(""))
+    expected = dict(zip(model.features, np.abs(shares - shares.mean(axis=0)).mean(axis=0), strict=True))
+    assert dict(model.importances().rows()) == pytest.approx(expected)
+    assert model.importances()["importance"].is_sorted(descending=True)
+
+
+@pytest.mark.parametrize("adverse", ["high", "low"])
+@pytest.mark.parametrize("kind", samples.KINDS)
+def test_reasons_are_the_costliest_features_against_the_average_row(kind, adverse):
+    model, frame = samples.model(kind), samples.hard_frame(kind)
+    costs = (by_feature(model, frame) - by_feature(model, samples.rows_for(kind)).mean(axis=0)) * (
+        1 if adverse == "high" else -1
+    )
+    found = model.reasons(frame, 3, adverse=adverse, label=label_of(model), on_unseen="ignore")
+    for own, row in zip(costs, found.to_dicts(), strict=True):
+        ranked = [place for place in np.argsort(-own, kind="stable") if own[place] > 0][:3]
+        assert [row[f"reason_{rank}"] for rank in (1, 2, 3)] == [model.features[place] for place in ranked] + [None] * (
+            3 - len(ranked)
+        )
+        assert_allclose(
+            [row[f"reason_{rank + 1}_cost"] for rank in range(len(ranked))],
+            own[ranked] / abs(model._points.unit if model._points else 1),
+            atol=1e-9,
+        )
+
+
+def test_each_reason_has_the_rows_value_and_a_line_that_holds_it():
+    model, frame = (
+        samples.model("binary"),
+        samples.rows_for("").filter(~pl.col("job").is_in(["monk", "spy"], nulls_equal=True)).head(200),
+    )
+    for row, found in zip(frame.to_dicts(), model.reasons(frame, 1).to_dicts(), strict=True):
+        if name := found["reason_1"]:
+            assert line_holds(found["reason_1_line"], name, row[name], samples.OPTIONS["special_values"].get(name, ()))
+            assert found["reason_1_value"] == row[name] or found["reason_1_level"] == str(row[name]).lower()
+
+
+def test_reasons_against_those_who_just_pass_a_cut_off():
+    model, frame = samples.model("scorecard"), samples.rows_for("")
+    points, shares = model.points(frame), by_feature(model, frame)
+    passing = np.sort(points[points >= 510])
+    near = (points >= 510) & (points <= passing[(len(passing) - 1) // 10])
+    costs = (shares - shares[near].mean(axis=0))[points < 480]
+    found = model.reasons(frame.filter(points < 480), 1, cutoff=510, reference=frame)
+    assert found["reason_1"].to_list() == [model.features[place] for place in costs.argmax(axis=1)]
+    with pytest.raises(InputError, match="need reference rows"):
+        model.reasons(frame, cutoff=510)
+
+
+@given(st.integers(0, 10**6), st.floats(-3, 3), st.sets(st.sampled_from("abcd"), max_size=2))
+def test_recourse_makes_the_fewest_changes(seed, cutoff, fixed):
+    X, signal, rng = samples.random_table(seed, rows=600)
+    model = ICPRuleClassifier(max_rules=8, max_conditions=2).fit(X, signal + rng.logistic(size=600) > 0).model_
+    row = X.row(seed % 600, named=True)
+    options = {name: [*cuts_of(model, name), 1e9] for name in "abc"} | {"d": X["d"].drop_nulls().unique().to_list()}
+    every = pl.DataFrame(
+        list(itertools.product(*([row[name], *(options[name] if name not in fixed else ())] for name in X.columns))),
+        schema=X.schema,
+        orient="row",
+    )
+    crosses = (model.score(every) > cutoff) != (model.score(row)[0] > cutoff)
+    changes = sum(every[name].ne_missing(row[name]).to_numpy().astype(int) for name in X.columns)
+    found = model.recourse(row, cutoff=cutoff, fixed=fixed)
+    if not crosses.any():
+        assert found is None
+        return
+    assert found.height == changes[crosses].min() and not fixed & set(found["feature"])
+    for name, line in found.select("feature", "to").rows():
+        moved = {name: next(value for value in options[name] if line_holds(line, name, value, ()))}
+        row |= moved
+    assert model.score(row)[0] == found["score"][-1] and (found["score"][-1] > cutoff) != (
+        model.score(every)[0] > cutoff
+    )

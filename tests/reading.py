@@ -1,0 +1,75 @@
+"""A model's rules and its printed table, applied by hand as a reader would."""
+
+import datetime as dt
+import itertools
+import math
+import re
+
+
+def _seconds(value):
+    return (dt.datetime.fromisoformat(str(value)) - dt.datetime(1970, 1, 1)).total_seconds()
+
+
+def is_missing(value):
+    return value is None or value != value
+
+
+def line_holds(text, name, value, special):
+    """Whether one printed line covers a value. The pool of rare levels is left to the caller."""
+    if text == f"{name} is missing" or is_missing(value):
+        return text == f"{name} is missing" and is_missing(value)
+    if levels := re.fullmatch(rf"{name} in \{{(.*)\}}( \(special\))?", text):
+        spelling = (
+            value if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else f"{value + 0:g}"
+        )
+        return spelling in levels[1].split(", ")
+    if value in special:
+        return False
+    if text == f"{name} has a value":
+        return True
+    read = _seconds if isinstance(value, dt.date) else float
+    low, high, above = re.fullmatch(rf"(?:(.+) < )?{name} (?:<= (.+)|> (.+))", text).groups()
+    low = low or above
+    return (low is None or read(low) < read(value)) and (high is None or read(value) <= read(high))
+
+
+def score_by_table(model, row, special=None, rare=()):
+    """For a model of single conditions: the intercept, plus the one line of each feature that applies."""
+    lines = model.table().to_dicts()
+    total = lines[0]["score"]
+    for name in model.features:
+        own = [line for line in lines if line["feature"] == name]
+        matching = [line for line in own if line_holds(line["line"], name, row[name], (special or {}).get(name, ()))]
+        matching = matching or [line for line in own if row[name] in rare and "(other)" in line["line"]]
+        (line,) = matching or [line for line in own if line["takes_unseen"]]
+        total += line["score"]
+    return total
+
+
+def condition_holds(condition, value, special=()):
+    """For values that training met, and levels that were not pooled."""
+    if is_missing(value):
+        return condition.missing
+    if condition.threshold is None:
+        return value in condition.levels
+    value = _seconds(value) if condition.is_date else value
+    return value not in special and (value <= condition.threshold) == (condition.operator == "<=")
+
+
+def around(cuts):
+    return sorted({math.nextafter(cut, way) for cut in cuts for way in (-math.inf, cut, math.inf)})
+
+
+def cuts_of(model, name):
+    return sorted({each.threshold for rule in model.rules for each in rule.conditions if each.feature == name} - {None})
+
+
+def follows(direction, curve):
+    """Whether a sequence of scores has a shape."""
+    steps = "".join("u" if after > before else "d" for before, after in itertools.pairwise(curve) if after != before)
+    return bool(
+        re.fullmatch(
+            {"increasing": "u*", "decreasing": "d*", "monotone": "u*|d*", "peak": "u*d*", "valley": "d*u*"}[direction],
+            steps,
+        )
+    )

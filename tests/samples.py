@@ -1,0 +1,186 @@
+"""Tables with every kind of column, and one model of every kind."""
+
+import datetime as dt
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import icpath
+from icpath import ICPRuleClassifier, ICPRuleRegressor
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+FEATURES = ["age", "income", "arrears", "job", "owner", "grade", "branch", "opened"]
+OPTIONS = {"special_values": {"arrears": [-1, 0]}, "categorical_features": ["branch"]}
+GRADES = pl.Enum(["low", "fair", "good", "top"])
+
+AWKWARD_NAMES = dict(
+    zip(
+        FEATURES,
+        ['a"b', "it's; DROP TABLE t --", "back\\slash /*", "select", "line\nbreak", "<script>$x^2$", "=1+1", "日付"],
+        strict=True,
+    )
+)
+AWKWARD_LEVELS = {
+    "clerk": "o'neil\\",
+    "cook": '"; --',
+    "driver": "a\r\nb",
+    "nurse": "</script><img src=x onerror=alert(1)>$y_1$",
+    "pilot": "@Привет {{7*7}}",
+}
+
+
+def applicants(rows=2500, seed=0):
+    rng = np.random.default_rng(seed)
+    age, income = rng.integers(18, 80, rows), rng.lognormal(10, 0.6, rows).round(2)
+    income[rng.random(rows) < 0.1] = np.nan
+    arrears = rng.choice([-1, 0, 0.05, 1, 2, 7.5], rows)
+    job = rng.choice([*AWKWARD_LEVELS, "monk", "spy", "none"], rows, p=[0.2, 0.2, 0.2, 0.15, 0.15, 0.001, 0.001, 0.098])
+    owner, grade, branch, day = (
+        rng.random(rows) < 0.4,
+        rng.integers(0, 4, rows),
+        rng.choice([3, 10, 7], rows),
+        rng.integers(0, 900, rows),
+    )
+    signal = (age < 30) - 0.9 * (income > 25_000) + np.isnan(income) + 1.3 * (arrears == 0) + 0.9 * (arrears > 1)
+    signal += (
+        1.1 * np.isin(job, ["cook", "nurse"])
+        - (job == "none")
+        - 0.8 * owner
+        - 0.4 * grade
+        + 0.9 * (branch == 7)
+        + 0.9 * (day > 600)
+    )
+    signal += 2.0 * ((age > 50) & (job == "driver")) + 1.5 * ((day < 300) & (income < 20_000)) - 0.8
+    years = rng.uniform(0.2, 2, rows).round(2)
+    return pl.DataFrame(
+        {
+            "age": age,
+            "income": pl.Series(income, nan_to_null=True),
+            "arrears": arrears,
+            "job": pl.Series(job).replace("none", None),
+            "owner": owner,
+            "grade": pl.Series(GRADES.categories).gather(grade).cast(GRADES),
+            "branch": branch,
+            "opened": [dt.date(2020, 1, 1) + dt.timedelta(int(each)) for each in day],
+            "years": years,
+            "status": np.where(signal + rng.logistic(size=rows) > 0, "bad", "good"),
+            "tier": np.array(["a", "b", "c"])[np.digitize(signal + rng.logistic(size=rows), [-1, 1])],
+            "amount": (100 * signal + rng.normal(500, 50, rows)).round(2),
+            "claims": rng.poisson(years * np.exp(signal / 2)),
+        }
+    )
+
+
+@functools.cache
+def rows_for(kind):
+    frame = applicants()
+    if kind.startswith("awkward"):
+        frame = frame.with_columns(
+            pl.col("job").replace(AWKWARD_LEVELS), pl.col("tier").replace({"a": 'x"y', "b": "<b>'"})
+        ).rename(AWKWARD_NAMES)
+    return frame
+
+
+def _fit(estimator, target, extra=(), **options):
+    return estimator(**OPTIONS, **options).fit(rows_for("").select(*FEATURES, *extra, target), target).model_
+
+
+def _awkward(target, **options):
+    names = AWKWARD_NAMES
+    own = {
+        "special_values": {names["arrears"]: [-1, 0]},
+        "categorical_features": [names["branch"]],
+        "max_conditions": 2,
+    }
+    return ICPRuleClassifier(**own, **options).fit(rows_for("awkward").select(*names.values(), target), target).model_
+
+
+def _overridden():
+    changes = [
+        icpath.DropFeature("branch", reason="not <allowed>"),
+        icpath.Pin("arrears", 0, -30),
+        icpath.AddCut("age", 22.25),
+    ]
+    return icpath.refit(model("scorecard"), rows_for(""), changes=changes, max_rules=30)
+
+
+SHAPES = {"income": "decreasing", "grade": "decreasing"}
+_MAKERS = {
+    "binary": lambda: _fit(ICPRuleClassifier, "status", pos_label="bad", directions=SHAPES, max_rules=14),
+    "pairs": lambda: _fit(ICPRuleClassifier, "status", max_conditions=2),
+    "hinge": lambda: _fit(ICPRuleClassifier, "status", loss="hinge", max_rules=8),
+    "classes": lambda: _fit(ICPRuleClassifier, "tier", max_rules=7, max_conditions=2),
+    "regression": lambda: _fit(ICPRuleRegressor, "amount", max_conditions=2),
+    "quantile": lambda: _fit(
+        ICPRuleRegressor, "amount", ["years"], loss="quantile", quantile=0.9, offset="years", max_rules=8
+    ),
+    "tariff": lambda: _fit(ICPRuleRegressor, "claims", ["years"], loss="poisson", exposure="years", max_rules=12),
+    "empty": lambda: _fit(ICPRuleClassifier, "status", max_rules=0),
+    "scorecard": lambda: icpath.scorecard(model("binary"), rows_for("")),
+    "bedside": lambda: icpath.bedside_score(model("pairs"), rows_for("")),
+    "overridden": _overridden,
+    "awkward": lambda: _awkward("status"),
+    "awkward_classes": lambda: _awkward("tier", max_rules=8),
+}
+KINDS = list(_MAKERS)
+
+
+@functools.cache
+def model(kind):
+    return _MAKERS[kind]()
+
+
+@functools.cache
+def hard_rows(kind):
+    """Rows as dictionaries: each threshold and its neighbours, nulls and NaN, special codes and unseen levels."""
+    fitted, frame = model(kind), rows_for(kind)
+    base = frame.select(fitted.columns or ["age"]).head(40).to_dicts()
+    found = list(base)
+    for name in fitted.features:
+        cuts = {each.threshold for rule in fitted.rules for each in rule.conditions if each.feature == name} - {None}
+        dtype = frame.schema[name]
+        if dtype == pl.Date:
+            values = [dt.date(1970, 1, 1) + dt.timedelta(cut // 86400 + step) for cut in cuts for step in (-1, 0, 1)]
+        elif dtype.is_numeric():
+            values = [math.nextafter(cut, way) for cut in cuts for way in (-math.inf, cut, math.inf)]
+            values += [math.nan, -1.0, 0.0, -0.0, 7.0, 99.0, 1e300, -1e300]
+        else:
+            values = [*frame[name].unique(maintain_order=True), *(["never met", "COOK"] if dtype != pl.Boolean else [])]
+        found += [
+            base[(place + turn) % 40] | {name: value}
+            for place, value in enumerate([*values, None])
+            for turn in (0, 13, 27)
+        ]
+    return found
+
+
+def hard_frame(kind):
+    rows, schema = hard_rows(kind), rows_for(kind).schema
+    types = {
+        name: pl.Float64 if schema[name].is_numeric() else pl.String if schema[name] == pl.Enum else schema[name]
+        for name in rows[0]
+    }
+    return pl.DataFrame(rows, schema=types)
+
+
+def random_table(seed, rows=300):
+    """A small table with ties, missing values, a special code and levels, and a wavy signal."""
+    rng = np.random.default_rng(seed)
+    a, c = rng.normal(size=rows).round(int(rng.integers(0, 4))), rng.integers(-1, 7, rows).astype(float)
+    b, level = (a + rng.normal(size=rows)) * 10.0 ** rng.integers(-3, 4), rng.integers(0, 5, rows)
+    signal = (
+        1.5 * np.sin(a * rng.uniform(0.5, 3))
+        + rng.normal() * b / b.std()
+        + rng.normal(size=8)[c.astype(int)]
+        + rng.normal(size=5)[level]
+    )
+    signal += rng.choice([0, 3]) * (a > 0) * (c > 2)
+    for column in (a, c):
+        gone = rng.random(rows) < rng.choice([0, 0.15])
+        column[gone] = np.nan
+        signal += gone * rng.normal()
+    letters = pl.Series(["p", "q", "r", "s", "t" if seed % 2 else None]).gather(level)
+    return pl.DataFrame({"a": a, "b": b, "c": c, "d": letters}), (signal - signal.mean()) * 1.5 / signal.std(), rng

@@ -1,0 +1,65 @@
+"""Every kind of frame gives the same model."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import samples
+from numpy.testing import assert_array_equal
+
+from icpath import ICPRuleClassifier, InputError
+
+X = samples.rows_for("").select(samples.FEATURES)
+Y = samples.rows_for("")["status"]
+
+
+def as_pandas(**types):
+    return X.to_pandas().astype(types)
+
+
+FRAMES = {
+    "pandas": as_pandas,
+    "pandas object": lambda: as_pandas(job=object, age=object, owner=object, income=object),
+    "pandas string": lambda: as_pandas(job="string"),
+    "pandas category": lambda: as_pandas(job="category", branch="category"),
+    "pandas nullable": lambda: as_pandas(age="Int16", income="Float64", owner="boolean"),
+    "pandas arrow": lambda: X.to_pandas(use_pyarrow_extension_array=True),
+    "polars categorical": lambda: X.cast({"job": pl.Categorical, "opened": pl.Datetime, "age": pl.UInt8}),
+    "arrow": X.to_arrow,
+    "mapping": lambda: {column.name: column if column.name == "grade" else column.to_list() for column in X},
+}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_the_same_model_and_scores(kind):
+    expected, frame = samples.model("binary"), FRAMES[kind]()
+    model = (
+        ICPRuleClassifier(**samples.OPTIONS, pos_label="bad", directions=samples.SHAPES, max_rules=14)
+        .fit(frame, Y)
+        .model_
+    )
+    assert model.rules == expected.rules
+    assert_array_equal(expected.score(frame), expected.score(X))
+
+
+def test_an_ordered_category_keeps_its_order():
+    rng = np.random.default_rng(0)
+    size = pd.Categorical.from_codes(rng.integers(0, 3, 900), ["small", "medium", "large"], ordered=True)
+    y = rng.random(900) < np.array([0.1, 0.9, 0.5])[size.codes]
+    lines = ICPRuleClassifier(directions="increasing").fit(pd.DataFrame({"size": size}), y).model_.table()["line"]
+    assert lines.to_list() == ["intercept", "size in {small}", "size in {medium, large}"]
+
+
+def test_an_array_of_objects_may_mix_text_and_numbers():
+    array = X.select("age", "job", "income").to_numpy()
+    by_place, by_name = (
+        ICPRuleClassifier().fit(each, Y).predict_proba(each) for each in (array, X.select("age", "job", "income"))
+    )
+    assert_array_equal(by_place, by_name)
+
+
+def test_repeated_names_and_nested_columns_are_refused():
+    with pytest.raises(InputError, match="more than one is called 'a'"):
+        ICPRuleClassifier().fit(pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), [0, 1])
+    with pytest.raises(InputError, match="Column 'a' holds List"):
+        ICPRuleClassifier().fit(pl.DataFrame({"a": [[1], [2]]}), [0, 1])
