@@ -1,16 +1,21 @@
-"""The benchmark data sets and their folds.
+"""The benchmark data sets and their folds, and what all benchmarks share.
 
 A data folder holds one CSV file for each set, with the target last, and a MANIFEST.tsv with the
 columns name, suite, task, target and positive_label.
 """
 
+import argparse
 import os
 import sys
+import time
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+import icpath
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,7 @@ class DataSet:
             yield self.X[~test], self.y[~test], self.X[test], self.y[test]
 
 
-def data_folder(given=None):
-    folder = given or os.environ.get("ICPATH_DATA")
+def data_folder(folder):
     if not folder:
         sys.exit("This benchmark needs the data sets: pass --data FOLDER or set ICPATH_DATA.")
     return Path(folder)
@@ -71,3 +75,40 @@ def print_table(rows, formats=None):
     for row in rows:
         print("| " + " | ".join(cell(row, key) for key in headings) + " |")
     print(flush=True)
+
+
+def arguments(description, **extra):
+    """Parse ``--data`` and the given flags, each with the keywords of `add_argument`."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", default=os.environ.get("ICPATH_DATA"), help="the folder of data sets")
+    for name, options in extra.items():
+        parser.add_argument(name if options.get("nargs") == "*" else f"--{name}", **options)
+    warnings.simplefilter("ignore", icpath.DataWarning)
+    return parser.parse_args()
+
+
+def run_parts(description, parts, **extra):
+    """Run the functions that the command line names, or all of them."""
+    names = {part.__name__: part for part in parts}
+    given = arguments(description, parts={"nargs": "*", "help": f"any of {', '.join(names)}"}, **extra)
+    if strangers := set(given.parts) - set(names):
+        sys.exit(f"No such part: {', '.join(sorted(strangers))}")
+    for name in given.parts or names:
+        print(f"## {name}", flush=True)
+        names[name](given)
+
+
+def in_turn(calls, repeats):
+    """The median seconds of each function, which take turns so that they share the machine's moods."""
+    seconds = np.empty((repeats, len(calls)))
+    for row in seconds:
+        for place, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            row[place] = time.perf_counter() - start
+    return np.median(seconds, axis=0).tolist()
+
+
+def adult_split(X, y):
+    """The standard split: the first 32,561 rows train."""
+    return X[:32561], y[:32561], X[32561:], y[32561:]

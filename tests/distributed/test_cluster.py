@@ -2,7 +2,10 @@
 
 import itertools
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -35,16 +38,11 @@ FRAME = (
 )
 
 
-def local_cluster(**options):
-    return LocalCluster(
-        **{"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-        | options
-    )
-
-
 @pytest.fixture(scope="module")
 def running():
-    with local_cluster() as cluster:
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50
+    ) as cluster:
         yield cluster
 
 
@@ -141,8 +139,6 @@ def fit_with(callback):
 
 
 def test_traffic_does_not_grow_with_the_rows(client, monkeypatch):
-    import pickle
-
     sizes, gather = [], client.gather
     monkeypatch.setattr(
         client, "gather", lambda futures: (found := gather(futures), sizes.append(len(pickle.dumps(found))))[0]
@@ -184,10 +180,29 @@ def test_a_killed_worker_does_not_change_the_model(client):
     assert min(workers.values()) not in client.run(os.getpid).values()
 
 
-def test_losing_the_scheduler_is_an_error():
-    with (
-        local_cluster(n_workers=1, processes=False, protocol="tcp") as cluster,
-        Client(cluster.scheduler_address, timeout=2),
-        pytest.raises(ConnectionError, match="scheduler"),
-    ):
-        fit_with(lambda step: cluster.sync(cluster.scheduler.close) if step.number == 2 else None)
+def test_losing_the_scheduler_is_an_error(tmp_path):
+    shared = [
+        "--host",
+        "127.0.0.1",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--no-dashboard",
+        "--scheduler-file",
+        tmp_path / "address",
+    ]
+    scheduler, worker = (
+        subprocess.Popen(
+            [sys.executable, "-m", f"distributed.cli.dask_{role}", *shared, *own], stderr=subprocess.DEVNULL
+        )
+        for role, own in [("scheduler", ["--port", "0"]), ("worker", ["--no-nanny", "--nthreads", "1"])]
+    )
+    try:
+        with Client(scheduler_file=tmp_path / "address") as client:
+            client.wait_for_workers(1, timeout=60)
+            client._timeout = 1  # how long Dask tries to reconnect
+            with pytest.raises(ConnectionError, match="scheduler"):
+                fit_with(lambda step: scheduler.kill() if step.number == 2 else None)
+    finally:
+        for process in (scheduler, worker):
+            process.kill()
+            process.wait()

@@ -92,6 +92,7 @@ def test_a_step_curve_has_the_models_cuts_and_its_special_values(axes):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("kind", ["awkward", "tariff", "scorecard"])
 def test_a_waterfall_ends_at_the_rows_score(kind, axes):
     model, row = samples.model(kind), samples.hard_rows(kind)[0]

@@ -1,0 +1,165 @@
+"""Accuracy against size on the suites, by five folds, with one set of defaults.
+
+Peers' figures come from the data folder's peers.csv. With --peers, those that are installed are
+run again: lightgbm, interpret-core, optbinning, imodels and fastsparsegams.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import peers
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from suites import data_folder, load, one_hot, print_table, run_parts
+
+from icpath import ICPRuleClassifier, ICPRuleRegressor, bedside_score
+
+SIZES = (3, 5, 7, 10, 15, 20, 30, 40)
+AGAINST_BASE_RATE = []  # for each rule fitted, whether its sign is not that of its base rate
+
+
+def checked(model, X, y):
+    for rule, holds in zip(model.rules, model.rule_matrix(X).T, strict=True):
+        target = y if rule.label is None else y == rule.label
+        AGAINST_BASE_RATE.append(rule.coef * (target[holds].mean() - target[~holds].mean()) <= 0)
+    return model
+
+
+def cross_validated(data, binary, seed, finish=checked, **options):
+    """The mean AUC and log loss, or R² twice."""
+    found = []
+    for X, y, X_test, y_test in data.folds(seed):
+        model = finish((ICPRuleClassifier if binary else ICPRuleRegressor)(**options).fit(X, y).model_, X, y)
+        if binary:
+            found.append(
+                (
+                    metrics.roc_auc_score(y_test, model.score(X_test)),
+                    metrics.log_loss(y_test, model.predict_proba(X_test)),
+                )
+            )
+        else:
+            found.append((metrics.r2_score(y_test, model.score(X_test)),) * 2)
+    return np.mean(found, axis=0).tolist()
+
+
+def suite_table(given, suite):
+    rows, binary = [], suite == "binary"
+    for data in load(data_folder(given.data), suite=suite):
+        row = {
+            "set": data.name,
+            "rows": f"{len(data.y):,}",
+            "10 rules": cross_validated(data, binary, given.seed, max_rules=10)[0],
+        }
+        row["20 rules"], loss = cross_validated(data, binary, given.seed)
+        row["20 with pairs"] = cross_validated(data, binary, given.seed, max_conditions=2)[0]
+        if binary:
+            row |= {
+                "10 in points": cross_validated(data, True, given.seed, bedside_score, max_rules=10)[0],
+                "log loss, 20": loss,
+            }
+        else:
+            row["20, free signs"] = cross_validated(
+                data, False, given.seed, lambda model, *_: model, directions="free"
+            )[0]
+        rows.append(row)
+    means = pd.DataFrame(rows).mean(numeric_only=True).to_dict()
+    print_table([*rows, {"set": "mean"} | means], dict.fromkeys(means, ".4f"))
+    print(f"The most that a set loses by pairs: {max(row['20 rules'] - row['20 with pairs'] for row in rows):.4f}")
+    print(f"Rules against their base rate so far: {sum(AGAINST_BASE_RATE)} of {len(AGAINST_BASE_RATE):,}\n")
+
+
+def binary(given):
+    suite_table(given, "binary")
+
+
+def regression(given):
+    suite_table(given, "regression")
+
+
+def others(given):
+    folder, rows = data_folder(given.data), []
+    (claims,) = load(folder, name="aus_auto_claims")
+    found, dummies = [], one_hot(claims.X.drop(columns="Exposure"))
+    for X, y, X_test, y_test in claims.folds(given.seed):
+        ours = ICPRuleRegressor(loss="poisson", exposure="Exposure").fit(X, y).predict(X_test)
+        glm = PoissonRegressor(alpha=1e-8, solver="newton-cholesky").fit(
+            dummies.loc[X.index], y / X["Exposure"], X["Exposure"]
+        )
+        theirs = glm.predict(dummies.loc[X_test.index]) * X_test["Exposure"]
+        found.append([metrics.mean_poisson_deviance(y_test, each) for each in (ours, theirs)])
+    rows.append(
+        {"set": claims.name, "metric": "Poisson deviance"}
+        | dict(zip(("icpath", "linear peer"), np.mean(found, axis=0).tolist(), strict=True))
+    )
+    for name in ("dry_bean", "penguins", "car_evaluation"):
+        (data,) = load(folder, name=name)
+        found, dummies = [], one_hot(data.X)
+        for X, y, X_test, y_test in data.folds(given.seed):
+            ours = checked(ICPRuleClassifier().fit(X, y).model_, X, y).predict(X_test)
+            peer = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000)).fit(dummies.loc[X.index], y)
+            found.append([np.mean(ours == y_test), peer.score(dummies.loc[X_test.index], y_test)])
+        rows.append(
+            {"set": name, "metric": "accuracy"}
+            | dict(zip(("icpath", "linear peer"), np.mean(found, axis=0).tolist(), strict=True))
+        )
+    print_table(rows, {"icpath": ".5f", "linear peer": ".5f"})
+    print(f"Rules against their base rate so far: {sum(AGAINST_BASE_RATE)} of {len(AGAINST_BASE_RATE):,}")
+
+    empty = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        rows = int(rng.choice([200, 1000, 5000]))
+        empty += (
+            not ICPRuleClassifier(max_rules="auto").fit(rng.normal(size=(rows, 10)), rng.random(rows) < 0.3).n_rules_
+        )
+    print(f'On pure noise, max_rules="auto" gives no rule in {empty} of 100 fits.\n')
+
+
+def sizes(given):
+    folder = data_folder(given.data)
+    known = pd.read_csv(folder / "peers.csv")
+    figure, panels = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+    for axes, suite, metric in zip(panels, ("binary", "regression"), ("AUC", "R²"), strict=True):
+        sets = list(load(folder, suite=suite))
+        for conditions, label in ((1, "icpath"), (2, "icpath with pair rules")):
+            options = ({"max_rules": size, "max_conditions": conditions} for size in SIZES)
+            means = [
+                np.mean([cross_validated(data, suite == "binary", given.seed, **each)[0] for data in sets])
+                for each in options
+            ]
+            axes.plot(SIZES, means, "o-", markersize=3, label=label)
+        results = known[known.dataset.isin([data.name for data in sets]) & ~known.model.str.startswith("trial")]
+        if given.peers:
+            again = pd.DataFrame(peers.results(sets, suite == "binary", given.seed))
+            results = pd.concat([results[~results.model.isin(again.model)], again])
+        summary = results.groupby("model").agg(score=("score", "mean"), size=("size", "median")).sort_values("size")
+        axes.plot(summary["size"], summary["score"], "s", color="grey", markersize=4)
+        for name, row in summary.iterrows():
+            below = name in ("fastriskscore_10", "fastriskscore_20", "linear", "lightgbm_stumps")
+            axes.annotate(
+                name, (row["size"], row["score"]), (4, -8 if below else 2), textcoords="offset points", fontsize=7
+            )
+        axes.set(
+            xscale="log",
+            xlabel="rules, splits, bins or coefficients",
+            ylabel=f"mean {metric}",
+            title=f"{len(sets)} {suite} sets",
+        )
+        axes.legend(loc="lower right", frameon=False)
+        print_table(
+            [{"peer": name, metric: row["score"], "median size": row["size"]} for name, row in summary.iterrows()],
+            {metric: ".4f", "median size": ",.0f"},
+        )
+    figure.savefig(given.figure, dpi=110)
+
+
+if __name__ == "__main__":
+    run_parts(
+        __doc__,
+        [binary, regression, others, sizes],
+        seed={"type": int, "default": 0, "help": "of the folds; peers.csv is for 0"},
+        peers={"action": "store_true", "help": "run the installed peers again"},
+        figure={"default": "accuracy.png"},
+    )

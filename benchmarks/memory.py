@@ -1,0 +1,29 @@
+"""Peak memory, as Linux counts it."""
+
+import multiprocessing
+import re
+import time
+from pathlib import Path
+
+
+def _status(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def _child(call, pipe):
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before, start = _status("VmRSS"), time.perf_counter()
+    result = call()
+    pipe.send((time.perf_counter() - start, _status("VmHWM") - before, result))
+
+
+def in_a_fork(call):
+    """The seconds that a function takes, the most bytes that it adds, and its result."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_child, args=(call, theirs))
+    child.start()
+    theirs.close()
+    found = ours.recv()
+    child.join()
+    return found

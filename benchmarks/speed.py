@@ -1,0 +1,255 @@
+"""Time and memory beside LightGBM's 100 two-leaf trees, on the same input and threads.
+
+The large parts need 16 GB of memory and Linux.
+"""
+
+import cProfile
+import pstats
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from lightgbm import LGBMClassifier
+from memory import in_a_fork
+from suites import data_folder, in_turn, load, print_table, run_parts
+
+from icpath import ICPLinearClassifier, ICPRuleClassifier, _kernels, read_table
+from icpath.threads import map_in_threads
+
+MILLION = 1_000_000
+STAGES = {
+    "profile_batch": "quantiles",
+    "bin_batch": "binning",
+    "slope_histograms": "histograms",
+    "weight_histograms": "histograms",
+    "slope_moments": "curvature",
+    "loss_sums": "losses",
+}
+
+
+def stumps():
+    return LGBMClassifier(n_estimators=100, num_leaves=2, n_jobs=_kernels.thread_count(), verbose=-1)
+
+
+def planted(rows, columns, order="C"):
+    """float32 columns, of which 20 each have one threshold rule."""
+    rng = np.random.default_rng(0)
+    X = rng.random((rows, columns) if order == "C" else (columns, rows), dtype=np.float32)
+    X = X if order == "C" else X.T
+    features, signal = np.sort(rng.choice(columns, 20, replace=False)), np.zeros(rows)
+    for feature in features:
+        signal += rng.choice([-1, 1]) * rng.uniform(0.4, 1) * (X[:, feature] > rng.uniform(0.2, 0.8))
+    return X, signal - signal.mean() + rng.logistic(size=rows) > 0, {f"x{feature}" for feature in features}
+
+
+def fit_rules(X, y, **options):
+    return ICPRuleClassifier(**options).fit(X, y).model_
+
+
+def fit_stumps(X, y):
+    stumps().fit(X, y)
+
+
+def suite(given):
+    rows = []
+    for data in load(data_folder(given.data), suite="binary"):
+        X = data.X.set_axis([f"c{place}" for place in range(data.X.shape[1])], axis=1)
+        ours, theirs, pairs = in_turn(
+            [
+                partial(fit_rules, X, data.y),
+                partial(fit_stumps, X, data.y),
+                partial(fit_rules, X, data.y, max_conditions=2),
+            ],
+            15,
+        )
+        rows.append(
+            {
+                "set": data.name,
+                "icpath ms": 1000 * ours,
+                "LightGBM ms": 1000 * theirs,
+                "ratio": ours / theirs,
+                "pairs over single": pairs / ours,
+            }
+        )
+    means = {key: float(np.exp(np.mean(np.log([row[key] for row in rows])))) for key in ("ratio", "pairs over single")}
+    print_table(
+        [*rows, {"set": "geometric mean"} | means],
+        {"icpath ms": ".0f", "LightGBM ms": ".0f", "ratio": ".2f", "pairs over single": ".1f"},
+    )
+
+
+def large(given):
+    rows = []
+    for columns, order in ((100, "C"), (1500, "C"), (1500, "F")):
+        X, y, features = planted(MILLION, columns, order)
+        calls = [partial(fit_rules, X, y), partial(fit_rules, X, y, n_jobs=1)]
+        runs = [[in_a_fork(call) for call in calls] for _ in range(3)]
+        theirs = [in_a_fork(partial(fit_stumps, X, y)) for _ in range(3 if columns == 100 else 1)]
+        (ours, alone), peer = (
+            np.median([[each[0] for each in run] for run in runs], axis=0).tolist(),
+            float(np.median([each[0] for each in theirs])),
+        )
+        assert runs[0][0][2] == runs[0][1][2], "the model depends on the thread count"
+        row = {
+            "1,000,000 rows by": f"{columns:,}, {order} order",
+            "icpath s": ours,
+            "LightGBM s": peer,
+            "times faster": peer / ours,
+            "gain from 2 threads": alone / ours,
+        }
+        rows.append(
+            row
+            | {
+                "bytes a cell": runs[0][0][1] / X.size,
+                "LightGBM's": theirs[0][1] / X.size,
+                "planted found": len(features & set(runs[0][0][2].features)),
+            }
+        )
+        del X, calls
+    print_table(rows, dict.fromkeys(rows[0], ".3g"))
+
+
+def linear(given):
+    rng = np.random.default_rng(0)
+    X = np.empty((MILLION, 1500), dtype=np.int8)
+    shares = rng.integers(13, 128, 1500).astype(np.uint8)
+    for start in range(0, MILLION, 10_000):
+        X[start : start + 10_000] = rng.integers(0, 256, (10_000, 1500), dtype=np.uint8) < shares
+    signal = X[:, :100] @ rng.normal(size=100).astype(np.float32) / 2
+    y = signal - signal.mean() + rng.logistic(size=MILLION) > 0
+    calls = {
+        loss: lambda loss=loss: ICPLinearClassifier(loss=loss).fit(X, y).solution_.stop_reason
+        for loss in ("log_loss", "hinge")
+    }
+    found = {name: in_a_fork(call) for name, call in (calls | {"LightGBM": partial(fit_stumps, X, y)}).items()}
+    print_table(
+        [
+            {
+                "fit": name,
+                "seconds": seconds,
+                "ratio": seconds / found["LightGBM"][0],
+                "bytes a cell": added / X.size,
+                "stopped": reason or "",
+            }
+            for name, (seconds, added, reason) in found.items()
+        ],
+        dict.fromkeys(["seconds", "ratio", "bytes a cell"], ".3g"),
+    )
+
+
+def growth(given):
+    found = {}
+    for shape in ((100_000, 100), (MILLION, 100), (100_000, 1000), (10 * MILLION, 100), (MILLION, 1000)):
+        call = partial(fit_rules, *planted(*shape)[:2])
+        found[shape] = np.median([in_a_fork(call)[:2] for _ in range(3)], axis=0)
+    pairs = [
+        (small, big)
+        for small in found
+        for big in found
+        if big in ((10 * small[0], small[1]), (small[0], 10 * small[1]))
+    ]
+    print_table(
+        [
+            {"from": "{:,} x {:,}".format(*small), "to": "{:,} x {:,}".format(*big)}
+            | dict(zip(("time", "memory"), (found[big] / found[small]).tolist(), strict=True))
+            for small, big in pairs
+        ],
+        {"time": ".1f", "memory": ".1f"},
+    )
+
+
+def stages(given):
+    (adult,) = load(data_folder(given.data), name="adult")
+    rows = []
+    for name, make in {
+        "Adult": lambda: (adult.X, adult.y),
+        "1,000,000 x 100": partial(planted, MILLION, 100),
+        "1,000,000 x 1,500": partial(planted, MILLION, 1500),
+    }.items():
+        X, y, *_ = make()
+        fit_rules(X[:1000], y[:1000])
+        with cProfile.Profile() as profile:
+            fit_rules(X, y)
+        spent = {
+            function: each[3]
+            for (_, _, function), each in pstats.Stats(profile).stats.items()
+            if function in (*STAGES, "fit_rules")
+        }
+        total = max(each[3] for each in pstats.Stats(profile).stats.values())
+        shares = {
+            stage: sum(spent.get(function, 0) for function in STAGES if STAGES[function] == stage) / total
+            for stage in STAGES.values()
+        }
+        rows.append({"table": name} | shares | {"the rest": 1 - sum(shares.values())})
+    print_table(rows, dict.fromkeys(rows[0], ".0%"))
+
+    bins, values = np.random.default_rng(0).integers(0, 255, (1000, MILLION), dtype=np.uint8), np.ones((MILLION, 2))
+    histograms = partial(_kernels.histograms, bins, np.arange(1000), values, None, np.empty((1000, 255, 2)))
+    ours, limit = in_turn(
+        [
+            histograms,
+            partial(map_in_threads, np.bitwise_or.reduce, np.array_split(bins.reshape(-1).view(np.uint64), 16)),
+        ],
+        7,
+    )
+    print(
+        f"A histogram pass reads {1 / ours:.1f} GB/s of bins, and a bare read {1 / limit:.1f} GB/s: "
+        f"{ours / limit:.1f} times as fast.\n"
+    )
+
+
+def scoring(given):
+    X, y, _ = planted(MILLION, 100)
+    (adult,) = load(data_folder(given.data), name="adult")
+    many = np.arange(MILLION) % len(adult.y)
+    rows = []
+    for name, table, target in (
+        ("100 float32 columns", X, y),
+        ("Adult, as pandas", adult.X.iloc[many].reset_index(drop=True), adult.y[many]),
+    ):
+        model, peer = fit_rules(table[:50_000], target[:50_000]), stumps().fit(table[:50_000], target[:50_000])
+        ours, theirs, reasons = in_turn(
+            [partial(model.score, table), partial(peer.booster_.predict, table), partial(model.reasons, table)], 9
+        )
+        one, their_one = in_turn([partial(model.score, table[:1]), partial(peer.booster_.predict, table[:1])], 500)
+        rows.append(
+            {
+                "1,000,000 rows of": name,
+                "score ms": 1000 * ours,
+                "LightGBM ms": 1000 * theirs,
+                "times faster": theirs / ours,
+                "3 reasons over score": reasons / ours,
+                "one row µs": 1e6 * one,
+                "LightGBM's µs": 1e6 * their_one,
+            }
+        )
+    print_table(rows, dict.fromkeys(rows[0], ",.0f") | {"times faster": ".1f", "3 reasons over score": ".1f"})
+
+
+def reading(given):
+    rng, rows = np.random.default_rng(0), []
+    numbers = pl.DataFrame(rng.normal(size=(MILLION, 15)).round(4))
+    dated = numbers[:, :6].with_columns(
+        id=pl.format("A{}", pl.int_range(MILLION)), day=pl.Series(rng.integers(15_000, 19_000, MILLION)).cast(pl.Date)
+    )
+    adult = pl.read_csv(data_folder(given.data) / "adult.csv").sample(MILLION, with_replacement=True, seed=0)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frame in {"15 numbers": numbers, "Adult": adult, "6 numbers, an ID and a date": dated}.items():
+            frame.write_csv(path := Path(folder) / "table.csv")
+            ours, theirs = in_turn([partial(read_table, path), partial(pl.read_csv, path)], 9)
+            rows.append(
+                {
+                    "1,000,000 rows of": name,
+                    "read_table ms": 1000 * ours,
+                    "polars ms": 1000 * theirs,
+                    "ratio": ours / theirs,
+                }
+            )
+    print_table(rows, {"read_table ms": ".0f", "polars ms": ".0f", "ratio": ".2f"})
+
+
+if __name__ == "__main__":
+    # The parts that fork come first: LightGBM's threads do not survive a fork once it has run.
+    run_parts(__doc__, [large, linear, growth, suite, stages, scoring, reading])
