@@ -85,7 +85,7 @@ def large(given):
     for columns, order in ((100, "C"), (1500, "C"), (1500, "F")):
         X, y, features = planted(MILLION, columns, order)
         calls = [partial(fit_rules, X, y), partial(fit_rules, X, y, n_jobs=1)]
-        runs = [[in_a_fork(call) for call in calls] for _ in range(3)]
+        runs = [[in_a_fork(call) for call in calls] for _ in range(5)]
         theirs = [in_a_fork(partial(fit_stumps, X, y)) for _ in range(3 if columns == 100 else 1)]
         (ours, alone), peer = (
             np.median([[each[0] for each in run] for run in runs], axis=0).tolist(),
@@ -251,5 +251,6 @@ def reading(given):
 
 
 if __name__ == "__main__":
+    fit_rules(*planted(1000, 20)[:2])  # so that no part pays for imports
     # The parts that fork come first: LightGBM's threads do not survive a fork once it has run.
     run_parts(__doc__, [large, linear, growth, suite, stages, scoring, reading])

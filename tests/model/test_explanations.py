@@ -82,6 +82,16 @@ def test_each_reason_has_the_rows_value_and_a_line_that_holds_it():
             assert found["reason_1_value"] == row[name] or found["reason_1_level"] == str(row[name]).lower()
 
 
+@pytest.mark.parametrize("adverse", ["high", "low"])
+def test_a_rare_unseen_or_missing_level_is_given_as_the_row_has_it(adverse):
+    model, frame = samples.model("binary"), samples.hard_frame("binary")
+    for row, found in zip(
+        frame.to_dicts(), model.reasons(frame, 8, adverse=adverse, on_unseen="ignore").to_dicts(), strict=True
+    ):
+        for key in (key for key, name in found.items() if name in ("job", "grade")):
+            assert found[f"{key}_level"] == row[found[key]]
+
+
 def test_reasons_against_those_who_just_pass_a_cut_off():
     model, frame = samples.model("scorecard"), samples.rows_for("")
     points, shares = model.points(frame), by_feature(model, frame)

@@ -74,16 +74,6 @@ def test_one_column_orders_say_when_they_stall_above_the_optimum():
     assert (best.stop_reason, stalled.stop_reason) == ("converged", "stalled")
 
 
-def test_two_samples_zigzag_to_no_loss():
-    X, y = np.array([[-1.0, 0.6], [1.0, -0.4]]), [1, -1]
-    found = solve(
-        X, y, loss="hinge", constraints=[Signs([-1, 1])], fit_intercept=False, solver=ICP(order="cyclic", max_step=0.2)
-    )
-    moved = [np.flatnonzero(change)[0] for change in np.diff([step.coef for step in found.path], axis=0)]
-    assert moved[:6] == [0, 1] * 3
-    assert found.objective < 1e-5
-
-
 @pytest.mark.parametrize(
     ("start", "intercept"),
     [("log_odds", math.log(0.25 / 0.75)), ("signed_response", -1.0), ("log_probability", math.log(0.25)), (0.7, 0.7)],

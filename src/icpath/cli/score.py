@@ -81,7 +81,7 @@ def predict(
                 report_unseen(unseen, on_unseen)
             result = pl.DataFrame(predictions.outputs(model, model._scores(table, slots)))
             if reasons is not None:
-                result = result.hstack(ranking.reasons(model, table, reasons, part, means, adverse or "high", "ignore"))
+                result = result.hstack(ranking.reasons(model, table, slots, reasons, part, means, adverse or "high"))
             kept = [frame[name] for name in flags.column_list("--keep", keep, frame.columns)]
             if clashing := [each.name for each in kept if each.name in result.columns]:
                 raise InputError(f"The column {clashing[0]!r} cannot be kept, because an output has that name.")

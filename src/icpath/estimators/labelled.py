@@ -15,7 +15,7 @@ from icpath.model.features import Feature
 from icpath.model.records import Training
 from icpath.model.rule_model import RuleModel
 from icpath.rules.assembly import exactly_summable, score_distribution, sums_by_bin, sums_by_rule, tallies
-from icpath.rules.binned import Binned, Scorer, View, target_of, weight_moments
+from icpath.rules.binned import EVERYTHING, Binned, Scorer, View, target_of, weight_moments
 from icpath.rules.fit import class_weights_for
 from icpath.rules.limits import RuleLimits
 from icpath.rules.partitions import Batch, InMemory
@@ -99,7 +99,13 @@ class Labelled:
         # A constant last feature gives a model without rules something to sum over.
         bins = np.vstack([self.slots, np.zeros((1, self.batch.table.rows), dtype=np.uint8)])
         return Binned(
-            bins, target_of(self.batch, self.model.classes), self.batch.weight, self.batch.offset, np.zeros(0), 0, {}
+            bins,
+            target_of(self.batch, self.model.classes),
+            self.batch.weight,
+            self.batch.offset,
+            np.zeros(0),
+            0,
+            EVERYTHING,
         )
 
     @cached_property
@@ -151,7 +157,7 @@ class Labelled:
             for rule, value, tally in zip(
                 part.rules, scorers[-1].coef.tolist(), tallies(sums_by_rule(surveys, part.encoded)), strict=True
             ):
-                rules += [replace(rule, coef=value, tally=tally if len(rule.features) == 2 else None)] * bool(value)
+                rules += [replace(rule, coef=value, _tally=tally if len(rule.features) == 2 else None)] * bool(value)
         used = {name for rule in rules for name in rule.features}
         features = tuple(
             replace(feature, tallies=tallies(sums_by_bin(surveys, place)))

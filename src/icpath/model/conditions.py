@@ -85,14 +85,12 @@ class Rule:
     coef : float
     label : class label or None
         With three or more classes, the one whose score it adds to.
-    tally : Tally or None
-        For a rule on two features, the training rows where it holds.
     """
 
     conditions: tuple[Condition, ...]
     coef: float
     label: Level | None = None
-    tally: Tally | None = field(default=None, repr=False)
+    _tally: Tally | None = field(default=None, repr=False)  # for a rule on two features
 
     @property
     def features(self) -> tuple[str, ...]:

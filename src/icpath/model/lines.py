@@ -122,8 +122,8 @@ def consolidate(features: Sequence[Feature], rules: Sequence[Rule]) -> list[Line
             )
     for rule in rules:
         if len(rule.features) == 2:
-            assert rule.tally is not None
+            assert rule._tally is not None
             lines.append(
-                Line(rule.features, plain_text(rule, features), rule.coef, rule.tally, label=rule.label, rule=rule)
+                Line(rule.features, plain_text(rule, features), rule.coef, rule._tally, label=rule.label, rule=rule)
             )
     return lines

@@ -282,8 +282,9 @@ class RuleModel:
         """
         from icpath.model.reasons import baseline, reasons
 
-        part = self._part(label)
-        return reasons(self, X, n, part, baseline(self, part, cutoff, reference, adverse), adverse, on_unseen)
+        part, table = self._part(label), self._table_of(X)
+        means = baseline(self, part, cutoff, reference, adverse)
+        return reasons(self, table, self._slots(table, on_unseen), n, part, means, adverse)
 
     def recourse(
         self, row: Any, *, cutoff: float, fixed: Iterable[str] = (), label: Level | None = None, on_unseen: str = "warn"

@@ -63,7 +63,7 @@ def check_model(model: RuleModel) -> None:
                 f"rule {number} does not fit its feature",
             )
         if len(rule.features) == 2:
-            _check_tally(rule.tally, scores)
+            _check_tally(rule._tally, scores)
     _require(all(pin.feature in features and pin.label in target.labels for pin in model._pins), "a pin has no feature")
     if points := model._points:
         _require(

@@ -16,6 +16,8 @@ from icpath.solver.losses import Loss
 from icpath.solver.targets import expected_targets
 from icpath.tables.columns import Level, Levels
 
+EVERYTHING = ("derivatives", "response", "paired")
+
 
 @dataclass(frozen=True)
 class View:
@@ -40,7 +42,7 @@ class Scorer:
 
 @dataclass(eq=False)
 class Binned:
-    """`memory`, unless None, keeps the last results by row, which costs 24 bytes a row."""
+    """`remembers` names the results by row of which the last is kept, at 8 or 16 bytes a row each."""
 
     bins: Array
     target: Array
@@ -48,15 +50,22 @@ class Binned:
     offset: Floats | None
     ranges: Floats
     place: int
-    memory: dict[str, tuple[Any, Any]] | None = field(default=None, repr=False)
+    remembers: tuple[str, ...]
+    _memory: dict[str, tuple[Any, Any]] = field(default_factory=dict, repr=False)
+
+    def __sizeof__(self) -> int:
+        """For Dask, which balances and spills by it."""
+        held = (self.bins, self.target, self.weight, self.offset, self.ranges)
+        return sum(each.nbytes for each in held if each is not None) + 16 * len(self.remembers) * len(self.target)
 
     def _remembered(self, name: str, key: tuple[Any, ...], work: Any) -> Any:
-        if self.memory is None:
-            return work()
-        if name not in self.memory or self.memory[name][0] != key:
-            self.memory.pop(name, None)
-            self.memory[name] = key, work()
-        return self.memory[name][1]
+        known = self._memory.pop(name, None)
+        if known is None or known[0] != key:
+            del known  # before its successor takes up room
+            known = key, work()
+        if name in self.remembers:
+            self._memory[name] = known
+        return known[1]
 
     def response(self, view: View) -> tuple[Floats, Floats | None]:
         def work() -> tuple[Floats, Floats | None]:
@@ -74,7 +83,8 @@ class Binned:
             scores = rule_scores(self.bins, scorer.rules, scorer.coef, scorer.intercept, self.offset)
             return view.loss.derivatives(*self.response(view), scores)
 
-        return self._remembered("derivatives", (scorer, view), work)  # type: ignore[no-any-return]
+        key = view, scorer.rules.tobytes(), scorer.coef.tobytes(), scorer.intercept
+        return self._remembered("derivatives", key, work)  # type: ignore[no-any-return]
 
     def paired(self, view: View, kind: str, base: float) -> Floats:
         """Each row's weight and its weighted "target", "exposure", or "excess" over the base rate.
@@ -101,7 +111,7 @@ def bin_batch(
     features: Sequence[Feature],
     classes: Sequence[Level],
     class_weights: Mapping[Level, float] | None,
-    remember: bool,
+    remembers: tuple[str, ...],
 ) -> Binned:
     batch = batch.reweighted(class_weights)
     ranges = np.zeros((len(features), 256, 2))
@@ -109,7 +119,7 @@ def bin_batch(
     for feature, own in zip(features, bins, strict=True):
         if not feature.is_numeric and own.max(initial=0) == UNSEEN:
             raise InputError(f"Column {feature.name!r} changed between two readings of the data.")
-    return Binned(bins, target_of(batch, classes), batch.weight, batch.offset, ranges, place, {} if remember else None)
+    return Binned(bins, target_of(batch, classes), batch.weight, batch.offset, ranges, place, remembers)
 
 
 def target_of(batch: Batch, classes: Sequence[Level]) -> Array:

@@ -12,10 +12,10 @@ from icpath.model.records import Target, Training
 from icpath.model.rule_model import RuleModel
 from icpath.rules import defaults, guards
 from icpath.rules.assembly import Assembler, score_distribution, sums_by_bin, tallies
-from icpath.rules.binned import Scorer, View, bin_batch, bin_ranges
+from icpath.rules.binned import EVERYTHING, Scorer, View, bin_batch, bin_ranges
 from icpath.rules.bins import choose_bins
 from icpath.rules.directions import direction_of
-from icpath.rules.partitions import Partitions
+from icpath.rules.partitions import Partitions, Streamed
 from icpath.rules.profiles import LevelProfile, NumberProfile, Profile, profile_batch, profile_classes
 from icpath.rules.request import Request
 from icpath.rules.scores import ScoreFitter, size_within_one_error
@@ -58,7 +58,9 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     features = _features(request, profiles, rows, weight)
     leading = _leading_class(target, features)
 
-    parts = batches.mapped(bin_batch, features, target.classes, class_weights, in_memory)
+    # A stream is there to save memory. A cluster has more, and each move asks thrice for the same derivatives.
+    remembers = EVERYTHING if in_memory else () if isinstance(batches, Streamed) else ("derivatives",)
+    parts = batches.mapped(bin_batch, features, target.classes, class_weights, remembers)
     ranges, checksum = parts.total(bin_ranges)
     guards.check_infinities(features, ranges)
 

@@ -13,7 +13,7 @@ from icpath.tables.columns import Column, Level, Levels, Numbers
 from icpath.threads import map_in_threads
 
 MOST_LEVELS = 100_000
-_SAMPLE_CELLS, _LEAST_SAMPLE = 2**23, 2**15  # quantiles are exact for tables up to either size
+_EXACT_CELLS, _SAMPLE_ROWS = 2**23, 2**15  # quantiles are exact for tables up to either size
 _PART_POINTS, _MERGED_POINTS = 1024, 4096
 
 
@@ -119,13 +119,15 @@ def thinned(values: Array, weights: Array, count: int) -> Array:
     return ends.nonzero()[0]
 
 
-def _sample(batch: Batch, size: int) -> tuple[Array | None, Floats | None, float]:
+def _sample(batch: Batch, most: int) -> tuple[Array | None, Floats | None, float]:
     """Rows drawn evenly through the weight, so that weights and copies draw the same ones.
 
-    Returns the rows (None for all), their weights (None for equal), and what multiplies those.
+    A batch of up to `most` rows is taken whole. Returns the rows (None for all),
+    their weights (None for equal), and what multiplies those.
     """
     total = batch.table.rows if batch.weight is None else batch.weight.sum()
-    if max(total, batch.table.rows) <= size:
+    size = _SAMPLE_ROWS
+    if max(total, batch.table.rows) <= max(most, size):
         return None, batch.weight, 1.0
     marks = (np.arange(size) + np.arange(size) * 0.6180339887498949 % 1) * (total / size)
     rows = (
@@ -193,7 +195,7 @@ def profile_batch(
     `points` is the most bins that can be wanted if this is the only part, and otherwise None.
     """
     batch = batch.reweighted(class_weights)
-    rows, weight, unit = _sample(batch, max(_LEAST_SAMPLE, _SAMPLE_CELLS // max(len(names), 1) if points else 0))
+    rows, weight, unit = _sample(batch, _EXACT_CELLS // max(len(names), 1) if points else 0)
 
     def profile(column: Column) -> Profile:
         if isinstance(column, Levels) or column.name in categorical:

@@ -248,12 +248,12 @@ class Region:
         ]
         raise ConstraintError(f"These constraints cannot hold together: {' and '.join(dict.fromkeys(names))}.")
 
-    def binding(self, coef: Floats, downhill: Floats) -> tuple[str, ...]:
-        """The constraints that are at their limit, given the way that the objective falls."""
+    def binding(self, coef: Floats, downhill: Floats, pushed: Floats) -> tuple[str, ...]:
+        """The constraints that are at their limit, given the way that the objective falls and that the others push."""
         names = []
         for each in self.constraints:
             if isinstance(each, Interval):
-                own, way = coef[each.columns], downhill[each.columns]
+                own, way = coef[each.columns], np.where(pushed != 0, pushed, downhill)[each.columns]
                 near = 1e-12 * np.abs(own)
                 held = ((own <= each.lower + near) & (way < 0)) | ((own >= each.upper - near) & (way > 0))
                 names += [each.on(each.columns[held])] if held.any() else []

@@ -8,14 +8,18 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.errors import InputError
+from icpath.solver.constraints import Interval
 from icpath.solver.descent import Order, Pathway, Problem, descend, follow
 from icpath.solver.exchanges import Exchanges
 from icpath.solver.losses import Loss
-from icpath.solver.newton import convex_order
+from icpath.solver.newton import Newton, convex_order
 from icpath.solver.orders import Cyclic, Random, Steepest, SwapAhead
 from icpath.solver.progress import Progress, Solution
+from icpath.solver.region import Region
 from icpath.solver.rows import Position
 from icpath.solver.settings import ICP
+
+_MOST_PLANNED = 500  # columns; with more, only the slope says which bounds bind
 
 
 def least_gain(solver: ICP, null_loss: float, total_weight: float) -> float:
@@ -106,4 +110,15 @@ def binding(problem: Problem, position: Position) -> tuple[str, ...]:
         else math.sqrt(position.loss * rows.total_weight)
     )
     downhill[np.abs(downhill) <= 1e-6 * scale * rows.sizes] = 0
-    return problem.region.binding(position.coef, downhill)
+    return problem.region.binding(position.coef, downhill, _without_bounds(problem, position))
+
+
+def _without_bounds(problem: Problem, position: Position) -> Floats:
+    """The way that the other constraints alone would push, which may be into a bound that the slope leads away from."""
+    region, coef = problem.region, position.coef
+    if region.is_box or len(coef) > _MOST_PLANNED or not ((coef <= region.lower) | (coef >= region.upper)).any():
+        return np.zeros(len(coef))
+    others = Region(len(coef), [each for each in region.constraints if not isinstance(each, Interval)])
+    way = Newton(replace(problem, region=others)).plan(position)[0].direction
+    sizes = problem.rows.sizes
+    return np.where(np.abs(way) * sizes > 1e-6 * np.abs(coef * sizes).max(), way, 0.0)

@@ -1,0 +1,17 @@
+"""A MkDocs hook that fills the command reference from the commands' own help."""
+
+import contextlib
+import io
+
+from icpath.cli.main import app, run
+
+
+def on_page_markdown(markdown, **_):
+    if "<!-- commands -->" not in markdown:
+        return markdown
+    sections = []
+    for name in (command.callback.__name__.replace("_", "-") for command in app.registered_commands):
+        with contextlib.redirect_stdout(io.StringIO()) as text:
+            run([name, "--help"])
+        sections.append(f"## {name}\n\n```text\n{text.getvalue()}```")
+    return markdown.replace("<!-- commands -->", "\n\n".join(sections))

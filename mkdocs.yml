@@ -1,0 +1,46 @@
+site_name: icpath
+theme: readthedocs
+hooks: [docs/command_reference.py]
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions: [tables]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            force_inspection: true
+            heading_level: 3
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+            filters: ["!^_", "!^set_.*_request$"]
+nav:
+  - Getting started: index.md
+  - The method: method.md
+  - Constraints: constraints.md
+  - How to:
+      - Build a scorecard: how-to/scorecard.md
+      - Make points and override a model: how-to/overrides.md
+      - Fit a tariff, or several classes: how-to/regression.md
+      - Explain and review: how-to/explain.md
+      - Export: how-to/export.md
+      - Read files and frames: how-to/tables.md
+      - Fit beyond memory: how-to/large.md
+      - Fit a linear model: how-to/linear.md
+      - Write a constraint: how-to/own-constraint.md
+      - Move from another library: how-to/moving.md
+  - Reference:
+      - Commands: reference/commands.md
+      - Python: reference/api.md
+      - Model file: reference/file-format.md
+  - Accuracy: accuracy.md
+  - Performance: performance.md
+  - Limits: limits.md
+  - Architecture and contributing: architecture.md
