@@ -11,7 +11,12 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one of it
 settings.register_profile(
     "quick", max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1500, derandomize=False)
+settings.register_profile(
+    "thorough",
+    settings.get_profile("quick"),
+    max_examples=int(os.environ.get("ICPATH_EXAMPLES", "1500")),
+    derandomize=False,
+)
 settings.load_profile("quick")
 
 

@@ -162,6 +162,16 @@ def test_a_folder_is_streamed_to_the_same_model_and_scores(suffix, command, monk
         assert_allclose(read(name)["score"], expected, atol=1e-6)
 
 
+def test_no_row_goes_unscored_without_a_warning(command, fitted):
+    header, first = LOANS.read_text().splitlines()[:2]
+    Path("rows.csv").write_text(f"id,{header}\n,,,,,,,\na,{first}\nb,,,,,,,\n")
+    done = command("predict", "model.json", "rows.csv", "--keep", "id")
+    assert (
+        pl.read_csv(done.out.encode())["id"].to_list() == ["a", "b"]
+        and "warning: Blank rows, such as line 2" in done.err
+    )
+
+
 def test_unseen_values_are_counted_once_over_all_batches(command, fitted, monkeypatch):
     pl.read_csv(LOANS).with_columns(home=pl.lit("boat")).write_csv("rows.csv")
     monkeypatch.setattr(reader, "BATCH_BYTES", 10_000)

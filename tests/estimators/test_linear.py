@@ -66,3 +66,8 @@ def test_bad_options_are_refused_by_name(frame):
         ICPLinearRegressor(directions="peak").fit(*frame)
     with pytest.raises(ConstraintError, match="max_features=1"):
         ICPLinearRegressor(bounds={"a": (1, 2), "b": (1, 2)}, max_features=1).fit(*frame)
+
+
+def test_columns_named_by_numbers_are_matched_by_name(frame):
+    X, y = frame
+    assert ICPLinearRegressor(bounds={1: (0.3, 0.3)}).fit(X.set_axis([1, 2, 3], axis=1), y).coef_[0] == 0.3

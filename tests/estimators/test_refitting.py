@@ -146,7 +146,7 @@ def test_any_override_keeps_the_constraints_or_is_refused(tmp_path, seed, direct
         DropFeature("c"),
     ]:
         try:
-            changed = refit(model, X, y, [change], max_rules=9)
+            changed = refit(model, X, y, changes=[change], max_rules=9)
         except InputError:
             continue
         values = around([*cuts_of(changed, "a"), 9, -9])
@@ -157,3 +157,32 @@ def test_any_override_keeps_the_constraints_or_is_refused(tmp_path, seed, direct
             assert rule.features == ("a",) or rule.coef * (y[holds].mean() - y[~holds].mean()) > 0
         changed.save(tmp_path / "model.json")
         assert icpath.load(tmp_path / "model.json") == changed
+
+
+def test_a_tariff_is_pinned_at_a_multiplier():
+    pinned = refit(samples.model("tariff"), samples.rows_for(""), changes=[Pin("owner", True, 0.8)])
+    assert line(pinned, "owner in {true}")["multiplier"] == pytest.approx(0.8)
+    assert pinned.changes[0].description == "Pinned owner in {true} at x 0.8."
+
+
+def test_an_ordered_category_is_cut_after_a_level():
+    frame = samples.rows_for("").select("grade", "amount")
+    model = ICPRuleRegressor(max_rules=1, directions="decreasing").fit(frame, "amount").model_
+    assert refit(model, frame, changes=[AddCut("grade", "good")], max_rules=2).table()["line"][-1] == "grade in {top}"
+    with pytest.raises(InputError, match="already has a cut after fair"):
+        refit(model, frame, changes=[AddCut("grade", "fair")], max_rules=2)
+    with pytest.raises(ConstraintError, match="would point against the direction 'decreasing'"):
+        refit(
+            model,
+            frame.with_columns(pl.col("amount") + 99 * (pl.col("grade") == "top")),
+            changes=[AddCut("grade", "good")],
+            max_rules=2,
+        )
+
+
+@pytest.mark.parametrize(
+    "name", ["refit", "scorecard", "bedside_score", "audit", "compare", "export_model", "plot_roc", "plot_feature"]
+)
+def test_an_estimator_in_the_place_of_its_model_is_pointed_out(name):
+    with pytest.raises(InputError, match="not ICPRuleClassifier. Pass a rule estimator's model_"):
+        getattr(icpath, name)(ICPRuleClassifier(), samples.rows_for(""))

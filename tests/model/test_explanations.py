@@ -56,7 +56,7 @@ def test_importance_is_the_mean_distance_from_the_mean():
 def test_reasons_are_the_costliest_features_against_the_average_row(kind, adverse):
     model, frame = samples.model(kind), samples.hard_frame(kind)
     costs = (by_feature(model, frame) - by_feature(model, samples.rows_for(kind)).mean(axis=0)) * (
-        1 if adverse == "high" else -1
+        1 if (adverse == "high") != (kind in ("scorecard", "overridden")) else -1
     )
     found = model.reasons(frame, 3, adverse=adverse, label=label_of(model), on_unseen="ignore")
     for own, row in zip(costs, found.to_dicts(), strict=True):

@@ -131,6 +131,37 @@ def test_a_users_constraint_is_never_broken_and_its_boundary_is_followed(constra
     assert found.converged or not hasattr(constraint, "project")
 
 
+class SumIsOne(Constraint):
+    def max_step(self, coef, direction):
+        return np.inf if abs(direction.sum()) < 1e-9 else 0
+
+    def project(self, coef):
+        return coef - (coef.sum() - 1) / len(coef)
+
+
+class Simplex(SumIsOne):
+    def max_step(self, coef, direction):
+        falling = direction < -1e-10
+        return min([super().max_step(coef, direction), *((coef[falling] + 1e-10) / -direction[falling])])
+
+    def project(self, coef):
+        return np.maximum(coef - ((np.sort(coef)[::-1].cumsum() - 1) / np.arange(1, len(coef) + 1)).max(), 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss", "hinge"])
+@pytest.mark.parametrize(
+    ("constraints", "least"), [([SumIsOne()], -1e3), ([SumIsOne(), Signs(1)], 0), ([Simplex()], 0)]
+)
+def test_a_users_equality_is_solved(constraints, least, loss, seed):
+    X, y, weight, offset, units = random_problem(seed, loss, scaled=False)
+    found = fitted(loss, X, y, weight, offset, constraints)
+    assert all(abs(step.coef.sum() - 1) < 1e-8 and step.coef.min() >= least - 1e-9 for step in found.path)
+    assert found.objective <= optimum(loss, X, y, weight, offset, units, lambda c: [cp.sum(c) == 1, c >= least]) * (
+        1 + 1e-3
+    )
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, bool])
 @pytest.mark.parametrize("store", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array, sparse.csc_matrix])
 def test_storage_does_not_change_the_result(store, dtype):

@@ -137,6 +137,7 @@ def test_types_come_from_the_whole_column(read):
         ("a,a\n1,2\n", "later one is read as 'a_2'", [1]),
         ("a,b\n01/02/2020,1\n03/04/2020,2\n", "day or the month first.*--date-format", ["01/02/2020", "03/04/2020"]),
         ("a,b,c\nx,1,2\ny,3,4\nTotal,4,6\n", "Line 4 was skipped as a total", ["x", "y"]),
+        ("a,b\né,1\ne\u0301,2\n", "differ only in case or Unicode form", ["é", "e\u0301"]),
         ("a,b\n$1,1\n€2,2\n", "mixes units", [1, 2]),
     ],
 )

@@ -102,7 +102,10 @@ def refit(
     add_cut: Annotated[list[str] | None, Option(metavar="FEATURE:AT", help="Add a threshold. Repeatable.")] = None,
     pin: Annotated[
         list[str] | None,
-        Option(metavar="FEATURE:AT=VALUE", help="Hold the line that AT, or missing, is on. Repeatable."),
+        Option(
+            metavar="FEATURE:AT=VALUE",
+            help="Hold the line that AT, or missing, is on at a score, multiplier or points. Repeatable.",
+        ),
     ] = None,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the changes.", show_default=False)] = "",
     label: flags.Label = None,
@@ -136,7 +139,7 @@ def refit(
             for name, at, value in _places(model, "--pin", pin, "FEATURE:AT=VALUE")
         ]
         return refitting.refit(
-            model, frame, y, changes, sample_weight=sample_weight, reason=reason, max_rules=max_rules
+            model, frame, y, changes=changes, sample_weight=sample_weight, reason=reason, max_rules=max_rules
         )
 
     _remake(make, model_path, data, output, target, sample_weight, as_json, reading)

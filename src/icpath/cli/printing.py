@@ -52,6 +52,8 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
     """Refuse, before any work, an output that would replace an input or cannot be written."""
     if output is None:
         return
+    if str(output) == "-":
+        raise InputError("-o takes a file's name. For standard output, leave it out.")
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
     if not output.resolve().parent.is_dir():

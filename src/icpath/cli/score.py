@@ -12,7 +12,8 @@ from icpath.cli.printing import check_output, print_json, say
 from icpath.errors import InputError, check_choice, counted
 
 Adverse = Annotated[
-    str | None, Option(metavar="END", help="Which end of the score is the bad one: high, the default, or low.")
+    str | None,
+    Option(metavar="END", help="high or low: which end of the score, or of the points, is bad. By default, high risk."),
 ]
 Reference = Annotated[
     str | None, Option(metavar="DATA", help="Rows to compare with, in place of the average training row.")
@@ -65,7 +66,7 @@ def predict(
     if reasons is not None:
         part = model._part(label and flags.level(label, model.classes))
         others = reference and inputs.read_whole(inputs.file_for([model], reference, reading))
-        means = ranking.baseline(model, part, cutoff, others, adverse or "high")
+        means = ranking.baseline(model, part, cutoff, others, adverse)
     file = inputs.file_for([model], data, reading)
 
     def scored() -> Iterator[pl.DataFrame]:
@@ -81,7 +82,7 @@ def predict(
                 report_unseen(unseen, on_unseen)
             result = pl.DataFrame(predictions.outputs(model, model._scores(table, slots)))
             if reasons is not None:
-                result = result.hstack(ranking.reasons(model, table, slots, reasons, part, means, adverse or "high"))
+                result = result.hstack(ranking.reasons(model, table, slots, reasons, part, means, adverse))
             kept = [frame[name] for name in flags.column_list("--keep", keep, frame.columns)]
             if clashing := [each.name for each in kept if each.name in result.columns]:
                 raise InputError(f"The column {clashing[0]!r} cannot be kept, because an output has that name.")
@@ -161,7 +162,7 @@ def explain(
 
     others = reference and inputs.read_whole(inputs.file_for([model], reference, reading))
     ranked = model.reasons(
-        one, reasons, cutoff=cutoff if reference else None, reference=others, adverse=adverse or "high", **shared
+        one, reasons, cutoff=cutoff if reference else None, reference=others, adverse=adverse, **shared
     ).row(0, named=True)
     worst = [
         {"feature": ranked[key], "line": ranked[f"{key}_line"], "cost": ranked[f"{key}_cost"]}

@@ -96,7 +96,11 @@ class Trained:
         )
         if (rate := self.base_rate()) is not None:
             text += f" (base rate {rate:.1%})" if self.model.classes else f" (mean {cell_text(rate)})"
-        blocks = [f"{text}, with 95% intervals:", aligned(quality(self.held_out)), *([aligned(sizes)] if sizes else [])]
+        blocks = [
+            f"{text}.\nLow and high bound a 95% interval. The baseline is the best constant for those rows.",
+            aligned(quality(self.held_out)),
+            *([aligned(sizes)] if sizes else []),
+        ]
         return "\n\n".join(
             [
                 *blocks,

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from icpath.arrays import Floats
 from icpath.estimators.labelled import Labelled
-from icpath.estimators.overrides import UNFITTED, pinned_slot
+from icpath.estimators.overrides import UNFITTED, pinned_slot, pinned_text
 from icpath.model.conditions import Rule
 from icpath.model.lines import rule_mask, slot_groups, slots_text
 from icpath.model.rule_model import Part, RuleModel
@@ -81,12 +81,11 @@ def kept_constraints(
         if pin.label == part.label and part.rules:
             row = np.array([rule in own and rule_mask(feature, rule) >> slot & 1 for rule in part.rules], dtype=float)
             line = next(group for group in slot_groups(feature, own) if slot in group)
-            value = f"{pin.score / model._points.unit:.0f} points" if model._points else f"{pin.score:g}"
             found.append(
                 Inequalities(
                     sparse.csr_array([row, -row]),
                     np.array([pin.score, -pin.score]),
-                    f"the pin of {slots_text(feature, line)} at {value}",
+                    f"the pin of {slots_text(feature, line)} at {pinned_text(model, pin)}",
                 )
             )
     if model._points and model._points.max_points and part.rules:

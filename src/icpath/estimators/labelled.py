@@ -13,7 +13,7 @@ from icpath.estimators.base import target_column
 from icpath.model.conditions import Rule, Tally
 from icpath.model.features import Feature
 from icpath.model.records import Training
-from icpath.model.rule_model import RuleModel
+from icpath.model.rule_model import RuleModel, check_is_model
 from icpath.rules.assembly import exactly_summable, score_distribution, sums_by_bin, sums_by_rule, tallies
 from icpath.rules.binned import EVERYTHING, Binned, Scorer, View, target_of, weight_moments
 from icpath.rules.fit import class_weights_for
@@ -30,6 +30,7 @@ from icpath.tables.columns import Level, Levels
 
 def labelled_batch(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Batch:
     """`y` and `sample_weight` are arrays or names of columns. None for `y` means the model's own target."""
+    check_is_model(model)
     table, loss = model._table_of(X), Loss(model._target.loss, model._target.parameter)
     y = model._target.name if y is None else y
     target = target_column(model, table[y] if isinstance(y, str) else y, classifies=False)

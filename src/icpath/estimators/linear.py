@@ -1,10 +1,12 @@
 """The linear estimators: the optimizer on the columns as they are given."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -24,7 +26,7 @@ from icpath.solver.matrices import as_matrix
 from icpath.solver.progress import Solution
 from icpath.solver.settings import ICP
 from icpath.solver.targets import check_some_weight, checked_weights
-from icpath.tables.frames import Table, as_column, positional_names
+from icpath.tables.frames import Table, as_column, as_table, is_from, positional_names
 from icpath.threads import limit_threads
 
 _SHARED_DOC = """directions : str or mapping, default="auto"
@@ -107,7 +109,14 @@ class _LinearEstimator(ICPEstimator):
         return tags
 
     def _names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", positional_names(self.n_features_in_)))
+        return list(self._labels or getattr(self, "feature_names_in_", positional_names(self.n_features_in_)))
+
+    def _validated(self, X: Any, y: Any, **options: Any) -> Any:
+        if isinstance(y, str):
+            raise InputError(f"A linear estimator takes the target's values as y, not the name {y!r}.")
+        # scikit-learn keeps only names that are text.
+        self._labels = as_table(X).names if is_from(X, "pandas", "DataFrame") else ()
+        return validate_data(self, X, y, **options, **_FORMATS)
 
     def _split_offset(self, X: Any) -> tuple[Any, Floats | None]:
         if self._offset is None:
@@ -176,6 +185,11 @@ class _LinearEstimator(ICPEstimator):
                 )
                 for target in targets
             ]
+        if (self.solver or ICP()).order == "newton" and any(each.stop_reason == "stalled" for each in solutions):
+            message = (
+                "The search stalled, perhaps above the optimum. If a constraint is your own, give it a project method."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         coef = np.ones((len(targets), len(fitted)))
         coef[:, fitted] = [solution.coef for solution in solutions]
         self._fitted, self._link = fitted, loss.link
@@ -263,7 +277,7 @@ class ICPLinearClassifier(ClassifierMixin, _LinearEstimator):  # type: ignore[mi
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on a dense or sparse matrix, or a frame of numbers, without missing values."""
-        X, y = validate_data(self, X, y, **_FORMATS)
+        X, y = self._validated(X, y)
         check_classification_targets(y)
         weight = checked_weights(sample_weight, len(y))
         check_some_weight(len(y) if weight is None else weight.sum())
@@ -373,7 +387,7 @@ class ICPLinearRegressor(RegressorMixin, _LinearEstimator):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on a dense or sparse matrix, or a frame of numbers, without missing values."""
-        X, y = validate_data(self, X, y, y_numeric=True, **_FORMATS)
+        X, y = self._validated(X, y, y_numeric=True)
         coef, intercept, (self.solution_,) = self._solve(X, [y], checked_weights(sample_weight, len(y)))
         self.coef_, self.intercept_ = coef[0], float(intercept[0])
         return self

@@ -4,7 +4,7 @@ import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from icpath.errors import ConstraintError, InputError, check_number
+from icpath.errors import ConstraintError, InputError, check_number, listed
 from icpath.model.conditions import Condition, Rule, Tally, level_text, number_text
 from icpath.model.features import UNSEEN, Feature
 from icpath.model.lines import rule_mask, slot_groups, slots_text
@@ -28,7 +28,7 @@ class Pin:
     at : value or None
         Any value on the line; None for the line of missing values.
     value : float
-        The line's score or, on a points model, its points.
+        As the table prints it: a score, a tariff's multiplier, or points.
     reason : str, optional
     label : class label, optional
         With three or more classes, whose score.
@@ -43,24 +43,26 @@ class Pin:
 
     def _apply(self, model: RuleModel) -> RuleModel:
         feature, label = model._feature(self.feature), model._part(self.label).label
-        value = check_number("A pin's value", self.value)
+        multiplies = model._target.link == "log"
+        value = check_number("A pin's value", self.value, above=0 if multiplies else -math.inf)
+        score = math.log(value) if multiplies else value * model._points.unit if model._points else value
         if model._points and not value.is_integer():
             raise ConstraintError(f"A points model has whole points, so a line cannot be pinned at {value:g}.")
         at = (
             None if is_missing(self.at) else _position(feature, self.at) if feature.is_numeric else plain_level(self.at)
         )
-        pin = PinnedLine(feature.name, at, value * model._points.unit if model._points else value, label)
+        pin = PinnedLine(feature.name, at, score, label)
         slot = pinned_slot(feature, pin)
         if slot == UNSEEN:
             raise InputError(f"{feature.name!r} has no level {self.at!r}.")
         if slot >= feature.n_main:
-            model = _with_own_rule(model, feature, slot, label, needed=bool(value))
+            model = _with_own_rule(model, feature, slot, label, needed=bool(score))
             feature = model._feature(self.feature)
         own = [rule for rule in model.rules if rule.features == (feature.name,) and rule.label == label]
         line = next(group for group in slot_groups(feature, own) if slot in group)
-        if value and not any(rule_mask(feature, rule) >> slot & 1 for rule in own):
+        if score and not any(rule_mask(feature, rule) >> slot & 1 for rule in own):
             raise ConstraintError(
-                f"{slots_text(feature, line)} is the reference line, which is 0 by definition. "
+                f"{slots_text(feature, line)} is the reference line, which is {int(multiplies)} by definition. "
                 f"Pin another line of {feature.name!r}, or add a cut."
             )
         kept = [
@@ -69,7 +71,7 @@ class Pin:
             if (each.feature, each.label) != (feature.name, label) or pinned_slot(feature, each) not in line
         ]
         whose = "" if label is None else f" for {level_text(label)}"
-        description = f"Pinned {slots_text(feature, line)} at {value:g}{' points' * bool(model._points)}{whose}."
+        description = f"Pinned {slots_text(feature, line)} at {pinned_text(model, pin)}{whose}."
         return _noted(replace(model, _pins=(*kept, pin)), description, self.reason)
 
 
@@ -122,7 +124,7 @@ class MoveCut:
 
 @dataclass(frozen=True)
 class AddCut:
-    """Add a rule with the threshold `at` to one of the model's numeric or date features."""
+    """Add a rule to one of the model's features: at the threshold `at`, or after that level of an ordered category."""
 
     feature: str
     at: Any
@@ -132,21 +134,30 @@ class AddCut:
 
     def _apply(self, model: RuleModel) -> RuleModel:
         feature, part = model._feature(self.feature), model._part(self.label)
-        at = _position(feature, self.at)
-        if any(
-            len(rule.conditions) == 1 and (rule.features[0], rule.conditions[0].threshold) == (feature.name, at)
-            for rule in part.rules
-        ):
-            raise InputError(f"{feature.name!r} already has a cut at {_text(feature, at)}.")
-        model = _with_cuts(model, feature, {*feature.cuts, at})
-        feature = model._feature(feature.name)
-        below = (1 << feature.cuts.index(at) + 1) - 1
-        # The rule takes the side away from the median, so that the reference line stays at 0.
-        condition = feature.condition((1 << feature.n_main) - 1 - below if below >> feature.typical & 1 else below)
-        rules = (*model.rules, Rule((condition,), UNFITTED, part.label))
-        return _noted(
-            replace(model, rules=rules), f"Added a cut to {feature.name} at {_text(feature, at)}.", self.reason
+        if feature.kind == "ordered":
+            slot, text = feature.slot_of(self.at), f"after {level_text(plain_level(self.at))}"
+            if slot >= feature.n_main - 1 or feature.groups[slot][-1] != self.at:
+                raise InputError(
+                    f"{feature.name!r} cannot be cut after {self.at!r}. "
+                    f"Choose from {listed(group[-1] for group in feature.groups[:-1])}."
+                )
+        else:
+            at = _position(feature, self.at)
+            model = _with_cuts(model, feature, {*feature.cuts, at})
+            feature = model._feature(feature.name)
+            slot, text = feature.cuts.index(at), f"at {_text(feature, at)}"
+        below, everything = (1 << slot + 1) - 1, (1 << feature.n_main) - 1
+        own = (
+            rule
+            for rule in model.rules
+            if len(rule.conditions) == 1 and (rule.features[0], rule.label) == (feature.name, part.label)
         )
+        if any(rule_mask(feature, rule) & everything in (below, everything - below) for rule in own):
+            raise InputError(f"{feature.name!r} already has a cut {text}.")
+        # The rule takes the side away from the median, so that the reference line stays at 0.
+        condition = feature.condition(everything - below if below >> feature.typical & 1 else below)
+        rules = (*model.rules, Rule((condition,), UNFITTED, part.label))
+        return _noted(replace(model, rules=rules), f"Added a cut to {feature.name} {text}.", self.reason)
 
 
 @dataclass(frozen=True)
@@ -172,13 +183,19 @@ def pinned_slot(feature: Feature, pin: PinnedLine) -> int:
     return feature.slot_of(to_datetime(float(pin.at)) if feature.kind == "date" and pin.at is not None else pin.at)
 
 
+def pinned_text(model: RuleModel, pin: PinnedLine) -> str:
+    if model._points:
+        return f"{pin.score / model._points.unit:.0f} points"
+    return f"x {math.exp(min(pin.score, 700)):g}" if model._target.link == "log" else f"{pin.score:g}"
+
+
 def _noted(model: RuleModel, description: str, reason: str) -> RuleModel:
     return replace(model, changes=(*model.changes, Change(description, str(reason))))
 
 
 def _position(feature: Feature, value: Any) -> float:
     if not feature.is_numeric:
-        raise InputError(f"{feature.name!r} holds levels, so it has no cuts.")
+        raise InputError(f"{feature.name!r} holds levels, so it has no thresholds.")
     if feature.kind == "number":
         return check_number(f"A value of {feature.name!r}", value)
     try:

@@ -14,7 +14,7 @@ from icpath.estimators.kept import kept_constraints, lines_matrix
 from icpath.estimators.labelled import Labelled
 from icpath.model.features import rule_scores
 from icpath.model.records import Points
-from icpath.model.rule_model import RuleModel
+from icpath.model.rule_model import RuleModel, check_is_model
 from icpath.rules.binned import Scorer, loss_sums, slope_moments
 from icpath.solver.constraints import Constraint
 from icpath.solver.declared import Bounds as CoefficientBounds
@@ -84,12 +84,12 @@ def bedside_score(
     """
     if check_count("max_points", max_points, 1) > 1000:
         raise InputError("max_points may be at most 1,000. For finer points, use a scorecard.")
+    data, part = _labelled(model, X, y, sample_weight), model._parts[0]
     if model._pins:
         raise ConstraintError(
             "A bedside score chooses its own scale, which would break the model's pins. Make the score first, "
             "then pin its points."
         )
-    data, part = _labelled(model, X, y, sample_weight), model._parts[0]
     points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
     if part.rules:
         with serial_blas:
@@ -104,6 +104,7 @@ def bedside_score(
 
 
 def _labelled(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Labelled:
+    check_is_model(model)
     if len(model.classes) != 2 or model._target.link != "logit" or model._offset:
         raise InputError("Points stand for odds, so they need a model of two classes under log loss, with no offset.")
     return Labelled.for_fitting(model, X, y, sample_weight)

@@ -15,7 +15,7 @@ from icpath.estimators.points import on_scale
 from icpath.model.conditions import Rule
 from icpath.model.lines import plain_text
 from icpath.model.records import Change
-from icpath.model.rule_model import Part, RuleModel
+from icpath.model.rule_model import Part, RuleModel, check_is_model
 from icpath.model.shapes import keeps_shape
 from icpath.rules.rule_rows import rows_for
 from icpath.solver.constraints import Constraint
@@ -32,8 +32,8 @@ def refit(
     model: RuleModel,
     X: Any,
     y: Any = None,
-    changes: Iterable[Override] = (),
     *,
+    changes: Iterable[Override] = (),
     sample_weight: Any = None,
     reason: str = "",
     max_rules: int | None = None,
@@ -62,6 +62,9 @@ def refit(
     ConstraintError
         If a change would break a constraint.
     """
+    check_is_model(model)
+    if isinstance(y, Override) or (isinstance(y, list | tuple) and y and isinstance(y[0], Override)):
+        raise InputError("Pass overrides by keyword, as changes=[...]. The third argument is the target, y.")
     changes = [changes] if isinstance(changes, Override) else list(changes)
     edited = _edited(model, changes, reason, max_rules)
     data = Labelled.for_fitting(edited, X, y, sample_weight)
@@ -124,10 +127,14 @@ def _check_kept(before: RuleModel, edited: RuleModel, refitted: RuleModel) -> No
 
     def cuts(model: RuleModel) -> dict[tuple[object, ...], Rule]:
         return {
-            (each.feature, each.threshold, rule.label): rule
+            (each.feature, each.threshold, each.levels, rule.label): rule
             for rule in model.rules
             for each in rule.conditions
             if each.threshold is not None
+            or (
+                model._feature(each.feature).kind == "ordered"
+                and set(each.levels) - set(model._feature(each.feature).special)
+            )
         }
 
     for (name, *place), rule in cuts(edited).items():

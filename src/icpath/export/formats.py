@@ -9,7 +9,7 @@ from icpath.export.pmml import to_pmml
 from icpath.export.python import to_python
 from icpath.export.sql import to_sql
 from icpath.export.tables import to_csv, to_markdown
-from icpath.model.rule_model import RuleModel
+from icpath.model.rule_model import RuleModel, check_is_model
 from icpath.tables.output import replacing
 
 _WRITERS = {"python": to_python, "onnx": to_onnx, "pmml": to_pmml, "csv": to_csv, "markdown": to_markdown}
@@ -46,6 +46,7 @@ def export_model(
     -------
     str, or bytes for ONNX
     """
+    check_is_model(model)
     check_choice("The format", to, FORMATS)
     result: str | bytes
     if to == "sql":

@@ -22,9 +22,16 @@ MOST_REASONS = 100
 _NEAR_SHARE = 0.1
 
 
-def baseline(model: RuleModel, part: Part, cutoff: float | None, reference: Any, adverse: str) -> Floats:
-    """Each feature's mean contribution among the rows to compare with."""
+def _high_is_bad(model: RuleModel, adverse: str | None) -> bool:
+    """Of the score, which a scorecard's points run against."""
+    if adverse is None:
+        return True
     check_choice("adverse", adverse, ("high", "low"))
+    return (adverse == "high") != bool(model._points and model._points.unit < 0)
+
+
+def baseline(model: RuleModel, part: Part, cutoff: float | None, reference: Any, adverse: str | None) -> Floats:
+    """Each feature's mean contribution among the rows to compare with."""
     if reference is None:
         if cutoff is not None:
             raise InputError(
@@ -37,7 +44,7 @@ def baseline(model: RuleModel, part: Part, cutoff: float | None, reference: Any,
         above = model._scores(table, slots).reshape(table.rows, len(model._parts))[:, part.index] - model._score_at(
             cutoff
         )
-        passing = above <= 0 if adverse == "high" else above > 0
+        passing = above <= 0 if _high_is_bad(model, adverse) else above > 0
         distances = np.sort(np.abs(above[passing]))
         slots = (
             slots[:, passing & (np.abs(above) <= distances[int(_NEAR_SHARE * (len(distances) - 1))])]
@@ -67,13 +74,13 @@ def _by_place(features: Sequence[Feature], by_slot: Callable[[Feature], Mapping[
 
 
 def reasons(
-    model: RuleModel, table: Table, slots: Array, count: int, part: Part, means: Floats, adverse: str
+    model: RuleModel, table: Table, slots: Array, count: int, part: Part, means: Floats, adverse: str | None
 ) -> pl.DataFrame:
     if check_count("The number of reasons", count, 1) > MOST_REASONS:
         raise InputError(f"The number of reasons may be at most {MOST_REASONS}.")
     features, nothing = model._features, np.broadcast_to(np.nan, table.rows)
     numbers = [each.numbers_in(table[each.name]) if each.kind == "number" else nothing for each in features]
-    shares, side = Shares.of(model, part), 1.0 if adverse == "high" else -1.0
+    shares, side = Shares.of(model, part), 1.0 if _high_is_bad(model, adverse) else -1.0
     places, found = np.empty((count, table.rows), dtype=np.uint32), np.empty((2, count, table.rows))
     _kernels.top_costs(slots, numbers, shares.rules, side * shares.coef, shares.owners, side * means, places, found)
     if model._points:

@@ -20,7 +20,7 @@ from icpath.model.lines import Line, consolidate
 from icpath.model.records import Change, Limits, Offset, PinnedLine, Points, Source, Target, Training
 from icpath.solver.losses import class_probabilities, inverse_link
 from icpath.tables.columns import Level
-from icpath.tables.frames import Table, as_table
+from icpath.tables.frames import Table, as_table, is_from
 from icpath.tables.lazy import is_lazy, map_rows
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class RuleModel:
         return self._features[self.features.index(name)]
 
     def _table_of(self, X: Any) -> Table:
-        table, width = as_table(X), self._training.width
+        table, width = as_table(X.to_dict() if is_from(X, "pandas", "Series") else X), self._training.width
         if not table.named and width is None:
             raise InputError("This model matches columns by name, so it needs a frame or a mapping, not an array.")
         if not table.named and len(table.names) != width:
@@ -257,7 +257,7 @@ class RuleModel:
         *,
         cutoff: float | None = None,
         reference: Any = None,
-        adverse: str = "high",
+        adverse: str | None = None,
         label: Level | None = None,
         on_unseen: str = "warn",
     ) -> "pl.DataFrame":
@@ -270,8 +270,9 @@ class RuleModel:
             is nearest to it.
         reference : frame, optional
             The rows to compare with. The default is the average training row.
-        adverse : {"high", "low"}, default="high"
-            Which end of the score is the bad one.
+        adverse : {"high", "low"}, optional
+            Which end of the score, or of the points, is the bad one. The default is the end at
+            which `pos_label` is likelier, or the amount greater.
 
         Returns
         -------
@@ -329,3 +330,10 @@ class RuleModel:
         from icpath.model.files import save
 
         save(self, path)
+
+
+def check_is_model(given: object) -> None:
+    if not isinstance(given, RuleModel):
+        raise InputError(
+            f"This needs a RuleModel, not {type(given).__name__}. Pass a rule estimator's model_, or load(path)."
+        )

@@ -101,6 +101,8 @@ def notes(model: RuleModel, *, with_changes: bool = True) -> list[str]:
             )
         if feature.rare:
             found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
+    if model.settings.get("class_weight") is not None:
+        found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model._parts) > 1 and model._target.link == "logit":
         found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")
     if points := model._points:

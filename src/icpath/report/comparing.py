@@ -9,7 +9,7 @@ import polars as pl
 from icpath.errors import InputError
 from icpath.estimators.labelled import Labelled, labelled_batch
 from icpath.model.comparison import compare_lines
-from icpath.model.rule_model import RuleModel
+from icpath.model.rule_model import RuleModel, check_is_model
 from icpath.report.metrics import Outcomes, interval, resampled
 from icpath.tables.text import aligned
 
@@ -49,6 +49,8 @@ def compare(
         As for `fit`. The default for `y` is the column named like the first model's target, if
         there is one.
     """
+    check_is_model(first)
+    check_is_model(second)
     lines = compare_lines(first, second)
     if X is None:
         if y is not None or sample_weight is not None:

@@ -170,14 +170,14 @@ def interval(draws: Floats) -> tuple[float, float]:
 
 
 def quality(outcomes: Outcomes) -> list[dict[str, Any]]:
-    """Each metric's value, its 95% interval, and what a model without rules would reach."""
+    """Each metric's value, its 95% interval, and the baseline that the best constant for these rows reaches."""
     draws, plain = resampled([outcomes])[:, 0], outcomes.without_rules().metrics()
     return [
         {
             "metric": name,
             "value": value,
             **dict(zip(("low", "high"), interval(own), strict=True)),
-            "no rules": plain[name],
+            "baseline": plain[name],
         }
         for (name, value), own in zip(outcomes.metrics().items(), draws.T, strict=True)
     ]

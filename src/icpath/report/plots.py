@@ -12,7 +12,7 @@ from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.lines import slot_groups, slot_scores, slots_text
 from icpath.model.reasons import line_texts
-from icpath.model.rule_model import Part, RuleModel
+from icpath.model.rule_model import Part, RuleModel, check_is_model
 from icpath.report.metrics import Outcomes, calibration_bands
 from icpath.solver.progress import Solution
 from icpath.tables.columns import Level
@@ -48,6 +48,7 @@ def plot_feature(
 
     A feature with levels gets a bar for each line. Pair rules are left out.
     """
+    check_is_model(model)
     own, part, axes = model._feature(feature), model._part(label), _axes(ax)
     unit, name = _scale(model)
     scores = np.array(slot_scores(own, part.rules)) / unit
@@ -133,6 +134,7 @@ def _level_bars(axes: Any, feature: Feature, part: Part, scores: Floats, level: 
 
 def plot_waterfall(model: RuleModel, row: Any, *, label: Level | None = None, ax: "Axes | None" = None) -> "Axes":
     """How one row's score is built up from the intercept, the largest contribution first."""
+    check_is_model(model)
     table, part, (unit, name) = model._table_of(row), model._part(label), _scale(model)
     if table.rows != 1:
         raise InputError(f"A waterfall shows one row, but {table.rows:,} were given.")
@@ -169,6 +171,7 @@ def _outcomes(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Outcomes:
 
 def plot_roc(model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
     """The ROC curve; with three or more classes, each one's against the rest."""
+    check_is_model(model)
     if not model.classes:
         raise InputError("A ROC curve needs classes, but this is a regression model.")
     return draw_roc(_outcomes(model, X, y, sample_weight), ax)
@@ -198,6 +201,7 @@ def plot_calibration(
     model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Outcomes against predictions in about ten bands, with bars of two standard errors."""
+    check_is_model(model)
     if model._target.loss == "hinge":
         raise InputError("The hinge loss gives no probabilities to calibrate; log_loss does.")
     return draw_calibration(_outcomes(model, X, y, sample_weight), ax)

@@ -60,6 +60,12 @@ class Bounds(Declared):
     lower: ArrayLike | None = None
     upper: ArrayLike | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.lower, tuple) and len(self.lower) == 2 and self.upper is None:
+            raise InputError(
+                f"Write Bounds{self.lower} for a lower and an upper bound, or a list for two lower bounds."
+            )
+
     def __repr__(self) -> str:
         return "Bounds"
 
@@ -141,6 +147,8 @@ class Ordering(Declared):
 def column_index(column: object, labels: Sequence[object], where: str) -> int:
     """The place of a column that is given by name or by place."""
     if isinstance(column, int | np.integer) and not isinstance(column, bool):
+        if not isinstance(labels, range) and str(column) in labels:  # a frame's columns may be named by numbers
+            return labels.index(str(column))
         if not 0 <= column < len(labels):
             raise InputError(f"In {where}, column {column} is out of range: there are {len(labels)}.")
         return int(column)

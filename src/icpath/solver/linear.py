@@ -182,7 +182,7 @@ def checked_constraints(constraints: Iterable[Constraint] | None) -> list[Constr
     if constraints is None:
         return []
     if not isinstance(constraints, Iterable):
-        raise InputError(f"constraints must be a list, such as [{constraints!r}].")
+        raise InputError("constraints must be a list, such as [Signs()], even if there is only one.")
     given = list(constraints)
     for each in given:
         if isinstance(each, type) or not callable(getattr(each, "max_step", None)):

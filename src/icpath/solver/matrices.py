@@ -18,6 +18,8 @@ _CHEAP_PRODUCTS = 2e9  # a Gram matrix that takes fewer is never estimated from 
 
 def as_matrix(X: Any, weight: Floats | None, labels: Sequence[object] | None = None) -> "DenseMatrix | SparseMatrix":
     """Wrap a matrix. `weight` tells which rows count; its length is checked."""
+    if np.ma.is_masked(X):
+        raise InputError("X has masked values, which a linear model cannot take.")
     matrix: Any = X if sparse.issparse(X) else np.asarray(X)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"X must be a matrix with rows and columns, but its shape is {matrix.shape}.")

@@ -114,9 +114,9 @@ class Region:
             nearest = _projection(each, point)
             distance = float(np.linalg.norm(point - nearest))
             if distance > 1e-13 * np.linalg.norm(point):
-                normal = (point - nearest) / distance
-                # A hair inside, so that the constraint's own rounding never refuses the step.
-                self._tangents.append((normal, float(normal @ nearest - 1e-8 * np.abs(normal) @ np.abs(nearest))))
+                self._tangents += _tangents(
+                    each, nearest, (point - nearest) / distance, float(np.linalg.norm(point)) + distance
+                )
                 learned = True
         del self._tangents[: -(4 * len(point) + 50)]
         return learned
@@ -281,3 +281,18 @@ def _projection(constraint: Any, coef: Floats) -> Floats:
     if nearest.shape != coef.shape or not np.isfinite(nearest).all():
         raise InputError(f"{constraint_name(constraint)}.project must return {len(coef)} finite numbers.")
     return nearest
+
+
+def _tangents(constraint: Any, edge: Floats, outward: Floats, size: float) -> list[tuple[Floats, float]]:
+    """Walls at a point of a constraint's boundary: one, or two if the set is flat there, as an equality is."""
+    far = edge + size * outward  # from further out, rounding turns the normal less
+    edge = _projection(constraint, far)
+    normal = (far - edge) / (np.linalg.norm(far - edge) or 1)
+    probe = edge - 1e-6 * size * normal
+    beyond = probe - _projection(constraint, probe)
+    if np.linalg.norm(beyond) <= 1e-9 * size:
+        # A hair inside, so that the constraint's own rounding never refuses the step.
+        return [(normal, float(normal @ edge - 1e-8 * np.abs(normal) @ np.abs(edge)))]
+    far = edge + size * beyond / np.linalg.norm(beyond)
+    other = _projection(constraint, far)
+    return [(normal, float(normal @ edge)), ((far - other) / size, float((far - other) @ other / size))]

@@ -108,13 +108,11 @@ def clean_frame(
 
 
 def _is_note(record: Record, layout: Layout) -> bool:
-    """A row of a table three or more wide that holds one piece of text, where data would hold more."""
+    """A row that holds only a few words, where data would hold more. One word may be an identifier."""
     filled, width = record.filled, len(layout.names)
     if len(filled) != 1 or is_value(filled[0]) or filled[0].casefold() in MISSING_AMONG_VALUES or width < 2:
         return False
-    return (" " in filled[0] or len(record.cells) == width > 2) and (
-        len(record.cells) < width or sum(map(bool, layout.names)) > 3
-    )
+    return " " in filled[0] and (len(record.cells) < width or sum(map(bool, layout.names)) > 3)
 
 
 def _is_footer(record: Record, layout: Layout) -> bool:
@@ -127,19 +125,21 @@ def _is_footer(record: Record, layout: Layout) -> bool:
 
 
 def tidy_frame(
-    records: Iterable[Record], layout: Layout, findings: Findings, *, is_last: bool, keep_blank: bool
+    records: Iterable[Record], layout: Layout, findings: Findings, *, is_last: bool, scoring: bool
 ) -> pl.DataFrame:
     """Leave out blank rows, comments, repeated headers and footers, and refuse a ragged row."""
     width, header = len(layout.names), list(layout.header or ())
     least = max((place + 1 for place, name in enumerate(layout.names) if name), default=width)
     kept: list[Record] = []
+    first_blank = 0
     for record in records:
         cells = record.cells
         if not any(map(str.strip, cells)):
-            if width == 1 or (keep_blank and len(cells) == width):  # so narrow a row may just be missing values
+            if width == 1 or (scoring and len(cells) == width <= 3):  # so narrow a row may just be missing values
                 kept.append(record)
             elif any(cells) or len(cells) > 1:
                 findings.note("blank rows skipped")
+                first_blank = first_blank or record.line
         elif record.is_comment and width > 1 and (len(cells) != width or len(record.filled) == 1 < width - 1):
             findings.note("comment rows skipped")
         elif header and cells[0].strip() in ("", header[0]) and record.filled == header:
@@ -151,6 +151,11 @@ def tidy_frame(
     while is_last and kept and (not kept[-1].cells or _is_footer(kept[-1], layout)):
         if (last := kept.pop()).filled:
             findings.warn(f"Line {last.line:,} was skipped as a total or a footnote: {last.filled[0][:40]!r}.")
+    if scoring and kept and 0 < first_blank < kept[-1].line:
+        findings.warn(
+            f"Blank rows, such as line {first_blank:,}, are left out, so later rows move up. "
+            "Match results by an ID column, with --keep."
+        )
     rows = []
     for record in kept:
         cells = record.cells

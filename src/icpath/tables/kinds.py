@@ -9,7 +9,7 @@ import polars as pl
 
 from icpath.errors import InputError, listed
 from icpath.tables.layout import is_value
-from icpath.tables.options import Expected, Findings, ReadOptions, near_matches
+from icpath.tables.options import Expected, Findings, ReadOptions, folded, near_matches
 from icpath.tables.values import (
     DATE_ORDERS,
     MISSING_AMONG_TEXT,
@@ -334,13 +334,11 @@ def _text(column: pl.Series, expected: Expected | None, options: ReadOptions, fi
     for text in found:
         if text not in known and text not in changes and (text.strip() in absent or text != text.strip()):
             changes[text] = None if text.strip() in absent else text.strip()
-    if (
-        not expected
-        and len(others) <= 1000
-        and (twins := [text for text in sorted(others) if text != text.lower() and text.lower() in others])
-    ):
-        findings.warn(
-            f"Column {column.name!r} has levels that differ only in case, "
-            f"such as {twins[0]!r} and {twins[0].lower()!r}. They are kept apart."
-        )
+    if not expected and len(others) <= 1000:
+        first_of = {folded(text): text for text in sorted(others, reverse=True)}
+        if twins := sorted((first_of[folded(text)], text) for text in others if first_of[folded(text)] != text):
+            findings.warn(
+                f"Column {column.name!r} has levels that differ only in case or Unicode form, "
+                f"such as {twins[0][0]!r} and {twins[0][1]!r}. They are kept apart."
+            )
     return column.replace(changes) if changes else column

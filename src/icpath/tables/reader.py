@@ -263,7 +263,7 @@ class TableFile:
                         layout,
                         self.findings,
                         is_last=True,
-                        keep_blank=False,
+                        scoring=self.options.expected is not None,
                     )
                     yield frame.rename(dict(zip(frame.columns, self._names(layout), strict=True))), True
                 else:
@@ -350,7 +350,7 @@ class TableFile:
                     layout,
                     findings,
                     is_last=not following,
-                    keep_blank=options.expected is not None and len(names) <= 3,
+                    scoring=options.expected is not None,
                 )
             yield frame.rename(dict(zip(frame.columns, names, strict=True)))
             line, start = line + (raw.count(b"\n", start) if following else 0), 0
