@@ -74,6 +74,14 @@ def applicants(rows=2500, seed=0):
     )
 
 
+def to_pandas(frame, **options):
+    """With the grades' order, which polars 1 does not pass on."""
+    import pandas as pd
+
+    grades = pd.Categorical(frame["grade"].to_list(), GRADES.categories.to_list(), ordered=True)
+    return frame.to_pandas(**options).assign(grade=grades)
+
+
 @functools.cache
 def rows_for(kind):
     frame = applicants()

@@ -55,7 +55,7 @@ def client(running):
 
 def partitioned(frame, count):
     """With one partition empty, if there are several."""
-    whole, ends = frame.to_pandas(), np.linspace(0, frame.height, max(2, count)).astype(int).tolist()
+    whole, ends = samples.to_pandas(frame), np.linspace(0, frame.height, max(2, count)).astype(int).tolist()
     spans = [*itertools.pairwise(ends), (0, 0)][:count]
     return dd.from_delayed(
         [dask.delayed(whole.iloc[start:end]) for start, end in spans], meta=whole.iloc[:0], verify_meta=False

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow
 import pytest
 import samples
 from numpy.testing import assert_array_equal
@@ -14,7 +15,7 @@ Y = samples.rows_for("")["status"]
 
 
 def as_pandas(**types):
-    return X.to_pandas().astype(types)
+    return samples.to_pandas(X).astype(types)
 
 
 FRAMES = {
@@ -23,9 +24,9 @@ FRAMES = {
     "pandas string": lambda: as_pandas(job="string"),
     "pandas category": lambda: as_pandas(job="category", branch="category"),
     "pandas nullable": lambda: as_pandas(age="Int16", income="Float64", owner="boolean"),
-    "pandas arrow": lambda: X.to_pandas(use_pyarrow_extension_array=True),
+    "pandas arrow": lambda: samples.to_pandas(X, use_pyarrow_extension_array=True),
     "polars categorical": lambda: X.cast({"job": pl.Categorical, "opened": pl.Datetime, "age": pl.UInt8}),
-    "arrow": X.to_arrow,
+    "arrow": lambda: pyarrow.table(samples.to_pandas(X, use_pyarrow_extension_array=True)),
     "mapping": lambda: {column.name: column if column.name == "grade" else column.to_list() for column in X},
 }
 

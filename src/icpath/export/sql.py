@@ -34,7 +34,9 @@ def to_sql(model: RuleModel, dialect: str, table: str, keep: Sequence[str] | Non
         outer = ["s.*", *(f"{writer.formula(formula)} AS {writer.name(name)}" for name, formula in following.items())]
         query = "SELECT\n  " + ",\n  ".join(outer) + f"\nFROM (\n{query}\n) AS s"
     if dialect in TRANSLATED:
-        (query,) = import_extra("sqlglot", "sql").transpile(query, read="postgres", write=dialect, pretty=True)
+        # Some versions of sqlglot would also indent a line break inside a name.
+        pretty = not any("\n" in name for name in (*model.columns, *outputs, *(keep or ()), table))
+        (query,) = import_extra("sqlglot", "sql").transpile(query, read="postgres", write=dialect, pretty=pretty)
     return query + "\n"
 
 
