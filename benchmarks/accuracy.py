@@ -1,7 +1,7 @@
 """Accuracy against size on the suites, by five folds, with one set of defaults.
 
 Peers' figures come from the data folder's peers.csv. With --peers, those that are installed are
-run again: lightgbm, interpret-core, optbinning, imodels and fastsparsegams.
+run again: lightgbm, interpret-core, optbinning, imodels with numba, and fastsparsegams.
 """
 
 import matplotlib.pyplot as plt

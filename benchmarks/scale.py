@@ -8,6 +8,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -70,32 +71,28 @@ def local_cluster(workers):
     )
 
 
-def persisted(parts):
-    pairs = [dask.delayed(part)(place) for place in range(parts)]
+def persisted(client, parts):
+    """With as many partitions on each worker."""
+    workers = sorted(client.nthreads())
+    pairs = [client.submit(part, place, workers=[workers[place % len(workers)]]) for place in range(parts)]
+    pairs = list(map(dask.delayed, pairs))
     X = da.concatenate([da.from_delayed(pair[0], (PART, 50), np.float32) for pair in pairs])
     y = da.concatenate([da.from_delayed(pair[1], (PART,), bool) for pair in pairs])
     wait(found := dask.persist(X, y))
     return found
 
 
-def counted_fit(client, X, y):
+def counted_fit(X, y):
     """Round trips, and the bytes that each worker is sent and sends back."""
-    trips, total, gather = [], Grouped.total, client.gather
+    trips, answers = [], Grouped.answers
 
-    def counting_total(self, function, *arguments):
-        trips.append(len(pickle.dumps(arguments)))
-        return total(self, function, *arguments)
-
-    def counting_gather(futures):
-        found = gather(futures)
-        trips[-1] += max(len(pickle.dumps(each)) for each in found)
+    def counting(self, request):
+        found = answers(self, request)
+        trips.append(len(pickle.dumps(request)) + max(len(pickle.dumps(each)) for each in found))
         return found
 
-    Grouped.total, client.gather = counting_total, counting_gather
-    try:
+    with mock.patch.object(Grouped, "answers", counting):
         ICPRuleClassifier().fit(X, y)
-    finally:
-        Grouped.total, client.gather = total, gather
     return {"round trips": len(trips) + 2, "MB a worker": sum(trips) / 1e6}  # two more read the partitions
 
 
@@ -111,8 +108,8 @@ def cluster(given):
     del X, y
     for workers, parts in ((1, 20), (2, 20), (2, 2)):
         with local_cluster(workers) as running, Client(running) as client:
-            X, y = persisted(parts)
-            counts = counted_fit(client, X, y)
+            X, y = persisted(client, parts)
+            counts = counted_fit(X, y)
             rows.append(
                 {
                     "fit": f"{workers} one-thread workers",

@@ -22,6 +22,7 @@ from sklearn.metrics import roc_auc_score
 
 import icpath
 from icpath import ICP, ICPRuleClassifier, ICPRuleRegressor, InputError
+from icpath.distributed.cluster import Grouped
 
 CUTS = {
     "age": range(20, 80, 3),
@@ -139,13 +140,17 @@ def fit_with(callback):
 
 
 def test_traffic_does_not_grow_with_the_rows(client, monkeypatch):
-    sizes, gather = [], client.gather
-    monkeypatch.setattr(
-        client, "gather", lambda futures: (found := gather(futures), sizes.append(len(pickle.dumps(found))))[0]
-    )
+    sizes, answers = [], Grouped.answers
+
+    def counted(self, request):
+        found = answers(self, request)
+        sizes.append(len(pickle.dumps(found)))
+        return found
+
+    monkeypatch.setattr(Grouped, "answers", counted)
     X = da.random.default_rng(0).random((400_000, 4), chunks=(100_000, 4))
     ICPRuleRegressor().fit(X, X.sum(axis=1))
-    assert len(sizes) <= 200 and sum(sizes) < X.nbytes / 5
+    assert 20 < len(sizes) <= 200 and sum(sizes) < X.nbytes / 5
 
 
 def test_an_interrupted_fit_frees_the_workers(client):
@@ -197,9 +202,11 @@ def test_losing_the_scheduler_is_an_error(tmp_path):
         for role, own in [("scheduler", ["--port", "0"]), ("worker", ["--no-nanny", "--nthreads", "1"])]
     )
     try:
-        with Client(scheduler_file=tmp_path / "address") as client:
+        with (
+            dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+            Client(scheduler_file=tmp_path / "address") as client,
+        ):
             client.wait_for_workers(1, timeout=60)
-            client._timeout = 1  # how long Dask tries to reconnect
             with pytest.raises(ConnectionError, match="scheduler"):
                 fit_with(lambda step: scheduler.kill() if step.number == 2 else None)
     finally:

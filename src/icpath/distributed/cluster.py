@@ -1,9 +1,10 @@
 """Parts that stay on a cluster's workers.
 
 Every request is a pure function of a part, so the scheduler can replace a lost worker's parts and
-nothing needs replaying. Each request is one task and one answer for each worker thread.
+nothing needs replaying. Each request brings one answer from each worker thread.
 """
 
+import asyncio
 import functools
 import time
 from collections import defaultdict
@@ -25,6 +26,7 @@ class _Link:
 
     client: Any
     held: list[Any] = field(default_factory=list)
+    is_intact: bool = True  # whether every part is still where it was made
 
     def wait(self, futures: Sequence[Any]) -> None:
         """Until all are done, raising the first error, and never waiting on a lost scheduler."""
@@ -68,6 +70,17 @@ class _Request:
         return total_of(parts, self.function, *self.args)
 
 
+async def _answer(request: _Request, keys: dict[int, tuple[str, list[Any]]], dask_worker: Any) -> dict[int, Any]:
+    """On a worker, and in its own threads: the summary of each group that it holds."""
+    loop = asyncio.get_running_loop()
+    running = {
+        place: loop.run_in_executor(dask_worker.executor, request.over, *(dask_worker.data[key] for key in own))
+        for place, (worker, own) in keys.items()
+        if worker == dask_worker.address
+    }
+    return dict(zip(running, await asyncio.gather(*running.values()), strict=True))
+
+
 def _itself(summary: Any) -> Any:
     return summary
 
@@ -81,7 +94,26 @@ class Grouped:
     whole = None
 
     def total(self, function: Callable[..., Any], *args: Any) -> Any:
-        client, request = self.link.client, _Request(function, args)
+        return functools.reduce(add, self.answers(_Request(function, args)))
+
+    def answers(self, request: _Request) -> list[Any]:
+        """Each group's summary."""
+        if self.link.is_intact:
+            try:
+                return self._asked_directly(request)
+            except Exception:  # a task will mend a lost part, or raise the true error
+                self.link.is_intact = False
+        return self._asked_by_tasks(request)
+
+    def _asked_directly(self, request: _Request) -> list[Any]:
+        """Scheduling a task and fetching its result take longer than most answers do."""
+        keys = {place: (worker, [part.key for part in parts]) for place, (worker, parts) in enumerate(self.groups)}
+        by_worker = self.link.client.run(_answer, request, keys, workers=sorted({worker for worker, _ in self.groups}))
+        found = {place: answer for own in by_worker.values() for place, answer in own.items()}
+        return [found[place] for place in keys]
+
+    def _asked_by_tasks(self, request: _Request) -> list[Any]:
+        client = self.link.client
         futures = [
             client.submit(
                 request.over, *parts, pure=False, workers=[worker] if worker else None, allow_other_workers=bool(worker)
@@ -90,7 +122,7 @@ class Grouped:
         ]
         try:
             self.link.wait(futures)
-            return functools.reduce(add, client.gather(futures))
+            return list(client.gather(futures))
         finally:
             _release(futures)
 
