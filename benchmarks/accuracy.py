@@ -4,6 +4,8 @@ Peers' figures come from the data folder's peers.csv. With --peers, those that a
 run again: lightgbm, interpret-core, optbinning, imodels with numba, and fastsparsegams.
 """
 
+import itertools
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -120,6 +122,7 @@ def others(given):
 def sizes(given):
     folder = data_folder(given.data)
     known = pd.read_csv(folder / "peers.csv")
+    marks, shapes = {}, itertools.cycle("s^xvPD*p+")
     figure, panels = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
     for axes, suite, metric in zip(panels, ("binary", "regression"), ("AUC", "R²"), strict=True):
         sets = list(load(folder, suite=suite))
@@ -135,11 +138,14 @@ def sizes(given):
             again = pd.DataFrame(peers.results(sets, suite == "binary", given.seed))
             results = pd.concat([results[~results.model.isin(again.model)], again])
         summary = results.groupby("model").agg(score=("score", "mean"), size=("size", "median")).sort_values("size")
-        axes.plot(summary["size"], summary["score"], "s", color="grey", markersize=4)
-        for name, row in summary.iterrows():
-            below = name in ("fastriskscore_10", "fastriskscore_20", "linear", "lightgbm_stumps")
-            axes.annotate(
-                name, (row["size"], row["score"]), (4, -8 if below else 2), textcoords="offset points", fontsize=7
+        for family, own in summary.groupby(summary.index.str.replace(r"_\d+", "", regex=True), sort=False):
+            axes.plot(
+                own["size"],
+                own["score"],
+                marks.setdefault(family, next(shapes)),
+                color="dimgrey",
+                linestyle="",
+                label=family,
             )
         axes.set(
             xscale="log",
@@ -147,7 +153,7 @@ def sizes(given):
             ylabel=f"mean {metric}",
             title=f"{len(sets)} {suite} sets",
         )
-        axes.legend(loc="lower right", frameon=False)
+        axes.legend(loc="lower right", frameon=False, fontsize=8)
         print_table(
             [{"peer": name, metric: row["score"], "median size": row["size"]} for name, row in summary.iterrows()],
             {metric: ".4f", "median size": ",.0f"},

@@ -39,7 +39,11 @@ def scores(model, X):
 
 def measure(model, X, y, X_test, y_test, repeats):
     (seconds,) = in_turn([partial(model.fit, X, y)], repeats)
-    size = model.n_rules_ if hasattr(model, "n_rules_") else sum(tree.tree_.node_count for tree in model.estimators_)
+    size = (
+        model.n_rules_
+        if hasattr(model, "n_rules_")
+        else float(sum(tree.tree_.node_count for tree in model.estimators_))
+    )
     accuracy = {"train %": 100 * model.score(X, y), "test %": 100 * model.score(X_test, y_test)}
     return accuracy | {
         "test AUC": roc_auc_score(y_test, scores(model, X_test)),
