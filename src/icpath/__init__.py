@@ -12,7 +12,9 @@ from icpath.version import __version__ as __version__
 _HOMES = {
     "errors": ["ConstraintError", "DataWarning", "InputError"],
     "estimators.linear": ["ICPLinearClassifier", "ICPLinearRegressor"],
-    "editing.overrides": ["AddCut", "DropFeature", "MoveCut", "Pin"],
+    "editing.cuts": ["AddCut", "MoveCut"],
+    "editing.features": ["DropFeature"],
+    "editing.pins": ["Pin"],
     "editing.points": ["bedside_score", "scorecard"],
     "editing.premium": ["premium"],
     "editing.recalibration": ["recalibrate"],
@@ -40,7 +42,9 @@ _HOMES = {
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 
 if typing.TYPE_CHECKING:
-    from icpath.editing.overrides import AddCut as AddCut, DropFeature as DropFeature, MoveCut as MoveCut, Pin as Pin
+    from icpath.editing.cuts import AddCut as AddCut, MoveCut as MoveCut
+    from icpath.editing.features import DropFeature as DropFeature
+    from icpath.editing.pins import Pin as Pin
     from icpath.editing.points import bedside_score as bedside_score, scorecard as scorecard
     from icpath.editing.premium import premium as premium
     from icpath.editing.recalibration import recalibrate as recalibrate

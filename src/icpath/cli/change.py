@@ -153,7 +153,7 @@ def refit(
     reading: Any,
 ) -> None:
     """Make any overrides, in the order listed here, and refit the other values."""
-    from icpath.editing import overrides, refitting
+    from icpath.editing import cuts, features, pins, refitting
     from icpath.rule_model import unwrap
 
     if label is not None and not (pin or add_cut):
@@ -164,18 +164,17 @@ def refit(
         whose = label and flags.level(label, model.classes)
         offered = [*model.names, *(name for each in model.left_out for name in each.features)]
         changes: list[Any] = [
-            overrides.DropFeature(name) for name in flags.column_list("--drop-feature", drop_feature, offered)
+            features.DropFeature(name) for name in flags.column_list("--drop-feature", drop_feature, offered)
         ]
         changes += [
-            overrides.MoveCut(name, old, feature_value(model, name, new, "--move-cut"))
+            cuts.MoveCut(name, old, feature_value(model, name, new, "--move-cut"))
             for name, old, new in _places(model, "--move-cut", move_cut, "FEATURE:OLD=NEW")
         ]
         changes += [
-            overrides.AddCut(name, at, label=whose)
-            for name, at, _ in _places(model, "--add-cut", add_cut, "FEATURE:AT")
+            cuts.AddCut(name, at, label=whose) for name, at, _ in _places(model, "--add-cut", add_cut, "FEATURE:AT")
         ]
         changes += [
-            overrides.Pin(name, at, flags.number("--pin", value), label=whose)
+            pins.Pin(name, at, flags.number("--pin", value), label=whose)
             for name, at, value in _places(model, "--pin", pin, "FEATURE:AT=VALUE")
         ]
         return refitting.refit(

@@ -17,7 +17,7 @@ from icpath.design.thresholds import round_cuts
 from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.optimum import best_values
-from icpath.editing.overrides import with_cuts
+from icpath.editing.rewriting import with_cuts
 from icpath.errors import ConstraintError, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from icpath.arrays import Floats
+from icpath.editing.edits import UNFITTED
 from icpath.editing.labelled import LabelledRows
-from icpath.editing.overrides import UNFITTED, pinned_place, pinned_text
+from icpath.editing.pins import pinned_place, pinned_text
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.places import slot_at

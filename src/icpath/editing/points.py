@@ -12,8 +12,8 @@ from icpath.arrays import Array, Floats
 from icpath.design.binned import loss_sums, slope_moments
 from icpath.editing.bands import in_bands
 from icpath.editing.constraints import lines_matrix, model_constraints
+from icpath.editing.edits import with_budget
 from icpath.editing.labelled import LabelledRows, with_level_refitted
-from icpath.editing.overrides import with_budget
 from icpath.errors import ConstraintError, InputError, check_count, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.packing import PackedScore

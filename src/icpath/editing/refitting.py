@@ -4,9 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from icpath.editing.cuts import AddCut, MoveCut
+from icpath.editing.edits import with_budget
+from icpath.editing.features import DropFeature
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.optimum import best_values
-from icpath.editing.overrides import MoveCut, Override, with_budget
+from icpath.editing.pins import Pin
 from icpath.editing.points import on_scale
 from icpath.errors import ConstraintError, InputError, counted
 from icpath.model.additive import AdditiveModel
@@ -18,6 +21,8 @@ from icpath.model.terms import Neutral, Term
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.threads import serial_blas
+
+Override = Pin | MoveCut | AddCut | DropFeature
 
 
 def refit(

@@ -1,0 +1,100 @@
+"""Rewriting a model's terms and features, with no fitting."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from icpath.editing.edits import UNFITTED
+from icpath.errors import InputError
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import Condition
+from icpath.model.features import MOST_BINS, Feature
+from icpath.model.ramps import Ramp, Span
+from icpath.model.shapes import BENDS
+from icpath.model.summaries import Tally
+from icpath.model.terms import Rule, Term
+
+
+def used_cuts(model: AdditiveModel, feature: Feature) -> list[float]:
+    """A convex or concave feature's outer knots bound its shape, so they count even if no term has them."""
+    outer = feature.cuts[:1] + feature.cuts[-1:] if feature.direction in BENDS else ()
+    return sorted({*outer, *(cut for term in model.terms for cut in term.cuts(feature.name))})
+
+
+def with_feature(model: AdditiveModel, feature: Feature) -> AdditiveModel:
+    """With a feature replaced, and its conditions' side for missing values made to agree with it."""
+
+    def agreed(condition: Condition) -> Condition:
+        return feature.condition(feature.mask(condition)) if condition.feature == feature.name else condition
+
+    return replace(with_conditions(model, agreed), features=tuple((model.by_name | {feature.name: feature}).values()))
+
+
+def with_conditions(model: AdditiveModel, change: Callable[[Condition], Condition]) -> AdditiveModel:
+    terms = (
+        replace(term, conditions=tuple(map(change, term.conditions))) if isinstance(term, Rule | Ramp) else term
+        for term in model.terms
+    )
+    return replace(model, terms=tuple(terms))
+
+
+def with_spans(model: AdditiveModel, change: Callable[[Span, Term], Span]) -> AdditiveModel:
+    terms = (
+        replace(term, spans=tuple(change(span, term) for span in term.spans)) if isinstance(term, Ramp) else term
+        for term in model.terms
+    )
+    return replace(model, terms=tuple(terms))
+
+
+def with_cuts(model: AdditiveModel, feature: Feature, cuts: set[float]) -> AdditiveModel:
+    if 0 in feature.unseen or len(cuts) + len(feature.special) >= MOST_BINS:
+        raise InputError(f"{feature.name!r} has no room for another cut.")
+    new, added = tuple(sorted(cuts)), len(cuts) - len(feature.cuts)
+    # The typical interval is the one that holds the middle of the old one.
+    ends = feature.cuts[max(0, feature.typical - 1) : feature.typical + 1] or (math.inf,)
+    middle = math.nextafter(ends[0], math.inf) if feature.typical == len(feature.cuts) else sum(ends) / len(ends)
+    if feature.median is not None:  # or the one that holds the median, if that is known
+        middle = math.nextafter(feature.median, math.inf) if feature.closed == "left" else feature.median
+    empty = Tally(0.0, 0.0, (0.0,) * len(model.parts))
+    unseen = tuple(slot + added for slot in feature.unseen)
+    return with_feature(
+        model,
+        replace(
+            feature,
+            cuts=new,
+            typical=sum(cut < middle for cut in new),
+            unseen=unseen,
+            tallies=(empty,) * (feature.missing_slot + added + 1),
+        ),
+    )
+
+
+def with_own_rule(model: AdditiveModel, feature: Feature, slot: int, label: Any, *, needed: bool) -> AdditiveModel:
+    """Take a special or missing slot out of the feature's other terms, and give it a rule to itself."""
+
+    def decided(span: Span, term: Term) -> Span:
+        # Missing values that have a line no longer count as the median, so a pair takes them at the nearer end.
+        is_own = term.merges and term.label == label
+        return (
+            replace(span, missing=not is_own and span.at_missing(feature) >= 0.5)
+            if span.feature == feature.name
+            else span
+        )
+
+    model = with_spans(model, decided) if slot == feature.missing_slot else model
+    masks = [
+        feature.mask(rule.conditions[0]) if rule.features == (feature.name,) and rule.label == label else 0
+        for rule in model.rules
+    ]
+    feature = replace(feature, unseen=tuple(each for each in feature.unseen if each != slot))
+    rules = []
+    for rule, bits in zip(model.rules, masks, strict=True):
+        if not bits >> slot & 1:
+            rules.append(rule)
+        elif rest := bits & ~(1 << slot):
+            rules.append(replace(rule, conditions=(feature.condition(rest), *rule.conditions[1:])))
+    rules += [Rule((feature.condition(1 << slot),), UNFITTED, label)] * needed
+    return with_feature(
+        replace(model, terms=(*(term for part in model.parts for term in part.slopes), *rules)), feature
+    )
