@@ -1,7 +1,8 @@
 """From a column's profile to its bins. A binned column is a `Feature` with many slots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from icpath.design.thresholds import equal_weight_ends, quantile_ends, round_cut
 from icpath.errors import InputError
 from icpath.model.features import MOST_BINS, YEARS_1_TO_9999, Feature
 from icpath.model.terms import SECONDS_A_DAY
-from icpath.tables.columns import Level
+from icpath.tables.columns import Level, is_missing, plain_level
 
+MOST_SPECIAL = 30
 _OUTER_MARGIN = 0.1  # of the way from the median to an extreme value: how far beyond it a knot may lie
 _MOST_POOLED_SHARE = 0.1  # of the rows: a pool this small hides little, and the other levels may keep their names
 
@@ -57,6 +59,20 @@ def choose_bins(
     return Feature(
         profile.name, kind, cuts=() if profile.is_empty else tuple(cuts.tolist()), special=tuple(special), closed=closed
     )
+
+
+def special_codes(name: str, codes: Any) -> tuple[Level, ...]:
+    codes = [codes] if isinstance(codes, str) or not isinstance(codes, Iterable) else codes
+    plain = tuple(
+        dict.fromkeys(
+            plain_level(float(str(code)) if isinstance(code, np.floating) else code)
+            for code in codes
+            if not is_missing(code)
+        )
+    )
+    if len(plain) > MOST_SPECIAL or any(code in (np.inf, -np.inf) for code in plain):
+        raise InputError(f"The special values of {name!r} must be finite, and at most {MOST_SPECIAL}.")
+    return plain
 
 
 def fitting_codes(profile: Profile, codes: Sequence[Level]) -> tuple[Level, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
+from icpath.design.bins import special_codes
 from icpath.design.directions import by_name, direction_word
 from icpath.design.partitions import Batch
 from icpath.design.weights import WEIGHT_KINDS
@@ -24,11 +25,10 @@ from icpath.solver.constraints import checked_constraints
 from icpath.solver.declared import check_interval, linear_sign
 from icpath.solver.region import constraint_name
 from icpath.solver.settings import ICP, changed_options, checked_solver
-from icpath.tables.columns import Level, is_missing, plain_level, to_seconds
+from icpath.tables.columns import Level, plain_level, to_seconds
 from icpath.tables.frames import is_from
 
 MOST_COLUMNS = 100_000
-MOST_SPECIAL = 30
 
 
 def offsets_of(options: Any, columns: Sequence[str], loss: Loss) -> tuple[Offset, ...]:
@@ -225,7 +225,7 @@ def _column_options(
     coded = by_name("categorical_features", dict.fromkeys(() if categorical is None else categorical), columns)
     codes = {} if options.special_values is None else options.special_values
     special = by_name("special_values", codes, columns) if isinstance(codes, Mapping) else dict.fromkeys(columns, codes)
-    return directions, frozenset(coded), {name: _special_codes(name, codes) for name, codes in special.items()}
+    return directions, frozenset(coded), {name: special_codes(name, codes) for name, codes in special.items()}
 
 
 def _refuse_impossible(options: Any, loss: Loss, solver: ICP, *, in_memory: bool) -> None:
@@ -269,20 +269,6 @@ def _cuts(
         if not np.isfinite(cuts[name]).all():
             raise InputError(f"The cut points of {name!r} must be finite, not {points!r}.")
     return cuts, True
-
-
-def _special_codes(name: str, codes: Any) -> tuple[Level, ...]:
-    codes = [codes] if isinstance(codes, str) or not isinstance(codes, Iterable) else codes
-    plain = tuple(
-        dict.fromkeys(
-            plain_level(float(str(code)) if isinstance(code, np.floating) else code)
-            for code in codes
-            if not is_missing(code)
-        )
-    )
-    if len(plain) > MOST_SPECIAL or any(code in (np.inf, -np.inf) for code in plain):
-        raise InputError(f"The special values of {name!r} must be finite, and at most {MOST_SPECIAL}.")
-    return plain
 
 
 def _described(value: Any) -> Any:
