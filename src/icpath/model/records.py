@@ -146,6 +146,42 @@ class KeptLines:
 
 
 @dataclass(frozen=True)
+class Favoured:
+    """No value of a feature from `lower` to `upper` scores worse than one outside. None leaves an end open.
+
+    Attributes
+    ----------
+    gap : float
+        1 if the feature holds whole numbers, so that the values outside begin that far from the ends. Otherwise 0.
+    high_is_bad : bool
+        Of the score, which a scorecard's points run against.
+    """
+
+    feature: str
+    lower: Level | None
+    upper: Level | None
+    gap: float
+    high_is_bad: bool
+
+
+@dataclass(frozen=True)
+class StepLimit:
+    """The most that the score may jump between neighbouring lines of a feature, or for None of any."""
+
+    feature: str | None
+    score: float
+
+
+@dataclass(frozen=True)
+class ShareLimit:
+    """The least shares of the rows and of the events on each ordinary line of a feature, or for None of any."""
+
+    feature: str | None
+    rows: float
+    events: float
+
+
+@dataclass(frozen=True)
 class Limits:
     """The constraints beside the directions, and the ridge, so that a refit can keep to them.
 
@@ -164,7 +200,8 @@ class Limits:
         Each feature's group, under `max_groups`.
     restrictions : tuple of Restriction
         A linear model's bounds, orders and linear constraints.
-    kept : tuple of KeptLines
+    kept, favoured, steps, shares : tuple
+        What edits have asked of the lines.
     custom : tuple of str
         The names of the user's own constraints, which a file cannot hold.
     """
@@ -185,6 +222,9 @@ class Limits:
     stepped: tuple[str, ...] = ()
     stepped_factor: float = 1.0
     kept: tuple[KeptLines, ...] = ()
+    favoured: tuple[Favoured, ...] = ()
+    steps: tuple[StepLimit, ...] = ()
+    shares: tuple[ShareLimit, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,25 @@ class KeptLines(Record, frozen=True):
     cuts: tuple[float, ...]
 
 
+class Favoured(Record, frozen=True):
+    feature: str
+    lower: Level | None
+    upper: Level | None
+    gap: float
+    high_is_bad: bool
+
+
+class StepLimit(Record, frozen=True):
+    feature: str | None
+    score: float
+
+
+class ShareLimit(Record, frozen=True):
+    feature: str | None
+    rows: float
+    events: float
+
+
 class Limits(Record, frozen=True):
     ridge: tuple[float, ...]
     ridge_decay: tuple[float, ...]
@@ -110,6 +129,9 @@ class Limits(Record, frozen=True):
     stepped: tuple[str, ...]
     stepped_factor: float
     kept: tuple[KeptLines, ...]
+    favoured: tuple[Favoured, ...]
+    steps: tuple[StepLimit, ...]
+    shares: tuple[ShareLimit, ...]
 
 
 class LeftOut(Record, frozen=True):
@@ -224,6 +246,9 @@ def from_format_1(old: format_1.Model) -> Model:
             stepped=(),
             stepped_factor=1.0,
             kept=(),
+            favoured=(),
+            steps=(),
+            shares=(),
         ),
         points=Points(**asdict(old.points), uncertainty=()) if old.points else None,
         changes=tuple(Change(**asdict(each), loss_before=None, loss_after=None, step="") for each in old.changes),

@@ -50,6 +50,7 @@ def check_model(model: AdditiveModel) -> None:
             _check_tally(term.summary.tally if term.summary else None, scores)
     _require(all(pin.feature in features and pin.label in target.labels for pin in model.pins), "a pin has no feature")
     places = [(pin.feature, at) for pin in model.pins for at in (pin.at, *pin.against)]
+    places += [(each.feature, at) for each in model.limits.favoured for at in (each.lower, each.upper)]
     for name, at in places + [(each.feature, each.at) for each in model.presentation.anchors]:
         _require(name not in features or _has_place(features[name], at), f"{name[:50]!r} has no such value")
     if points := model.points:
