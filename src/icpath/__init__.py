@@ -12,8 +12,10 @@ from icpath.version import __version__ as __version__
 _HOMES = {
     "errors": ["ConstraintError", "DataWarning", "InputError"],
     "estimators.linear": ["ICPLinearClassifier", "ICPLinearRegressor"],
-    "editing.cuts": ["AddCut", "MoveCut"],
-    "editing.features": ["DropFeature"],
+    "editing.cuts": ["AddCut", "MoveCut", "RemoveCut", "SetCuts"],
+    "editing.features": ["AddFeature", "DropFeature", "SetDirection"],
+    "editing.groups": ["Regroup"],
+    "editing.line_limits": ["Favour", "MaxStep", "MinShare"],
     "editing.pins": ["Pin"],
     "editing.points": ["bedside_score", "scorecard"],
     "editing.premium": ["premium"],
@@ -42,8 +44,14 @@ _HOMES = {
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 
 if typing.TYPE_CHECKING:
-    from icpath.editing.cuts import AddCut as AddCut, MoveCut as MoveCut
-    from icpath.editing.features import DropFeature as DropFeature
+    from icpath.editing.cuts import AddCut as AddCut, MoveCut as MoveCut, RemoveCut as RemoveCut, SetCuts as SetCuts
+    from icpath.editing.features import (
+        AddFeature as AddFeature,
+        DropFeature as DropFeature,
+        SetDirection as SetDirection,
+    )
+    from icpath.editing.groups import Regroup as Regroup
+    from icpath.editing.line_limits import Favour as Favour, MaxStep as MaxStep, MinShare as MinShare
     from icpath.editing.pins import Pin as Pin
     from icpath.editing.points import bedside_score as bedside_score, scorecard as scorecard
     from icpath.editing.premium import premium as premium

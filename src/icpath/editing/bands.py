@@ -17,7 +17,8 @@ from icpath.design.thresholds import round_cuts
 from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.optimum import best_values
-from icpath.editing.rewriting import with_cuts
+from icpath.editing.rewriting import keeping, keeping_nothing, with_cuts
+from icpath.editing.thin_lines import without_thin_lines
 from icpath.errors import ConstraintError, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
@@ -54,17 +55,21 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     offered = {feature.name: sorted(set(_round_cuts(data, feature, point))) for feature in sloped}
     for feature in sloped:
         model = with_cuts(model, feature, {*feature.cuts, *offered[feature.name]})
+        steps = {cut for rule in model.rules if model.keeps(rule) for cut in rule.cuts(feature.name)}
+        model = keeping(keeping_nothing(model, feature.name), feature.name, steps)
     features = (replace(each, direction=_STEPPED_SHAPES.get(each.direction, each.direction)) for each in model.features)
     model = replace(model, features=tuple(features))
 
-    steps = [step for name, cuts in offered.items() for step in _single_steps(model, model.feature(name), cuts)]
-    steps += [step for ramp in ramps if not ramp.merges for step in _pair_steps(model, ramp, offered)]
-    candidates = _allowed(_under(data, model, [*model.rules, *steps]), len(model.rules))
-    chosen = _closest(_under(data, model, candidates), scores)
+    offers = [step for name, cuts in offered.items() for step in _single_steps(model, model.feature(name), cuts)]
+    offers += [step for ramp in ramps if not ramp.merges for step in _pair_steps(model, ramp, offered)]
+    candidates = _allowed(_under(data, model, [*model.rules, *offers]), len(model.rules))
+    wanted = [*(model.settings.get("include") or ()), *(each.feature for each in data.model.limits.kept)]
+    chosen = _closest(_under(data, model, candidates), scores, wanted)
     model = replace(model, terms=(*chosen, *(term for term in model.terms if isinstance(term, Neutral))))
     for name in offered:
         model = with_cuts(model, model.feature(name), {cut for rule in chosen for cut in rule.cuts(name)})
 
+    model = without_thin_lines(model, data)
     stepped = replace(data, model=model)
     try:
         coef, intercept = best_values(stepped, model.parts[0], constraints)
@@ -72,7 +77,7 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
         hint = " That is with the ramps turned into bands. Raise max_rules, or make the points first and then pin them."
         raise ConstraintError(f"{error}{hint * bool(model.pins)}") from None
     values = zip(model.terms, coef.tolist(), strict=True)
-    terms = tuple(changed(term, coef=value) for term, value in values if value)
+    terms = tuple(changed(term, coef=value) for term, value in values if value or model.keeps(term))
     model = replace(model, terms=terms, intercepts=(intercept,))
     before, after = (_log_loss(data, each) for each in (scores, model.scores(stepped.rows)))
     cost = (
@@ -163,7 +168,7 @@ def _allowed(data: LabelledRows, old: int) -> list[Term]:
         if (
             term.text not in kept
             and (place < old or min(weights[place], total - weights[place]) >= max(least, 1e-9 * total))
-            and (differences[place] * term.coef > 0 or not needs_base_rate(model, term))
+            and (differences[place] * term.coef > 0 or not needs_base_rate(model, term) or model.keeps(term))
             and all(keeps_shape(feature, [*on_feature[feature.name], term], None) for feature in shaped)
         ):
             kept[term.text] = term
@@ -172,8 +177,11 @@ def _allowed(data: LabelledRows, old: int) -> list[Term]:
     return list(kept.values())
 
 
-def _closest(data: LabelledRows, scores: Floats) -> list[Term]:
-    """The terms, within the budget and with their signs, that come nearest to these scores in log-likelihood."""
+def _closest(data: LabelledRows, scores: Floats, wanted: Sequence[str]) -> list[Term]:
+    """The terms, within the budget and with their signs, that come nearest to these scores in log-likelihood.
+
+    The `wanted` features get at least one each.
+    """
     model, (part,) = data.model, data.model.parts
     if not (count := len(part.terms)):
         return []
@@ -186,7 +194,8 @@ def _closest(data: LabelledRows, scores: Floats) -> list[Term]:
         np.full(count, OUT, dtype=np.int8),
         -slope * np.sign(part.coef) / np.sqrt(gram.diagonal() + 1e-300),
     )
-    needs = [np.array([name in term.features for term in part.terms]) for name in model.settings.get("include") or ()]
+    standing[[model.keeps(term) for term in part.terms]] = KEPT
+    needs = [np.array([name in term.features for term in part.terms]) for name in wanted]
     for pin in model.pins:
         row, weight = part.pin_factors(pin), _PIN_WEIGHT * curvatures.sum()
         gram, slope = gram + weight * np.outer(row, row), slope - weight * pin.score * row

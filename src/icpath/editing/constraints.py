@@ -1,22 +1,57 @@
 """A fitted model's constraints, restated on its own terms, each under the name that its user knows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from icpath.arrays import Floats
+from icpath.design.directions import best_shape
 from icpath.editing.edits import UNFITTED
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.line_walls import line_walls
 from icpath.editing.pins import pinned_place, pinned_text
+from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.places import slot_at
+from icpath.model.places import factors_at, line_ends, slot_at
 from icpath.model.scores import Score
 from icpath.model.shapes import BENDS, SHAPES, keeps_shape
 from icpath.model.terms import Term, changed, rule_mask
 from icpath.selection.restrictions import restated
 from icpath.solver.constraints import Constraint, Inequalities, Interval
+from icpath.solver.region import Region
+
+_SIGN_ONLY = 1e-9  # the size of a coefficient that only says which way a term is to go
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """What frozen lines ask of one score in one refit.
+
+    Attributes
+    ----------
+    values : ndarray
+        Each coefficient that they decide, and NaN for the others. The base rates of new rows do not bind those.
+    start, leeway : ndarray
+        Coefficients that give the frozen lines, and as columns the ways in which they may still move.
+    level : (ndarray, float) or None
+        If the table's first line is frozen: the intercept is the number, less these factors times the coefficients.
+    """
+
+    constraints: tuple[Constraint, ...]
+    values: Floats
+    start: Floats
+    leeway: Floats
+    level: tuple[Floats, float] | None
+
+
+def holds(constraint: Constraint, coef: Floats) -> bool:
+    """Allowing for the grid on which coefficients are stored."""
+    if isinstance(constraint, Inequalities):
+        return bool((constraint.room(coef)[0] >= -1e-9 * np.abs(coef).sum()).all())
+    return Region(len(coef), [constraint]).allows(coef, np.zeros(len(coef)))
 
 
 def needs_base_rate(model: AdditiveModel, term: Term) -> bool:
@@ -35,6 +70,43 @@ def _shape_sign(model: AdditiveModel, feature: Feature, term: Term) -> float | N
         side for side in (1.0, -1.0) if keeps_shape(feature, [*model.terms, changed(term, coef=side)], model.pos_label)
     ]
     return sum(fitting) if len(fitting) < 2 else None
+
+
+def with_shape_signs(data: LabelledRows) -> LabelledRows:
+    """Several new terms of one peak, valley or monotone feature cannot each be left free to rise or fall.
+
+    They take the signs of the best curve of that shape through the feature's own rates, as in a fit.
+    """
+    model, terms = data.model, list(data.model.terms)
+    for place, feature in enumerate(model.features):
+        new = [at for at, term in enumerate(terms) if term.coef == UNFITTED and term.steps(feature)]
+        if feature.direction not in ("monotone", "peak", "valley") or len(new) < 2:
+            continue
+        for at in sorted(new, key=lambda at: terms[at].label != model.pos_label):
+            term = terms[at]
+            marginals, main = data.all_marginals[model.part(term.label).index], slice(feature.n_main)
+            steps = best_shape(feature.direction, marginals.totals[place, main, 1], marginals.exposures[place, main])[0]
+            slot, rises = min(term.steps(feature))
+            best = float(steps[min(max(slot, 1), len(steps)) - 1] if len(steps) else 1) * (1 if rises else -1)
+            sides = (
+                side * _SIGN_ONLY
+                for side in (best, -best)
+                if keeps_shape(feature, [*terms, changed(term, coef=side)], model.pos_label)
+            )
+            terms[at] = changed(term, coef=next(sides, UNFITTED))
+    return data if terms == list(model.terms) else replace(data, model=replace(model, terms=tuple(terms)))
+
+
+def non_negative(model: AdditiveModel, part: Score, names: Collection[str]) -> Iterator[Constraint]:
+    """That layout shifts each feature's lines up as far as needed, but pinned or frozen ones cannot be shifted."""
+    way = -1.0 if model.points and model.points.unit < 0 else 1.0
+    for name in (name for name in model.names if name in names and model.presentation.layout == "non-negative"):
+        feature, anchor = model.feature(name), part.anchors.get(name)
+        lines = (line for line in part.lines if line.features == (name,) and line.slots)
+        if rows := [factors_at(feature, part.terms, at) for line in lines for at in line_ends(feature, line)]:
+            origin, shown = (factors_at(feature, part.terms, anchor.at), anchor.score) if anchor else (0.0, 0.0)
+            walls = sparse.csr_array(-way * (np.array(rows) - origin))
+            yield Inequalities(walls, np.full(len(rows), way * shown), f"the layout 'non-negative' of {name!r}")
 
 
 def slot_factors(part: Score, feature: Feature) -> tuple[Floats, float]:
@@ -62,12 +134,22 @@ def lines_matrix(model: AdditiveModel, part: Score) -> tuple[Floats, Floats]:
 
 
 def model_constraints(
-    data: LabelledRows, part: Score, custom: Sequence[Constraint] | None, *, refitting: bool
+    data: LabelledRows,
+    part: Score,
+    custom: Sequence[Constraint] | None,
+    *,
+    refitting: bool,
+    held: Held | None = None,
+    unshifted: Collection[str] = (),
 ) -> list[Constraint]:
-    """Unless `refitting`, each term keeps its present sign in place of the one that these rows imply."""
+    """Unless `refitting`, each term keeps its present sign in place of the one that these rows imply.
+
+    `unshifted` are the features whose lines the model's layout must leave where they are.
+    """
     model, found = data.model, list[Constraint]()
     spreads, differences = data.base_rates(part)
-    signs = np.sign(part.coef)
+    signs, pins = np.sign(part.coef), [pin for pin in model.pins if pin.label == part.label]
+    is_pinned = np.any([np.zeros(len(signs)), *map(part.pin_factors, pins)], axis=0)
 
     def sign(index: int, side: float, name: str) -> None:
         signs[index] = side
@@ -77,7 +159,9 @@ def model_constraints(
         if not refitting:
             sign(index, np.sign(term.coef), f"the sign of {term.text}")
             continue
-        if needs_base_rate(model, term) and (spreads[index] or term.coef != UNFITTED):
+        is_free = held is None or np.isnan(held.values[index])
+        has_rate = spreads[index] or not (term.coef == UNFITTED or is_pinned[index])  # without rows, a term goes
+        if is_free and has_rate and needs_base_rate(model, term):
             sign(index, np.sign(differences[index]), f"the base rate of {term.text} (direction 'auto')")
         for feature in map(model.feature, term.features):
             if (
@@ -92,9 +176,13 @@ def model_constraints(
         [each for each in model.limits.restrictions if each.label == part.label], [term.text for term in part.terms]
     )
 
-    for pin in model.pins:
-        if pin.label == part.label and part.terms:
-            row = part.pin_factors(pin)
+    for pin in pins if part.terms else ():
+        if (row := part.pin_factors(pin)).any() or abs(pin.score) > 1e-9:
+            if refitting and not row.any():
+                raise ConstraintError(
+                    f"{pinned_place(part, pin)} would be the line that the others are measured from, which breaks "
+                    f"its pin at {pinned_text(model, pin)}. Take the pin away first."
+                )
             found.append(
                 Inequalities(
                     sparse.csr_array([row, -row]),
@@ -111,4 +199,15 @@ def model_constraints(
                 f"max_points={most}",
             )
         )
-    return found
+    found += [wall for _, wall in line_walls(model, part, signs)]
+    found += non_negative(model, part, unshifted)
+    return found if held is None else [_beside(held, each) for each in found] + list(held.constraints)
+
+
+def _beside(held: Held, constraint: Constraint) -> Constraint:
+    """Without the inequalities that frozen lines decide and keep, which rounding might otherwise seem to break."""
+    if not isinstance(constraint, Inequalities):
+        return constraint
+    is_decided = np.abs(constraint.matrix @ held.leeway).max(axis=1, initial=0) < 1e-8
+    matters = ~is_decided | (constraint.room(held.start)[0] < -1e-9 * np.abs(held.start).sum())
+    return Inequalities(constraint.matrix[matters], constraint.limits[matters], constraint.name)

@@ -1,21 +1,72 @@
 """What all edits of a fitted model share."""
 
-from dataclasses import replace
+import abc
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
+from icpath.editing.labelled import LabelledRows
 from icpath.errors import check_count
 from icpath.model.additive import AdditiveModel
+from icpath.model.places import Place
 from icpath.model.records import Change
 
-# A term that an override adds has this coefficient until the refit gives it a sign and a value.
+# A term that an edit adds has this coefficient until the refit gives it a sign and a value.
 UNFITTED = 0.0
 
 
-def noted(model: AdditiveModel, description: str, reason: str) -> AdditiveModel:
+@dataclass(frozen=True, eq=False)
+class Context:
+    """`rows` are under the model as it was fitted just before the edit. `freeze` is as `refit` takes it."""
+
+    rows: LabelledRows
+    freeze: bool = False
+
+
+class Edit(abc.ABC):
+    """A change to a model's terms or constraints. A kind of edit is a frozen dataclass of plain values."""
+
+    feature: Any
+    reason: str
+
+    @abc.abstractmethod
+    def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
+        """The model with the change made, but not yet refitted. The first change that it adds describes the edit."""
+
+    def _freed(self, model: AdditiveModel) -> list[Place]:
+        """Places of the feature whose lines must get new values, though they cover the same rows as before."""
+        return []
+
+    def _in_points(self, unit: float) -> "Edit":
+        """For an edit that was made on a model of scores, the same on a card whose point has the score `unit`."""
+        return self
+
+
+def noted(model: AdditiveModel, description: str, reason: str = "") -> AdditiveModel:
     return replace(model, changes=(*model.changes, Change(description, str(reason))))
+
+
+def with_limits(model: AdditiveModel, **changes: Any) -> AdditiveModel:
+    return replace(model, limits=replace(model.limits, **changes))
 
 
 def with_budget(model: AdditiveModel, max_rules: int | None, reason: str = "") -> AdditiveModel:
     if max_rules is None or max_rules == model.limits.max_rules:
         return model
     model = noted(model, f"Set max_rules to {check_count('max_rules', max_rules)}.", reason)
-    return replace(model, limits=replace(model.limits, max_rules=int(max_rules)))
+    return with_limits(model, max_rules=int(max_rules))
+
+
+def noun_for_terms(model: AdditiveModel) -> str:
+    return "term" if model.has_slopes else "rule"
+
+
+def score_of(model: AdditiveModel, value: float) -> float:
+    """From a figure as the table prints it: a score, a multiplier or points."""
+    return math.log(value) if model.target.link.multiplies else value * model.points.unit if model.points else value
+
+
+def figure_text(model: AdditiveModel, score: float) -> str:
+    if model.points:
+        return f"{score / model.points.unit + 0.0:.0f} points"
+    return f"x {math.exp(min(score, 700)):g}" if model.target.link.multiplies else f"{score:g}"

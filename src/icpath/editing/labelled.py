@@ -35,6 +35,7 @@ from icpath.solver.fences import Fences, widening_fences
 from icpath.solver.matrices import DenseMatrix
 from icpath.solver.matrix_rows import Matrix
 from icpath.tables.columns import Level, Levels
+from icpath.tables.frames import Table
 
 
 def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
@@ -79,10 +80,23 @@ def with_level_refitted(model: AdditiveModel) -> AdditiveModel:
     return replace(model, recalibration=None, changes=(*model.changes, undone))
 
 
+def with_codes_met(model: AdditiveModel, table: Table) -> AdditiveModel:
+    """A neutral line stays, to be fitted like a rule, only for each code that these rows do hold."""
+    plain, met = without_neutral(model), []
+    for term in (term for term in model.terms if isinstance(term, Neutral) and term.features[0] in model.by_name):
+        feature = model.feature(term.features[0])
+        own, (slots,) = plain.part(term.label).rules_on(feature.name), find_slots([feature], table)
+        for slot in (feature.slot_of_level[code] for code in term.conditions[0].levels if code in feature.special):
+            if (slots == slot).any() and not any(rule_mask(feature, rule) >> slot & 1 for rule in own):
+                met.append(Neutral((feature.condition(1 << slot),), term.coef, term.label))
+    return replace(plain, terms=(*plain.terms, *met))
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     model: AdditiveModel
     batch: Batch
+    on_unseen: str = "warn"
 
     @classmethod
     def of(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
@@ -92,7 +106,8 @@ class LabelledRows:
     @classmethod
     def for_fitting(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
         """With every class present, and weighted as it was when the model was fitted."""
-        data = cls.of(model, X, y, sample_weight)._with_codes_met()
+        batch = _batch(model, X, y, sample_weight)
+        data = cls(with_codes_met(model, batch.table), batch)
         training, class_weight = model.training, model.settings.get("class_weight")
         if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
             warn("The model was fitted with weights, but these rows have none. Give sample_weight if they should.")
@@ -102,20 +117,13 @@ class LabelledRows:
             raise InputError(f"The target lacks the class {listed(lacking)}.")
         return data.reweighted()
 
-    def _with_codes_met(self) -> "LabelledRows":
-        """A neutral line stays, to be fitted like a rule, only for each code that these rows do hold."""
-        model, met = without_neutral(self.model), []
-        for term in (
-            term for term in self.model.terms if isinstance(term, Neutral) and term.features[0] in model.by_name
-        ):
-            feature = model.feature(term.features[0])
-            own, (slots,) = model.part(term.label).rules_on(feature.name), find_slots([feature], self.batch.table)
-            for slot in map(feature.slot_of_level.__getitem__, term.conditions[0].levels):
-                if (slots == slot).any() and not any(rule_mask(feature, rule) >> slot & 1 for rule in own):
-                    met.append(Neutral((feature.condition(1 << slot),), term.coef, term.label))
-        return (
-            self if model.terms == self.model.terms else replace(self, model=replace(model, terms=(*model.terms, *met)))
-        )
+    def under(self, model: AdditiveModel) -> "LabelledRows":
+        """The same rows for a model on the way to the last one, which gives no warnings."""
+        return LabelledRows(model, self.batch, "ignore")
+
+    def alone(self, feature: Feature) -> "LabelledRows":
+        """The same rows in the slots of one feature."""
+        return self.under(replace(self.model, terms=(), features=(feature,)))
 
     @cached_property
     def _class_totals(self) -> dict[Level, float]:
@@ -129,7 +137,7 @@ class LabelledRows:
 
     @cached_property
     def rows(self) -> SlottedRows:
-        return self.model.rows_of(self.batch.table)
+        return self.model.rows_of(self.batch.table, self.on_unseen)
 
     @cached_property
     def weight(self) -> Floats:
@@ -178,6 +186,14 @@ class LabelledRows:
             else RuleMatrix(self.binned, part.packed)
             for part in self.model.parts
         ]
+
+    def mean_loss(self) -> float:
+        """Added up over the scores, if there are several."""
+        total = 0.0
+        for part, task in zip(self.model.parts, self.tasks, strict=True):
+            scores = part.values(self.rows, self.batch.offset)
+            total += task.loss.derivatives(*self.binned.response(task), scores)[1].loss
+        return total / float(self.fit_weight.sum())
 
     def summaries(self, part: Score) -> list[TermSummary]:
         reaches = PackedRules.of([self._reach(term) for term in part.terms if term.is_bounded])
@@ -248,14 +264,15 @@ class LabelledRows:
         return RuleLimits(record, tuple(custom))
 
     def with_values(self, coefs: Sequence[Floats], intercepts: Sequence[float], *, snap: bool = True) -> AdditiveModel:
-        """The model with new coefficients for each score, without terms at zero, and tallied on these rows."""
+        """The model with new coefficients for each score, tallied on these rows. Terms at zero go, unless kept."""
         model, terms, starts = self.model, list[Term](), []
         for part, coef, intercept in zip(model.parts, coefs, intercepts, strict=True):
             coef, intercept = exactly_summable(coef, intercept) if snap and not part.slopes else (coef, intercept)
             starts.append(float(intercept))
             for term, value, summary in zip(part.terms, coef.tolist(), self.summaries(part), strict=True):
                 is_merged = isinstance(term, Rule) and len(term.features) == 1
-                terms += [changed(term, coef=value, summary=None if is_merged else summary)] * bool(value)
+                if value or model.keeps(term):
+                    terms.append(changed(term, coef=value + 0.0, summary=None if is_merged else summary))
         used = {name for term in terms for name in term.features}
         places = [place for place, name in enumerate(model.names) if name in used]
         model = replace(

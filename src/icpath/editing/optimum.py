@@ -1,16 +1,17 @@
 """The best values of a model's own terms on some rows, within its constraints."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.editing.constraints import model_constraints
+from icpath.editing.constraints import Held, model_constraints
 from icpath.editing.labelled import LabelledRows
 from icpath.model.scores import Score
 from icpath.solver.constraints import Constraint
 from icpath.solver.descent import Problem, descend
+from icpath.solver.matrices import DenseMatrix
 from icpath.solver.matrix_rows import MatrixRows
 from icpath.solver.newton import convex_order
 from icpath.solver.progress import Progress
@@ -19,21 +20,34 @@ from icpath.solver.runs import least_gain
 from icpath.solver.settings import ICP
 
 
-def best_values(data: LabelledRows, part: Score, constraints: Sequence[Constraint] | None) -> tuple[Floats, float]:
-    """One score's best coefficients and intercept."""
-    marginals = data.all_marginals[part.index]
-    rows = MatrixRows(
-        data.matrices[part.index], *data.binned.response(marginals.task), data.batch.offset, marginals.task.loss
-    )
-    region = Region(len(part.terms), model_constraints(data, part, constraints, refitting=True))
+def best_values(
+    data: LabelledRows,
+    part: Score,
+    constraints: Sequence[Constraint] | None,
+    held: Held | None = None,
+    unshifted: Collection[str] = (),
+) -> tuple[Floats, float]:
+    """One score's best coefficients and intercept. The last two arguments are as for `model_constraints`."""
+    marginals, matrix, intercept = data.all_marginals[part.index], data.matrices[part.index], part.intercept
+    level = held.level if held and data.model.limits.has_intercept else None
+    if level:  # each term counts from where the table does, and the intercept is then the table's own, which stays
+        factors, intercept = level
+        if factors.any():
+            columns = [part.term_values(term, data.rows.table) for term in part.terms]
+            matrix = DenseMatrix(np.array(columns).T - factors, None)
+    rows = MatrixRows(matrix, *data.binned.response(marginals.task), data.batch.offset, marginals.task.loss)
+    limits = model_constraints(data, part, constraints, refitting=True, held=held, unshifted=unshifted)
+    region = Region(len(part.terms), limits)
     null = rows.place(np.zeros(len(part.terms)), marginals.null_intercept)
     enough = least_gain(ICP(), null.loss, marginals.total_weight)
-    problem = Problem(rows, region, enough, data.ridges(part), data.model.limits.has_intercept)
+    problem = Problem(rows, region, enough, data.ridges(part), data.model.limits.has_intercept and not level)
     start = part.coef
     if not region.allows(start, null.coef):
-        start = region.feasible_start(null.coef if region.custom else start)
+        start = region.feasible_start(null.coef if region.custom and not held else start)
     progress = Progress(ICP())
-    position, _ = descend(problem, rows.place(start, part.intercept), convex_order(problem, progress), progress)
+    position, _ = descend(problem, rows.place(start, intercept), convex_order(problem, progress), progress)
+    if level:
+        return position.coef, intercept - float(level[0] @ position.coef)
     if marginals.task.loss.link.multiplies and any(feature.band_ridges for feature in data.model.features):
         target, weight = data.binned.response(marginals.task)  # the total is kept, as by `design.marginals.balanced`
         means = np.exp(rows.place(position.coef, position.intercept).scores)

@@ -4,18 +4,21 @@ import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from icpath.editing.edits import noted
+from icpath.editing.edits import Context, Edit, figure_text, noted, score_of
 from icpath.editing.rewriting import with_own_rule
 from icpath.errors import ConstraintError, InputError, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
-from icpath.model.places import line_at, place_of, place_text, slot_at
-from icpath.model.records import PinnedLine
+from icpath.model.features import Feature
+from icpath.model.places import Place, factors_at, line_at, place_in, place_of, place_text, slot_at
+from icpath.model.presenting import with_anchor
+from icpath.model.records import Anchor, PinnedLine
 from icpath.model.scores import Score
+from icpath.tables.columns import Level
 
 
 @dataclass(frozen=True)
-class Pin:
+class Pin(Edit):
     """Hold one line of the table at a value. On a sloped line, it is the score at `at` that is held.
 
     Parameters
@@ -23,8 +26,8 @@ class Pin:
     feature : str
     at : value or None
         Any value on the line; None for the line of missing values.
-    value : float
-        As the table prints it: a score, a tariff's multiplier, or points.
+    value : float or None
+        As the table prints it: a score, a tariff's multiplier, or points. None takes an earlier pin away.
     reason : str, optional
     label : class label, optional
         With three or more classes, whose score.
@@ -32,58 +35,123 @@ class Pin:
 
     feature: str
     at: Any
-    value: float
+    value: float | None
     _: KW_ONLY
     reason: str = ""
     label: Any = None
 
-    def _apply(self, model: AdditiveModel) -> AdditiveModel:
+    def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         feature, label = model.feature(self.feature), model.part(self.label).label
+        at, whose = place_of(feature, self.at), "" if label is None else f" for {level_text(label)}"
+        if self.value is None:
+            place = place_text(feature, model.part(label).merged_on(feature.name), at)
+            if (unpinned := _without_pin(model, feature, at, label)).pins == model.pins:
+                raise InputError(f"{place} has no pin to take away.")
+            return noted(unpinned, f"Unpinned {place}{whose}.", self.reason)
+
         multiplies = model.target.link.multiplies
         value = check_number("A pin's value", self.value, above=0 if multiplies else -math.inf)
-        score = math.log(value) if multiplies else value * model.points.unit if model.points else value
         if model.points and not value.is_integer():
             raise ConstraintError(f"A points model has whole points, so a line cannot be pinned at {value:g}.")
-        at = place_of(feature, self.at)
-        anchor, slot = model.part(label).anchors.get(feature.name), slot_at(feature, at)
-        pin = (
-            PinnedLine(feature.name, at, score - anchor.score, label, (anchor.at,))
-            if anchor
-            else PinnedLine(feature.name, at, score, label)
-        )
         if not all(term.merges for term in model.part(label).slopes_on(feature.name)):
             raise InputError(
                 f"A pin holds a line at one value, but the score changes with each unit of {feature.name!r}."
             )
+        score, slot = score_of(model, value), slot_at(feature, at)
         if slot >= feature.n_main:
-            model = with_own_rule(model, feature, slot, label, needed=bool(score) or anchor is not None)
-            feature = model.feature(self.feature)
-        part = model.part(label)
-        place = pinned_place(part, pin)
-        if pin.score and not part.pin_factors(pin).any():
-            raise ConstraintError(
-                f"{place} is the reference line, which is {int(multiplies)} by definition. "
-                f"Pin another line of {feature.name!r}, or add a cut."
-            )
-        line = line_at(feature, part.merged_on(feature.name), at) or ()
-        kept = [
-            each
-            for each in model.pins
-            if (each.feature, each.label) != (feature.name, label)
-            or (slot_at(feature, each.at) not in line and each.at != at)
-        ]
-        whose = "" if label is None else f" for {level_text(label)}"
-        description = f"Pinned {place} at {pinned_text(model, pin)}{whose}."
-        return noted(replace(model, pins=(*kept, pin)), description, self.reason)
+            is_needed = bool(score) or feature.name in model.part(label).anchors
+            model = with_own_rule(model, feature, slot, label, needed=is_needed)
+        model = _without_pin(model, model.feature(feature.name), at, label)
+        pin = _pin(model.part(label), feature.name, at, score)
+        if abs(pin.score) > 1e-12 and not model.part(label).pin_factors(pin).any():
+            model = _anchored_elsewhere(model, pin, context)
+            pin = _pin(model.part(label), feature.name, at, score)
+        description = f"Pinned {pinned_place(model.part(label), pin)} at {pinned_text(model, pin)}{whose}."
+        return noted(replace(model, pins=(*model.pins, pin)), description, self.reason)
+
+    def _freed(self, model: AdditiveModel) -> list[Place]:
+        return [place_of(model.feature(self.feature), self.at)]
+
+    def _in_points(self, unit: float) -> Edit:
+        return self if self.value is None else replace(self, value=round(check_number("A pin", self.value) / unit))
+
+
+def _pin(part: Score, name: str, at: Place, shown: float) -> PinnedLine:
+    if anchor := part.anchors.get(name):
+        return PinnedLine(name, at, shown - anchor.score, part.label, (anchor.at,))
+    return PinnedLine(name, at, shown, part.label)
+
+
+def _without_pin(model: AdditiveModel, feature: Feature, at: Place, label: Level | None) -> AdditiveModel:
+    line = line_at(feature, model.part(label).merged_on(feature.name), at) or ()
+    kept = (
+        each
+        for each in model.pins
+        if (each.feature, each.label) != (feature.name, label)
+        or (slot_at(feature, each.at) not in line and each.at != at)
+    )
+    return replace(model, pins=tuple(kept))
+
+
+def _anchored_elsewhere(model: AdditiveModel, pin: PinnedLine, context: Context) -> AdditiveModel:
+    """A pin on the line that the others are measured from needs another line to stand still: the largest."""
+    part, feature = model.part(pin.label), model.feature(pin.feature)
+    anchor, weights = part.anchors.get(feature.name), context.rows.alone(feature).slot_tallies(0)
+    slots = sorted(set(range(feature.missing_slot + 1)) - set(feature.unseen), key=lambda slot: -weights[slot].weight)
+    places = (place_in(feature, slot) for slot in slots)
+    others = [at for at in places if part.pin_factors(replace(pin, at=at)).any()]
+    if not others or (anchor.is_base if anchor else not context.freeze):
+        raise ConstraintError(
+            f"{pinned_place(part, pin)} is the reference line, which is {int(model.target.link.multiplies)} by "
+            f"definition. Pin another line of {feature.name!r}, "
+            f"{'freeze the others, ' * bool(others and not anchor)}or add a cut."
+        )
+    fitted = context.rows.model.part(pin.label)
+    source = fitted if feature.name in fitted.features and feature.is_numeric else part
+    shown = source.added_at(feature.name, others[0]) - source.shifts[feature.name]
+    return reanchored(model, Anchor(feature.name, others[0], shown, pin.label))
+
+
+def reanchored(model: AdditiveModel, anchor: Anchor) -> AdditiveModel:
+    """With a new anchor, under which the table shows each pin at the same value as before."""
+    old = model.part(anchor.label).anchors.get(anchor.feature)
+
+    def restated(pin: PinnedLine) -> PinnedLine:
+        if (pin.feature, pin.label, pin.against) != (anchor.feature, anchor.label, (old.at,) if old else ()):
+            return pin
+        return replace(pin, score=pin.score + (old.score if old else 0.0) - anchor.score, against=(anchor.at,))
+
+    return with_anchor(replace(model, pins=tuple(map(restated, model.pins))), anchor)
+
+
+def with_zero_kept(before: AdditiveModel, after: AdditiveModel, name: str) -> AdditiveModel:
+    """For a feature whose terms were written afresh: the table, and any pin, still count from the same place."""
+    feature = before.feature(name)
+    places = [place_in(feature, slot) for slot in range(feature.missing_slot + 1) if slot not in feature.unseen]
+    for part in (part for part in before.parts if part.merged_on(name)):
+        at = min(places, key=lambda at: (factors_at(feature, part.terms, at).any(), abs(part.added_at(name, at))))
+        there = part.added_at(name, at)
+        if not there and not factors_at(after.feature(name), after.part(part.label).terms, at).any():
+            continue
+        pins = (
+            replace(pin, score=pin.score - there, against=(at,))
+            if (pin.feature, pin.label, pin.against) == (name, part.label, ())
+            else pin
+            for pin in after.pins
+        )
+        after = replace(after, pins=tuple(pins))
+        after = after if name in part.anchors else with_anchor(after, Anchor(name, at, there, part.label))
+    return after
 
 
 def pinned_place(part: Score, pin: PinnedLine) -> str:
     return place_text(part.features[pin.feature], part.merged_on(pin.feature), pin.at)
 
 
-def pinned_text(model: AdditiveModel, pin: PinnedLine) -> str:
+def pinned_score(model: AdditiveModel, pin: PinnedLine) -> float:
     anchor = model.part(pin.label).anchors.get(pin.feature)
-    score = pin.score + anchor.score if anchor and pin.against == (anchor.at,) else pin.score
-    if model.points:
-        return f"{score / model.points.unit:.0f} points"
-    return f"x {math.exp(min(score, 700)):g}" if model.target.link.multiplies else f"{score:g}"
+    return pin.score + anchor.score if anchor and pin.against == (anchor.at,) else pin.score
+
+
+def pinned_text(model: AdditiveModel, pin: PinnedLine) -> str:
+    return figure_text(model, pinned_score(model, pin))

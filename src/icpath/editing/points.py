@@ -1,7 +1,7 @@
 """Models in whole points: a credit scorecard, and a bedside score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from icpath.arrays import Array, Floats
 from icpath.design.binned import loss_sums, slope_moments
 from icpath.editing.bands import in_bands
-from icpath.editing.constraints import lines_matrix, model_constraints
+from icpath.editing.constraints import Held, lines_matrix, model_constraints
 from icpath.editing.edits import with_budget
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.errors import ConstraintError, InputError, check_count, check_number
@@ -120,7 +120,7 @@ def bedside_score(
         data = in_bands(data, (largest or 1.0) / (2 * max_points), constraints)  # lines reach that far either way
     (part,) = data.model.parts
     points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
-    if part.rules:
+    if part.coef.any():
         with serial_blas:
             points, unit, intercept = _BedsideSearch(data, int(max_points), constraints).best()
     scale = Points("bedside", unit, 0, 0.0, 0.0, max_points=int(max_points))
@@ -150,7 +150,12 @@ def short_unit(value: float) -> float:
 
 
 def on_scale(
-    data: LabelledRows, coef: Floats, intercept: float, constraints: Sequence[Constraint] | None
+    data: LabelledRows,
+    coef: Floats,
+    intercept: float,
+    constraints: Sequence[Constraint] | None,
+    held: Held | None = None,
+    unshifted: Collection[str] = (),
 ) -> AdditiveModel:
     """Round coefficients to the scale of `data.model`, within all its constraints."""
     scale, part = data.model.points, data.model.parts[0]
@@ -158,7 +163,8 @@ def on_scale(
     signed = replace(
         part, terms=tuple(changed(term, coef=value) for term, value in zip(part.terms, coef.tolist(), strict=True))
     )
-    region = Region(len(coef), model_constraints(data, signed, constraints, refitting=False))
+    limits = model_constraints(data, signed, constraints, refitting=False, held=held, unshifted=unshifted)
+    region = Region(len(coef), limits)
     points = next(
         (
             each
@@ -170,11 +176,14 @@ def on_scale(
     if points is None:
         raise ConstraintError(
             "No whole points were found that keep "
-            f"{' and '.join(map(constraint_name, region.constraints[len(coef) :]))}."
+            f"{' and '.join(dict.fromkeys(map(constraint_name, region.constraints[len(coef) :])))}."
         )
     shares = data.matrices[0].transpose_times(data.weight) / data.overall.weight
     centred = intercept + float(shares @ (coef - points * scale.unit))  # the mean score stays as it was
-    if scale.base_score is not None and scale.base_odds is not None:
+    if held and held.level:
+        centred = held.level[1] - float(held.level[0] @ points) * scale.unit
+        scale = replace(scale, base=scale.base + round((centred - part.intercept) / scale.unit))
+    elif scale.base_score is not None and scale.base_odds is not None:
         scale = replace(scale, base=round(scale.base_score + (centred + math.log(scale.base_odds)) / scale.unit))
         centred = scale.unit * (scale.base - scale.base_score) - math.log(scale.base_odds)  # type: ignore[operator, arg-type]
     return _finished(data, scale, points, centred, PackedScore(part.packed, coef, intercept))
@@ -258,11 +267,11 @@ class _BedsideSearch:
     def _allowed(self, options: Floats) -> Array:
         fits = (
             (np.abs(options @ self._lines.T) <= self._most).all(axis=1)
-            & (options * self._part.coef >= 0).all(axis=1)
+            & ((options * self._part.coef > 0) | (options == 0)).all(axis=1)
             & options.any(axis=1)
         )
-        for wall in self._region.walls:
-            fits &= (wall.matrix @ options.T <= 0).all(axis=0)
+        for wall in self._region.walls:  # one with room at zero is kept by the choice of the unit
+            fits &= (wall.matrix[wall.limits <= 0] @ options.T <= 0).all(axis=0)
         return np.asarray(options[fits])
 
     def _climbed(self, points: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from icpath.arrays import Floats
-from icpath.editing.constraints import model_constraints
+from icpath.editing.constraints import holds, model_constraints
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.points import short_unit
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
@@ -24,7 +24,7 @@ from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.assembly import exactly_summable
 from icpath.solver.constraints import Constraint
 from icpath.solver.linear import solve
-from icpath.solver.region import Region, constraint_name
+from icpath.solver.region import constraint_name
 from icpath.solver.targets import check_some_weight, checked_weights
 from icpath.tables.text import cell_text
 
@@ -208,12 +208,16 @@ def _moved_points(model: AdditiveModel, shift: float, slope: float) -> AdditiveM
         intercept = points.unit * (base - points.base_score) - math.log(points.base_odds)
         points = replace(points, base=base)
     grid = 2.0 ** (math.frexp(points.unit)[1] - 36)  # on which sums of points are exact
+    anchors = (replace(each, score=round(each.score / old.unit) * points.unit) for each in model.presentation.anchors)
+    steps = (replace(each, score=each.score * (points.unit / old.unit)) for each in model.limits.steps)
     return replace(
         model,
         terms=tuple(changed(term, coef=round(term.coef / old.unit) * points.unit) for term in model.terms),
         intercepts=(round(intercept / grid) * grid,),
         points=points,
         pins=tuple(replace(pin, score=round(pin.score / old.unit) * points.unit) for pin in model.pins),
+        presentation=replace(model.presentation, anchors=tuple(anchors)),
+        limits=replace(model.limits, steps=tuple(steps)),
     )
 
 
@@ -221,7 +225,7 @@ def _check_constraints(data: LabelledRows, after: AdditiveModel, custom: Sequenc
     data = replace(data, model=without_neutral(after))
     for part in data.model.parts:
         for each in model_constraints(data, part, custom, refitting=False):
-            if not Region(len(part.coef), [each]).allows(part.coef, np.zeros(len(part.coef))):
+            if not holds(each, part.coef):
                 raise ConstraintError(
                     f"A new slope would break {constraint_name(each)}. Set the level alone, or refit."
                 )

@@ -1,28 +1,33 @@
-"""Refitting a model's values, with its cuts kept or overridden, under the same constraints."""
+"""Refitting a model's values, with any edits, under the same constraints."""
 
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from icpath.editing.cuts import AddCut, MoveCut
-from icpath.editing.edits import with_budget
-from icpath.editing.features import DropFeature
-from icpath.editing.labelled import LabelledRows, with_level_refitted
+import numpy as np
+
+from icpath.editing.constraints import Held, with_shape_signs
+from icpath.editing.edit_checks import check_budgets, check_outcome
+from icpath.editing.edit_files import KINDS, Step, as_json, read_steps, with_plain_values
+from icpath.editing.edits import Context, Edit, noted, noun_for_terms, with_budget
+from icpath.editing.features import AddFeature
+from icpath.editing.freezing import Freeze, started
+from icpath.editing.labelled import LabelledRows, with_codes_met, with_level_refitted
 from icpath.editing.optimum import best_values
-from icpath.editing.pins import Pin
 from icpath.editing.points import on_scale
-from icpath.errors import ConstraintError, InputError, counted
+from icpath.editing.rewriting import keeping
+from icpath.editing.thin_lines import without_thin_lines
+from icpath.errors import InputError, check_count, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import without_neutral
-from icpath.model.presenting import laid_out
-from icpath.model.records import Change
-from icpath.model.shapes import keeps_shape
-from icpath.model.terms import Neutral, Term
+from icpath.model.places import Place
+from icpath.model.presenting import laid_out, with_wordings_of
+from icpath.model.terms import Neutral
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.threads import serial_blas
-
-Override = Pin | MoveCut | AddCut | DropFeature
 
 
 def refit(
@@ -30,23 +35,28 @@ def refit(
     X: Any,
     y: Any = None,
     *,
-    changes: Iterable[Override] = (),
+    changes: Iterable[Edit] | str | os.PathLike[str] = (),
+    freeze: bool = False,
     sample_weight: Any = None,
     reason: str = "",
     max_rules: int | None = None,
     constraints: Sequence[Constraint] | None = None,
 ) -> RuleModel:
-    """Make any overrides, then refit all other values on these rows. The model itself is unchanged.
+    """Make any edits, then refit the values on these rows. The model itself is unchanged.
 
-    Cuts, knots, directions, limits, earlier pins and any points scale are kept. Base-rate signs are taken
-    from these rows, and a term that they hold at zero is dropped and recorded in ``changes``.
+    Cuts, knots, directions, limits, earlier edits and any points scale are kept. Base-rate signs are taken
+    from these rows, and a term that they hold at zero is dropped, unless an edit laid it out. The new model's
+    ``changes`` record each edit, its reason, and the mean loss on these rows without it and with it.
 
     Parameters
     ----------
     model : RuleModel
     X, y, sample_weight
         As for `fit`. The default for `y` is the column named like the model's target.
-    changes : list of Pin, MoveCut, AddCut or DropFeature
+    changes : list of edits, or a path
+        Such as `Pin`, `RemoveCut` or `AddFeature`; or a file of them, as ``export_model(model, "edits")`` writes.
+    freeze : bool, default=False
+        Fit only the lines that the edits change, and keep every other at its value.
     reason : str, optional
         Recorded for the refit itself, and for the changes that state none.
     max_rules : int, optional
@@ -57,80 +67,144 @@ def refit(
     Raises
     ------
     ConstraintError
-        If a change would break a constraint.
+        If a change would break a constraint, or an earlier edit.
     """
-    before = without_neutral(unwrap(model))
-    if isinstance(y, Override) or (isinstance(y, list | tuple) and y and isinstance(y[0], Override)):
+    current = unwrap(model)
+    if isinstance(y, Edit) or (isinstance(y, list | tuple) and y and isinstance(y[0], Edit)):
         raise InputError("Pass overrides by keyword, as changes=[...]. The third argument is the target, y.")
-    changes = [changes] if isinstance(changes, Override) else list(changes)
-    edited = with_level_refitted(_edited(before, X, changes, reason, max_rules))
-    neutral = tuple(term for term in unwrap(model).terms if isinstance(term, Neutral))
-    data = LabelledRows.for_fitting(replace(edited, terms=edited.terms + neutral), X, y, sample_weight)
-    with serial_blas:
-        coefs, intercepts = zip(*(best_values(data, part, constraints) for part in data.model.parts), strict=True)
-        refitted = (
-            on_scale(data, coefs[0], intercepts[0], constraints)
-            if edited.points
-            else data.with_values(coefs, intercepts)
-        )
-    _check_kept(before, edited, refitted)
-    refitted = laid_out(refitted, {pin.feature for pin in refitted.pins})
-
-    noted = [] if changes else [Change(f"Refitted all values on {counted(refitted.training.rows, 'row')}.", reason)]
-    if before.is_linear and before.left_out:
-        noted.append(Change("The columns that had been left out were not tried again."))
-    kept = {(term.text, term.label) for term in refitted.terms}
-    noted += [
-        Change(f"Dropped the {_noun(edited)} {term.line_text(edited.by_name)}, which the refit held at zero.")
-        for term in edited.terms
-        if (term.text, term.label) not in kept
-    ]
-    return RuleModel(replace(refitted, changes=(*refitted.changes, *noted)))
+    if not isinstance(freeze, bool | np.bool_):
+        raise InputError(f"freeze must be True or False, not {freeze!r}.")
+    if isinstance(constraints, list | tuple) and any(isinstance(each, Edit) for each in constraints):
+        raise InputError("Pass edits, and limits on lines, as changes=[...]. The model then keeps them.")
+    call = Step((), bool(freeze), str(reason), max_rules)
+    if isinstance(changes, str | os.PathLike):
+        steps = read_steps(Path(changes), call)
+    else:
+        steps = [replace(call, changes=(changes,) if isinstance(changes, Edit) else tuple(changes))]
+    # A column that an edit drops need not be there, so each model on the way looks for its own.
+    rows = LabelledRows.for_fitting(replace(current, terms=(), features=()), X, y, sample_weight)
+    for step in steps:
+        current = after_step(current, rows, step, constraints)
+    return RuleModel(current)
 
 
-def _noun(model: AdditiveModel) -> str:
-    return "term" if model.has_slopes else "rule"
-
-
-def _edited(
-    model: AdditiveModel, X: Any, changes: Sequence[Override], reason: str, max_rules: int | None
+def after_step(
+    model: AdditiveModel, rows: LabelledRows, step: Step, constraints: Sequence[Constraint] | None = None
 ) -> AdditiveModel:
-    model = with_budget(model, max_rules, reason)
-    for change in changes:
-        if not isinstance(change, Override):
-            raise InputError(f"A change must be a Pin, MoveCut, AddCut or DropFeature, not {change!r}.")
-        change = change._on(model, X) if isinstance(change, MoveCut) else change
-        model = replace(change, reason=change.reason or reason)._apply(model)
-    size, budget = max(len(part.terms) for part in model.parts), model.limits.max_rules
-    if budget is not None and size > budget:
-        raise ConstraintError(
-            f"That would make {size} {_noun(model)}s and break max_rules={budget}. Raise max_rules, or drop a feature."
-        )
-    return model
+    """Each edit's cost comes from a refit with just the edits up to it."""
+    step = _on_scale_of(model, step)
+    work = _Refit(model, rows, step.freeze, constraints)
+    edited = with_budget(without_neutral(model), step.max_rules, step.reason)
+    fitted, loss = work.tried(None if step.freeze or not step.changes else edited, ())
+    if not step.changes:
+        edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
+    losses = {len(edited.changes) - 1: [loss]} if not step.changes else {}
+    for count, edit in enumerate(step.changes, 1):
+        own = losses[len(edited.changes)] = [loss]
+        context = Context(rows.under(fitted or edited), step.freeze)
+        edited = replace(edit, reason=edit.reason or step.reason)._apply(edited, context)  # type: ignore[type-var]
+        if count < len(step.changes):
+            fitted, loss = work.tried(edited, step.changes[:count])
+            own.append(loss)
+
+    refitted = work.final(edited, step.changes)
+    losses[max(losses)].append(rows.under(refitted).mean_loss())
+    changes = list(refitted.changes)
+    for place, (before, after) in losses.items():
+        if before is not None and after is not None:
+            changes[place] = replace(changes[place], loss_before=before, loss_after=after)
+    changes[len(model.changes)] = replace(changes[len(model.changes)], step=as_json(step))
+    return replace(refitted, changes=tuple(changes))
 
 
-def _check_kept(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel) -> None:
-    """A cut that was asked for must be there, and every shape must hold."""
+def _on_scale_of(model: AdditiveModel, step: Step) -> Step:
+    """The step checked, with plain values in the model's own scale."""
+    for edit in step.changes:
+        if not isinstance(edit, Edit):
+            raise InputError(f"A change must be one of {', '.join(KINDS)}, not {edit!r}.")
+        if not isinstance(edit.feature, str | None):
+            raise InputError(f"{type(edit).__name__} names its feature by text, not by {edit.feature!r}.")
+    if step.freeze and not step.changes:
+        raise InputError("With every line frozen and no edit, there is nothing to refit.")
+    changes, scale = tuple(map(with_plain_values, step.changes)), model.points.kind if model.points else "score"
+    if model.points and (step.scale, scale) == ("score", "scorecard"):
+        changes = tuple(edit._in_points(model.points.unit) for edit in changes)
+    elif step.scale not in (None, scale) and any(edit._in_points(1.0) is not edit for edit in changes):
+        words = {"score": "scores", "scorecard": "a scorecard's points", "bedside": "a bedside score's points"}
+        raise InputError(f"The edits give values in {words[str(step.scale)]}, but this model has {words[scale]}.")
+    budget = step.max_rules if step.max_rules is None else check_count("max_rules", step.max_rules)
+    return replace(step, changes=changes, max_rules=budget, scale=scale)
 
-    def cuts(model: AdditiveModel) -> dict[tuple[object, ...], Term]:
-        found: dict[tuple[object, ...], Term] = {}
-        for term in model.terms:
-            for feature in map(model.feature, term.features):
-                found |= {(feature.name, cut, term.label): term for cut in term.cuts(feature.name)}
-                if feature.kind == "ordered":
-                    found |= {(feature.name, slot, term.label): term for slot, _ in term.steps(feature)}
-        return found
 
-    known = cuts(before) | cuts(refitted)
-    for (name, *place), term in cuts(edited).items():
-        if (name, *place) not in known:
-            raise ConstraintError(
-                f"The {_noun(edited)} {term.line_text(edited.by_name)} would point against the direction "
-                f"{edited.feature(str(name)).direction!r} of {name!r}, or would add nothing."
-            )
-    for feature in refitted.features:
-        if not keeps_shape(feature, refitted.terms, refitted.pos_label):
-            raise ConstraintError(
-                f"Together, the new cuts would break the direction {feature.direction!r} of {feature.name!r}. "
-                "Add them one at a time."
-            )
+@dataclass(frozen=True, eq=False)
+class _Refit:
+    """Finds the values of models that were edited from `before`."""
+
+    before: AdditiveModel
+    rows: LabelledRows
+    freeze: bool
+    constraints: Sequence[Constraint] | None
+
+    def tried(self, edited: AdditiveModel | None, edits: Sequence[Edit]) -> tuple[AdditiveModel | None, float | None]:
+        """A model on the way and its loss, unless only later edits make it possible. None stands for `before`."""
+        try:
+            model = self.before if edited is None else self._fitted(*self._prepared(edited, edits), "ignore")
+            return model, self.rows.under(model).mean_loss()
+        except InputError:
+            return None, None
+
+    def final(self, edited: AdditiveModel, edits: Sequence[Edit]) -> AdditiveModel:
+        edited, freeze = self._prepared(edited, edits)
+        check_budgets(self.before, edited)
+        if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
+            edited = with_level_refitted(edited)
+        refitted = self._fitted(edited, freeze, "warn")
+        check_outcome(self.before, edited, refitted, edits)
+        for edit in edits:
+            if isinstance(edit, AddFeature) and edit.feature in refitted.by_name:
+                refitted = keeping(refitted, edit.feature, None)
+        if self.before.is_linear and edited.left_out and not freeze:
+            refitted = noted(refitted, "The columns that had been left out were not tried again.")
+        return with_wordings_of(self.before, _with_zeros_noted(self.before, edited, refitted))
+
+    def _prepared(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel, Freeze | None]:
+        edited.table_of(self.rows.batch.table)
+        edited = without_thin_lines(edited, self.rows)
+        if not self.freeze:
+            return edited, None
+        freed: dict[str, list[Place]] = {}
+        for edit in (edit for edit in edits if edit.feature in edited.by_name):
+            freed.setdefault(edit.feature, []).extend(edit._freed(edited))
+        freeze = Freeze.of(self.before, edited, freed)
+        return freeze.prepared(edited, self.rows), freeze
+
+    def _fitted(self, edited: AdditiveModel, freeze: Freeze | None, on_unseen: str) -> AdditiveModel:
+        neutral = tuple(term for term in self.before.terms if isinstance(term, Neutral))
+        model = with_codes_met(replace(edited, terms=edited.terms + neutral), self.rows.batch.table)
+        held: Sequence[Held | None] = [None] * len(model.parts)
+        unshifted = {pin.feature for pin in model.pins}
+        if freeze:
+            held = frozen = [freeze.held(model, part) for part in model.parts]
+            model, unshifted = started(model, frozen), unshifted | freeze.frozen_features(model)
+        data = with_shape_signs(LabelledRows(model, self.rows.batch, on_unseen))
+        with serial_blas:
+            found = [
+                best_values(data, part, self.constraints, held[part.index], unshifted) for part in data.model.parts
+            ]
+            if model.points:
+                refitted = on_scale(data, *found[0], self.constraints, held[0], unshifted)
+            else:
+                refitted = data.with_values(*zip(*found, strict=True))
+        return laid_out(freeze.with_neutral_lines(refitted) if freeze else refitted, unshifted)
+
+
+def _with_zeros_noted(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel) -> AdditiveModel:
+    values = {(term.text, term.label): term.coef for term in refitted.terms}
+    known = {(term.text, term.label): term.coef for term in before.terms}
+    for term in edited.terms:
+        key, name = (term.text, term.label), f"the {noun_for_terms(edited)} {term.line_text(edited.by_name)}"
+        if key not in values:
+            refitted = noted(refitted, f"Dropped {name}, which the refit held at zero.")
+        elif not values[key] and known.get(key) != 0:
+            refitted = noted(refitted, f"Kept {name} as it was laid out, though the refit held it at zero.")
+    return refitted

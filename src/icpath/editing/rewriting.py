@@ -1,19 +1,21 @@
 """Rewriting a model's terms and features, with no fitting."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from icpath.editing.edits import UNFITTED
+from icpath.editing.edits import UNFITTED, noted, noun_for_terms, with_limits
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.ramps import Ramp, Span
-from icpath.model.shapes import BENDS
+from icpath.model.records import KeptLines
+from icpath.model.shapes import BENDS, keeps_shape
 from icpath.model.summaries import Tally
-from icpath.model.terms import Rule, Term
+from icpath.model.terms import Rule, Term, changed
+from icpath.tables.columns import Level
 
 
 def used_cuts(model: AdditiveModel, feature: Feature) -> list[float]:
@@ -98,3 +100,46 @@ def with_own_rule(model: AdditiveModel, feature: Feature, slot: int, label: Any,
     return with_feature(
         replace(model, terms=(*(term for part in model.parts for term in part.slopes), *rules)), feature
     )
+
+
+def keeping(model: AdditiveModel, name: str, cuts: Iterable[float] | None, gone: Iterable[float] = ()) -> AdditiveModel:
+    """With these cuts of a feature, or for None all its lines, recorded as the user's own."""
+    others = tuple(each for each in model.limits.kept if each.feature != name)
+    known = next((each for each in model.limits.kept if each.feature == name), None)
+    if cuts is None or (known and not known.cuts):
+        return with_limits(model, kept=(*others, KeptLines(name)))
+    own = tuple(sorted({*(known.cuts if known else ()), *cuts}.difference(gone)))
+    return with_limits(model, kept=others + (KeptLines(name, own),) * bool(own))
+
+
+def keeping_nothing(model: AdditiveModel, name: str) -> AdditiveModel:
+    return with_limits(model, kept=tuple(each for each in model.limits.kept if each.feature != name))
+
+
+def without_pairs(model: AdditiveModel, pairs: Collection[Term], why: str) -> AdditiveModel:
+    for term in pairs:
+        model = noted(model, f"Dropped the {noun_for_terms(model)} {term.line_text(model.by_name)}, which {why}.")
+    return replace(model, terms=tuple(term for term in model.terms if term not in pairs))
+
+
+def without_misshapen_pairs(model: AdditiveModel, name: str) -> AdditiveModel:
+    """Without the pairs that break a feature's direction, alone or beside earlier ones."""
+    feature, fitting, broken = model.feature(name), list[Term](), list[Term]()
+    for term in (term for term in model.terms if len(term.features) > 1 and name in term.features):
+        (fitting if keeps_shape(feature, [*fitting, term], model.pos_label) else broken).append(term)
+    return without_pairs(model, broken, f"is not {feature.direction} in {name}")
+
+
+def unfitted(model: AdditiveModel, name: str) -> AdditiveModel:
+    """With the terms on a feature alone free to take new signs."""
+    terms = (changed(term, coef=UNFITTED) if term.features == (name,) else term for term in model.terms)
+    return replace(model, terms=tuple(terms))
+
+
+def distinct(model: AdditiveModel) -> AdditiveModel:
+    """With terms that have become the same joined."""
+    found: dict[tuple[str, Level | None], Term] = {}
+    for term in model.terms:
+        key = term.text, term.label
+        found[key] = changed(term, coef=UNFITTED) if key in found else term
+    return replace(model, terms=tuple(found.values()))

@@ -134,6 +134,16 @@ class AdditiveModel:
             raise unknown("Among the model's features,", name, self.names)
         return self.by_name[name]
 
+    def keeps(self, term: Term) -> bool:
+        """Whether the user laid out a term's cut or group, so that it stays even at zero."""
+        for each in self.limits.kept:
+            if each.cuts and term.cuts(each.feature).intersection(each.cuts):
+                return True
+            if not each.cuts and term.features == (each.feature,):
+                feature = self.feature(each.feature)
+                return any(map(any, term.by_slot(feature)[: feature.n_main]))
+        return False
+
     def table_of(self, X: Any) -> Table:
         if self.is_linear and is_from(X, "scipy.sparse", "spmatrix", "sparray"):
             X = sparse_table(X.tocsc())

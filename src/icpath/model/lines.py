@@ -108,6 +108,13 @@ def slots_text(feature: Feature, slots: Sequence[int], *, is_sloped: bool = Fals
     return levels_text(feature.name, shown, other=last == len(feature.groups)) + more
 
 
+def line_key(feature: Feature, line: Line) -> tuple[object, ...]:
+    """The values that a feature's line takes, by which it is known again after an edit."""
+    slots = line.slots
+    kinds = slots[0] == feature.missing_slot, bool(feature.rare) and len(feature.groups) in slots
+    return slot_bounds(feature, slots), frozenset(slot_levels(feature, slots)), *kinds
+
+
 def sloped_slots(feature: Feature, terms: Sequence[Term]) -> set[int]:
     """Those within which some of these terms change."""
     return {slot for term in terms for slot, (low, high) in enumerate(term.by_slot(feature)) if low != high}

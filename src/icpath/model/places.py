@@ -11,7 +11,7 @@ from icpath.arrays import Floats
 from icpath.errors import InputError, check_number
 from icpath.model.conditions import name_text, number_text
 from icpath.model.features import UNSEEN, Feature
-from icpath.model.lines import sloped_slots, slot_groups, slots_text
+from icpath.model.lines import Line, sloped_slots, slot_bounds, slot_groups, slots_text
 from icpath.model.ramps import factor_at
 from icpath.model.terms import Term
 from icpath.tables.columns import Level, is_missing, plain_level, to_seconds
@@ -64,6 +64,14 @@ def place_in(feature: Feature, slot: int) -> Place:
     while at in feature.special:
         at = math.nextafter(at, -math.inf if slot < len(edges) else math.inf)
     return float(at)
+
+
+def line_ends(feature: Feature, line: Line) -> list[Place]:
+    """One place on a line, or if it lies between two cuts of a feature with ramps, one just inside each end."""
+    low, high = slot_bounds(feature, line.slots)
+    if feature.median is None or low is None or high is None:
+        return [place_in(feature, line.slots[0])]
+    return [math.nextafter(low, high), math.nextafter(high, low)]
 
 
 def line_at(feature: Feature, merged: Sequence[Term], at: Place) -> tuple[int, ...] | None:

@@ -7,9 +7,9 @@ from typing import Any
 from icpath.errors import ConstraintError, InputError, check_choice
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.lines import sloped_slots, slot_groups
+from icpath.model.lines import line_key, sloped_slots, slot_groups
 from icpath.model.places import Place, place_in, place_of, slot_at
-from icpath.model.records import Anchor, Wording
+from icpath.model.records import Anchor, Change, Wording
 from icpath.model.scores import Score
 
 LAYOUTS = ("plain", "non-negative", "spread")
@@ -102,6 +102,26 @@ def _with_wording(model: AdditiveModel, key: Any, kind: str, text: Any) -> Addit
     for line in lines:
         known[name, line] = replace(known.get((name, line), Wording(name, line)), **{kind: text})
     return _with(model, wordings=tuple(each for each in known.values() if each.label or each.code))
+
+
+def with_wordings_of(before: AdditiveModel, after: AdditiveModel) -> AdditiveModel:
+    """A line keeps its label and code for as long as it takes the same values. The loss of one is recorded."""
+
+    def texts(model: AdditiveModel) -> dict[tuple[object, ...], str]:
+        lines = (line for part in model.parts for line in part.lines if line.slots)
+        return {(*line.features, line_key(model.feature(line.features[0]), line)): line.text for line in lines}
+
+    if not any(each.line for each in before.presentation.wordings):
+        return after
+    new, wordings, lost = texts(after), [], []
+    renamed = {(key[0], text): new[key] for key, text in texts(before).items() if key in new}
+    for each in before.presentation.wordings:
+        if not each.line or (each.feature, each.line) in renamed:
+            wordings.append(replace(each, line=renamed.get((each.feature, each.line), "")))
+        elif each.feature in after.by_name:
+            words = " and ".join(f"{kind} {getattr(each, kind)!r}" for kind in ("label", "code") if getattr(each, kind))
+            lost.append(Change(f"The line {each.line} is gone, and with it its {words}."))
+    return replace(_with(after, wordings=tuple(wordings)), changes=(*after.changes, *lost))
 
 
 def laid_out(model: AdditiveModel, held: Collection[str] = ()) -> AdditiveModel:

@@ -208,10 +208,14 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
 
 
 def change_text(change: Change) -> str:
-    text = f"Override: {name_text(change.description)}"
-    if change.loss_before is not None and change.loss_after is not None:
-        text += f" Mean loss: from {change.loss_before:.5g} to {change.loss_after:.5g}."
-    return text + f" Reason: {name_text(change.reason)}" * bool(change.reason)
+    reason = f" Reason: {name_text(change.reason)}" * bool(change.reason)
+    return f"Override: {name_text(change.description)}{reason}{cost_text(change)}"
+
+
+def cost_text(change: Change) -> str:
+    if change.loss_before is None or change.loss_after is None:
+        return ""
+    return f" (mean loss from {change.loss_before:.5g} to {change.loss_after:.5g})"
 
 
 def amount_text(value: float, scale: float, signed: bool = False) -> str:

@@ -13,7 +13,7 @@ from icpath.errors import DataWarning, InputError, import_extra
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.risks import check_cutoff
-from icpath.model.table import notes, risk_cells, sections
+from icpath.model.table import cost_text, notes, risk_cells, sections
 from icpath.report import chapters
 from icpath.report.chapters import Block
 from icpath.report.lines import line_blocks
@@ -110,7 +110,7 @@ def write_report(
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"cell": cell_text, "name": name_text}
+    environment.filters |= {"cell": cell_text, "name": name_text, "cost": cost_text}
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     title = title or f"{_kind_text(data.model)} {name_text(data.model.target.name)}"
     write_text(path, template.render(content, title=title, fingerprint=fingerprint(model)))

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
-from icpath.editing.constraints import model_constraints
+from icpath.editing.constraints import holds, model_constraints
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.thin_lines import share_text, thin_lines
 from icpath.model.shapes import SHAPES, keeps_shape
 from icpath.solver.constraints import Constraint
-from icpath.solver.region import Region, constraint_name
+from icpath.solver.region import constraint_name
 
 
 def kept_constraints(data: LabelledRows, custom: list[Constraint]) -> Iterator[tuple[str, bool | None]]:
@@ -34,7 +33,8 @@ def kept_constraints(data: LabelledRows, custom: list[Constraint]) -> Iterator[t
     stored = replace(data, model=replace(model, limits=replace(limits, custom=())))
     for part in model.parts:
         for each in model_constraints(stored, part, custom, refitting=False)[len(part.terms) :]:
-            holds = Region(len(part.coef), [each]).allows(part.coef, np.zeros(len(part.coef)))
-            others[constraint_name(each)] = others.get(constraint_name(each), True) and holds
+            others[constraint_name(each)] = others.get(constraint_name(each), True) and holds(each, part.coef)
     yield from others.items()
+    thin = {line.limit for line in thin_lines(model)}
+    yield from ((f"{share_text(each)}, in training", each not in thin) for each in limits.shares)
     yield from ((name, None) for name in limits.custom if name not in others)

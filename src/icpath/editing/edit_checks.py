@@ -1,0 +1,73 @@
+"""Whether a refit has done what its edits asked, within the model's budgets."""
+
+from collections.abc import Sequence
+
+from icpath.editing.cuts import AddCut, MoveCut, RemoveCut, SetCuts
+from icpath.editing.edits import Edit, noun_for_terms
+from icpath.editing.features import AddFeature, SetDirection
+from icpath.editing.groups import Regroup
+from icpath.editing.line_limits import Favour
+from icpath.editing.pins import Pin, pinned_place, pinned_score, pinned_text
+from icpath.editing.steps import step_cuts
+from icpath.errors import ConstraintError
+from icpath.model.additive import AdditiveModel
+from icpath.model.shapes import keeps_shape
+from icpath.model.terms import Term
+
+
+def check_budgets(before: AdditiveModel, edited: AdditiveModel) -> None:
+    limits, size = edited.limits, max(len(part.terms) for part in edited.parts)
+    if limits.max_rules is not None and size > limits.max_rules:
+        raise ConstraintError(
+            f"That would make {size} {noun_for_terms(edited)}s and break max_rules={limits.max_rules}. "
+            "Raise max_rules, or drop a feature."
+        )
+    used = {name for term in edited.terms for name in term.features}
+    if used.issubset(before.names):
+        return
+    if limits.max_features is not None and len(used) > limits.max_features:
+        raise ConstraintError(f"That would make {len(used)} features and break max_features={limits.max_features}.")
+    groups = {dict(limits.groups).get(name, name) for name in used}
+    if limits.max_groups is not None and len(groups) > limits.max_groups:
+        raise ConstraintError(f"That would use {len(groups)} groups and break MaxGroups({limits.max_groups}).")
+
+
+def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel, edits: Sequence[Edit]) -> None:
+    """A single cut that was asked for must count, a feature must too, and every pin and shape must hold."""
+
+    def named(kinds: tuple[type[Edit], ...]) -> set[str]:
+        return {edit.feature for edit in edits if isinstance(edit, kinds)}
+
+    counting = [term for term in refitted.terms if term.coef]
+    others = {edit.feature for edit in edits if not isinstance(edit, AddCut | MoveCut | RemoveCut | Pin)}
+    known = _cuts(before, before.terms) | _cuts(refitted, counting)
+    for (name, *place), term in _cuts(edited, edited.terms).items():
+        if name in named((AddCut, MoveCut)) - others and (name, *place) not in known:
+            raise ConstraintError(
+                f"The {noun_for_terms(edited)} {term.line_text(edited.by_name)} would point against the direction "
+                f"{edited.feature(str(name)).direction!r} of {name!r}, or would add nothing."
+            )
+    wanted = named((AddFeature, SetDirection, SetCuts, Regroup)) - named((Favour,))
+    for name in (name for name in edited.names if name in wanted):
+        if any(name in term.features for term in edited.terms) and not any(name in term.features for term in counting):
+            direction = edited.feature(name).direction
+            raise ConstraintError(
+                f"Beside the other features, every line of {name!r} would point against its direction {direction!r}, "
+                f"or would add nothing.{' The direction free lets it go either way.' * (direction != 'free')}"
+            )
+    for pin in edited.pins:
+        if pin.feature not in refitted.by_name and abs(pinned_score(edited, pin)) > 1e-9:
+            line = pinned_place(edited.part(pin.label), pin)
+            raise ConstraintError(f"No line would be left for the pin of {line} at {pinned_text(edited, pin)}.")
+    for feature in refitted.features:
+        if not keeps_shape(feature, refitted.terms, refitted.pos_label):
+            raise ConstraintError(f"The edits would break the direction {feature.direction!r} of {feature.name!r}.")
+
+
+def _cuts(model: AdditiveModel, terms: Sequence[Term]) -> dict[tuple[object, ...], Term]:
+    found: dict[tuple[object, ...], Term] = {}
+    for term in terms:
+        for feature in (each for each in map(model.feature, term.features) if each.kind != "category"):
+            cuts = term.cuts(feature.name) | step_cuts(feature, term)
+            found |= {(feature.name, cut, term.label): term for cut in cuts}
+    return found

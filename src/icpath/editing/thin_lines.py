@@ -1,0 +1,136 @@
+"""Lines that hold less than the least share of the rows or of the events."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from icpath.editing.edits import noted
+from icpath.editing.groups import POOL, regrouped
+from icpath.editing.labelled import LabelledRows
+from icpath.editing.rewriting import without_pairs
+from icpath.editing.steps import step_cuts, without_spare_cuts, without_steps
+from icpath.errors import ConstraintError
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import name_text
+from icpath.model.features import Feature
+from icpath.model.lines import slot_groups, slot_levels, slots_text
+from icpath.model.records import ShareLimit
+from icpath.model.scores import Score
+from icpath.model.summaries import Tally
+from icpath.model.terms import Rule, changed
+
+
+@dataclass(frozen=True)
+class ThinLine:
+    """Some slots of a feature, or a pair rule. `fullness` is how much it has of what the limit asks."""
+
+    limit: ShareLimit
+    part: Score
+    text: str
+    fullness: float
+    feature: Feature | None = None
+    slots: tuple[int, ...] = ()
+    pair: Rule | None = None
+
+
+def share_text(limit: ShareLimit) -> str:
+    shares = [
+        f"{100 * share:g}% of the {noun}" for noun, share in (("rows", limit.rows), ("events", limit.events)) if share
+    ]
+    whose = "" if limit.feature is None else f" of {name_text(limit.feature)}"
+    return f"at least {' and '.join(shares)} on each line{whose}"
+
+
+def _bands(part: Score, feature: Feature) -> list[tuple[int, ...]]:
+    """What the feature's steps tell apart. A slope's stretches are not estimated apart, so they do not count."""
+    return [slots for slots in slot_groups(feature, part.rules_on(feature.name)) if slots[0] < feature.n_main]
+
+
+def _tally(feature: Feature, slots: tuple[int, ...]) -> Tally:
+    return Tally.sum(feature.tallies[slot] for slot in slots)
+
+
+def thin_lines(model: AdditiveModel) -> Iterator[ThinLine]:
+    """On the rows that the model's tallies are of."""
+    whole = model.training.tally
+    for limit, part in itertools.product(model.limits.shares, model.parts):
+
+        def fullness(tally: Tally, limit: ShareLimit = limit, index: int = part.index) -> float:
+            asked = (
+                (tally.weight, limit.rows * whole.weight),
+                (tally.totals[index], limit.events * whole.totals[index]),
+            )
+            return min((found / least for found, least in asked if least), default=1.0) + 1e-9
+
+        for feature in (each for each in model.features if limit.feature in (None, each.name)):
+            bands = _bands(part, feature)
+            for slots in bands if len(bands) > 1 else ():
+                if (own := fullness(_tally(feature, slots))) < 1:
+                    yield ThinLine(limit, part, slots_text(feature, slots), own, feature, slots)
+        for rule in (each for each in part.rules if len(each.features) > 1 and limit.feature in (None, *each.features)):
+            if rule.summary and (own := fullness(rule.summary.tally)) < 1:
+                yield ThinLine(limit, part, rule.line_text(model.by_name), own, pair=rule)
+
+
+def without_thin_lines(model: AdditiveModel, rows: LabelledRows) -> AdditiveModel:
+    """The thinnest goes first, since that may fill its neighbour."""
+    while model.limits.shares:
+        model = _tallied(rows.under(model))
+        if (line := min(thin_lines(model), key=lambda each: each.fullness, default=None)) is None:
+            break
+        model = _merged(model, line, rows)
+    return model
+
+
+def _tallied(data: LabelledRows) -> AdditiveModel:
+    model = data.model
+    summaries = {
+        term: summary
+        for part in model.parts
+        for term, summary in zip(part.terms, data.summaries(part), strict=True)
+        if len(term.features) > 1
+    }
+    return replace(
+        model,
+        terms=tuple(changed(term, summary=summaries[term]) if term in summaries else term for term in model.terms),
+        features=tuple(replace(each, tallies=data.slot_tallies(at)) for at, each in enumerate(model.features)),
+        training=replace(model.training, tally=data.overall),
+    )
+
+
+def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> AdditiveModel:
+    part, feature = line.part, line.feature
+    conflict = ConstraintError(
+        f"{line.text} breaks the rule of {share_text(line.limit)}, but it was laid out by hand. "
+        "Merge it with another line, or lower the least share."
+    )
+    if feature is None:
+        assert line.pair is not None
+        if model.keeps(line.pair):
+            raise conflict
+        return without_pairs(model, [line.pair], "was too thin")
+
+    bands, kept = _bands(part, feature), [rule for rule in model.rules if model.keeps(rule)]
+    if feature.kind == "category":
+        is_kept = any(rule.features == (feature.name,) for rule in kept)
+        others = [slots for slots in bands if slots != line.slots and not is_kept]
+    else:
+        place, fixed = bands.index(line.slots), {cut for rule in kept for cut in step_cuts(feature, rule)}
+        beside = bands[max(place - 1, 0) : place] + bands[place + 1 : place + 2]
+        others = [slots for slots in beside if _cut_between(feature, slots, line.slots) not in fixed]
+    if not others:
+        raise conflict
+    rate = _tally(feature, line.slots).rate(part.index) or 0.0
+    other = min(others, key=lambda slots: abs((_tally(feature, slots).rate(part.index) or 0.0) - rate))
+    model = noted(model, f"Merged {line.text}, which was too thin, with {slots_text(feature, other)}.")
+    if feature.kind != "category":
+        model = without_steps(model, feature.name, [_cut_between(feature, other, line.slots)])
+        return without_spare_cuts(model, feature.name)
+    slots = line.slots + other
+    group = [*slot_levels(feature, slots), *[POOL] * (len(feature.groups) in slots)]
+    return regrouped(model, feature.name, [group], rows.under(model))
+
+
+def _cut_between(feature: Feature, first: tuple[int, ...], second: tuple[int, ...]) -> float:
+    slot = min(first[-1], second[-1])
+    return feature.cuts[slot] if feature.is_numeric else slot
