@@ -15,7 +15,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli import change, fit, present, recalibration, review, score, validation
+from icpath.cli import change, fit, present, recalibration, refit, review, score, validation
 from icpath.cli.printing import say
 from icpath.errors import DataWarning, InputError
 from icpath.version import __version__
@@ -67,7 +67,7 @@ for command in (
     change.scorecard,
     change.bedside_score,
     change.premium,
-    change.refit,
+    refit.refit,
     present.present,
     recalibration.recalibrate,
     review.compare,

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from icpath.cli import flags
-from icpath.cli.change import feature_value, hand_over
+from icpath.cli.change import hand_over
 from icpath.cli.printing import check_output
+from icpath.cli.refit import feature_value
 from icpath.errors import InputError
 
 if TYPE_CHECKING:
