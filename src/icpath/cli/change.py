@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Budget = Annotated[int | None, Option(metavar="N", help="A new budget, for the bands that take the place of ramps.")]
 
 
-def remake(
+def _remake(
     make: Callable[..., "RuleModel"],
     model_path: Path,
     data: str,
@@ -66,7 +66,7 @@ def scorecard(
     from icpath.editing import points
 
     make = partial(points.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo, max_rules=max_rules)
-    remake(make, model_path, data, output, target, sample_weight, as_json, reading)
+    _remake(make, model_path, data, output, target, sample_weight, as_json, reading)
 
 
 @flags.reads_table
@@ -85,7 +85,7 @@ def bedside_score(
     """Turn a model into small whole points, with a table from total to risk."""
     from icpath.editing import points
 
-    remake(
+    _remake(
         partial(points.bedside_score, max_points=max_points, max_rules=max_rules),
         model_path,
         data,

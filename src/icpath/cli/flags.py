@@ -12,6 +12,7 @@ from icpath.cli.printing import say
 from icpath.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from icpath.model.additive import AdditiveModel
     from icpath.tables.columns import Level
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
@@ -138,3 +139,10 @@ def level(text: str, levels: Iterable["Level"]) -> "Level":
         if text in spellings:
             return each
     return text
+
+
+def feature_value(model: "AdditiveModel", name: str, text: str, flag: str) -> Any:
+    feature = model.feature(name)
+    if text == "missing" and text not in feature.slot_of_level:
+        return None
+    return number(flag, text) if feature.kind == "number" else level(text, feature.slot_of_level)

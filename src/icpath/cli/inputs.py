@@ -1,7 +1,7 @@
 """A command's data file, read by a model's own schema."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -111,8 +111,12 @@ def read_rows(
     target: str | None,
     weight: str | None,
     others: Iterable[str] = (),
+    opened: Callable[[TableFile], object] | None = None,
 ) -> tuple[pl.DataFrame, str | None, str | None]:
-    """All the rows, and the names of the target's and the weights' columns if they are there."""
+    """All the rows, and the names of the target's and the weights' columns if they are there.
+
+    `opened` is given the file, whose findings tell how it was written.
+    """
     model, source = models[0], models[0].source or Source()
     name, label = target or model.target.name, next(iter(model.classes), 0)
     kind = "text" if isinstance(label, str) else "boolean" if isinstance(label, bool) else "number"
@@ -123,7 +127,9 @@ def read_rows(
     expected[name] = Expected(kind, model.classes, dict(source.formats).get(name))
     if weight_name := weight or source.sample_weight:
         expected[weight_name] = Expected("number", format=dict(source.formats).get(weight_name))
-    frame = read_whole(file_for(models, path, reading, expected))
+    frame = read_whole(file := file_for(models, path, reading, expected))
+    if opened:
+        opened(file)
     if weight is None and weight_name in frame.columns:
         say(f"Weighted by {weight_name!r}, as in training.")
         weight = weight_name
@@ -141,9 +147,10 @@ def read_labelled(
     *,
     needed: bool = True,
     keeps_all: bool = False,
+    opened: Callable[[TableFile], object] | None = None,
 ) -> tuple[pl.DataFrame, str | None, str | None]:
     """The rows that have a target, or with `keeps_all` all, and the names of the target's and weights' columns."""
-    frame, name, found_weight = read_rows(models, path, reading, target, weight, others)
+    frame, name, found_weight = read_rows(models, path, reading, target, weight, others, opened)
     if name is None and not needed:
         return frame, None, weight
     if name is None or not (known := has_target(frame, name)).any():

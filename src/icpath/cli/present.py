@@ -7,7 +7,6 @@ from typer import Option
 from icpath.cli import flags
 from icpath.cli.change import hand_over
 from icpath.cli.printing import check_output
-from icpath.cli.refit import feature_value
 from icpath.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def present(
         flags.named("--base", each, model.features, "=", "FEATURE=VALUE") for each in base or () if each != "largest"
     ]
     model = model.presented(
-        base={name: feature_value(additive, name, text, "--base") for name, text in named} or None,
+        base={name: flags.feature_value(additive, name, text, "--base") for name, text in named} or None,
         layout=layout,
         labels=dict(_wording(additive, "--label", each) for each in label or ()),
         codes=dict(_wording(additive, "--code", each) for each in code or ()),
@@ -71,4 +70,4 @@ def _wording(model: "AdditiveModel", flag: str, given: str) -> tuple[Any, str]:
     value = max(map(str, levels), key=len, default=rest.partition("=")[0])
     if len(value) == len(rest):
         raise InputError(f"{flag} takes {_WORDING}, not {given!r}.")
-    return (name, feature_value(model, name, value, flag)), rest[len(value) + 1 :]
+    return (name, flags.feature_value(model, name, value, flag)), rest[len(value) + 1 :]

@@ -1,17 +1,17 @@
 """``icpath refit``."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
 from icpath.cli import flags
-from icpath.cli.change import remake
+from icpath.cli.change import hand_over
+from icpath.cli.printing import check_output
 from icpath.errors import InputError
 
-if TYPE_CHECKING:
-    from icpath.model.additive import AdditiveModel
-    from icpath.rule_model import RuleModel
+Texts = list[str] | None
 
 
 @flags.reads_table
@@ -20,74 +20,102 @@ def refit(
     model_path: flags.Model,
     data: flags.Data,
     output: flags.Output = None,
-    drop_feature: Annotated[list[str] | None, Option(metavar="FEATURE", help="Remove its terms. Repeatable.")] = None,
-    move_cut: Annotated[
-        list[str] | None, Option(metavar="FEATURE:OLD=NEW", help="Move a threshold or a knot. Repeatable.")
+    edits: Annotated[
+        Path | None, Option(metavar="FILE", help="Edits to replay first, as 'icpath export --to edits' writes them.")
     ] = None,
+    drop_feature: Annotated[Texts, Option(metavar="FEATURE", help="Remove its terms.")] = None,
+    add_feature: Annotated[
+        Texts, Option(metavar="COLUMN", help="Bring it in, with the cuts or groups that add most.")
+    ] = None,
+    direction: Annotated[Texts, Option(metavar="FEATURE=WORD", help="Such as increasing, valley or free.")] = None,
+    cuts: Annotated[
+        Texts, Option(metavar="FEATURE=A,B,...", help="Its whole list of cuts, or of knots if it has slopes.")
+    ] = None,
+    remove_cut: Annotated[
+        Texts, Option(metavar="FEATURE:AT", help="Merge the bands beside a threshold, or remove a knot.")
+    ] = None,
+    move_cut: Annotated[Texts, Option(metavar="FEATURE:OLD=NEW", help="Move a threshold or a knot.")] = None,
     add_cut: Annotated[
-        list[str] | None,
-        Option(metavar="FEATURE:AT", help="Add a threshold, or to a convex or concave feature a knot. Repeatable."),
+        Texts, Option(metavar="FEATURE:AT", help="Add a threshold, or to a convex or concave feature a knot.")
+    ] = None,
+    regroup: Annotated[
+        Texts, Option(metavar="FEATURE=A,B,...", help="Make these levels, or missing, one line.")
     ] = None,
     pin: Annotated[
-        list[str] | None,
+        Texts,
         Option(
             metavar="FEATURE:AT=VALUE",
             help="Hold the line that AT, or missing, is on at a score, multiplier or points. "
-            "On a slope, hold the value at AT. Repeatable.",
+            "On a slope, hold the value at AT. The value none unpins it.",
         ),
     ] = None,
+    favour: Annotated[
+        Texts, Option(metavar="FEATURE:LOW..HIGH", help="This range never scores worse than the rest, as in age:62..")
+    ] = None,
+    max_step: Annotated[
+        Texts, Option(metavar="[FEATURE=]VALUE", help="The largest step between neighbouring bands.")
+    ] = None,
+    min_share: Annotated[
+        Texts, Option(metavar="[FEATURE=]ROWS[,EVENTS]", help="The least shares on a line, as in 0.05.")
+    ] = None,
+    freeze: Annotated[bool, Option("--freeze", help="Fit only the lines that the edits change.")] = False,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the changes.", show_default=False)] = "",
     label: flags.Label = None,
+    adverse: Annotated[
+        str | None, Option(metavar="END", help="For --favour, the bad end of the score or points: high or low.")
+    ] = None,
     max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add terms.")] = None,
     target: flags.Target = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
 ) -> None:
-    """Make any overrides, in the order listed here, and refit the other values."""
-    from icpath.editing import cuts, features, pins, refitting
-    from icpath.rule_model import unwrap
+    """Make any edits, and refit the values.
+
+    The flags for edits are repeatable, and act in the order listed here.
+    """
+    from icpath.cli.edit_flags import EditFlags, possible_columns
+    from icpath.cli.inputs import read_labelled
+    from icpath.editing import refitting
+    from icpath.editing.edit_files import Step, read_steps
+    from icpath.rule_model import RuleModel, load, unwrap
+    from icpath.tables.reader import TableFile
 
     if label is not None and not (pin or add_cut):
         raise InputError("--label applies only to --pin and --add-cut.")
+    if adverse is not None and not favour:
+        raise InputError("--adverse applies only to --favour.")
+    check_output(output, [model_path, data, *[edits] * bool(edits)])
+    given = {
+        "--drop-feature": drop_feature,
+        "--add-feature": add_feature,
+        "--direction": direction,
+        "--cuts": cuts,
+        "--remove-cut": remove_cut,
+        "--move-cut": move_cut,
+        "--add-cut": add_cut,
+        "--regroup": regroup,
+        "--pin": pin,
+        "--favour": favour,
+        "--max-step": max_step,
+        "--min-share": min_share,
+    }
+    texts = {flag: own or [] for flag, own in given.items()}
+    model, files = load(model_path), list[TableFile]()
+    filed = [edit.feature for step in (read_steps(edits, Step()) if edits else ()) for edit in step.changes]
+    wanted = [*(name for name in filed if isinstance(name, str)), *possible_columns(texts)]
+    frame, y, weight = read_labelled([unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append)
 
-    def make(saved: "RuleModel", frame: Any, y: str, sample_weight: str | None) -> "RuleModel":
-        model = unwrap(saved)
-        whose = label and flags.level(label, model.classes)
-        offered = [*model.names, *(name for each in model.left_out for name in each.features)]
-        changes: list[Any] = [
-            features.DropFeature(name) for name in flags.column_list("--drop-feature", drop_feature, offered)
-        ]
-        changes += [
-            cuts.MoveCut(name, old, feature_value(model, name, new, "--move-cut"))
-            for name, old, new in _places(model, "--move-cut", move_cut, "FEATURE:OLD=NEW")
-        ]
-        changes += [
-            cuts.AddCut(name, at, label=whose) for name, at, _ in _places(model, "--add-cut", add_cut, "FEATURE:AT")
-        ]
-        changes += [
-            pins.Pin(name, at, flags.number("--pin", value), label=whose)
-            for name, at, value in _places(model, "--pin", pin, "FEATURE:AT=VALUE")
-        ]
-        return refitting.refit(
-            saved, frame, y, changes=changes, sample_weight=sample_weight, reason=reason, max_rules=max_rules
-        )
+    options: dict[str, Any] = {"freeze": freeze, "sample_weight": weight, "reason": reason, "max_rules": max_rules}
+    if edits:
+        model = refitting.refit(model, frame, y, changes=edits, **options)
+    if any(texts.values()) or not edits:
+        changes = EditFlags(unwrap(model), frame, texts, label, adverse).edits()
+        model = refitting.refit(model, frame, y, changes=changes, **options)
 
-    remake(make, model_path, data, output, target, sample_weight, as_json, reading)
-
-
-def _places(model: "AdditiveModel", flag: str, given: list[str] | None, form: str) -> Iterator[tuple[str, Any, str]]:
-    """For each use of a flag: the feature, a value of it, and what follows the equals sign."""
-    for text in given or ():
-        name, rest = flags.named(flag, text, model.names, ":", form)
-        at, sign, after = rest.rpartition("=") if "=" in form else (rest, "=", "")
-        if not sign:
-            raise InputError(f"{flag} takes {form}, not {text!r}.")
-        yield name, feature_value(model, name, at, flag), after
-
-
-def feature_value(model: "AdditiveModel", name: str, text: str, flag: str) -> Any:
-    feature = model.feature(name)
-    if text == "missing" and text not in feature.slot_of_level:
-        return None
-    return flags.number(flag, text) if feature.kind == "number" else flags.level(text, feature.slot_of_level)
+    edited = unwrap(model)
+    if source := edited.source:  # a new column's decimal mark or date format, for files too short to show it
+        new = set(edited.names).difference(dict(source.formats))
+        found = tuple((name, form) for name, form in files[0].findings.formats.items() if name in new)
+        edited = replace(edited, source=replace(source, formats=source.formats + found))
+    hand_over(RuleModel(edited), output, as_json)

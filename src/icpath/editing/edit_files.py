@@ -47,7 +47,8 @@ class _Refit(msgspec.Struct, forbid_unknown_fields=True):
 
 def with_plain_values(edit: Edit) -> Edit:
     """With lists for all collections, since an iterator could be read only once, and JSON's values in them."""
-    given = {name: value for name, value in vars(edit).items() if name != "value"}  # a NaN there is to be refused
+    # A value of NaN is left to be refused, since None would lift a pin or a limit.
+    given = {name: value for name, value in vars(edit).items() if not (name == "value" and is_missing(value))}
     return replace(edit, **{name: _plain(value) for name, value in given.items()})  # type: ignore[type-var]
 
 
@@ -70,7 +71,7 @@ def as_json(step: Step) -> str:
         }
 
     changes = [{"edit": type(edit).__name__} | fields(edit) for edit in step.changes]
-    return json.dumps({"edit": "Refit"} | fields(step) | {"changes": changes}, ensure_ascii=False, default=plain_level)
+    return json.dumps({"edit": "Refit"} | fields(step) | {"changes": changes}, ensure_ascii=False)
 
 
 def _is_default(record: Any, field: "dataclasses.Field[Any]") -> bool:
