@@ -27,7 +27,9 @@ nav:
   - Constraints: constraints.md
   - How to:
       - Build a scorecard: how-to/scorecard.md
-      - Make points and override a model: how-to/overrides.md
+      - Make points, and present them: how-to/points.md
+      - Edit a model: how-to/edits.md
+      - From an incumbent to a challenger: how-to/challenger.md
       - Fit a tariff: how-to/tariff.md
       - Fit slopes: how-to/slopes.md
       - Choose a loss, weights or classes: how-to/regression.md
