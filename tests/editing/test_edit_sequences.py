@@ -1,7 +1,6 @@
 """Random edits, one after another. What must hold is tracked here, and checked on the models' own answers."""
 
 import datetime as dt
-import json
 import math
 import random
 import warnings
@@ -227,8 +226,8 @@ def run_sequence(kind, seed, folder, steps=6):
         check_agreement(edited, frame, folder / "model.json")
         model, made = edited, made + 1
 
-    if steps := [json.loads(change.step) for change in model.changes[len(start.changes) :] if change.step]:
-        (folder / "edits.json").write_text(json.dumps(steps))
+    if made and not start.changes:
+        icpath.export_model(model, "edits", path=folder / "edits.json")
         assert icpath.refit(start, frame, changes=folder / "edits.json") == model
     later = samples.applicants(1500, seed=seed + 1)
     later = samples.with_smooth_targets(later) if kind.startswith("ramp") else later

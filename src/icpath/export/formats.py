@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from icpath.errors import InputError, check_choice
+from icpath.export.edits import to_edits
 from icpath.export.onnx import to_onnx
 from icpath.export.pmml import to_pmml
 from icpath.export.python import to_python
@@ -13,7 +14,14 @@ from icpath.export.tables import to_csv, to_markdown
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.output import replacing
 
-_WRITERS = {"python": to_python, "onnx": to_onnx, "pmml": to_pmml, "csv": to_csv, "markdown": to_markdown}
+_WRITERS = {
+    "python": to_python,
+    "onnx": to_onnx,
+    "pmml": to_pmml,
+    "csv": to_csv,
+    "markdown": to_markdown,
+    "edits": to_edits,
+}
 FORMATS = ("sql", *_WRITERS)
 _SUFFIXES = {
     "sql": [".sql"],
@@ -22,6 +30,7 @@ _SUFFIXES = {
     "pmml": [".pmml", ".xml"],
     "csv": [".csv"],
     "markdown": [".md", ".markdown"],
+    "edits": [".json"],
 }
 # A program would take a file with one of these for what it is not. Any other suffix, such as .txt, promises nothing.
 _KNOWN_SUFFIXES = {suffix for own in _SUFFIXES.values() for suffix in own} | {
@@ -45,7 +54,8 @@ def export_model(
     Parameters
     ----------
     model : RuleModel
-    to : {"sql", "python", "onnx", "pmml", "csv", "markdown"}
+    to : {"sql", "python", "onnx", "pmml", "csv", "markdown", "edits"}
+        "edits" is no model, but the list of its edits, for `refit` to replay.
     path : path, optional
         Also write it to this file. A suffix that belongs to another format is refused.
     dialect : str, default="postgres"
