@@ -15,7 +15,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli import change, fit, present, recalibration, refit, review, score, validation
+from icpath.cli import change, exchange, fit, present, recalibration, refit, review, score, validation
 from icpath.cli.printing import say
 from icpath.errors import DataWarning, InputError
 from icpath.version import __version__
@@ -71,7 +71,7 @@ for command in (
     present.present,
     recalibration.recalibrate,
     review.compare,
-    review.export,
+    exchange.export,
 ):
     app.command(short_help=command.__doc__)(_truthful(command))
 
