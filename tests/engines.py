@@ -44,6 +44,15 @@ def assert_scores_alike(found, model, frame):
         assert_allclose(np.array(found[name], dtype=float), values, rtol=rounding, atol=1e-9, err_msg=name)
 
 
+def assert_reasons_alike(found, model, frame, reasons, **options):
+    wanted = model.reasons(frame, reasons, on_unseen="ignore", **options)
+    for column in wanted:
+        if column.name.endswith("_cost"):
+            assert_allclose(np.array(found[column.name], dtype=float), column.to_numpy(), rtol=1e-12, atol=1e-12)
+        elif not column.name.endswith(("_line", "_value", "_level")):
+            assert [each if isinstance(each, str) else None for each in found[column.name]] == column.to_list()
+
+
 def quoted(name):
     return '"' + name.replace('"', '""') + '"'
 
@@ -152,10 +161,10 @@ def in_spark(session, model, frame, **options):
     return _by_name(found.columns, found.collect())
 
 
-def in_python(model, rows):
+def in_python(model, rows, **options):
     """`rows` is a frame, or a list of mappings."""
     module = {}
-    exec(export_model(model, "python"), module)
+    exec(export_model(model, "python", **options), module)
     found = list(map(module["outputs"], rows.to_dicts() if isinstance(rows, pl.DataFrame) else rows))
     return {name: [row[name] for row in found] for name in found[0]}
 

@@ -87,6 +87,16 @@ def spark(tmp_path_factory):
 @pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres", "spark", "python", "onnx", "pmml"])
 def engine(request):
     """A function of a model and a frame, which gives the export's outputs by name."""
+    return _engine(request)
+
+
+@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres", "spark", "python"])
+def ranking_engine(request):
+    """One that gives reasons for every kind of model."""
+    return _engine(request)
+
+
+def _engine(request):
     needs = {"postgres": ["postgres"], "spark": ["spark"], "pmml": ["pmml_reader"]}.get(request.param, [])
     run = functools.partial(getattr(engines, f"in_{request.param}"), *map(request.getfixturevalue, needs))
     run.name = request.param

@@ -1,5 +1,6 @@
 """The features that cost each row the most."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from icpath.threads import map_in_threads
 
 MOST_REASONS = 100
 _NEAR_SHARE = 0.1
+FINEST_POINT = 2.0**-30  # costs in points are multiples of this
 
 
 def high_is_bad(model: AdditiveModel, adverse: str | None) -> bool:
@@ -53,6 +55,26 @@ def baseline(model: AdditiveModel, part: Score, cutoff: float | None, reference:
     return np.array([column.mean() for column in part.by_feature(rows)])
 
 
+def as_costs(model: AdditiveModel, adverse: str | None, scores: Floats) -> Floats:
+    """Scores so that more is worse, and in points if the model has them."""
+    costs = scores if high_is_bad(model, adverse) else -scores
+    return np.rint(costs / abs(model.points.unit) / FINEST_POINT) * FINEST_POINT if model.points else costs
+
+
+def baseline_costs(model: AdditiveModel, part: Score, means: Floats, adverse: str | None) -> Floats:
+    """The means as costs, on a grid on which they add to rules exactly, so that a tie is one in any order of adding."""
+    costs = as_costs(model, adverse, means)
+    if model.points or part.slopes or not part.coef.any():
+        return costs
+    grid = math.ulp(4 * float(np.abs(part.coef).sum()))
+    return np.rint(costs / grid) * grid
+
+
+def check_reason_count(count: int) -> None:
+    if check_count("The number of reasons", count, 1) > MOST_REASONS:
+        raise InputError(f"The number of reasons may be at most {MOST_REASONS}.")
+
+
 def _lookup(texts: Sequence[str | None], places: pl.Series) -> pl.Series:
     return pl.Series(texts, dtype=pl.Enum([text for text in dict.fromkeys(texts) if text is not None])).gather(places)
 
@@ -65,27 +87,23 @@ def _by_place(features: Sequence[Feature], by_slot: Callable[[Feature], Mapping[
 def reasons(
     model: AdditiveModel, rows: SlottedRows, count: int, part: Score, means: Floats, adverse: str | None
 ) -> pl.DataFrame:
-    if check_count("The number of reasons", count, 1) > MOST_REASONS:
-        raise InputError(f"The number of reasons may be at most {MOST_REASONS}.")
+    check_reason_count(count)
     table = rows.table
     features, nothing = model.features, np.broadcast_to(np.nan, table.rows)
     numbers = [each.numbers_in(table[each.name]) if each.kind == "number" else nothing for each in features]
     (rules, coef, owners), added = part.rule_shares, part.slope_shares(table)
-    side = 1.0 if high_is_bad(model, adverse) else -1.0
     places, found = np.empty((count, table.rows), dtype=np.uint32), np.empty((2, count, table.rows))
     _kernels.top_costs(
         rows.slots,
         numbers,
         rules.words,
-        side * coef,
+        as_costs(model, adverse, coef),
         owners,
-        None if added is None else side * added,
-        side * means,
+        None if added is None else as_costs(model, adverse, added),
+        baseline_costs(model, part, means, adverse),
         places,
         found,
     )
-    if model.points:
-        found[0] /= abs(model.points.unit)
 
     names = _by_place(features, lambda feature: dict.fromkeys(range(256), feature.name))
     lines = _by_place(features, part.slot_texts)

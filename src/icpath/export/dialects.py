@@ -19,6 +19,9 @@ class Dialect:
         A NaN that equals itself, if a column can hold one.
     layout : {"nested", "lateral", "repeated"}
         How an output refers to the score, while all the table's columns are selected too.
+    fence : str
+        Ends a subquery whose expressions would otherwise be worked out again wherever they are used.
+    text_type : str
     """
 
     double = "DOUBLE PRECISION"
@@ -27,6 +30,8 @@ class Dialect:
     nan: str | None = "CAST('NaN' AS DOUBLE PRECISION)"
     minus_infinity = "CAST('-Infinity' AS DOUBLE PRECISION)"
     layout = "nested"
+    fence = ""
+    text_type = "VARCHAR"
 
     def as_stored(self, name: str) -> bytes:
         """What two names share if the database takes them for the same."""
@@ -61,6 +66,7 @@ class Dialect:
 
 class _SQLite(Dialect):
     double, nan, minus_infinity, layout = "REAL", None, "-9e999", "repeated"
+    fence = "\nLIMIT -1 OFFSET 0"
     # Its date functions round to the millisecond, so the fraction of a second is read apart.
     date = (
         "((STRFTIME('%s', SUBSTR({0}, 1, 19) || LTRIM(SUBSTR({0}, 20), '.0123456789')) * 1000000"
@@ -94,7 +100,7 @@ class _DuckDB(Dialect):
 class _Postgres(Dialect):
     date = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)"
     duration = date.format("CAST(CAST({0} AS TEXT) AS INTERVAL)")  # through text, to take times and seconds too
-    layout = "lateral"
+    layout, fence = "lateral", "\nOFFSET 0"
 
     def as_stored(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -114,7 +120,7 @@ class _Spark(Dialect):
         " CAST(CAST(CAST({0} AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP))) / 1e6)"
     )
     duration = "CAST(CAST({0} AS DECIMAL(25, 6)) AS DOUBLE)"
-    layout = "lateral"
+    layout, text_type = "lateral", "STRING"
 
     def name(self, name: str) -> str:
         if "\0" in name or "${" in name or not name:

@@ -3,15 +3,18 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from icpath.errors import InputError, check_choice
 from icpath.export.edits import to_edits
 from icpath.export.onnx import to_onnx
 from icpath.export.pmml import to_pmml
 from icpath.export.python import to_python
+from icpath.export.reasons import ranking_of
 from icpath.export.sql import to_sql
 from icpath.export.tables import to_csv, to_markdown
 from icpath.rule_model import RuleModel, unwrap
+from icpath.tables.columns import Level
 from icpath.tables.output import replacing
 
 _WRITERS = {
@@ -48,6 +51,11 @@ def export_model(
     dialect: str | None = None,
     table: str | None = None,
     keep: Sequence[str] | None = None,
+    reasons: int | None = None,
+    cutoff: float | None = None,
+    reference: Any = None,
+    adverse: str | None = None,
+    label: Level | None = None,
 ) -> str | bytes:
     """The model in a form that scores without icpath, and alike. An unseen value gets no warning there.
 
@@ -66,6 +74,11 @@ def export_model(
     keep : list of str, optional
         For SQL, the columns to select beside the outputs. The default is all, unless one of the
         model's own is named like an output.
+    reasons : int, optional
+        For SQL and Python, also give so many ranked reasons, under the names that `RuleModel.reasons` uses:
+        ``reason_k`` and ``reason_k_cost``, and any ``reason_k_label`` and ``reason_k_code``.
+    cutoff, reference, adverse, label : optional
+        As for `RuleModel.reasons`. Of the reference rows, the export holds only each feature's mean.
 
     Returns
     -------
@@ -76,11 +89,19 @@ def export_model(
     suffix = "" if path is None else Path(path).suffix.lower()
     if suffix in _KNOWN_SUFFIXES and suffix not in _SUFFIXES[to]:
         raise InputError(f"The format is {to}, but the file's name ends in {suffix}. End it in {_SUFFIXES[to][0]}.")
+    if to != "sql" and (dialect, table, keep) != (None, None, None):
+        raise InputError(f"dialect, table and keep apply only to SQL, not to {to}.")
+    if reasons and to not in ("sql", "python"):
+        raise InputError(f"Reasons can be exported to SQL and Python, but not to {to}.")
+    ranking = None if reasons in (None, 0) else ranking_of(additive, reasons, cutoff, reference, adverse, label)
+    if not ranking and any(each is not None for each in (cutoff, reference, adverse, label)):
+        raise InputError("cutoff, reference, adverse and label apply only with reasons.")
     result: str | bytes
     if to == "sql":
-        result = to_sql(additive, dialect or "postgres", table or "data", [keep] if isinstance(keep, str) else keep)
-    elif (dialect, table, keep) != (None, None, None):
-        raise InputError(f"dialect, table and keep apply only to SQL, not to {to}.")
+        kept = [keep] if isinstance(keep, str) else keep
+        result = to_sql(additive, dialect or "postgres", table or "data", kept, ranking)
+    elif to == "python":
+        result = to_python(additive, ranking)
     else:
         result = _WRITERS[to](additive)  # type: ignore[assignment]
     if path is not None:

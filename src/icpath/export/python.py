@@ -1,6 +1,7 @@
 """A model as a Python module that needs only the standard library."""
 
 from icpath.export.formulas import formulas, has_long_levels
+from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
@@ -56,18 +57,11 @@ _HELPERS = {
 }
 
 
-def to_python(model: AdditiveModel) -> str:
+def to_python(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     sums, following = formulas(model)
     lines = ["def outputs(row):", '    """Everything that the model says of one row, by name."""', "    out = {}"]
     for name, formula in sums.items():
-        lines += ["", f"    total = {formula.operands[0]!r}"]
-        for term in formula.operands[1:]:
-            if isinstance(term, Lookup):
-                lines += _branches(term, "total +=")
-            else:
-                lookups = {each: f"part_{number}" for number, each in enumerate(_lookups(term), 1)}
-                lines += [line for each, name in lookups.items() for line in _branches(each, f"{name} =")] or [""]
-                lines.append(f"    total += {_expression(term, lookups)}")
+        lines += _total(formula)
         lines += ["", f"    out[{name!r}] = total"]
     lines += [f"    out[{name!r}] = {_expression(formula, {})}" for name, formula in following.items()]
     if len(sums) > 1:
@@ -76,10 +70,48 @@ def to_python(model: AdditiveModel) -> str:
     elif model.classes:
         test = "<" if model.pos_label == model.classes[0] else ">"
         lines.append(f"    out['prediction'] = {model.classes[1]!r} if out['score'] {test} 0 else {model.classes[0]!r}")
+    lines += ["    out.update(reasons(row))"] * bool(ranking)
     lines += ["    return out", "", "", "def score(row):", "    return outputs(row)['score']"]
+    lines += _reasons(ranking) if ranking else []
     body = "\n".join(lines)
     helpers = [f"def {name}(value):{code}" for name, code in _HELPERS.items() if f"{name}(" in body]
     return "\n\n".join([_HEAD, *helpers, body]) + "\n"
+
+
+def _total(formula: Apply) -> list[str]:
+    """Statements that leave a sum in `total`."""
+    lines = ["", f"    total = {formula.operands[0]!r}"]
+    for term in formula.operands[1:]:
+        if isinstance(term, Lookup):
+            lines += _branches(term, "total +=")
+        else:
+            lookups = {each: f"part_{number}" for number, each in enumerate(_lookups(term), 1)}
+            lines += [line for each, name in lookups.items() for line in _branches(each, f"{name} =")] or [""]
+            lines.append(f"    total += {_expression(term, lookups)}")
+    return lines
+
+
+def _reasons(ranking: Ranking) -> list[str]:
+    about = '    """The features that cost one row the most, worst first. Ties go to the earlier feature."""'
+    lines = ["", "", "def reasons(row):", about, "    found = []"]
+    for reason in ranking.reasons:
+        lines += _total(reason.cost)
+        entry = f"'feature': {reason.feature.name!r}, 'cost': total"
+        if isinstance(reason.wording, Lookup):
+            lines += _branches(reason.wording, "place =")
+            entry += f", **{reason.wordings!r}[place]"
+        else:
+            entry += "".join(f", {kind!r}: {text!r}" for kind, text in reason.wordings[0].items())
+        lines.append(f"    found.append({{{entry}}})")
+    return [
+        *lines,
+        "",
+        "    worst = sorted((each for each in found if each['cost'] > 0), key=lambda each: -each['cost'])",
+        f"    worst += [{{}}] * {ranking.count}",
+        "    return {",
+        *(f"        {name!r}: worst[{rank - 1}].get({kind!r})," for name, (rank, kind) in ranking.outputs.items()),
+        "    }",
+    ]
 
 
 def _branches(lookup: Lookup, assignment: str) -> list[str]:

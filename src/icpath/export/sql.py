@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from icpath.errors import InputError, check_choice, listed
 from icpath.export.dialects import DIALECTS, Dialect, dialect_for
 from icpath.export.formulas import LARGEST_EXPONENT, formulas, has_long_levels
+from icpath.export.reasons import Ranking, Reason
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
@@ -13,11 +14,14 @@ from icpath.tables.columns import Level
 _LONGEST_SUM = 100  # engines limit the depth of an expression, and a chain of sums is as deep as it is long
 
 
-def to_sql(model: AdditiveModel, dialect: str, table: str, keep: Sequence[str] | None) -> str:
+def to_sql(
+    model: AdditiveModel, dialect: str, table: str, keep: Sequence[str] | None, ranking: Ranking | None = None
+) -> str:
     check_choice("The dialect", dialect, DIALECTS)
     spelling = dialect_for(dialect, table)
     writer, (sums, following) = _Writer(model, spelling), formulas(model)
-    outputs = [*sums, *following]
+    ranker = ranking and _Ranker(ranking, writer, spelling)
+    outputs = [*sums, *following, *(ranking.outputs if ranking else ())]
     for names in (dict.fromkeys(model.columns), outputs):
         if len(set(map(spelling.as_stored, names))) < len(names):
             raise InputError(f"{dialect} cannot tell all of these names apart: {listed(names)}.")
@@ -27,26 +31,43 @@ def to_sql(model: AdditiveModel, dialect: str, table: str, keep: Sequence[str] |
     selects_all = keep is None and not clashing
     carried = [spelling.all_columns(outputs)] if selects_all else [writer.column(name) for name in keep or ()]
     source = f"FROM {spelling.table(table)} AS t"
-    totals = {name: writer.named(writer.total(each, whole=name == "points"), name) for name, each in sums.items()}
+    totals = [writer.named(writer.total(each, whole=name == "points"), name) for name, each in sums.items()]
     results = [writer.named(writer.formula(each), name) for name, each in following.items()]
+    reasons = [writer.named(each, name) for name, each in ranker.outputs.items()] if ranker else []
 
-    if not following:
-        return f"{_select(*carried, *totals.values())}\n{source}\n"
+    if not following and not ranker:
+        return f"{_select(*carried, *totals)}\n{source}\n"
     # The table may have a score of its own, which s."score" must never mean. So s holds none of its columns.
     if selects_all and spelling.layout == "lateral":
-        return f"{_select(*carried, 's.*', *results)}\n{source}, LATERAL (\n{_select(*totals.values())}\n) AS s\n"
+        joined = f"{source}, LATERAL (\n{_select(*totals)}\n) AS s"
+        if ranker:
+            joined += f", LATERAL (\n{_select(*reasons)}\n{ranker.source()}\n) AS r"
+        return f"{_select(*carried, 's.*', *results, *['r.*'] * bool(ranker))}\n{joined}\n"
     if selects_all and spelling.layout == "repeated":
-        again = _select(*totals.values())
-        results = [
-            writer.named(f"(SELECT {writer.formula(each)} FROM (\n{again}\n) AS s)", name)
-            for name, each in following.items()
-        ]
-        return f"{_select(*carried, *totals.values(), *results)}\n{source}\n"
-    return f"{_select('s.*', *results)}\nFROM (\n{_select(*carried, *totals.values())}\n{source}\n) AS s\n"
+        again = [(name, writer.formula(each), _from(_select(*totals))) for name, each in following.items()]
+        again += [(name, each, ranker.source()) for name, each in ranker.outputs.items()] if ranker else []
+        results = [writer.named(f"(SELECT {each} {own})", name) for name, each, own in again]
+        return f"{_select(*carried, *totals, *results)}\n{source}\n"
+    if not ranker:
+        return f"{_select('s.*', *results)}\n{_from(_select(*carried, *totals), source)}\n"
+    passed = [f"s.{spelling.name(name)}" for name in (*(keep or ()), *sums)]
+    if selects_all:
+        passed = [f"s.* EXCLUDE ({', '.join(ranker.helpers)})" if ranker.helpers else "s.*"]
+    return f"{_select(*passed, *results, *reasons)}\n{ranker.source([*carried, *totals], source)}\n"
 
 
 def _select(*items: str) -> str:
     return "SELECT\n  " + ",\n  ".join(items)
+
+
+def _from(*lines: str) -> str:
+    return "\n".join(["FROM (", *filter(None, lines), ") AS s"])
+
+
+def _sum(terms: list[str], joint: str) -> str:
+    while len(terms) > _LONGEST_SUM:
+        terms = ["(" + joint.join(terms[at : at + _LONGEST_SUM]) + ")" for at in range(0, len(terms), _LONGEST_SUM)]
+    return joint.join(terms)
 
 
 class _Writer:
@@ -124,9 +145,59 @@ class _Writer:
         return self.number(formula)
 
     def total(self, formula: Apply, *, whole: bool) -> str:
-        terms = list(map(self.formula, formula.operands))
-        while len(terms) > _LONGEST_SUM:
-            terms = [
-                "(" + "\n    + ".join(terms[at : at + _LONGEST_SUM]) + ")" for at in range(0, len(terms), _LONGEST_SUM)
-            ]
-        return "CAST(\n    " + "\n    + ".join(terms) + f"\n  AS {'BIGINT' if whole else self._dialect.double})"
+        terms = _sum(list(map(self.formula, formula.operands)), "\n    + ")
+        return f"CAST(\n    {terms}\n  AS {'BIGINT' if whole else self._dialect.double})"
+
+
+class _Ranker:
+    """Reasons in three layers of plain SELECT, which every database has: each feature's cost, its rank, the outputs."""
+
+    def __init__(self, ranking: Ranking, writer: _Writer, dialect: Dialect) -> None:
+        self._writer, self._dialect, self._reasons = writer, dialect, dict(enumerate(ranking.reasons, 1))
+        self._costs: dict[str, str] = {}
+        for place, reason in self._reasons.items():
+            self._costs[self._helper("cost", place)] = writer.total(reason.cost, whole=False)
+            if isinstance(reason.wording, Lookup):
+                self._costs[self._helper("wording", place)] = writer.lookup(reason.wording)
+        self._ranks = {self._helper("rank", place): self._rank(place) for place in self._reasons}
+        self.helpers = [*self._costs, *self._ranks]
+        self.outputs = {name: self._output(*each) for name, each in ranking.outputs.items()}
+
+    def source(self, carried: Sequence[str] = (), table: str = "") -> str:
+        """The FROM clause of the outputs. Without a table, it refers to the row of an outer query."""
+        costs, ranks = ([f"{each} AS {name}" for name, each in own.items()] for own in (self._costs, self._ranks))
+        first = _select(*[*carried, *costs] or ["1 AS one"])
+        inner = _from(f"{first}\n{table}".rstrip() + self._dialect.fence)
+        return _from(_select("s.*", *ranks), inner + self._dialect.fence)
+
+    def _helper(self, kind: str, place: int) -> str:
+        return self._dialect.name(f"icpath {kind} {place}")
+
+    def _rank(self, place: int) -> str:
+        """One more than the number of features that come before it. NULL if it costs nothing."""
+        own = f"s.{self._helper('cost', place)}"
+        ahead = [
+            f"CASE WHEN s.{self._helper('cost', other)} {'>=' if other < place else '>'} {own} THEN 1 ELSE 0 END"
+            for other in self._reasons
+            if other != place
+        ]
+        count = _sum(["1", *ahead], "\n    + ")
+        return f"CASE WHEN {own} > 0 THEN {count}\n  END"
+
+    def _output(self, rank: int, kind: str) -> str:
+        if not self._reasons:
+            return f"CAST(NULL AS {self._dialect.double if kind == 'cost' else self._dialect.text_type})"
+        whens = (
+            f"\n    WHEN s.{self._helper('rank', place)} = {rank} THEN {self._value(place, reason, kind)}"
+            for place, reason in self._reasons.items()
+        )
+        return f"CASE{''.join(whens)}\n  END"
+
+    def _value(self, place: int, reason: Reason, kind: str) -> str:
+        if kind == "cost":
+            return f"s.{self._helper('cost', place)}"
+        texts = [self._writer.level(each.get(kind, reason.feature.name)) for each in reason.wordings]
+        if len(set(texts)) == 1:
+            return texts[0]
+        whens = " ".join(f"WHEN {at} THEN {text}" for at, text in enumerate(texts))
+        return f"CASE s.{self._helper('wording', place)} {whens} END"
