@@ -187,9 +187,9 @@ def in_onnx(model, frame):
     return _unsuffixed(dict(zip((each.name for each in session.get_outputs()), session.run(None, feeds), strict=True)))
 
 
-def in_pmml(reader, model, frame):
+def in_pmml(reader, model, frame, **options):
     """`reader` is PyPMML's `Model`."""
-    evaluator = reader.fromString(export_model(model, "pmml"))
+    evaluator = reader.fromString(export_model(model, "pmml", **options))
     rows = [
         {
             name: value if isinstance(value, str | bool) else float(value)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import itertools
 import math
 from pathlib import Path
 
@@ -247,3 +248,12 @@ def random_ramps(seed, direction="auto", rows=600, **options):
         max_rules=8, slopes=True, directions={"a": direction}, special_values={"c": [-1]}, **options
     )
     return estimator.fit(X, y.to_numpy()).model_, X, y.to_numpy()
+
+
+@functools.cache
+def tied():
+    """A card whose features z, a and m have the same points and shares, and the eight cases of them."""
+    cases = pl.DataFrame(list(itertools.product([0, 1], repeat=3)), schema=["z", "a", "m"], orient="row")
+    rows = pl.concat([cases] * 100)
+    y = np.repeat(np.arange(100), 8) < np.array([10, 25, 50, 75])[rows.sum_horizontal().to_numpy()]
+    return icpath.scorecard(icpath.ICPRuleClassifier().fit(rows, y).model_, rows, y), cases

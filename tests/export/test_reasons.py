@@ -1,27 +1,15 @@
 """Exported reasons are those of `RuleModel.reasons`, on the real engines."""
 
-import functools
 import itertools
 import sqlite3
 
-import numpy as np
 import polars as pl
 import pytest
 import samples
 import sqlglot
 from engines import PLACE, assert_reasons_alike, assert_scores_alike, in_duckdb
 
-import icpath
 from icpath import InputError, export_model
-
-
-@functools.cache
-def tied():
-    """A card whose features z, a and m have the same points and shares, and the eight cases of them."""
-    cases = pl.DataFrame(list(itertools.product([0, 1], repeat=3)), schema=["z", "a", "m"], orient="row")
-    rows = pl.concat([cases] * 100)
-    y = np.repeat(np.arange(100), 8) < np.array([10, 25, 50, 75])[rows.sum_horizontal().to_numpy()]
-    return icpath.scorecard(icpath.ICPRuleClassifier().fit(rows, y).model_, rows, y), cases
 
 
 @pytest.mark.parametrize("kind", ["card_presented", "bedside", "awkward", "ramp_pairs", "linear", "hinge", "empty"])
@@ -34,7 +22,7 @@ def test_each_kind_of_model_gives_its_reasons(kind, ranking_engine):
 
 
 def test_ties_go_to_the_earlier_feature_and_no_cost_is_no_reason(ranking_engine):
-    card, cases = tied()
+    card, cases = samples.tied()
     assert card.reasons(cases).select("^reason_._cost$").row(-1) == (card.reasons(cases)["reason_1_cost"][-1],) * 3
     found = ranking_engine(card, cases, reasons=4)
     assert [list(found[f"reason_{rank}"])[-1] for rank in (1, 2, 3)] == list(card.features)
@@ -67,7 +55,7 @@ def test_the_options_of_reasons_are_followed(kind, options, ranking_engine):
 
 @pytest.mark.parametrize("dialect", ["snowflake", "redshift"])
 def test_the_warehouses_mean_the_same_when_translated_back(dialect):
-    card, cases = tied()
+    card, cases = samples.tied()
     query = export_model(
         card, "sql", dialect=dialect, table='"my rows"' if dialect == "snowflake" else "my rows", reasons=3
     )
@@ -76,7 +64,7 @@ def test_the_warehouses_mean_the_same_when_translated_back(dialect):
 
 
 def test_the_command_takes_the_options_of_predict(command):
-    card, cases = tied()
+    card, cases = samples.tied()
     card.save("card.json")
     cases[:3].write_csv("others.csv")
     query = command("export", "card.json", "--to=sql", "--dialect=sqlite", "--reasons=1", "--reference=others.csv").out
@@ -92,4 +80,4 @@ def test_options_that_would_do_nothing_are_refused():
         ({"to": "sql", "reasons": 1, "keep": ["reason_1"]}, "an output has that name"),
     ]:
         with pytest.raises(InputError, match=message):
-            export_model(tied()[0], **options)
+            export_model(samples.tied()[0], **options)

@@ -31,7 +31,7 @@ def export(
         list[str] | None, Option(metavar="COLUMN", help="A column for the SQL to select, in place of all. Repeatable.")
     ] = None,
     reasons: Annotated[
-        int | None, Option(metavar="N", help="Also give each row's N worst features, in SQL or Python.")
+        int | None, Option(metavar="N", help="Also give each row's N worst features, in SQL, Python or a card's PMML.")
     ] = None,
     cutoff: Annotated[
         float | None,

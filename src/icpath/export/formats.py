@@ -1,31 +1,32 @@
 """The one way in to every export."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from icpath.errors import InputError, check_choice
+from icpath.errors import InputError, check_choice, warn
 from icpath.export.edits import to_edits
 from icpath.export.onnx import to_onnx
-from icpath.export.pmml import to_pmml
+from icpath.export.pmml import is_scorecard, to_pmml
+from icpath.export.pmml_scorecard import check_codes
 from icpath.export.python import to_python
-from icpath.export.reasons import ranking_of
+from icpath.export.reasons import Ranking, ranking_of
 from icpath.export.sql import to_sql
 from icpath.export.tables import to_csv, to_markdown
+from icpath.model.additive import AdditiveModel
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
 from icpath.tables.output import replacing
 
-_WRITERS = {
-    "python": to_python,
+_WRITERS: dict[str, Callable[[AdditiveModel], str | bytes]] = {
     "onnx": to_onnx,
-    "pmml": to_pmml,
     "csv": to_csv,
     "markdown": to_markdown,
     "edits": to_edits,
 }
-FORMATS = ("sql", *_WRITERS)
+FORMATS = ("sql", "python", "pmml", *_WRITERS)
+_USUAL_REASONS = 4  # the most that an adverse-action notice customarily gives
 _SUFFIXES = {
     "sql": [".sql"],
     "python": [".py"],
@@ -76,7 +77,8 @@ def export_model(
         model's own is named like an output.
     reasons : int, optional
         For SQL and Python, also give so many ranked reasons, under the names that `RuleModel.reasons` uses:
-        ``reason_k`` and ``reason_k_cost``, and any ``reason_k_label`` and ``reason_k_code``.
+        ``reason_k`` and ``reason_k_cost``, and any ``reason_k_label`` and ``reason_k_code``. A points model in
+        PMML gives only the codes, and four of them unless this says otherwise.
     cutoff, reference, adverse, label : optional
         As for `RuleModel.reasons`. Of the reference rows, the export holds only each feature's mean.
 
@@ -91,20 +93,36 @@ def export_model(
         raise InputError(f"The format is {to}, but the file's name ends in {suffix}. End it in {_SUFFIXES[to][0]}.")
     if to != "sql" and (dialect, table, keep) != (None, None, None):
         raise InputError(f"dialect, table and keep apply only to SQL, not to {to}.")
-    if reasons and to not in ("sql", "python"):
-        raise InputError(f"Reasons can be exported to SQL and Python, but not to {to}.")
-    ranking = None if reasons in (None, 0) else ranking_of(additive, reasons, cutoff, reference, adverse, label)
-    if not ranking and any(each is not None for each in (cutoff, reference, adverse, label)):
-        raise InputError("cutoff, reference, adverse and label apply only with reasons.")
+    ranking = _ranking(additive, to, reasons, cutoff, reference, adverse, label)
     result: str | bytes
     if to == "sql":
         kept = [keep] if isinstance(keep, str) else keep
         result = to_sql(additive, dialect or "postgres", table or "data", kept, ranking)
-    elif to == "python":
-        result = to_python(additive, ranking)
+    elif to in ("python", "pmml"):
+        result = (to_python if to == "python" else to_pmml)(additive, ranking)
     else:
-        result = _WRITERS[to](additive)  # type: ignore[assignment]
+        result = _WRITERS[to](additive)
     if path is not None:
         with replacing(path) as stream:
             stream.write(result.encode() if isinstance(result, str) else result)
     return result
+
+
+def _ranking(model: AdditiveModel, to: str, count: int | None, *options: Any) -> Ranking | None:
+    is_card, has_options = to == "pmml" and is_scorecard(model), any(each is not None for each in options)
+    if count and not is_card and to not in ("sql", "python"):
+        raise InputError(f"Reasons can be exported to SQL, Python and a points model's PMML, but not to {to} here.")
+    if count == 0 or (count is None and not is_card):
+        if has_options:
+            raise InputError("cutoff, reference, adverse and label apply only with reasons.")
+        return None
+    try:
+        ranking = ranking_of(model, _USUAL_REASONS if count is None else count, *options)
+        if is_card:
+            check_codes(ranking)
+    except InputError as error:
+        if count is not None or has_options:
+            raise
+        warn(f"The scorecard is exported without reason codes. {error}")
+        return None
+    return ranking

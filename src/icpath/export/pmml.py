@@ -1,24 +1,30 @@
-"""A model as PMML 4.4: a regression on derived fields. Dates are seconds since 1970, and durations seconds."""
+"""A model as PMML 4.4: a Scorecard, or a regression on derived fields. Dates and durations are in seconds."""
 
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from icpath.errors import InputError
 from icpath.export.formulas import check_levels_fit_floats, formulas, unused_name
-from icpath.export.pmml_expressions import expression
+from icpath.export.pmml_expressions import NUMBER, expression
+from icpath.export.pmml_scorecard import Card
+from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.formulas import Result
 from icpath.version import __version__
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_NUMBER = {"optype": "continuous", "dataType": "double"}
 _TYPES = {
     "text": {"optype": "categorical", "dataType": "string"},
     "boolean": {"optype": "categorical", "dataType": "boolean"},
 }
 
 
-def to_pmml(model: AdditiveModel) -> str:
+def is_scorecard(model: AdditiveModel) -> bool:
+    """A Scorecard needs at least one characteristic."""
+    return bool(model.points and model.features)
+
+
+def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     check_levels_fit_floats(model, "PMML")
     sums, following = formulas(model)
     columns = list(dict.fromkeys(model.columns))
@@ -32,30 +38,32 @@ def to_pmml(model: AdditiveModel) -> str:
     dictionary = SubElement(root, "DataDictionary")
     kinds = {feature.name: feature.value_type for feature in model.features}
     for name in [*columns, names["target"]]:
-        field = SubElement(dictionary, "DataField", {"name": name, **_TYPES.get(kinds.get(name, ""), _NUMBER)})
+        field = SubElement(dictionary, "DataField", {"name": name, **_TYPES.get(kinds.get(name, ""), NUMBER)})
         if name in columns and kinds.get(name) not in _TYPES:
             SubElement(field, "Value", value="NaN", property="missing")
     derived = SubElement(root, "TransformationDictionary")
-    for name, formula in sums.items():
-        SubElement(derived, "DerivedField", {"name": sum_fields[name], **_NUMBER}).append(
-            expression(formula, sum_fields)
-        )
-
-    regression = SubElement(root, "RegressionModel", functionName="regression")
-    schema, output = SubElement(regression, "MiningSchema"), SubElement(regression, "Output")
+    card = Card(model, ranking, derived) if is_scorecard(model) else None
+    body = SubElement(root, "Scorecard" if card else "RegressionModel", functionName="regression")
+    schema, output = SubElement(body, "MiningSchema"), SubElement(body, "Output")
     for name in columns:
         SubElement(schema, "MiningField", name=name, invalidValueTreatment="returnInvalid")
     SubElement(schema, "MiningField", name=names["target"], usageType="target")
-    for name, result in ({name: Result(name) for name in sums} | following).items():
-        SubElement(output, "OutputField", {"name": names[name], "feature": "transformedValue", **_NUMBER}).append(
-            expression(result, sum_fields)
-        )
-    SubElement(
-        SubElement(regression, "RegressionTable", intercept="0"),
-        "NumericPredictor",
-        name=next(iter(sum_fields.values())),
-        coefficient="1",
-    )
+    if card:
+        sum_fields = {"points": names["points"]}
+        SubElement(output, "OutputField", {"name": names["points"], "feature": "predictedValue", **NUMBER})
+        body.attrib |= card.attributes
+        body.append(card.characteristics())
+    else:
+        following = {name: Result(name) for name in sums} | following
+        for name, formula in sums.items():
+            field = SubElement(derived, "DerivedField", {"name": sum_fields[name], **NUMBER})
+            field.append(expression(formula, sum_fields))
+        table = SubElement(body, "RegressionTable", intercept="0")
+        SubElement(table, "NumericPredictor", name=next(iter(sum_fields.values())), coefficient="1")
+    for name, result in following.items():
+        field = SubElement(output, "OutputField", {"name": names[name], "feature": "transformedValue", **NUMBER})
+        field.append(expression(result, sum_fields))
+    output.extend(card.reason_outputs() if card else ())
 
     indent(root)
     text = tostring(root, encoding="unicode")

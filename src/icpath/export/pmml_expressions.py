@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
 from icpath.tables.columns import Level
 
+NUMBER = {"optype": "continuous", "dataType": "double"}
 _PLAIN_TEXT = re.compile(r"[^&<>\s]+( [^&<>\s]+)*")
 
 

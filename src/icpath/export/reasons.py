@@ -21,6 +21,8 @@ class Reason:
 
     Attributes
     ----------
+    baseline : float
+        The cost from which its own is measured.
     cost : Apply
         A sum that starts with the negated baseline, and adds in the order in which `RuleModel.reasons` does.
     wordings : tuple of dict
@@ -30,6 +32,7 @@ class Reason:
     """
 
     feature: Feature
+    baseline: float
     cost: Apply
     wordings: tuple[dict[str, str], ...]
     wording: Lookup | int
@@ -66,7 +69,7 @@ def ranking_of(
     shares = as_costs(model, adverse, part.coef / [len(term.features) for term in part.terms])
     terms = [changed(term, coef=share) for term, share in zip(part.terms, shares.tolist(), strict=True)]
     reasons = (
-        Reason(feature, _cost(part, feature, terms, mean), *_wordings(part, feature, kinds))
+        Reason(feature, mean, _cost(part, feature, terms, mean), *_wordings(part, feature, kinds))
         for feature, mean in zip(model.features, means.tolist(), strict=True)
     )
     return Ranking(int(count), tuple(reasons), float(np.sign(as_costs(model, adverse, np.ones(1))[0])), kinds)
