@@ -16,7 +16,7 @@ from icpath.errors import InputError
 def export(
     *,
     model_path: flags.Model,
-    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv or markdown.")],
+    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, markdown or xlsx.")],
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The default is standard output.")
     ] = None,
@@ -50,8 +50,8 @@ def export(
     from icpath.rule_model import load, unwrap
 
     check_output(output, [model_path, reference])
-    if to == "onnx" and output is None and sys.stdout.isatty():
-        raise InputError("ONNX is binary. Name a file with -o.")
+    if to in ("onnx", "xlsx") and output is None and sys.stdout.isatty():
+        raise InputError(f"The format {to} is binary. Name a file with -o.")
     model = load(model_path)
     result = export_model(
         model,

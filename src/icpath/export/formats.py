@@ -14,6 +14,7 @@ from icpath.export.python import to_python
 from icpath.export.reasons import Ranking, ranking_of
 from icpath.export.sql import to_sql
 from icpath.export.tables import to_csv, to_markdown
+from icpath.export.workbook import to_workbook
 from icpath.model.additive import AdditiveModel
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
@@ -24,6 +25,7 @@ _WRITERS: dict[str, Callable[[AdditiveModel], str | bytes]] = {
     "csv": to_csv,
     "markdown": to_markdown,
     "edits": to_edits,
+    "xlsx": to_workbook,
 }
 FORMATS = ("sql", "python", "pmml", *_WRITERS)
 _USUAL_REASONS = 4  # the most that an adverse-action notice customarily gives
@@ -35,10 +37,11 @@ _SUFFIXES = {
     "csv": [".csv"],
     "markdown": [".md", ".markdown"],
     "edits": [".json"],
+    "xlsx": [".xlsx"],
 }
 # A program would take a file with one of these for what it is not. Any other suffix, such as .txt, promises nothing.
 _KNOWN_SUFFIXES = {suffix for own in _SUFFIXES.values() for suffix in own} | {
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".tsv", ".parquet", ".feather", ".arrow", ".sas7bdat", ".dta", ".sav"),
+    *(".xlsm", ".xlsb", ".xls", ".ods", ".tsv", ".parquet", ".feather", ".arrow", ".sas7bdat", ".dta", ".sav"),
     *(".json", ".html", ".htm", ".pdf", ".docx", ".ipynb", ".pkl", ".pickle", ".db", ".sqlite", ".duckdb"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip"),
 }
@@ -63,8 +66,9 @@ def export_model(
     Parameters
     ----------
     model : RuleModel
-    to : {"sql", "python", "onnx", "pmml", "csv", "markdown", "edits"}
+    to : {"sql", "python", "onnx", "pmml", "csv", "markdown", "xlsx", "edits"}
         "edits" is no model, but the list of its edits, for `refit` to replay.
+        A workbook holds the table, the record of changes and a calculator. `import_table` reads it back.
     path : path, optional
         Also write it to this file. A suffix that belongs to another format is refused.
     dialect : str, default="postgres"
@@ -84,7 +88,7 @@ def export_model(
 
     Returns
     -------
-    str, or bytes for ONNX
+    str, or bytes for ONNX and a workbook
     """
     additive = unwrap(model)
     check_choice("The format", to, FORMATS)

@@ -92,6 +92,12 @@ def as_frame(model: AdditiveModel) -> "pl.DataFrame":
     return pl.DataFrame(records(model), schema_overrides=kinds, infer_schema_length=None)
 
 
+def kind_text(model: AdditiveModel) -> str:
+    if model.points:
+        return "Scorecard for" if model.points.kind == "scorecard" else "Bedside score for"
+    return "Linear model of" if model.is_linear else "Tariff for" if model.target.link.multiplies else "Rule model of"
+
+
 def meaning(model: AdditiveModel, part: Score) -> str:
     """One sentence on what the numbers add up to."""
     target, name = model.target, name_text(model.target.name)

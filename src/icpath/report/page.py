@@ -10,10 +10,9 @@ from typing import Any
 
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, import_extra
-from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.risks import check_cutoff
-from icpath.model.table import cost_text, notes, risk_cells, sections
+from icpath.model.table import cost_text, kind_text, notes, risk_cells, sections
 from icpath.report import chapters
 from icpath.report.chapters import Block
 from icpath.report.lines import line_blocks
@@ -112,14 +111,8 @@ def write_report(
     )
     environment.filters |= {"cell": cell_text, "name": name_text, "cost": cost_text}
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    title = title or f"{_kind_text(data.model)} {name_text(data.model.target.name)}"
+    title = title or f"{kind_text(data.model)} {name_text(data.model.target.name)}"
     write_text(path, template.render(content, title=title, fingerprint=fingerprint(model)))
-
-
-def _kind_text(model: AdditiveModel) -> str:
-    if model.points:
-        return "Scorecard for" if model.points.kind == "scorecard" else "Bedside score for"
-    return "Linear model of" if model.is_linear else "Tariff for" if model.target.link.multiplies else "Rule model of"
 
 
 def _check_validation(validation: Validation | None, model: RuleModel) -> None:

@@ -23,10 +23,13 @@ MOST_BYTES = 64 * 2**20
 MOST_DEPTH = 32
 
 
-def write(model: AdditiveModel, path: str | os.PathLike[str]) -> None:
+def document_of(model: AdditiveModel) -> dict[str, Any]:
     content = content_of(model)
-    document = {"format": FORMAT, "format_version": VERSION, "checksum": checksum(content), "model": content}
-    text = _indented(document, "") + "\n"
+    return {"format": FORMAT, "format_version": VERSION, "checksum": checksum(content), "model": content}
+
+
+def write(model: AdditiveModel, path: str | os.PathLike[str]) -> None:
+    text = _indented(document_of(model), "") + "\n"
     if len(text.encode(errors="backslashreplace")) > MOST_BYTES:
         raise InputError(f"The model would take more than {MOST_BYTES // 2**20} MiB, the most that a model file may.")
     write_text(path, text)
