@@ -150,6 +150,8 @@ def read_labelled(
     opened: Callable[[TableFile], object] | None = None,
 ) -> tuple[pl.DataFrame, str | None, str | None]:
     """The rows that have a target, or with `keeps_all` all, and the names of the target's and weights' columns."""
+    if needed:
+        models[0].require("outcomes")
     frame, name, found_weight = read_rows(models, path, reading, target, weight, others, opened)
     if name is None and not needed:
         return frame, None, weight

@@ -19,6 +19,8 @@ from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
 
 def outputs(model: AdditiveModel, scores: Floats) -> dict[str, Any]:
     """Everything that a model says of rows with these scores, by column."""
+    if "scale" in model.lacks:
+        return {"points": model.points_of(scores)} if model.points else {"score": scores}
     found: dict[str, Any] = {
         "prediction": pl.Series(model.classes).gather(model.class_indices(scores))
         if model.classes

@@ -52,6 +52,7 @@ def _lines_spread(part: Score, feature: Feature) -> float:
 
 def importances(model: AdditiveModel, parts: Sequence[Score]) -> pl.DataFrame:
     """A feature's mean absolute deviation over its merged lines, plus its share of that of each other term."""
+    model.require("rows")
     spread = dict.fromkeys(model.names, 0.0)
     for part in parts:
         for name, feature in part.features.items():

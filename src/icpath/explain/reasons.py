@@ -29,6 +29,8 @@ FINEST_POINT = 2.0**-30  # costs in points are multiples of this
 def high_is_bad(model: AdditiveModel, adverse: str | None) -> bool:
     """Of the score, which a scorecard's points run against."""
     if adverse is None:
+        if "scale" in model.lacks:
+            raise InputError("The table was imported without a scale. Say with adverse which end is the bad one.")
         return True
     check_choice("adverse", adverse, ("high", "low"))
     return (adverse == "high") != bool(model.points and model.points.unit < 0)
@@ -41,6 +43,8 @@ def baseline(model: AdditiveModel, part: Score, cutoff: float | None, reference:
             raise InputError(
                 "Reasons against a cut-off need reference rows, among which to find those who just pass it."
             )
+        if "rows" in model.lacks:
+            raise InputError("The table was imported without rows, so reasons need reference rows to compare with.")
         return np.array(list(training_means(part).values()))
     rows = model.rows_of(reference)
     if cutoff is not None:

@@ -40,6 +40,12 @@ def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]
         total = Apply("+", tuple(chances.values()))
         return sums, {name: chance / total for name, chance in chances.items() if link.gives_probabilities}
     part = model.parts[0]
+    if "scale" in model.lacks:
+        return (
+            ({"points": _sum(model, part)}, {"score": Result("points")})
+            if model.points
+            else ({"score": _sum(model, part)}, {})
+        )
     if points := model.points:
         score = part.intercept + points.unit * (Result("points") + -points.base)
         return {"points": _sum(model, part)}, {"score": score, "probability": link.formula(score, exp)}

@@ -67,7 +67,7 @@ def to_python(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     if len(sums) > 1:
         scores = ", ".join(f"{label!r}: out[{name!r}]" for label, name in zip(model.classes, sums, strict=True))
         lines += [f"    out['score'] = {{{scores}}}", "    out['prediction'] = max(out['score'], key=out['score'].get)"]
-    elif model.classes:
+    elif model.classes and "scale" not in model.lacks:
         test = "<" if model.pos_label == model.classes[0] else ">"
         lines.append(f"    out['prediction'] = {model.classes[1]!r} if out['score'] {test} 0 else {model.classes[0]!r}")
     lines += ["    out.update(reasons(row))"] * bool(ranking)

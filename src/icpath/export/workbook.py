@@ -23,7 +23,7 @@ from icpath.export.workbook_table import (
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.risks import risks
-from icpath.model.table import kind_text, meaning, notes
+from icpath.model.table import kind_text, meaning, notes, share_of
 from icpath.storage import files
 
 MOST_LINES, MOST_LEVELS = 10_000, 100_000
@@ -68,11 +68,11 @@ def _write_table(sheet: Sheet, model: AdditiveModel, lines: Sequence[ShownLine])
     sides = {title: {"align": "left", "indent": 1} if title in _TEXTS else {"align": "right"} for title in titles}
     for column, title in enumerate(titles):
         sheet.put(HEADER_ROW, column, title, **HEADING, **sides[title])
-    total, previous = model.training.tally.weight, None
+    previous = None
     for shown in lines:
         tally, rate = shown.line.tally, titles[titles.index("rows") + 1]
         cells: dict[str, Content] = {**shown.texts, **shown.words, heading: shown.value, UPPER_END: shown.end}
-        cells |= {"rows": tally.weight / total if total else None, rate: tally.rate(shown.part.index)}
+        cells |= {"rows": share_of(model, shown.line), rate: tally.rate(shown.part.index)}
         value = "0" if model.points else _number_format(shown.value, is_exact=shown.line.is_per_unit)
         formats = dict.fromkeys(_TEXTS, "@") | {heading: value, UPPER_END: _number_format(shown.end)}
         for title in ("rows", rate):

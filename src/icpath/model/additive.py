@@ -35,6 +35,12 @@ from icpath.tables.frames import Table, as_table, is_from, positional_names
 from icpath.version import __version__
 
 ON_UNSEEN = ("warn", "error", "ignore")
+# What an imported table may come without, and the cure.
+_CURES = {
+    "scale": "so the risk that goes with a total is not known. Import it with labelled rows, or with its scale",
+    "outcomes": "so it knows no target or classes. Import it with labelled rows",
+    "rows": "so it is not known how many fall on each line. Import it with labelled rows",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +117,19 @@ class AdditiveModel:
         return dict(json.loads(self.settings_json))
 
     @cached_property
+    def lacks(self) -> frozenset[str]:
+        """Those of "scale", "outcomes" and "rows" that an imported table came without."""
+        stated = self.settings.get("lacks")
+        return frozenset([*(stated if isinstance(stated, list) else ()), *["rows"] * (not self.training.tally.weight)])
+
+    def require(self, *needs: str) -> None:
+        for need in needs:
+            if need in self.lacks:
+                raise InputError(
+                    f"This model's table was imported without {'a ' * (need == 'scale')}{need}, {_CURES[need]}."
+                )
+
+    @cached_property
     def parts(self) -> tuple[Score, ...]:
         own = [tuple(term for term in self.terms if term.label == label) for label in self.target.labels]
         found = enumerate(zip(self.target.labels, self.intercepts, own, strict=True))
@@ -178,12 +197,14 @@ class AdditiveModel:
         return np.asarray(np.array(self.classes)[self.class_indices(scores)])
 
     def class_indices(self, scores: Floats) -> Array:
+        self.require("scale")
         if scores.ndim == 2:
             return np.asarray(scores.argmax(axis=1))
         # An exact tie goes to the first class, as it does in the probabilities.
         return (scores < 0 if self.pos_label == self.classes[0] else scores > 0).astype(np.intp)
 
     def probabilities(self, scores: Floats) -> Floats:
+        self.require("scale")
         return class_probabilities(-scores if scores.ndim == 1 and self.pos_label == self.classes[0] else scores)
 
     @property

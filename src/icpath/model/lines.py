@@ -96,7 +96,8 @@ def slots_text(feature: Feature, slots: Sequence[int], *, is_sloped: bool = Fals
         return f"{name_text(feature.name)} is missing"
     levels, is_date = slot_levels(feature, slots), feature.kind == "date"
     if first >= feature.n_main:
-        kind = "special" if feature.tallies[first].weight else "special, no data"
+        is_empty = not feature.tallies[first].weight and any(tally.weight for tally in feature.tallies)
+        kind = "special, no data" if is_empty else "special"
         return f"{levels_text(feature.name, levels)} ({kind})"
     if feature.is_numeric:
         low, high = slot_bounds(feature, slots)

@@ -79,6 +79,7 @@ def _line_place(model: AdditiveModel, name: str, value: Any, purpose: str) -> Pl
 
 def _largest(model: AdditiveModel, feature: Feature) -> Place:
     """A place on the line with the most exposure, or rows. If that line slopes, the median."""
+    model.require("rows")
     merged = [term for part in model.parts for term in part.merged_on(feature.name)]
     volumes = [tally.exposure for tally in feature.tallies]
     line = max(slot_groups(feature, merged), key=lambda slots: sum(volumes[slot] for slot in slots))

@@ -86,7 +86,8 @@ class Training:
     ----------
     rows : int
     checksum : float
-        The unweighted sum of the target, which helps to know those rows again.
+        The unweighted sum of the target, which helps to know those rows again. It is -1 for the rows that
+        came with an imported table, which was not fitted on them.
     tally : Tally
     width : int or None
         The number of columns, if they had no names.
@@ -241,7 +242,7 @@ class Points:
     loss_before, loss_after : float
         The mean log loss on the rows given, before and after rounding.
     base_score, base_odds, pdo : float or None
-        A scorecard's scale.
+        A scorecard's scale. An imported table may have none, and its score is then its points.
     max_points : int or None
         A bedside score's limit on each rule.
     uncertainty : tuple of float

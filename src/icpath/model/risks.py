@@ -21,6 +21,7 @@ class Risk(NamedTuple):
 
 def risks(model: AdditiveModel) -> list[Risk]:
     """For each total that the lines of a points model can reach, or lie between."""
+    model.require("scale")
     scale, (part,), inverse = model.points, model.parts, model.target.link.inverse
     assert scale is not None
     ends: dict[Any, list[int]] = {}

@@ -36,6 +36,10 @@ def points_of(model: AdditiveModel, line: Line) -> int:
     return round(line.score / model.points.unit) if line.features else model.base_points
 
 
+def share_of(model: AdditiveModel, line: Line) -> float | None:
+    return None if "rows" in model.lacks else line.tally.weight / model.training.tally.weight
+
+
 def records(model: AdditiveModel) -> list[dict[str, Any]]:
     rows = []
     for part in model.parts:
@@ -46,8 +50,11 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
                 row["points"] = points_of(model, line)
             if model.target.link.multiplies:
                 row["multiplier"] = math.exp(min(line.score, 700))
-            share = line.tally.weight / model.training.tally.weight
-            row |= {"share": share, "rate": line.tally.rate(part.index), "takes_unseen": line.takes_unseen}
+            row |= {
+                "share": share_of(model, line),
+                "rate": line.tally.rate(part.index),
+                "takes_unseen": line.takes_unseen,
+            }
             rows.append(row | _extent(model, line) | _wording(part, line))
     return rows
 
@@ -88,7 +95,7 @@ def as_frame(model: AdditiveModel) -> "pl.DataFrame":
 
     kinds: dict[str, Any] = {"feature": pl.String, "levels": pl.String}
     kinds |= dict.fromkeys(model.presentation.kinds_of_wording, pl.String)
-    kinds |= dict.fromkeys(["rate", "lower", "upper", *["slope"] * model.has_ramps], pl.Float64)
+    kinds |= dict.fromkeys(["share", "rate", "lower", "upper", *["slope"] * model.has_ramps], pl.Float64)
     return pl.DataFrame(records(model), schema_overrides=kinds, infer_schema_length=None)
 
 
@@ -101,6 +108,8 @@ def kind_text(model: AdditiveModel) -> str:
 def meaning(model: AdditiveModel, part: Score) -> str:
     """One sentence on what the numbers add up to."""
     target, name = model.target, name_text(model.target.name)
+    if "scale" in model.lacks:
+        return f"Add the {'points' if model.points else 'scores'} that apply. The risk that goes with a total is not known."
     offset = ""
     for each in model.offsets:
         column = name_text(each.column)
@@ -111,6 +120,7 @@ def meaning(model: AdditiveModel, part: Score) -> str:
         return f"{verb} that apply{offset}{',' if offset else ''} predicts {target.loss.predicted(name)}."
     label = target.pos_label if part.label is None else part.label
     event = f"{name} = {level_text('' if label is None else label)}"
+    event = "the event" if "outcomes" in model.lacks else event
     if model.points:
         return (
             f"Add the points that apply. More points mean a {'lower' if model.points.unit < 0 else 'higher'} risk of "
@@ -191,7 +201,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
                 f"The {count:,} levels of {name_text(feature.name)} were banded by their own outcomes. So the bands' "
                 "rates overstate their differences, and their lines are shrunk to what is credible."
             )
-        elif feature.rare:
+        elif feature.rare and "imported" not in model.settings:
             found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
     found += [
         f"Left out, {each.reason}{':' * (each.reason != BARRED)} {listed(each.features, 12)}."
@@ -202,14 +212,19 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
     if len(model.parts) > 1 and model.target.link.gives_probabilities:
         found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")
     if points := model.points:
-        if points.kind == "scorecard":
+        if points.pdo:
             found.append(
                 f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against, "
-                f"and each {points.pdo:g} more double them."
+                f"and each {abs(points.pdo):g} more {'double' if points.pdo > 0 else 'halve'} them."
             )
         if points.uncertainty:
             found.append("The intervals take the points as given, and do not allow for their choice from these rows.")
-        found.append(f"Rounding to points moved the log loss from {points.loss_before:.4f} to {points.loss_after:.4f}.")
+        if points.loss_after:  # imported points were never rounded
+            found.append(
+                f"Rounding to points moved the log loss from {points.loss_before:.4f} to {points.loss_after:.4f}."
+            )
+    if "rows" in model.lacks:
+        found.append("The table was imported without rows, so the lines' shares and rates are not known.")
     return found + [change_text(change) for change in model.changes if with_changes]
 
 
@@ -286,7 +301,7 @@ def sections(model: AdditiveModel) -> list[Section]:
         for line in lines:
             value = _value_text(model, line, scale)
             rate = rate_text(model, line.tally.rate(part.index), rate_scale)
-            share = percent_text(line.tally.weight / model.training.tally.weight)
+            share = percent_text(share_of(model, line))
             is_base = not line.features and (model.points or model.target.link.multiplies)
             text = "base" if is_base else line_text(model, line)
             words = (name_text(each) if each else "" for each in _wording(part, line).values())

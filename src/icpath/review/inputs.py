@@ -18,6 +18,7 @@ _PLACE = "\0place"  # a name that no column of a user's has
 
 
 def labelled_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> LabelledRows:
+    model.require("outcomes", "rows")
     table = model.table_of(X)
     if not table.rows:
         raise InputError("X has no rows.")

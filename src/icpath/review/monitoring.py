@@ -90,6 +90,7 @@ def monitor_rows(
     model: AdditiveModel, X: Any, y: Any, sample_weight: Any, by: Any, every: str | None, *, is_audited: bool = False
 ) -> Monitoring:
     """If the same rows have been audited, the checks of them all together are not made again."""
+    model.require("rows")
     table = model.table_of(X)
     if not table.rows:
         raise InputError("X has no rows, so there is nothing to monitor. Check the source of the data.")

@@ -30,7 +30,7 @@ def check_model(model: AdditiveModel) -> None:
     )
     _require(len(model.intercepts) == scores, "the intercepts do not match the classes")
     _check_tally(training.tally, scores)
-    _require(training.tally.weight > 0, "the training rows have no weight")
+    _require(training.tally.weight > 0 or not training.rows, "the training rows have no weight")
     _check_bands(training.bands)
     _require(len(set(model.columns)) == len(model.columns), "a column is named twice")
     _require(
@@ -63,7 +63,9 @@ def check_model(model: AdditiveModel) -> None:
         )
         scale = (points.base_score, points.base_odds, points.pdo)
         _require(
-            None not in scale if points.kind == "scorecard" else points.kind == "bedside" and points.max_points,
+            (None not in scale or "scale" in model.lacks)
+            if points.kind == "scorecard"
+            else points.kind == "bedside" and points.max_points,
             "the points' scale is wrong",
         )
         _require(len(points.uncertainty) in (0, 3), "the points' uncertainty is wrong")

@@ -2,7 +2,10 @@
 
 import math
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
+from typing import Any
 
 import polars as pl
 
@@ -12,14 +15,35 @@ from icpath.tables.options import Findings, cause_of
 from icpath.tables.records import Record
 
 
-def sheet_records(raw: bytes, sheet: str | None, findings: Findings) -> list[Record]:
-    """The named sheet, or else the one with the most cells."""
+@contextmanager
+def _opened(raw: bytes) -> Iterator[Any]:
     fastexcel = import_extra("fastexcel", "excel")
     try:
         parts = zipfile.ZipFile(BytesIO(raw)).infolist() if raw.startswith(b"PK") else []
         if sum(each.file_size for each in parts) > max(10**8, MOST_EXPANSION * len(raw)):
             raise InputError(f"It expands more than {MOST_EXPANSION} times, the limit for a workbook.")
-        book = fastexcel.read_excel(raw)
+        yield fastexcel.read_excel(raw)
+    except InputError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise InputError(f"It is not a workbook that can be read ({cause_of(error)}).") from None
+
+
+def sheet_names(raw: bytes) -> list[str]:
+    with _opened(raw) as book:
+        return list(book.sheet_names)
+
+
+def first_column(raw: bytes, sheet: str) -> int:
+    """The empty columns at a sheet's left, which its records leave out."""
+    with _opened(raw) as book:
+        columns = book.load_sheet(sheet, header_row=None, n_rows=1).selected_columns
+        return int(columns[0].absolute_index) if columns else 0
+
+
+def sheet_records(raw: bytes, sheet: str | None, findings: Findings) -> list[Record]:
+    """The named sheet, or else the one with the most cells."""
+    with _opened(raw) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("The sheet", sheet, book.sheet_names)
 
@@ -29,10 +53,6 @@ def sheet_records(raw: bytes, sheet: str | None, findings: Findings) -> list[Rec
         sheets = {name: load(name, "string") for name in ([sheet] if sheet else book.sheet_names)}
         chosen = max(sheets, key=lambda name: sum(column.count() for column in sheets[name]))
         numbers = load(chosen, "float")
-    except InputError:
-        raise
-    except (Exception, pl.exceptions.PanicException) as error:
-        raise InputError(f"It is not a workbook that can be read ({cause_of(error)}).") from None
     findings.note(f"sheet {chosen!r}" + (f" of {len(book.sheet_names)}" if len(book.sheet_names) > 1 else ""))
     return [
         Record(line, line, [_exact(text or "", number) for text, number in zip(texts, values, strict=True)])
