@@ -37,7 +37,7 @@ def sheet_names(raw: bytes) -> list[str]:
 def first_column(raw: bytes, sheet: str) -> int:
     """The empty columns at a sheet's left, which its records leave out."""
     with _opened(raw) as book:
-        columns = book.load_sheet(sheet, header_row=None, n_rows=1).selected_columns
+        columns = book.load_sheet(sheet, header_row=None, n_rows=1, dtypes="string").selected_columns
         return int(columns[0].absolute_index) if columns else 0
 
 
