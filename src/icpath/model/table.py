@@ -109,7 +109,7 @@ def meaning(model: AdditiveModel, part: Score) -> str:
     """One sentence on what the numbers add up to."""
     target, name = model.target, name_text(model.target.name)
     if "scale" in model.lacks:
-        return f"Add the {'points' if model.points else 'scores'} that apply. The risk that goes with a total is not known."
+        return f"Add the {'points' if model.points else 'scores'} that apply. The risk at each total is not known."
     offset = ""
     for each in model.offsets:
         column = name_text(each.column)
