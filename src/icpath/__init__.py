@@ -23,6 +23,7 @@ _HOMES = {
     "editing.refitting": ["refit"],
     "estimators.rules": ["ICPRuleClassifier", "ICPRuleRegressor"],
     "export.formats": ["export_model"],
+    "importing.tables": ["import_table"],
     "model.conditions": ["Condition"],
     "model.ramps": ["Ramp"],
     "model.terms": ["Rule"],
@@ -64,6 +65,7 @@ if typing.TYPE_CHECKING:
     )
     from icpath.estimators.rules import ICPRuleClassifier as ICPRuleClassifier, ICPRuleRegressor as ICPRuleRegressor
     from icpath.export.formats import export_model as export_model
+    from icpath.importing.tables import import_table as import_table
     from icpath.model.conditions import Condition as Condition
     from icpath.model.ramps import Ramp as Ramp
     from icpath.model.terms import Rule as Rule

@@ -133,3 +133,8 @@ def test_a_refused_export_leaves_the_old_file(tmp_path):
     with pytest.raises(InputError, match="32,767 characters"):
         export_model(model, "xlsx", path=path)
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_copy_that_libreoffice_saved_is_imported_as_the_same_model(kind, shown, folder):
+    assert icpath.import_table(folder / f"{kind} saved.xlsx") == samples.model(kind)

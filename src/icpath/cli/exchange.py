@@ -1,15 +1,24 @@
 """The commands that take a model to other programs, and bring one from them."""
 
+import re
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from icpath.cli import flags
+from icpath.cli.change import hand_over
 from icpath.cli.printing import check_output, say
 from icpath.cli.score import Adverse, Reference
-from icpath.errors import InputError
+from icpath.errors import InputError, warn_of_missing_targets
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from icpath.importing.sources import PointsTable
+    from icpath.tables.options import ReadOptions
 
 
 @flags.reads_table
@@ -70,3 +79,112 @@ def export(
         sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
     else:
         say(f"Saved as {output}.")
+
+
+@flags.reads_table
+def import_table(
+    *,
+    table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, or a plain table of points.")],
+    data: Annotated[str | None, Argument(metavar="[DATA]", help="Labelled rows, to count on each line.")] = None,
+    output: flags.Output = None,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
+    positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
+    base_score: Annotated[float | None, Option(metavar="X", help="The points at the base odds.")] = None,
+    base_odds: Annotated[float | None, Option(metavar="X", help="The odds against the event, to 1.")] = None,
+    pdo: Annotated[
+        float | None,
+        Option(metavar="X", help="The points that double those odds. By default a scale is fitted to DATA."),
+    ] = None,
+    closed: Annotated[
+        str | None, Option(metavar="SIDE", help="Where cells do not say: left puts 25 in 25-35, and right in 18-25.")
+    ] = None,
+    directions: Annotated[
+        list[str] | None, Option(metavar="FEATURE=WORD", help="How the risk must move, such as increasing. Repeatable.")
+    ] = None,
+    special_values: Annotated[
+        list[str] | None, Option(metavar="[FEATURE=]A,B", help="The codes of lines that say only special. Repeatable.")
+    ] = None,
+    categorical_features: Annotated[
+        list[str] | None, Option(metavar="FEATURE", help="A feature whose column holds text such as 18-25. Repeatable.")
+    ] = None,
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for edits that add terms.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
+    sample_weight: flags.Weight = None,
+    as_json: flags.AsJson = False,
+    reading: Any,
+) -> None:
+    """Make a model of an edited workbook, or of a table of points from elsewhere.
+
+    --sheet, --separator and --encoding describe TABLE, --decimal both files, and the other options on reading DATA.
+    """
+    from icpath.importing import tables
+    from icpath.model.records import Source
+    from icpath.rule_model import RuleModel, unwrap
+    from icpath.tables.options import ReadOptions, near_matches
+
+    check_output(output, [table, data])
+    own = {name: getattr(reading, name) for name in ("sheet", "separator", "encoding")}
+    found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal))
+    reading, frame, event = replace(reading, **dict.fromkeys(own)), None, positive
+    if data is not None:
+        frame, target, sample_weight = _labelled(found, data, reading, target, sample_weight)
+        event = positive and flags.level(positive, frame[target].unique())  # type: ignore[assignment]
+    elif replace(reading, decimal=None) != ReadOptions():
+        raise InputError(
+            "Of the options on reading, only --sheet, --separator, --encoding and --decimal apply without DATA."
+        )
+    written = {row.feature for row in found.rows} - {""}
+    near = near_matches(written, [] if frame is None else frame.columns)
+    names = [near.get(name, name) for name in written]
+    model = tables.import_table(
+        found,
+        frame,
+        target,
+        pos_label=event,
+        sample_weight=sample_weight,
+        base_score=base_score,
+        base_odds=base_odds,
+        pdo=pdo,
+        closed=closed,
+        directions=dict(flags.named("--directions", text, names, "=", "FEATURE=WORD") for text in directions or ()),
+        special_values=None if special_values is None else _codes(special_values, names),
+        categorical_features=flags.column_list("--categorical-features", categorical_features, names),
+        max_rules=max_rules,
+        reason=reason,
+    )
+    if frame is not None and unwrap(model).source is None and not found.saved:
+        model = RuleModel(replace(unwrap(model), source=Source(missing=reading.missing, sample_weight=sample_weight)))
+    hand_over(model, output, as_json)
+
+
+def _labelled(
+    table: "PointsTable", path: str, reading: "ReadOptions", target: str | None, weight: str | None
+) -> tuple["pl.DataFrame", str, str | None]:
+    from icpath.cli import inputs
+
+    if table.saved and "outcomes" not in table.saved.lacks:
+        frame, name, weight = inputs.read_labelled(
+            [table.saved], path, reading, target, weight, {row.feature for row in table.rows} - {""}
+        )
+        assert name is not None
+        return frame, name, weight
+    if target is None:
+        raise InputError("With DATA, name the outcome with --target.")
+    frame = inputs.read_whole(inputs.training_file(path, reading, target, weight))
+    target = flags.column("--target", target, frame.columns)
+    known = inputs.has_target(frame, target)
+    warn_of_missing_targets(target, frame.height - int(known.sum()))
+    return frame.filter(known), target, weight and flags.column("--sample-weight", weight, frame.columns)
+
+
+def _codes(given: list[str], names: list[str]) -> dict[str, list[Any]] | list[Any]:
+    def typed(text: str) -> list[Any]:
+        items = filter(None, map(str.strip, text.split(",")))
+        return [float(item) if re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+", item) else item for item in items]
+
+    if not any("=" in text for text in given):
+        return typed(",".join(given))
+    pairs = (
+        flags.named("--special-values", text, names, "=", "FEATURE=A,B each time, or else only A,B") for text in given
+    )
+    return {name: typed(text) for name, text in pairs}

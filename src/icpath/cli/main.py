@@ -74,6 +74,9 @@ for command in (
     exchange.export,
 ):
     app.command(short_help=command.__doc__)(_truthful(command))
+app.command("import", short_help=(exchange.import_table.__doc__ or "").partition("\n")[0])(
+    _truthful(exchange.import_table)
+)
 
 
 def _print_version(asked: bool) -> None:

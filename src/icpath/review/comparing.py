@@ -84,6 +84,9 @@ def compare(
         For two classes, shows who changes sides there. It is a score, or a number of points if either model has them.
     """
     earlier, later = first if isinstance(first, str) else unwrap(first), unwrap(second)
+    for one, other in [(later, earlier), (earlier, later)]:
+        if not isinstance(one, str) and (isinstance(other, str) or "outcomes" not in other.lacks):
+            one.require("outcomes")
     lines = None if isinstance(earlier, str) else compare_lines(earlier, later)
     # A column is judged as the second model would be, but has no points.
     models = replace(later, points=None) if isinstance(earlier, str) else earlier, later

@@ -1,0 +1,1 @@
+"""Tables of points, from a workbook or from elsewhere, as models."""

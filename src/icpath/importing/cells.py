@@ -1,0 +1,133 @@
+"""A table of points as rows of cells, each of which knows where it is."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from icpath.errors import InputError, listed
+from icpath.export.workbook_table import EDIT_REASON, UPPER_END
+from icpath.tables.options import folded
+from icpath.tables.output import inert
+
+# The headings that a column may have. Of several columns for one role, that with the earliest heading counts.
+_HEADINGS = {
+    "feature": ("feature", "variable", "characteristic", "predictor", "factor", "risk factor", "field", "attribute"),
+    "line": (
+        *("line", "range or levels", "range levels", "range", "bin", "band", "attribute", "interval", "condition"),
+        *("levels", "level", "category", "values", "value", "group", "class"),
+    ),
+    "levels": ("levels", "level", "category"),
+    "lower": ("lower", "from", "min", "low", "lower bound"),
+    "upper": ("upper", "to", "max", "high", "upper bound"),
+    "value": ("points", "point", "pts", "scorecard points", "score points", "partial score", "score", "multiplier"),
+    "end": (UPPER_END,),
+    "class": ("class",),
+    "label": ("label",),
+    "code": ("code", "reason code"),
+    "reason": (EDIT_REASON,),
+    "count": ("count",),
+    "takes_unseen": ("takes unseen",),
+}
+_BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
+_NOTHING = ("", "-", "na", "n/a", "nan", "all")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`place` is such as "cell C7"."""
+
+    place: str
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.place} ({listed([self.text])})" if self.text else self.place
+
+    def error(self, problem: str, kind: type[InputError] = InputError) -> InputError:
+        return kind(f"{str(self)[0].upper()}{str(self)[1:]} {problem}")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One line of the table. `feature` is "" for the base, and is carried down into empty cells, as `label` is."""
+
+    feature: str
+    label: str
+    cells: dict[str, Cell]
+
+    def text(self, role: str) -> str:
+        return self.cells[role].text if role in self.cells else ""
+
+    @property
+    def line(self) -> Cell:
+        """The cell that says which values it takes."""
+        own = [self.cells[role] for role in ("line", "levels", "lower", "upper") if role in self.cells]
+        return next((cell for cell in own if cell.text), own[0])
+
+
+def cell_of(place: str, text: str) -> Cell:
+    """Without the apostrophe that keeps text from being run as a formula."""
+    text = text.strip()
+    return Cell(place, text[1:] if text and inert(text[1:]) == text else text)
+
+
+def _heading(cell: Cell) -> str:
+    return re.sub(r"[\s_/]+", " ", folded(cell.text)).removesuffix(" name")
+
+
+def _roles(cells: Sequence[Cell]) -> dict[str, int] | None:
+    """The column of each role, if these cells are the header."""
+    names, found = list(map(_heading, cells)), dict[str, int]()
+    for role, options in _HEADINGS.items():
+        free = (at for name in options for at, own in enumerate(names) if own == name and at not in found.values())
+        if (at := next(free, None)) is not None:
+            found[role] = at
+    if not ({"feature", "value"} <= found.keys() and ("line" in found or {"lower", "upper"} <= found.keys())):
+        return None
+    for at in found.values():
+        if names[at] in names[at + 1 :]:
+            raise cells[names.index(names[at], at + 1)].error(f"repeats the heading of {cells[at].place}. Keep one.")
+    return found
+
+
+def has_header(grid: Sequence[Sequence[Cell]]) -> bool:
+    return any(map(_roles, grid))
+
+
+def rows_of(grid: Sequence[Sequence[Cell]]) -> tuple[dict[str, Cell], list[Row]]:
+    """The headings by role, and the lines under them. All rows of the grid are equally long."""
+    for at, cells in enumerate(grid):
+        if roles := _roles(cells):
+            if not (rows := list(_lines(grid[at + 1 :], roles, list(map(_heading, cells))))):
+                raise InputError("The table has no lines under its header.")
+            return {role: cells[column] for role, column in roles.items()}, rows
+    raise InputError(
+        "No row names the columns. The table needs the headings feature, range and points, or such as variable, "
+        "bin and score. In place of range it may have from and to."
+    )
+
+
+def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int], header: list[str]) -> Iterator[Row]:
+    feature = label = ""
+    for cells in grid:
+        own = {role: cells[at] for role, at in roles.items()}
+        row, name = Row("", "", own), own["feature"].text
+        first = next((cell.text for cell in cells if cell.text), "#")
+        is_comment = first.startswith(("#", "//")) and not own["value"].text
+        if is_comment or list(map(_heading, cells)) == header:
+            continue
+        label, line = row.text("class") or label, folded(row.line.text)
+        if (folded(name) in _BASES and line in _NOTHING + _BASES) or (not name and line in _BASES):
+            if not name and feature and line in _BASES[:2] and "reason" not in roles:
+                raise row.line.error(f"may be the base or a level of {feature!r}. Write which in the feature's column.")
+            feature = ""
+        elif not line and not own["value"].text:  # a feature's name above its lines, or a remark
+            feature = name or feature
+            continue
+        elif not (feature := name or feature):
+            raise own["feature"].error("is empty, but must name the feature.")
+        elif not line:
+            raise row.line.error(
+                f"is empty, but must give the range or the levels of {feature!r}, or say missing. "
+                "If these points are for every row, call the feature base."
+            )
+        yield Row(feature, label, own)

@@ -1,0 +1,56 @@
+"""What labelled rows add to an imported table: the counts of its lines, and its loss."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from icpath.editing.labelled import LabelledRows
+from icpath.model.additive import AdditiveModel
+from icpath.model.neutral import without_neutral
+from icpath.model.summaries import Bands, Tally
+from icpath.model.terms import changed
+from icpath.selection.assembly import SCORE_BANDS, bands_of
+from icpath.solver.matrix_rows import MatrixRows
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The user's rows, as they were given."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+
+    def labelled(self, model: AdditiveModel) -> LabelledRows:
+        return LabelledRows.of(model, self.X, self.y, self.sample_weight).reweighted()
+
+    def mean_loss(self, model: AdditiveModel) -> float:
+        data, total = self.labelled(model), 0.0
+        for part, matrix, marginals in zip(model.parts, data.matrices, data.all_marginals, strict=True):
+            rows = MatrixRows(matrix, *data.binned.response(marginals.task), data.batch.offset, model.target.loss)
+            total += rows.place(part.coef, part.intercept).loss / marginals.total_weight
+        return total
+
+
+def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:
+    """With these rows as those that reasons and monitoring compare with. No value changes."""
+    data = sample.labelled(without_neutral(model))
+    # With every coefficient 1, since a term at 0 would be dropped.
+    tallied = data.with_values([np.ones(len(part.terms)) for part in data.model.parts], model.intercepts, snap=False)
+    summaries = {(term.text, term.label): term.summary for term in tallied.terms}
+    terms = tuple(changed(term, summary=summaries.get((term.text, term.label))) for term in model.terms)
+    scores = model.parts[model.target.leading].values(data.rows)
+    bands = bands_of(scores, data.batch.weight, SCORE_BANDS)
+    training = replace(tallied.training, checksum=model.training.checksum, bands=bands)
+    return replace(model, terms=terms, features=tallied.features, training=training)
+
+
+def uncounted(model: AdditiveModel) -> AdditiveModel:
+    nothing = Tally(0.0, 0.0, (0.0,) * len(model.parts))
+    features = tuple(replace(each, tallies=(nothing,) * (each.missing_slot + 1)) for each in model.features)
+    terms = tuple(
+        changed(term, summary=replace(term.summary, tally=nothing)) if term.summary else term for term in model.terms
+    )
+    training = replace(model.training, rows=0, tally=nothing, bands=Bands())
+    return replace(model, terms=terms, features=features, training=training)

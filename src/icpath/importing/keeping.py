@@ -1,0 +1,96 @@
+"""A model's constraints after an edit in its workbook. Each is checked, or restated so that refits keep the edit."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from icpath.editing.constraints import model_constraints
+from icpath.errors import ConstraintError
+from icpath.importing.cells import Cell
+from icpath.importing.counting import Sample
+from icpath.importing.rules import part_of
+from icpath.model.additive import AdditiveModel
+from icpath.model.features import Feature
+from icpath.model.neutral import without_neutral
+from icpath.model.places import place_in, slot_at
+from icpath.model.records import KeptLines, Limits, PinnedLine
+from icpath.model.shapes import keeps_shape
+from icpath.model.summaries import Tally
+from icpath.model.terms import Rule, Term, rule_mask
+from icpath.solver.region import Region, constraint_name
+from icpath.tables.columns import Level
+
+
+def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -> None:
+    """`cell` is the edit that is blamed."""
+    model, limits = without_neutral(model), model.limits
+
+    def broken(what: str) -> Exception:
+        return cell.error(f"breaks {what}.", ConstraintError)
+
+    for feature in model.features:
+        if not keeps_shape(feature, model.terms, model.pos_label):
+            raise broken(f"the direction {feature.direction!r} of {feature.name!r}")
+    if limits.max_rules is not None and (size := max(len(part.terms) for part in model.parts)) > limits.max_rules:
+        raise broken(f"max_rules={limits.max_rules}, since it makes {size} terms. Give a larger max_rules")
+    if limits.max_features is not None and len(model.features) > limits.max_features:
+        raise broken(f"max_features={limits.max_features}")
+    if (scale := model.points) and scale.max_points:
+        sizes = [*(line.score for line in model.parts[0].lines), *(term.coef for term in model.terms)]
+        if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:
+            raise broken(f"max_points={scale.max_points}, in a line or in the step between two")
+    if limits.custom:
+        raise cell.error(
+            f"cannot be checked against {limits.custom[0]}, which a model cannot hold. Use refit.", ConstraintError
+        )
+    plain = Limits(limits.ridge, limits.ridge_decay, limits.max_rules, limits.max_features)
+    if replace(plain, stepped=limits.stepped, stepped_factor=limits.stepped_factor, kept=limits.kept) == limits:
+        return
+    if sample is None:
+        raise cell.error(
+            "can be checked against the model's constraints only on rows. Give the training rows.", ConstraintError
+        )
+    data = sample.labelled(model)
+    for part in model.parts:
+        for each in model_constraints(data, part, None, refitting=False):
+            if not Region(len(part.coef), [each]).allows(part.coef, np.zeros(len(part.coef))):
+                raise broken(constraint_name(each))
+
+
+def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequence[Collection[int]]) -> AdditiveModel:
+    """The lines with these slots are pinned at what they now show, and so are those that were pinned before."""
+    feature, part = model.feature(name), part_of(model, label)
+    own = [pin for pin in model.pins if (pin.feature, pin.label) == (name, label)]
+    pinned = {slot_at(feature, pin.at) for pin in own}
+    own += [PinnedLine(name, place_in(feature, min(slots)), 0.0, label) for slots in edited if pinned.isdisjoint(slots)]
+    against = (part.anchors[name].at,) if name in part.anchors else ()
+    own = [replace(pin, against=pin.against or against) for pin in own]
+    pins = [replace(pin, score=float(part.pin_factors(pin) @ part.coef)) for pin in own]
+    return replace(model, pins=(*(pin for pin in model.pins if (pin.feature, pin.label) != (name, label)), *pins))
+
+
+def with_kept_lines(model: AdditiveModel, name: str) -> AdditiveModel:
+    kept = (*(each for each in model.limits.kept if each.feature != name), KeptLines(name))
+    return replace(model, limits=replace(model.limits, kept=kept))
+
+
+def goes_against_base_rates(before: AdditiveModel, after: AdditiveModel, name: str) -> bool:
+    """Whether a feature whose direction is "auto" now has a term that this would forbid."""
+    feature, signs = after.feature(name), {(term.text, term.label): np.sign(term.coef) for term in before.terms}
+    return feature.direction == "auto" and any(
+        term.coef * signs.get((term.text, term.label), _base_rate_sign(feature, term, part.index)) < 0
+        for part in after.parts
+        for term in part.terms
+        if name in term.features
+    )
+
+
+def _base_rate_sign(feature: Feature, term: Term, index: int) -> float:
+    """0 if it is not known."""
+    if not (isinstance(term, Rule) and term.merges):
+        return 0.0
+    bits = rule_mask(feature, term)
+    sides = ([each for slot, each in enumerate(feature.tallies) if bits >> slot & 1 == side] for side in (1, 0))
+    inside, outside = (Tally.sum(own).rate(index) for own in sides)
+    return 0.0 if inside is None or outside is None else float(np.sign(inside - outside))

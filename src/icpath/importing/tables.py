@@ -1,0 +1,149 @@
+"""The one way in to every import."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from icpath.design.directions import direction_word
+from icpath.errors import InputError, check_choice, check_count
+from icpath.importing.amounts import decimal_mark
+from icpath.importing.counting import Sample
+from icpath.importing.edited import edited_model
+from icpath.importing.features import Conventions
+from icpath.importing.plain import plain_model
+from icpath.importing.scales import stated_scale
+from icpath.importing.sources import PointsTable, read_points
+from icpath.model.records import Change
+from icpath.rule_model import RuleModel
+from icpath.tables.columns import Level
+from icpath.tables.options import ReadOptions
+from icpath.threads import serial_blas
+
+
+def import_table(
+    table: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    pos_label: Level | None = None,
+    sample_weight: Any = None,
+    base_score: float | None = None,
+    base_odds: float | None = None,
+    pdo: float | None = None,
+    closed: str | None = None,
+    directions: Mapping[str, str] | None = None,
+    special_values: Mapping[str, Sequence[Any]] | Sequence[Any] | None = None,
+    categorical_features: Sequence[str] | None = None,
+    max_rules: int | None = None,
+    reason: str = "",
+    sheet: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> RuleModel:
+    """A model from the workbook that `export_model` wrote, edited or not, or from a plain table of points.
+
+    A plain table has a column each for the feature, its range or levels, and the points. Without rows it can be
+    scored and exported, but not reviewed or refitted. Without rows or a scale it gives no probabilities.
+
+    Parameters
+    ----------
+    table : path or frame
+        A workbook or delimited text; a pandas, polars or Arrow table; or a mapping of columns.
+    X, y, sample_weight : optional
+        Labelled rows, as for `fit`. They are counted on each line, and no points are fitted to them. For a
+        workbook they should be its training rows, on which each edit's cost is then measured.
+    pos_label : class label, optional
+        The event whose risk a plain table scores. It is needed unless the classes are 0 and 1.
+    base_score, base_odds, pdo : float, optional
+        A plain table's scale, as for `scorecard`; `pdo` is negative if more points mean more risk. By default
+        a scale is fitted to the rows.
+    closed : {"left", "right"}, optional
+        The end that a range holds, where the cells do not say. With "left", 25 is in 25-35 and not in 18-25.
+    directions : mapping, optional
+        For some of a plain table's features, how the risk must move. The table is checked, and refits keep to
+        it. The default is "free". Levels are taken in the table's order.
+    special_values : mapping or list, optional
+        The codes of the lines that say only "special": by feature, or one list for all.
+    categorical_features : list of str, optional
+        Features whose column holds levels such as "18-25", and not numbers. Rows show this by themselves.
+    max_rules : int, optional
+        A new budget, for edits to a workbook that add terms.
+    reason : str, optional
+        Recorded for the import, and for the edits that state none.
+    sheet, separator, decimal, encoding : str, optional
+        As for `read_table`.
+
+    Raises
+    ------
+    InputError
+        For a gap, an overlap or a cell that is ambiguous. The message names the cell.
+    ConstraintError
+        If the table breaks a declared direction, or another of the model's constraints.
+    """
+    if not isinstance(table, PointsTable):
+        table = points_in(table, ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet))
+    if X is None and any(each is not None for each in (y, pos_label, sample_weight)):
+        raise InputError("The target, its event and the weights apply only with rows.")
+    if closed is not None:
+        check_choice("closed", closed, ("left", "right"))
+    mark = table.decimal or decimal_mark(row.text(role) for row in table.rows for role in _numeric_roles(table))
+    names = [categorical_features] if isinstance(categorical_features, str) else categorical_features or ()
+    given = Conventions(mark, closed, _directions(directions), _codes(special_values), names)
+    sample, scale = None if X is None else Sample(X, y, sample_weight), stated_scale(base_score, base_odds, pdo)
+    saved = None if table.saved and "outcomes" in table.saved.lacks and (sample or scale) else table.saved
+    if saved is None and max_rules is not None:
+        raise InputError("max_rules applies only to a model's own workbook. A plain table has no budget.")
+    if saved and (scale or directions or special_values or pos_label not in (None, saved.pos_label)):
+        raise InputError(
+            "A model's own workbook brings its event, scale, directions and special codes. Leave them out."
+        )
+    if saved and max_rules not in (None, saved.limits.max_rules):
+        limits = replace(saved.limits, max_rules=check_count("max_rules", max_rules))
+        saved = replace(
+            saved, limits=limits, changes=(*saved.changes, Change(f"Set max_rules to {max_rules}.", reason))
+        )
+    with serial_blas:
+        if saved:
+            return RuleModel(edited_model(table, saved, given, sample, reason))
+        return RuleModel(plain_model(table, given, sample, pos_label, scale, reason))
+
+
+def points_in(source: Any, options: ReadOptions) -> PointsTable:
+    with _named_errors(source):
+        return read_points(source, options)
+
+
+@contextmanager
+def _named_errors(source: Any) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if not isinstance(source, str | os.PathLike):
+            raise
+        raise InputError(f"{os.fspath(source)}: {error}") from None
+
+
+def _numeric_roles(table: PointsTable) -> tuple[str, ...]:
+    """Those whose cells show the decimal mark. A workbook's own numbers always come with a point."""
+    return ("line",) if table.is_workbook else ("line", "lower", "upper", "value")
+
+
+def _directions(given: Any) -> dict[str, str]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"directions must map features to words such as 'increasing', not {given!r}.")
+    found = {name: direction_word(word) for name, word in (given or {}).items()}
+    if "auto" in found.values():
+        raise InputError("The direction 'auto' chooses lines, so an imported table cannot have it. Declare a shape.")
+    return found
+
+
+def _codes(given: Any) -> dict[str, list[Any]] | list[Any] | None:
+    def as_list(codes: Any) -> list[Any]:
+        return list(codes) if hasattr(codes, "__iter__") and not isinstance(codes, str) else [codes]
+
+    if isinstance(given, Mapping):
+        return {name: as_list(codes) for name, codes in given.items()}
+    return None if given is None else as_list(given)
