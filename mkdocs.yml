@@ -38,6 +38,7 @@ nav:
       - Validate a clinical score: how-to/clinical.md
       - Monitor and recalibrate: how-to/monitor.md
       - Export: how-to/export.md
+      - Import a table of points: how-to/import.md
       - Read files and frames: how-to/tables.md
       - Fit beyond memory: how-to/large.md
       - Fit a linear model: how-to/linear.md
