@@ -153,11 +153,9 @@ def test_pairs_keep_their_rows_when_their_features_lines_are_edited(tmp_path):
 
 
 def test_unseen_values_are_not_moved_where_a_pair_would_follow(tmp_path):
-    before = samples.model("regression")
-    book, lines = Book(before, tmp_path), before.table().filter(feature="branch")
-    starred = lines.filter("takes_unseen")["line"][0]
-    book.cell(starred, "line").value = starred
-    book.cell("branch in {7}", "line").value += " *"
+    book = Book(samples.model("regression"), tmp_path)
+    book.cell("age > 29", "line").value = "29 < age <= 60"
+    book.sheet.append(["age", "age > 60 *", 5])
     with pytest.raises(InputError, match="in pairs or other classes too"):
         book.read()
 
@@ -228,6 +226,19 @@ def test_other_constraints_hold(book, tmp_path):
         bounded.read()
     with pytest.raises(ConstraintError, match="breaks .*age"):
         bounded.read(ROWS)
+
+
+def test_limits_on_lines_hold(card, tmp_path):
+    limits = [icpath.Favour("age", lower=62), icpath.MinShare("age", rows=0.1)]
+    limited = icpath.refit(card, ROWS, changes=limits)
+    book = Book(limited, tmp_path)
+    book.cell("age <= 30", "points").value += 60
+    with pytest.raises(ConstraintError, match="breaks the rule that age from 62 up never scores worse"):
+        book.read(ROWS)
+    book = Book(limited, tmp_path)
+    book.cell("age <= 30", "line").value, book.cell("age > 30", "line").value = "age <= 20", "age > 20 *"
+    with pytest.raises(ConstraintError, match="least share of a line, in age <= 20"):
+        book.read(ROWS)
 
 
 def test_an_edit_against_the_base_rates_frees_the_feature_and_says_so(book):

@@ -84,6 +84,14 @@ def test_it_is_a_model_like_any_other(tmp_path):
         icpath.validate(model, LOANS)
 
 
+def test_its_lines_survive_a_refit_and_stay_frozen_beside_a_new_feature():
+    model = incumbent(**SCALE)
+    assert sorted(icpath.refit(model, LOANS).table()["line"]) == sorted(model.table()["line"])
+    wider = icpath.refit(model, LOANS, changes=[icpath.AddFeature("debt_ratio")], freeze=True)
+    before, after = (dict(each.table()[1:].select("line", "points").rows()) for each in (model, wider))
+    assert before.items() < after.items()
+
+
 def test_the_audit_judges_a_stated_scale_but_cannot_clear_a_fitted_one():
     def level(model):
         checks = icpath.audit(model, LOANS).checks

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def export(
     *,
     model_path: flags.Model,
-    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, markdown or xlsx.")],
+    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, markdown, xlsx or edits.")],
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The default is standard output.")
     ] = None,

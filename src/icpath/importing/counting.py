@@ -1,4 +1,4 @@
-"""What labelled rows add to an imported table: the counts of its lines, and its loss."""
+"""What labelled rows add to an imported table: the counts of its lines."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,6 @@ from icpath.model.neutral import without_neutral
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import changed
 from icpath.selection.assembly import SCORE_BANDS, bands_of
-from icpath.solver.matrix_rows import MatrixRows
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,6 @@ class Sample:
 
     def labelled(self, model: AdditiveModel) -> LabelledRows:
         return LabelledRows.of(model, self.X, self.y, self.sample_weight).reweighted()
-
-    def mean_loss(self, model: AdditiveModel) -> float:
-        data, total = self.labelled(model), 0.0
-        for part, matrix, marginals in zip(model.parts, data.matrices, data.all_marginals, strict=True):
-            rows = MatrixRows(matrix, *data.binned.response(marginals.task), data.batch.offset, model.target.loss)
-            total += rows.place(part.coef, part.intercept).loss / marginals.total_weight
-        return total
 
 
 def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:

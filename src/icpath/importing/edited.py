@@ -44,7 +44,11 @@ def edited_model(
             model, freed = _freed(before, model)
             if model.terms != before.terms:
                 check_constraints(model, cell, sample)
-            losses = [sample.mean_loss(each) for each in (before, model)] if sample and has_moved else [None, None]
+            losses = (
+                [sample.labelled(each).mean_loss() for each in (before, model)]
+                if sample and has_moved
+                else [None, None]
+            )
         if has_moved and not sample:
             model = replace(model, training=replace(model.training, bands=Bands()))
         whose = "" if block.label is None else f" for {level_text(block.label)}"

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from icpath.editing.constraints import model_constraints
+from icpath.editing.constraints import holds, model_constraints
+from icpath.editing.thin_lines import thin_lines
 from icpath.errors import ConstraintError
 from icpath.importing.cells import Cell
 from icpath.importing.counting import Sample
@@ -18,7 +19,7 @@ from icpath.model.records import KeptLines, Limits, PinnedLine
 from icpath.model.shapes import keeps_shape
 from icpath.model.summaries import Tally
 from icpath.model.terms import Rule, Term, rule_mask
-from icpath.solver.region import Region, constraint_name
+from icpath.solver.region import constraint_name
 from icpath.tables.columns import Level
 
 
@@ -51,10 +52,12 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
         raise cell.error(
             "can be checked against the model's constraints only on rows. Give the training rows.", ConstraintError
         )
+    if thin := next(thin_lines(model), None):
+        raise broken(f"the least share of a line, in {thin.text}")
     data = sample.labelled(model)
     for part in model.parts:
         for each in model_constraints(data, part, None, refitting=False):
-            if not Region(len(part.coef), [each]).allows(part.coef, np.zeros(len(part.coef))):
+            if not holds(each, part.coef):
                 raise broken(constraint_name(each))
 
 
