@@ -10,7 +10,7 @@ def on_page_markdown(markdown, **_):
     if "<!-- commands -->" not in markdown:
         return markdown
     sections = []
-    for name in (command.callback.__name__.replace("_", "-") for command in app.registered_commands):
+    for name in (each.name or each.callback.__name__.replace("_", "-") for each in app.registered_commands):
         with contextlib.redirect_stdout(io.StringIO()) as text:
             run([name, "--help"])
         sections.append(f"## {name}\n\n```text\n{text.getvalue()}```")
