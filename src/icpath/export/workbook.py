@@ -28,7 +28,7 @@ from icpath.storage import files
 
 MOST_LINES, MOST_LEVELS = 10_000, 100_000
 _CHUNK = 30_000  # characters of the saved model in one cell
-_WIDTHS = {"class": 12, "line": 46, "code": 9, EDIT_REASON: 18, UPPER_END: 14}
+_WIDTHS = {"class": 12, "code": 9, EDIT_REASON: 18, UPPER_END: 14}
 _TEXTS = ("class", "feature", "line", "label", "code", EDIT_REASON)
 _EDITING = (
     "The table may be edited: its values, cuts, levels, labels and codes. The calculator follows a new value at once, "
@@ -61,10 +61,11 @@ def to_workbook(model: AdditiveModel) -> bytes:
 def _write_table(sheet: Sheet, model: AdditiveModel, lines: Sequence[ShownLine]) -> None:
     titles, heading = headings(model), value_heading(model)
     widths = _WIDTHS | {"feature": min(32, max(10, *(len(each.texts["feature"]) + 3 for each in lines)))}
+    widths["line"] = min(48, max(24, *(len(each.texts["line"]) + 3 for each in lines)))
     widths["label"] = min(32, max(8, *(len(each.words["label"]) + 3 for each in lines)))
     sheet.widths(*(widths.get(title, 12) for title in titles))
     sheet.put(0, 0, f"{kind_text(model)} {name_text(model.target.name)}", **TITLE)
-    sheet.paragraph(1, len(titles), " ".join(meaning(model, part) for part in model.parts), 120)
+    sheet.paragraph(1, len(titles), " ".join(meaning(model, part) for part in model.parts), 100)
     sides = {title: {"align": "left", "indent": 1} if title in _TEXTS else {"align": "right"} for title in titles}
     for column, title in enumerate(titles):
         sheet.put(HEADER_ROW, column, title, **HEADING, **sides[title])
