@@ -39,6 +39,7 @@ from icpath.tables.frames import Table
 
 
 def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
+    model.require("outcomes")
     table, loss = model.table_of(X), model.target.loss
     y = model.target.name if y is None else y
     target = target_column(table[y] if isinstance(y, str) else y)

@@ -101,6 +101,7 @@ def recalibrate(
 
 def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float) -> tuple[float, str]:
     """What must be added to the score, and words for where it came from."""
+    model.require("scale", *["rows"] * (X is None))
     loss, link = model.target.loss, model.target.link
     if len(model.parts) > 1 or loss.quantile is not None:
         raise InputError("event_rate needs a model of two classes or of a mean. Recalibrate this one on outcomes.")
