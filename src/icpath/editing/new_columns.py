@@ -101,7 +101,10 @@ class NewColumn:
         is_numeric, total = isinstance(profile, NumberProfile), float(self.rows.fit_weight.sum())
         count = float(self.rows.weight.sum()) if model.training.weights_are_copies else batch.table.rows
         least = defaults.least_support(count) if (given := model.settings.get("min_support")) is None else given
-        cuts, closed = np.zeros(0) if is_numeric else None, model.settings.get("closed", "right")
+        closed = next(
+            (each.closed for each in model.features if each.is_numeric), model.settings.get("closed", "right")
+        )
+        cuts = np.zeros(0) if is_numeric else None
         feature = choose_bins(profile, self.special, cuts, least / count * total, defaults.MOST_NAMED_LEVELS, closed)
         (feature,) = StoredTypes.of(batch.table, [self.name]).features([feature])
         weights = np.bincount(find_slots([feature], batch.table)[0], self.rows.weight, feature.missing_slot + 1)
