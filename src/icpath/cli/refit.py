@@ -77,7 +77,7 @@ def refit(
     from icpath.cli.edit_flags import EditFlags, possible_columns
     from icpath.cli.inputs import read_labelled
     from icpath.editing import refitting
-    from icpath.editing.edit_files import Step, read_steps
+    from icpath.editing.edit_files import RefitCall, read_steps
     from icpath.rule_model import RuleModel, load, unwrap
     from icpath.tables.reader import TableFile
 
@@ -102,7 +102,7 @@ def refit(
     }
     texts = {flag: own or [] for flag, own in given.items()}
     model, files = load(model_path), list[TableFile]()
-    filed = [edit.feature for step in (read_steps(edits, Step()) if edits else ()) for edit in step.changes]
+    filed = [edit.feature for step in (read_steps(edits, RefitCall()) if edits else ()) for edit in step.changes]
     wanted = [*(name for name in filed if isinstance(name, str)), *possible_columns(texts)]
     frame, y, weight = read_labelled([unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append)
 

@@ -17,7 +17,7 @@ from icpath.design.thresholds import round_cuts
 from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.optimum import best_values
-from icpath.editing.rewriting import keeping, keeping_nothing, with_cuts
+from icpath.editing.rewriting import with_cuts, with_kept_lines, without_kept_lines
 from icpath.editing.thin_lines import without_thin_lines
 from icpath.errors import ConstraintError, counted
 from icpath.model.additive import AdditiveModel
@@ -56,7 +56,7 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     for feature in sloped:
         model = with_cuts(model, feature, {*feature.cuts, *offered[feature.name]})
         steps = {cut for rule in model.rules if model.keeps(rule) for cut in rule.cuts(feature.name)}
-        model = keeping(keeping_nothing(model, feature.name), feature.name, steps)
+        model = with_kept_lines(without_kept_lines(model, feature.name), feature.name, steps)
     features = (replace(each, direction=_STEPPED_SHAPES.get(each.direction, each.direction)) for each in model.features)
     model = replace(model, features=tuple(features))
 

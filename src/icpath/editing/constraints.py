@@ -1,13 +1,12 @@
 """A fitted model's constraints, restated on its own terms, each under the name that its user knows."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from icpath.arrays import Floats
-from icpath.design.directions import best_shape
 from icpath.editing.edits import UNFITTED
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.line_walls import line_walls
@@ -22,8 +21,6 @@ from icpath.model.terms import Term, changed, rule_mask
 from icpath.selection.restrictions import restated
 from icpath.solver.constraints import Constraint, Inequalities, Interval
 from icpath.solver.region import Region
-
-_SIGN_ONLY = 1e-9  # the size of a coefficient that only says which way a term is to go
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,31 +67,6 @@ def _shape_sign(model: AdditiveModel, feature: Feature, term: Term) -> float | N
         side for side in (1.0, -1.0) if keeps_shape(feature, [*model.terms, changed(term, coef=side)], model.pos_label)
     ]
     return sum(fitting) if len(fitting) < 2 else None
-
-
-def with_shape_signs(data: LabelledRows) -> LabelledRows:
-    """Several new terms of one peak, valley or monotone feature cannot each be left free to rise or fall.
-
-    They take the signs of the best curve of that shape through the feature's own rates, as in a fit.
-    """
-    model, terms = data.model, list(data.model.terms)
-    for place, feature in enumerate(model.features):
-        new = [at for at, term in enumerate(terms) if term.coef == UNFITTED and term.steps(feature)]
-        if feature.direction not in ("monotone", "peak", "valley") or len(new) < 2:
-            continue
-        for at in sorted(new, key=lambda at: terms[at].label != model.pos_label):
-            term = terms[at]
-            marginals, main = data.all_marginals[model.part(term.label).index], slice(feature.n_main)
-            steps = best_shape(feature.direction, marginals.totals[place, main, 1], marginals.exposures[place, main])[0]
-            slot, rises = min(term.steps(feature))
-            best = float(steps[min(max(slot, 1), len(steps)) - 1] if len(steps) else 1) * (1 if rises else -1)
-            sides = (
-                side * _SIGN_ONLY
-                for side in (best, -best)
-                if keeps_shape(feature, [*terms, changed(term, coef=side)], model.pos_label)
-            )
-            terms[at] = changed(term, coef=next(sides, UNFITTED))
-    return data if terms == list(model.terms) else replace(data, model=replace(model, terms=tuple(terms)))
 
 
 def non_negative(model: AdditiveModel, part: Score, names: Collection[str]) -> Iterator[Constraint]:

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from icpath.editing.anchors import with_zero_kept
 from icpath.editing.edits import Context, Edit, noted
 from icpath.editing.knots import knots_of, with_knot, with_ramps, without_knot
 from icpath.editing.new_columns import NewColumn, with_column
-from icpath.editing.pins import with_zero_kept
 from icpath.editing.rewriting import (
-    keeping,
-    keeping_nothing,
     unfitted,
     with_conditions,
     with_cuts,
     with_feature,
+    with_kept_lines,
     with_own_rule,
     with_spans,
+    without_kept_lines,
     without_misshapen_pairs,
     without_pairs,
 )
@@ -99,7 +99,7 @@ class MoveCut(Edit):
                 f"Moving that {noun} would break the direction {feature.direction!r} of {feature.name!r}."
             )
         return noted(
-            keeping(model, feature.name, [new], [old]),
+            with_kept_lines(model, feature.name, [new], [old]),
             f"Moved the {noun} of {feature.name} from {position_text(feature, old)} to {position_text(feature, new)}.",
             self.reason,
         )
@@ -110,7 +110,7 @@ class MoveCut(Edit):
         model = without_steps(noted(model, description, self.reason), feature.name, [old])
         for label in labels or model.target.labels:
             model = with_step(model, feature.name, new, label)
-        return keeping(model, feature.name, None)
+        return with_kept_lines(model, feature.name, None)
 
 
 @dataclass(frozen=True)
@@ -134,11 +134,13 @@ class AddCut(Edit):
         cut = cut_at(feature, self.at)
         if self.knot or feature.direction in BENDS:
             model = with_knot(model, feature, model.part(label), position(feature, self.at))
-            return noted(keeping(model, name, [cut]), f"Added a knot to {name} {cut_words(feature, cut)}.", self.reason)
+            return noted(
+                with_kept_lines(model, name, [cut]), f"Added a knot to {name} {cut_words(feature, cut)}.", self.reason
+            )
         plain = (rule for rule in model.part(label).rules_on(name) if len(rule.conditions) == 1)
         if any(cut in step_cuts(feature, rule) for rule in plain):
             raise InputError(f"{name!r} already has a cut {cut_words(feature, cut)}.")
-        model = keeping(with_step(model, name, cut, label), name, [cut] if feature.is_numeric else None)
+        model = with_kept_lines(with_step(model, name, cut, label), name, [cut] if feature.is_numeric else None)
         model = _with_outside_rules(model, name, context, [label]) if is_new else model
         return noted(model, f"Added a cut to {name} {cut_words(feature, cut)}.", self.reason)
 
@@ -165,7 +167,7 @@ class RemoveCut(Edit):
         if is_knot:
             model = without_misshapen_pairs(without_knot(model, name, cut), name)
             model = with_zero_kept(before, model, name) if any(pin.feature == name for pin in model.pins) else model
-        return without_spare_cuts(keeping(model, name, (), [cut]), name)
+        return without_spare_cuts(with_kept_lines(model, name, (), [cut]), name)
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,7 @@ class SetCuts(Edit):
             raise ConstraintError(f"{name!r} is {feature.direction}, so it can have no step. Change its direction.")
         description = f"Set the {'knots' if slopes else 'cuts'} of {name} {cut_words(feature, *cuts)}."
         model = with_cut_list(noted(model, description, self.reason), name, cuts, context, slopes=slopes)
-        return keeping(model, name, cuts if feature.is_numeric else None)
+        return with_kept_lines(model, name, cuts if feature.is_numeric else None)
 
 
 def with_cut_list(
@@ -221,7 +223,7 @@ def with_cut_list(
             raise InputError(f"{name!r} has no ordinary value in these rows, so it cannot be cut.")
         model = with_feature(model, replace(feature, median=median))
     strays = [term for term in model.terms if len(term.features) > 1 and term.cuts(name).difference(cuts)]
-    model = without_pairs(keeping_nothing(model, name), strays, "used another cut")
+    model = without_pairs(without_kept_lines(model, name), strays, "used another cut")
     terms = (term for term in model.terms if term.features != (name,) or isinstance(term, Rule))
     model = replace(model, terms=tuple(terms))
     if slopes:

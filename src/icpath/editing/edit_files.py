@@ -26,7 +26,7 @@ MOST_BYTES, MOST_EDITS = 10**7, 1000
 
 
 @dataclass(frozen=True)
-class Step:
+class RefitCall:
     """One call of `refit`. `scale` is what the edits' values are in, or None for whatever the model has."""
 
     changes: tuple[Edit, ...] = ()
@@ -36,7 +36,7 @@ class Step:
     scale: str | None = None
 
 
-class _Refit(msgspec.Struct, forbid_unknown_fields=True):
+class _RefitRecord(msgspec.Struct, forbid_unknown_fields=True):
     edit: Literal["Refit"]
     changes: list[dict[str, Any]] = []
     freeze: bool = False
@@ -62,7 +62,7 @@ def _plain(value: Any) -> Any:
     return None if is_missing(value) else plain_level(value)
 
 
-def as_json(step: Step) -> str:
+def as_json(step: RefitCall) -> str:
     def fields(record: Any) -> dict[str, Any]:
         return {
             each.name: getattr(record, each.name)
@@ -79,7 +79,7 @@ def _is_default(record: Any, field: "dataclasses.Field[Any]") -> bool:
     return type(value) is type(field.default) and value == field.default
 
 
-def read_steps(path: Path, call: Step) -> list[Step]:
+def read_steps(path: Path, call: RefitCall) -> list[RefitCall]:
     """Edits that stand by themselves in a row make one step. `call` gives what the file leaves open."""
     try:
         if path.stat().st_size > MOST_BYTES:
@@ -94,21 +94,23 @@ def read_steps(path: Path, call: Step) -> list[Step]:
     return steps
 
 
-def steps_in(items: Iterable[dict[str, Any]], call: Step) -> Iterator[Step]:
+def steps_in(items: Iterable[dict[str, Any]], call: RefitCall) -> Iterator[RefitCall]:
     loose: list[Edit] = []
     for number, item in enumerate(items, 1):
         try:
             if item.get("edit") != "Refit":
                 loose.append(edit_from(item))
                 continue
-            own = msgspec.convert(item, _Refit)
+            own = msgspec.convert(item, _RefitRecord)
             changes = tuple(map(edit_from, own.changes))
         except (InputError, msgspec.ValidationError) as error:
             raise InputError(f"in item {number}, {error}") from None
         if loose:
             yield replace(call, changes=tuple(loose))
         budget, loose = own.max_rules if call.max_rules is None else call.max_rules, []
-        yield Step(changes, own.freeze or (call.freeze and bool(changes)), own.reason or call.reason, budget, own.scale)
+        yield RefitCall(
+            changes, own.freeze or (call.freeze and bool(changes)), own.reason or call.reason, budget, own.scale
+        )
     if loose:
         yield replace(call, changes=tuple(loose))
 

@@ -9,7 +9,7 @@ from icpath.editing.constraints import needs_base_rate
 from icpath.editing.cuts import with_cut_list
 from icpath.editing.edits import Context, Edit, noted, with_limits
 from icpath.editing.new_columns import NewColumn, check_direction, with_column
-from icpath.editing.rewriting import keeping_nothing, unfitted, used_cuts, with_feature, without_misshapen_pairs
+from icpath.editing.rewriting import unfitted, used_cuts, with_feature, without_kept_lines, without_misshapen_pairs
 from icpath.errors import ConstraintError, InputError, check_count
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
@@ -117,7 +117,7 @@ class DropFeature(Edit):
         pins = tuple(pin for pin in model.pins if any(pin.feature == each.name for each in features))
         anchors = tuple(each for each in model.presentation.anchors if each.feature != name)
         model = replace(
-            keeping_nothing(model, name),
+            without_kept_lines(model, name),
             terms=terms,
             features=features,
             pins=pins,

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import linalg, sparse
 
 from icpath.arrays import Floats
+from icpath.editing.anchors import reanchored
 from icpath.editing.constraints import Held, holds
 from icpath.editing.groups import regrouped
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.line_walls import line_walls
-from icpath.editing.pins import reanchored
 from icpath.editing.rewriting import with_own_rule
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
+from icpath.editing.anchors import with_zero_kept
 from icpath.editing.edits import UNFITTED, Context, Edit, noted
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.new_columns import NewColumn, with_column
-from icpath.editing.pins import with_zero_kept
-from icpath.editing.rewriting import keeping, with_conditions, without_pairs
+from icpath.editing.rewriting import with_conditions, with_kept_lines, without_pairs
 from icpath.editing.steps import own_steps, with_step, without_steps
 from icpath.errors import InputError, listed, unknown
 from icpath.model.additive import AdditiveModel
@@ -64,7 +64,7 @@ class Regroup(Edit):
         if strangers := [each for group in groups for each in group if each not in known]:
             raise unknown(f"In {name!r}, the level", strangers[0], [each for each in known if each is not None])
         model = noted(model, f"Regrouped {name}: {'; '.join(map(_group_text, groups))}.", self.reason)
-        return keeping(regrouped(model, name, groups, context.rows), name, None)
+        return with_kept_lines(regrouped(model, name, groups, context.rows), name, None)
 
     def _freed(self, model: AdditiveModel) -> list[Place]:
         feature = model.feature(self.feature)

@@ -4,14 +4,14 @@ import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
+from icpath.editing.anchors import reanchored
 from icpath.editing.edits import Context, Edit, figure_text, noted, score_of
 from icpath.editing.rewriting import with_own_rule
 from icpath.errors import ConstraintError, InputError, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.features import Feature
-from icpath.model.places import Place, factors_at, line_at, place_in, place_of, place_text, slot_at
-from icpath.model.presenting import with_anchor
+from icpath.model.places import Place, line_at, place_in, place_of, place_text, slot_at
 from icpath.model.records import Anchor, PinnedLine
 from icpath.model.scores import Score
 from icpath.tables.columns import Level
@@ -110,38 +110,6 @@ def _anchored_elsewhere(model: AdditiveModel, pin: PinnedLine, context: Context)
     source = fitted if feature.name in fitted.features and feature.is_numeric else part
     shown = source.added_at(feature.name, others[0]) - source.shifts[feature.name]
     return reanchored(model, Anchor(feature.name, others[0], shown, pin.label))
-
-
-def reanchored(model: AdditiveModel, anchor: Anchor) -> AdditiveModel:
-    """With a new anchor, under which the table shows each pin at the same value as before."""
-    old = model.part(anchor.label).anchors.get(anchor.feature)
-
-    def restated(pin: PinnedLine) -> PinnedLine:
-        if (pin.feature, pin.label, pin.against) != (anchor.feature, anchor.label, (old.at,) if old else ()):
-            return pin
-        return replace(pin, score=pin.score + (old.score if old else 0.0) - anchor.score, against=(anchor.at,))
-
-    return with_anchor(replace(model, pins=tuple(map(restated, model.pins))), anchor)
-
-
-def with_zero_kept(before: AdditiveModel, after: AdditiveModel, name: str) -> AdditiveModel:
-    """For a feature whose terms were written afresh: the table, and any pin, still count from the same place."""
-    feature = before.feature(name)
-    places = [place_in(feature, slot) for slot in range(feature.missing_slot + 1) if slot not in feature.unseen]
-    for part in (part for part in before.parts if part.merged_on(name)):
-        at = min(places, key=lambda at: (factors_at(feature, part.terms, at).any(), abs(part.added_at(name, at))))
-        there = part.added_at(name, at)
-        if not there and not factors_at(after.feature(name), after.part(part.label).terms, at).any():
-            continue
-        pins = (
-            replace(pin, score=pin.score - there, against=(at,))
-            if (pin.feature, pin.label, pin.against) == (name, part.label, ())
-            else pin
-            for pin in after.pins
-        )
-        after = replace(after, pins=tuple(pins))
-        after = after if name in part.anchors else with_anchor(after, Anchor(name, at, there, part.label))
-    return after
 
 
 def pinned_place(part: Score, pin: PinnedLine) -> str:

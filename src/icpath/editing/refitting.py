@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from icpath.editing.constraints import Held, with_shape_signs
+from icpath.editing.constraints import Held
 from icpath.editing.edit_checks import check_budgets, check_outcome
-from icpath.editing.edit_files import KINDS, Step, as_json, read_steps, with_plain_values
+from icpath.editing.edit_files import KINDS, RefitCall, as_json, read_steps, with_plain_values
 from icpath.editing.edits import Context, Edit, noted, noun_for_terms, with_budget
 from icpath.editing.features import AddFeature
 from icpath.editing.freezing import Freeze, started
 from icpath.editing.labelled import LabelledRows, with_codes_met, with_level_refitted
 from icpath.editing.optimum import best_values
 from icpath.editing.points import on_scale
-from icpath.editing.rewriting import keeping
+from icpath.editing.rewriting import with_kept_lines
+from icpath.editing.shape_signs import with_shape_signs
 from icpath.editing.thin_lines import without_thin_lines
 from icpath.errors import InputError, check_count, counted
 from icpath.model.additive import AdditiveModel
@@ -76,7 +77,7 @@ def refit(
         raise InputError(f"freeze must be True or False, not {freeze!r}.")
     if isinstance(constraints, list | tuple) and any(isinstance(each, Edit) for each in constraints):
         raise InputError("Pass edits, and limits on lines, as changes=[...]. The model then keeps them.")
-    call = Step((), bool(freeze), str(reason), max_rules)
+    call = RefitCall((), bool(freeze), str(reason), max_rules)
     if isinstance(changes, str | os.PathLike):
         steps = read_steps(Path(changes), call)
     else:
@@ -89,11 +90,11 @@ def refit(
 
 
 def after_step(
-    model: AdditiveModel, rows: LabelledRows, step: Step, constraints: Sequence[Constraint] | None = None
+    model: AdditiveModel, rows: LabelledRows, step: RefitCall, constraints: Sequence[Constraint] | None = None
 ) -> AdditiveModel:
     """Each edit's cost comes from a refit with just the edits up to it."""
     step = _on_scale_of(model, step)
-    work = _Refit(model, rows, step.freeze, constraints)
+    work = _Refitter(model, rows, step.freeze, constraints)
     edited = with_budget(without_neutral(model), step.max_rules, step.reason)
     fitted, loss = work.tried(None if step.freeze or not step.changes else edited, ())
     if not step.changes:
@@ -117,7 +118,7 @@ def after_step(
     return replace(refitted, changes=tuple(changes))
 
 
-def _on_scale_of(model: AdditiveModel, step: Step) -> Step:
+def _on_scale_of(model: AdditiveModel, step: RefitCall) -> RefitCall:
     """The step checked, with plain values in the model's own scale."""
     for edit in step.changes:
         if not isinstance(edit, Edit):
@@ -137,7 +138,7 @@ def _on_scale_of(model: AdditiveModel, step: Step) -> Step:
 
 
 @dataclass(frozen=True, eq=False)
-class _Refit:
+class _Refitter:
     """Finds the values of models that were edited from `before`."""
 
     before: AdditiveModel
@@ -162,7 +163,7 @@ class _Refit:
         check_outcome(self.before, edited, refitted, edits)
         for edit in edits:
             if isinstance(edit, AddFeature) and edit.feature in refitted.by_name:
-                refitted = keeping(refitted, edit.feature, None)
+                refitted = with_kept_lines(refitted, edit.feature, None)
         if self.before.is_linear and edited.left_out and not freeze:
             refitted = noted(refitted, "The columns that had been left out were not tried again.")
         return with_wordings_of(self.before, _with_zeros_noted(self.before, edited, refitted))

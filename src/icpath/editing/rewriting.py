@@ -102,7 +102,9 @@ def with_own_rule(model: AdditiveModel, feature: Feature, slot: int, label: Any,
     )
 
 
-def keeping(model: AdditiveModel, name: str, cuts: Iterable[float] | None, gone: Iterable[float] = ()) -> AdditiveModel:
+def with_kept_lines(
+    model: AdditiveModel, name: str, cuts: Iterable[float] | None = None, gone: Iterable[float] = ()
+) -> AdditiveModel:
     """With these cuts of a feature, or for None all its lines, recorded as the user's own."""
     others = tuple(each for each in model.limits.kept if each.feature != name)
     known = next((each for each in model.limits.kept if each.feature == name), None)
@@ -112,7 +114,7 @@ def keeping(model: AdditiveModel, name: str, cuts: Iterable[float] | None, gone:
     return with_limits(model, kept=others + (KeptLines(name, own),) * bool(own))
 
 
-def keeping_nothing(model: AdditiveModel, name: str) -> AdditiveModel:
+def without_kept_lines(model: AdditiveModel, name: str) -> AdditiveModel:
     return with_limits(model, kept=tuple(each for each in model.limits.kept if each.feature != name))
 
 

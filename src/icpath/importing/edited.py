@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
+from icpath.editing.rewriting import with_kept_lines
 from icpath.errors import ConstraintError, DataWarning, warn
 from icpath.export.workbook_table import value_heading
+from icpath.importing.constraints import check_constraints, goes_against_base_rates, with_pins
 from icpath.importing.counting import Sample, counted_on, uncounted
 from icpath.importing.differences import Block, Entry, blocks_of, edits_in
 from icpath.importing.features import Conventions, new_layout, unstated_notes
-from icpath.importing.keeping import check_constraints, goes_against_base_rates, with_kept_lines, with_pins
 from icpath.importing.plain import with_new_lines
 from icpath.importing.refining import edited_layout, refined
 from icpath.importing.rules import Wanted, part_of, unit_of, with_base, with_lines
@@ -41,7 +42,7 @@ def edited_model(
             model, remarks = _applied(model, block, given, sample)
             has_moved = (model.terms, model.intercepts) != (before.terms, before.intercepts)
             model = counted_on(model, sample) if sample else model
-            model, freed = _freed(before, model)
+            model, freed = _with_auto_overruled(before, model)
             if model.terms != before.terms:
                 check_constraints(model, cell, sample)
             losses = (
@@ -189,7 +190,7 @@ def _without_lines(model: AdditiveModel, block: Block) -> AdditiveModel:
     return replace(model, terms=terms, pins=tuple(filter(is_other, model.pins)), presentation=presentation)
 
 
-def _freed(before: AdditiveModel, model: AdditiveModel) -> tuple[AdditiveModel, list[str]]:
+def _with_auto_overruled(before: AdditiveModel, model: AdditiveModel) -> tuple[AdditiveModel, list[str]]:
     """The direction "auto" was not declared, so an edit may overrule it."""
     names = [name for name in model.names if goes_against_base_rates(before, model, name)]
     features = tuple(replace(each, direction="free") if each.name in names else each for each in model.features)

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from icpath.design.directions import direction_word
-from icpath.errors import InputError, check_choice, check_count
+from icpath.editing.edits import with_budget
+from icpath.errors import InputError, check_choice
 from icpath.importing.amounts import decimal_mark
 from icpath.importing.counting import Sample
 from icpath.importing.edited import edited_model
@@ -15,7 +15,6 @@ from icpath.importing.features import Conventions
 from icpath.importing.plain import plain_model
 from icpath.importing.scales import stated_scale
 from icpath.importing.sources import PointsTable, read_points
-from icpath.model.records import Change
 from icpath.rule_model import RuleModel
 from icpath.tables.columns import Level
 from icpath.tables.options import ReadOptions
@@ -100,11 +99,7 @@ def import_table(
         raise InputError(
             "A model's own workbook brings its event, scale, directions and special codes. Leave them out."
         )
-    if saved and max_rules not in (None, saved.limits.max_rules):
-        limits = replace(saved.limits, max_rules=check_count("max_rules", max_rules))
-        saved = replace(
-            saved, limits=limits, changes=(*saved.changes, Change(f"Set max_rules to {max_rules}.", reason))
-        )
+    saved = saved and with_budget(saved, max_rules, reason)
     with serial_blas:
         if saved:
             return RuleModel(edited_model(table, saved, given, sample, reason))

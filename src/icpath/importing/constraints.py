@@ -15,7 +15,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.neutral import without_neutral
 from icpath.model.places import place_in, slot_at
-from icpath.model.records import KeptLines, Limits, PinnedLine
+from icpath.model.records import Limits, PinnedLine
 from icpath.model.shapes import keeps_shape
 from icpath.model.summaries import Tally
 from icpath.model.terms import Rule, Term, rule_mask
@@ -71,11 +71,6 @@ def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequ
     own = [replace(pin, against=pin.against or against) for pin in own]
     pins = [replace(pin, score=float(part.pin_factors(pin) @ part.coef)) for pin in own]
     return replace(model, pins=(*(pin for pin in model.pins if (pin.feature, pin.label) != (name, label)), *pins))
-
-
-def with_kept_lines(model: AdditiveModel, name: str) -> AdditiveModel:
-    kept = (*(each for each in model.limits.kept if each.feature != name), KeptLines(name))
-    return replace(model, limits=replace(model.limits, kept=kept))
 
 
 def goes_against_base_rates(before: AdditiveModel, after: AdditiveModel, name: str) -> bool:
