@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import random
+import re
 import warnings
 from dataclasses import dataclass, field
 
@@ -40,6 +41,7 @@ GRIDS = {
 }
 LEVELS = {"job": ["clerk", "cook", "driver", "nurse", "pilot", "monk", None], "branch": [3, 7, 10]}
 SHAPES = ["increasing", "decreasing", "monotone", "peak", "valley"]
+NAMED = "|".join([*samples.FEATURES, "max_points", "three or more classes", "Slopes need", "linear column"])
 KINDS = [kind for kind in samples.KINDS if not kind.startswith("awkward") and kind not in ("hinge", "quantile")]
 
 
@@ -122,7 +124,7 @@ class Promises:
             return
         self.dropped.discard(name)
         if isinstance(edit, DropFeature | AddFeature):
-            for each in (self.pins, self.directions, self.groups, self.cuts):
+            for each in (self.pins, self.groups, self.cuts):
                 each.pop(name, None)
             self.dropped.update([name] * isinstance(edit, DropFeature))
         elif isinstance(edit, Pin):
@@ -140,9 +142,7 @@ class Promises:
 
     def check(self, model, frame):
         assert not self.dropped.intersection(model.features)
-        for each in (self.directions, self.groups):  # a feature that has gone takes these along
-            for name in set(each) - set(model.features):
-                del each[name]
+        self.groups = {name: groups for name, groups in self.groups.items() if name in model.features}
         for name, cuts in self.cuts.items():
             assert set(cuts) <= set(cuts_of(model, name))
         for name, direction in self.directions.items():
@@ -216,7 +216,7 @@ def run_sequence(kind, seed, folder, steps=6):
         try:
             edited = icpath.refit(model, frame, changes=edits, freeze=freeze, max_rules=60, reason="why")
         except InputError as error:
-            assert str(model) == printed and len(str(error)) > 20
+            assert str(model) == printed and re.search(NAMED, str(error)), error
             continue
         for edit in edits:
             promises.note(edit)
@@ -235,7 +235,8 @@ def run_sequence(kind, seed, folder, steps=6):
     for make in makers:
         try:
             again = make(model, later if make is icpath.refit else frame)
-        except icpath.ConstraintError:
+        except icpath.ConstraintError as error:  # only what an edit asked for can conflict with new rows or points
+            assert re.search("the pin of|its pin|at least .*% of the rows|a step of at most", str(error)), error
             continue
         if make is icpath.scorecard:  # what was given in scores is now in points, and ramps are now bands
             promises = Promises(limits={key: each for key, each in promises.limits.items() if key[0] is not MaxStep})
@@ -247,4 +248,4 @@ def run_sequence(kind, seed, folder, steps=6):
 @pytest.mark.parametrize("kind", KINDS)
 def test_after_any_edits_every_earlier_one_holds_or_the_last_is_refused(kind, tmp_path):
     with warnings.catch_warnings(action="ignore", category=icpath.DataWarning):
-        assert run_sequence(kind, KINDS.index(kind), tmp_path, steps=8) >= 2
+        assert run_sequence(kind, KINDS.index(kind), tmp_path, steps=8) >= 3

@@ -251,6 +251,61 @@ def test_splitting_off_a_level_that_differs_gains_fit_and_restating_a_group_chan
     assert_allclose(same.score(ROWS), model.score(ROWS), atol=1e-4)
 
 
+def test_a_feature_that_comes_back_has_what_was_declared_of_it():
+    frame = lending()
+    model = ICPRuleClassifier(candidates={"debt": [0.25, 0.55]}).fit(frame, "bad").model_
+    gone = refit(model, frame, changes=[SetDirection("age", "increasing"), Favour("age", 62), DropFeature("debt")])
+    assert gone.features == ("rents",)
+    with pytest.raises(ConstraintError, match="its direction 'increasing'"):
+        refit(gone, frame, changes=[SetCuts("age", [25, 60])])
+    assert set(cuts_of(refit(gone, frame, changes=[AddFeature("debt")]), "debt")) <= {0.25, 0.55}
+    as_text = ROWS.with_columns(pl.col("grade").cast(pl.String))
+    back = refit(samples.model("binary"), as_text, changes=[DropFeature("grade"), AddCut("grade", "fair")])
+    assert list(lines(back, "grade")) == ["grade in {low, fair}", "grade in {good, top}"]
+
+
+def test_the_bad_end_of_a_favoured_range_stays_the_same_on_a_card(tmp_path):
+    frame = lending()
+    model = ICPRuleClassifier(directions="free").fit(frame, "bad").model_
+    icpath.export_model(
+        refit(model, frame, changes=[Favour("age", 62, adverse="high")]), "edits", path=tmp_path / "e.json"
+    )
+    points = curve(
+        refit(icpath.scorecard(model, frame), frame, changes=tmp_path / "e.json"), frame, "age", [20, 50, 70], "points"
+    )
+    assert points[0, 0] < points[0, 1] <= points[0, 2]
+
+
+def test_a_favoured_range_binds_a_band_across_its_end_and_values_between_whole_numbers():
+    table = pl.DataFrame({"feature": ["grade"] * 3, "bin": ["low, fair", "good", "top"], "points": [50, 20, 0]})
+    card = icpath.import_table(table, ROWS, "status", pos_label="good")
+    scores = curve(refit(card, ROWS, changes=[Favour("grade", "fair")]), ROWS, "grade", ["low", "good", "top"])[0]
+    assert scores[1:].max() <= scores[0]
+    with pytest.raises(InputError, match="cannot be cut after 'low'"):
+        refit(card, ROWS, changes=[AddCut("grade", "low")])
+
+    frame = lending()
+    model = ICPRuleClassifier(directions="free").fit(frame, "bad").model_
+    model = refit(model, frame, changes=[SetCuts("age", [27, 61, 61.9]), Favour("age", 62)])
+    is_moved = pl.col("age").is_between(58, 61) & ~pl.col("bad")
+    later = frame.with_columns(age=pl.when(is_moved).then(61.5).otherwise("age"))
+    scores = curve(refit(model, later), later, "age", [61.5, 62.0])[0]
+    assert scores[1] <= scores[0] + 1e-9
+
+
+def test_the_lines_of_an_added_feature_may_be_merged_later():
+    model = refit(samples.model("binary"), ROWS, changes=[DropFeature("opened"), AddFeature("opened")], max_rules=20)
+    assert (
+        min(lines(refit(model, ROWS, changes=[MinShare("opened", rows=0.4)]), "opened", "share").values(), default=1)
+        >= 0.4
+    )
+
+
+def test_a_limit_on_steps_says_that_it_leaves_slopes_alone():
+    with pytest.warns(icpath.DataWarning, match="does not bind the slopes of 'age'"):
+        refit(samples.model("linear"), ROWS, changes=[MaxStep("age", 0.001)])
+
+
 def test_an_ordered_category_has_its_cut_moved():
     model = ICPRuleRegressor(max_rules=1).fit(ROWS.select("grade", "amount"), "amount").model_
     assert "grade in {low}" in lines(refit(model, ROWS, changes=[MoveCut("grade", "fair", "low")]), "grade")
@@ -291,6 +346,7 @@ def test_non_negative_points_stay_so_beside_a_pin():
         (Favour("age"), "Give the lower or the upper end"),
         (MaxStep("job", 1), "have no order"),
         (MaxStep("age", -1), "above 0"),
+        (MaxStep("age", None), "none can be lifted"),
         (MinShare(rows=5), "such as 0.05 for 5%"),
         (Pin("age", 20, float("nan")), "must be a finite number"),
         (Pin("age", 20, None), "has no pin to take away"),

@@ -129,7 +129,7 @@ class AddCut(Edit):
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         name, label, is_new = self.feature, model.part(self.label).label, self.feature not in model.by_name
-        model = with_column(model, NewColumn(context.rows, name).feature) if is_new else model
+        model = with_column(model, NewColumn(context.rows_for(model), name).feature) if is_new else model
         feature = model.feature(name)
         cut = cut_at(feature, self.at)
         if self.knot or feature.direction in BENDS:
@@ -193,7 +193,7 @@ class SetCuts(Edit):
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         name = self.feature
-        model = model if name in model.by_name else with_column(model, NewColumn(context.rows, name).feature)
+        model = model if name in model.by_name else with_column(model, NewColumn(context.rows_for(model), name).feature)
         feature = model.feature(name)
         if isinstance(self.cuts, str) or not isinstance(self.cuts, Iterable) or not len(given := list(self.cuts)):
             raise InputError(f"The cuts of {name!r} must be a list of at least one, not {self.cuts!r}.")

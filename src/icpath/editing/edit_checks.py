@@ -15,21 +15,18 @@ from icpath.model.shapes import keeps_shape
 from icpath.model.terms import Term
 
 
-def check_budgets(before: AdditiveModel, edited: AdditiveModel) -> None:
-    limits, size = edited.limits, max(len(part.terms) for part in edited.parts)
+def broken_budget(model: AdditiveModel) -> str | None:
+    """Words for a budget that the model's terms exceed."""
+    limits, size = model.limits, max(len(part.terms) for part in model.parts)
+    used = {name for term in model.terms for name in term.features}
     if limits.max_rules is not None and size > limits.max_rules:
-        raise ConstraintError(
-            f"That would make {size} {noun_for_terms(edited)}s and break max_rules={limits.max_rules}. "
-            "Raise max_rules, or drop a feature."
-        )
-    used = {name for term in edited.terms for name in term.features}
-    if used.issubset(before.names):
-        return
+        return f"max_rules={limits.max_rules}, with {size} {noun_for_terms(model)}s. Raise max_rules, or drop a feature"
     if limits.max_features is not None and len(used) > limits.max_features:
-        raise ConstraintError(f"That would make {len(used)} features and break max_features={limits.max_features}.")
+        return f"max_features={limits.max_features}, with {len(used)} features"
     groups = {dict(limits.groups).get(name, name) for name in used}
     if limits.max_groups is not None and len(groups) > limits.max_groups:
-        raise ConstraintError(f"That would use {len(groups)} groups and break MaxGroups({limits.max_groups}).")
+        return f"MaxGroups({limits.max_groups}), with {len(groups)} groups"
+    return None
 
 
 def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel, edits: Sequence[Edit]) -> None:

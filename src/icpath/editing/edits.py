@@ -22,6 +22,10 @@ class Context:
     rows: LabelledRows
     freeze: bool = False
 
+    def rows_for(self, model: AdditiveModel) -> LabelledRows:
+        """With what the model that is being edited knows of its former features."""
+        return self.rows.under(with_limits(self.rows.model, former=model.limits.former))
+
 
 class Edit(abc.ABC):
     """A change to a model's terms or constraints. A kind of edit is a frozen dataclass of plain values."""
@@ -36,6 +40,11 @@ class Edit(abc.ABC):
     def _freed(self, model: AdditiveModel) -> list[Place]:
         """Places of the feature whose lines must get new values, though they cover the same rows as before."""
         return []
+
+    @property
+    def _depends_on_scale(self) -> bool:
+        """Whether it means something else in scores than in points."""
+        return False
 
     def _in_points(self, unit: float) -> "Edit":
         """For an edit that was made on a model of scores, the same on a card whose point has the score `unit`."""

@@ -9,7 +9,14 @@ from icpath.editing.constraints import needs_base_rate
 from icpath.editing.cuts import with_cut_list
 from icpath.editing.edits import Context, Edit, noted, with_limits
 from icpath.editing.new_columns import NewColumn, check_direction, with_column
-from icpath.editing.rewriting import unfitted, used_cuts, with_feature, without_kept_lines, without_misshapen_pairs
+from icpath.editing.rewriting import (
+    unfitted,
+    used_cuts,
+    with_feature,
+    with_former,
+    without_kept_lines,
+    without_misshapen_pairs,
+)
 from icpath.errors import ConstraintError, InputError, check_count
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
@@ -49,7 +56,7 @@ class AddFeature(Edit):
     reason: str = ""
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
-        column = NewColumn(context.rows, self.feature, self.direction, self.special_values, self.categorical)
+        column = NewColumn(context.rows_for(model), self.feature, self.direction, self.special_values, self.categorical)
         if self.feature in model.by_name:
             raise InputError(f"{self.feature!r} is already in the model. Add a cut, or drop it first.")
         if self.slopes and (model.points or not column.feature.is_numeric):
@@ -58,7 +65,7 @@ class AddFeature(Edit):
         if model.is_linear and not model.points:
             if (self.slopes, self.max_rules) != (None, None):
                 raise InputError("slopes and max_rules do not apply to a linear model, in which a number is one term.")
-            linear_sign(column.feature.direction.replace("monotone", "auto"), 0.0)
+            _check_linear_direction(column.feature)
             feature, terms = column.linear_terms()
         else:
             found = self._searched(model, column)
@@ -76,7 +83,7 @@ class AddFeature(Edit):
             most = _USUAL_TERMS
         else:
             most = min(_USUAL_TERMS, max(1, model.limits.max_rules - max(len(part.terms) for part in model.parts)))
-        for beside_others in (True, False)[len(model.parts) > 1 :]:
+        for beside_others in (True, False) if len(model.parts) == 1 else (False,):
             try:
                 found = column.searched(most, self.slopes, beside_others=beside_others)
             except ConstraintError:
@@ -87,6 +94,11 @@ class AddFeature(Edit):
             f"No cut of {self.feature!r} has enough rows on each side, and a sign that its direction "
             f"{column.feature.direction!r} allows."
         )
+
+
+def _check_linear_direction(feature: Feature) -> None:
+    """A term per unit has one sign, so the solver refuses a peak, a valley or a bend for it."""
+    linear_sign(feature.direction.replace("monotone", "auto"), 0.0)
 
 
 def _with_allowed_signs(column: NewColumn, found: AdditiveModel) -> tuple[Term, ...]:
@@ -111,7 +123,7 @@ class DropFeature(Edit):
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         if self.feature not in model.by_name and any(self.feature in each.features for each in model.left_out):
             return noted(model, f"Dropped {self.feature}, which had no line.", self.reason)
-        name = model.feature(self.feature).name
+        name, known = model.feature(self.feature).name, model.features
         terms = tuple(term for term in model.terms if name not in term.features)
         features = tuple(each for each in model.features if any(each.name in term.features for term in terms))
         pins = tuple(pin for pin in model.pins if any(pin.feature == each.name for each in features))
@@ -123,7 +135,7 @@ class DropFeature(Edit):
             pins=pins,
             presentation=replace(model.presentation, anchors=anchors),
         )
-        return noted(model, f"Dropped {name}.", self.reason)
+        return noted(with_former(model, known), f"Dropped {name}.", self.reason)
 
 
 @dataclass(frozen=True)
@@ -145,7 +157,7 @@ class SetDirection(Edit):
         if feature.direction == old.direction:
             return noted(model, f"Kept the direction of {feature.name}, {feature.direction}.", self.reason)
         if any(not term.is_bounded for term in model.terms if feature.name in term.features):
-            linear_sign(feature.direction.replace("monotone", "auto"), 0.0)
+            _check_linear_direction(feature)
         description = f"Changed the direction of {feature.name} from {old.direction} to {feature.direction}."
         knots = self._knots(model, old, context) if feature.direction in BENDS else []
         model = with_feature(noted(model, description, self.reason), feature)

@@ -54,7 +54,7 @@ class Regroup(Edit):
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         name, groups = self.feature, self._members()
         if name not in model.by_name:
-            model = with_column(model, NewColumn(context.rows, name, is_categorical=True).feature)
+            model = with_column(model, NewColumn(context.rows_for(model), name, is_categorical=True).feature)
         feature = model.feature(name)
         if feature.is_numeric:
             raise InputError(f"{name!r} holds {feature.kind}s, which have cuts and no groups. Remove a cut instead.")

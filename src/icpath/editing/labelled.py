@@ -74,6 +74,10 @@ def with_level_refitted(model: AdditiveModel) -> AdditiveModel:
     """For whatever is about to set the level from its own rows, which undoes a recalibration."""
     if model.recalibration is None:
         return model
+    if model.training.checksum == -1 and model.recalibration.rows == model.training.rows:
+        return replace(
+            model, recalibration=None
+        )  # it only marks the rows to which an imported table's scale was fitted
     warn(
         "The level is fitted afresh to these rows, which undoes the recalibration. Recalibrate again if it should stay."
     )

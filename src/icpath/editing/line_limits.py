@@ -10,20 +10,28 @@ from icpath.editing.edits import Context, Edit, noted, score_of, with_limits
 from icpath.editing.line_walls import favoured_text, step_text
 from icpath.editing.new_columns import NewColumn
 from icpath.editing.thin_lines import share_text
-from icpath.errors import InputError, check_number
+from icpath.errors import InputError, check_number, listed, warn
 from icpath.explain.reasons import high_is_bad
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.places import place_of, slot_at
 from icpath.model.records import Favoured, ShareLimit, StepLimit
+from icpath.model.terms import Rule
+from icpath.tables.frames import Table
 
 
 def _ordered_feature(model: AdditiveModel, name: str, context: Context) -> Feature:
     """A limit may be set for a column that has no line, in case it gets one later."""
-    feature = model.feature(name) if name in model.by_name else NewColumn(context.rows, name).feature
+    feature = model.feature(name) if name in model.by_name else NewColumn(context.rows_for(model), name).feature
     if feature.kind == "category":
         raise InputError(f"The levels of {name!r} have no order, so it has no range and no neighbouring bands.")
     return feature
+
+
+def _check_steps(model: AdditiveModel, name: str | None) -> None:
+    sloped = {each for term in model.terms if not isinstance(term, Rule) for each in term.features}
+    if names := sorted(sloped if name is None else sloped & {name}):
+        warn(f"This limit is on steps, so it does not bind the slopes of {listed(names)} until they become bands.")
 
 
 @dataclass(frozen=True)
@@ -63,14 +71,37 @@ class Favour(Edit):
         order: list[Any] = [at if feature.is_numeric else slot_at(feature, at) for at in ends if at is not None]
         if order != sorted(order) or not (feature.is_numeric or max(order) < feature.n_main):
             raise InputError(f"A range of {feature.name!r} must run from a lower ordinary value to a higher one.")
-        gap = 0.0
-        if feature.kind == "number":
-            values = np.r_[feature.numbers_in(context.rows.batch.table[feature.name]), order]
-            gap = float(not (np.floor(values) < values)[~np.isin(values, feature.special)].any())
-        new = Favoured(feature.name, lower, upper, gap, high_is_bad(model, self.adverse))
+        is_whole = _holds_whole_numbers(feature, context.rows.batch.table) and not any(at % 1 for at in order)
+        new = Favoured(feature.name, lower, upper, float(is_whole), high_is_bad(model, self.adverse))
         others = tuple(each for each in known if (each.feature, each.lower, each.upper) != (feature.name, *ends))
         description = f"Required that {favoured_text(feature, new)}."
         return noted(with_limits(model, favoured=(*others, new)), description, self.reason)
+
+    @property
+    def _depends_on_scale(self) -> bool:
+        return self.adverse is not None
+
+    def _in_points(self, unit: float) -> Edit:
+        opposite = {"high": "low", "low": "high"}.get(str(self.adverse), self.adverse)
+        return replace(self, adverse=opposite) if unit < 0 else self
+
+
+def _holds_whole_numbers(feature: Feature, table: Table) -> bool:
+    if feature.kind != "number":
+        return False
+    values = feature.numbers_in(table[feature.name])
+    return not (np.floor(values) < values)[~np.isin(values, feature.special)].any()
+
+
+def with_gaps_for(model: AdditiveModel, table: Table) -> AdditiveModel:
+    """Once a feature has values between whole numbers, those just outside a favoured range count too."""
+    favoured = (
+        replace(each, gap=0.0)
+        if each.gap and each.feature in model.by_name and not _holds_whole_numbers(model.feature(each.feature), table)
+        else each
+        for each in model.limits.favoured
+    )
+    return with_limits(model, favoured=tuple(favoured))
 
 
 @dataclass(frozen=True)
@@ -90,13 +121,22 @@ class MaxStep(Edit):
             _ordered_feature(model, self.feature, context)
         others = tuple(each for each in model.limits.steps if each.feature != self.feature)
         if self.value is None:
+            if others == model.limits.steps:
+                raise InputError(
+                    f"No largest step was set for {self.feature or 'all features'} alone, so none can be lifted."
+                )
             description = f"Lifted the limit on the steps of {self.feature or 'all features'}."
             return noted(with_limits(model, steps=others), description, self.reason)
         value = check_number("The largest step", self.value, above=float(model.target.link.multiplies))
         if model.points and not value.is_integer():
             raise InputError(f"A points model has whole points, so the largest step cannot be {value:g}.")
+        _check_steps(model, self.feature)
         new = StepLimit(self.feature, abs(score_of(model, value)))
         return noted(with_limits(model, steps=(*others, new)), f"Required {step_text(model, new)}.", self.reason)
+
+    @property
+    def _depends_on_scale(self) -> bool:
+        return self.value is not None
 
     def _in_points(self, unit: float) -> Edit:
         if self.value is None:
@@ -133,5 +173,6 @@ class MinShare(Edit):
                 raise InputError("Give a least share of rows or of events, as in MinShare(rows=0.05).")
             description = f"Lifted the least share for the lines of {self.feature or 'all features'}."
             return noted(with_limits(model, shares=others), description, self.reason)
+        _check_steps(model, self.feature)
         new = ShareLimit(self.feature, rows, events)
         return noted(with_limits(model, shares=(*others, new)), f"Required {share_text(new)}.", self.reason)

@@ -94,8 +94,11 @@ def _places(feature: Feature, limit: Favoured) -> tuple[list[tuple[int, float]],
     if not feature.is_numeric:
         first = 0 if limit.lower is None else slot_at(feature, limit.lower)
         last = feature.n_main - 1 if limit.upper is None else slot_at(feature, limit.upper)
-        slots = range(feature.n_main)
-        return [(slot, 0.0) for slot in slots[first : last + 1]], [(s, 0.0) for s in slots if not first <= s <= last]
+        # A slot that also holds levels beyond the range counts as both.
+        before = first + (limit.lower not in (None, feature.groups[first][0]))
+        after = last + (limit.upper in (None, feature.groups[last][-1]))
+        others = [*range(before), *range(after, feature.n_main)]
+        return [(slot, 0.0) for slot in range(first, last + 1)], [(slot, 0.0) for slot in others]
     lower, upper = (
         (-math.inf if limit.lower is None else float(limit.lower)),
         (math.inf if limit.upper is None else float(limit.upper)),
@@ -106,4 +109,5 @@ def _places(feature: Feature, limit: Favoured) -> tuple[list[tuple[int, float]],
     values = [each for each in (*near_cuts, lower, upper, below, above) if abs(each) < 1e308]
     places = list(zip(feature.edges.searchsorted(values).tolist(), values, strict=True))
     inside = [place for place in places if lower <= place[1] <= upper]
-    return inside, [place for place in places if not below < place[1] < above]
+    favoured = {slot for slot, _ in inside}
+    return inside, [(slot, value) for slot, value in places if not below < value < above or slot not in favoured]

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from icpath.arrays import Floats
 from icpath.design.bins import choose_bins, fitting_codes, special_codes
 from icpath.design.directions import direction_of, direction_word
 from icpath.design.linear_terms import LinearDesign
-from icpath.design.partitions import InMemory
+from icpath.design.partitions import Batch, InMemory
 from icpath.design.profiles import LevelProfile, NumberProfile, Profile, profile_batch
 from icpath.design.stored_types import StoredTypes
 from icpath.editing.labelled import LabelledRows, class_weight_of
@@ -18,7 +19,8 @@ from icpath.errors import InputError, unknown
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature, find_slots
 from icpath.model.neutral import without_neutral
-from icpath.model.records import Limits, Offset
+from icpath.model.places import position
+from icpath.model.records import FormerFeature, Limits, Offset
 from icpath.model.shapes import BENDS
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import Term, changed
@@ -28,7 +30,7 @@ from icpath.selection.fit import fit_rules
 from icpath.selection.limits import RuleLimits
 from icpath.selection.request import Request
 from icpath.solver.settings import ICP
-from icpath.tables.columns import Level, Numbers
+from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.frames import Table
 
 
@@ -53,9 +55,28 @@ class NewColumn:
         if self.name not in self.rows.batch.table:
             raise unknown("The feature or column", self.name, [*model.names, *self.rows.batch.table.names])
 
+    @cached_property
+    def _former(self) -> FormerFeature | None:
+        return next((each for each in self.rows.model.limits.former if each.name == self.name), None)
+
+    def _is_named_in(self, option: str) -> bool:
+        """Whether an option was given for this column by name, so that it must suit the column."""
+        return self._former is not None or isinstance(self.rows.model.settings.get(option), dict)
+
+    @cached_property
+    def _batch(self) -> Batch:
+        """With this column alone. A file does not keep the order that its levels had."""
+        column = self.rows.batch.table[self.name]
+        if self._former and self._former.order and isinstance(column, Levels):
+            column = column.in_order(self._former.order)
+        return replace(self.rows.batch, table=Table([self.name], self.rows.batch.table.rows, lambda *_: column))
+
     def _setting(self, option: str) -> Any:
         """An option's value for this column, whether it was given for all, as a list of columns or as a mapping."""
         model = self.rows.model
+        if (former := self._former) and option in ("directions", "special_values", "categorical_features"):
+            declared = {"directions": former.direction, "special_values": former.special}
+            return declared.get(option, former.is_categorical)
         given, keys = model.settings.get(option), [self.name, *[self.name[1:]] * (model.training.width is not None)]
         if isinstance(given, dict):
             return next((given[key] for key in keys if key in given), None)
@@ -72,9 +93,7 @@ class NewColumn:
         return frozenset([self.name] if chosen else [])
 
     def _profile(self, special: tuple[Level, ...]) -> Profile:
-        found = profile_batch(
-            self.rows.batch, [self.name], self._categorical, {self.name: special}, None, MOST_BINS, []
-        )
+        found = profile_batch(self._batch, [self.name], self._categorical, {self.name: special}, None, MOST_BINS, [])
         return found[3][0]
 
     @cached_property
@@ -82,8 +101,7 @@ class NewColumn:
         if self.special_values is not None:
             return special_codes(self.name, self.special_values)
         codes = special_codes(self.name, self._setting("special_values"))
-        is_own = isinstance(self.rows.model.settings.get("special_values"), dict)
-        return codes if is_own or not codes else fitting_codes(self._profile(()), codes)
+        return codes if self._is_named_in("special_values") or not codes else fitting_codes(self._profile(()), codes)
 
     @cached_property
     def profile(self) -> Profile:
@@ -108,10 +126,9 @@ class NewColumn:
         feature = choose_bins(profile, self.special, cuts, least / count * total, defaults.MOST_NAMED_LEVELS, closed)
         (feature,) = StoredTypes.of(batch.table, [self.name]).features([feature])
         weights = np.bincount(find_slots([feature], batch.table)[0], self.rows.weight, feature.missing_slot + 1)
-        if self.direction is None:
-            direction = direction_of(feature, direction_word(self._setting("directions") or "auto"))
-        else:
-            direction = direction_of(feature, {self.name: direction_word(self.direction)})
+        word = direction_word((self._setting("directions") or "auto") if self.direction is None else self.direction)
+        is_named = self.direction is not None or self._is_named_in("directions")
+        direction = direction_of(feature, {self.name: word} if is_named else word)
         return replace(
             with_typical(feature, weights.astype(float)),
             direction=direction,
@@ -146,10 +163,16 @@ class NewColumn:
         )
         return feature, [changed(term, label=label) for label in rows.model.target.labels for term in design.terms]
 
+    def _candidates(self) -> dict[str, Floats]:
+        """The user's own cut points for it, if the fit had any."""
+        given = self._setting("candidates") if isinstance(self.rows.model.settings.get("candidates"), dict) else None
+        return {} if given is None else {self.name: np.unique([position(self.feature, each) for each in given])}
+
     def searched(self, most: int, slopes: bool | None, *, beside_others: bool) -> AdditiveModel:
         """A model of this column alone, of the target itself or of what the model's other features miss."""
         model, batch, settings = self.rows.model, self.rows.batch, self.rows.model.settings
-        columns = {name: batch.table[name] for name in (self.name, *(each.column for each in model.offsets))}
+        columns = {each.column: batch.table[each.column] for each in model.offsets}
+        columns[self.name] = self._batch.table[self.name]
         offsets, offset = model.offsets, batch.offset
         if beside_others:
             scores = Numbers(f"the score without {'+'.join(columns)}", model.parts[0].values(self.rows.rows))
@@ -168,7 +191,7 @@ class NewColumn:
             categorical=self._categorical,
             special={self.name: self.special},
             special_for_all=False,
-            cuts={},
+            cuts=self._candidates(),
             cuts_are_exact=True,
             closed=self.feature.closed,
             false_discovery=settings.get("false_discovery"),

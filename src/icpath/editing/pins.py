@@ -72,6 +72,10 @@ class Pin(Edit):
     def _freed(self, model: AdditiveModel) -> list[Place]:
         return [place_of(model.feature(self.feature), self.at)]
 
+    @property
+    def _depends_on_scale(self) -> bool:
+        return self.value is not None
+
     def _in_points(self, unit: float) -> Edit:
         return self if self.value is None else replace(self, value=round(check_number("A pin", self.value) / unit))
 

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from icpath.editing.constraints import Held
-from icpath.editing.edit_checks import check_budgets, check_outcome
+from icpath.editing.edit_checks import broken_budget, check_outcome
 from icpath.editing.edit_files import KINDS, RefitCall, as_json, read_steps, with_plain_values
 from icpath.editing.edits import Context, Edit, noted, noun_for_terms, with_budget
 from icpath.editing.features import AddFeature
 from icpath.editing.freezing import Freeze, started
 from icpath.editing.labelled import LabelledRows, with_codes_met, with_level_refitted
+from icpath.editing.line_limits import with_gaps_for
 from icpath.editing.optimum import best_values
 from icpath.editing.points import on_scale
-from icpath.editing.rewriting import with_kept_lines
+from icpath.editing.rewriting import with_former, with_kept_lines
 from icpath.editing.shape_signs import with_shape_signs
 from icpath.editing.thin_lines import without_thin_lines
-from icpath.errors import InputError, check_count, counted
+from icpath.errors import ConstraintError, InputError, check_count, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import without_neutral
 from icpath.model.places import Place
@@ -130,7 +131,7 @@ def _on_scale_of(model: AdditiveModel, step: RefitCall) -> RefitCall:
     changes, scale = tuple(map(with_plain_values, step.changes)), model.points.kind if model.points else "score"
     if model.points and (step.scale, scale) == ("score", "scorecard"):
         changes = tuple(edit._in_points(model.points.unit) for edit in changes)
-    elif step.scale not in (None, scale) and any(edit._in_points(1.0) is not edit for edit in changes):
+    elif step.scale not in (None, scale) and any(edit._depends_on_scale for edit in changes):
         words = {"score": "scores", "scorecard": "a scorecard's points", "bedside": "a bedside score's points"}
         raise InputError(f"The edits give values in {words[str(step.scale)]}, but this model has {words[scale]}.")
     budget = step.max_rules if step.max_rules is None else check_count("max_rules", step.max_rules)
@@ -156,21 +157,23 @@ class _Refitter:
 
     def final(self, edited: AdditiveModel, edits: Sequence[Edit]) -> AdditiveModel:
         edited, freeze = self._prepared(edited, edits)
-        check_budgets(self.before, edited)
+        if budget := broken_budget(edited):
+            raise ConstraintError(f"That would break {budget}.")
         if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
             edited = with_level_refitted(edited)
         refitted = self._fitted(edited, freeze, "warn")
         check_outcome(self.before, edited, refitted, edits)
         for edit in edits:
             if isinstance(edit, AddFeature) and edit.feature in refitted.by_name:
-                refitted = with_kept_lines(refitted, edit.feature, None)
+                refitted = with_kept_lines(refitted, edit.feature, may_merge=True)
         if self.before.is_linear and edited.left_out and not freeze:
             refitted = noted(refitted, "The columns that had been left out were not tried again.")
+        refitted = with_former(refitted, edited.features)
         return with_wordings_of(self.before, _with_zeros_noted(self.before, edited, refitted))
 
     def _prepared(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel, Freeze | None]:
         edited.table_of(self.rows.batch.table)
-        edited = without_thin_lines(edited, self.rows)
+        edited = without_thin_lines(with_gaps_for(edited, self.rows.batch.table), self.rows)
         if not self.freeze:
             return edited, None
         freed: dict[str, list[Place]] = {}

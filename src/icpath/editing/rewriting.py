@@ -11,7 +11,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.ramps import Ramp, Span
-from icpath.model.records import KeptLines
+from icpath.model.records import FormerFeature, KeptLines
 from icpath.model.shapes import BENDS, keeps_shape
 from icpath.model.summaries import Tally
 from icpath.model.terms import Rule, Term, changed
@@ -103,15 +103,29 @@ def with_own_rule(model: AdditiveModel, feature: Feature, slot: int, label: Any,
 
 
 def with_kept_lines(
-    model: AdditiveModel, name: str, cuts: Iterable[float] | None = None, gone: Iterable[float] = ()
+    model: AdditiveModel,
+    name: str,
+    cuts: Iterable[float] | None = None,
+    gone: Iterable[float] = (),
+    *,
+    may_merge: bool = False,
 ) -> AdditiveModel:
-    """With these cuts of a feature, or for None all its lines, recorded as the user's own."""
-    others = tuple(each for each in model.limits.kept if each.feature != name)
-    known = next((each for each in model.limits.kept if each.feature == name), None)
+    """With these cuts of a feature, or for None all its lines, recorded to stay. Those that are `gone` no longer are."""
+    others = tuple(each for each in model.limits.kept if (each.feature, each.may_merge) != (name, may_merge))
+    known = next((each for each in model.limits.kept if each not in others), None)
     if cuts is None or (known and not known.cuts):
-        return with_limits(model, kept=(*others, KeptLines(name)))
+        return with_limits(model, kept=(*others, KeptLines(name, (), may_merge)))
     own = tuple(sorted({*(known.cuts if known else ()), *cuts}.difference(gone)))
     return with_limits(model, kept=others + (KeptLines(name, own),) * bool(own))
+
+
+def with_former(model: AdditiveModel, features: Iterable[Feature]) -> AdditiveModel:
+    """With what was declared of those of these features that the model no longer has."""
+    former = {each.name: each for each in model.limits.former}
+    for each in features:
+        order = tuple(level for group in each.groups for level in group) * (each.kind == "ordered")
+        former[each.name] = FormerFeature(each.name, each.direction, each.special, not each.is_numeric, order)
+    return with_limits(model, former=tuple(each for each in former.values() if each.name not in model.by_name))
 
 
 def without_kept_lines(model: AdditiveModel, name: str) -> AdditiveModel:

@@ -25,10 +25,10 @@ def cut_at(feature: Feature, value: Any) -> float:
         raise InputError(f"{feature.name!r} holds levels in no order, so it has no thresholds. Regroup its levels.")
     if feature.kind != "ordered":
         return position(feature, value)
-    if (slot := feature.slot_of(value)) >= feature.n_main - 1:
+    if (slot := feature.slot_of(value)) >= feature.n_main - 1 or feature.groups[slot][-1] != value:
         raise InputError(
             f"{feature.name!r} cannot be cut after {value!r}. "
-            f"Choose from {listed(group[-1] for group in feature.groups[:-1])}."
+            f"Choose from {listed(group[-1] for group in feature.groups[:-1])}, or regroup its levels."
         )
     return slot
 

@@ -101,16 +101,16 @@ def _tallied(data: LabelledRows) -> AdditiveModel:
 def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> AdditiveModel:
     part, feature = line.part, line.feature
     conflict = ConstraintError(
-        f"{line.text} breaks the rule of {share_text(line.limit)}, but it was laid out by hand. "
-        "Merge it with another line, or lower the least share."
+        f"{line.text} breaks the rule of {share_text(line.limit)}, but an edit or an imported table laid out "
+        "those lines. Merge it with another yourself, or lower the least share."
     )
     if feature is None:
         assert line.pair is not None
-        if model.keeps(line.pair):
+        if model.keeps(line.pair, even_if_thin=True):
             raise conflict
         return without_pairs(model, [line.pair], "was too thin")
 
-    bands, kept = _bands(part, feature), [rule for rule in model.rules if model.keeps(rule)]
+    bands, kept = _bands(part, feature), [rule for rule in model.rules if model.keeps(rule, even_if_thin=True)]
     if feature.kind == "category":
         is_kept = any(rule.features == (feature.name,) for rule in kept)
         others = [slots for slots in bands if slots != line.slots and not is_kept]

@@ -1,5 +1,6 @@
 """From an estimator's options to a checked request."""
 
+import datetime as dt
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
@@ -277,6 +278,8 @@ def _described(value: Any) -> Any:
         return value
     if isinstance(value, float | np.number | np.bool_):
         return plain_level(value) if np.isfinite(value) else str(value)
+    if isinstance(value, dt.date | np.datetime64):
+        return str(value)
     if isinstance(value, ICP):
         return _described(
             {name: each for name, each in changed_options(value).items() if name not in ("callback", "verbose")}

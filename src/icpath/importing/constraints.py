@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from icpath.editing.constraints import holds, model_constraints
+from icpath.editing.edit_checks import broken_budget
 from icpath.editing.thin_lines import thin_lines
 from icpath.errors import ConstraintError
 from icpath.importing.cells import Cell
@@ -15,7 +16,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.neutral import without_neutral
 from icpath.model.places import place_in, slot_at
-from icpath.model.records import Limits, PinnedLine
+from icpath.model.records import PinnedLine
 from icpath.model.shapes import keeps_shape
 from icpath.model.summaries import Tally
 from icpath.model.terms import Rule, Term, rule_mask
@@ -33,10 +34,8 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
     for feature in model.features:
         if not keeps_shape(feature, model.terms, model.pos_label):
             raise broken(f"the direction {feature.direction!r} of {feature.name!r}")
-    if limits.max_rules is not None and (size := max(len(part.terms) for part in model.parts)) > limits.max_rules:
-        raise broken(f"max_rules={limits.max_rules}, since it makes {size} terms. Give a larger max_rules")
-    if limits.max_features is not None and len(model.features) > limits.max_features:
-        raise broken(f"max_features={limits.max_features}")
+    if budget := broken_budget(model):
+        raise broken(budget)
     if (scale := model.points) and scale.max_points:
         sizes = [*(line.score for line in model.parts[0].lines), *(term.coef for term in model.terms)]
         if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:
@@ -45,8 +44,7 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
         raise cell.error(
             f"cannot be checked against {limits.custom[0]}, which a model cannot hold. Use refit.", ConstraintError
         )
-    plain = Limits(limits.ridge, limits.ridge_decay, limits.max_rules, limits.max_features)
-    if replace(plain, stepped=limits.stepped, stepped_factor=limits.stepped_factor, kept=limits.kept) == limits:
+    if not limits.bind_values:
         return
     if sample is None:
         raise cell.error(

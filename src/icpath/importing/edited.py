@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from icpath.editing.rewriting import with_kept_lines
 from icpath.errors import ConstraintError, DataWarning, warn
+from icpath.export.edits import WORKBOOK_EDIT
 from icpath.export.workbook_table import value_heading
+from icpath.importing.cells import Cell
 from icpath.importing.constraints import check_constraints, goes_against_base_rates, with_pins
 from icpath.importing.counting import Sample, counted_on, uncounted
 from icpath.importing.differences import Block, Entry, blocks_of, edits_in
@@ -32,7 +34,7 @@ def edited_model(
 ) -> AdditiveModel:
     if folded(table.headings["value"].text) != value_heading(model):
         raise table.headings["value"].error(f"must be the heading {value_heading(model)!r}.")
-    saved = model
+    saved, checks = model, list[tuple[AdditiveModel, Cell]]()
     for block in blocks_of(table, saved, given.decimal):
         if not (edits := list(edits_in(block))):
             continue
@@ -44,7 +46,7 @@ def edited_model(
             model = counted_on(model, sample) if sample else model
             model, freed = _with_auto_overruled(before, model)
             if model.terms != before.terms:
-                check_constraints(model, cell, sample)
+                checks.append((model, cell))
             losses = (
                 [sample.labelled(each).mean_loss() for each in (before, model)]
                 if sample and has_moved
@@ -54,15 +56,34 @@ def edited_model(
             model = replace(model, training=replace(model.training, bands=Bands()))
         whose = "" if block.label is None else f" for {level_text(block.label)}"
         text = " ".join(
-            [f"Edited in {name_text(table.name)}{whose}: {'; '.join(text for _, text in edits)}.", *remarks, *freed]
+            [
+                f"{WORKBOOK_EDIT} {name_text(table.name)}{whose}: {'; '.join(text for _, text in edits)}.",
+                *remarks,
+                *freed,
+            ]
         )
         reasons = "; ".join(dict.fromkeys(filter(None, (each.row.text("reason") for each in block.entries))))
         model = replace(model, changes=(*model.changes, Change(text, reasons or reason, *losses)))
+    _check_the_last(checks, sample)
     if sample and (model is not saved or "rows" in model.lacks):
         return counted_on(model, sample)
     if "rows" in model.lacks - saved.lacks:
         warn("The new lines have no counts, which reasons, audits and monitoring need. Import with the training rows.")
     return model
+
+
+def _check_the_last(checks: Sequence[tuple[AdditiveModel, Cell]], sample: Sample | None) -> None:
+    """A later edit may mend what an earlier one broke. If not, the blame is on the edit from which all is broken."""
+    blamed = None
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        for model, cell in reversed(checks):
+            try:
+                check_constraints(model, cell, sample)
+                break
+            except ConstraintError as error:
+                blamed = error
+    if blamed:
+        raise blamed
 
 
 def _applied(

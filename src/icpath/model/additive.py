@@ -153,9 +153,9 @@ class AdditiveModel:
             raise unknown("Among the model's features,", name, self.names)
         return self.by_name[name]
 
-    def keeps(self, term: Term) -> bool:
-        """Whether the user laid out a term's cut or group, so that it stays even at zero."""
-        for each in self.limits.kept:
+    def keeps(self, term: Term, *, even_if_thin: bool = False) -> bool:
+        """Whether an edit laid out a term's cut or group, so that it stays even at zero."""
+        for each in (each for each in self.limits.kept if not (even_if_thin and each.may_merge)):
             if each.cuts and term.cuts(each.feature).intersection(each.cuts):
                 return True
             if not each.cuts and term.features == (each.feature,):

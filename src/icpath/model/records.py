@@ -139,11 +139,27 @@ class Restriction:
 class KeptLines:
     """Lines that the user laid out, which stay even if a refit gives neighbours the same value.
 
-    They are those on each side of `cuts`, or without any, all the feature's.
+    They are those on each side of `cuts`, or without any, all the feature's. If a search found them, for a feature
+    that the user added, a thin one `may_merge` with another.
     """
 
     feature: str
     cuts: tuple[float, ...] = ()
+    may_merge: bool = False
+
+
+@dataclass(frozen=True)
+class FormerFeature:
+    """What was declared of a feature that has left the model, for when it comes back.
+
+    `order` holds an ordered category's levels.
+    """
+
+    name: str
+    direction: str
+    special: tuple[Level, ...]
+    is_categorical: bool
+    order: tuple[Level, ...]
 
 
 @dataclass(frozen=True)
@@ -201,7 +217,7 @@ class Limits:
         Each feature's group, under `max_groups`.
     restrictions : tuple of Restriction
         A linear model's bounds, orders and linear constraints.
-    kept, favoured, steps, shares : tuple
+    kept, favoured, steps, shares, former : tuple
         What edits have asked of the lines.
     custom : tuple of str
         The names of the user's own constraints, which a file cannot hold.
@@ -226,6 +242,13 @@ class Limits:
     favoured: tuple[Favoured, ...] = ()
     steps: tuple[StepLimit, ...] = ()
     shares: tuple[ShareLimit, ...] = ()
+    former: tuple[FormerFeature, ...] = ()
+
+    @property
+    def bind_values(self) -> bool:
+        """Whether any limit is on the coefficients or the lines' shares, and not only on how many there are."""
+        norms = self.max_l1, self.max_l2, self.order, *self.bounds
+        return norms != (None,) * 5 or any((self.custom, self.restrictions, self.favoured, self.steps, self.shares))
 
 
 @dataclass(frozen=True)

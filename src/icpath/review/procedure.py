@@ -94,9 +94,7 @@ def as_in_training(feature: Feature | None, column: Column) -> Column:
     """A file does not keep the order of a column's levels, but the model does."""
     if feature is None or feature.kind != "ordered" or not isinstance(column, Levels) or column.ordered:
         return column
-    places = {level: place for place, level in enumerate(feature.slot_of_level)}
-    order = sorted(column.levels, key=lambda level: places.get(level, len(places)))
-    return Levels(column.name, column.recoded(list(map(order.index, column.levels)), -1, np.intp), tuple(order), True)
+    return column.in_order(list(feature.slot_of_level))
 
 
 def recorded_procedure(model: AdditiveModel, columns: Sequence[str]) -> Procedure:

@@ -91,6 +91,15 @@ class Restriction(Record, frozen=True):
 class KeptLines(Record, frozen=True):
     feature: str
     cuts: tuple[float, ...]
+    may_merge: bool
+
+
+class FormerFeature(Record, frozen=True):
+    name: str
+    direction: str
+    special: tuple[Level, ...]
+    is_categorical: bool
+    order: tuple[Level, ...]
 
 
 class Favoured(Record, frozen=True):
@@ -132,6 +141,7 @@ class Limits(Record, frozen=True):
     favoured: tuple[Favoured, ...]
     steps: tuple[StepLimit, ...]
     shares: tuple[ShareLimit, ...]
+    former: tuple[FormerFeature, ...]
 
 
 class LeftOut(Record, frozen=True):
@@ -249,6 +259,7 @@ def from_format_1(old: format_1.Model) -> Model:
             favoured=(),
             steps=(),
             shares=(),
+            former=(),
         ),
         points=Points(**asdict(old.points), uncertainty=()) if old.points else None,
         changes=tuple(Change(**asdict(each), loss_before=None, loss_after=None, step="") for each in old.changes),

@@ -67,6 +67,12 @@ class Levels:
     def as_levels(self) -> "Levels":
         return self
 
+    def in_order(self, order: Sequence[Level]) -> "Levels":
+        """As an ordered column, in which levels that `order` lacks come last."""
+        places = {level: place for place, level in enumerate(order)}
+        levels = sorted(self.levels, key=lambda level: places.get(level, len(places)))
+        return Levels(self.name, self.recoded(list(map(levels.index, self.levels)), -1, np.intp), tuple(levels), True)
+
     def recoded(self, by_level: Sequence[Any], missing: Any, dtype: Any) -> Array:
         return np.array([*by_level, missing], dtype=dtype).take(self.codes)
 
