@@ -236,7 +236,7 @@ def run_sequence(kind, seed, folder, steps=6):
         try:
             again = make(model, later if make is icpath.refit else frame)
         except icpath.ConstraintError as error:  # only what an edit asked for can conflict with new rows or points
-            assert re.search("the pin of|its pin|at least .*% of the rows|a step of at most", str(error)), error
+            assert re.search("[Tt]he pin of|at least .*% of the rows|a step of at most", str(error)), error
             continue
         if make is icpath.scorecard:  # what was given in scores is now in points, and ramps are now bands
             promises = Promises(limits={key: each for key, each in promises.limits.items() if key[0] is not MaxStep})
@@ -248,4 +248,4 @@ def run_sequence(kind, seed, folder, steps=6):
 @pytest.mark.parametrize("kind", KINDS)
 def test_after_any_edits_every_earlier_one_holds_or_the_last_is_refused(kind, tmp_path):
     with warnings.catch_warnings(action="ignore", category=icpath.DataWarning):
-        assert run_sequence(kind, KINDS.index(kind), tmp_path, steps=8) >= 3
+        assert run_sequence(kind, KINDS.index(kind), tmp_path, steps=10) >= 3

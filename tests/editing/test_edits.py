@@ -91,10 +91,13 @@ def test_with_the_rest_frozen_a_merged_band_gets_its_own_best_value_and_no_other
     frame, cuts = ROWS.select("age", "owner", "amount"), [29, 45, 61]
     model = ICPRuleRegressor(ridge=0, directions="free").fit(frame, "amount").model_
     model, later = refit(model, frame, changes=[SetCuts("age", cuts)]), samples.applicants(seed=3)
+    later = later.with_columns(pl.col("amount") + 40)
     merged = refit(model, later, changes=[RemoveCut("age", cuts[cut])], freeze=True)
     inside = np.isin(np.searchsorted(cuts, later["age"]), [cut, cut + 1])
     assert_allclose(merged.score(later)[~inside], model.score(later)[~inside], atol=1e-7)
-    assert (later["amount"].to_numpy() - merged.score(later))[inside].mean() == pytest.approx(0, abs=1e-3)
+    level = (later["amount"].to_numpy() - model.score(later)).mean()  # which is off by 40, and must stay so
+    assert (later["amount"].to_numpy() - merged.score(later))[inside].mean() == pytest.approx(level, abs=1e-3)
+    assert merged.changes[-1].loss_before == pytest.approx(np.var(later["amount"].to_numpy() - model.score(later)) / 2)
     assert merged.table()["score"][0] == pytest.approx(model.table()["score"][0])
 
 
@@ -278,7 +281,7 @@ def test_the_bad_end_of_a_favoured_range_stays_the_same_on_a_card(tmp_path):
 
 def test_a_favoured_range_binds_a_band_across_its_end_and_values_between_whole_numbers():
     table = pl.DataFrame({"feature": ["grade"] * 3, "bin": ["low, fair", "good", "top"], "points": [50, 20, 0]})
-    card = icpath.import_table(table, ROWS, "status", pos_label="good")
+    card = icpath.import_table(table, ROWS, "status", pos_label="good", directions={"grade": "increasing"})
     scores = curve(refit(card, ROWS, changes=[Favour("grade", "fair")]), ROWS, "grade", ["low", "good", "top"])[0]
     assert scores[1:].max() <= scores[0]
     with pytest.raises(InputError, match="cannot be cut after 'low'"):
@@ -304,6 +307,47 @@ def test_the_lines_of_an_added_feature_may_be_merged_later():
 def test_a_limit_on_steps_says_that_it_leaves_slopes_alone():
     with pytest.warns(icpath.DataWarning, match="does not bind the slopes of 'age'"):
         refit(samples.model("linear"), ROWS, changes=[MaxStep("age", 0.001)])
+
+
+def test_new_knots_under_a_freeze_fit_as_well_as_without():
+    frame = samples.rows_for("ramps")
+    costs = [
+        refit(
+            samples.model("ramps"),
+            frame,
+            changes=[SetCuts("income", [10_000, 25_000, 40_000])],
+            freeze=each,
+            max_rules=20,
+        )
+        .changes[1]
+        .loss_after
+        for each in (False, True)
+    ]
+    assert costs[1] < costs[0] + 1e-3
+
+
+def test_the_record_follows_a_pin_through_a_split_and_a_new_scale(tmp_path):
+    card = refit(samples.model("scorecard"), ROWS, changes=[Pin("age", 20, -30)], max_rules=20)
+    assert refit(card, ROWS, changes=[SetCuts("age", [22, 30])]).changes[-1].description == (
+        "The pin of age <= 30 now holds age <= 22."
+    )
+    assert "age <= 30 at -60 points" in icpath.scorecard(card, ROWS, pdo=40).changes[-1].description
+    icpath.export_model(card, "edits", path=tmp_path / "edits.json")
+    for other in (icpath.scorecard(card, ROWS, pdo=40), card.presented(layout="non-negative")):
+        with pytest.raises(InputError, match="values in points of which 20 double the odds, but"):
+            refit(other, ROWS, changes=tmp_path / "edits.json")
+
+
+def test_a_pinned_level_can_be_joined_by_one_of_the_reference_line():
+    card = refit(
+        samples.model("scorecard"), ROWS, changes=[Regroup("job", [["clerk"]]), Pin("job", "clerk", 12)], max_rules=20
+    )
+    assert (
+        lines(refit(card, ROWS, changes=[Regroup("job", [["clerk", "driver"]])]), "job", "points")[
+            "job in {clerk, driver}"
+        ]
+        == 12
+    )
 
 
 def test_an_ordered_category_has_its_cut_moved():
@@ -339,6 +383,7 @@ def test_non_negative_points_stay_so_beside_a_pin():
         (RemoveCut("job", "cook"), "Regroup its levels"),
         (RemoveCut("age", 70), "has no cut at 70. Its cuts are: 30"),
         (SetCuts("age", 30), "must be a list"),
+        (SetCuts("income", [50, 0, 100, 0]), "name one twice"),
         (SetCuts("age", range(1000)), "has room for 253 cuts"),
         (SetDirection("job", "increasing"), "its levels have no order"),
         (SetDirection("age", "increasing"), "every line of 'age' would point against its direction 'increasing'"),
@@ -374,7 +419,7 @@ def test_a_file_of_edits_is_replayed_on_a_new_fit_of_new_rows(tmp_path):
                 {
                     "edit": "Refit",
                     "changes": [{"edit": "Pin", "feature": "debt", "at": 0.9, "value": 1.5}],
-                    "scale": "score",
+                    "scale": "scores",
                 },
             ]
         )
@@ -386,7 +431,7 @@ def test_a_file_of_edits_is_replayed_on_a_new_fit_of_new_rows(tmp_path):
     points = curve(card, frame, "age", ages, "points")[0]
     assert lines(card, "debt", "points")["debt > 0.6"] == round(-1.5 * 20 / np.log(2))
     assert points[ages >= 62].min() == points.max() and cuts_of(card, "age") == [27, 40, 61]
-    with pytest.raises(InputError, match="values in scores, but this model has a bedside score's points"):
+    with pytest.raises(InputError, match="values in scores, but this model has bedside points"):
         refit(icpath.bedside_score(model, frame), frame, changes=path)
 
 

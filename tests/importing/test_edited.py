@@ -228,6 +228,21 @@ def test_other_constraints_hold(book, tmp_path):
         bounded.read(ROWS)
 
 
+def test_the_budget_is_of_the_whole_table_and_the_file_of_edits_says_what_it_lacks(card, tmp_path):
+    full = icpath.refit(card, ROWS, changes=[icpath.Favour("age", 62)], max_rules=len(card.terms))
+    book = Book(full, tmp_path)
+    book.remove("owner in {false}", "owner in {true}")
+    row = book.cell("age > 30", "line").row
+    book.sheet.insert_rows(row)
+    for heading, value in {"feature": "age", "line": "30 < age <= 40", "points": -3}.items():
+        book.sheet.cell(row, book.columns[heading], value)
+    book.cell("age > 30", "line").value = "age > 40 *"
+    signed = book.read(ROWS)
+    assert len(signed.terms) == len(card.terms) and points_by_line(signed)["30 < age <= 40"] == -3
+    with pytest.warns(DataWarning, match="cannot be replayed, so the file lacks these: Edited in card.xlsx"):
+        export_model(signed, "edits")
+
+
 def test_limits_on_lines_hold(card, tmp_path):
     limits = [icpath.Favour("age", lower=62), icpath.MinShare("age", rows=0.1)]
     limited = icpath.refit(card, ROWS, changes=limits)

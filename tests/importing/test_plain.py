@@ -73,8 +73,7 @@ def test_it_is_a_model_like_any_other(tmp_path):
 
     assert icpath.monitor(model, LOANS).findings == ()
     assert "age is strongly shifted" in " ".join(icpath.monitor(model, LOANS.filter(pl.col("age") < 35)).findings)
-    with pytest.warns(DataWarning, match="level is fitted afresh"):
-        refitted = icpath.refit(model, LOANS)
+    refitted = icpath.refit(model, LOANS)
     assert refitted.table().filter(feature="income")["points"][:4].is_sorted()
     losses = icpath.compare(model, refitted, LOANS).quality.filter(metric="log loss").row(0, named=True)
     assert losses["second"] < losses["first"]
@@ -308,3 +307,10 @@ def test_the_command(command):
     command("refit", "bare.json", loans, fails="Import it with labelled rows")
     command("import", INCUMBENT, loans, fails="--target")
     command("import", INCUMBENT, "--pdo=20", fails="needs all of")
+
+
+def test_a_level_called_other_does_not_silently_take_a_forgotten_one_along():
+    table = pl.DataFrame({"feature": ["home"] * 2, "bin": ["own, mortgage", "Other"], "points": [20, 5]})
+    rows = LOANS.with_columns(pl.col("home").replace({"rent": "Other"}))
+    with pytest.warns(DataWarning, match="'Other' is a level, but its line also takes 'family'"):
+        icpath.import_table(table, rows, "outcome", pos_label="bad")

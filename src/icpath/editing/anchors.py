@@ -25,16 +25,27 @@ def with_zero_kept(before: AdditiveModel, after: AdditiveModel, name: str) -> Ad
     feature = before.feature(name)
     places = [place_in(feature, slot) for slot in range(feature.missing_slot + 1) if slot not in feature.unseen]
     for part in (part for part in before.parts if part.merged_on(name)):
-        at = min(places, key=lambda at: (factors_at(feature, part.terms, at).any(), abs(part.added_at(name, at))))
+        new, pins = (
+            after.part(part.label),
+            [pin for pin in after.pins if (pin.feature, pin.label) == (name, part.label)],
+        )
+        at = min(
+            places,
+            key=lambda at: (
+                factors_at(feature, part.terms, at).any(),
+                any(pin.score and not new.pin_factors(replace(pin, against=(at,))).any() for pin in pins),
+                abs(part.added_at(name, at)),
+            ),
+        )
         there = part.added_at(name, at)
         if not there and not factors_at(after.feature(name), after.part(part.label).terms, at).any():
             continue
-        pins = (
+        restated = (
             replace(pin, score=pin.score - there, against=(at,))
             if (pin.feature, pin.label, pin.against) == (name, part.label, ())
             else pin
             for pin in after.pins
         )
-        after = replace(after, pins=tuple(pins))
+        after = replace(after, pins=tuple(restated))
         after = after if name in part.anchors else with_anchor(after, Anchor(name, at, there, part.label))
     return after

@@ -154,6 +154,12 @@ def _pair_steps(model: AdditiveModel, ramp: Ramp, offered: dict[str, list[float]
         yield Rule(tuple(conditions), math.copysign(1, ramp.coef))
 
 
+def _is_needed(model: AdditiveModel, term: Term) -> bool:
+    """Whether an edit laid out a rule, or pinned a line of its feature, which has no slope to turn into bands."""
+    is_pinned = any(term.features == (pin.feature,) for pin in model.pins)
+    return model.keeps(term) or (is_pinned and model.feature(term.features[0]).median is None)
+
+
 def _allowed(data: LabelledRows, old: int) -> list[Term]:
     """Those of the model's terms that may stand together. The first `old` have had enough rows before."""
     model, (part,), total = data.model, data.model.parts, data.overall.weight
@@ -168,7 +174,7 @@ def _allowed(data: LabelledRows, old: int) -> list[Term]:
         if (
             term.text not in kept
             and (place < old or min(weights[place], total - weights[place]) >= max(least, 1e-9 * total))
-            and (differences[place] * term.coef > 0 or not needs_base_rate(model, term) or model.keeps(term))
+            and (differences[place] * term.coef > 0 or not needs_base_rate(model, term) or _is_needed(model, term))
             and all(keeps_shape(feature, [*on_feature[feature.name], term], None) for feature in shaped)
         ):
             kept[term.text] = term
@@ -194,7 +200,7 @@ def _closest(data: LabelledRows, scores: Floats, wanted: Sequence[str]) -> list[
         np.full(count, OUT, dtype=np.int8),
         -slope * np.sign(part.coef) / np.sqrt(gram.diagonal() + 1e-300),
     )
-    standing[[model.keeps(term) for term in part.terms]] = KEPT
+    standing[[_is_needed(model, term) for term in part.terms]] = KEPT
     needs = [np.array([name in term.features for term in part.terms]) for name in wanted]
     for pin in model.pins:
         row, weight = part.pin_factors(pin), _PIN_WEIGHT * curvatures.sum()

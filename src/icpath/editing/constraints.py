@@ -35,6 +35,8 @@ class Held:
         Coefficients that give the frozen lines, and as columns the ways in which they may still move.
     level : (ndarray, float) or None
         If the table's first line is frozen: the intercept is the number, less these factors times the coefficients.
+    shift : float
+        How far that level is off on these rows. The free lines are fitted beside it, or they would take it up.
     """
 
     constraints: tuple[Constraint, ...]
@@ -42,6 +44,7 @@ class Held:
     start: Floats
     leeway: Floats
     level: tuple[Floats, float] | None
+    shift: float
 
 
 def holds(constraint: Constraint, coef: Floats) -> bool:
@@ -152,8 +155,8 @@ def model_constraints(
         if (row := part.pin_factors(pin)).any() or abs(pin.score) > 1e-9:
             if refitting and not row.any():
                 raise ConstraintError(
-                    f"{pinned_place(part, pin)} would be the line that the others are measured from, which breaks "
-                    f"its pin at {pinned_text(model, pin)}. Take the pin away first."
+                    f"The pin of {pin.feature!r} at {pinned_text(model, pin)} cannot hold, since its place would be on "
+                    "the line that the others are measured from. Take the pin away first."
                 )
             found.append(
                 Inequalities(

@@ -34,7 +34,7 @@ from icpath.editing.steps import (
     without_spare_cuts,
     without_steps,
 )
-from icpath.errors import ConstraintError, InputError, counted, warn
+from icpath.errors import ConstraintError, InputError, counted, listed, warn
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
 from icpath.model.features import MOST_BINS, Feature
@@ -200,15 +200,28 @@ class SetCuts(Edit):
         if len(given) >= MOST_BINS - len(feature.special):
             raise InputError(f"{name!r} has room for {MOST_BINS - len(feature.special) - 1} cuts, not {len(given):,}.")
         cuts = sorted({cut_at(feature, each) for each in given})
+        if len(cuts) < len(given):
+            raise InputError(f"The cuts of {name!r}, {listed(given)}, name one twice. Write 50,000 as 50000.")
         has_ramps = feature.direction in BENDS or any(spans_on(term, name) for term in model.terms if term.merges)
         slopes = has_ramps if self.slopes is None else self.slopes
         if slopes and (model.points or not feature.is_numeric or len(cuts) < 2):
             raise InputError("Slopes need a number or a date, at least two knots, and a model without whole points.")
         if not slopes and feature.direction in BENDS:
             raise ConstraintError(f"{name!r} is {feature.direction}, so it can have no step. Change its direction.")
+        if not slopes:
+            _check_bands(feature, cuts, context)
         description = f"Set the {'knots' if slopes else 'cuts'} of {name} {cut_words(feature, *cuts)}."
         model = with_cut_list(noted(model, description, self.reason), name, cuts, context, slopes=slopes)
         return with_kept_lines(model, name, cuts if feature.is_numeric else None)
+
+
+def _check_bands(feature: Feature, cuts: Sequence[float], context: Context) -> None:
+    """Cuts in another unit would leave all rows in one band."""
+    if feature.is_numeric:
+        values = feature.numbers_in(context.rows.batch.table[feature.name])
+        values = values[~np.isnan(values) & ~np.isin(values, feature.special)]
+        if len(values) and (empty := [cut for cut in cuts if not values.min() <= cut <= values.max()]):
+            warn(f"No row has {feature.name!r} beyond {', '.join(cut_text(feature, cut) for cut in empty)}.")
 
 
 def with_cut_list(

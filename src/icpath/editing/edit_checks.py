@@ -44,7 +44,7 @@ def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: Additi
                 f"The {noun_for_terms(edited)} {term.line_text(edited.by_name)} would point against the direction "
                 f"{edited.feature(str(name)).direction!r} of {name!r}, or would add nothing."
             )
-    wanted = named((AddFeature, SetDirection, SetCuts, Regroup)) - named((Favour,))
+    wanted = named((AddFeature, SetDirection, SetCuts, Regroup)) - named((Favour, Pin))
     for name in (name for name in edited.names if name in wanted):
         if any(name in term.features for term in edited.terms) and not any(name in term.features for term in counting):
             direction = edited.feature(name).direction

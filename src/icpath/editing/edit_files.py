@@ -42,7 +42,7 @@ class _RefitRecord(msgspec.Struct, forbid_unknown_fields=True):
     freeze: bool = False
     reason: str = ""
     max_rules: int | None = None
-    scale: Literal["score", "scorecard", "bedside"] | None = None
+    scale: str | None = None
 
 
 def with_plain_values(edit: Edit) -> Edit:

@@ -70,12 +70,17 @@ def noun_for_terms(model: AdditiveModel) -> str:
     return "term" if model.has_slopes else "rule"
 
 
+def shows_multipliers(model: AdditiveModel) -> bool:
+    return model.target.link.multiplies and not model.points
+
+
 def score_of(model: AdditiveModel, value: float) -> float:
     """From a figure as the table prints it: a score, a multiplier or points."""
-    return math.log(value) if model.target.link.multiplies else value * model.points.unit if model.points else value
+    return value * model.points.unit if model.points else math.log(value) if shows_multipliers(model) else value
 
 
 def figure_text(model: AdditiveModel, score: float) -> str:
     if model.points:
-        return f"{score / model.points.unit + 0.0:.0f} points"
+        points = round(score / model.points.unit)
+        return f"{points} point{'s' * (abs(points) != 1)}"
     return f"x {math.exp(min(score, 700)):g}" if model.target.link.multiplies else f"{score:g}"

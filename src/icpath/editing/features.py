@@ -151,6 +151,10 @@ class SetDirection(Edit):
     reason: str = ""
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
+        if self.feature not in model.by_name:
+            new = NewColumn(context.rows_for(model), self.feature, direction_word(self.direction)).feature
+            description = f"Set the direction of {new.name}, which has no line yet, to {new.direction}."
+            return noted(with_former(model, [new]), description, self.reason)
         old = model.feature(self.feature)
         feature = replace(old, direction=direction_of(old, {old.name: direction_word(self.direction)}))
         check_direction(model, feature)

@@ -1,7 +1,7 @@
 """Refitting only the lines that edits have changed, while all others show the values that they had."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,14 +37,23 @@ class Freeze:
         By feature, places whose lines the edits name.
     released : set of str
         Features that are refitted as a whole.
+    shifts : list of float
+        How far each score's level is off on the rows of this refit.
     """
 
     before: AdditiveModel
     freed: Mapping[str, Collection[Place]]
     released: frozenset[str]
+    shifts: Sequence[float]
 
     @classmethod
-    def of(cls, before: AdditiveModel, edited: AdditiveModel, freed: Mapping[str, Collection[Place]]) -> "Freeze":
+    def of(
+        cls,
+        before: AdditiveModel,
+        edited: AdditiveModel,
+        freed: Mapping[str, Collection[Place]],
+        shifts: Sequence[float],
+    ) -> "Freeze":
         """A feature is released if it is new, has a new direction, breaks a new limit, or is pinned on a slope."""
         directions = {feature.name: feature.direction for feature in before.features}
         released = {each.name for each in edited.features if directions.get(each.name) != each.direction}
@@ -56,7 +65,7 @@ class Freeze:
             for name, places in freed.items():
                 if any(line_at(part.features[name], part.merged_on(name), at) is None for at in places):
                     released.add(name)
-        return cls(before, freed, frozenset(released))
+        return cls(before, freed, frozenset(released), shifts)
 
     def _lines(self, part: Score, name: str) -> tuple[list[Line], list[Line]]:
         """A feature's lines that stay as they were, and those that are to be fitted."""
@@ -134,10 +143,15 @@ class Freeze:
         same = (line for line in self._lines(part, name)[0] if line not in tied)
         return [at for line in same for at in line_ends(part.features[name], line)]
 
+    def _can_anchor(self, part: Score, name: str) -> bool:
+        """Whether an ordinary line stays. One of missing values is too slight to hold the level of all the others."""
+        feature = part.features[name]
+        return any(slot_at(feature, at) < feature.n_main for at in self._places(part, name))
+
     def _anchored(self, model: AdditiveModel, index: int, name: str) -> AdditiveModel:
         part, feature = model.parts[index], model.feature(name)
         anchor, places = part.anchors.get(name), self._places(part, name)
-        if not places or (anchor and anchor.is_base):
+        if not self._can_anchor(part, name) or (anchor and anchor.is_base):
             return model
         origin, shown = _origin(part, name)
         for at in places:
@@ -163,7 +177,7 @@ class Freeze:
         return (
             wholes(old) == wholes(part)
             and not any(self.released.intersection(term.features) for term in part.terms)
-            and all(self._is_untouched(part, name) or self._places(part, name) for name in lined)
+            and all(self._is_untouched(part, name) or self._can_anchor(part, name) for name in lined)
         )
 
     def held(self, model: AdditiveModel, part: Score) -> Held:
@@ -201,7 +215,7 @@ class Freeze:
             origins = [_origin(part, name) for name in part.anchors]
             level = sum((each for each, _ in origins), np.zeros(count)), old.base + sum(each for _, each in origins)
         start = np.where(np.isnan(values), start, values)
-        return Held(tuple(constraints), values, start, np.hstack(leeway), level)
+        return Held(tuple(constraints), values, start, np.hstack(leeway), level, self.shifts[part.index])
 
     def _equations(self, part: Score, name: str) -> tuple[Floats, Floats]:
         (origin, shown), places = _origin(part, name), self._places(part, name)

@@ -21,7 +21,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
 from icpath.model.features import Feature, SlottedRows, find_slots
 from icpath.model.neutral import with_neutral, without_neutral
-from icpath.model.packing import PackedRules, SlotSet
+from icpath.model.packing import NO_RULES, PackedRules, SlotSet
 from icpath.model.ramps import Ramp, spans_on
 from icpath.model.records import Change
 from icpath.model.scores import Score
@@ -31,9 +31,12 @@ from icpath.selection.assembly import SCORE_BANDS, VALUE_BANDS, bands_of, exactl
 from icpath.selection.coarsening import RAMP_BANDS, tallies
 from icpath.selection.limits import RuleLimits
 from icpath.solver.constraints import Constraint, checked_constraints
+from icpath.solver.descent import Problem
 from icpath.solver.fences import Fences, widening_fences
 from icpath.solver.matrices import DenseMatrix
-from icpath.solver.matrix_rows import Matrix
+from icpath.solver.matrix_rows import Matrix, MatrixRows
+from icpath.solver.region import Region
+from icpath.solver.runs import with_best_intercept
 from icpath.tables.columns import Level, Levels
 from icpath.tables.frames import Table
 
@@ -192,13 +195,23 @@ class LabelledRows:
             for part in self.model.parts
         ]
 
-    def mean_loss(self) -> float:
-        """Added up over the scores, if there are several."""
+    def mean_loss(self, shifts: Sequence[float] | None = None) -> float:
+        """Added up over the scores, if there are several. `shifts` are added to them."""
         total = 0.0
         for part, task in zip(self.model.parts, self.tasks, strict=True):
-            scores = part.values(self.rows, self.batch.offset)
+            scores = part.values(self.rows, self.batch.offset) + (shifts[part.index] if shifts else 0.0)
             total += task.loss.derivatives(*self.binned.response(task), scores)[1].loss
         return total / float(self.fit_weight.sum())
+
+    def best_shifts(self) -> list[float]:
+        """For each score, how far its level is off on these rows."""
+        found = []
+        for part, task in zip(self.model.parts, self.tasks, strict=True):
+            scores, nothing = part.values(self.rows, self.batch.offset), RuleMatrix(self.binned, NO_RULES)
+            start = MatrixRows(nothing, *self.binned.response(task), scores, task.loss).place(np.zeros(0), 0.0)
+            best = with_best_intercept(Problem(start.rows, Region(0), 1e-20 * start.loss), start)
+            found.append(best.intercept * self.model.limits.has_intercept)
+        return found
 
     def summaries(self, part: Score) -> list[TermSummary]:
         reaches = PackedRules.of([self._reach(term) for term in part.terms if term.is_bounded])

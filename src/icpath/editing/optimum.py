@@ -30,8 +30,10 @@ def best_values(
     """One score's best coefficients and intercept. The last two arguments are as for `model_constraints`."""
     marginals, matrix, intercept = data.all_marginals[part.index], data.matrices[part.index], part.intercept
     level = held.level if held and data.model.limits.has_intercept else None
-    if level:  # each term counts from where the table does, and the intercept is then the table's own, which stays
-        factors, intercept = level
+    if (
+        held and level
+    ):  # each term counts from where the table does, and the intercept is then the table's own, which stays
+        factors, intercept = level[0], level[1] + held.shift
         if factors.any():
             columns = [part.term_values(term, data.rows.table) for term in part.terms]
             matrix = DenseMatrix(np.array(columns).T - factors, None)
@@ -47,7 +49,7 @@ def best_values(
     progress = Progress(ICP())
     position, _ = descend(problem, rows.place(start, intercept), convex_order(problem, progress), progress)
     if level:
-        return position.coef, intercept - float(level[0] @ position.coef)
+        return position.coef, level[1] - float(level[0] @ position.coef)
     if marginals.task.loss.link.multiplies and any(feature.band_ridges for feature in data.model.features):
         target, weight = data.binned.response(marginals.task)  # the total is kept, as by `design.marginals.balanced`
         means = np.exp(rows.place(position.coef, position.intercept).scores)

@@ -12,8 +12,10 @@ from icpath.arrays import Array, Floats
 from icpath.design.binned import loss_sums, slope_moments
 from icpath.editing.bands import in_bands
 from icpath.editing.constraints import Held, lines_matrix, model_constraints
-from icpath.editing.edits import with_budget
+from icpath.editing.edits import noted, with_budget
 from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.line_walls import step_text
+from icpath.editing.pins import pinned_place, pinned_text
 from icpath.errors import ConstraintError, InputError, check_count, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.packing import PackedScore
@@ -82,6 +84,8 @@ def scorecard(
         pins=pins,
         presentation=replace(data.model.presentation, anchors=anchors),
     )
+    if data.model.points is None or data.model.points.unit != unit:
+        scaled = _with_limits_noted(scaled)
     with serial_blas:
         return RuleModel(laid_out(on_scale(replace(data, model=scaled), part.coef, part.intercept, constraints)))
 
@@ -126,6 +130,13 @@ def bedside_score(
     scale = Points("bedside", unit, 0, 0.0, 0.0, max_points=int(max_points))
     before = PackedScore(part.packed, part.coef, part.intercept)
     return RuleModel(laid_out(_finished(data, scale, points, intercept, before)))
+
+
+def _with_limits_noted(model: AdditiveModel) -> AdditiveModel:
+    """The record gives pins and largest steps on the scale that they were set on."""
+    pins = (f"{pinned_place(model.parts[0], pin)} at {pinned_text(model, pin)}" for pin in model.pins)
+    held = [*pins, *(step_text(model, each) for each in model.limits.steps)]
+    return noted(model, f"On this scale, the pins and limits are: {'; '.join(held)}.") if held else model
 
 
 def _labelled(model: AdditiveModel, X: Any, y: Any, sample_weight: Any, max_rules: int | None) -> LabelledRows:

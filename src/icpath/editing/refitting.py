@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 from icpath.editing.constraints import Held
 from icpath.editing.edit_checks import broken_budget, check_outcome
 from icpath.editing.edit_files import KINDS, RefitCall, as_json, read_steps, with_plain_values
-from icpath.editing.edits import Context, Edit, noted, noun_for_terms, with_budget
+from icpath.editing.edits import Context, Edit, noted, noun_for_terms, shows_multipliers, with_budget
 from icpath.editing.features import AddFeature
 from icpath.editing.freezing import Freeze, started
 from icpath.editing.labelled import LabelledRows, with_codes_met, with_level_refitted
 from icpath.editing.line_limits import with_gaps_for
 from icpath.editing.optimum import best_values
+from icpath.editing.pins import pinned_place
 from icpath.editing.points import on_scale
 from icpath.editing.rewriting import with_former, with_kept_lines
 from icpath.editing.shape_signs import with_shape_signs
@@ -110,13 +112,24 @@ def after_step(
             own.append(loss)
 
     refitted = work.final(edited, step.changes)
-    losses[max(losses)].append(rows.under(refitted).mean_loss())
+    losses[max(losses)].append(work.loss_of(refitted))
     changes = list(refitted.changes)
     for place, (before, after) in losses.items():
         if before is not None and after is not None:
             changes[place] = replace(changes[place], loss_before=before, loss_after=after)
     changes[len(model.changes)] = replace(changes[len(model.changes)], step=as_json(step))
     return replace(refitted, changes=tuple(changes))
+
+
+def _scale_text(model: AdditiveModel, *, plain: bool = False) -> str:
+    """All that a figure in the model's table depends on, or if `plain`, all but its presentation."""
+    points, shown = model.points, model.presentation
+    text = "multipliers" if shows_multipliers(model) else "scores"
+    if points:
+        text = f"points of which {points.pdo:g} double the odds" if points.pdo else f"{points.kind} points"
+    if plain or not (shown.layout or any(each.is_base for each in shown.anchors)):
+        return text
+    return f"{text}, {f'in the layout {shown.layout}' if shown.layout else 'from chosen bases'}"
 
 
 def _on_scale_of(model: AdditiveModel, step: RefitCall) -> RefitCall:
@@ -128,12 +141,14 @@ def _on_scale_of(model: AdditiveModel, step: RefitCall) -> RefitCall:
             raise InputError(f"{type(edit).__name__} names its feature by text, not by {edit.feature!r}.")
     if step.freeze and not step.changes:
         raise InputError("With every line frozen and no edit, there is nothing to refit.")
-    changes, scale = tuple(map(with_plain_values, step.changes)), model.points.kind if model.points else "score"
-    if model.points and (step.scale, scale) == ("score", "scorecard"):
+    changes, scale = tuple(map(with_plain_values, step.changes)), _scale_text(model)
+    if model.points and model.points.pdo and step.scale == "scores" and scale == _scale_text(model, plain=True):
         changes = tuple(edit._in_points(model.points.unit) for edit in changes)
     elif step.scale not in (None, scale) and any(edit._depends_on_scale for edit in changes):
-        words = {"score": "scores", "scorecard": "a scorecard's points", "bedside": "a bedside score's points"}
-        raise InputError(f"The edits give values in {words[str(step.scale)]}, but this model has {words[scale]}.")
+        raise InputError(
+            f"The edits give values in {step.scale}, but this model has {scale}. "
+            "If they suit it as they are, take their 'scale' out of the file."
+        )
     budget = step.max_rules if step.max_rules is None else check_count("max_rules", step.max_rules)
     return replace(step, changes=changes, max_rules=budget, scale=scale)
 
@@ -151,9 +166,21 @@ class _Refitter:
         """A model on the way and its loss, unless only later edits make it possible. None stands for `before`."""
         try:
             model = self.before if edited is None else self._fitted(*self._prepared(edited, edits), "ignore")
-            return model, self.rows.under(model).mean_loss()
+            return model, self.loss_of(model)
         except InputError:
             return None, None
+
+    def loss_of(self, model: AdditiveModel) -> float:
+        """Under a freeze it is taken at the best level, so that a level that is off counts for no edit."""
+        data = self.rows.under(model)
+        return data.mean_loss(data.best_shifts() if self.freeze else None)
+
+    @cached_property
+    def _shifts(self) -> list[float]:
+        table = self.rows.batch.table
+        if all(name in table for name in self.before.names):
+            return self.rows.under(self.before).best_shifts()
+        return [0.0] * len(self.before.parts)  # a feature is being dropped, so the level will be refitted
 
     def final(self, edited: AdditiveModel, edits: Sequence[Edit]) -> AdditiveModel:
         edited, freeze = self._prepared(edited, edits)
@@ -169,7 +196,9 @@ class _Refitter:
         if self.before.is_linear and edited.left_out and not freeze:
             refitted = noted(refitted, "The columns that had been left out were not tried again.")
         refitted = with_former(refitted, edited.features)
-        return with_wordings_of(self.before, _with_zeros_noted(self.before, edited, refitted))
+        return with_wordings_of(
+            self.before, _with_pins_noted(self.before, _with_zeros_noted(self.before, edited, refitted))
+        )
 
     def _prepared(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel, Freeze | None]:
         edited.table_of(self.rows.batch.table)
@@ -179,7 +208,7 @@ class _Refitter:
         freed: dict[str, list[Place]] = {}
         for edit in (edit for edit in edits if edit.feature in edited.by_name):
             freed.setdefault(edit.feature, []).extend(edit._freed(edited))
-        freeze = Freeze.of(self.before, edited, freed)
+        freeze = Freeze.of(self.before, edited, freed, self._shifts)
         return freeze.prepared(edited, self.rows), freeze
 
     def _fitted(self, edited: AdditiveModel, freeze: Freeze | None, on_unseen: str) -> AdditiveModel:
@@ -212,3 +241,13 @@ def _with_zeros_noted(before: AdditiveModel, edited: AdditiveModel, refitted: Ad
         elif not values[key] and known.get(key) != 0:
             refitted = noted(refitted, f"Kept {name} as it was laid out, though the refit held it at zero.")
     return refitted
+
+
+def _with_pins_noted(before: AdditiveModel, after: AdditiveModel) -> AdditiveModel:
+    """A pin holds one value of its feature, and so whichever line that is now on."""
+    known = {(pin.feature, pin.at, pin.label): pin for pin in before.pins}
+    for pin in after.pins:
+        if old := known.get((pin.feature, pin.at, pin.label)):
+            was, now = pinned_place(before.part(pin.label), old), pinned_place(after.part(pin.label), pin)
+            after = after if was == now else noted(after, f"The pin of {was} now holds {now}.")
+    return after

@@ -110,7 +110,7 @@ def with_kept_lines(
     *,
     may_merge: bool = False,
 ) -> AdditiveModel:
-    """With these cuts of a feature, or for None all its lines, recorded to stay. Those that are `gone` no longer are."""
+    """With these cuts of a feature, or for None all its lines, recorded to stay, and not those that are `gone`."""
     others = tuple(each for each in model.limits.kept if (each.feature, each.may_merge) != (name, may_merge))
     known = next((each for each in model.limits.kept if each not in others), None)
     if cuts is None or (known and not known.cuts):

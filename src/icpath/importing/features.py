@@ -14,10 +14,11 @@ from icpath.importing.cells import Row
 from icpath.importing.layouts import Layout, check_no_range, level_layout, number_layout
 from icpath.importing.ranges import Values, values_of
 from icpath.model.conditions import level_text, name_text, number_text
-from icpath.model.features import UNSEEN, find_slots
+from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.shapes import SHAPES
 from icpath.tables.columns import Level, Levels, plain_level
 from icpath.tables.frames import Table
+from icpath.tables.options import folded
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def new_layout(name: str, rows: Sequence[Row], given: Conventions, data: Table |
         layout = level_layout(name, lines, known, is_ordered=direction in SHAPES)
         if known and layout.feature.rare:  # the rows of a misspelt level would pass for others
             _check_levels_occur(layout, known)
+            _check_other(layout.feature, [each.other for each in lines.values() if each.other], known)
     layout = replace(layout, feature=replace(layout.feature, direction=direction))
     if data is not None:
         _check_covers(layout, data, rows[0], may_round=given.closed is not None)
@@ -59,6 +61,16 @@ def _check_levels_occur(layout: Layout, known: Collection[Level]) -> None:
     for group, row in zip(layout.feature.groups, layout.rows, strict=False):
         if row and (absent := set(group).difference(known)):
             warn(f"No row has {listed(sorted(map(str, absent)))} of {row.line}. Any other spelling is scored as other.")
+
+
+def _check_other(feature: Feature, words: Collection[str], known: Collection[Level]) -> None:
+    """The line "other" may have meant only the level that is so called."""
+    own = [level for level in known if folded(str(level)) in map(folded, words)]
+    if own and (rest := [level for level in feature.rare if level in known and level not in own]):
+        warn(
+            f"In {feature.name!r}, {own[0]!r} is a level, but its line also takes {listed(rest)}, which no line names. "
+            "If that is not meant, add them to a line."
+        )
 
 
 def _with_codes(name: str, lines: Mapping[Row, Values], given: Conventions) -> Iterator[tuple[Row, Values]]:
