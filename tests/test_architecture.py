@@ -14,7 +14,8 @@ from scipy.optimize import minimize
 
 import icpath
 from icpath.losses.base import Loss, LossSums
-from icpath.losses.compiled import LOSSES, SquaredError
+from icpath.losses.choice import LOSSES
+from icpath.losses.compiled import SquaredError
 from icpath.model.formulas import Lookup, Number
 from icpath.model.terms import Term
 from icpath.rule_model import RuleModel, unwrap

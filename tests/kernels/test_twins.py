@@ -11,7 +11,7 @@ from oracle import KINKED, OPTIONS, SMOOTH, draw_target, row_losses
 from scipy import optimize, sparse
 
 from icpath import _kernels
-from icpath.losses.compiled import choose_loss
+from icpath.losses.choice import choose_loss
 from icpath.model.packing import ALWAYS, NO_RULES, Fractions, PackedRules, SlotSet
 from icpath.threads import limit_threads
 

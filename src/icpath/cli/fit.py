@@ -109,7 +109,7 @@ def fit(
     from icpath.cli import inputs, training, training_rows
     from icpath.estimators.linear import ICPLinearClassifier, ICPLinearRegressor
     from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
-    from icpath.losses.compiled import LOSSES
+    from icpath.losses.choice import LOSSES
     from icpath.model.records import Source
     from icpath.review.metrics import no_better_than_constant
     from icpath.rule_model import RuleModel

@@ -11,7 +11,7 @@ from icpath.cli.inputs import has_target
 from icpath.cli.training_rows import Rows, Selection
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, check_choice, counted
-from icpath.losses.compiled import LOSS_OF_OPTION, LOSSES
+from icpath.losses.choice import LOSS_OF_OPTION, LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.table import percent_text

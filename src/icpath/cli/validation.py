@@ -58,7 +58,7 @@ def _default_search(
     """The estimator that ``icpath fit`` would use with no further flags, and its rows."""
     from icpath.cli import inputs, training, training_rows
     from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
-    from icpath.losses.compiled import LOSSES
+    from icpath.losses.choice import LOSSES
 
     file = inputs.training_file(data, reading, target, weight)
     rows = training_rows.InMemory(file)

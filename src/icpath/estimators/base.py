@@ -16,7 +16,7 @@ from icpath.design.targets import check_labels, target_column
 from icpath.errors import InputError
 from icpath.estimators.options import offsets_of
 from icpath.losses.base import Loss
-from icpath.losses.compiled import LOSS_OF_OPTION, LOSSES, choose_loss
+from icpath.losses.choice import LOSS_OF_OPTION, LOSSES, choose_loss
 from icpath.losses.links import IDENTITY, Link
 from icpath.model.additive import AdditiveModel
 from icpath.model.records import Offset

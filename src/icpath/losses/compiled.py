@@ -1,4 +1,4 @@
-"""The losses that the kernels compute, and how a user's options choose one."""
+"""The losses that the kernels compute."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
-from icpath.errors import InputError, check_choice, check_number
+from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums, weighted_quantile
 from icpath.losses.links import LOG, LOGIT
 
@@ -200,27 +200,3 @@ class Quantile(_Kinked):
 
     def predicted(self, target_name: str) -> str:
         return f"the {self.parameter} quantile of {target_name}"
-
-
-LOSSES: dict[str, type[Loss]] = {
-    each.name: each for each in (LogLoss, Hinge, SquaredError, AbsoluteError, Quantile, Huber, Poisson, Gamma, Tweedie)
-}
-LOSS_OF_OPTION = {each.option: name for name, each in LOSSES.items() if each.option}
-
-
-def choose_loss(given: object, classifies: bool | None = None, **options: float | None) -> Loss:
-    """The loss of that name, with its option, or a `Loss` as it is. An option of another loss is refused."""
-    if isinstance(given, Loss) and classifies in (None, given.classifies):
-        loss = given
-    else:
-        check_choice(
-            "The loss", given, [name for name, each in LOSSES.items() if classifies in (None, each.classifies)]
-        )
-        loss = LOSSES[str(given)]()
-    for option, value in options.items():
-        if value is not None:
-            if option != loss.option:
-                raise InputError(f"{option} applies only to loss={LOSS_OF_OPTION[option]!r}, not to {loss.name!r}.")
-            loss = replace(loss, parameter=check_number(option, value, above=0))
-    loss.check_parameter()
-    return loss

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from icpath.arrays import Floats
 from icpath.errors import InputError, check_number, listed
 from icpath.losses.base import Loss
-from icpath.losses.compiled import choose_loss
+from icpath.losses.choice import choose_loss
 from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.solver.declared import ColumnEvidence, ColumnMap, resolve
 from icpath.solver.descent import Problem

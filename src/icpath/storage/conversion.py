@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from icpath.errors import InputError
-from icpath.losses.compiled import LOSSES
+from icpath.losses.choice import LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.ramps import Ramp
 from icpath.model.records import Target
