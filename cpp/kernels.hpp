@@ -100,6 +100,23 @@ void round_grid(const double* weights, const double* roundness, Index cuts, Inde
 
 // losses.cpp
 
+// exp to the last bit or two, without the library call that keeps a loop from vectorising.
+inline double exp_of(double x) {
+    constexpr double shift = 0x1.8p52;  // adding it rounds to an integer, left in the low bits
+    x = std::min(std::max(x, -700.0), 700.0);
+    double rounded = x * 1.4426950408889634 + shift;
+    const double k = rounded - shift;
+    const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33, s = r * r;
+    const double even =
+        1. / 2 + s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
+    const double odd = 1. / 6 + s * (1. / 120 + s * (1. / 5040 + s * (1. / 362880 + s * (1. / 39916800))));
+    std::uint64_t bits;
+    std::memcpy(&bits, &rounded, sizeof bits);
+    bits = (bits + 1023) << 52;
+    std::memcpy(&rounded, &bits, sizeof bits);
+    return (1 + (r + s * (even + r * odd))) * rounded;
+}
+
 enum class LossKind { log, squared, huber, tweedie, hinge, pinball };
 
 struct Loss {
@@ -126,6 +143,40 @@ LossSums along(const Loss&, const Response&, const double* scores, const double*
 // The least step in [0, limit] that minimises a kinked loss plus a parabola.
 double kink_search(const Loss&, const Response&, const double* scores, const double* change, double limit,
                    double extra_slope, double extra_curvature);
+
+// survival.cpp
+
+// Each stratum has a cell before its first event time, and then one for each. A row is at risk in the cells after
+// `entry` up to its exit.
+struct Stay {
+    std::int32_t exit_and_event;  // twice the cell, and 1 more for an event
+    std::int32_t entry;
+};
+
+// A row's risk is its weight times the exponential of its score.
+struct RiskSums {
+    double leaving = 0;  // the risk of those who leave here, less that of those who enter after it
+    double event_risk = 0, event_weight = 0, event_rows = 0;
+};
+
+struct Hazard {
+    double cumulative;  // for a row of risk 1, under Efron's share of tied times
+    double spared;      // the part of this cell's that its own events do not bear
+    double log_risk;    // the mean logarithm of the risk set, over its tied events
+};
+
+void risk_sums(const Stay* stays, const double* weight, const double* scores, Index rows, RiskSums* out, Index cells);
+// `starts` holds each stratum's first cell, and then the number of cells. With `weights_are_copies` a row of weight 2
+// is two tied events, and otherwise one.
+void hazards(const RiskSums* sums, const std::int64_t* starts, Index strata, bool weights_are_copies, Hazard* out);
+// As `derivatives`, of Cox's partial likelihood. The curvature is that with the hazards held still.
+LossSums cox_derivatives(const Stay* stays, const double* weight, const double* scores, Index rows,
+                         const Hazard* hazards, Pair* out);
+// The weight of the pairs in which a row has its event while another stays at risk, and of those in which the first
+// has the higher rank, with ties counting half. A pair's weight is `event_weight` of the first times `weight` of the
+// second. `by_exit` lists the rows by falling exit_and_event ^ 1, and `by_entry` by falling entry.
+Pair concordant_pairs(const Stay* stays, const double* weight, const double* event_weight, const std::int64_t* ranks,
+                      const std::int64_t* by_exit, const std::int64_t* by_entry, Index rows);
 
 // rules.cpp
 

@@ -10,24 +10,7 @@ namespace {
 
 constexpr double kLn2 = 0.6931471805599453;
 
-// exp and log1p to the last bit or two, without the library calls that keep a loop from vectorising.
-inline double exp_of(double x) {
-    constexpr double shift = 0x1.8p52;  // adding it rounds to an integer, left in the low bits
-    x = std::min(std::max(x, -700.0), 700.0);
-    double rounded = x * 1.4426950408889634 + shift;
-    const double k = rounded - shift;
-    const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33, s = r * r;
-    const double even =
-        1. / 2 + s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
-    const double odd = 1. / 6 + s * (1. / 120 + s * (1. / 5040 + s * (1. / 362880 + s * (1. / 39916800))));
-    std::uint64_t bits;
-    std::memcpy(&bits, &rounded, sizeof bits);
-    bits = (bits + 1023) << 52;
-    std::memcpy(&rounded, &bits, sizeof bits);
-    return (1 + (r + s * (even + r * odd))) * rounded;
-}
-
-inline double log1p_of(double x) {  // for x in [0, 1], by the series of artanh
+inline double log1p_of(double x) {  // as exp_of, for x in [0, 1], by the series of artanh
     const bool halve = x > 0.41421356;
     const double z = (halve ? x - 1 : x) / (halve ? x + 3 : x + 2), s = z * z, q = s * s;
     const double even = 1 + q * (1. / 5 + q * (1. / 9 + q * (1. / 13 + q * (1. / 17))));
