@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
@@ -36,6 +37,10 @@ class Loss(abc.ABC):
         Whether one Gram matrix serves a whole fit.
     is_robust : bool
         Whether a target far from its score pulls no harder for being further.
+    has_baseline : bool
+        Whether it is a `BaselineLoss`.
+    is_for_times : bool
+        Whether its target is a time to an event.
     """
 
     name: ClassVar[str]
@@ -45,6 +50,8 @@ class Loss(abc.ABC):
     has_constant_curvature: ClassVar[bool] = False
     is_robust: ClassVar[bool] = False
     is_for_counts: ClassVar[bool] = False
+    has_baseline: ClassVar[bool] = False
+    is_for_times: ClassVar[bool] = False
 
     parameter: float | None = None
 
@@ -71,6 +78,11 @@ class Loss(abc.ABC):
     def smoothed(self, width: float) -> Self:
         """A copy whose kink is rounded off over about this many units of score."""
         raise NotImplementedError
+
+    @property
+    def for_planning(self) -> "Loss":
+        """A quicker loss with nearly the same optimum, under which terms may be chosen."""
+        return self
 
     @property
     def least_planning_width(self) -> float:
@@ -116,6 +128,10 @@ class Loss(abc.ABC):
         """The difference in base rates that goes with a score of 1, or with one standard deviation."""
         return math.sqrt(sums.squared_slope * total_weight) / max(sums.curvature, 1e-300)
 
+    def explainable(self, loss: float) -> float:
+        """About how much of a summed loss terms could take away, by which gains are judged to be small."""
+        return loss
+
     def typical_change(self, mean_loss: float) -> float:
         """About how far scores must move to change a loss of this size by as much again."""
         return math.sqrt(2 * mean_loss) if self.link == IDENTITY else 1.0
@@ -137,6 +153,73 @@ class Loss(abc.ABC):
     def predicted(self, target_name: str) -> str:
         """What a regression's score predicts, in words."""
         return target_name
+
+
+class BaselineLoss(Loss):
+    """A loss with parameters of its own in the place of an intercept: a baseline hazard, or the classes' thresholds.
+
+    They are always at their best for the scores, so a shift of all scores changes nothing. The loss and the slopes are
+    exact. The curvatures are those with the baseline held still, so they overstate the true curvature.
+
+    Over several partitions, `settled` finds the baseline from their sums, and each then gives its own derivatives.
+    """
+
+    has_baseline = True
+
+    @abc.abstractmethod
+    def baseline_sums(self, target: Array, weight: Array | None, scores: Array) -> Floats:
+        """What some rows say of the baseline. Those of several parts add up."""
+
+    @abc.abstractmethod
+    def settled(self, total: Callable[[Self], Floats], last: Self | None = None) -> Self:
+        """A copy with the best baseline. `total` gives a copy's sums over all rows; `last` was for nearby scores."""
+
+    @property
+    @abc.abstractmethod
+    def is_settled(self) -> bool: ...
+
+    @abc.abstractmethod
+    def given_baseline(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
+        """The derivatives of a settled copy."""
+
+    @property
+    @abc.abstractmethod
+    def for_groups(self) -> Loss:
+        """The plain loss that a group's effect follows while the baseline is held still."""
+
+    def settled_on(self, target: Array, weight: Array | None, scores: Array) -> Self:
+        """For all the rows at once."""
+        return self.settled(lambda each: each.baseline_sums(target, weight, scores))
+
+    def derivatives(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
+        settled = self if self.is_settled else self.settled_on(target, weight, scores)
+        return settled.given_baseline(target, weight, scores)
+
+    def along(
+        self, target: Array, weight: Array | None, scores: Array, change: Array, step: float
+    ) -> tuple[float, float, float]:
+        by_row, sums = self.derivatives(target, weight, scores + step * change)
+        centred = change - float(by_row[:, 1] @ change) / max(sums.curvature, 1e-300)
+        return sums.loss, float(by_row[:, 0] @ centred), float(by_row[:, 1] @ centred**2)
+
+    @property
+    def of_means(self) -> Loss:
+        return self
+
+    def score_of_mean(self, mean: float) -> float:
+        return 0.0
+
+    def best_constant(self, target: Floats, weight: Floats, offset: Floats) -> float:
+        return 0.0
+
+    def dispersion(self, sums: LossSums) -> float:
+        return 1.0
+
+    def ridge_unit(self, sums: LossSums, total_weight: float) -> float:
+        return 1.0
+
+    def rate_unit(self, mean: float, sums: LossSums, total_weight: float) -> float:
+        return sums.curvature / total_weight
 
 
 def weighted_quantile(values: Array, weights: Array | None, share: float) -> float:

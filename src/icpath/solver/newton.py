@@ -14,6 +14,7 @@ from icpath.solver.orders import Steepest
 from icpath.solver.progress import Progress
 from icpath.solver.region import Quadratic
 from icpath.solver.rows import Curvature, Position
+from icpath.solver.secants import Secants
 
 # Detours can zigzag for ever. The search stalls once so many have gained less than this share.
 _CRAWL, _MOST_CRAWLS = 1e-5, 20
@@ -36,6 +37,7 @@ class Newton:
         self._promised = math.inf
         self._blocked: tuple[Quadratic, Floats, Floats] | None = None  # the last plan, should it be refused
         self._last_detour, self._crawls = math.inf, 0
+        self._secants = Secants() if problem.rows.loss.has_baseline else None
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
         pathway, promised = self.plan(position)
@@ -72,6 +74,8 @@ class Newton:
         slope, intercept_slope = problem.slope(position)
         columns = self._working_columns(position.coef, slope)
         curvature = position.curvature(columns, self._effort)
+        if self._secants:
+            curvature = self._secants.corrected(curvature, columns, position.coef, position.slope()[0])
         direction, gain = np.zeros(len(slope)), intercept_slope**2 / (2 * curvature.total)
         self._blocked = None
         while len(columns):
@@ -87,7 +91,8 @@ class Newton:
             self._blocked = quadratic, x, curvature.means
             break
         shift = -intercept_slope / curvature.total - float(curvature.means @ direction[columns])
-        return Pathway(direction, shift if problem.fit_intercept else 0.0, slack=1e-3), gain
+        slack = 0.1 if self._secants else 1e-3  # the next plan learns from a short step, which a search would not
+        return Pathway(direction, shift if problem.fit_intercept else 0.0, slack=slack), gain
 
     def _working_columns(self, coef: Floats, slope: Floats) -> Array:
         """The columns that may usefully move. Curvature is only worked out among these."""
