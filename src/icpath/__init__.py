@@ -22,6 +22,7 @@ _HOMES = {
     "editing.recalibration": ["recalibrate"],
     "editing.refitting": ["refit"],
     "estimators.rules": ["ICPRuleClassifier", "ICPRuleRegressor"],
+    "estimators.survival": ["ICPRuleSurvival"],
     "export.formats": ["export_model"],
     "importing.tables": ["import_table"],
     "model.conditions": ["Condition"],
@@ -64,6 +65,7 @@ if typing.TYPE_CHECKING:
         ICPLinearRegressor as ICPLinearRegressor,
     )
     from icpath.estimators.rules import ICPRuleClassifier as ICPRuleClassifier, ICPRuleRegressor as ICPRuleRegressor
+    from icpath.estimators.survival import ICPRuleSurvival as ICPRuleSurvival
     from icpath.export.formats import export_model as export_model
     from icpath.importing.tables import import_table as import_table
     from icpath.model.conditions import Condition as Condition

@@ -13,9 +13,11 @@ from icpath.arrays import Array, Floats
 from icpath.errors import InputError
 from icpath.model import table
 from icpath.model.additive import AdditiveModel
-from icpath.model.presenting import presented
+from icpath.model.conditions import number_text
+from icpath.model.presenting import presented, with_horizons
 from icpath.model.records import Change
-from icpath.model.risks import risks
+from icpath.model.risks import groups_of, risk_records
+from icpath.model.survival import check_survival, checked_times, survival_of
 from icpath.model.terms import Rule, Term
 from icpath.storage import files
 from icpath.tables.columns import Level
@@ -59,6 +61,11 @@ class RuleModel:
         return intercepts[0] if len(intercepts) == 1 else intercepts
 
     @property
+    def thresholds(self) -> tuple[float, ...]:
+        """For ordered classes: the log-odds of lying above each but the last are the score less its threshold."""
+        return self._model.thresholds
+
+    @property
     def changes(self) -> tuple[Change, ...]:
         """What was done since the fit: each has a ``description``, ``reason``, ``loss_before`` and ``loss_after``."""
         return self._model.changes
@@ -92,7 +99,8 @@ class RuleModel:
         """The intercept, plus the terms, plus any offset.
 
         Under log loss this is the log-odds of `pos_label`; under a log link, the logarithm of the
-        prediction. With three or more classes there is a column for each.
+        prediction; for survival, that of the relative hazard. With three or more classes there is a column for each,
+        unless they are ordered.
         """
         if is_lazy(X):
             return self._lazily(self.score, X, on_unseen, "score")
@@ -102,7 +110,7 @@ class RuleModel:
         return map_rows(X, partial(method, on_unseen=on_unseen), name, self.classes)
 
     def predict(self, X: Any, *, on_unseen: str = "warn") -> Any:
-        """The likeliest class, or for regression the prediction in the target's units."""
+        """The likeliest class; for regression, an amount in the target's units; for survival, the relative hazard."""
         if is_lazy(X):
             return self._lazily(self.predict, X, on_unseen, "prediction")
         return self._model.predictions(self.score(X, on_unseen=on_unseen))
@@ -114,6 +122,29 @@ class RuleModel:
         if is_lazy(X):
             return self._lazily(self.predict_proba, X, on_unseen, "probability")
         return self._model.probabilities(self.score(X, on_unseen=on_unseen))
+
+    def survival(self, X: Any, times: Any, *, on_unseen: str = "warn") -> Any:
+        """For a survival model, each row's chance of no event up to and at each time, by row and time.
+
+        One number for `times` gives one value for each row. Past the last follow-up the chance is NaN, with a warning.
+        With strata, `X` needs their column too.
+        """
+        check_survival(self._model, "survival curves")
+        checked = checked_times(times)
+        if is_lazy(X):
+            return map_rows(
+                X, partial(self.survival, times=times, on_unseen=on_unseen), "survival", [*map(number_text, checked)]
+            )
+        found = survival_of(self._model, self._model.rows_of(X, on_unseen), checked)
+        return found if np.ndim(times) else found[:, 0]
+
+    def risk_group(self, X: Any, *, on_unseen: str = "warn") -> Any:
+        """The name of each row's risk group, for a bedside score that has them."""
+        if not (self._model.points and self._model.points.groups):
+            raise InputError("This model has no risk groups. Make some with bedside_score(risk_groups=...).")
+        if is_lazy(X):
+            return self._lazily(self.risk_group, X, on_unseen, "risk_group")
+        return groups_of(self._model, self.score(X, on_unseen=on_unseen))
 
     def points(self, X: Any, *, on_unseen: str = "warn") -> Any:
         """Each row's whole points, for a model from `scorecard` or `bedside_score`."""
@@ -216,14 +247,17 @@ class RuleModel:
 
     def risk_table(self) -> "pl.DataFrame":
         """For a points model, each ``total`` and its ``risk``. For a bedside score, ``low`` and ``high`` are a 95%
-        interval, which takes the points as given.
+        interval, which takes the points as given, and ``group`` is any risk group.
+
+        A survival score has a row for each ``horizon`` and any ``stratum``. For ordered classes, the risk is that of
+        each ``class`` or a later one.
         """
         import polars as pl
 
         if self._model.points is None:
             raise InputError("This model has no points. Make one that has with scorecard or bedside_score.")
-        schema = {"total": pl.Int64} | dict.fromkeys(("risk", "low", "high"), pl.Float64)
-        return pl.DataFrame(risks(self._model), schema=schema, orient="row")
+        kinds = dict.fromkeys(("risk", "low", "high"), pl.Float64)
+        return pl.DataFrame(risk_records(self._model), schema_overrides=kinds, infer_schema_length=None)
 
     def presented(
         self,
@@ -232,6 +266,7 @@ class RuleModel:
         layout: str | None = None,
         labels: Mapping[Any, str | None] | None = None,
         codes: Mapping[Any, str | None] | None = None,
+        horizons: Iterable[float] | float | None = None,
     ) -> "RuleModel":
         """The same scores, laid out or worded in another way.
 
@@ -249,8 +284,11 @@ class RuleModel:
         labels, codes : mapping, optional
             Your own words and reason codes, by feature, or by ``(feature, value)`` for the line that the value is on.
             The table and `reasons` show them. A line keeps its own for as long as it covers the same values.
+        horizons : list of float, optional
+            For a survival model, the times by which its table, reviews and exports give the risk. The default is one
+            round time near the middle event's.
         """
-        return RuleModel(presented(self._model, base, layout, labels, codes))
+        return RuleModel(with_horizons(presented(self._model, base, layout, labels, codes), horizons))
 
     def __str__(self) -> str:
         return table.as_text(self._model)

@@ -10,14 +10,17 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.design.partitions import Batch
 from icpath.design.profiles import Extremes
+from icpath.design.time_grid import TimeGrid
 from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums
+from icpath.losses.cox import Cox
 from icpath.model.features import COLUMNS_AT_ONCE, UNSEEN, Feature, find_slots
 from icpath.model.packing import Fractions, PackedRules, PackedScore, SlotSet
 from icpath.solver.fences import Fences
 from icpath.tables.columns import Level, Levels
+from icpath.tables.follow_up import FollowUp
 
-EVERYTHING = ("derivatives", "response", "weighted")
+EVERYTHING = ("derivatives", "response", "weighted", "scores", "stays")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Binned:
     level_codes : dict
         For the features at some places, each row's level among all the pooled ones. Special codes and the missing
         values come after those.
+    stays, at_risk : ndarray or None
+        For times to an event: what the loss takes, and each row's time at risk. `target` then marks the events.
     """
 
     bins: Array
@@ -66,6 +71,8 @@ class Binned:
     checksum: float
     fractions: Fractions | None = None
     level_codes: dict[int, Array] = field(default_factory=dict)
+    stays: Array | None = None
+    at_risk: Floats | None = None
     _memory: dict[str, tuple[Any, Any]] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -78,21 +85,18 @@ class Binned:
         ranges: Floats,
         place: int,
         remembers: tuple[str, ...],
+        grid: TimeGrid | None = None,
     ) -> "Binned":
-        rates, checksum = batch.as_rates(), float(target_of(batch, classes).sum(dtype=float))
+        rates, stays, at_risk = batch.as_rates(), None, None
+        if grid and isinstance(batch.target, FollowUp):
+            stays, at_risk = grid.stays(batch.target), batch.target.at_risk
+            target = (stays[:, 0] & 1).astype(np.uint8)
+            checksum = float(target.sum() + at_risk.sum())
+        else:
+            target, checksum = target_of(rates, classes), float(target_of(batch, classes).sum(dtype=float))
         copies = batch.sample_weight if are_copies else None
-        return cls(
-            bins,
-            target_of(rates, classes),
-            rates.weight,
-            rates.offset,
-            ranges,
-            place,
-            remembers,
-            batch.weight,
-            copies,
-            checksum,
-        )
+        known = bins, target, rates.weight, rates.offset, ranges, place, remembers, batch.weight, copies, checksum
+        return cls(*known, stays=stays, at_risk=at_risk)
 
     def __sizeof__(self) -> int:
         """For Dask, which balances and spills by it."""
@@ -104,8 +108,12 @@ class Binned:
             *(self.fractions or []),
             *self.level_codes.values(),
             self.ranges,
+            self.stays,
+            self.at_risk,
         )
-        return sum(each.nbytes for each in held if each is not None) + 16 * len(self.remembers) * len(self.target)
+        return sum(each.nbytes for each in held if each is not None) + 16 * min(len(self.remembers), 3) * len(
+            self.target
+        )
 
     def _remembered(self, name: str, key: tuple[Any, ...], work: Any) -> Any:
         known = self._memory.pop(name, None)
@@ -117,6 +125,16 @@ class Binned:
         return known[1]
 
     def response(self, task: Task) -> tuple[Floats, Floats | None]:
+        """The target as the loss takes it, and the weight."""
+        target, weight = self.outcomes(task)
+        if not isinstance(loss := task.loss, Cox):
+            return target, weight
+        stays: Any = self.stays
+        return self._remembered("stays", (), lambda: loss.own_stays(stays)) if loss.is_rough else stays, weight
+
+    def outcomes(self, task: Task) -> tuple[Floats, Floats | None]:
+        """The target as one number for each row, and the weight."""
+
         def work() -> tuple[Floats, Floats | None]:
             target = np.asarray(self.target if task.event is None else self.target == task.event, dtype=float)
             target = task.fences.clip(target)
@@ -134,12 +152,16 @@ class Binned:
     def sums(self, rules: PackedRules, pairs: Floats, products: Floats | None = None) -> Floats:
         return rules.sums(self.bins, pairs, products, self.fractions)
 
+    def remembered_scores(self, score: PackedScore) -> Floats:
+        """With the offset, for a loss that needs them twice."""
+        return self._remembered("scores", score.key, lambda: self.scores(score, self.offset))  # type: ignore[no-any-return]
+
     def derivatives(self, task: Task, score: PackedScore) -> tuple[Floats, LossSums]:
         def work() -> Any:
-            return task.loss.derivatives(*self.response(task), self.scores(score, self.offset))
+            scores = self.remembered_scores(score) if task.loss.has_baseline else self.scores(score, self.offset)
+            return task.loss.derivatives(*self.response(task), scores)
 
-        key = task, score.rules.words.tobytes(), score.coef.tobytes(), score.intercept
-        return self._remembered("derivatives", key, work)  # type: ignore[no-any-return]
+        return self._remembered("derivatives", (task, *score.key), work)  # type: ignore[no-any-return]
 
     def weighted(self, task: Task, kind: str, base: float) -> Floats:
         """Each row's weight and its weighted "target", "exposure", or "excess" over the base rate.
@@ -150,12 +172,16 @@ class Binned:
         """
 
         def work() -> Floats:
-            values, weight = self.response(task)
+            values, weight = self.outcomes(task)
+            if kind == "excess" and task.loss.has_baseline:  # the log-rank score, or Wilcoxon's
+                scores = np.zeros(len(values)) if self.offset is None else self.offset
+                slopes = task.loss.derivatives(*self.response(task), scores)[0][:, 0]
+                return np.stack([np.ones(len(values)) if weight is None else weight, -slopes], axis=1)
             if kind == "shown":
-                totals = self.response(replace(task, fences=Fences()))[0] * (1.0 if weight is None else weight)
+                totals = self.outcomes(replace(task, fences=Fences()))[0] * (1.0 if weight is None else weight)
                 return np.stack([np.ones(len(totals)) if self.shown is None else self.shown, totals], axis=1)
             if kind == "exposure":
-                values = np.exp(self.offset)  # type: ignore[arg-type]
+                values = np.exp(self.offset) if self.at_risk is None else self.at_risk  # type: ignore[arg-type]
             elif kind == "excess":
                 values = values - (base if self.offset is None else task.loss.of_means.link.inverse(self.offset + base))
             pairs = np.empty((len(values), 2))
@@ -175,6 +201,7 @@ def bin_batch(
     remembers: tuple[str, ...],
     sloped: Sequence[int],
     wide: Sequence[int],
+    grid: TimeGrid | None = None,
 ) -> Binned:
     """`sloped` are the places of the features that may have ramps, and `wide` of those with all levels in one pool."""
     batch = batch.reweighted(class_weights)
@@ -183,7 +210,7 @@ def bin_batch(
     for feature, own in zip(features, bins, strict=True):
         if not feature.is_numeric and own.max(initial=0) == UNSEEN:
             raise InputError(f"Column {feature.name!r} changed between two readings of the data.")
-    part = Binned.of(batch, bins, classes, are_copies, ranges, place, remembers)
+    part = Binned.of(batch, bins, classes, are_copies, ranges, place, remembers, grid)
     for at in wide:
         column, levels = batch.table[features[at].name].as_levels(), (*features[at].rare, *features[at].special)
         codes = {level: code for code, level in enumerate(levels)}
@@ -199,6 +226,7 @@ def bin_batch(
 
 def target_of(batch: Batch, classes: Sequence[Level]) -> Array:
     """The target as numbers, or as places among the classes."""
+    assert not isinstance(batch.target, FollowUp)
     if not isinstance(batch.target, Levels):
         return batch.target.values
     places = {label: place for place, label in enumerate(classes)}

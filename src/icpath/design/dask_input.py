@@ -11,6 +11,7 @@ import distributed
 import numpy as np
 
 from icpath.design.cluster import on_cluster
+from icpath.design.events import named_columns
 from icpath.design.partitions import Batch, Partitions, Streamed
 from icpath.errors import InputError
 from icpath.tables.frames import is_from
@@ -24,7 +25,7 @@ _CURE = "Keep it in the same Dask frame as the features, and pass its name."
 def dask_batches(X: Any, y: Any, weight: Any, to_batch: _ToBatch) -> Iterator[Partitions]:
     """On the current client's cluster or, if there is none, one part at a time in this process."""
     given = {"y": y, "sample_weight": weight}
-    apart = {name: _beside(name, each, X) for name, each in given.items() if not isinstance(each, str | None)}
+    apart = {name: _beside(name, each, X) for name, each in given.items() if not _is_named(each)}
     make_batch = dask.delayed(partial(_batch, to_batch, given | dict.fromkeys(apart), tuple(apart)), pure=False)
     tasks = [make_batch(part) for part in _parts(X, apart)]
     try:
@@ -36,6 +37,10 @@ def dask_batches(X: Any, y: Any, weight: Any, to_batch: _ToBatch) -> Iterator[Pa
     else:
         with on_cluster(client, tasks) as batches:
             yield batches
+
+
+def _is_named(given: Any) -> bool:
+    return isinstance(given, str | None) or bool(named_columns(given))
 
 
 def _beside(name: str, values: Any, X: Any) -> Any:

@@ -61,8 +61,9 @@ class Evidence:
         )
         variance, third = parts.total(scatter_sums, task, null)
         variance = max(variance, 1e-300)
-        # Beside an offset, a count's or an event's variance differs from row to row, as the curvature does.
-        shares = curvatures if marginals.has_offset and task.loss.variance_follows_mean else marginals.totals[..., 0]
+        # Beside an offset or a time, a count's or an event's variance differs from row to row, as the curvature does.
+        differ = task.loss.is_for_times or (marginals.has_offset and task.loss.variance_follows_mean)
+        shares = curvatures if differ else marginals.totals[..., 0]
         shares = shares / max(shares[0].sum(), 1e-300)
         known = cell_dispersion(parts.whole, task) if task.loss.is_for_counts and parts.whole is not None else None
         if known and variance > 1.5 * known * sums.curvature:

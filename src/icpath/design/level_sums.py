@@ -37,9 +37,12 @@ def level_sums(
     """
     (target, weight), loss = part.response(task), task.loss
     scores, weight = part.scores(score, part.offset), np.ones(len(target)) if weight is None else weight
-    means, (slopes, curvatures) = loss.link.inverse(scores), loss.derivatives(target, weight, scores)[0].T
-    # The curvature is that expected, since the one observed is too noisy for a thin level.
-    curvatures = weight if loss.is_robust else loss.derivatives(means, weight, scores)[0][:, 1]
+    slopes, curvatures = loss.derivatives(target, weight, scores)[0].T
+    if loss.has_baseline:  # a survival model's curvature is the events that it expects
+        means = np.divide(curvatures, weight, out=np.zeros(len(weight)), where=weight > 0)
+    else:  # the curvature is that expected, since the one observed is too noisy for a thin level
+        means = loss.link.inverse(scores)
+        curvatures = weight if loss.is_robust else loss.derivatives(means, weight, scores)[0][:, 1]
     if first is not None:
         slopes = slopes - curvatures * (first.slope.sum() / max(first.curvature.sum(), 1e-300))
         leaning = first.slope_times_curvature.sum() - first.slope.sum() * first.squared_curvature.sum() / max(

@@ -69,6 +69,20 @@ class Marginals:
             self.parts.total(weight_histograms, self.task, "shown", 0.0, everything, self.width, [None])[0]
         )
 
+    @property
+    def scales(self) -> bool:
+        """Whether rates are per something other than weight: time at risk, or the exponential of an offset."""
+        return self.task.loss.is_for_times or (self.has_offset and self.task.loss.link.multiplies)
+
+    @cached_property
+    def shown_exposures(self) -> Floats:
+        """What a table's rates are per."""
+        if not self.task.loss.is_for_times:
+            return self.exposures
+        everything = np.arange(len(self.features))
+        found = self.parts.total(weight_histograms, self.task, "exposure", 0.0, everything, self.width, [None])
+        return np.asarray(found[0, ..., 1])
+
     def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
         """Each term's weighted sum of squares about its mean, and of products with the target's excess.
 
@@ -97,10 +111,14 @@ def find_marginals(parts: Partitions, task: Task, features: Sequence[Feature], o
     targets = histograms("target")
     total_weight, total = targets[0].sum(axis=0).tolist()
     mean = base = total / total_weight
-    if task.loss.classifies:  # a fold may lack a class
+    if task.loss.classifies and not task.loss.has_baseline:  # a fold may lack a class
         mean = base = min(max(mean, 1e-9), 1 - 1e-9)
     exposures = targets[..., 0]
-    if has_offset:
+    if task.loss.has_baseline:
+        base, totals = 0.0, histograms("excess")
+        if task.loss.is_for_times:  # the events that are expected, as the log-rank test has them
+            exposures = np.maximum(targets[..., 1] - totals[..., 1], 0)
+    elif has_offset:
         base = _intercept_beside_offset(parts, task, total_weight)
         totals = histograms("excess", base)
         if task.loss.link.multiplies:

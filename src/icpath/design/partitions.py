@@ -11,7 +11,8 @@ from icpath.arrays import Array, Floats
 from icpath.errors import InputError, counted
 from icpath.model.records import Offset, summed_offsets
 from icpath.solver.targets import checked_weights, finite_vector
-from icpath.tables.columns import Column, Level, Levels, Numbers
+from icpath.tables.columns import Level, Levels, Numbers
+from icpath.tables.follow_up import FollowUp, Outcome
 from icpath.tables.frames import Table
 
 
@@ -79,7 +80,7 @@ class Batch:
     """
 
     table: Table
-    target: Column
+    target: Outcome
     weight: Floats | None
     offset: Floats | None
     exposure: Floats | None = None
@@ -87,7 +88,9 @@ class Batch:
     unexposed: int = 0
 
     @classmethod
-    def checked(cls, table: Table, target: Column, weight: Any, offsets: Sequence[Offset], classifies: bool) -> "Batch":
+    def checked(
+        cls, table: Table, target: Outcome, weight: Any, offsets: Sequence[Offset], classifies: bool
+    ) -> "Batch":
         rows = len(target.missing())
         if rows != table.rows:
             raise InputError(f"X and y have inconsistent numbers of samples: {table.rows} and {rows}.")
@@ -104,7 +107,9 @@ class Batch:
                 f"The target {target.name!r} is missing (NaN) in {missing.sum():,} of {len(missing):,} rows. "
                 "Drop those rows."
             )
-        if classifies:
+        if isinstance(target, FollowUp):
+            pass
+        elif classifies:
             target = target.as_levels()
         elif not table.rows:
             target = Numbers(target.name, finite_vector("y", []))

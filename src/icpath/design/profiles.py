@@ -10,9 +10,11 @@ from icpath.arrays import Array, Floats, even_draws
 from icpath.design.partitions import Batch
 from icpath.design.stored_types import StoredTypes
 from icpath.design.thresholds import quantile_ends
+from icpath.design.time_grid import STREAM_DIGITS, TimeProfile
 from icpath.design.weights import RowCounts
 from icpath.errors import InputError
 from icpath.tables.columns import Column, Level, Levels, Numbers
+from icpath.tables.follow_up import FollowUp
 from icpath.threads import map_in_threads
 
 MOST_LEVELS = 100_000
@@ -172,6 +174,7 @@ def level_profile(column: Levels, weight: Floats | None) -> LevelProfile:
 
 
 def profile_classes(batch: Batch) -> LevelProfile:
+    assert not isinstance(batch.target, FollowUp)
     return level_profile(batch.target.as_levels(), batch.weight)
 
 
@@ -183,7 +186,7 @@ def profile_batch(
     class_weights: Mapping[Level, float] | None,
     points: int | None,
     offsets: Sequence[str],
-) -> tuple[RowCounts, Profile, Extremes, list[Profile], StoredTypes]:
+) -> tuple[RowCounts, Profile | TimeProfile, Extremes, list[Profile], StoredTypes]:
     """The rows' counts, the target's profile and range, each feature's profile, and the columns' types.
 
     `points` is the most bins that can be wanted if this is the only part, and otherwise None.
@@ -205,11 +208,15 @@ def profile_batch(
     profiles = (
         map_in_threads(profile, columns) if batch.table.rows * len(names) > 300_000 else list(map(profile, columns))
     )
-    target: Profile = (
-        profile_classes(batch)
-        if isinstance(batch.target, Levels)
-        else _number_profile(batch.target if rows is None else batch.target.take(rows), weight, unit, (), _PART_POINTS)
-    )
+    target: Profile | TimeProfile
+    if isinstance(batch.target, FollowUp):
+        target = TimeProfile.of(batch.target, batch.weight, 0 if points else STREAM_DIGITS)
+    elif isinstance(batch.target, Levels):
+        target = profile_classes(batch)
+    else:
+        target = _number_profile(
+            batch.target if rows is None else batch.target.take(rows), weight, unit, (), _PART_POINTS
+        )
     targets = batch.target.values if isinstance(batch.target, Numbers) else np.zeros(0)
     extremes = Extremes(targets.min(initial=np.inf), targets.max(initial=-np.inf))
     return counts, target, extremes, profiles, StoredTypes.of(batch.table, [*names, *offsets])

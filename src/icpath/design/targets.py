@@ -1,12 +1,12 @@
 """A user's target: as one column, and as a model describes it."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from icpath.design.profiles import NumberProfile, Profile
+from icpath.design.profiles import LevelProfile, NumberProfile, Profile
 from icpath.errors import InputError, check_number, counted, listed, unknown, warn
 from icpath.losses.base import Loss
 from icpath.model.records import Target
@@ -31,8 +31,9 @@ def target_column(y: Any) -> Column:
     return as_column(name if isinstance(name, str) and name else "y", y)
 
 
-def check_labels(column: Column) -> None:
-    if not isinstance(column, Numbers):
+def check_labels(column: Column, loss: Loss) -> None:
+    """Ordered classes may be any numbers, such as grades by halves."""
+    if not (loss.classifies and isinstance(column, Numbers)) or (loss.has_baseline and not column.is_date):
         return
     values = column.values
     if column.is_date or (values.dtype.kind == "f" and (odd := np.isinf(values) | (values > np.floor(values))).any()):
@@ -93,6 +94,24 @@ def describe_target(
     if pos_label not in classes:
         raise _unknown_class(f"Among the classes of {name!r}, pos_label", pos_label, classes)
     return Target(name, loss, classes, classes[classes.index(pos_label)])
+
+
+def ordered_target(profile: Profile, loss: Loss, order: Sequence[Level] | None, most_classes: int) -> Target:
+    """The order is the user's, an ordered category's or that of numbers, and never the alphabet's."""
+    name, classes = profile.name, describe_target(profile, loss, None, 0.0, 0.0, most_classes).classes
+    assert isinstance(profile, LevelProfile) and profile.weights is not None
+    if order is None and profile.ordered:
+        order = list(profile.weights)
+    if order is None and isinstance(classes[0], str):
+        raise InputError(
+            f"The classes of {name!r}, {listed(classes)}, have no order. Give them from lowest to highest as "
+            "class_order (--order), or pass an ordered category."
+        )
+    if lacking := [label for label in classes if label not in (order or classes)]:
+        raise InputError(
+            f"class_order lacks {listed(lacking)}, which {name!r} holds.{f' {RECODED}' * may_be_recoded(classes)}"
+        )
+    return Target(name, loss, tuple(sorted(classes, key=list(order or classes).index)))
 
 
 def _check_typos(name: str, weights: Mapping[Level, float]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from icpath.design.partitions import Batch
 from icpath.errors import InputError, counted, warn
 from icpath.losses.base import Loss
-from icpath.tables.columns import Numbers
+from icpath.tables.columns import Levels, Numbers
 
 WEIGHT_KINDS = ("auto", "copies", "sampling")
 _LARGEST_OFFSET = 300.0  # under a log link; its exponential, squared or summed over rows, is still finite
@@ -30,8 +30,9 @@ class RowCounts(NamedTuple):
     def of(cls, batch: Batch) -> "RowCounts":
         rows, given = batch.table.rows, batch.sample_weight
         fractions = [0, 0, 0]
-        if given is not None and isinstance(batch.target, Numbers):
-            values = given, batch.target.values, given * batch.target.values
+        if given is not None and not isinstance(batch.target, Levels):
+            target = batch.target.values if isinstance(batch.target, Numbers) else np.zeros(rows)
+            values = given, target, given * target
             fractions = [int(np.count_nonzero(np.abs(each - np.rint(each)) > 1e-9 * np.abs(each))) for each in values]
         totals = (float(rows if each is None else each.sum()) for each in (given, batch.as_rates().weight))
         huge = 0 if batch.offset is None else np.count_nonzero(np.abs(batch.offset) > _LARGEST_OFFSET)

@@ -80,9 +80,9 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     terms = tuple(changed(term, coef=value) for term, value in values if value or model.keeps(term))
     model = replace(model, terms=terms, intercepts=(intercept,))
     before, after = (_log_loss(data, each) for each in (scores, model.scores(stepped.rows)))
-    cost = (
-        f"Turned {counted(len(ramps), 'ramp')} into bands, which moved the log loss from {before:.4f} to {after:.4f}."
-    )
+    measure = "partial log loss" if model.baselines else "log loss"
+    turned = f"Turned {counted(len(ramps), 'ramp')} into bands"
+    cost = f"{turned}, which moved the {measure} from {before:.4f} to {after:.4f}."
     return replace(data, model=replace(model, changes=(*model.changes, Change(cost), *notes)))
 
 

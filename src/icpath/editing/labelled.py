@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
+from icpath.design.baselines import baseline_fields, fitting_loss
 from icpath.design.binned import EVERYTHING, Binned, Task
 from icpath.design.cuts import RAMP_DECAY, term_ridges
+from icpath.design.events import follow_up_of
 from icpath.design.marginals import Marginals, find_marginals
 from icpath.design.partitions import Batch, InMemory
 from icpath.design.profiles import profile_classes
 from icpath.design.rule_rows import RuleMatrix
 from icpath.design.targets import class_weights_for, target_column
+from icpath.design.time_grid import TimeGrid
 from icpath.design.weights import RowCounts
 from icpath.errors import ConstraintError, InputError, listed, warn
+from icpath.losses.base import BaselineLoss, Loss
 from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
 from icpath.model.features import Feature, SlottedRows, find_slots
@@ -37,15 +41,20 @@ from icpath.solver.matrices import DenseMatrix
 from icpath.solver.matrix_rows import Matrix, MatrixRows
 from icpath.solver.region import Region
 from icpath.solver.runs import with_best_intercept
-from icpath.tables.columns import Level, Levels
+from icpath.tables.columns import Level, Levels, Numbers
+from icpath.tables.follow_up import FollowUp, Outcome
 from icpath.tables.frames import Table
 
 
 def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
     model.require("outcomes")
     table, loss = model.table_of(X), model.target.loss
-    y = model.target.name if y is None else y
-    target = target_column(table[y] if isinstance(y, str) else y)
+    target: Outcome
+    if timing := model.target.timing:
+        target = follow_up_of(table, model.target.columns[:2] if y is None else y, timing.entry, timing.strata)
+    else:
+        y = model.target.name if y is None else y
+        target = target_column(table[y] if isinstance(y, str) else y)
     batch = Batch.checked(
         table, target, table[weight] if isinstance(weight, str) else weight, model.offsets, loss.classifies
     )
@@ -59,7 +68,7 @@ def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
             raise InputError(
                 f"The target holds {listed(strangers, 3)}, but the model's classes are {listed(model.classes)}."
             )
-    else:
+    elif isinstance(batch.target, Numbers):
         # Rows with no outcome at all can be reviewed, though nothing can be fitted to them.
         loss.check_range(batch.target.values.min(), batch.target.values.max() or 1.0)
     return batch
@@ -119,7 +128,9 @@ class LabelledRows:
         training, class_weight = model.training, model.settings.get("class_weight")
         if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
             warn("The model was fitted with weights, but these rows have none. Give sample_weight if they should.")
-        if not isinstance(target := data.batch.target, Levels):
+        if data.grid:
+            data.grid.check_events()
+        if isinstance(target := data.batch.target, Numbers):
             model.target.loss.check_range(target.values.min(), target.values.max())
         if lacking := [label for label in model.classes if label not in data._class_totals]:
             raise InputError(f"The target lacks the class {listed(lacking)}.")
@@ -155,9 +166,36 @@ class LabelledRows:
     def binned(self) -> Binned:
         # A constant last feature gives a model without terms something to sum over.
         bins = np.vstack([self.rows.slots, np.zeros((1, self.batch.table.rows), dtype=np.uint8)])
-        return Binned.of(
-            self.batch, bins, self.model.classes, self.model.training.weights_are_copies, np.zeros(0), 0, EVERYTHING
-        )
+        are_copies = self.model.training.weights_are_copies
+        return Binned.of(self.batch, bins, self.model.classes, are_copies, np.zeros(0), 0, EVERYTHING, self.grid)
+
+    @cached_property
+    def grid(self) -> TimeGrid | None:
+        """A survival model's event times on these rows."""
+        outcome, timing = self.batch.target, self.model.target.timing
+        return TimeGrid.of(outcome, self.batch.weight, timing) if isinstance(outcome, FollowUp) and timing else None
+
+    @cached_property
+    def loss(self) -> Loss:
+        """The model's, as it applies to these rows."""
+        are_copies = self.model.training.weights_are_copies and not (self.weight % 1).any()
+        return fitting_loss(self.model.target, self.grid, are_copies)
+
+    def with_baseline(self, model: AdditiveModel, scores: Floats) -> AdditiveModel:
+        """A model with the baseline hazards or thresholds, if it has any, that suit these scores on these rows."""
+        if not isinstance(loss := self.loss, BaselineLoss):
+            return model
+        target, weight = self.binned.response(self.tasks[0])
+        scores = scores if self.batch.offset is None else scores + self.batch.offset
+        if self.grid is None:
+            return replace(
+                model, **baseline_fields(loss, lambda each: each.baseline_sums(target, weight, scores), None)
+            )
+        sums, by_score = loss.baseline_sums(target, weight, scores), None
+        if model.points and model.points.uncertainty:
+            by_score = loss.baseline_sums(target, self.weight * scores, scores)
+        timed = replace(model.target, timing=self.grid.timing)
+        return replace(model, target=timed, baselines=self.grid.baselines(sums, by_score))
 
     @cached_property
     def fit_weight(self) -> Floats:
@@ -171,7 +209,7 @@ class LabelledRows:
         fences = next(
             each for each in every if each == Fences() or each.hold(*np.quantile(self.model.scores(self.rows), [0, 1]))
         )
-        return [Task(target.loss, event, fences=fences) for event in target.events]
+        return [Task(self.loss, event, fences=fences) for event in target.events]
 
     @cached_property
     def all_marginals(self) -> list[Marginals]:
@@ -302,6 +340,7 @@ class LabelledRows:
         )
         model = with_neutral(replace(model, training=replace(model.training, tally=self.overall)))
         scores = model.parts[model.target.leading].values(SlottedRows(self.rows.table, self.rows.slots[places]))
+        model = self.with_baseline(model, scores)
         checksum, bands = self.binned.checksum, bands_of(scores, self.batch.weight, SCORE_BANDS)
         return replace(
             model,

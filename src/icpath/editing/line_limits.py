@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from icpath.editing.edits import Context, Edit, noted, score_of, with_limits
+from icpath.editing.edits import Context, Edit, noted, score_of, shows_multipliers, with_limits
 from icpath.editing.line_walls import favoured_text, step_text
 from icpath.editing.new_columns import NewColumn
 from icpath.editing.thin_lines import share_text
@@ -127,7 +127,7 @@ class MaxStep(Edit):
                 )
             description = f"Lifted the limit on the steps of {self.feature or 'all features'}."
             return noted(with_limits(model, steps=others), description, self.reason)
-        value = check_number("The largest step", self.value, above=float(model.target.link.multiplies))
+        value = check_number("The largest step", self.value, above=float(shows_multipliers(model)))
         if model.points and not value.is_integer():
             raise InputError(f"A points model has whole points, so the largest step cannot be {value:g}.")
         _check_steps(model, self.feature)
@@ -165,8 +165,8 @@ class MinShare(Edit):
         rows, events = (check_number(name, getattr(self, name), least=0) for name in ("rows", "events"))
         if max(rows, events) > 0.5:
             raise InputError(f"A least share is at most 0.5, such as 0.05 for 5%, not {max(rows, events):g}.")
-        if events and not (model.classes or model.target.link.multiplies):
-            raise InputError("This model predicts an amount, which has no events. Limit the share of rows.")
+        if events and (model.target.is_ordered or not (model.classes or model.target.link.multiplies)):
+            raise InputError("This model predicts an amount or a rank, which has no events. Limit the share of rows.")
         others = tuple(each for each in model.limits.shares if each.feature != self.feature)
         if not (rows or events):
             if others == model.limits.shares:

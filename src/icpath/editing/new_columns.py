@@ -31,6 +31,7 @@ from icpath.selection.limits import RuleLimits
 from icpath.selection.request import Request
 from icpath.solver.settings import ICP
 from icpath.tables.columns import Level, Levels, Numbers
+from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import Table
 
 
@@ -46,7 +47,7 @@ class NewColumn:
 
     def __post_init__(self) -> None:
         model = self.rows.model
-        roles = {model.target.name: "target", self.rows.batch.target.name: "target"}
+        roles = dict.fromkeys([*model.target.columns, self.rows.batch.target.name], "target")
         roles |= {each.column: "exposure" if each.is_exposure else "offset" for each in model.offsets}
         if not isinstance(self.name, str):
             raise InputError(f"A feature is named by text, not by {self.name!r}.")
@@ -185,6 +186,7 @@ class NewColumn:
             target_name=model.target.name,
             loss=model.target.loss,
             pos_label=model.pos_label,
+            class_order=model.classes or None,
             class_weight=class_weight_of(model),
             offsets=offsets,
             directions={self.name: self.feature.direction},
@@ -210,6 +212,9 @@ class NewColumn:
             settings="{}",
         )
         batch = replace(batch, table=table, weight=batch.sample_weight, offset=offset)
+        if isinstance(batch.target, FollowUp):  # with the events as the model reads them
+            event = Levels("event", self.rows.binned.target.astype(np.intp), (False, True))
+            batch = replace(batch, target=replace(batch.target, event=event))
         return without_neutral(fit_rules(InMemory(batch), request).model)
 
 

@@ -30,9 +30,9 @@ def best_values(
     """One score's best coefficients and intercept. The last two arguments are as for `model_constraints`."""
     marginals, matrix, intercept = data.all_marginals[part.index], data.matrices[part.index], part.intercept
     level = held.level if held and data.model.limits.has_intercept else None
-    if (
-        held and level
-    ):  # each term counts from where the table does, and the intercept is then the table's own, which stays
+    is_shiftless = data.loss.has_baseline  # so that it makes no difference from where the terms count
+    if held and level and not is_shiftless:
+        # Each term counts from where the table does, and the intercept is then the table's own, which stays.
         factors, intercept = level[0], level[1] + held.shift
         if factors.any():
             columns = [part.term_values(term, data.rows.table) for term in part.terms]
@@ -41,8 +41,10 @@ def best_values(
     limits = model_constraints(data, part, constraints, refitting=True, held=held, unshifted=unshifted)
     region = Region(len(part.terms), limits)
     null = rows.place(np.zeros(len(part.terms)), marginals.null_intercept)
-    enough = least_gain(ICP(), null.loss, marginals.total_weight)
-    problem = Problem(rows, region, enough, data.ridges(part), data.model.limits.has_intercept and not level)
+    enough = least_gain(ICP(), data.loss.explainable(null.loss), marginals.total_weight)
+    problem = Problem(
+        rows, region, enough, data.ridges(part), is_shiftless or (data.model.limits.has_intercept and not level)
+    )
     start = part.coef
     if not region.allows(start, null.coef):
         start = region.feasible_start(null.coef if region.custom and not held else start)
@@ -50,6 +52,8 @@ def best_values(
     position, _ = descend(problem, rows.place(start, intercept), convex_order(problem, progress), progress)
     if level:
         return position.coef, level[1] - float(level[0] @ position.coef)
+    if is_shiftless:
+        return position.coef, 0.0
     if marginals.task.loss.link.multiplies and any(feature.band_ridges for feature in data.model.features):
         target, weight = data.binned.response(marginals.task)  # the total is kept, as by `design.marginals.balanced`
         means = np.exp(rows.place(position.coef, position.intercept).scores)

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from icpath.editing.anchors import reanchored
-from icpath.editing.edits import Context, Edit, figure_text, noted, score_of
+from icpath.editing.edits import Context, Edit, figure_text, noted, score_of, shows_multipliers
 from icpath.editing.rewriting import with_own_rule
 from icpath.errors import ConstraintError, InputError, check_number
 from icpath.model.additive import AdditiveModel
@@ -49,7 +49,7 @@ class Pin(Edit):
                 raise InputError(f"{place} has no pin to take away.")
             return noted(unpinned, f"Unpinned {place}{whose}.", self.reason)
 
-        multiplies = model.target.link.multiplies
+        multiplies = shows_multipliers(model)
         value = check_number("A pin's value", self.value, above=0 if multiplies else -math.inf)
         if model.points and not value.is_integer():
             raise ConstraintError(f"A points model has whole points, so a line cannot be pinned at {value:g}.")
@@ -106,7 +106,7 @@ def _anchored_elsewhere(model: AdditiveModel, pin: PinnedLine, context: Context)
     others = [at for at in places if part.pin_factors(replace(pin, at=at)).any()]
     if not others or (anchor.is_base if anchor else not context.freeze):
         raise ConstraintError(
-            f"{pinned_place(part, pin)} is the reference line, which is {int(model.target.link.multiplies)} by "
+            f"{pinned_place(part, pin)} is the reference line, which is {int(shows_multipliers(model))} by "
             f"definition. Pin another line of {feature.name!r}, "
             f"{'freeze the others, ' * bool(others and not anchor)}or add a cut."
         )

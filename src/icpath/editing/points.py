@@ -1,7 +1,7 @@
 """Models in whole points: a credit scorecard, and a bedside score."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,15 +16,17 @@ from icpath.editing.edits import noted, with_budget
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.line_walls import step_text
 from icpath.editing.pins import pinned_place, pinned_text
+from icpath.editing.risk_groups import with_risk_groups
 from icpath.errors import ConstraintError, InputError, check_count, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.packing import PackedScore
-from icpath.model.presenting import laid_out
+from icpath.model.presenting import laid_out, with_horizons
 from icpath.model.records import Points
 from icpath.model.terms import changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.solver.declared import Bounds as CoefficientBounds
+from icpath.solver.descent import search_line
 from icpath.solver.linear import solve
 from icpath.solver.region import Region, constraint_name
 from icpath.solver.rows import Curvature
@@ -72,6 +74,8 @@ def scorecard(
     )
     if not 0.01 <= pdo <= 1e4 or abs(base_score) > 1e9:
         raise InputError("pdo must be from 0.01 to 10,000, and base_score within a billion.")
+    if unwrap(model).target.loss.has_baseline:
+        raise InputError("A scorecard's scale is of the odds of one event. For this model, make a bedside score.")
     data, unit = _labelled(unwrap(model), X, y, sample_weight, max_rules), short_unit(-math.log(2) / pdo)
     with serial_blas:
         data = in_bands(data, -unit, constraints)
@@ -97,6 +101,8 @@ def bedside_score(
     *,
     max_points: int = 5,
     max_rules: int | None = None,
+    risk_groups: int | Iterable[int] | None = None,
+    horizons: Iterable[float] | float | None = None,
     sample_weight: Any = None,
     constraints: Sequence[Constraint] | None = None,
 ) -> RuleModel:
@@ -104,7 +110,15 @@ def bedside_score(
 
     The points and the risk that goes with each total are found by search on the rows given. No
     rule, and no line of the table, has more than `max_points` either way. The other arguments are
-    as for `scorecard`.
+    as for `scorecard`. It takes survival models and ordered classes too.
+
+    Parameters
+    ----------
+    risk_groups : int or list of int, optional
+        How many groups of about equal size to make, or the least total of each but the lowest. A survival score has
+        three by default.
+    horizons : list of float, optional
+        For a survival score, the times by which its table gives the risk.
     """
     if check_count("max_points", max_points, 1) > 1000:
         raise InputError("max_points may be at most 1,000. For finer points, use a scorecard.")
@@ -129,7 +143,8 @@ def bedside_score(
             points, unit, intercept = _BedsideSearch(data, int(max_points), constraints).best()
     scale = Points("bedside", unit, 0, 0.0, 0.0, max_points=int(max_points))
     before = PackedScore(part.packed, part.coef, part.intercept)
-    return RuleModel(laid_out(_finished(data, scale, points, intercept, before)))
+    score = with_horizons(laid_out(_finished(data, scale, points, intercept, before)), horizons)
+    return RuleModel(with_risk_groups(data.under(score), risk_groups))
 
 
 def _with_limits_noted(model: AdditiveModel) -> AdditiveModel:
@@ -144,8 +159,12 @@ def _labelled(model: AdditiveModel, X: Any, y: Any, sample_weight: Any, max_rule
         raise InputError(
             "Whole points need a model of rules or ramps, but this one has terms that change with each unit."
         )
-    if len(model.classes) != 2 or not model.target.link.gives_probabilities or model.offsets:
-        raise InputError("Points stand for odds, so they need a model of two classes under log loss, with no offset.")
+    is_binary = len(model.classes) == 2 and model.target.link.gives_probabilities
+    if not (is_binary or model.target.loss.has_baseline) or model.offsets:
+        raise InputError(
+            "Points stand for odds or hazards, so they need a model of two classes under log loss, of ordered classes "
+            "or of survival, with no offset."
+        )
     model = with_budget(model, max_rules)
     if max_rules is not None and not model.has_ramps and len(model.rules) > max_rules:
         raise ConstraintError(
@@ -191,6 +210,7 @@ def on_scale(
         )
     shares = data.matrices[0].transpose_times(data.weight) / data.overall.weight
     centred = intercept + float(shares @ (coef - points * scale.unit))  # the mean score stays as it was
+    centred = 0.0 if data.loss.has_baseline else centred
     if held and held.level:
         centred = held.level[1] - float(held.level[0] @ points) * scale.unit
         scale = replace(scale, base=scale.base + round((centred - part.intercept) / scale.unit))
@@ -250,6 +270,8 @@ def _uncertainty(data: LabelledRows, score: PackedScore) -> tuple[float, ...]:
     if data.model.settings.get("class_weight") is not None:
         return ()
     scores = score.rules.scores(data.binned.bins, score.coef, score.intercept)
+    if data.loss.has_baseline:
+        return slope_variance(data, scores)
     chances, columns = data.model.target.link.inverse(scores), np.stack([np.ones(len(scores)), scores])
     curvatures = data.weight * chances * (1 - chances)
     covariance = np.linalg.pinv(columns * curvatures @ columns.T, rcond=1e-10)
@@ -257,6 +279,15 @@ def _uncertainty(data: LabelledRows, score: PackedScore) -> tuple[float, ...]:
         slopes = data.weight * (chances - data.binned.response(data.tasks[0])[0])
         covariance = covariance @ (columns * slopes**2 @ columns.T) @ covariance
     return tuple(covariance[np.triu_indices(2)].tolist())
+
+
+def slope_variance(data: LabelledRows, scores: Floats) -> tuple[float, ...]:
+    """For a Cox regression on the score. Its curvature is taken from the slopes, which are exact, just beside 1."""
+    if not (data.model.baselines and data.model.training.weights_are_copies):
+        return ()
+    target, weight = data.binned.response(data.tasks[0])
+    below, above = (data.loss.along(target, weight, scores, scores, step)[1] for step in (-1e-4, 1e-4))
+    return 0.0, 0.0, 2e-4 / (above - below) if above > below else 0.0
 
 
 class _BedsideSearch:
@@ -299,11 +330,13 @@ class _BedsideSearch:
         """The least objective with these points, and the unit and intercept that reach it."""
         target, weight = self._data.binned.response(self._data.tasks[0])
         totals = self._part.packed.scores(self._data.binned.bins, points)
-        cells = np.bincount((2 * (totals - totals.min()) + target).astype(np.intp), weight)
-        (filled,) = cells.nonzero()
         greatest = self._region.max_step(0 * points, points)
         if not greatest > 1e-6:
             return np.inf, 0.0, 0.0
+        if self._data.loss.has_baseline:
+            return self._scaled(points, totals, greatest)
+        cells = np.bincount((2 * (totals - totals.min()) + target).astype(np.intp), weight)
+        (filled,) = cells.nonzero()
         found = solve(
             (filled[:, None] // 2 + totals.min()),
             filled % 2,
@@ -313,6 +346,22 @@ class _BedsideSearch:
             constraints=[CoefficientBounds(1e-6, greatest)],
         )
         return found.objective, short_unit(found.coef[0]), found.intercept
+
+    def _scaled(self, points: Floats, totals: Floats, greatest: float) -> tuple[float, float, float]:
+        """The same where a baseline takes the intercept's place: a search along the totals."""
+        data, ridge = self._data, float(self._ridges @ points**2)
+        guess = max(float(points @ self._gram @ self._part.coef / max(points @ self._gram @ points, 1e-300)), 1e-6)
+        (target, weight), change, values = data.binned.response(data.tasks[0]), guess * totals, {}
+
+        def objective(step: float) -> tuple[float, float, float]:
+            loss, slope, curvature = data.loss.along(target, weight, 0 * change, change, step)
+            values[step] = loss + ridge * (guess * step) ** 2 / 2
+            return 0.0, slope + ridge * guess**2 * step, curvature + ridge * guess**2
+
+        step = search_line(objective, greatest / guess, 0.0, 1e-6)
+        if not guess * step > 1e-6:
+            return np.inf, 0.0, 0.0
+        return values[step] / float(data.weight.sum()), short_unit(guess * step), 0.0
 
     def best(self) -> tuple[Floats, float, float]:
         coef = self._part.coef

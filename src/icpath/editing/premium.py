@@ -111,7 +111,7 @@ def _check(counts: AdditiveModel, costs: AdditiveModel, cost: str | None) -> Non
         raise InputError(
             f"The first model must be of frequency, under the Poisson loss, but its loss is {counts.target.loss.name}."
         )
-    if not costs.target.link.multiplies:
+    if not costs.target.link.multiplies or costs.baselines:
         raise InputError(
             f"The severity model needs multipliers, as the gamma loss gives, but its loss is {costs.target.loss.name}."
         )

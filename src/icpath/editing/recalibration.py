@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from icpath.arrays import Floats
 from icpath.editing.constraints import holds, model_constraints
 from icpath.editing.labelled import LabelledRows
-from icpath.editing.points import short_unit
+from icpath.editing.points import short_unit, slope_variance
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel
@@ -88,7 +88,7 @@ def recalibrate(
     if X is None or (y is None and before.target.name not in before.table_of(X)):
         raise InputError(f"There are no outcomes, {before.target.name!r}, to recalibrate on. Give some, or event_rate.")
     data = LabelledRows.of(before, X, y, sample_weight)
-    after = _moved(before, *_best_lines(data, slope))
+    after = _with_new_baseline(data, slope) if data.loss.has_baseline else _moved(before, *_best_lines(data, slope))
     if slope:
         _check_constraints(data, after, constraints)
     if before.settings.get("class_weight") is not None:  # its rates were those of the weighted classes
@@ -103,7 +103,7 @@ def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float
     """What must be added to the score, and words for where it came from."""
     model.require("scale", *["rows"] * (X is None))
     loss, link = model.target.loss, model.target.link
-    if len(model.parts) > 1 or loss.quantile is not None:
+    if len(model.parts) > 1 or loss.quantile is not None or loss.has_baseline:
         raise InputError("event_rate needs a model of two classes or of a mean. Recalibrate this one on outcomes.")
     rate = check_number("event_rate", rate, above=0 if model.classes or link.multiplies else -math.inf)
     if model.classes and rate >= 1:
@@ -159,6 +159,32 @@ def _best_lines(data: LabelledRows, has_slope: bool) -> tuple[list[float], list[
     return shifts, slopes
 
 
+def _with_new_baseline(data: LabelledRows, has_slope: bool) -> AdditiveModel:
+    """With the baseline hazards, or the thresholds, that these rows give."""
+    model, slope = data.model, 1.0
+    (target, weight), scores = data.binned.response(data.tasks[0]), model.parts[0].values(data.rows)
+    if data.grid:
+        data.grid.check_events()
+        if lacking := [each.stratum for each in model.baselines if each.stratum not in data.grid.strata]:
+            raise InputError(f"Recalibration needs rows of each stratum, and there are none of {listed(lacking)}.")
+    elif len(np.unique(target)) < len(model.classes):
+        raise InputError(f"Recalibration needs rows of each class: {listed(model.classes)}.")
+    if has_slope:
+        if not np.ptp(scores):
+            raise InputError("These rows all have the same score, so they give no slope.")
+        offset = 0 * scores if data.batch.offset is None else data.batch.offset
+        slopes = [data.loss.along(target, weight, offset, scores, each)[1] for each in (0, _STEEPEST)]
+        if not slopes[0] < 0 < slopes[1]:
+            fault = "would reverse the ranks" if slopes[0] >= 0 else "means that the scores part the outcomes perfectly"
+            raise InputError(f"The best slope on these rows {fault}. Check the rows, or refit.")
+        slope = brentq(lambda each: data.loss.along(target, weight, offset, scores, each)[1], 0, _STEEPEST)
+    after = _moved(model, [0.0], [slope])
+    if after.points and after.points.uncertainty:
+        variance = slope_variance(data, after.parts[0].values(data.rows))
+        after = replace(after, points=replace(after.points, uncertainty=variance))
+    return data.with_baseline(after, after.parts[0].values(data.rows))
+
+
 def _matched_shares(scores: Floats, shifts: Floats, totals: Floats, weight: Floats) -> Floats:
     """Shifts under which each class's probabilities add up to its total, even once they are scaled to sum to one."""
     for _ in range(_MOST_ROUNDS):
@@ -208,6 +234,8 @@ def _moved_points(model: AdditiveModel, shift: float, slope: float) -> AdditiveM
         base = round(points.base_score + (intercept + math.log(points.base_odds)) / points.unit)
         intercept = points.unit * (base - points.base_score) - math.log(points.base_odds)
         points = replace(points, base=base)
+    moved = (intercept + (each - model.intercepts[0]) * points.unit / old.unit for each in old.groups)
+    points = replace(points, groups=tuple(moved))
     grid = 2.0 ** (math.frexp(points.unit)[1] - 36)  # on which sums of points are exact
     anchors = (replace(each, score=round(each.score / old.unit) * points.unit) for each in model.presentation.anchors)
     steps = (replace(each, score=each.score * (points.unit / old.unit)) for each in model.limits.steps)
@@ -240,6 +268,10 @@ def _noted(before: AdditiveModel, after: AdditiveModel, source: str, reason: str
     else:
         starts = (", ".join(map(cell_text, each.intercepts)) for each in (before, after))
         what = f"the intercept{'s' * (len(before.parts) > 1)} went from {' to '.join(starts)}"
+        if before.target.loss.has_baseline:
+            what = (
+                "the baseline hazard was estimated afresh" if before.baselines else "the thresholds were fitted afresh"
+            )
         if before.terms != after.terms and len(before.terms) == len(after.terms):
             factors = ", ".join(f"{each:.4g}" for each in _factors(before, after))
             what += f", and {'the score of a point' if old else 'every term'} was multiplied by {factors}"

@@ -24,6 +24,7 @@ from icpath.rule_model import RuleModel
 from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution
 from icpath.tables.columns import Column
+from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table, as_table, positional_names
 
 
@@ -84,9 +85,16 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
         options = {option: getattr(self, option, None) for option in LOSS_OF_OPTION}
         return choose_loss(self.loss, self._classifies, **options)
 
+    def _target_columns(self, y: Any) -> tuple[str, ...]:
+        """Those of X in which `y` says that the target is."""
+        return (y,) if isinstance(y, str) else ()
+
+    def _target(self, table: Table, y: Any, columns: Sequence[str], loss: Loss) -> Outcome:
+        return target_of_fit(self, table[y] if isinstance(y, str) else y, loss)
+
     def _begin_fit(self, names: Sequence[str], named: bool, y: Any, weight: Any) -> list[str]:
         """Note the columns as scikit-learn does, and return those that are neither target nor weight."""
-        self._roles = tuple(name for name in (y, weight) if isinstance(name, str))
+        self._roles = (*self._target_columns(y), *[weight] * isinstance(weight, str))
         columns = [name for name in names if name not in self._roles]
         self.n_features_in_, self._columns = len(columns), columns if named else None
         if named:
@@ -104,7 +112,7 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
             )
         columns = self._begin_fit(table.names, table.named, y, weight)
         offsets = offsets_of(self, columns, loss)
-        target = target_of_fit(self, table[y] if isinstance(y, str) else y, classifies=loss.classifies)
+        target = self._target(table, y, columns, loss)
         weight = table[weight] if isinstance(weight, str) else weight
         return columns, offsets, Batch.checked(table, target, weight, offsets, loss.classifies)
 
@@ -112,7 +120,7 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
         self.solution_ = solutions[0] if len(solutions) == 1 else tuple(solutions)
         if model.classes:
             dtype = getattr(y, "dtype", None)
-            self.classes_ = np.array(model.classes, dtype=dtype if isinstance(dtype, np.dtype) else None)
+            self.classes_ = np.array(sorted(model.classes), dtype=dtype if isinstance(dtype, np.dtype) else None)
         return RuleModel(model)
 
     def _checked(self, X: Any) -> Table:
@@ -131,7 +139,7 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
         return table.renamed(own)
 
 
-def target_of_fit(estimator: object, y: Any, *, classifies: bool) -> Column:
+def target_of_fit(estimator: object, y: Any, loss: Loss) -> Column:
     """`y` as a column, with the errors and warnings that scikit-learn's users know."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
@@ -144,7 +152,6 @@ def target_of_fit(estimator: object, y: Any, *, classifies: bool) -> Column:
         == 2
     ):
         message = "A column-vector y was passed when a 1d array was expected. Pass one column, such as y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
-    if classifies:
-        check_labels(column)
+        warnings.warn(message, DataConversionWarning, stacklevel=5)
+    check_labels(column, loss)
     return column

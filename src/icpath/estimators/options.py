@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import fields, replace
 from typing import Any
 
@@ -13,8 +13,9 @@ from icpath.design.bins import special_codes
 from icpath.design.directions import by_name, direction_word
 from icpath.design.partitions import Batch
 from icpath.design.weights import WEIGHT_KINDS
-from icpath.errors import ConstraintError, InputError, check_choice, check_count, check_number, counted
+from icpath.errors import ConstraintError, InputError, check_choice, check_count, check_number, counted, listed
 from icpath.losses.base import Loss
+from icpath.losses.choice import check_linear
 from icpath.model.additive import ON_UNSEEN
 from icpath.model.records import Limits, Offset
 from icpath.model.shapes import BENDS
@@ -30,6 +31,7 @@ from icpath.tables.columns import Level, plain_level, to_seconds
 from icpath.tables.frames import is_from
 
 MOST_COLUMNS = 100_000
+_ROLES = ("offset", "exposure", "entry", "strata")  # the options that name a column of X which is no feature
 
 
 def offsets_of(options: Any, columns: Sequence[str], loss: Loss) -> tuple[Offset, ...]:
@@ -47,6 +49,33 @@ def offsets_of(options: Any, columns: Sequence[str], loss: Loss) -> tuple[Offset
     return tuple(found)
 
 
+def timing_columns(options: Any, columns: Sequence[str]) -> tuple[str | None, str | None]:
+    """A survival estimator's entry and strata."""
+
+    def column(option: str) -> str | None:
+        if (given := getattr(options, option, None)) is None:
+            return None
+        if not isinstance(given, str | int | np.integer):
+            raise InputError(f"{option} must be the name of one column of X, not {given!r:.80}.")
+        return next(iter(by_name(option, {given: None}, columns)))
+
+    return column("entry"), column("strata")
+
+
+def _class_order(options: Any, loss: Loss) -> tuple[Level, ...] | None:
+    given, is_ordered = getattr(options, "class_order", None), loss.has_baseline and loss.classifies
+    if is_ordered and options.pos_label is not None:
+        raise InputError("Ordered classes have no pos_label: a higher score means a later class. See class_order.")
+    if given is None:
+        return None
+    if not is_ordered:
+        raise InputError(f"class_order applies only to the ordinal loss, not to {loss.name!r}.")
+    order = () if isinstance(given, str | Set) or not isinstance(given, Iterable) else tuple(map(plain_level, given))
+    if len(set(order)) < max(len(order), 2):
+        raise InputError(f"class_order must list each class once, from lowest to highest, not {given!r:.200}.")
+    return order
+
+
 def make_request(
     options: Any,
     loss: Loss,
@@ -57,7 +86,10 @@ def make_request(
     batch: Batch | None,
 ) -> Request:
     """`batch` is all the rows, if they are in memory."""
-    names = [name for name in columns if all(name != each.column for each in offsets)]
+    taken = [*(each.column for each in offsets), *filter(None, timing_columns(options, columns))]
+    if len(set(taken)) < len(taken):
+        raise InputError(f"The offset, the entry and the strata must be different columns, not {listed(taken)}.")
+    names = [name for name in columns if name not in taken]
     if not names or len(names) > MOST_COLUMNS:
         raise InputError(
             f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset, "
@@ -89,6 +121,7 @@ def make_request(
         target_name=target_name,
         loss=loss,
         pos_label=_pos_label(options),
+        class_order=_class_order(options, loss),
         class_weight=getattr(options, "class_weight", None),
         offsets=offsets,
         directions=directions,
@@ -119,6 +152,7 @@ def linear_request(
     options: Any, loss: Loss, columns: Sequence[str], named: bool, offsets: tuple[Offset, ...]
 ) -> LinearRequest:
     check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
+    check_linear(loss)
     if not isinstance(options.fit_intercept, bool | np.bool_):
         raise InputError(f"fit_intercept must be True or False, not {options.fit_intercept!r}.")
     given, categorical, special = _column_options(options, columns)
@@ -207,7 +241,7 @@ def _column_options(
     given = given.to_dict() if is_from(given, "pandas", "Series") else given
     if not isinstance(given, Mapping) and np.ndim(given):
         if len(given) == len(
-            features := [name for name in columns if name not in (options.offset, getattr(options, "exposure", None))]
+            features := [name for name in columns if name not in (getattr(options, each, None) for each in _ROLES)]
         ):
             given = dict(zip(features, given, strict=True))
         elif len(given) != len(columns):

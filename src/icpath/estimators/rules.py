@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from icpath.arrays import Array, Floats
-from icpath.design.lazy import lazy_batches
+from icpath.design.lazy import BatchReader, lazy_batches
 from icpath.design.partitions import InMemory
 from icpath.estimators.base import ClassifierOptions, ICPEstimator, RegressorOptions
-from icpath.estimators.options import make_request, offsets_of
+from icpath.estimators.options import make_request, offsets_of, timing_columns
 from icpath.losses.base import Loss
 from icpath.model.records import BARRED
 from icpath.rule_model import RuleModel, unwrap
@@ -103,7 +104,7 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _RuleEstimator(ICPEstimator):
+class RuleEstimator(ICPEstimator):
     max_rules: int | str | None = 20
     max_features: int | None = None
     max_conditions: int = 1
@@ -164,11 +165,10 @@ class _RuleEstimator(ICPEstimator):
         names, named = lazy_columns(X)
         columns = self._begin_fit(names, named, y, weight)
         offsets = offsets_of(self, columns, loss)
-        target_name = y if isinstance(y, str) else getattr(y, "name", None) if hasattr(y, "divisions") else None
+        target_name = next(iter(self._target_columns(y)), getattr(y, "name", None) if hasattr(y, "divisions") else None)
         request = make_request(self, loss, columns, named, target_name or "y", offsets, None)
-        with lazy_batches(
-            X, y, weight, request.target_name, offsets, loss.classifies, request.solver.verbose
-        ) as batches:
+        reader = BatchReader(request.target_name, offsets, loss, *timing_columns(self, columns))
+        with lazy_batches(X, y, weight, reader, request.solver.verbose) as batches:
             return fit_rules(batches, request)
 
     @property
@@ -191,7 +191,7 @@ class _RuleEstimator(ICPEstimator):
     def _apply(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
         if is_lazy(X):
-            return map_rows(X, partial(self._apply, method), _OUTPUT_NAMES[method], self.model_.classes)
+            return map_rows(X, partial(self._apply, method), _OUTPUT_NAMES[method], sorted(self.model_.classes))
         with limit_threads(self.n_jobs):
             return getattr(self, f"_{method}")(self._checked(X))
 
@@ -201,13 +201,16 @@ class _RuleEstimator(ICPEstimator):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPRuleClassifier(ClassifierMixin, _RuleEstimator, ClassifierOptions):  # type: ignore[misc]
+class ICPRuleClassifier(ClassifierMixin, RuleEstimator, ClassifierOptions):  # type: ignore[misc]
     """A short list of rules that tells classes apart, in which no rule points the wrong way.
 
     Parameters
     ----------
-    loss : {"log_loss", "hinge"}, default="log_loss"
-        Only log loss gives probabilities.
+    loss : {"log_loss", "hinge", "ordinal"}, default="log_loss"
+        The hinge loss gives no probabilities. "ordinal" is proportional odds: one score for classes in an order.
+    class_order : list, optional
+        For the ordinal loss, the classes from lowest to highest. By default that is the order of an ordered
+        category, or of numbers.
     margin : float, optional
         Of the hinge loss; 1 by default.
     pos_label : class label, optional
@@ -218,20 +221,38 @@ class ICPRuleClassifier(ClassifierMixin, _RuleEstimator, ClassifierOptions):  # 
         no longer the real rates.
     {shared}
     classes_ : ndarray
+        Sorted, as scikit-learn expects. ``model_.classes`` has ordered classes in their order.
     """
 
+    class_order: Iterable[Any] | None = None
+
+    @property
+    def _places(self) -> list[int]:
+        """Of `classes_` among the model's classes."""
+        classes = self.model_.classes
+        return sorted(range(len(classes)), key=classes.__getitem__)
+
     def _predict(self, table: Table) -> Array:
-        return self.classes_[unwrap(self.model_).class_indices(self.model_.score(table, on_unseen=self.on_unseen))]
+        found = unwrap(self.model_).class_indices(self.model_.score(table, on_unseen=self.on_unseen))
+        return self.classes_[np.argsort(self._places)[found]]
 
     def _decision_function(self, table: Table) -> Floats:
+        if unwrap(self.model_).target.is_ordered:
+            logs = np.log(np.maximum(self._predict_proba(table), 1e-300))
+            return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
         scores: Floats = self.model_.score(table, on_unseen=self.on_unseen)
         return -scores if scores.ndim == 1 and self.model_.pos_label == self.model_.classes[0] else scores
 
     def _predict_proba(self, table: Table) -> Any:
-        return self.model_.predict_proba(table, on_unseen=self.on_unseen)
+        found = self.model_.predict_proba(table, on_unseen=self.on_unseen)
+        return found[:, self._places] if unwrap(self.model_).target.is_ordered else found
 
     def decision_function(self, X: Any) -> Floats:
-        """The score in favour of ``classes_[1]``, whatever `pos_label` is; or each class's score."""
+        """The score in favour of ``classes_[1]``, whatever `pos_label` is; or each class's score.
+
+        For three or more ordered classes it is the logarithm of each one's probability. Their one score is
+        ``model_.score``.
+        """
         return self._apply("decision_function", X)  # type: ignore[no-any-return]
 
     @available_if(lambda self: self._loss_link().gives_probabilities)  # type: ignore[untyped-decorator]
@@ -241,7 +262,7 @@ class ICPRuleClassifier(ClassifierMixin, _RuleEstimator, ClassifierOptions):  # 
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPRuleRegressor(RegressorMixin, _RuleEstimator, RegressorOptions):  # type: ignore[misc]
+class ICPRuleRegressor(RegressorMixin, RuleEstimator, RegressorOptions):  # type: ignore[misc]
     """A short list of rules that predicts an amount, in which no rule points the wrong way.
 
     Parameters

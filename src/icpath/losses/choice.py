@@ -5,10 +5,12 @@ from dataclasses import replace
 from icpath.errors import InputError, check_choice, check_number
 from icpath.losses.base import Loss
 from icpath.losses.compiled import AbsoluteError, Gamma, Hinge, Huber, LogLoss, Poisson, Quantile, SquaredError, Tweedie
+from icpath.losses.cox import Cox
+from icpath.losses.ordinal import Ordinal
 
-LOSSES: dict[str, type[Loss]] = {
-    each.name: each for each in (LogLoss, Hinge, SquaredError, AbsoluteError, Quantile, Huber, Poisson, Gamma, Tweedie)
-}
+_KINDS = (LogLoss, Hinge, Ordinal, SquaredError, AbsoluteError, Quantile, Huber, Poisson, Gamma, Tweedie)
+LOSSES: dict[str, type[Loss]] = {each.name: each for each in _KINDS}  # those that an option `loss` can name
+STORED_LOSSES = LOSSES | {Cox.name: Cox}
 LOSS_OF_OPTION = {each.option: name for name, each in LOSSES.items() if each.option}
 
 
@@ -28,3 +30,8 @@ def choose_loss(given: object, classifies: bool | None = None, **options: float 
             loss = replace(loss, parameter=check_number(option, value, above=0))
     loss.check_parameter()
     return loss
+
+
+def check_linear(loss: Loss) -> None:
+    if loss.has_baseline:
+        raise InputError(f"The {loss.name} loss is for rule models. For slopes, use ICPRuleClassifier(slopes=True).")

@@ -11,10 +11,12 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError, check_choice, check_number, listed, unknown
 from icpath.losses.links import class_probabilities
+from icpath.losses.ordinal import ordered_probabilities
 from icpath.model.extents import far_values, report_far
 from icpath.model.features import Feature, SlottedRows, report_unseen
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
+    Baseline,
     Change,
     LeftOut,
     Limits,
@@ -53,6 +55,10 @@ class AdditiveModel:
         One for each score.
     features : tuple of Feature
         Those that the terms use.
+    baselines : tuple of Baseline
+        A survival model's, one for each stratum.
+    thresholds : tuple of float
+        For ordered classes, the rising scores at which a row is as likely to be above each but the last as not.
     is_linear : bool
         Whether a linear estimator fitted it.
     settings_json : str
@@ -73,6 +79,8 @@ class AdditiveModel:
     recalibration: Recalibration | None = None
     source: Source | None = None
     left_out: tuple[LeftOut, ...] = ()
+    baselines: tuple[Baseline, ...] = ()
+    thresholds: tuple[float, ...] = ()
     is_linear: bool = False
     settings_json: str = "{}"
     version: str = __version__
@@ -198,6 +206,8 @@ class AdditiveModel:
 
     def class_indices(self, scores: Floats) -> Array:
         self.require("scale")
+        if self.thresholds:
+            scores = self.probabilities(scores)
         if scores.ndim == 2:
             return np.asarray(scores.argmax(axis=1))
         # An exact tie goes to the first class, as it does in the probabilities.
@@ -205,6 +215,8 @@ class AdditiveModel:
 
     def probabilities(self, scores: Floats) -> Floats:
         self.require("scale")
+        if self.thresholds:
+            return ordered_probabilities(scores, np.array(self.thresholds))
         return class_probabilities(-scores if scores.ndim == 1 and self.pos_label == self.classes[0] else scores)
 
     @property

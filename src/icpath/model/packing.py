@@ -144,6 +144,11 @@ class PackedScore(NamedTuple):
     coef: Floats
     intercept: float
 
+    @property
+    def key(self) -> tuple[bytes, bytes, float]:
+        """By which the same score is known again."""
+        return self.rules.words.tobytes(), self.coef.tobytes(), self.intercept
+
     @classmethod
     def constant(cls, intercept: float) -> "PackedScore":
         return cls(NO_RULES, np.zeros(0), intercept)

@@ -11,6 +11,7 @@ from icpath.model.lines import line_key, sloped_slots, slot_groups
 from icpath.model.places import Place, place_in, place_of, slot_at
 from icpath.model.records import Anchor, Change, Wording
 from icpath.model.scores import Score
+from icpath.model.survival import checked_horizons
 
 LAYOUTS = ("plain", "non-negative", "spread")
 MOST_LABEL_LENGTH = 200
@@ -37,6 +38,10 @@ def presented(model: AdditiveModel, base: Any, layout: str | None, labels: Any, 
 
 def _with(model: AdditiveModel, **changes: Any) -> AdditiveModel:
     return replace(model, presentation=replace(model.presentation, **changes))
+
+
+def with_horizons(model: AdditiveModel, horizons: Any) -> AdditiveModel:
+    return model if horizons is None else _with(model, horizons=checked_horizons(model, horizons))
 
 
 def with_anchor(model: AdditiveModel, anchor: Anchor) -> AdditiveModel:

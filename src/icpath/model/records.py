@@ -17,13 +17,73 @@ from icpath.tables.frames import Table
 
 
 @dataclass(frozen=True)
+class Timing:
+    """How a survival model's target was read. Its time is the target's own column.
+
+    Attributes
+    ----------
+    event : str
+        The column that says how each row left.
+    events, censored : tuple
+        That column's values that are the event, and the others.
+    entry, strata : str or None
+        Further columns.
+    in_days : bool
+        Whether the times were durations, which count in days.
+    digits : int
+        To how many significant digits times were rounded up; 0 if none was changed.
+    """
+
+    event: str
+    events: tuple[Level, ...]
+    censored: tuple[Level, ...]
+    entry: str | None = None
+    strata: str | None = None
+    in_days: bool = False
+    digits: int = 0
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One stratum's cumulative hazard for the score 0, as it stands from each event time on.
+
+    Attributes
+    ----------
+    last : float
+        The end of its follow-up, after which nothing is known.
+    variances, mean_scores : tuple of float
+        For a bedside score's intervals: each cumulative hazard's variance if the scores were exact, and the mean
+        score of those at risk, averaged over that hazard.
+    """
+
+    stratum: Level | None
+    times: tuple[float, ...]
+    hazards: tuple[float, ...]
+    last: float
+    variances: tuple[float, ...] = ()
+    mean_scores: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Target:
-    """What is predicted. `classes` is empty for regression."""
+    """What is predicted. `classes` is empty for regression and for survival, which has a `timing`."""
 
     name: str
     loss: Loss
     classes: tuple[Level, ...] = ()
     pos_label: Level | None = None
+    timing: Timing | None = None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the classes are in an order, and share one score."""
+        return self.loss.has_baseline and self.loss.classifies
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that hold the outcome."""
+        further = (self.timing.event, self.timing.entry, self.timing.strata) if self.timing else ()
+        return self.name, *(name for name in further if name is not None)
 
     @property
     def link(self) -> Link:
@@ -31,12 +91,14 @@ class Target:
 
     @property
     def labels(self) -> tuple[Level | None, ...]:
-        """One for each score: the classes if there are three or more, and otherwise None."""
-        return self.classes if len(self.classes) > 2 else (None,)
+        """One for each score: the classes if there are three or more in no order, and otherwise None."""
+        return self.classes if len(self.classes) > 2 and not self.is_ordered else (None,)
 
     @property
     def events(self) -> list[int | None]:
         """For each score, the place of the class that it speaks for; None for regression."""
+        if self.is_ordered:
+            return [None]
         if len(self.classes) == 2:
             return [self.classes.index(self.pos_label)]
         return [*range(len(self.classes))] or [None]
@@ -270,7 +332,9 @@ class Points:
         A bedside score's limit on each rule.
     uncertainty : tuple of float
         For a bedside score: of the log-odds that go with a score s, the variance is ``a + 2 * b * s + c * s**2``.
-        These are a, b and c, or nothing if they are not known.
+        These are a, b and c, or nothing if they are not known. A survival score's baselines hold the rest but c.
+    groups : tuple of float
+        The scores that part the risk groups.
     """
 
     kind: str
@@ -283,6 +347,7 @@ class Points:
     pdo: float | None = None
     max_points: int | None = None
     uncertainty: tuple[float, ...] = ()
+    groups: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -356,11 +421,13 @@ class Presentation:
     """How the table shares a score between its first line and the others, and what it calls them.
 
     `layout` is "non-negative" or "spread" if the anchors are to be set afresh after each edit, and otherwise "".
+    `horizons` are the times by which a survival model's tables and exports give the risk, if the user chose any.
     """
 
     anchors: tuple[Anchor, ...] = ()
     layout: str = ""
     wordings: tuple[Wording, ...] = ()
+    horizons: tuple[float, ...] = ()
 
     @property
     def kinds_of_wording(self) -> tuple[str, ...]:

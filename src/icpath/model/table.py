@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from icpath.errors import listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
@@ -15,9 +17,11 @@ from icpath.model.lines import Line, slot_bounds, slot_levels, slots_text
 from icpath.model.places import line_at, place_text
 from icpath.model.ramps import plain_unit
 from icpath.model.records import BARRED, SCREENED_OUT, SET_ASIDE, Change, Wording
-from icpath.model.risks import risks
+from icpath.model.risks import Risk, group_by_total, risks, totals_of
 from icpath.model.scores import Score
+from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, horizons_of
 from icpath.model.terms import SECONDS_A_DAY
+from icpath.tables.columns import plain_level
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,6 +44,12 @@ def share_of(model: AdditiveModel, line: Line) -> float | None:
     return None if "rows" in model.lacks else line.tally.weight / model.training.tally.weight
 
 
+def rate_of(model: AdditiveModel, part: Score, line: Line) -> float | None:
+    """For ordered classes it is the mean rank, which counts from 1."""
+    rate = line.tally.rate(part.index)
+    return rate + 1 if rate is not None and model.target.is_ordered else rate
+
+
 def records(model: AdditiveModel) -> list[dict[str, Any]]:
     rows = []
     for part in model.parts:
@@ -52,7 +62,7 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
                 row["multiplier"] = math.exp(min(line.score, 700))
             row |= {
                 "share": share_of(model, line),
-                "rate": line.tally.rate(part.index),
+                "rate": rate_of(model, part, line),
                 "takes_unseen": line.takes_unseen,
             }
             rows.append(row | _extent(model, line) | _wording(part, line))
@@ -115,6 +125,16 @@ def meaning(model: AdditiveModel, part: Score) -> str:
         column = name_text(each.column)
         multiplied = f", times {column}" if each.is_exposure else f", times exp({column})"
         offset += multiplied if target.link.multiplies else f", plus {column}"
+    if timing := target.timing:
+        event = f"{name_text(timing.event)} = {' or '.join(map(level_text, timing.events))}"
+        if model.points:
+            return f"Add the points that apply. More points mean that {event} comes sooner."
+        ratios = f"The product of the hazard ratios that apply{offset}{',' * bool(offset)}"
+        return f"{ratios} is the relative hazard of {event}."
+    if target.is_ordered:
+        start = "Add the points" if model.points else "Add the scores"
+        order = " < ".join(map(level_text, target.classes))
+        return f"{start} that apply{offset}. A higher total means a later {name}: {order}."
     if not target.classes:
         verb = "The product of the multipliers" if target.link.multiplies else "The sum of the scores"
         return f"{verb} that apply{offset}{',' if offset else ''} predicts {target.loss.predicted(name)}."
@@ -161,6 +181,36 @@ def _ramp_notes(model: AdditiveModel, lines: Sequence[Line]) -> list[str]:
         found.append(f"The base is at {'; '.join(bases)}.")
     if any(line.term and line.term.is_bounded and not line.is_step for line in lines):
         found.append('A pair "from a to b" counts not at all up to a, in full from b on, and in proportion between.')
+    return found
+
+
+def _baseline_notes(model: AdditiveModel) -> list[str]:
+    target, timing = model.target, model.target.timing
+    if target.is_ordered and not model.points:
+        each_class = zip(target.classes[1:], model.thresholds, strict=True)
+        ends = "; ".join(f"{level_text(label)} {threshold:+.4f}" for label, threshold in each_class)
+        return [f"The log-odds of at least a class are the total less its threshold: {ends}."]
+    if timing is None:
+        return []
+    time = "day" if timing.in_days else f"unit of {name_text(target.name)}"
+    others = f" {', '.join(map(level_text, timing.censored))} counts as censored." * bool(timing.censored)
+    ends = number_text(float(f"{max(each.last for each in model.baselines):.6g}"))
+    found = [f"Rates are events for each {time} at risk. Follow-up ends at {ends}.{others}"]
+    if timing.entry is not None:
+        found.append(
+            f"A row is at risk from {name_text(timing.entry)} on. Risks are of one that is followed from the start."
+        )
+    if timing.strata is not None:
+        found.append(f"Each of the {len(model.baselines):,} strata of {name_text(timing.strata)} has its own baseline.")
+    elif not model.points:
+        hazards = cumulative_hazards(model, np.array(horizons_of(model)))[0]
+        by_time = zip(horizons_of(model), (-np.expm1(-hazards)).tolist(), strict=True)
+        cells = (
+            f"{'unknown' if math.isnan(risk) else percent_text(risk)} by {number_text(at)}" for at, risk in by_time
+        )
+        found.append(f"At a relative hazard of 1, the risk is {', '.join(cells)}.")
+    if timing.digits:
+        found.append(f"The rows were read in parts, so times were rounded up to {timing.digits} significant digits.")
     return found
 
 
@@ -211,6 +261,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:
         found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")
+    found += _baseline_notes(model)
     if points := model.points:
         if points.pdo:
             found.append(
@@ -220,8 +271,9 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
         if points.uncertainty:
             found.append("The intervals take the points as given, and do not allow for their choice from these rows.")
         if points.loss_after:  # imported points were never rounded
+            measure = "partial log loss" if model.baselines else "log loss"
             found.append(
-                f"Rounding to points moved the log loss from {points.loss_before:.4f} to {points.loss_after:.4f}."
+                f"Rounding to points moved the {measure} from {points.loss_before:.4f} to {points.loss_after:.4f}."
             )
     if "rows" in model.lacks:
         found.append("The table was imported without rows, so the lines' shares and rates are not known.")
@@ -262,6 +314,8 @@ def percent_text(share: float | None) -> str:
 
 
 def rate_text(model: AdditiveModel, rate: float | None, greatest: float) -> str:
+    if rate is not None and model.target.is_ordered:
+        return f"{rate:.2f}"
     if rate is None or model.classes:
         return percent_text(rate)
     is_rare = model.target.link.multiplies and greatest * _ROUNDING < rate < greatest / 100
@@ -300,7 +354,7 @@ def sections(model: AdditiveModel) -> list[Section]:
         rows: list[tuple[Line, tuple[str, ...]]] = []
         for line in lines:
             value = _value_text(model, line, scale)
-            rate = rate_text(model, line.tally.rate(part.index), rate_scale)
+            rate = rate_text(model, rate_of(model, part, line), rate_scale)
             share = percent_text(share_of(model, line))
             is_base = not line.features and (model.points or model.target.link.multiplies)
             text = "base" if is_base else line_text(model, line)
@@ -309,6 +363,9 @@ def sections(model: AdditiveModel) -> list[Section]:
         value_name = "points" if model.points else "multiplier" if model.target.link.multiplies else "score"
         per_unit = model.offsets and model.target.link.multiplies
         rate_name = "event rate" if model.classes else "rate" if per_unit else "mean"
+        if model.baselines:
+            value_name, rate_name = "points" if model.points else "hazard ratio", "event rate"
+        rate_name = "mean rank" if model.target.is_ordered else rate_name
         headings = ("", value_name, "rows", rate_name, *model.presentation.kinds_of_wording)
         found.append(Section(meaning(model, part), headings, rows))
     return found
@@ -318,8 +375,19 @@ def risk_cells(model: AdditiveModel) -> list[tuple[str, ...]]:
     """A bedside score's table from total to risk, under its headings, with the flat ends joined."""
     if model.points is None or model.points.kind != "bedside":
         return []
-    table, width = risks(model), 3 if model.points.uncertainty else 2
-    low, high = [each.total for each in table if each.risk < 0.005], [each.total for each in table if each.risk > 0.995]
+    table, groups = risks(model), group_by_total(model)
+    rows = _risks_side_by_side(model, table) if table[0].of else _risks_of_one_event(model, table)
+    if not groups:
+        return rows
+    named = (groups[int(row[0].split()[-1])] for row in rows[1:])
+    return [(*row, name) for row, name in zip(rows, ["group", *named], strict=True)]
+
+
+def _risks_of_one_event(model: AdditiveModel, table: Sequence[Risk]) -> list[tuple[str, ...]]:
+    assert model.points is not None
+    joined = [] if model.points.groups else table  # a group may end within a flat end
+    low = [each.total for each in joined if (each.risk or 0) < 0.005]
+    high = [each.total for each in joined if (each.risk or 0) > 0.995]
     rows = [
         ("total", "risk", "95% interval"),
         *((f"<= {total}", "< 0.5%", "") for total in low[-1:]),
@@ -330,7 +398,35 @@ def risk_cells(model: AdditiveModel) -> list[tuple[str, ...]]:
         ),
         *((f">= {total}", "> 99.5%", "") for total in high[:1]),
     ]
-    return [row[:width] for row in rows]
+    return [row[: 3 if model.points.uncertainty else 2] for row in rows]
+
+
+def _risks_side_by_side(model: AdditiveModel, table: Sequence[Risk]) -> list[tuple[str, ...]]:
+    """A column for each horizon and stratum, or class, up to as many as can be read."""
+
+    def bounded(risk: float) -> str:
+        return "< 0.5%" if risk < 0.005 else "> 99.5%" if risk > 0.995 else percent_text(risk)
+
+    columns: dict[str, list[str]] = {}
+    for each in table:
+        words = {key: level_text(plain_level(value)) for key, value in each.of.items()}
+        heading = f"at least {words['class']}" if "class" in words else f"risk by {words['horizon']}"
+        heading = f"{words['stratum']}: {heading}" if "stratum" in words else heading
+        cell = "unknown" if each.risk is None else bounded(each.risk)
+        if each.low is not None and each.high is not None:
+            cell += f" ({100 * each.low:.1f} to {100 * each.high:.1f})"
+        columns.setdefault(heading, []).append(cell)
+    shown = dict(list(columns.items())[:MOST_HORIZONS])
+    return [("total", *shown), *zip(map(str, totals_of(model)[0]), *shown.values(), strict=True)]
+
+
+def _risks_as_text(rows: Sequence[tuple[str, ...]]) -> str:
+    """Figures stand to the right, and intervals and names to the left."""
+    widths = [max(7 if place else 6, *map(len, column)) for place, column in enumerate(zip(*rows, strict=True))]
+    pads = [str.ljust if heading in ("95% interval", "group") else str.rjust for heading in rows[0]]
+    return "\n".join(
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip() for row in rows
+    )
 
 
 def as_text(model: AdditiveModel) -> str:
@@ -358,7 +454,7 @@ def as_text(model: AdditiveModel) -> str:
             previous = group
         blocks.append("\n".join(out))
     if totals := risk_cells(model):
-        blocks.append("\n".join(f"{total:>6}  {risk:>7}  {''.join(rest)}".rstrip() for total, risk, *rest in totals))
+        blocks.append(_risks_as_text(totals))
     return "\n\n".join(
         filter(
             None,

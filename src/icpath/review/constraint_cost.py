@@ -168,7 +168,7 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
     folds = np.arange(len(rows)) % CROSS_VALIDATION_FOLDS
 
-    def some(chosen: Any) -> tuple[Table, Column, Any]:
+    def some(chosen: Any) -> tuple[Table, Any, Any]:
         return table.take(chosen), batch.target.take(chosen), None if batch.weight is None else batch.weight[chosen]
 
     def held_out_loss(fold: int, own: dict[str, Any]) -> float:

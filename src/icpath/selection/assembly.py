@@ -31,13 +31,13 @@ _FINE_BANDS = 256
 def sums_by_bin(all_marginals: Sequence[Marginals], place: int) -> Floats:
     first, count = all_marginals[0], all_marginals[0].features[place].missing_slot + 1
     totals = (each.shown[place, :count, 1] for each in all_marginals)
-    return np.array([first.shown[place, :count, 0], first.exposures[place, :count], *totals]).T
+    return np.array([first.shown[place, :count, 0], first.shown_exposures[place, :count], *totals]).T
 
 
 def sums_by_rule(all_marginals: Sequence[Marginals], rules: PackedRules) -> Floats:
     first = all_marginals[0]
     by_score = [first.parts.total(weight_moments, each.task, "shown", 0.0, rules) for each in all_marginals]
-    scales = first.has_offset and first.task.loss.link.multiplies
+    scales = first.scales
     exposure = first.parts.total(weight_moments, first.task, "exposure" if scales else "target", 0.0, rules)[
         :, int(scales)
     ]

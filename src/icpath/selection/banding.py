@@ -10,7 +10,7 @@ from icpath.arrays import Array, Floats
 from icpath.design.binned import Task, loss_sums
 from icpath.design.level_sums import LevelSums, level_sums, with_bands
 from icpath.design.partitions import Partitions
-from icpath.losses.base import Loss
+from icpath.losses.base import BaselineLoss, Loss
 from icpath.model.features import Feature
 from icpath.selection import credibility, defaults
 from icpath.selection.clustering import clustered
@@ -101,7 +101,8 @@ class _Levels:
         """Newton steps are straight in the mean. For groups with these weighted totals of predictions, this gives
         their change of score beyond the collective's, and the factors on their curvature and on a slope.
         """
-        loss, link = self.task.loss, self.task.loss.link
+        loss = self.task.loss.for_groups if isinstance(self.task.loss, BaselineLoss) else self.task.loss
+        link = loss.link
         means = np.divide(total, weight, out=np.full(len(weight), total.sum() / weight.sum()), where=weight > 0)
         rates = _curvatures(loss.of_means, link.of_each(means))  # of the mean, for each unit of score
         low = _LEAST_SHARE * means if loss.variance_follows_mean else -np.inf

@@ -19,6 +19,7 @@ from icpath.arrays import Floats
 from icpath.design.partitions import Batch
 from icpath.errors import InputError, listed
 from icpath.tables.columns import Column, Numbers
+from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import is_from, positional_names
 
 _MOST_CUTS = 220  # the most often used on a feature, which leaves bins for its special codes
@@ -85,6 +86,8 @@ def _fitted(ensemble: Any, names: Sequence[str], batch: Batch, random_state: Any
         ranks = np.arange(len(column.levels)) if column.ordered else np.argsort(np.argsort(column.levels))
         return column.recoded(ranks.tolist(), np.nan, float)
 
+    if isinstance(batch.target, FollowUp):
+        raise InputError("An ensemble cannot be fitted to censored times here. Pass one that is fitted already.")
     target: Any = numbers(batch.target)
     if not isinstance(batch.target, Numbers):
         target = np.unique(target, return_inverse=True)[1]

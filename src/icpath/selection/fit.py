@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
+from icpath.design.baselines import WithBaselines, baseline_fields, fitting_loss, sums_at
 from icpath.design.binned import EVERYTHING, Task, bin_batch, bin_ranges, score_range
 from icpath.design.bins import choose_bins, fitting_codes
 from icpath.design.directions import direction_of
@@ -15,8 +16,10 @@ from icpath.design.marginals import balanced
 from icpath.design.partitions import Partitions, Streamed
 from icpath.design.profiles import LevelProfile, NumberProfile, Profile, profile_batch, profile_classes
 from icpath.design.stored_types import StoredTypes
-from icpath.design.targets import class_weights_for, describe_target
+from icpath.design.targets import class_weights_for, describe_target, ordered_target
+from icpath.design.time_grid import TimeGrid, TimeProfile
 from icpath.errors import ConstraintError, InputError, listed, warn
+from icpath.losses.base import BaselineLoss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.packing import PackedRules, PackedScore
@@ -50,9 +53,11 @@ class Fit:
     p_values: dict[str, float]
     assembler: Assembler
     smaller: list[list[PackedScore]]
+    smaller_baselines: list[dict[str, Any]]
 
     def smaller_models(self) -> list[AdditiveModel]:
-        return list(map(self.assembler.model, self.smaller))
+        found = zip(self.smaller, self.smaller_baselines, strict=True)
+        return [replace(self.assembler.model(scores), **baseline) for scores, baseline in found]
 
 
 def fit_rules(batches: Partitions, request: Request) -> Fit:
@@ -70,24 +75,21 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     are_copies, (least, greatest) = counts.are_copies(request.weight_kind, request.loss), extremes.ends
     observations = counts.sample_weight if are_copies else counts.rows
     guards.check_weight(counts.rows, observations)
-    target = describe_target(
-        replace(target_profile, name=request.target_name),
-        request.loss,
-        request.pos_label,
-        least,
-        greatest,
-        MOST_CLASSES,
-    )
+    target, grid = _target(target_profile, request, least, greatest)
+    loss = fitting_loss(target, grid, are_copies and not counts.fractional_weights)
     features = _features(request, profiles, counts.rows, least_weight(request, counts.weight, observations), types)
     if request.pairs and len(features) > defaults.PAIRED_FEATURES:
         warn(f"Pairs without main effects are only sought among the first {defaults.PAIRED_FEATURES} features.")
     suspects = {each.name for each in profiles if guards.may_be_identifier(each)}
 
     # A stream is there to save memory. A cluster has more, and each move asks thrice for the same derivatives.
-    remembers = EVERYTHING if in_memory else () if isinstance(batches, Streamed) else ("derivatives",)
+    remembers = EVERYTHING if in_memory else () if isinstance(batches, Streamed) else ("derivatives", "stays")
     sloped = [place for place, each in enumerate(features) if each.is_numeric and request.may_slope(each.name)]
     wide = [place for place, each in enumerate(features) if _is_wide(each, request)]
-    parts = batches.mapped(bin_batch, features, target.classes, class_weights, are_copies, remembers, sloped, wide)
+    parts = batches.mapped(
+        bin_batch, features, target.classes, class_weights, are_copies, remembers, sloped, wide, grid
+    )
+    parts = WithBaselines(parts) if loss.has_baseline else parts
     ranges, checksum = parts.total(bin_ranges)
     guards.check_infinities(features, ranges)
     if isinstance(request.max_rules, str) and counts.rows < (fewest := 2 * defaults.CROSS_VALIDATION_FOLDS):
@@ -108,7 +110,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
                 request,
                 parts,
                 features,
-                [Task(target.loss, event, fences=fences) for event in target.events],
+                [Task(loss, event, fences=fences) for event in target.events],
                 _leading_class(target, features),
                 progress,
                 generator(request.random_state),
@@ -147,6 +149,12 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         (), (), (), target, training, types.offsets(request.offsets), limits, settings_json=request.settings
     )
     smaller = [[score.up_to(size) for score in scores] for size in range(max(len(final.coef) for final in finals))]
+    baselines: list[dict[str, Any]] = [{}] * (len(smaller) + 1)
+    if isinstance(loss, BaselineLoss):  # which takes the intercept's place
+        *smaller, finals = ([each._replace(intercept=0.0)] for (each,) in (*smaller, finals))
+        rough: Any = loss.for_planning
+        baselines = [baseline_fields(rough, sums_at(parts, each), grid and grid.rough) for (each,) in smaller]
+        baselines.append(baseline_fields(loss, sums_at(parts, finals[0]), grid))
     met = PackedRules.joined([score.rules for scores in [*smaller, finals] for score in scores])
     exact = frozenset(request.cuts if request.cuts_are_exact else ())
     assembler = Assembler.for_rules(empty, all_marginals, ranges, exact, met)
@@ -154,6 +162,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         assembler.model(finals),
         training=replace(training, bands=score_distribution(parts, finals[target.leading])),
         left_out=_left_out(request, features, screen, used) + _barred(scores, features),
+        **baselines[-1],
     )
     if (lacking := request.include - set(model.names)) and all(score.solution.converged for score in scores):
         raise ConstraintError(
@@ -164,7 +173,22 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     guards.check_reversal(target, request.pos_label, settings[target.leading].evidence.trends())
     guards.check_held_out(cv_losses)
     p_values = dict(zip((feature.name for feature in features), screen.p_values.tolist(), strict=True))
-    return Fit(model, tuple(score.solution for score in scores), cv_losses, p_values, assembler, smaller)
+    return Fit(
+        model, tuple(score.solution for score in scores), cv_losses, p_values, assembler, smaller, baselines[:-1]
+    )
+
+
+def _target(
+    profile: Profile | TimeProfile, request: Request, least: float, greatest: float
+) -> tuple[Target, TimeGrid | None]:
+    if isinstance(profile, TimeProfile):
+        timing = profile.read(request.pos_label)
+        (grid := profile.grid(timing, timing.events)).check_events()
+        return Target(request.target_name, request.loss, timing=timing), grid
+    profile = replace(profile, name=request.target_name)
+    if request.loss.has_baseline:
+        return ordered_target(profile, request.loss, request.class_order, MOST_CLASSES), None
+    return describe_target(profile, request.loss, request.pos_label, least, greatest, MOST_CLASSES), None
 
 
 def _is_wide(feature: Feature, request: Request) -> bool:
@@ -238,7 +262,7 @@ def _features(
 
 
 def _leading_class(target: Target, features: Sequence[Feature]) -> int | None:
-    if len(target.classes) < 3:
+    if len(target.labels) == 1:
         return None
     if target.pos_label is not None:
         return target.classes.index(target.pos_label)

@@ -111,7 +111,7 @@ def check_leaks(model: AdditiveModel, marginals: Marginals) -> None:
     """Warn of a feature that all but gives the target away."""
     if marginals.total_weight < 2 * _LEAST_ROWS or model.offsets or not model.terms:
         return
-    if model.classes:
+    if model.target.timing or (model.classes and not model.target.is_ordered):
         scores = range(len(model.target.labels))
         name, strength = max(
             ((feature.name, min(_auc(feature.tallies, score) for score in scores)) for feature in model.features),
@@ -121,7 +121,8 @@ def check_leaks(model: AdditiveModel, marginals: Marginals) -> None:
     else:
         squared = Task(SquaredError())
         variation = 2 * marginals.parts.total(loss_sums, squared, PackedScore.constant(marginals.mean)).loss
-        weights, excess = marginals.totals[..., 0], marginals.totals[..., 1]
+        weights = marginals.totals[..., 0]
+        excess = marginals.targets[..., 1] - marginals.mean * weights
         unexplained = 1 - (excess**2 / np.maximum(weights, 1e-300)).sum(axis=1) / variation
         spare = 1 - np.count_nonzero(weights, axis=1) / marginals.total_weight  # many bins fit anything
         strengths = np.where(spare > 0.1, 1 - unexplained / np.maximum(spare, 0.1), 0)
@@ -148,7 +149,7 @@ def _auc(tallies: Sequence[Tally], score: int) -> float:
     ):
         pairs += total * (below + (weight - total) / 2)
         below, events = below + weight - total, events + total
-    return pairs / (below * events)
+    return pairs / (below * events) if below > 1e-9 * events else 0.5  # every time may end in an event
 
 
 def check_separation(model: AdditiveModel) -> None:
@@ -198,7 +199,7 @@ def _weighted_target(part: Binned) -> Floats:
 
 def check_averages(parts: Partitions, loss: Loss) -> None:
     """Warn of amounts that are averages over their weights, such as severities by claim count, but count as copies."""
-    if not loss.link.multiplies or loss.is_for_counts:
+    if not loss.link.multiplies or loss.is_for_counts or loss.is_for_times:
         return
     total, weight = parts.total(_weighted_target)
     sums = parts.total(_spread_by_weight, total / weight)

@@ -36,6 +36,7 @@ class Request:
     target_name: str
     loss: Loss
     pos_label: Level | None
+    class_order: tuple[Level, ...] | None
     class_weight: str | Mapping[Level, float] | None
     offsets: tuple[Offset, ...]
     directions: str | Mapping[str, str]

@@ -260,6 +260,9 @@ def _last_descent(search: RuleSearch, progress: Progress) -> tuple[Problem, Posi
     start: Position = position
     if task.loss.has_kink:  # its line search needs each row's score
         problem = replace(problem, rows=RuleMatrix(position.rows.parts.whole, position.candidates.rules).rows(task))
+    elif task != position.rows.task:
+        problem = replace(problem, rows=position.rows.under(task.loss))
+    if problem.rows is not position.rows:
         start = problem.rows.place(position.coef, position.intercept)
     return problem, *descend(problem, start, convex_order(problem, progress), progress)
 

@@ -65,7 +65,8 @@ class RuleSearch:
         )
 
     def least_move(self, position: RulePosition) -> float:
-        return max(self.settings.least_gain, defaults.least_move(self.dispersion, self.penalised_loss(position)))
+        size = self.settings.task.loss.explainable(self.penalised_loss(position))
+        return max(self.settings.least_gain, defaults.least_move(self.dispersion, size))
 
     def region(self, candidates: Candidates, kept: Array | None = None) -> Region:
         found = self.settings.limits.constraints(self.settings.marginals, candidates.rules, candidates.signs, kept)

@@ -60,6 +60,7 @@ def least_weight(request: Request, weight: float, observations: float) -> float:
 def null_evidence(marginals: Marginals, counts_copies: bool) -> tuple[Task, Evidence]:
     """Rules are chosen under a smoothed copy of a loss with a kink, and refitted under the loss itself."""
     task, parts, null = marginals.task, marginals.parts, PackedScore.constant(marginals.null_intercept)
+    task = replace(task, loss=task.loss.for_planning)
     if task.loss.has_kink:
         width = defaults.SMOOTHING * parts.total(loss_sums, task, null).loss / marginals.total_weight
         task = replace(task, loss=task.loss.smoothed(max(width, task.loss.least_planning_width) or 1.0))
@@ -90,11 +91,13 @@ def search_settings(
     if request.ridge is None and request.solver.order == "newton":
         ridge = defaults.ridge(evidence.size) * effect * task.loss.ridge_unit(sums, weight)
         decay = defaults.RIDGE_DECAY / max(task.loss.rate_unit(marginals.mean, sums, weight), 1e-300)
-    null_loss = sums.loss * max(sums.curvature, 1e-300) / max(sums.squared_slope, 1e-300) / effect
+    null_loss = (
+        task.loss.explainable(sums.loss) * max(sums.curvature, 1e-300) / max(sums.squared_slope, 1e-300) / effect
+    )
     pair_cost = defaults.pair_cost(evidence.size, null_loss) if request.pairs else None
     decays = decay * np.where(screen.stepped | ~screen.admitted, defaults.stepped_factor(evidence.size), 1)
     shrinkage = Shrinkage(float(ridge), decays, defaults.LEVEL_PRIOR_FOR_SLOPES * effect)
-    enough = least_gain(request.solver, sums.loss, weight)
+    enough = least_gain(request.solver, task.loss.explainable(sums.loss), weight)
     return SearchSettings(
         cuts,
         task,

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from icpath.arrays import Floats
 from icpath.errors import InputError, check_number, listed
 from icpath.losses.base import Loss
-from icpath.losses.choice import choose_loss
+from icpath.losses.choice import check_linear, choose_loss
 from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.solver.declared import ColumnEvidence, ColumnMap, resolve
 from icpath.solver.descent import Problem
@@ -84,6 +84,7 @@ def solve(
         If the constraints cannot hold together.
     """
     named = choose_loss(loss, margin=margin, quantile=quantile, delta=delta, power=power)
+    check_linear(named)
     with limit_threads(n_jobs):
         weight = checked_weights(sample_weight)
         matrix = as_matrix(X, weight)

@@ -36,7 +36,7 @@ def first_intercept(start: object, loss: Loss, mean: float) -> float | None:
         return float(start)
     if not isinstance(start, str) or start == "auto":
         return None
-    if not loss.classifies:
+    if not loss.classifies or loss.has_baseline:
         raise InputError(f"start={start!r} needs two classes; with the {loss.name} loss use 'auto' or a number.")
     if start == "log_odds":
         return math.log(mean / (1 - mean))

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from icpath.errors import InputError
-from icpath.losses.choice import LOSSES
+from icpath.losses.choice import STORED_LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.ramps import Ramp
-from icpath.model.records import Target
+from icpath.model.records import Target, Timing
 from icpath.model.terms import Linear, Neutral, Rule
-from icpath.storage import format_1, format_2
+from icpath.storage import format_2
 
 _RECORD_OF: dict[type, type] = {
     Rule: format_2.Rule,
@@ -30,24 +30,33 @@ def _as(value: Any, kind: Any) -> Any:
 def to_record(model: AdditiveModel) -> format_2.Model:
     target, loss = model.target, model.target.loss
     strangers: list[type] = [type(term) for term in model.terms if type(term) not in _RECORD_OF]
-    if strangers := strangers + [type(loss)] * (LOSSES.get(loss.name) is not type(loss)):
+    if strangers := strangers + [type(loss)] * (STORED_LOSSES.get(loss.name) is not type(loss)):
         raise InputError(f"A model file cannot hold a {strangers[0].__name__}, which is not part of icpath.")
     content = {each.name: getattr(model, each.name) for each in fields(model) if each.name != "settings_json"}
     content |= {
         "terms": [_as(term, _RECORD_OF[type(term)]) for term in model.terms],
-        "target": format_1.Target(target.name, loss.name, loss.parameter, target.classes, target.pos_label),
+        "target": format_2.Target(
+            target.name,
+            loss.name,
+            loss.parameter,
+            target.classes,
+            target.pos_label,
+            _as(target.timing, format_2.Timing | None),
+        ),
         "settings": model.settings,
     }
     return _as(content, format_2.Model)  # type: ignore[no-any-return]
 
 
 def from_record(record: format_2.Model) -> AdditiveModel:
-    target, loss = record.target, LOSSES.get(record.target.loss)
+    target, loss = record.target, STORED_LOSSES.get(record.target.loss)
     if loss is None or (target.parameter is None) != (loss.option is None):
         raise InputError("the loss is unknown")
     own: dict[str, Any] = {
         "terms": tuple(_as(term, _TERM_OF[type(term)]) for term in record.terms),
-        "target": Target(target.name, loss(target.parameter), target.classes, target.pos_label),
+        "target": Target(
+            target.name, loss(target.parameter), target.classes, target.pos_label, _as(target.timing, Timing | None)
+        ),
         "settings_json": json.dumps(record.settings, sort_keys=True),
     }
     rest = [each for each in fields(AdditiveModel) if each.name not in own]

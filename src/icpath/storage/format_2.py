@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec.structs import asdict
 
 from icpath.storage import format_1
-from icpath.storage.format_1 import Level, Record, Source, Tally, Target
+from icpath.storage.format_1 import Level, Record, Source, Tally
 
 
 class Bands(Record, frozen=True):
@@ -151,6 +151,7 @@ class LeftOut(Record, frozen=True):
 
 class Points(format_1.Points, frozen=True):
     uncertainty: tuple[float, ...]
+    groups: tuple[float, ...]
 
 
 class Change(format_1.Change, frozen=True):
@@ -182,11 +183,35 @@ class Presentation(Record, frozen=True):
     anchors: tuple[Anchor, ...]
     layout: Literal["", "non-negative", "spread"]
     wordings: tuple[Wording, ...]
+    horizons: tuple[float, ...]
 
 
 class Recalibration(Record, frozen=True):
     rows: int
     checksum: float
+
+
+class Timing(Record, frozen=True):
+    event: str
+    events: tuple[Level, ...]
+    censored: tuple[Level, ...]
+    entry: str | None
+    strata: str | None
+    in_days: bool
+    digits: int
+
+
+class Target(format_1.Target, frozen=True):
+    timing: Timing | None
+
+
+class Baseline(Record, frozen=True):
+    stratum: Level | None
+    times: tuple[float, ...]
+    hazards: tuple[float, ...]
+    last: float
+    variances: tuple[float, ...]
+    mean_scores: tuple[float, ...]
 
 
 class Model(Record, frozen=True):
@@ -204,6 +229,8 @@ class Model(Record, frozen=True):
     recalibration: Recalibration | None
     source: Source | None
     left_out: tuple[LeftOut, ...]
+    baselines: tuple[Baseline, ...]
+    thresholds: tuple[float, ...]
     is_linear: bool
     settings: dict[str, Any]
     version: str
@@ -238,7 +265,7 @@ def from_format_1(old: format_1.Model) -> Model:
             )
             for each in old.features
         ),
-        target=old.target,
+        target=Target(**asdict(old.target), timing=None),
         training=Training(
             training.rows,
             training.checksum,
@@ -261,11 +288,13 @@ def from_format_1(old: format_1.Model) -> Model:
             shares=(),
             former=(),
         ),
-        points=Points(**asdict(old.points), uncertainty=()) if old.points else None,
+        points=Points(**asdict(old.points), uncertainty=(), groups=()) if old.points else None,
         changes=tuple(Change(**asdict(each), loss_before=None, loss_after=None, step="") for each in old.changes),
         pins=tuple(Pin(**asdict(each), against=()) for each in old.pins),
         recalibration=None,
-        presentation=Presentation((), "", ()),
+        presentation=Presentation((), "", (), ()),
+        baselines=(),
+        thresholds=(),
         source=old.source,
         left_out=(),
         is_linear=False,

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
@@ -26,8 +27,12 @@ def check_model(model: AdditiveModel) -> None:
     )
     _require(len({isinstance(label, str) for label in classes}) < 2, "the classes are of mixed types")
     _require(
-        target.pos_label in classes or (target.pos_label is None and len(classes) != 2), "pos_label is not a class"
+        target.pos_label is None
+        if target.is_ordered or not classes
+        else target.pos_label in classes or (target.pos_label is None and len(classes) > 2),
+        "pos_label is not a class",
     )
+    _check_baselines(model)
     _require(len(model.intercepts) == scores, "the intercepts do not match the classes")
     _check_tally(training.tally, scores)
     _require(training.tally.weight > 0 or not training.rows, "the training rows have no weight")
@@ -55,8 +60,7 @@ def check_model(model: AdditiveModel) -> None:
         _require(name not in features or _has_place(features[name], at), f"{name[:50]!r} has no such value")
     if points := model.points:
         _require(
-            len(classes) == 2
-            and target.link.gives_probabilities
+            (target.loss.has_baseline or (len(classes) == 2 and target.link.gives_probabilities))
             and not (model.offsets or model.has_slopes)
             and abs(points.base) < 2**53,
             "only a two-class model has points",
@@ -68,12 +72,40 @@ def check_model(model: AdditiveModel) -> None:
             else points.kind == "bedside" and points.max_points,
             "the points' scale is wrong",
         )
+        _require(_rises(points.groups), "the risk groups are out of order")
         _require(len(points.uncertainty) in (0, 3), "the points' uncertainty is wrong")
         values = [*(rule.coef for rule in model.rules), *(each.score for each in model.presentation.anchors)]
         whole = [value / points.unit if points.unit else math.inf for value in values]
         _require(
             points.unit and sum(map(abs, whole)) < 1e7 and all(abs(each - round(each)) < 1e-6 for each in whole),
             "the points are not whole",
+        )
+
+
+def _rises(values: Sequence[float]) -> bool:
+    return all(low < high for low, high in itertools.pairwise(values))
+
+
+def _check_baselines(model: AdditiveModel) -> None:
+    target, strata = model.target, [each.stratum for each in model.baselines]
+    count = len(target.classes) - 1 if target.is_ordered else 0
+    _require(len(model.thresholds) == count and _rises(model.thresholds), "the thresholds do not suit the classes")
+    _require(target.loss.is_for_times == bool(target.timing) == bool(strata), "the baselines do not suit the loss")
+    _require(
+        _rises((-1, *model.presentation.horizons)) and (strata or not model.presentation.horizons), "a horizon is wrong"
+    )
+    if target.timing:
+        is_stratified = target.timing.strata is not None
+        _require(None not in strata if is_stratified else strata == [None], "the baselines do not suit the strata")
+        _require(len(set(strata)) == len(strata) and target.timing.events, "the strata or the events are wrong")
+    for each in model.baselines:
+        _require(
+            len(each.times) == len(each.hazards)
+            and len(each.variances) == len(each.mean_scores) in (0, len(each.times))
+            and _rises((-1, *each.times))
+            and all(low <= high for low, high in itertools.pairwise((0, *each.hazards)))
+            and max(each.times, default=0) <= each.last,
+            "a baseline is wrong",
         )
 
 

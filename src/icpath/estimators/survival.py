@@ -1,0 +1,106 @@
+"""The rule estimator for times to an event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from icpath.design.events import follow_up_of, named_columns
+from icpath.design.partitions import Batch
+from icpath.design.time_grid import TimeGrid, concordance
+from icpath.errors import InputError
+from icpath.estimators.options import timing_columns
+from icpath.estimators.rules import RuleEstimator
+from icpath.losses.base import Loss
+from icpath.losses.cox import Cox
+from icpath.losses.links import IDENTITY, Link
+from icpath.rule_model import unwrap
+from icpath.tables.follow_up import FollowUp
+from icpath.tables.frames import Table
+from icpath.tables.lazy import is_lazy
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ICPRuleSurvival(RuleEstimator):
+    """A short list of rules for the time to an event, under Cox's proportional hazards with Efron's ties.
+
+    A rule's automatic sign is that of its own log-rank score. Competing risks are not modelled.
+
+    Parameters
+    ----------
+    pos_label : value, optional
+        The value of the event's column that is the event; all others count as censored. By default it is 1 beside 0,
+        2 beside 1, true, or a word such as "dead". The table says which.
+    entry : column, optional
+        A column of X with the time from which each row is at risk.
+    strata : column, optional
+        A column of X whose values each have a baseline hazard of their own.
+    {shared}
+    """
+
+    pos_label: Any = None
+    entry: str | int | None = None
+    strata: str | int | None = None
+
+    _classifies: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _loss(self) -> Loss:
+        return Cox()
+
+    def _loss_link(self) -> Link:
+        return IDENTITY  # as far as scikit-learn need know: the target is not one positive number
+
+    def _target_columns(self, y: Any) -> tuple[str, ...]:
+        return named_columns(y)
+
+    def _target(self, table: Table, y: Any, columns: Sequence[str], loss: Loss) -> FollowUp:
+        return follow_up_of(table, y, *timing_columns(self, columns))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the rules.
+
+        Parameters
+        ----------
+        X : frame or array
+            As for the other rule estimators. From a LazyFrame or Dask, times are rounded up to four significant digits.
+        y : pair of str, structured array or two columns
+            The names of the time's and the event's columns in `X`; scikit-survival's array; or a frame or array of
+            the time and the event.
+        sample_weight : array or str, optional
+            Whole numbers are copies, unless `weight_kind` says otherwise.
+        """
+        return super().fit(X, y, sample_weight)
+
+    def _predict(self, table: Table) -> Any:
+        return self.model_.predict(table, on_unseen=self.on_unseen)
+
+    def predict(self, X: Any) -> Any:
+        """Each row's hazard relative to the baseline. Higher means sooner. Its logarithm is ``model_.score``."""
+        return super().predict(X)
+
+    def survival(self, X: Any, times: Any) -> Any:
+        """As `RuleModel.survival`."""
+        check_is_fitted(self)
+        return self.model_.survival(X if is_lazy(X) else self._checked(X), times, on_unseen=self.on_unseen)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's C, within any strata: the share of comparable pairs whose earlier event scores higher."""
+        check_is_fitted(self)
+        table, timing = self._checked(X), unwrap(self.model_).target.timing
+        assert timing is not None
+        weight = table[sample_weight] if isinstance(sample_weight, str) else sample_weight
+        batch = Batch.checked(table, follow_up_of(table, y, timing.entry, timing.strata), weight, (), False)
+        assert isinstance(batch.target, FollowUp)
+        stays = TimeGrid.of(batch.target, batch.weight, timing).stays(batch.target)
+        scores = self.model_.score(batch.table, on_unseen=self.on_unseen)
+        found = concordance(stays, scores, np.ones(len(scores)) if batch.weight is None else batch.weight)
+        if np.isnan(found):
+            raise InputError("No row has its event while another is still at risk, so there is no pair to compare.")
+        return found

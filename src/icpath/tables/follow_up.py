@@ -1,0 +1,104 @@
+"""A target of times to an event, some of them cut short."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.errors import InputError, counted, listed
+from icpath.tables.columns import Column, Levels, Numbers
+
+_SECONDS_A_DAY = 86400.0
+_ROWS_NAMED = 5
+_MOST_STATES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """Each row is at risk after its `entry`, or from the start, up to its `time`. `event` says how it left.
+
+    It has a column's `name`, `take` and `missing`. Durations are in days.
+    """
+
+    time: Numbers
+    event: Levels
+    entry: Numbers | None = None
+    strata: Levels | None = None
+
+    @property
+    def name(self) -> str:
+        return self.time.name
+
+    def take(self, rows: Any) -> "FollowUp":
+        entry, strata = self.entry and self.entry.take(rows), self.strata and self.strata.take(rows)
+        return FollowUp(self.time.take(rows), self.event.take(rows), entry, strata)
+
+    def missing(self) -> Array:
+        return np.zeros(len(self.time.values), dtype=bool)
+
+    @property
+    def at_risk(self) -> Floats:
+        """For how long."""
+        return self.time.values if self.entry is None else self.time.values - self.entry.values
+
+    @classmethod
+    def checked(
+        cls, time: Column, event: Column, entry: Column | None, strata: Column | None, first_row: int | None = 0
+    ) -> "FollowUp":
+        """`first_row` is how many rows come before these, or None if that is not known."""
+
+        def refuse(faulty: Array, fault: str, cure: str) -> None:
+            if faulty.any():
+                raise InputError(f"{fault} in {rows_text(faulty, first_row)}. {cure}")
+
+        lengths = {len(each.missing()) for each in (time, event, entry, strata) if each is not None}
+        if len(lengths) > 1:
+            raise InputError(f"X and y have inconsistent numbers of samples: {listed(sorted(lengths))}.")
+        times = [_times(each, role) for each, role in ((time, "time"), (entry, "entry")) if each is not None]
+        for own, role in zip(times, ("time", "entry"), strict=False):
+            refuse(own.missing(), f"The {role} {own.name!r} is missing", "Drop those rows, or fill it in.")
+            refuse(own.values < 0, f"The {role} {own.name!r} is negative", "Check the dates that it came from.")
+            refuse(np.isinf(own.values), f"The {role} {own.name!r} is infinite", "Give the time of the last contact.")
+        if entry is not None:
+            if times[0].is_duration != times[1].is_duration:
+                raise InputError(f"Of {time.name!r} and {entry.name!r}, only one holds durations. Give both one unit.")
+            late = times[1].values > times[0].values
+            refuse(late, f"The entry {entry.name!r} comes after the exit {time.name!r}", "Both count from one origin.")
+        refuse(event.missing(), f"The event {event.name!r} is missing", "Drop those rows, or say how they ended.")
+        states = event.as_levels()
+        if np.count_nonzero(np.bincount(states.codes, minlength=1)) > _MOST_STATES:
+            raise InputError(
+                f"The event {event.name!r} has more than {_MOST_STATES} values. Give the time first, then the event."
+            )
+        if strata is not None:
+            refuse(strata.missing(), f"The stratum {strata.name!r} is missing", "Give those rows a stratum.")
+        return cls(times[0], states, times[1] if entry is not None else None, strata.as_levels() if strata else None)
+
+
+def rows_text(chosen: Array, first_row: int | None = 0) -> str:
+    """Such as "2 rows: 3, 17", counting from 1."""
+    places = np.flatnonzero(chosen) + 1 + (first_row or 0)
+    named = ", ".join(map(str, places[:_ROWS_NAMED])) + ", ..." * (len(places) > _ROWS_NAMED)
+    where = " of one partition" * (first_row is None)
+    return f"row {named}{where}" if len(places) == 1 else f"{counted(len(places), 'row')}{where}: {named}"
+
+
+def _times(column: Column, role: str) -> Numbers:
+    if isinstance(column, Levels):
+        if not column.missing().all() and isinstance(column.levels[0], str | bool):
+            raise InputError(
+                f"The {role} {column.name!r} must hold numbers, not {listed(column.levels, 3)}."
+                + " Give the time first, and then the event." * (role == "time")
+            )
+        return Numbers(
+            column.name,
+            column.recoded([np.nan if isinstance(each, str) else each for each in column.levels], np.nan, float),
+        )
+    if column.is_date:
+        raise InputError(f"The {role} {column.name!r} holds dates. Give the time since each row's start, such as days.")
+    values = np.asarray(column.values, dtype=float)
+    return replace(column, values=values / _SECONDS_A_DAY if column.is_duration else values)
+
+
+Outcome = Column | FollowUp
