@@ -124,7 +124,7 @@ def _write_rows(
 def _write_risks(sheet: Sheet, model: AdditiveModel) -> None:
     columns = {"total": (10.0, "0")} | dict.fromkeys(("risk", "95% from", "95% to"), (12.0, "0.00%"))
     known = 4 if model.points and model.points.uncertainty else 2
-    _write_rows(sheet, "From total to risk", dict(list(columns.items())[:known]), risks(model))
+    _write_rows(sheet, "From total to risk", dict(list(columns.items())[:known]), [each[:4] for each in risks(model)])
 
 
 def _write_changes(sheet: Sheet, model: AdditiveModel) -> None:

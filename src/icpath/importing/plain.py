@@ -21,7 +21,7 @@ from icpath.importing.rules import Wanted, with_base, with_lines
 from icpath.importing.scales import Scale, scale_on
 from icpath.importing.sources import PointsTable
 from icpath.importing.wordings import with_wordings
-from icpath.losses.compiled import LOSSES
+from icpath.losses.choice import LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.records import Change, KeptLines, Limits, Points, Recalibration, Target, Training
