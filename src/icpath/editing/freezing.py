@@ -24,6 +24,7 @@ from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Term, changed
 from icpath.solver.constraints import Constraint, Inequalities, Interval
 
+_LEAST_FROZEN_SHARE = 0.2
 _ROUNDING = 1e-8  # factors lie from 0 to 1, so a combination of them this small is none
 
 
@@ -178,6 +179,14 @@ class Freeze:
             wholes(old) == wholes(part)
             and not any(self.released.intersection(term.features) for term in part.terms)
             and all(self._is_untouched(part, name) or self._can_anchor(part, name) for name in lined)
+        )
+
+    def keeps_baseline(self, model: AdditiveModel) -> bool:
+        """New lines are fitted against the frozen ones, which can only stand for the baseline if they hold enough rows."""
+        part, least = model.parts[0], _LEAST_FROZEN_SHARE * model.training.tally.weight
+        touched = (name for name in model.names if part.merged_on(name) and not self._is_untouched(part, name))
+        return self.keeps_level(model, part) and all(
+            sum(line.tally.weight for line in self._lines(part, name)[0]) >= least for name in touched
         )
 
     def held(self, model: AdditiveModel, part: Score) -> Held:

@@ -228,7 +228,9 @@ class _Refitter:
                 refitted = on_scale(data, *found[0], self.constraints, held[0], unshifted)
             else:
                 refitted = data.with_values(*zip(*found, strict=True))
-        if freeze and freeze.keeps_level(model, model.parts[0]):  # so that the same score means the same risk
+        if (
+            freeze and data.loss.has_baseline and freeze.keeps_baseline(refitted)
+        ):  # so that the same score means the same risk
             before = self.before
             refitted = replace(refitted, target=before.target, baselines=before.baselines, thresholds=before.thresholds)
         return laid_out(freeze.with_neutral_lines(refitted) if freeze else refitted, unshifted)
