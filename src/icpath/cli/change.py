@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from icpath.cli import flags
 from icpath.cli.printing import check_output, print_json, say, summary
+from icpath.errors import InputError
 
 if TYPE_CHECKING:
     from icpath.rule_model import RuleModel
@@ -22,6 +23,7 @@ def _remake(
     data: str,
     output: Path | None,
     target: str | None,
+    event: str | None,
     weight: str | None,
     as_json: bool,
     reading: Any,
@@ -31,8 +33,8 @@ def _remake(
 
     check_output(output, [model_path, data])
     old = load(model_path)
-    frame, target, weight = read_labelled([unwrap(old)], data, reading, target, weight)
-    hand_over(make(old, frame, target, sample_weight=weight), output, as_json)
+    frame, y, weight = read_labelled([unwrap(old)], data, reading, target, weight, event=event)
+    hand_over(make(old, frame, y, sample_weight=weight), output, as_json)
 
 
 def hand_over(model: "RuleModel", output: Path | None, as_json: bool) -> None:
@@ -66,7 +68,7 @@ def scorecard(
     from icpath.editing import points
 
     make = partial(points.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo, max_rules=max_rules)
-    _remake(make, model_path, data, output, target, sample_weight, as_json, reading)
+    _remake(make, model_path, data, output, target, None, sample_weight, as_json, reading)
 
 
 @flags.reads_table
@@ -76,8 +78,17 @@ def bedside_score(
     data: flags.Data,
     output: flags.Output = None,
     max_points: Annotated[int, Option(metavar="N", help="The most points of any line, either way.")] = 5,
+    risk_groups: Annotated[
+        str | None,
+        Option(
+            metavar="N|A,B",
+            help="So many groups of about equal size; or, with a comma, the least total of each but the lowest.",
+        ),
+    ] = None,
+    horizons: flags.Horizons = None,
     max_rules: Budget = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
@@ -85,16 +96,16 @@ def bedside_score(
     """Turn a model into small whole points, with a table from total to risk."""
     from icpath.editing import points
 
-    _remake(
-        partial(points.bedside_score, max_points=max_points, max_rules=max_rules),
-        model_path,
-        data,
-        output,
-        target,
-        sample_weight,
-        as_json,
-        reading,
-    )
+    options: dict[str, Any] = {"max_points": max_points, "max_rules": max_rules, "horizons": horizons or None}
+    make = partial(points.bedside_score, risk_groups=None if risk_groups is None else _groups(risk_groups), **options)
+    _remake(make, model_path, data, output, target, event, sample_weight, as_json, reading)
+
+
+def _groups(text: str) -> int | list[int]:
+    try:
+        return [int(each) for each in text.removesuffix(",").split(",")] if "," in text else int(text)
+    except ValueError:
+        raise InputError(f"--risk-groups takes a whole number, or totals such as 3,7, not {text!r}.") from None
 
 
 @flags.reads_table

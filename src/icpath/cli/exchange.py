@@ -17,6 +17,7 @@ from icpath.errors import InputError, warn_of_missing_targets
 if TYPE_CHECKING:
     import polars as pl
 
+    from icpath.cli.inputs import TargetNames
     from icpath.importing.sources import PointsTable
     from icpath.tables.options import ReadOptions
 
@@ -88,6 +89,7 @@ def import_table(
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Labelled rows, to count on each line.")] = None,
     output: flags.Output = None,
     target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
+    event: flags.Event = None,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
     base_score: Annotated[float | None, Option(metavar="X", help="The points at the base odds.")] = None,
     base_odds: Annotated[float | None, Option(metavar="X", help="The odds against the event, to 1.")] = None,
@@ -125,10 +127,12 @@ def import_table(
     check_output(output, [table, data])
     own = {name: getattr(reading, name) for name in ("sheet", "separator", "encoding")}
     found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal))
-    reading, frame, event = replace(reading, **dict.fromkeys(own)), None, positive
+    reading, frame = replace(reading, **dict.fromkeys(own)), None
+    y: TargetNames | None = target or event
+    pos_label: Any = positive
     if data is not None:
-        frame, target, sample_weight = _labelled(found, data, reading, target, sample_weight)
-        event = positive and flags.level(positive, frame[target].unique())  # type: ignore[assignment]
+        frame, y, sample_weight = _labelled(found, data, reading, target, event, sample_weight)
+        pos_label = positive and flags.level(positive, frame[y if isinstance(y, str) else y[1]].unique())
     elif replace(reading, decimal=None) != ReadOptions():
         raise InputError(
             "Of the options on reading, only --sheet, --separator, --encoding and --decimal apply without DATA."
@@ -139,8 +143,8 @@ def import_table(
     model = tables.import_table(
         found,
         frame,
-        target,
-        pos_label=event,
+        y,
+        pos_label=pos_label,
         sample_weight=sample_weight,
         base_score=base_score,
         base_odds=base_odds,
@@ -158,16 +162,18 @@ def import_table(
 
 
 def _labelled(
-    table: "PointsTable", path: str, reading: "ReadOptions", target: str | None, weight: str | None
-) -> tuple["pl.DataFrame", str, str | None]:
+    table: "PointsTable", path: str, reading: "ReadOptions", target: str | None, event: str | None, weight: str | None
+) -> tuple["pl.DataFrame", "TargetNames", str | None]:
     from icpath.cli import inputs
 
     if table.saved and "outcomes" not in table.saved.lacks:
         frame, name, weight = inputs.read_labelled(
-            [table.saved], path, reading, target, weight, {row.feature for row in table.rows} - {""}
+            [table.saved], path, reading, target, weight, {row.feature for row in table.rows} - {""}, event=event
         )
         assert name is not None
         return frame, name, weight
+    if event is not None:
+        raise InputError("--event applies only to a survival model's own workbook.")
     if target is None:
         raise InputError("With DATA, name the outcome with --target.")
     frame = inputs.read_whole(inputs.training_file(path, reading, target, weight))

@@ -25,6 +25,13 @@ Data = Annotated[
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the result.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The target, if it is not named as in training.")]
+Event = Annotated[
+    str | None, Option(metavar="COLUMN", help="A survival model's event, if it is not named as in training.")
+]
+Horizons = Annotated[
+    list[float] | None,
+    Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),
+]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Weights. The default is the column used in training.")]
 Label = Annotated[str | None, Option(metavar="CLASS", help="With three or more classes, whose score.")]
 Every = Annotated[

@@ -1,8 +1,9 @@
 """A command's data file, read by a model's own schema."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from icpath.tables.options import AS_WRITTEN, Expected, ReadOptions, folded, nea
 from icpath.tables.reader import TableFile
 
 _STREAMED_BYTES = 256 * 10**6
+TargetNames = str | tuple[str, str]  # the target's column, or a survival model's time and event
 
 
 def is_streamed(file: TableFile, stream: bool | None) -> bool:
@@ -70,10 +72,19 @@ def file_for(
             each.name: Expected(each.value_type, tuple(each.slot_of_level), formats.get(each.name))
             for each in model.features
         }
+        if (timing := model.target.timing) and timing.strata is not None:
+            expected[timing.strata] = _holding([each.stratum for each in model.baselines], formats.get(timing.strata))
         reading = replace(reading, code_pages=(formats[""],)) if "" in formats else reading
         headless = source.columns or tuple(f"x{place}" for place in range(model.training.width or 0))
         reading = replace(reading, missing=(*reading.missing, *source.missing), headless=reading.headless or headless)
     return TableFile(path, replace(reading, expected=expected))
+
+
+def _holding(levels: Sequence[Any], form: str | None) -> Expected:
+    """A column with these levels, or for none a column of numbers."""
+    first = next(iter(levels), 0)
+    kind = "text" if isinstance(first, str) else "boolean" if isinstance(first, bool) else "number"
+    return Expected(kind, tuple(levels), form)
 
 
 def keeping(reading: ReadOptions, keep: list[str] | None) -> ReadOptions:
@@ -112,29 +123,39 @@ def read_rows(
     weight: str | None,
     others: Iterable[str] = (),
     opened: Callable[[TableFile], object] | None = None,
-) -> tuple[pl.DataFrame, str | None, str | None]:
+    *,
+    event: str | None = None,
+) -> tuple[pl.DataFrame, TargetNames | None, str | None]:
     """All the rows, and the names of the target's and the weights' columns if they are there.
 
     `opened` is given the file, whose findings tell how it was written.
     """
     model, source = models[0], models[0].source or Source()
-    name, label = target or model.target.name, next(iter(model.classes), 0)
-    kind = "text" if isinstance(label, str) else "boolean" if isinstance(label, bool) else "number"
+    name, timing, formats = target or model.target.name, model.target.timing, dict(source.formats)
     directions = model.settings.get("directions")
     expected: dict[str, Expected | None] = dict.fromkeys(
         [*others, *(directions if isinstance(directions, dict) else ())]
     )
-    expected[name] = Expected(kind, model.classes, dict(source.formats).get(name))
+    expected[name] = _holding(model.classes, formats.get(name))
+    if timing:
+        expected[event or timing.event] = _holding([*timing.events, *timing.censored], formats.get(timing.event))
+        if timing.entry is not None:
+            expected[timing.entry] = Expected("number", format=formats.get(timing.entry))
+    elif event is not None:
+        raise InputError("--event applies only to a survival model.")
     if weight_name := weight or source.sample_weight:
-        expected[weight_name] = Expected("number", format=dict(source.formats).get(weight_name))
+        expected[weight_name] = Expected("number", format=formats.get(weight_name))
     frame = read_whole(file := file_for(models, path, reading, expected))
     if opened:
         opened(file)
     if weight is None and weight_name in frame.columns:
         say(f"Weighted by {weight_name!r}, as in training.")
         weight = weight_name
-    found = column("--target", name, frame.columns) if target or name in frame.columns else None
-    return frame, found, weight and column("--sample-weight", weight, frame.columns)
+    weight = weight and column("--sample-weight", weight, frame.columns)
+    if not (target or event or name in frame.columns):
+        return frame, None, weight
+    name = column("--target", name, frame.columns)
+    return frame, (name, column("--event", event or timing.event, frame.columns)) if timing else name, weight
 
 
 def read_labelled(
@@ -148,19 +169,24 @@ def read_labelled(
     needed: bool = True,
     keeps_all: bool = False,
     opened: Callable[[TableFile], object] | None = None,
-) -> tuple[pl.DataFrame, str | None, str | None]:
-    """The rows that have a target, or with `keeps_all` all, and the names of the target's and weights' columns."""
+    event: str | None = None,
+) -> tuple[pl.DataFrame, TargetNames | None, str | None]:
+    """The rows that have a target, or with `keeps_all` all, and the names of the target's and weights' columns.
+
+    A survival model gets every row, and refuses those without a time: they are seldom missing by chance.
+    """
     if needed:
         models[0].require("outcomes")
-    frame, name, found_weight = read_rows(models, path, reading, target, weight, others, opened)
-    if name is None and not needed:
+    frame, names, found_weight = read_rows(models, path, reading, target, weight, others, opened, event=event)
+    if names is None and not needed:
         return frame, None, weight
+    name = names[0] if isinstance(names, tuple) else names
     if name is None or not (known := has_target(frame, name)).any():
         raise InputError(
             f"The outcomes are absent: no row has a value for {name or models[0].target.name!r}. "
             "--target names another column, and monitor needs none."
         )
-    if keeps_all:
-        return frame, name, found_weight
+    if keeps_all or isinstance(names, tuple):
+        return frame, names, found_weight
     warn_of_missing_targets(name, frame.height - int(known.sum()))
     return frame.filter(known), name, found_weight

@@ -37,6 +37,7 @@ def present(
     code: Annotated[
         list[str] | None, Option(metavar=_WORDING, help="The reason code of a feature, or of one line. Repeatable.")
     ] = None,
+    horizons: flags.Horizons = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Lay out or word a model's table in another way, with the same scores."""
@@ -45,8 +46,8 @@ def present(
     check_output(output, [model_path])
     model = load(model_path)
     additive = unwrap(model)
-    if not (base or layout or label or code):
-        raise InputError("Give --base, --layout, --label or --code.")
+    if not (base or layout or label or code or horizons):
+        raise InputError("Give --base, --layout, --label, --code or --horizon.")
     if "largest" in (base or ()):
         model, layout = model.presented(base="largest", layout=layout), None
     named = [
@@ -57,6 +58,7 @@ def present(
         layout=layout,
         labels=dict(_wording(additive, "--label", each) for each in label or ()),
         codes=dict(_wording(additive, "--code", each) for each in code or ()),
+        horizons=horizons or None,
     )
     hand_over(model, output, as_json)
 

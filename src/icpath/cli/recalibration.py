@@ -28,6 +28,7 @@ def recalibrate(
     ] = None,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the change.", show_default=False)] = "",
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
@@ -38,16 +39,18 @@ def recalibrate(
     from icpath.rule_model import load, unwrap
 
     check_output(output, [model_path, data])
-    old, frame = load(model_path), None
+    old, frame, y = load(model_path), None, None
     if data is None:
-        if target or sample_weight or reading != type(reading)():
+        if target or event or sample_weight or reading != type(reading)():
             raise InputError("The options on columns and on reading apply only with DATA.")
     elif event_rate is None:
-        frame, target, sample_weight = read_labelled([unwrap(old)], data, reading, target, sample_weight, needed=False)
+        frame, y, sample_weight = read_labelled(
+            [unwrap(old)], data, reading, target, sample_weight, needed=False, event=event
+        )
     else:
-        frame, _, sample_weight = read_rows([unwrap(old)], data, reading, None, sample_weight)
+        frame, _, sample_weight = read_rows([unwrap(old)], data, reading, None, sample_weight, event=event)
     model = recalibration.recalibrate(
-        old, frame, target, slope=slope, event_rate=event_rate, sample_weight=sample_weight, reason=reason
+        old, frame, y or target, slope=slope, event_rate=event_rate, sample_weight=sample_weight, reason=reason
     )
     if output is not None:
         model.save(output)

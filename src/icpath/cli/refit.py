@@ -66,6 +66,7 @@ def refit(
     ] = None,
     max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add terms.")] = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
@@ -104,7 +105,9 @@ def refit(
     model, files = load(model_path), list[TableFile]()
     filed = [edit.feature for step in (read_steps(edits, RefitCall()) if edits else ()) for edit in step.changes]
     wanted = [*(name for name in filed if isinstance(name, str)), *possible_columns(texts)]
-    frame, y, weight = read_labelled([unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append)
+    frame, y, weight = read_labelled(
+        [unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append, event=event
+    )
 
     options: dict[str, Any] = {"freeze": freeze, "sample_weight": weight, "reason": reason, "max_rules": max_rules}
     if edits:

@@ -41,6 +41,7 @@ def audit(
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
@@ -51,11 +52,11 @@ def audit(
     from icpath.rule_model import load, unwrap
 
     model = load(model_path)
-    frame, target, weight = read_labelled(
-        [unwrap(model)], data, reading, target, sample_weight, flags.possible_names(by)
+    frame, y, weight = read_labelled(
+        [unwrap(model)], data, reading, target, sample_weight, flags.possible_names(by), event=event
     )
     by = flags.column_list("--by", by, frame.columns)
-    print_result(auditing.audit(model, frame, target, sample_weight=weight, by=by, cutoff=cutoff), as_json)
+    print_result(auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff), as_json)
 
 
 @flags.reads_table
@@ -79,6 +80,7 @@ def report(
     site: Annotated[str | None, Option(metavar="COLUMN", help="Of the validation, as for validate.")] = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     reading: Any,
 ) -> None:
@@ -95,7 +97,9 @@ def report(
     model, present = load(model_path), _model_or_column(against) if against else None
     models = [unwrap(each) for each in (model, present) if each and not isinstance(each, str)]
     named = [*flags.possible_names(by), *filter(None, [time, against]), *searched_columns(unwrap(model))]
-    frame, own_target, weight = read_labelled(models, data, reading, target, sample_weight, named, keeps_all=True)
+    frame, own_target, weight = read_labelled(
+        models, data, reading, target, sample_weight, named, keeps_all=True, event=event
+    )
     options: dict[str, Any] = {
         "by": flags.column_list("--by", by, frame.columns),
         "time": time and flags.column("--time", time, frame.columns),
@@ -104,7 +108,7 @@ def report(
     if validation is not None:
         count, roles = 200 if n_resamples is None else n_resamples, {"groups": groups, "site": site}
         options["validation"] = validate_saved(
-            model, validation, reading, target, sample_weight, roles, n_resamples=count
+            model, validation, reading, target, event, sample_weight, roles, n_resamples=count
         )
     write_report(
         model, frame, own_target, path=output, sample_weight=weight, title=title, cutoff=cutoff, every=every, **options
@@ -134,6 +138,7 @@ def compare(
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Rows on which to compare them too.")] = None,
     cutoff: flags.Cutoff = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
@@ -143,13 +148,13 @@ def compare(
     from icpath.review import comparing
     from icpath.rule_model import load, unwrap
 
-    earlier, later, frame = load(first) if data is None else _model_or_column(first), load(second), None
+    earlier, later, frame, y = load(first) if data is None else _model_or_column(first), load(second), None, None
     if data is not None:
         models = [unwrap(each) for each in (earlier, later) if not isinstance(each, str)]
-        frame, target, sample_weight = read_labelled(
-            models, data, reading, target, sample_weight, [first], needed=False
+        frame, y, sample_weight = read_labelled(
+            models, data, reading, target, sample_weight, [first], needed=False, event=event
         )
         earlier = _present_in(frame.columns, earlier) if isinstance(earlier, str) else earlier
-    elif target or sample_weight or cutoff is not None or reading != type(reading)():
+    elif target or event or sample_weight or cutoff is not None or reading != type(reading)():
         raise InputError("--cutoff, and the options on columns and on reading, apply only with DATA.")
-    print_result(comparing.compare(earlier, later, frame, target, sample_weight=sample_weight, cutoff=cutoff), as_json)
+    print_result(comparing.compare(earlier, later, frame, y, sample_weight=sample_weight, cutoff=cutoff), as_json)

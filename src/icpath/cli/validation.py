@@ -12,6 +12,7 @@ from icpath.errors import InputError, warn_of_missing_targets
 if TYPE_CHECKING:
     import polars as pl
 
+    from icpath.cli.inputs import TargetNames
     from icpath.review.validation import Validation
     from icpath.rule_model import RuleModel
 
@@ -23,6 +24,7 @@ def validate_saved(
     data: str,
     reading: Any,
     target: str | None,
+    event: str | None,
     weight: str | None,
     roles: dict[str, str | None],
     **options: Any,
@@ -34,13 +36,15 @@ def validate_saved(
     # Every column is typed, since the search may have tried any. Standard input cannot be looked at beforehand.
     names = [*searched_columns(unwrap(model)), *filter(None, roles.values())]
     names += [] if data == "-" else next(training_file(data, reading).batches()).columns
-    return _validated(model, *read_labelled([unwrap(model)], data, reading, target, weight, names), roles, options)
+    return _validated(
+        model, *read_labelled([unwrap(model)], data, reading, target, weight, names, event=event), roles, options
+    )
 
 
 def _validated(
     searched: Any,
     frame: "pl.DataFrame",
-    target: str | None,
+    target: "TargetNames | None",
     weight: str | None,
     roles: dict[str, str | None],
     options: dict[str, Any],
@@ -93,6 +97,7 @@ def validate(
     every: flags.Every = None,
     site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site on the others.")] = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="Without a model, the class that is the event.")
     ] = None,
@@ -114,7 +119,7 @@ def validate(
     roles = {"groups": groups, "time": time, "site": site}
     options = {"n_resamples": n_resamples, "every": every, "random_state": random_state, "n_jobs": n_jobs}
     if len(files) == 2 and positive is None and not drop:
-        found = validate_saved(load(files[0]), files[1], reading, target, sample_weight, roles, **options)
+        found = validate_saved(load(files[0]), files[1], reading, target, event, sample_weight, roles, **options)
     elif len(files) == 1 and target is not None:
         found = _validated(*_default_search(files[0], reading, target, sample_weight, positive, drop), roles, options)
         say(describe_task(unwrap(found.model), ""))
@@ -131,6 +136,7 @@ def monitor(
     by: Annotated[str | None, Option(metavar="COLUMN", help="Dates or periods. Without it, all is one period.")] = None,
     every: flags.Every = None,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
@@ -141,9 +147,9 @@ def monitor(
     from icpath.rule_model import load, unwrap
 
     model = load(model_path)
-    frame, target, weight = read_rows([unwrap(model)], data, reading, target, sample_weight, [by] if by else [])
+    frame, y, weight = read_rows([unwrap(model)], data, reading, target, sample_weight, [by] if by else [], event=event)
     by = by and flags.column("--by", by, frame.columns)
-    found = monitoring.monitor(model, frame, target, by=by, every=every, sample_weight=weight)
+    found = monitoring.monitor(model, frame, y, by=by, every=every, sample_weight=weight)
     print_result(found, as_json)
     if found.findings:
         sys.stdout.flush()
