@@ -1,7 +1,6 @@
 """``icpath fit``."""
 
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ from typer import Option
 
 from icpath.cli import flags
 from icpath.cli.printing import check_output, print_json, say, summary
-from icpath.errors import InputError, check_count, warn_of_missing_targets
+from icpath.errors import InputError, check_count
 
 
 def _many(metavar: str, text: str) -> Any:
@@ -21,9 +20,17 @@ def _many(metavar: str, text: str) -> Any:
 def fit(
     *,
     data: flags.Data,
-    target: Annotated[str, Option(metavar="COLUMN", help="What to predict.")],
+    target: Annotated[str, Option(metavar="COLUMN", help="What to predict; with --event, the time.")],
     output: flags.Output = None,
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The class that a higher score means.")] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class that a higher score means, or the value that is the event.")
+    ] = None,
+    event: Annotated[
+        str | None, Option(metavar="COLUMN", help="Fit a survival model. This says how each row's follow-up ended.")
+    ] = None,
+    entry: flags.Entry = None,
+    strata: flags.Strata = None,
+    horizons: flags.Horizons = None,
     task: Annotated[
         str | None, Option(metavar="NAME", help="classification or regression. By default the target tells.")
     ] = None,
@@ -31,7 +38,7 @@ def fit(
         str | None,
         Option(
             metavar="NAME",
-            help="log_loss, hinge, squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie.",
+            help="log_loss, hinge, ordinal, squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie.",
         ),
     ] = None,
     linear: Annotated[
@@ -67,7 +74,7 @@ def fit(
     include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None,
     drop: Annotated[list[str] | None, _many("COLUMN", "A column to leave out.")] = None,
     categorical_features: Annotated[list[str] | None, _many("COLUMN", "A column whose numbers are codes.")] = None,
-    order: Annotated[list[str] | None, _many("COLUMN=A,B,C", "The order of a column's levels.")] = None,
+    order: flags.Order = None,
     special_values: Annotated[
         list[str] | None, _many("[COLUMN=]A,B", "Codes that get lines of their own, in one column or in all.")
     ] = None,
@@ -106,10 +113,8 @@ def fit(
     reading: Any,
 ) -> None:
     """Fit a model to a table, and print it with its quality on held-out rows."""
-    from icpath.cli import inputs, training, training_rows
-    from icpath.estimators.linear import ICPLinearClassifier, ICPLinearRegressor
-    from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
-    from icpath.losses.choice import LOSSES
+    from icpath.cli import fit_options, inputs, tasks, training, training_rows
+    from icpath.model.presenting import with_horizons
     from icpath.model.records import Source
     from icpath.review.metrics import no_better_than_constant
     from icpath.rule_model import RuleModel
@@ -118,6 +123,8 @@ def fit(
     check_output(output, [data])
     if not 0 <= holdout <= 0.9:
         raise InputError(f"--holdout must be a share from 0 to 0.9, not {holdout:g}.")
+    if horizons and event is None:
+        raise InputError("--horizon applies only with --event.")
     options: dict[str, Any] = {
         "max_features": max_features,
         "closed": closed,
@@ -126,6 +133,8 @@ def fit(
         "class_weight": class_weight or None,
         "offset": offset,
         "exposure": exposure,
+        "entry": entry,
+        "strata": strata,
         "quantile": quantile,
         "delta": delta,
         "power": power,
@@ -159,32 +168,16 @@ def fit(
     if misplaced := [flag for flag, given in (for_rules if linear else for_linear).items() if given]:
         raise InputError(f"{misplaced[0]} {'does not apply' if linear else 'applies only'} with --linear.")
     options |= (
-        {"fit_intercept": intercept} if linear else {"max_rules": _size(max_rules), "max_conditions": max_conditions}
+        {"fit_intercept": intercept}
+        if linear
+        else {"max_rules": fit_options.size(max_rules), "max_conditions": max_conditions}
     )
-    file = inputs.training_file(data, reading, target, sample_weight, offset, exposure)
+    file = inputs.training_file(data, reading, target, event, sample_weight, offset, exposure, entry, strata)
     with training_rows.open_rows(file, False if linear else stream, scheduler, sys.stderr.isatty()) as rows:
-        target = flags.column("--target", target, rows.schema)
-        sample_weight = sample_weight and flags.column("--sample-weight", sample_weight, rows.schema)
-        for role in options.keys() & {"offset", "exposure"}:
-            options[role] = flags.column(f"--{role}", options[role], rows.schema)
-        roles = {"--target": target, "--sample-weight": sample_weight}
-        roles |= {"--offset": options.get("offset"), "--exposure": options.get("exposure")}
-        columns, features = _columns(list(rows.schema), roles, drop)
-        found = training.TargetSummary.of(rows, target)
-        inputs.tell(file, found.rows, len(rows.schema))
-        if found.rows == found.missing:
-            raise InputError(f"No row has a value for the target {target!r}.")
-        warn_of_missing_targets(target, found.missing)
-
-        options["loss"], reason = training.guess_loss(found, task, loss, options)
-        classifies = LOSSES[options["loss"]].classifies
-        estimators: Any = (ICPLinearRegressor, ICPLinearClassifier) if linear else (ICPRuleRegressor, ICPRuleClassifier)
-        estimator = estimators[classifies]
-        if strangers := [name for name in options if name not in estimator().get_params()]:
-            flag = "positive" if strangers[0] == "pos_label" else strangers[0].replace("_", "-")
-            raise InputError(f"--{flag} does not apply to the {options['loss']} loss.")
-        options |= _class_options(positive, class_weight, found.values)
-        options |= _feature_options(
+        given = tasks.TaskFlags(target, event, sample_weight, task, loss, order, drop, linear)
+        chosen = tasks.choose_task(file, rows, given, options)
+        options, features, sample_weight = chosen.options, chosen.features, chosen.weight
+        options |= fit_options.feature_options(
             {name: rows.schema[name] for name in features}, directions, categorical_features, special_values, candidates
         )
         if slopes or slope:
@@ -198,25 +191,25 @@ def fit(
         options["special_values"] = inputs.with_declared_codes(file, features, options["special_values"])
         if linear:
             del options["candidates"]
-            options |= _linear_options(features, bounds, total)
+            options |= fit_options.linear_options(features, bounds, total)
         if sys.stderr.isatty() and not isinstance(rows, training_rows.InMemory):
             options["solver"] = ICP(verbose=True)
-        selection = training_rows.Selection(
-            columns, target, classifies, _lists("--order", order, features), random_state, holdout
+        selection, make = (
+            replace(chosen.selection, seed=random_state, share=holdout),
+            partial(chosen.estimator, **options),
         )
-        trained, by_size = training.train(
-            rows, selection, found.rows - found.missing, partial(estimator, **options), sample_weight, sizes
-        )
+        trained, by_size = training.train(rows, selection, chosen.labelled, make, sample_weight, sizes)
 
-    findings, needed = file.findings, (*trained.model.columns, target, sample_weight, "")
+    findings, needed = file.findings, (*trained.model.columns, *trained.model.target.columns, sample_weight, "")
     formats = tuple((name, form) for name, form in findings.formats.items() if name in needed)
     headless = () if findings.has_header else tuple(rows.schema)
     model = replace(
-        trained.model, source=Source(headless, formats, (*reading.missing, *findings.stray_words), sample_weight)
+        with_horizons(trained.model, horizons or None),
+        source=Source(headless, formats, (*reading.missing, *findings.stray_words), sample_weight),
     )
     if output is not None:
         RuleModel(model).save(output)
-    say(training.describe_task(model, reason))
+    say(tasks.describe_task(model, chosen.reason))
     verdict = trained.held_out and no_better_than_constant(trained.held_out, trained.quality)
     if as_json:
         held_out = trained.held_out and {
@@ -230,108 +223,3 @@ def fit(
     else:
         print(*filter(None, [verdict, RuleModel(model), trained.account(by_size)]), sep="\n\n")
     say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
-
-
-def _size(text: str) -> int | str | None:
-    if text.lower() in ("auto", "none"):
-        return None if text.lower() == "none" else "auto"
-    if not text.isdecimal():
-        raise InputError(f"--max-rules takes a whole number, auto or none, not {text!r}.")
-    return int(text)
-
-
-def _columns(names: list[str], roles: Mapping[str, str | None], drop: list[str] | None) -> tuple[list[str], list[str]]:
-    """The columns that the fit gets, and those of them that are features."""
-    taken = dict.fromkeys(flags.column_list("--drop", drop, names), "--drop")
-    for flag, name in roles.items():
-        if name is not None and taken.setdefault(flags.column(flag, name, names), flag) != flag:
-            raise InputError(f"{name!r} cannot be given to both {taken[name]} and {flag}.")
-    return [name for name in names if taken.get(name) != "--drop"], [name for name in names if name not in taken]
-
-
-def _lists(flag: str, given: list[str] | None, columns: Any) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name, items in (flags.named(flag, text, columns, "=", "COLUMN=A,B") for text in given or ()):
-        found[name] = list(dict.fromkeys([*found.get(name, []), *map(str.strip, items.split(","))]))
-    return found
-
-
-def _class_options(positive: str | None, class_weight: list[str] | None, labels: Any) -> dict[str, Any]:
-    options: dict[str, Any] = {} if positive is None else {"pos_label": flags.level(positive, labels)}
-    if class_weight == ["balanced"]:
-        options["class_weight"] = "balanced"
-    elif class_weight:
-        pairs = (text.rpartition("=") for text in class_weight)
-        options["class_weight"] = {
-            flags.level(label, labels): flags.number("--class-weight", weight) for label, _, weight in pairs
-        }
-    return options
-
-
-def _feature_options(
-    schema: Mapping[str, Any],
-    directions: list[str] | None,
-    categorical: list[str] | None,
-    special: list[str] | None,
-    candidates: list[str] | None,
-) -> dict[str, Any]:
-    def typed(flag: str, given: list[str] | None) -> dict[str, list[Any]]:
-        return {
-            name: [flags.number(flag, item) if schema[name].is_numeric() else item for item in items]
-            for name, items in _lists(flag, given, schema).items()
-        }
-
-    codes = typed("--special-values", [text for text in special or () if "=" in text])
-    for_all = [item.strip() for text in special or () if "=" not in text for item in text.split(",")]
-    numbers = [flags.number("--special-values", item) for item in for_all]
-    for name in schema if for_all else ():
-        if schema[name].is_numeric():
-            codes[name] = [*codes.get(name, []), *numbers]
-    return {
-        "directions": _directions(directions or [], schema),
-        "categorical_features": flags.column_list("--categorical-features", categorical, schema) or None,
-        "special_values": codes or None,
-        "candidates": candidates[0]
-        if candidates in (["bins"], ["boosting"])
-        else typed("--candidates", candidates) or "bins",
-    }
-
-
-def _linear_options(features: list[str], bounds: list[str] | None, totals: list[str] | None) -> dict[str, Any]:
-    from icpath.solver.declared import LinearConstraint
-
-    def ends(flag: str, text: str) -> list[float | None]:
-        found = [flags.number(flag, each) if each.strip() else None for each in text.split(",")]
-        if len(found) > 2 or found == [None]:
-            raise InputError(f"{flag} takes one number or LOW,HIGH after the equals sign, not {text!r}.")
-        return [found[0], found[-1]]
-
-    named = (flags.named("--bounds", text, features, "=", "COLUMN=LOW,HIGH") for text in bounds or ())
-    constraints = []
-    for names, _, value in (text.rpartition("=") for text in totals or ()):
-        if not names:
-            raise InputError(f"--sum takes A,B=X, not {value!r}.")
-        chosen = flags.column_list("--sum", [names], features)
-        constraints.append(LinearConstraint(dict.fromkeys(chosen, 1), *ends("--sum", value)))
-    return {
-        "bounds": {name: ends("--bounds", text) for name, text in named} or None,
-        "constraints": constraints or None,
-    }
-
-
-def _directions(given: list[str], columns: Any) -> Any:
-    def word(text: str) -> Any:
-        return {"+1": 1, "1": 1, "0": 0, "-1": -1}.get(text.strip(), text.strip())
-
-    if len(given) == 1 and "=" not in given[0]:
-        return word(given[0])
-    found: dict[str, Any] = {}
-    while given:
-        name, rest = flags.named(
-            "--directions", given[0].lstrip(), columns, "=", "one word for all columns, or COLUMN=WORD"
-        )
-        first, _, more = rest.partition(",")
-        if found.setdefault(name, word(first)) != word(first):
-            raise InputError(f"--directions gives {name!r} two directions.")
-        given = [more] * bool(more) + given[1:]
-    return found or "auto"

@@ -28,6 +28,14 @@ Target = Annotated[str | None, Option(metavar="COLUMN", help="The target, if it 
 Event = Annotated[
     str | None, Option(metavar="COLUMN", help="A survival model's event, if it is not named as in training.")
 ]
+Entry = Annotated[str | None, Option(metavar="COLUMN", help="With --event, the time from which each row is at risk.")]
+Strata = Annotated[
+    str | None, Option(metavar="COLUMN", help="With --event, a column whose values each have a baseline of their own.")
+]
+Order = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=A,B,C", help="The order of a column's levels, or of an ordinal target's. Repeatable."),
+]
 Horizons = Annotated[
     list[float] | None,
     Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),

@@ -8,19 +8,38 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from icpath.arrays import Floats
 from icpath.errors import InputError
 from icpath.explain.reasons import high_is_bad
 from icpath.model.additive import AdditiveModel
+from icpath.model.features import SlottedRows
+from icpath.model.risks import groups_of, has_groups
+from icpath.model.survival import horizons_of, risk_names, survival_of
 from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
 
 
-def outputs(model: AdditiveModel, scores: Floats) -> dict[str, Any]:
-    """Everything that a model says of rows with these scores, by column."""
+def outputs(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str, Any]:
+    """Everything that a model says of these rows, which have these scores, by column."""
     if "scale" in model.lacks:
         return {"points": model.points_of(scores)} if model.points else {"score": scores}
+    found = _of_survival(model, rows, scores) if model.baselines else _of_classes_or_amounts(model, scores)
+    if model.points:
+        found["points"] = model.points_of(scores)
+    if has_groups(model):
+        found["risk_group"] = pl.Series(groups_of(model, scores), dtype=pl.String)
+    return found
+
+
+def _of_survival(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str, Any]:
+    risks = 1 - survival_of(model, rows, np.array(horizons_of(model)))
+    found = {name: pl.Series(own, nan_to_null=True) for name, own in zip(risk_names(model), risks.T, strict=True)}
+    return {"score": scores, "relative_hazard": model.predictions(scores), **found}
+
+
+def _of_classes_or_amounts(model: AdditiveModel, scores: Floats) -> dict[str, Any]:
     found: dict[str, Any] = {
         "prediction": pl.Series(model.classes).gather(model.class_indices(scores))
         if model.classes
@@ -34,9 +53,11 @@ def outputs(model: AdditiveModel, scores: Floats) -> dict[str, Any]:
             }
         return found
     found["score"] = scores
-    if chances is not None:
+    if chances is not None and model.target.is_ordered:
+        found |= {f"probability_{label}": chances[:, place] for place, label in enumerate(model.classes)}
+    elif chances is not None:
         found["probability"] = chances[:, model.target.events[0]]
-    return found | ({"points": model.points_of(scores)} if model.points else {})
+    return found
 
 
 def decisions(model: AdditiveModel, scores: Floats, cutoff: float, adverse: str | None) -> pl.Series:

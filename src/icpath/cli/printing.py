@@ -57,6 +57,7 @@ def summary(model: "AdditiveModel") -> dict[str, Any]:
         "loss": model.target.loss.name,
         "classes": model.classes,
         "pos_label": model.pos_label,
+        **_baseline(model),
         "features": model.names,
         "intercept": model.intercepts if len(model.intercepts) > 1 else model.intercepts[0],
         "rules": [{"rule": rule.text, "coef": rule.coef, "label": rule.label} for rule in model.rules],
@@ -64,6 +65,18 @@ def summary(model: "AdditiveModel") -> dict[str, Any]:
         "table": records(model),
         "changes": [{key: value for key, value in vars(each).items() if key != "step"} for each in model.changes],
     }
+
+
+def _baseline(model: "AdditiveModel") -> dict[str, Any]:
+    """What only survival models, ordered classes and scores with risk groups have."""
+    from icpath.model.risks import baseline_records, has_groups, risk_records
+    from icpath.model.survival import horizons_of
+
+    found: dict[str, Any] = {"thresholds": model.thresholds} if model.thresholds else {}
+    if timing := model.target.timing:
+        found = {name: getattr(timing, name) for name in ("event", "events", "censored", "entry", "strata")}
+        found |= {"horizons": horizons_of(model), "baseline": baseline_records(model)}
+    return found | ({"risk_table": risk_records(model)} if model.points and (found or has_groups(model)) else {})
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:

@@ -45,6 +45,7 @@ def predict(
     reference: Reference = None,
     adverse: Adverse = None,
     label: flags.Label = None,
+    horizons: flags.Horizons = None,
     on_unseen: OnUnseen = "warn",
     stream: flags.Stream = None,
     as_json: Annotated[bool, Option("--json", help="Write one JSON object for each row.")] = False,
@@ -58,13 +59,14 @@ def predict(
     from icpath.model.additive import ON_UNSEEN
     from icpath.model.extents import FarValues, far_values, report_far
     from icpath.model.features import SlottedRows, Unseen, report_unseen
+    from icpath.model.presenting import with_horizons
     from icpath.model.risks import check_cutoff
     from icpath.rule_model import load, unwrap
     from icpath.solver.progress import with_progress
 
     check_output(output, [model_path, data, reference])
     check_choice("--on-unseen", on_unseen, ON_UNSEEN)
-    model = unwrap(load(model_path))
+    model = with_horizons(unwrap(load(model_path)), horizons or None)
     check_cutoff(model, cutoff)
     if reasons is None and reference is not None:
         raise InputError("--reference applies only with --reasons.")
@@ -89,7 +91,7 @@ def predict(
             far += far_values(model.features, slotted) if on_unseen != "ignore" else ()
             if on_unseen == "error":
                 report_unseen(unseen, on_unseen)
-            result = pl.DataFrame(predictions.outputs(model, scores := model.scores(slotted)))
+            result = pl.DataFrame(predictions.outputs(model, slotted, scores := model.scores(slotted)))
             if reasons is not None:
                 result = result.hstack(ranking.reasons(model, slotted, reasons, part, means, adverse))
             if cutoff is not None:
@@ -127,6 +129,7 @@ def explain(
     reference: Reference = None,
     adverse: Adverse = None,
     label: flags.Label = None,
+    horizons: flags.Horizons = None,
     on_unseen: OnUnseen = "warn",
     as_json: flags.AsJson = False,
     reading: Any,
@@ -135,12 +138,13 @@ def explain(
     import polars as pl
 
     from icpath.cli import inputs, predictions
+    from icpath.model.presenting import with_horizons
     from icpath.model.table import meaning
     from icpath.rule_model import load, unwrap
     from icpath.tables.text import aligned, cell_text
 
     saved = load(model_path)
-    model = unwrap(saved)
+    model = with_horizons(unwrap(saved), horizons or None)
     part = model.part(label and flags.level(label, model.classes))
     if fixed and cutoff is None:
         raise InputError("--fixed applies only with --cutoff.")
@@ -148,12 +152,13 @@ def explain(
     if not 1 <= row <= frame.height:
         raise InputError(f"There is no row {row}: the data has {counted(frame.height, 'row')}, counted from 1.")
     one = frame[row - 1]
-    results = pl.DataFrame(predictions.outputs(model, saved.score(one, on_unseen=on_unseen))).row(0, named=True)
+    slotted = model.rows_of(one, on_unseen)
+    results = pl.DataFrame(predictions.outputs(model, slotted, model.scores(slotted))).row(0, named=True)
     shared: dict[str, Any] = {"label": part.label, "on_unseen": "ignore"}
 
     unit, amount = (model.points.unit, "points") if model.points else (1.0, "score")
     intercept, *shares = saved.contributions(one, **shared).row(0)
-    slots = model.rows_of(one, "ignore").slots[:, 0]
+    slots = slotted.slots[:, 0]
     lines = [part.slot_texts(feature)[slot] for feature, slot in zip(model.features, slots, strict=True)]
     terms = [
         {
@@ -199,11 +204,12 @@ def explain(
         }
         for term in terms
     ]
+    said = (f"{name} {'unknown' if value is None else cell_text(value)}" for name, value in results.items())
     against = (
         "the average training row" if not reference else "the reference rows" + " that just pass" * (cutoff is not None)
     )
     blocks = [
-        f"Row {row}: {', '.join(f'{name} {cell_text(value)}' for name, value in results.items())}",
+        f"Row {row}: {', '.join(said)}",
         meaning(model, part),
         aligned(shown),
     ]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icpath.cli.inputs import has_target, is_streamed
+from icpath.cli.inputs import TargetNames, has_target, is_streamed
 from icpath.errors import InputError, import_extra, listed
 from icpath.solver.progress import with_progress
 from icpath.tables.lazy import Batches
@@ -101,15 +101,19 @@ class Selection:
 
     Attributes
     ----------
+    target : str or pair of str
+        Rows without it are left out. Those without a survival model's time or event stay, for the fit to refuse.
+    groups : list of str
+        Columns such as the classes. Each combination of their values has its share held out.
     orders : mapping
         The levels of columns that are to be ordered.
     share : float
-        Of the rows, to hold out; with classes, that share of each.
+        Of the rows, to hold out.
     """
 
     columns: Sequence[str]
-    target: str
-    classifies: bool
+    target: TargetNames
+    groups: Sequence[str] = ()
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
     seed: int = 0
     share: float = 0.0
@@ -119,19 +123,17 @@ class Selection:
         frame = pl.DataFrame(
             [self._ordered(frame[name]) if name in self.orders else frame[name] for name in self.columns]
         )
-        if not (known := has_target(frame, self.target)).all():
+        if isinstance(self.target, str) and not (known := has_target(frame, self.target)).all():
             frame = frame.filter(known)
         if not self.share:
             return frame
         shuffled = np.random.default_rng([self.seed, place]).permutation(frame.height)
-        drawn = pl.DataFrame({"group": frame[self.target].rename("group").gather(shuffled)})
-        ranks = (
-            drawn.select(pl.int_range(pl.len()).over("group") if self.classifies else pl.int_range(pl.len()))
-            .to_series()
-            .to_numpy()
-        )
+        drawn = pl.DataFrame({str(at): frame[name].rename("").gather(shuffled) for at, name in enumerate(self.groups)})
+        ranks = np.arange(frame.height)
+        if self.groups:
+            ranks = drawn.select(pl.int_range(pl.len()).over(drawn.columns)).to_series().to_numpy()
         held = np.empty(frame.height, dtype=bool)
-        held[shuffled] = np.floor((ranks + 1) * self.share) > np.floor(ranks * self.share)  # never a class's first row
+        held[shuffled] = np.floor((ranks + 1) * self.share) > np.floor(ranks * self.share)  # never a group's first row
         return frame.filter(held == self.held_out)
 
     def _ordered(self, column: pl.Series) -> pl.Series:

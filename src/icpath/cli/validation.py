@@ -7,12 +7,13 @@ from typer import Argument, Exit, Option
 
 from icpath.cli import flags
 from icpath.cli.printing import print_result, say
-from icpath.errors import InputError, warn_of_missing_targets
+from icpath.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
     from icpath.cli.inputs import TargetNames
+    from icpath.cli.tasks import TaskFlags
     from icpath.review.validation import Validation
     from icpath.rule_model import RuleModel
 
@@ -57,28 +58,17 @@ def _validated(
 
 
 def _default_search(
-    data: str, reading: Any, target: str, weight: str | None, positive: str | None, drop: list[str] | None
-) -> tuple[Any, "pl.DataFrame", str, str | None]:
-    """The estimator that ``icpath fit`` would use with no further flags, and its rows."""
-    from icpath.cli import inputs, training, training_rows
-    from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
-    from icpath.losses.choice import LOSSES
+    data: str, reading: Any, given: "TaskFlags", options: dict[str, Any]
+) -> tuple[Any, "pl.DataFrame", "TargetNames", str | None]:
+    """The estimator that ``icpath fit`` would use with the same flags, and its rows."""
+    from icpath.cli import inputs, tasks, training_rows
 
-    file = inputs.training_file(data, reading, target, weight)
+    outcomes = given.target, given.event, given.weight, options.get("entry"), options.get("strata")
+    file = inputs.training_file(data, reading, *outcomes)
     rows = training_rows.InMemory(file)
-    target = flags.column("--target", target, rows.schema)
-    weight = weight and flags.column("--sample-weight", weight, rows.schema)
-    found = training.TargetSummary.of(rows, target)
-    inputs.tell(file, found.rows, len(rows.schema))
-    warn_of_missing_targets(target, found.missing)
-    options: dict[str, Any] = {} if positive is None else {"pos_label": flags.level(positive, found.values)}
-    classifies = LOSSES[training.guess_loss(found, None, None, options)[0]].classifies
-    dropped = flags.column_list("--drop", drop, rows.schema)
-    columns = [name for name in rows.schema if name not in dropped or name == target]
-    features = [name for name in columns if name not in (target, weight)]
-    options["special_values"] = inputs.with_declared_codes(file, features, None)
-    estimator = (ICPRuleClassifier if classifies else ICPRuleRegressor)(**options)
-    return estimator, rows.selected(training_rows.Selection(columns, target, classifies)), target, weight
+    task = tasks.choose_task(file, rows, given, options)
+    estimator = task.estimator(**task.options, special_values=inputs.with_declared_codes(file, task.features, None))
+    return estimator, rows.selected(task.selection), task.selection.target, task.weight
 
 
 @flags.reads_table
@@ -97,7 +87,13 @@ def validate(
     every: flags.Every = None,
     site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site on the others.")] = None,
     target: flags.Target = None,
-    event: flags.Event = None,
+    event: Annotated[
+        str | None, Option(metavar="COLUMN", help="For survival, how each row's follow-up ended, as for fit.")
+    ] = None,
+    entry: flags.Entry = None,
+    strata: flags.Strata = None,
+    loss: Annotated[str | None, Option(metavar="NAME", help="Without a model, the loss, such as ordinal.")] = None,
+    order: flags.Order = None,
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="Without a model, the class that is the event.")
     ] = None,
@@ -113,18 +109,27 @@ def validate(
     reading: Any,
 ) -> None:
     """Repeat the whole search on resamples, to correct its quality for optimism and see how stable it is."""
-    from icpath.cli.training import describe_task
+    from icpath.cli.tasks import TaskFlags, describe_task
     from icpath.rule_model import load, unwrap
 
     roles = {"groups": groups, "time": time, "site": site}
     options = {"n_resamples": n_resamples, "every": every, "random_state": random_state, "n_jobs": n_jobs}
-    if len(files) == 2 and positive is None and not drop:
+    search = {
+        name: text
+        for name, text in {"pos_label": positive, "entry": entry, "strata": strata}.items()
+        if text is not None
+    }
+    if len(files) == 2 and not (search or drop or loss or order):
         found = validate_saved(load(files[0]), files[1], reading, target, event, sample_weight, roles, **options)
     elif len(files) == 1 and target is not None:
-        found = _validated(*_default_search(files[0], reading, target, sample_weight, positive, drop), roles, options)
+        given = TaskFlags(target, event, sample_weight, loss=loss, order=order, drop=drop)
+        found = _validated(*_default_search(files[0], reading, given, search), roles, options)
         say(describe_task(unwrap(found.model), ""))
     else:
-        raise InputError("Give a MODEL and its DATA; or DATA alone with --target, and any --positive or --drop.")
+        raise InputError(
+            "Give a MODEL and its DATA; or DATA alone with --target, and any --positive or --drop. "
+            "--entry, --strata, --loss and --order also apply only without a model."
+        )
     print_result(found, as_json)
 
 

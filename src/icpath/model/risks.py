@@ -78,6 +78,23 @@ def _by_horizon(model: AdditiveModel, scores: Floats) -> Iterator[tuple[dict[str
         yield of | {"horizon": horizon}, [-np.expm1(-hazard * np.exp(np.minimum(each, 700))) for each in shifted]
 
 
+def baseline_records(model: AdditiveModel) -> list[dict[str, Any]]:
+    """What turns a score into a risk: each later class's threshold, or the hazard and the risk of the score 0."""
+    found: list[dict[str, Any]] = [
+        {"class": label, "threshold": at} for label, at in zip(model.classes[1:], model.thresholds, strict=False)
+    ]
+    for baseline, horizon in itertools.product(model.baselines, horizons_of(model)):
+        hazard = float(at_times(baseline, baseline.hazards, np.array(horizon)))
+        figures = {"cumulative_hazard": hazard, "risk": -math.expm1(-hazard)}
+        of = {} if baseline.stratum is None else {"stratum": baseline.stratum}
+        found.append(of | {"horizon": horizon} | (dict.fromkeys(figures) if math.isnan(hazard) else figures))
+    return found
+
+
+def has_groups(model: AdditiveModel) -> bool:
+    return bool(model.points and model.points.groups)
+
+
 def group_names(model: AdditiveModel) -> tuple[str, ...]:
     """From the least risk up."""
     count = len(model.points.groups) + 1 if model.points else 1

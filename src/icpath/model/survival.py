@@ -52,6 +52,11 @@ def horizons_of(model: AdditiveModel) -> tuple[float, ...]:
     return (float(f"{math.floor(middle / 10.0**power * (1 + 1e-12))}e{power}"),)
 
 
+def risk_names(model: AdditiveModel) -> list[str]:
+    """Of the outputs that hold the risk by each horizon."""
+    return [f"risk_{number_text(each)}" for each in horizons_of(model)]
+
+
 def at_times(baseline: Baseline, values: Sequence[float], times: Floats) -> Floats:
     """Of figures that stand from each of a baseline's times on. They are NaN past its last follow-up."""
     found = np.r_[0.0, values][np.searchsorted(baseline.times, times, side="right")]

@@ -71,6 +71,8 @@ class FollowUp:
             raise InputError(
                 f"The event {event.name!r} has more than {_MOST_STATES} values. Give the time first, then the event."
             )
+        if isinstance(strata, Numbers) and (strata.is_date or strata.is_duration):
+            raise InputError(f"The strata {strata.name!r} hold dates or durations. Make them text or numbers.")
         if strata is not None:
             refuse(strata.missing(), f"The stratum {strata.name!r} is missing", "Give those rows a stratum.")
         return cls(times[0], states, times[1] if entry is not None else None, strata.as_levels() if strata else None)
