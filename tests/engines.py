@@ -17,6 +17,11 @@ SESSION_ZONE = "America/St_Johns"  # far from UTC, by no whole hour, and with su
 PLACE = "row number"
 
 
+def columns_of(model):
+    """Those that an export reads."""
+    return (*model.columns, *filter(None, [model.settings.get("strata")]))
+
+
 def expected(model, frame):
     scores = model.score(frame, on_unseen="ignore")
     has_chances = model.classes and model.settings["loss"] == "log_loss"
@@ -174,15 +179,15 @@ def _unsuffixed(found):
     return {name.rstrip("_"): values for name, values in found.items()}
 
 
-def in_onnx(model, frame):
-    graph, settings = export_model(model, "onnx"), onnxruntime.SessionOptions()
+def in_onnx(model, frame, **options):
+    graph, settings = export_model(model, "onnx", **options), onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     onnx.checker.check_model(onnx.load_from_string(graph), full_check=True)
     session = onnxruntime.InferenceSession(graph, settings)
     feeds = {
         each.name: np.array(each.to_list(), dtype=object if each.dtype in (pl.String, pl.Enum) else float)
         for each in in_seconds(frame)
-        if each.name in model.columns
+        if each.name in columns_of(model)
     }
     return _unsuffixed(dict(zip((each.name for each in session.get_outputs()), session.run(None, feeds), strict=True)))
 
@@ -198,5 +203,5 @@ def in_pmml(reader, model, frame, **options):
         }
         for row in in_seconds(frame).to_dicts()
     ]
-    found = [dict(evaluator.predict({name: row[name] for name in model.columns if name in row})) for row in rows]
+    found = [dict(evaluator.predict({name: row[name] for name in columns_of(model) if name in row})) for row in rows]
     return _unsuffixed({name: [row[name] for row in found] for name in found[0]})

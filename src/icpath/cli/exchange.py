@@ -52,6 +52,7 @@ def export(
     reference: Reference = None,
     adverse: Adverse = None,
     label: flags.Label = None,
+    horizons: flags.Horizons = None,
     reading: Any,
 ) -> None:
     """Write a model in a form that scores without icpath."""
@@ -75,6 +76,7 @@ def export(
         reference=reference and inputs.read_whole(inputs.file_for([unwrap(model)], reference, reading)),
         adverse=adverse,
         label=label and flags.level(label, model.classes),
+        horizons=horizons or None,
     )
     if output is None:
         sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)

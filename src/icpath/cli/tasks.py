@@ -147,7 +147,7 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
 def _check_flags(given: TaskFlags, options: dict[str, Any], estimator: Any, is_ordered: bool) -> None:
     strangers = [name for name in options if name not in estimator().get_params()]
     if given.event is not None:
-        strangers += [name for name in ("task", "loss", "linear") if getattr(given, name)]
+        strangers = [name for name in ("task", "loss", "linear") if getattr(given, name)] + strangers
     elif is_ordered:
         strangers = ["linear"] * given.linear + ["pos_label"] * ("pos_label" in options) + strangers
     if strangers:

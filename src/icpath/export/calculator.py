@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from icpath.export.formulas import formulas
+from icpath.export.formulas import formulas, input_columns, input_features
 from icpath.export.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Sheet
-from icpath.export.workbook_table import ShownLine, value_heading
+from icpath.export.workbook_table import MULTIPLYING, ShownLine, value_heading
 from icpath.export.workings import Workings, takes_text
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
@@ -13,7 +13,7 @@ from icpath.model.formulas import Apply, Number
 from icpath.model.scores import Score
 
 _GUIDE = "Type a case into the shaded cells. An empty cell is a missing value. Levels must be spelled exactly."
-_NUMBER_FORMATS = {"points": "0", "probability": "0.00%", "prediction": "General"}
+_NUMBER_FORMATS = {"points": "0", "probability": "0.00%", "risk": "0.00%", "prediction": "General", "stratum": "0"}
 _WANTED = {"date": "Type a date, from March 1900 on.", "boolean": "Type TRUE or FALSE."}
 _LINE_WIDTH = 52
 _UNREAD = "A value is needed, or cannot be read. See the remarks."
@@ -26,8 +26,9 @@ class Calculator:
     def __init__(self, sheet: Sheet, steps: Sheet, table: Sheet, model: AdditiveModel, lines: Sequence[ShownLine]):
         self._sheet, self._model, self._lines, self._heading = sheet, model, lines, value_heading(model)
         self._sums, self._following = formulas(model)
+        self._features = {each.name: each for each in input_features(model)}
         self._header = 5 + len(self._sums) + len(self._following)
-        self._rows = {name: row for row, name in enumerate(model.columns, self._header + 1)}
+        self._rows = {name: row for row, name in enumerate(input_columns(model), self._header + 1)}
         self._free_row = self._header + 1 + len(self._rows)
         self.workings = Workings(steps, table, model, lines, {name: sheet.at(at, 1) for name, at in self._rows.items()})
         wrong = [Calculated(f"IF({each.is_wrong},1,0)") for each in self.workings.readings.values()]
@@ -52,15 +53,16 @@ class Calculator:
             )
         for name, row in self._rows.items():
             self._input(name, row)
-        for name, part in zip(self._sums, model.parts, strict=True):
+        for name, part in zip(self._sums, model.parts, strict=False):
             amounts = workings.listed("amounts", list(map(Calculated, self._amounts(part))))
             workings.results[name] = workings.step(name_text(name), f"SUM({amounts})")
-        for name, formula in self._following.items():
+        for name, formula in [*self._sums.items(), *self._following.items()][len(model.parts) :]:
             workings.results[name] = workings.step(name_text(name), workings.spelled(formula))
         for row, (name, cell) in enumerate(workings.results.items(), 4):
             sheet.put(row, 0, name_text(name), bold=True)
             style = _NUMBER_FORMATS.get(name.partition("_")[0], "0.0000")
-            sheet.put(row, 1, self._if_ready(cell), bold=True, num_format=style, align="right")
+            shown = f'IF(ISNA({cell}),"unknown",{cell})' if model.baselines else cell
+            sheet.put(row, 1, self._if_ready(shown), bold=True, num_format=style, align="right")
         if "probability" in workings.results:
             row = 4 + list(workings.results).index("probability")
             event = f"{name_text(model.target.name)} = {level_text(model.classes[model.target.events[0] or 0])}"
@@ -70,7 +72,7 @@ class Calculator:
         return Calculated(f'IF({self._is_ready},{formula},"")')
 
     def _input(self, name: str, row: int) -> None:
-        sheet, reading, feature = self._sheet, self.workings.readings[name], self._model.by_name.get(name)
+        sheet, reading, feature = self._sheet, self.workings.readings[name], self._features.get(name)
         kind = feature.value_type if feature else "number"
         style = "@" if feature and takes_text(feature) else "yyyy-mm-dd" if kind == "date" else "General"
         sheet.put(row, 0, name_text(name), valign="top")
@@ -95,7 +97,7 @@ class Calculator:
 
         def show(row: int, text: str | None, amount: str) -> None:
             found.append(amount)
-            shown = f"EXP({amount})" if self._heading == "multiplier" else amount
+            shown = f"EXP({amount})" if self._heading in MULTIPLYING else amount
             style = "0" if self._model.points else "0.0000"
             if text:
                 self._sheet.put(row, 2 + 2 * part.index, self._if_ready(text), **WRAPPED, align="left", indent=1)

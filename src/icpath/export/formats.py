@@ -1,7 +1,7 @@
 """The one way in to every export."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from icpath.export.sql import to_sql
 from icpath.export.tables import to_csv, to_markdown
 from icpath.export.workbook import to_workbook
 from icpath.model.additive import AdditiveModel
+from icpath.model.presenting import with_horizons
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
 from icpath.tables.output import replacing
@@ -60,6 +61,7 @@ def export_model(
     reference: Any = None,
     adverse: str | None = None,
     label: Level | None = None,
+    horizons: Iterable[float] | float | None = None,
 ) -> str | bytes:
     """The model in a form that scores without icpath, and alike. An unseen value gets no warning there.
 
@@ -85,13 +87,18 @@ def export_model(
         PMML gives only the codes, and four of them unless this says otherwise.
     cutoff, reference, adverse, label : optional
         As for `RuleModel.reasons`. Of the reference rows, the export holds only each feature's mean.
+    horizons : list of float, optional
+        For a survival model, the times by which to give the risk, in place of its own. The risk is missing for an
+        unknown stratum, and past a stratum's last follow-up.
 
     Returns
     -------
     str, or bytes for ONNX and a workbook
     """
-    additive = unwrap(model)
+    additive = with_horizons(unwrap(model), horizons)
     check_choice("The format", to, FORMATS)
+    if to == "edits" and horizons is not None:
+        raise InputError("horizons do not apply to a list of edits.")
     suffix = "" if path is None else Path(path).suffix.lower()
     if suffix in _KNOWN_SUFFIXES and suffix not in _SUFFIXES[to]:
         raise InputError(f"The format is {to}, but the file's name ends in {suffix}. End it in {_SUFFIXES[to][0]}.")

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from icpath.errors import InputError
+from icpath.export.baselines import horizon_risks, ordered_classes, risk_group, strata_feature, stratum_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.formulas import Apply, Formula, Number, Result
+from icpath.model.formulas import Apply, Formula, Number, Result, Steps
 from icpath.model.scores import Score
 
 LARGEST_EXPONENT = 700.0  # some engines raise an error where exp overflows
@@ -22,9 +23,25 @@ def _sum(model: AdditiveModel, part: Score) -> Apply:
     return Apply("+", tuple(terms))
 
 
+def input_features(model: AdditiveModel) -> tuple[Feature, ...]:
+    """The model's features, and any strata."""
+    return *model.features, *filter(None, [strata_feature(model)])
+
+
+def input_columns(model: AdditiveModel) -> tuple[str, ...]:
+    """Those that scoring needs, and any strata."""
+    return tuple(dict.fromkeys([*model.columns, *(each.name for each in input_features(model))]))
+
+
+def output_type(formula: Formula) -> type:
+    """str or bool for a class or group of that type, and otherwise float."""
+    kind = type(formula.values[-1]) if isinstance(formula, Steps) else float
+    return kind if kind in (str, bool) else float
+
+
 def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]]:
-    """The outputs that are sums over the columns, and those that follow from them."""
-    for feature in model.features:
+    """The outputs that are sums over the columns, and those that follow from them. The scores come first."""
+    for feature in input_features(model):
         if any(level in (math.inf, -math.inf) for level in feature.slot_of_level):
             raise InputError(f"The category {feature.name!r} has infinity as a level. Make it missing, and fit again.")
     link, is_bounded = model.target.link, not (model.has_slopes or model.offsets)
@@ -37,8 +54,8 @@ def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]
         chances = {
             f"probability_{part.label}": link.formula(Result(f"score_{part.label}"), exp) for part in model.parts
         }
-        total = Apply("+", tuple(chances.values()))
-        return sums, {name: chance / total for name, chance in chances.items() if link.gives_probabilities}
+        whole = Apply("+", tuple(chances.values()))
+        return sums, {name: chance / whole for name, chance in chances.items() if link.gives_probabilities}
     part = model.parts[0]
     if "scale" in model.lacks:
         return (
@@ -46,11 +63,18 @@ def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]
             if model.points
             else ({"score": _sum(model, part)}, {})
         )
+    total = Result("points" if model.points else "score")
+    score: Formula = total
+    following: dict[str, Formula] = {}
     if points := model.points:
-        score = part.intercept + points.unit * (Result("points") + -points.base)
-        return {"points": _sum(model, part)}, {"score": score, "probability": link.formula(score, exp)}
-    following = {"probability" if model.classes else "prediction": link.formula(Result("score"), exp)}
-    return {"score": _sum(model, part)}, following if model.target.loss.predicts_outcomes else {}
+        following["score"] = score = part.intercept + points.unit * (total + -points.base)
+    if model.baselines:
+        following |= {"relative_hazard": exp(score), **horizon_risks(model, score, total)}
+    elif model.thresholds:
+        following |= ordered_classes(model, score, total, exp)
+    elif model.target.loss.predicts_outcomes:
+        following["probability" if model.classes else "prediction"] = link.formula(score, exp)
+    return {total.name: _sum(model, part), **stratum_number(model)}, following | risk_group(model, total)
 
 
 def has_long_levels(feature: Feature) -> bool:
@@ -59,7 +83,7 @@ def has_long_levels(feature: Feature) -> bool:
 
 
 def check_levels_fit_floats(model: AdditiveModel, format_name: str) -> None:
-    for feature in filter(has_long_levels, model.features):
+    for feature in filter(has_long_levels, input_features(model)):
         if len(set(map(float, feature.slot_of_level))) < len(feature.slot_of_level):
             raise InputError(
                 f"{format_name} takes numbers as float64, which cannot tell the levels of {feature.name!r} apart. "

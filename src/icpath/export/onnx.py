@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 
 from icpath.errors import InputError, import_extra
-from icpath.export.formulas import check_levels_fit_floats, formulas, unused_name
+from icpath.export.formulas import (
+    check_levels_fit_floats,
+    formulas,
+    input_columns,
+    input_features,
+    output_type,
+    unused_name,
+)
 from icpath.model.additive import AdditiveModel
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.tables.columns import Level
 
 _OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log"}
@@ -23,18 +30,23 @@ _MISSING_TEXT = ("", "None", "nan", "<NA>", "NaT")  # ONNX Runtime passes Python
 def to_onnx(model: AdditiveModel) -> bytes:
     onnx = import_extra("onnx", "onnx")
     helper, kinds = onnx.helper, onnx.TensorProto
-    if not model.columns or "" in model.columns:
+    columns = input_columns(model)
+    if not columns or "" in columns:
         raise InputError("An ONNX graph needs named inputs, but this model uses no column or one without a name.")
     check_levels_fit_floats(model, "ONNX")
-    graph, (sums, following) = _Graph(onnx, set(model.columns)), formulas(model)
+    graph, (sums, following) = _Graph(onnx, set(columns)), formulas(model)
     for name, formula in {**sums, **following}.items():
         graph.results[name] = graph.node("Identity", graph.formula(formula), name=unused_name(name, graph.taken))
-    text = {feature.name for feature in model.features if feature.value_type == "text"}
+    text = {feature.name for feature in input_features(model) if feature.value_type == "text"}
     inputs = [
         helper.make_tensor_value_info(name, kinds.STRING if name in text else kinds.DOUBLE, ["rows"])
-        for name in dict.fromkeys(model.columns)
+        for name in columns
     ]
-    outputs = [helper.make_tensor_value_info(name, kinds.DOUBLE, ["rows"]) for name in graph.results.values()]
+    texts = {graph.results[name] for name, formula in following.items() if output_type(formula) is str}
+    outputs = [
+        helper.make_tensor_value_info(name, kinds.STRING if name in texts else kinds.DOUBLE, ["rows"])
+        for name in graph.results.values()
+    ]
     versions = [helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 3)]
     built = helper.make_model(
         helper.make_graph(graph.nodes, "rules", inputs, outputs),
@@ -57,13 +69,15 @@ class _Graph:
         self.nodes.append(self._onnx.helper.make_node(operator, list(inputs), [name], **attributes))
         return name
 
-    def constant(self, value: Any) -> str:
-        return self.node("Constant", value=self._onnx.numpy_helper.from_array(np.array(value, dtype=float)))
+    def constant(self, value: Any, dtype: type = float) -> str:
+        return self.node("Constant", value=self._onnx.numpy_helper.from_array(np.array(value, dtype=dtype)))
 
     def formula(self, formula: Formula) -> str:
         match formula:
             case Lookup():
                 return self._text(formula) if formula.feature.value_type == "text" else self._number(formula)
+            case Steps():
+                return self._steps(formula)
             case Number(name):
                 return name
             case Result(name):
@@ -79,6 +93,17 @@ class _Graph:
             case Apply(function, operands):
                 return functools.reduce(functools.partial(self.node, _OPERATORS[function]), map(self.formula, operands))
         return self.constant(formula)
+
+    def _steps(self, steps: Steps) -> str:
+        total, is_text = self.formula(steps.of), output_type(steps) is str
+        above = self.node(
+            "Greater", self.node("Unsqueeze", total, self.constant([1], np.int64)), self.constant(steps.cuts)
+        )
+        counts = self.node("Cast", above, to=self._onnx.TensorProto.INT64)
+        places = self.node("ReduceSum", counts, self.constant([1], np.int64), keepdims=0)
+        places = self.node("Where", self.node("IsNaN", total), self.constant(len(steps.values), np.int64), places)
+        values = self.constant([*steps.values, ""], object) if is_text else self.constant([*steps.values, None])
+        return self.node("Gather", values, places)
 
     def _number(self, lookup: Lookup) -> str:
         column = lookup.feature.name

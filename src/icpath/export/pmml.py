@@ -4,8 +4,8 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from icpath.errors import InputError
-from icpath.export.formulas import check_levels_fit_floats, formulas, unused_name
-from icpath.export.pmml_expressions import NUMBER, expression
+from icpath.export.formulas import check_levels_fit_floats, formulas, input_columns, input_features, unused_name
+from icpath.export.pmml_expressions import BOOLEAN, NUMBER, TEXT, expression, field_type
 from icpath.export.pmml_scorecard import Card
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
@@ -13,10 +13,7 @@ from icpath.model.formulas import Result
 from icpath.version import __version__
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_TYPES = {
-    "text": {"optype": "categorical", "dataType": "string"},
-    "boolean": {"optype": "categorical", "dataType": "boolean"},
-}
+_TYPES = {"text": TEXT, "boolean": BOOLEAN}
 
 
 def is_scorecard(model: AdditiveModel) -> bool:
@@ -27,16 +24,16 @@ def is_scorecard(model: AdditiveModel) -> bool:
 def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     check_levels_fit_floats(model, "PMML")
     sums, following = formulas(model)
-    columns = list(dict.fromkeys(model.columns))
+    columns = input_columns(model)
     names: dict[str, str] = {}
     for name in ["target", *sums, *following, *(f"sum of {name}" for name in sums)]:
-        names[name] = unused_name(name, {*model.columns, *names.values()})
+        names[name] = unused_name(name, {*columns, *names.values()})
     sum_fields = {name: names[f"sum of {name}"] for name in sums}
 
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     SubElement(SubElement(root, "Header"), "Application", name="icpath", version=__version__)
     dictionary = SubElement(root, "DataDictionary")
-    kinds = {feature.name: feature.value_type for feature in model.features}
+    kinds = {feature.name: feature.value_type for feature in input_features(model)}
     for name in [*columns, names["target"]]:
         field = SubElement(dictionary, "DataField", {"name": name, **_TYPES.get(kinds.get(name, ""), NUMBER)})
         if name in columns and kinds.get(name) not in _TYPES:
@@ -49,19 +46,22 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
         SubElement(schema, "MiningField", name=name, invalidValueTreatment="returnInvalid")
     SubElement(schema, "MiningField", name=names["target"], usageType="target")
     if card:
-        sum_fields = {"points": names["points"]}
+        sum_fields["points"] = names["points"]
+        del sums["points"]
         SubElement(output, "OutputField", {"name": names["points"], "feature": "predictedValue", **NUMBER})
         body.attrib |= card.attributes
         body.append(card.characteristics())
     else:
-        following = {name: Result(name) for name in sums} | following
-        for name, formula in sums.items():
-            field = SubElement(derived, "DerivedField", {"name": sum_fields[name], **NUMBER})
-            field.append(expression(formula, sum_fields))
         table = SubElement(body, "RegressionTable", intercept="0")
         SubElement(table, "NumericPredictor", name=next(iter(sum_fields.values())), coefficient="1")
-    for name, result in following.items():
-        field = SubElement(output, "OutputField", {"name": names[name], "feature": "transformedValue", **NUMBER})
+    for name, formula in sums.items():
+        SubElement(derived, "DerivedField", {"name": sum_fields[name], **NUMBER}).append(
+            expression(formula, sum_fields)
+        )
+    for name, result in ({name: Result(name) for name in sums} | following).items():
+        field = SubElement(
+            output, "OutputField", {"name": names[name], "feature": "transformedValue", **field_type(result)}
+        )
         field.append(expression(result, sum_fields))
     output.extend(card.reason_outputs() if card else ())
 

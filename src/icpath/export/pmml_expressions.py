@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
+from icpath.export.formulas import output_type
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.tables.columns import Level
 
 NUMBER = {"optype": "continuous", "dataType": "double"}
+TEXT = {"optype": "categorical", "dataType": "string"}
+BOOLEAN = {"optype": "categorical", "dataType": "boolean"}
 _PLAIN_TEXT = re.compile(r"[^&<>\s]+( [^&<>\s]+)*")
 
 
@@ -29,6 +32,8 @@ def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
     match formula:
         case Lookup():
             return _lookup(formula)
+        case Steps(total):
+            return _steps(formula, sum_fields[total.name])
         case Number(name):
             return Element("FieldRef", field=name)
         case Result(name):
@@ -45,6 +50,24 @@ def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
                 parts = [expression(half, sum_fields) for half in halves]
             return apply(function, *parts)
     return constant(formula)
+
+
+def field_type(formula: Formula) -> dict[str, str]:
+    return {str: TEXT, bool: BOOLEAN}.get(output_type(formula), NUMBER)
+
+
+def _steps(steps: Steps, field: str) -> Element:
+    """A value in no bin gives a missing result."""
+    element = Element("Discretize", field=field, dataType=field_type(steps)["dataType"])
+    for low, high, value in zip([None, *steps.cuts], [*steps.cuts, None], steps.values, strict=True):
+        if value is not None:
+            _add_bin(element, value if isinstance(value, str) else repr(value).lower(), low, high, "openClosed")
+    return element
+
+
+def _add_bin(element: Element, value: str, low: float | None, high: float | None, closure: str) -> None:
+    margins = {side: repr(cut) for side, cut in (("leftMargin", low), ("rightMargin", high)) if cut is not None}
+    SubElement(SubElement(element, "DiscretizeBin", binValue=value), "Interval", margins, closure=closure)
 
 
 def _lookup(lookup: Lookup) -> Element:
@@ -81,9 +104,7 @@ def _intervals(lookup: Lookup) -> Element:
     if all(isinstance(value, int | float) for value in values):
         element = Element("Discretize", field=name, dataType="double")
         for low, high, value in intervals:
-            margins = {side: repr(cut) for side, cut in (("leftMargin", low), ("rightMargin", high)) if cut is not None}
-            own = SubElement(element, "DiscretizeBin", binValue=repr(float(value)))  # type: ignore[arg-type]
-            SubElement(own, "Interval", margins, closure="closedOpen" if is_left else "openClosed")
+            _add_bin(element, repr(float(value)), low, high, "closedOpen" if is_left else "openClosed")  # type: ignore[arg-type]
         return element
 
     def between(low: float | None, high: float | None) -> Element:

@@ -7,16 +7,14 @@ from xml.etree.ElementTree import Element, SubElement
 
 from icpath.errors import InputError
 from icpath.explain.reasons import FINEST_POINT
-from icpath.export.formulas import unused_name
-from icpath.export.pmml_expressions import NUMBER, apply, constant, expression
+from icpath.export.formulas import input_columns, unused_name
+from icpath.export.pmml_expressions import NUMBER, TEXT, apply, constant, expression
 from icpath.export.reasons import Ranking, Reason
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Lookup
 from icpath.model.lines import slot_scores
 from icpath.tables.columns import Level
-
-_TEXT = {"optype": "categorical", "dataType": "string"}
 
 
 def codes_of(reason: Reason) -> list[str]:
@@ -70,9 +68,9 @@ class Card:
         """The engine's own ranking, and then the same with no value where there is no reason."""
         if not self._ranking:
             return
-        ranked = [unused_name(f"ranked_code_{at + 1}", self._model.columns) for at in range(self._ranking.count)]
+        ranked = [unused_name(f"ranked_code_{at + 1}", input_columns(self._model)) for at in range(self._ranking.count)]
         for rank, name in enumerate(ranked, 1):
-            yield Element("OutputField", {"name": name, "feature": "reasonCode", "rank": str(rank), **_TEXT})
+            yield Element("OutputField", {"name": name, "feature": "reasonCode", "rank": str(rank), **TEXT})
         for at, own in enumerate(ranked):
             # Past the last reason, some engines repeat it. A true ranking holds no code twice.
             others = [constant(self._no_reason), *(Element("FieldRef", field=name) for name in ranked[:at][-1:])]
@@ -80,8 +78,10 @@ class Card:
             for other in others:
                 value = apply("if", apply("notEqual", Element("FieldRef", field=own), other), value)
             value = apply("if", apply("isNotMissing", Element("FieldRef", field=own)), value)
-            name = unused_name(f"reason_{at + 1}" + "_code" * ("code" in self._ranking.kinds), self._model.columns)
-            field = Element("OutputField", {"name": name, "feature": "transformedValue", **_TEXT})
+            name = unused_name(
+                f"reason_{at + 1}" + "_code" * ("code" in self._ranking.kinds), input_columns(self._model)
+            )
+            field = Element("OutputField", {"name": name, "feature": "transformedValue", **TEXT})
             field.append(value)
             yield field
 
@@ -126,7 +126,7 @@ class Card:
             yield attribute
 
     def _field(self, name: str, value: Element) -> str:
-        name = unused_name(name, {*self._model.columns, *(each.get("name") for each in self._derived)})
+        name = unused_name(name, {*input_columns(self._model), *(each.get("name") for each in self._derived)})
         SubElement(self._derived, "DerivedField", {"name": name, **NUMBER}).append(value)
         return name
 

@@ -1,10 +1,10 @@
 """A model as a Python module that needs only the standard library."""
 
-from icpath.export.formulas import formulas, has_long_levels
+from icpath.export.formulas import formulas, has_long_levels, output_type
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 
 _HEAD = '''"""A rule model, exported by icpath. A row maps column names to values; None, NaN, NaT or NA is missing."""
 
@@ -64,10 +64,10 @@ def to_python(model: AdditiveModel, ranking: Ranking | None = None) -> str:
         lines += _total(formula)
         lines += ["", f"    out[{name!r}] = total"]
     lines += [f"    out[{name!r}] = {_expression(formula, {})}" for name, formula in following.items()]
-    if len(sums) > 1:
+    if len(model.parts) > 1:
         scores = ", ".join(f"{label!r}: out[{name!r}]" for label, name in zip(model.classes, sums, strict=True))
         lines += [f"    out['score'] = {{{scores}}}", "    out['prediction'] = max(out['score'], key=out['score'].get)"]
-    elif model.classes and "scale" not in model.lacks:
+    elif model.classes and not model.thresholds and "scale" not in model.lacks:
         test = "<" if model.pos_label == model.classes[0] else ">"
         lines.append(f"    out['prediction'] = {model.classes[1]!r} if out['score'] {test} 0 else {model.classes[0]!r}")
     lines += ["    out.update(reasons(row))"] * bool(ranking)
@@ -143,6 +143,10 @@ def _expression(formula: Formula, variables: dict[Lookup, str]) -> str:
             return f"{'_moment' if is_date else '_number'}(row[{name!r}])"
         case Result(name):
             return f"out[{name!r}]"
+        case Steps(total, cuts, values):
+            own, unknown = _expression(total, variables), "None" if output_type(formula) is not float else "math.nan"
+            options = ", ".join(unknown if each is None else repr(each) for each in values)
+            return f"([{options}][sum({own} > cut for cut in {cuts!r})] if {own} == {own} else {unknown})"
         case Apply(function, operands):
             parts = [_expression(operand, variables) for operand in operands]
             spelling = {"exp": "math.exp({})", "ln": "_log({})", "clip": "min(max({}, {}), {})"}.get(function)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from icpath.errors import InputError, check_choice, listed
+from icpath.export.baselines import STRATUM_NUMBER
 from icpath.export.dialects import DIALECTS, Dialect, dialect_for
-from icpath.export.formulas import LARGEST_EXPONENT, formulas, has_long_levels
+from icpath.export.formulas import LARGEST_EXPONENT, formulas, has_long_levels, input_columns
 from icpath.export.reasons import Ranking, Reason
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.tables.columns import Level
 
 _LONGEST_SUM = 100  # engines limit the depth of an expression, and a chain of sums is as deep as it is long
@@ -22,16 +23,20 @@ def to_sql(
     writer, (sums, following) = _Writer(model, spelling), formulas(model)
     ranker = ranking and _Ranker(ranking, writer, spelling)
     outputs = [*sums, *following, *(ranking.outputs if ranking else ())]
-    for names in (dict.fromkeys(model.columns), outputs):
+    for names in (input_columns(model), outputs):
         if len(set(map(spelling.as_stored, names))) < len(names):
             raise InputError(f"{dialect} cannot tell all of these names apart: {listed(names)}.")
-    clashing = [name for name in (model.columns if keep is None else keep) if name.lower() in map(str.lower, outputs)]
+    clashing = [
+        name for name in (input_columns(model) if keep is None else keep) if name.lower() in map(str.lower, outputs)
+    ]
     if keep is not None and clashing:
         raise InputError(f"The column {clashing[0]!r} cannot be kept, because an output has that name.")
     selects_all = keep is None and not clashing
     carried = [spelling.all_columns(outputs)] if selects_all else [writer.column(name) for name in keep or ()]
     source = f"FROM {spelling.table(table)} AS t"
-    totals = [writer.named(writer.total(each, whole=name == "points"), name) for name, each in sums.items()]
+    totals = [
+        writer.named(writer.total(each, whole=name in ("points", STRATUM_NUMBER)), name) for name, each in sums.items()
+    ]
     results = [writer.named(writer.formula(each), name) for name, each in following.items()]
     reasons = [writer.named(each, name) for name, each in ranker.outputs.items()] if ranker else []
 
@@ -116,11 +121,21 @@ class _Writer:
         whens = "".join(f"\n        WHEN {test} THEN {self.formula(each)}" for test, each in branches)
         return f"CASE{whens}\n        ELSE {self.formula(lookup.otherwise)}\n      END"
 
+    def steps(self, steps: Steps) -> str:
+        total, unknown = self.formula(steps.of), f"CAST(NULL AS {self._dialect.double})"
+        tests = [*(f"<= {self.number(cut)}" for cut in steps.cuts), f"> {self.number(steps.cuts[-1])}"]
+        values = (unknown if each is None else self.level(each) for each in steps.values)
+        return (
+            f"CASE{''.join(f' WHEN {total} {test} THEN {each}' for test, each in zip(tests, values, strict=True))} END"
+        )
+
     def formula(self, formula: Formula) -> str:
         dialect = self._dialect
         match formula:
             case Lookup():
                 return self.lookup(formula)
+            case Steps():
+                return self.steps(formula)
             case Number(name, is_date) if name in self._features:
                 return self.as_float(name, self.column(name), is_date=is_date)
             case Number(name):  # an offset, which no lookup has checked; NaN would count as the greatest number

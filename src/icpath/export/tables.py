@@ -1,12 +1,22 @@
 """The table as CSV and as Markdown."""
 
 import re
+from typing import Any
 
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import number_text
+from icpath.model.conditions import level_text, number_text
 from icpath.model.lines import slot_bounds
-from icpath.model.table import lines_of, notes, records, risk_cells, sections
+from icpath.model.risks import scale_records
+from icpath.model.survival import MOST_HORIZONS
+from icpath.model.table import lines_of, notes, percent_text, records, risk_cells, sections
+from icpath.tables.columns import plain_level
 from icpath.tables.output import inert
+
+SCALE_HEADINGS = {"low": "95% from", "high": "95% to", "cumulative_hazard": "cumulative hazard"}
+BASELINE_GUIDE = (
+    "The baseline is that of a relative hazard of 1. "
+    "A row's risk is 1 - exp(-h), where h is the cumulative hazard times the row's relative hazard."
+)
 
 
 def to_csv(model: AdditiveModel) -> str:
@@ -20,7 +30,10 @@ def to_csv(model: AdditiveModel) -> str:
             )
         is_date = feature is not None and feature.kind == "date"
         row |= {name: number_text(at, True) if is_date and at is not None else at for name, at in numbers.items()}
-    return "".join(",".join(map(_cell, row)) + "\n" for row in [list(rows[0]), *(list(row.values()) for row in rows)])
+    kind = "total" if model.points else "baseline" if model.baselines else "threshold"
+    rows += [{"line": kind} | each for each in scale_records(model)]
+    names = list({**rows[0], **rows[-1]})
+    return "".join(",".join(map(_cell, row)) + "\n" for row in [names, *(map(row.get, names) for row in rows)])
 
 
 def _cell(value: object) -> str:
@@ -39,13 +52,35 @@ def _table(rows: list[tuple[str, ...]]) -> str:
     return "\n".join([lines[0], "| --- |" + " ---: |" * (len(rows[0]) - 1), *lines[1:]])
 
 
+def _scale_cells(scale: list[dict[str, Any]]) -> list[tuple[str, ...]]:
+    def text(name: str, value: Any) -> str:
+        if value is None:
+            return "unknown"
+        if name in ("risk", "low", "high"):
+            return percent_text(value)
+        return (
+            f"{value:.5g}"
+            if name == "cumulative_hazard"
+            else value
+            if name == "group"
+            else level_text(plain_level(value))
+        )
+
+    headings = tuple(SCALE_HEADINGS.get(name, name) for name in scale[0])
+    return [headings, *(tuple(map(text, each, each.values())) for each in scale)]
+
+
 def to_markdown(model: AdditiveModel) -> str:
-    blocks = []
+    blocks, scale = [], scale_records(model)
     for section in sections(model):
         blocks += [
             _escaped(section.title),
             _table([("line", *section.headings[1:]), *(cells for _, cells in section.rows)]),
         ]
-    if totals := risk_cells(model):
+    if model.baselines and not model.points:
+        blocks += [_escaped(BASELINE_GUIDE), _table(_scale_cells(scale))]
+    elif model.points and sum(each["total"] == scale[0]["total"] for each in scale) > MOST_HORIZONS:
+        blocks.append(_table(_scale_cells(scale)))
+    elif totals := risk_cells(model):
         blocks.append(_table(totals))
     return "\n\n".join([*blocks, *map(_escaped, notes(model))]) + "\n"

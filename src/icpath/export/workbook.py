@@ -9,6 +9,7 @@ from typing import Any
 from icpath.errors import InputError, import_extra
 from icpath.export.calculator import Calculator
 from icpath.export.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Content, Sheet
+from icpath.export.tables import BASELINE_GUIDE, SCALE_HEADINGS
 from icpath.export.workbook_table import (
     EDIT_REASON,
     HEADER_ROW,
@@ -21,15 +22,24 @@ from icpath.export.workbook_table import (
     value_heading,
 )
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import name_text
-from icpath.model.risks import risks
-from icpath.model.table import kind_text, meaning, notes, share_of
+from icpath.model.conditions import level_text, name_text
+from icpath.model.risks import baseline_records, risk_records
+from icpath.model.table import kind_text, meaning, notes, rate_of, share_of
 from icpath.storage import files
 
 MOST_LINES, MOST_LEVELS = 10_000, 100_000
 _CHUNK = 30_000  # characters of the saved model in one cell
 _WIDTHS = {"class": 12, "code": 9, EDIT_REASON: 18, UPPER_END: 14}
 _TEXTS = ("class", "feature", "line", "label", "code", EDIT_REASON)
+_RISK_COLUMNS = {
+    "total": (10.0, "0"),
+    "horizon": (12.0, "General"),
+    "cumulative_hazard": (20.0, "0.00000"),
+    "threshold": (12.0, "0.0000"),
+    **dict.fromkeys(("group", "stratum", "class"), (20.0, "@")),
+    **dict.fromkeys(("risk", "low", "high"), (12.0, "0.00%")),
+}
+_THRESHOLDS = "The log-odds of a class or a later one are the score less its threshold."
 _EDITING = (
     "The table may be edited: its values, cuts, levels, labels and codes. The calculator follows a new value at once, "
     "and a new line after icpath import and another export. The other sheets describe the model as it was exported."
@@ -44,7 +54,7 @@ def to_workbook(model: AdditiveModel) -> bytes:
     name = f"Model {document['checksum'][:12]}"
     book = import_extra("xlsxwriter", "excel").Workbook(stream, {"in_memory": True})
     table = Sheet(book, TABLE_SHEET, name)
-    if model.points and model.points.kind == "bedside":
+    if model.target.loss.has_baseline or (model.points and model.points.kind == "bedside"):
         _write_risks(Sheet(book, "Risk", name), model)
     _write_notes(Sheet(book, "Notes", name), model, document["checksum"])
     _write_changes(Sheet(book, "Changes", name), model)
@@ -71,14 +81,16 @@ def _write_table(sheet: Sheet, model: AdditiveModel, lines: Sequence[ShownLine])
         sheet.put(HEADER_ROW, column, title, **HEADING, **sides[title])
     previous = None
     for shown in lines:
-        tally, rate = shown.line.tally, titles[titles.index("rows") + 1]
+        rate = titles[titles.index("rows") + 1]
         cells: dict[str, Content] = {**shown.texts, **shown.words, heading: shown.value, UPPER_END: shown.end}
-        cells |= {"rows": share_of(model, shown.line), rate: tally.rate(shown.part.index)}
+        cells |= {"rows": share_of(model, shown.line), rate: rate_of(model, shown.part, shown.line)}
         value = "0" if model.points else _number_format(shown.value, is_exact=shown.line.is_per_unit)
         formats = dict.fromkeys(_TEXTS, "@") | {heading: value, UPPER_END: _number_format(shown.end)}
         for title in ("rows", rate):
             formats[title] = (
-                _share_format(cells[title]) if title == "rows" or model.classes else _number_format(cells[rate])
+                _share_format(cells[title])
+                if title == "rows" or (model.classes and not model.thresholds)
+                else _number_format(cells[rate])
             )
         group = (shown.part.index, shown.line.features)
         rule: dict[str, Any] = {"top": 1, "top_color": "#C4CAD3"} if previous not in (None, group) else {}
@@ -122,9 +134,23 @@ def _write_rows(
 
 
 def _write_risks(sheet: Sheet, model: AdditiveModel) -> None:
-    columns = {"total": (10.0, "0")} | dict.fromkeys(("risk", "95% from", "95% to"), (12.0, "0.00%"))
-    known = 4 if model.points and model.points.uncertainty else 2
-    _write_rows(sheet, "From total to risk", dict(list(columns.items())[:known]), [each[:4] for each in risks(model)])
+    found = risk_records(model) if model.points else baseline_records(model)
+    has_intervals = model.points and model.points.uncertainty
+    names = [name for name in found[0] if has_intervals or name not in ("low", "high")]
+    columns = {SCALE_HEADINGS.get(name, name): _RISK_COLUMNS[name] for name in names}
+
+    def content(name: str, value: Any) -> Content:
+        if name in ("stratum", "class") and not isinstance(value, str):
+            return level_text(value)
+        return "unknown" if value is None and name == "risk" else value
+
+    title = "From total to risk" if model.points else "Baseline" if model.baselines else "Thresholds"
+    _write_rows(sheet, title, columns, [[content(name, each[name]) for name in names] for each in found])
+    if model.thresholds:
+        guide = "The risk is that of the class or a later one." if model.points else _THRESHOLDS
+        sheet.paragraph(1, len(columns), guide, sum(width for width, _ in columns.values()))
+    elif not model.points:
+        sheet.paragraph(1, len(columns), BASELINE_GUIDE, sum(width for width, _ in columns.values()))
 
 
 def _write_changes(sheet: Sheet, model: AdditiveModel) -> None:

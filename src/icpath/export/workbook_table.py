@@ -7,11 +7,12 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.lines import Line
 from icpath.model.scores import Score
-from icpath.model.table import lines_of, points_of
+from icpath.model.table import lines_of, points_of, rate_heading
 
 TABLE_SHEET, MODEL_SHEET = "Table", "icpath model"
 HEADER_ROW = 4  # counted from 0, as the writer does
 UPPER_END, EDIT_REASON = "at upper end", "reason for edit"
+MULTIPLYING = ("multiplier", "hazard ratio")  # the headings of values whose logarithms are the scores
 ROUNDING = 1e-14  # the share by which a value may move when a spreadsheet saves it
 _LARGEST_EXPONENT = 700
 
@@ -45,18 +46,20 @@ def value_heading(model: AdditiveModel) -> str:
     if model.points:
         return "points"
     scores = (line.score + rise for part in model.parts for line in lines_of(model, part) for rise in (0, line.rise))
-    return "multiplier" if model.target.link.multiplies and max(map(abs, scores)) < _LARGEST_EXPONENT else "score"
+    if not model.target.link.multiplies or max(map(abs, scores)) >= _LARGEST_EXPONENT:
+        return "score"
+    return "hazard ratio" if model.baselines else "multiplier"
 
 
 def headings(model: AdditiveModel) -> list[str]:
     has_slopes = any(line.rise for part in model.parts for line in part.lines)
     values = [value_heading(model), *[UPPER_END] * has_slopes]
-    counts = ["rows", "event rate" if model.classes else "rate" if model.offsets and "multiplier" in values else "mean"]
+    counts = ["rows", rate_heading(model)]
     return [*["class"] * (len(model.parts) > 1), "feature", "line", *values, *counts, "label", "code", EDIT_REASON]
 
 
 def shown_lines(model: AdditiveModel) -> list[ShownLine]:
-    shown, found = math.exp if value_heading(model) == "multiplier" else float, list[ShownLine]()
+    shown, found = math.exp if value_heading(model) in MULTIPLYING else float, list[ShownLine]()
     for part in model.parts:
         for line in lines_of(model, part):
             value = points_of(model, line) if model.points else shown(line.score)

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from icpath.export.formulas import input_features
 from icpath.export.sheets import HEADING, Calculated, Content, Sheet
-from icpath.export.workbook_table import ROUNDING, UPPER_END, ShownLine, headings, value_heading
+from icpath.export.workbook_table import MULTIPLYING, ROUNDING, UPPER_END, ShownLine, headings, value_heading
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.features import Feature
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.model.lines import slot_bounds, slots_text
 from icpath.model.scores import Score
 
 _DAY_OF_1970 = 25569
 _FIRST_TRUE_DAY = 61  # 1 March 1900. Spreadsheets disagree on the days before it.
+_UNKNOWN = Calculated("NA()")
 _DIGITS = 15  # that can be typed into a cell
 
 
@@ -45,7 +47,7 @@ class Reading:
 class Workings:
     """Each step is a row: what it is, its result, and any list that it reads.
 
-    `typed` holds a reference to the calculator's cell for each column of the model.
+    `typed` holds a reference to the calculator's cell for each of the model's input columns.
     """
 
     def __init__(
@@ -58,7 +60,7 @@ class Workings:
         sheet.widths(44, 14)
         sheet.page.protect()
         self.has_same_lines, self.has_same_values = self._checks()
-        self.readings = {feature.name: self._read(feature, typed[feature.name]) for feature in model.features}
+        self.readings = {feature.name: self._read(feature, typed[feature.name]) for feature in input_features(model)}
         for offset in model.offsets:
             cell = typed[offset.column]
             is_wrong = f"IF(ISNUMBER({cell}),{f'{cell}<0' if offset.is_exposure else 'FALSE'},TRUE)"
@@ -152,7 +154,7 @@ class Workings:
     def amount(self, shown: ShownLine, heading: str | None = None) -> str:
         """A cell of the table, as something to add."""
         cell = self.cell(shown, heading or self._heading)
-        if self._heading != "multiplier":
+        if self._heading not in MULTIPLYING:
             return cell
         if shown.line.is_per_unit:  # a cell keeps too few digits of a number so near to 1
             return f"IF({_is_still(cell, shown.value)},{_literal(shown.line.score)},LN({cell}))"
@@ -181,6 +183,13 @@ class Workings:
             case Lookup(feature, by_slot):
                 own = [each if isinstance(each, int | float) else Calculated(self.spelled(each)) for each in by_slot]
                 return self._chosen(feature, "factor", own)
+            case Steps(total, cuts, values):
+                options = [
+                    _UNKNOWN if each is None else str(each).upper() if isinstance(each, bool) else each
+                    for each in values
+                ]
+                place = f"1+SUMPRODUCT(({self.listed('steps', cuts)}<{self.spelled(total)})*1)"
+                return self.step("for this case", f"INDEX({self.listed('their values', options)},1,{place})")
             case Number(name):
                 return self.readings[name].number
             case Result(name):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from icpath.errors import InputError, listed
-from icpath.export.workbook_table import EDIT_REASON, UPPER_END
+from icpath.export.workbook_table import EDIT_REASON, MULTIPLYING, UPPER_END
 from icpath.tables.options import folded
 from icpath.tables.output import inert
 
@@ -19,7 +19,7 @@ _HEADINGS = {
     "levels": ("levels", "level", "category"),
     "lower": ("lower", "from", "min", "low", "lower bound"),
     "upper": ("upper", "to", "max", "high", "upper bound"),
-    "value": ("points", "point", "pts", "scorecard points", "score points", "partial score", "score", "multiplier"),
+    "value": ("points", "point", "pts", "scorecard points", "score points", "partial score", "score", *MULTIPLYING),
     "end": (UPPER_END,),
     "class": ("class",),
     "label": ("label",),
@@ -29,6 +29,7 @@ _HEADINGS = {
     "takes_unseen": ("takes unseen",),
 }
 _BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
+_SCALE_LINES = ("baseline", "threshold", "total")  # under the lines of a CSV export
 _NOTHING = ("", "-", "na", "n/a", "nan", "all")
 
 
@@ -116,6 +117,11 @@ def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int], header: list[s
         if is_comment or list(map(_heading, cells)) == header:
             continue
         label, line = row.text("class") or label, folded(row.line.text)
+        if "takes_unseen" in roles and not (name or own["value"].text) and line in _SCALE_LINES:
+            raise row.line.error(
+                "belongs to a model with a baseline, thresholds or risk groups, which a plain table cannot hold. "
+                "Import the model's own workbook."
+            )
         if (folded(name) in _BASES and line in _NOTHING + _BASES) or (not name and line in _BASES):
             if not name and feature and line in _BASES[:2] and "reason" not in roles:
                 raise row.line.error(f"may be the base or a level of {feature!r}. Write which in the feature's column.")

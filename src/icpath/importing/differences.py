@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from icpath.errors import ConstraintError, unknown
-from icpath.export.workbook_table import ROUNDING, ShownLine, shown_lines, value_heading
+from icpath.export.workbook_table import MULTIPLYING, ROUNDING, ShownLine, shown_lines, value_heading
 from icpath.importing.amounts import value_in
 from icpath.importing.cells import Cell, Row
 from icpath.importing.sources import PointsTable
@@ -95,8 +95,8 @@ def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None, decimal: str
         if shown and was is not None and math.isclose(value, was, rel_tol=ROUNDING):
             found.append(value if model.points else shown.line.score + rise * shown.line.rise)
             continue
-        if (multiplies := value_heading(model) == "multiplier") and value <= 0:
-            raise cell.error("must be a multiplier above 0.")
+        if (multiplies := value_heading(model) in MULTIPLYING) and value <= 0:
+            raise cell.error(f"must be a {value_heading(model)} above 0.")
         if model.presentation.layout == "non-negative" and row.feature and value < int(multiplies):
             raise cell.error("breaks the layout 'non-negative'.", ConstraintError)
         found.append(math.log(value) if multiplies else value)

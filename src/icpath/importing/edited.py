@@ -65,6 +65,8 @@ def edited_model(
         reasons = "; ".join(dict.fromkeys(filter(None, (each.row.text("reason") for each in block.entries))))
         model = replace(model, changes=(*model.changes, Change(text, reasons or reason, *losses)))
     _check_the_last(checks, sample)
+    if model.target.loss.has_baseline and (model.terms, model.intercepts) != (saved.terms, saved.intercepts):
+        model = _with_baseline_noted(model)
     if sample and (model is not saved or "rows" in model.lacks):
         return counted_on(model, sample)
     if "rows" in model.lacks - saved.lacks:
@@ -84,6 +86,14 @@ def _check_the_last(checks: Sequence[tuple[AdditiveModel, Cell]], sample: Sample
                 blamed = error
     if blamed:
         raise blamed
+
+
+def _with_baseline_noted(model: AdditiveModel) -> AdditiveModel:
+    """The baseline stays, as an intercept does, so that the model gives what the workbook's calculator showed."""
+    what = "baseline hazard was" if model.baselines else "thresholds were"
+    text = f"The {what} fitted before these edits, and kept."
+    warn(f"{text} Recalibrate on the training rows, so that the risks suit the edited lines.")
+    return replace(model, changes=(*model.changes, Change(text)))
 
 
 def _applied(
@@ -135,7 +145,7 @@ def _with_new_feature(
     model: AdditiveModel, block: Block, lines: Sequence[Entry], given: Conventions, sample: Sample | None
 ) -> tuple[AdditiveModel, list[str]]:
     data = as_table(sample.X) if sample else None
-    if block.name in (*model.columns, model.target.name) or (
+    if block.name in (*model.columns, *model.target.columns) or (
         data is not None and block.name not in data and " & " not in block.name
     ):
         raise lines[0].row.cells["feature"].error("must name a column of the rows, other than the target or an offset.")

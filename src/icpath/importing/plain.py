@@ -11,6 +11,7 @@ import numpy as np
 from icpath.design.targets import target_column
 from icpath.editing.points import short_unit
 from icpath.errors import InputError, counted, listed, unknown
+from icpath.export.workbook_table import MULTIPLYING
 from icpath.importing.amounts import value_in
 from icpath.importing.cells import Row
 from icpath.importing.counting import Sample, counted_on
@@ -94,7 +95,7 @@ def plain_model(
 
 
 def _values(table: PointsTable, decimal: str | None) -> dict[Row, float]:
-    if folded(table.headings["value"].text) == "multiplier":
+    if folded(table.headings["value"].text) in MULTIPLYING:
         raise table.headings["value"].error("heads multipliers, which can be read only from the model's own workbook.")
     marks = {row: "." if table.is_workbook and "," not in row.text("value") else decimal for row in table.rows}
     values = {row: value_in(row.cells["value"], mark) for row, mark in marks.items()}

@@ -94,7 +94,19 @@ class Apply(_Arithmetic):
     operands: tuple["Formula", ...]
 
 
-Formula = float | int | Lookup | Number | Result | Apply
+@dataclass(frozen=True)
+class Steps(_Arithmetic):
+    """In an export, the value that goes with the first of the rising `cuts` that a sum is at most, or else the last.
+
+    There is at least one cut. The result is missing where the value is None, or the sum is missing.
+    """
+
+    of: Result
+    cuts: tuple[float, ...]
+    values: tuple[Level | None, ...]
+
+
+Formula = float | int | Lookup | Number | Result | Apply | Steps
 _FUNCTIONS: dict[str, Any] = {
     "+": np.add,
     "*": np.multiply,

@@ -91,6 +91,13 @@ def baseline_records(model: AdditiveModel) -> list[dict[str, Any]]:
     return found
 
 
+def scale_records(model: AdditiveModel) -> list[dict[str, Any]]:
+    """What leads from a total to a risk, a class or a group. Most models need none beside their lines."""
+    if model.points and (model.target.loss.has_baseline or has_groups(model)):
+        return risk_records(model)
+    return baseline_records(model)
+
+
 def has_groups(model: AdditiveModel) -> bool:
     return bool(model.points and model.points.groups)
 

@@ -50,6 +50,13 @@ def rate_of(model: AdditiveModel, part: Score, line: Line) -> float | None:
     return rate + 1 if rate is not None and model.target.is_ordered else rate
 
 
+def rate_heading(model: AdditiveModel) -> str:
+    if model.target.is_ordered:
+        return "mean rank"
+    is_per_unit = model.offsets and model.target.link.multiplies
+    return "event rate" if model.classes or model.baselines else "rate" if is_per_unit else "mean"
+
+
 def records(model: AdditiveModel) -> list[dict[str, Any]]:
     rows = []
     for part in model.parts:
@@ -112,6 +119,8 @@ def as_frame(model: AdditiveModel) -> "pl.DataFrame":
 def kind_text(model: AdditiveModel) -> str:
     if model.points:
         return "Scorecard for" if model.points.kind == "scorecard" else "Bedside score for"
+    if model.baselines:
+        return "Survival model of"
     return "Linear model of" if model.is_linear else "Tariff for" if model.target.link.multiplies else "Rule model of"
 
 
@@ -268,6 +277,8 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
                 f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against, "
                 f"and each {abs(points.pdo):g} more {'double' if points.pdo > 0 else 'halve'} them."
             )
+        if max(len(model.baselines) * len(horizons_of(model)), len(model.thresholds)) > MOST_HORIZONS:
+            found.append(f"A printed table of risks stops at {MOST_HORIZONS} columns. risk_table and exports have all.")
         if points.uncertainty:
             found.append("The intervals take the points as given, and do not allow for their choice from these rows.")
         if points.loss_after:  # imported points were never rounded
@@ -361,12 +372,8 @@ def sections(model: AdditiveModel) -> list[Section]:
             words = (name_text(each) if each else "" for each in _wording(part, line).values())
             rows.append((line, (text + " *" * line.takes_unseen, value, share, rate, *words)))
         value_name = "points" if model.points else "multiplier" if model.target.link.multiplies else "score"
-        per_unit = model.offsets and model.target.link.multiplies
-        rate_name = "event rate" if model.classes else "rate" if per_unit else "mean"
-        if model.baselines:
-            value_name, rate_name = "points" if model.points else "hazard ratio", "event rate"
-        rate_name = "mean rank" if model.target.is_ordered else rate_name
-        headings = ("", value_name, "rows", rate_name, *model.presentation.kinds_of_wording)
+        value_name = "hazard ratio" if model.baselines and not model.points else value_name
+        headings = ("", value_name, "rows", rate_heading(model), *model.presentation.kinds_of_wording)
         found.append(Section(meaning(model, part), headings, rows))
     return found
 
