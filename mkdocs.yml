@@ -36,6 +36,7 @@ nav:
       - Explain and review: how-to/explain.md
       - Review a tariff: how-to/tariff-review.md
       - Validate a clinical score: how-to/clinical.md
+      - Predict the time to an event: how-to/survival.md
       - Monitor and recalibrate: how-to/monitor.md
       - Export: how-to/export.md
       - Import a table of points: how-to/import.md

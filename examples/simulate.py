@@ -91,6 +91,27 @@ def patients(rng, rows=1200):
     )
 
 
+def heart(rng, rows=900):
+    """Patients with heart failure: their symptoms at the first visit, and the months to death or the last contact."""
+    age, ejection = rng.triangular(40, 72, 92, rows).astype(int), rng.normal(38, 10, rows).clip(12, 65).astype(int)
+    creatinine, diabetes = rng.lognormal(0.15, 0.35, rows).round(1), rng.random(rows) < 0.3
+    risk = 0.04 * (age - 70) + 0.9 * (ejection < 30) + 0.8 * (creatinine > 1.5) + 0.5 * diabetes
+    grade = np.digitize(1.3 * risk + rng.logistic(size=rows), [-0.5, 1, 2.5])
+    death, contact = rng.exponential(110 * np.exp(-risk - 0.6 * (grade == 3))), rng.uniform(12, 84, rows)
+    return pl.DataFrame(
+        {
+            "hospital": rng.choice(["A", "B", "C"], rows),
+            "age": age,
+            "ejection": ejection,
+            "creatinine": creatinine,
+            "diabetes": np.where(diabetes, "yes", "no"),
+            "symptoms": np.array(["none", "mild", "marked", "severe"])[grade],
+            "time": np.ceil(np.minimum(death, contact)).astype(int),
+            "event": np.where(death < contact, "dead", "alive"),
+        }
+    )
+
+
 if __name__ == "__main__":
-    for table in (loans, policies, motor, patients):
+    for table in (loans, policies, motor, patients, heart):
         table(np.random.default_rng(1)).write_csv(Path(__file__).with_name(f"{table.__name__}.csv"))
