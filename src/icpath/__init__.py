@@ -34,7 +34,15 @@ _HOMES = {
     "review.monitoring": ["Monitoring", "monitor"],
     "review.validation": ["Validation", "validate"],
     "report.page": ["write_report"],
-    "report.plots": ["plot_calibration", "plot_descent", "plot_feature", "plot_roc", "plot_sizes", "plot_waterfall"],
+    "report.plots": [
+        "plot_calibration",
+        "plot_descent",
+        "plot_feature",
+        "plot_roc",
+        "plot_sizes",
+        "plot_survival",
+        "plot_waterfall",
+    ],
     "solver.constraints": ["Constraint"],
     "solver.declared": ["Bounds", "LinearConstraint", "OrderByStrength", "Ordering", "Signs"],
     "solver.limits": ["MaxColumns", "MaxGroups", "MaxL1", "MaxL2"],
@@ -78,6 +86,7 @@ if typing.TYPE_CHECKING:
         plot_feature as plot_feature,
         plot_roc as plot_roc,
         plot_sizes as plot_sizes,
+        plot_survival as plot_survival,
         plot_waterfall as plot_waterfall,
     )
     from icpath.review.auditing import Audit as Audit, audit as audit

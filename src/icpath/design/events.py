@@ -34,10 +34,10 @@ def follow_up_of(table: Table, y: Any, entry: str | None, strata: str | None, fi
     if isinstance(y, FollowUp):
         return y
     further = (None if name is None else table[name] for name in (entry, strata))
-    return FollowUp.checked(*_time_and_event(table, y), next(further), next(further), first_row)
+    return FollowUp.checked(*time_and_event(table, y), next(further), next(further), first_row)
 
 
-def _time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
+def time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
     if names := named_columns(y):
         if names[0] == names[1]:
             raise InputError(f"The time and the event must be two columns, not both {names[0]!r}.")

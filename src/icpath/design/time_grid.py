@@ -231,9 +231,25 @@ def concordance(stays: Array, scores: Floats, weight: Floats, event_weight: Floa
 
     Rows are compared within their stratum. It is NaN if there is no such pair.
     """
-    ranks = np.unique(scores, return_inverse=True)[1].astype(np.int64)
-    orders = (np.argsort(-keys.astype(np.int64)) for keys in (stays[:, 0] ^ 1, stays[:, 1]))
-    pairs, agreeing = _kernels.concordant_pairs(
-        stays, weight, weight if event_weight is None else event_weight, ranks, next(orders), next(orders)
-    )
-    return agreeing / pairs if pairs > 1e-9 * weight.max(initial=0) ** 2 else np.nan
+    return Pairs.of(stays).concordance(np.unique(scores, return_inverse=True)[1], weight, event_weight)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Stays, sorted once for the `concordance` of many scores or weights."""
+
+    stays: Array
+    by_exit: Array
+    by_entry: Array
+
+    @classmethod
+    def of(cls, stays: Array) -> "Pairs":
+        return cls(stays, *(np.argsort(-keys.astype(np.int64)) for keys in (stays[:, 0] ^ 1, stays[:, 1])))
+
+    def concordance(self, ranks: Array, weight: Floats, event_weight: Floats | None = None) -> float:
+        """`ranks` are the scores' places among the distinct ones."""
+        firsts = weight if event_weight is None else event_weight
+        pairs, agreeing = _kernels.concordant_pairs(
+            self.stays, weight, firsts, ranks.astype(np.int64, copy=False), self.by_exit, self.by_entry
+        )
+        return agreeing / pairs if pairs > 1e-9 * weight.max(initial=0) ** 2 else np.nan

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from icpath.model.conditions import name_text
 from icpath.report import charts, plots
 from icpath.report.canvas import embedded
+from icpath.report.curves import curves_height, draw_curves
 from icpath.review.auditing import Audit
 from icpath.review.comparing import Comparison
 from icpath.review.effects import effect_name
@@ -47,6 +49,10 @@ def quality(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     if "bands" in sections:
         figure = embedded("Outcomes against predictions", partial(plots.draw_calibration, outcomes))
         yield Block(sections["bands"], [figure])
+    if found.curves is not None:
+        height = curves_height(found.curves["group"].n_unique())
+        figure = embedded("Kaplan-Meier curves, with 95% intervals", partial(draw_curves, outcomes), height)
+        yield Block(sections["curves"], [figure])
 
 
 def decisions(found: Audit, outcomes: Outcomes, cutoff: float | None) -> Iterator[Block]:
@@ -67,10 +73,11 @@ def decisions(found: Audit, outcomes: Outcomes, cutoff: float | None) -> Iterato
 def effects(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     if (table := found.effects) is None:
         return
-    is_ratio = outcomes.has_ratio and not outcomes.model.points
+    is_ratio = bool(outcomes.as_effect(np.zeros(1))[0]) and not outcomes.model.points
     draw = partial(charts.forest, table, effect_name(outcomes), is_ratio)
     suits = table.height <= _MOST_DRAWN and len(outcomes.model.parts) == 1
     yield Block(sections_of(found)["effects"], [embedded("With 95% intervals", draw, _tall(table))] if suits else [])
+    yield from _blocks(found, "proportions")
 
 
 def subgroups(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
@@ -84,7 +91,7 @@ def subgroups(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
 
 def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Block]:
     sections = sections_of(found)
-    yield from _blocks(found, "unit")
+    yield from _blocks(found, "unit", "unchecked")
     if found.lorenz is not None and outcomes.events()[0]:
         draw = partial(charts.lorenz, found.lorenz, "the first's prices", name_text(outcomes.model.target.name))
         yield Block(sections["quality"], [embedded("Ordered Lorenz curve", draw)])
@@ -102,7 +109,8 @@ def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Block]:
 
 
 def _rates(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:
-    return embedded("Observed and predicted", partial(charts.against_predicted, table, key, outcomes.is_share), 2.6)
+    draw = partial(charts.against_predicted, table, key, outcomes.is_share, outcomes.mean_name(outcomes.model))
+    return embedded("Observed and predicted", draw, 2.6)
 
 
 def validation(found: Validation, outcomes: Outcomes) -> Iterator[Block]:
@@ -112,7 +120,7 @@ def validation(found: Validation, outcomes: Outcomes) -> Iterator[Block]:
         if table is not None:
             yield Block(sections[key], [_rates(table, key, outcomes)])
     yield from _blocks(found, "features", "effects", "cuts")
-    if found.predictions is not None:
+    if found.predictions is not None and "predictions" in sections:
         is_share = outcomes.is_share and outcomes.loss.predicts_outcomes
         draw = partial(charts.prediction_spread, found.predictions, is_share)
         yield Block(sections["predictions"], [embedded("Predictions across the resamples", draw)])

@@ -57,14 +57,14 @@ def decision_curve(cutoffs: pl.DataFrame, axes: Any) -> None:
     as_percent(axes.xaxis)
 
 
-def against_predicted(table: pl.DataFrame, key: str, is_share: bool, axes: Any) -> None:
+def against_predicted(table: pl.DataFrame, key: str, is_share: bool, name: str, axes: Any) -> None:
     """By grade, period or site."""
     places = np.arange(table.height)
     _whiskers(axes, places, table, ("observed", "low", "high"), "observed")
     if table["predicted"].null_count() < table.height:
         axes.plot(places, *_numbers(table, "predicted"), "_", color=UP, markersize=13, mew=2, label="predicted")
     _label_places(axes, list(map(str, table[key])))
-    axes.set(xlabel=key, ylabel="event rate" if is_share else "mean")
+    axes.set(xlabel=key, ylabel=name or ("event rate" if is_share else "mean"))
     axes.margins(x=0.08)
     axes.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
     if is_share:
@@ -129,6 +129,7 @@ def stability_index(periods: pl.DataFrame, axes: Any) -> None:
 
 def prediction_spread(table: pl.DataFrame, is_share: bool, axes: Any) -> None:
     """Rows with about the same prediction are averaged, so that the picture stays small."""
+    table = table.drop_nulls()
     ranked = table.sort("prediction").with_row_index("rank")
     means = ranked.group_by(pl.col("rank").cast(pl.Int64) * 25 // table.height, maintain_order=True).mean()
     own, low, high = _numbers(means, "prediction", "low", "high")

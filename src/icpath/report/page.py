@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import resources
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, import_extra
 from icpath.model.conditions import name_text
+from icpath.model.presenting import with_horizons
 from icpath.model.risks import check_cutoff
 from icpath.model.table import cost_text, kind_text, notes, risk_cells, sections
 from icpath.report import chapters
@@ -50,6 +51,7 @@ def write_report(
     every: str | None = None,
     against: RuleModel | str | None = None,
     validation: Validation | None = None,
+    horizons: Iterable[float] | float | None = None,
 ) -> None:
     """Write one self-contained HTML page on a model and on how it does on labelled rows, with the verdicts first.
 
@@ -59,7 +61,7 @@ def write_report(
     X, y, sample_weight
         As for `fit`, and best held out. The default for `y` is the column named like the model's target.
     path : path
-    by, constraints, cutoff : optional
+    by, constraints, cutoff, horizons : optional
         As for `audit`.
     title : str, optional
     time, every : optional
@@ -70,7 +72,7 @@ def write_report(
         What `validate` found for this model on its training rows.
     """
     jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
-    data = labelled_rows(unwrap(model), X, y, sample_weight)
+    data = labelled_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
     _check_validation(validation, model)
     check_cutoff(data.model, cutoff)
     outcomes = outcomes_of(data)  # which warns of unseen values, once
@@ -82,7 +84,9 @@ def write_report(
         if time is not None or every is not None or not are_training_rows(data):
             watched = monitor_rows(data.model, X, y, sample_weight, time, every, is_audited=True)
         compared = (
-            None if against is None else compare(against, model, table, target, sample_weight=weight, cutoff=cutoff)
+            None
+            if against is None
+            else compare(against, RuleModel(data.model), table, target, sample_weight=weight, cutoff=cutoff)
         )
         results = {
             ("quality", "Quality"): chapters.quality(audited, outcomes),

@@ -1,6 +1,6 @@
 """Plots. Each draws on the axes given, or on new ones, and returns them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +13,14 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.lines import slot_groups, slot_scores, slots_text
+from icpath.model.presenting import with_horizons
 from icpath.model.scores import Score
+from icpath.model.survival import check_survival
 from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, axes_for, plain
+from icpath.report.curves import draw_curves
 from icpath.review.calibration import prediction_bands
 from icpath.review.kinds import Classes, outcomes_of
-from icpath.review.outcomes import Outcomes
+from icpath.review.outcomes import Outcomes, View
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.solution import Solution
 from icpath.tables.columns import Level
@@ -46,15 +49,16 @@ def plot_feature(
 def draw_feature(model: AdditiveModel, part: Score, feature: str, table: Table | None, ax: "Axes | None") -> "Axes":
     own, axes = model.feature(feature), axes_for(ax)
     unit, name = _scale(model)
-    name = "multiplier" if model.target.link.multiplies else name
+    if is_ratio := model.target.link.multiplies and not (model.baselines and model.points):
+        name = "hazard ratio" if model.baselines else "multiplier"
 
     def shown(scores: Any) -> Floats:
         scores = np.array(scores) - part.shifts[feature]
-        return np.asarray(np.exp(scores) if model.target.link.multiplies else scores / unit)
+        return np.asarray(np.exp(scores) if is_ratio else scores / unit)
 
     if any(len(term.features) == 2 and feature in term.features for term in part.terms):
         name += " (pairs aside)" if model.has_slopes else " (pair rules aside)"
-    level = float(model.target.link.multiplies)
+    level = float(is_ratio)
     if own.is_numeric:
         values = np.zeros(0) if table is None else own.numbers_in(table[feature])
         _curve(axes, own, lambda at: shown(part.curve(own, at)), values, is_steps=not part.slopes_on(feature))
@@ -177,31 +181,33 @@ def plot_waterfall(model: RuleModel, row: Any, *, label: Level | None = None, ax
     return axes  # type: ignore[no-any-return]
 
 
-def _outcomes(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Outcomes:
-    return outcomes_of(LabelledRows.of(unwrap(model), X, y, sample_weight))
+def _outcomes(model: RuleModel, X: Any, y: Any, sample_weight: Any, horizons: Any = None) -> Outcomes:
+    return outcomes_of(LabelledRows.of(with_horizons(unwrap(model), horizons), X, y, sample_weight))
 
 
 def plot_roc(model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """The ROC curve; with three or more classes, each one's against the rest."""
+    """The ROC curve; with three or more classes, each one's against the rest, or each threshold's."""
+    if unwrap(model).baselines:
+        raise InputError("A ROC curve needs classes, but this is a survival model. Try plot_survival.")
     if not unwrap(model).classes:
         raise InputError("A ROC curve needs classes, but this is a regression model.")
     return draw_roc(_outcomes(model, X, y, sample_weight), ax)
 
 
-def _whose(part: Score) -> str:
-    return "" if part.label is None else plain(f" for {level_text(part.label)}", 30)
+def _whose(view: View) -> str:
+    return plain(view.text, 30) if view.text else ""
 
 
 def draw_roc(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
-    assert isinstance(outcomes, Classes)
-    axes = axes_for(ax)
-    for part in outcomes.model.parts:
-        others, events = outcomes.roc(part.index, outcomes.weight)
+    axes, views = axes_for(ax), outcomes.views
+    for view in views:
+        assert isinstance(view.outcomes, Classes)
+        others, events = view.outcomes.roc(view.at, outcomes.weight)
         axes.plot(
             others,
             events,
-            color=INK if part.label is None else None,
-            label=f"AUC {np.trapezoid(events, others):.3f}{_whose(part)}",
+            color=INK if len(views) == 1 else None,
+            label=f"AUC {np.trapezoid(events, others):.3f}{_whose(view)}",
         )
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
@@ -210,36 +216,57 @@ def draw_roc(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
 
 
 def plot_calibration(
-    model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None
+    model: RuleModel,
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    horizons: Iterable[float] | float | None = None,
+    ax: "Axes | None" = None,
 ) -> "Axes":
-    """Outcomes against predictions in about ten bands, with bars for their 95% intervals."""
+    """Outcomes against predictions in about ten bands, with bars for their 95% intervals.
+
+    Ordered classes have points for each threshold. A survival model has them for each of its horizons, or of these.
+    """
     if not (loss := unwrap(model).target.loss).predicts_outcomes:
         raise InputError(f"The {loss.name} loss gives no probabilities to calibrate; log_loss does.")
-    return draw_calibration(_outcomes(model, X, y, sample_weight), ax)
+    return draw_calibration(_outcomes(model, X, y, sample_weight, horizons), ax)
 
 
 def draw_calibration(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
-    axes, model = axes_for(ax), outcomes.model
-    for part in model.parts:
-        _, predicted, observed, low, high = outcomes.by_group(part.index, prediction_bands(outcomes, part.index))
+    axes, model, views, start = axes_for(ax), outcomes.model, outcomes.views, 0.0
+    for view in views:
+        own = view.outcomes
+        _, predicted, observed, low, high = own.by_group(view.at, prediction_bands(own, view.at))
         axes.errorbar(
             predicted,
             observed,
             np.abs([observed - low, high - observed]),
             fmt="o",
             markersize=4,
-            color=INK if part.label is None else None,
-            label=_whose(part),
+            color=INK if len(views) == 1 else None,
+            label=_whose(view) + ": not checked" * bool(np.isnan(observed).all()),
         )
-    axes.axline((predicted[0], predicted[0]), slope=1, color=GREY, linewidth=0.6)
-    what = "event rate" if model.classes else plain(name_text(model.target.name), 25)
-    what += " per unit" * bool(model.offsets and model.target.link.multiplies)
+        start = start if np.isnan(predicted[0]) else predicted[0]
+    axes.axline((start, start), slope=1, color=GREY, linewidth=0.6)
+    what = "risk" if model.baselines else "event rate" if model.classes else plain(name_text(model.target.name), 25)
+    what = "share" if model.thresholds else what + " per unit" * bool(model.offsets and "lorenz" in outcomes.tables)
     axes.set(xlabel=f"predicted {what}", ylabel=f"observed {what}")
     axes.locator_params(nbins=5)
-    if outcomes.is_share:
+    if views[0].outcomes.is_share:
         as_percent(axes.xaxis, axes.yaxis)
-    if len(model.parts) > 1:
+    if views[0].text:
         axes.legend(frameon=False)
+    return axes  # type: ignore[no-any-return]
+
+
+def plot_survival(
+    model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Kaplan-Meier curves and numbers at risk: by a bedside score's groups, or thirds of the score."""
+    check_survival(unwrap(model), "survival curves")
+    axes = axes_for(ax)
+    draw_curves(_outcomes(model, X, y, sample_weight), axes)
     return axes  # type: ignore[no-any-return]
 
 

@@ -16,7 +16,7 @@ def in_words(model: AdditiveModel, term: Term) -> str:
         points = round(term.coef / model.points.unit)
         return f"{clause}, {'add' if points > 0 else 'take off'} {abs(points)} point{'s' * (abs(points) != 1)}."
     if model.target.link.multiplies:
-        return f"{clause}, the prediction is multiplied by {factor}."
+        return f"{clause}, the {'hazard' if model.baselines else 'prediction'} is multiplied by {factor}."
     what = "score" if model.classes else "prediction"
     what += "" if term.label is None else f" of {level_text(term.label)}"
     odds = f" (odds \N{MULTIPLICATION SIGN} {factor})" * (model.target.link.gives_probabilities)

@@ -1,7 +1,7 @@
 """A model checked against labelled rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,15 +11,27 @@ from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, counted
 from icpath.model.conditions import name_text
 from icpath.model.neutral import without_neutral
+from icpath.model.presenting import with_horizons
 from icpath.model.risks import check_cutoff
 from icpath.model.shapes import SHAPES
-from icpath.review import calibration, calibration_checks, decisions, effects, signs, subgroups
+from icpath.review import (
+    calibration,
+    calibration_checks,
+    decisions,
+    effects,
+    proportions,
+    risk_curves,
+    signs,
+    subgroups,
+)
 from icpath.review.checks import Check, Verdict, check_table, findings_of, is_real, verdict_sections
 from icpath.review.constraint_cost import Price, declared_directions, price_of_constraints
 from icpath.review.contradictions import contradictions
+from icpath.review.estimates import Estimate
 from icpath.review.inputs import labelled_rows, names_in
 from icpath.review.kept_constraints import kept_constraints
 from icpath.review.kinds import outcomes_of
+from icpath.review.leaks import leak_checks
 from icpath.review.lorenz import lorenz_table
 from icpath.review.metrics import quality
 from icpath.review.outcomes import Outcomes
@@ -56,18 +68,26 @@ class Audit(Verdict):
         Each ``metric``, its 95% interval, and the ``baseline`` that a constant reaches.
     calibration : DataFrame or None
         The level, which is what should be added to every score, and the slope, by which they should be multiplied.
+        This and `bands` are by ``class``, ``horizon`` or threshold (``at_least``), if the model has such.
     bands : DataFrame or None
         The ``predicted`` and the ``observed`` outcome in about ten bands of the prediction.
     groups : DataFrame or None
         The same for each ``group`` of each ``column`` in `by`, with the ``actual`` and ``expected`` totals and their
         ``ratio``. With a `cutoff`, also the share ``accepted`` and the ``acceptance_ratio``.
     effects : DataFrame or None
-        Each line's ``effect`` in the model, as points, an odds ratio, a relativity or a score; and ``refitted`` freely
-        to these rows, with its 95% interval. On the training rows that interval ignores how the lines were chosen.
+        Each line's ``effect`` in the model, as points, an odds or hazard ratio, a relativity or a score; and
+        ``refitted`` freely to these rows, with its 95% interval. On the training rows that interval ignores how the
+        lines were chosen.
     cutoffs, grades : DataFrame or None
         For two classes: what follows from each of some cut-offs, and risk grades whose event rates rise.
     lorenz : DataFrame or None
         For a tariff: the shares of the exposure and of the outcome, from the lowest predicted rate up.
+    curves : DataFrame or None
+        For survival: each risk ``group`` at some ``time``, with the number ``at_risk``, the ``events`` so far, and
+        Kaplan and Meier's ``survival``.
+    proportions : DataFrame or None
+        For survival and ordered classes: each line's ``effect``, refitted early and late or at each threshold
+        (``where``), and the ``p_value`` of the test that it is the same throughout.
     rules : DataFrame
         Each rule's ``support``, as a share of the weight; the ``rate`` where it holds and the
         ``rate_elsewhere``; whether its sign ``agrees`` with their difference, or null if there is
@@ -98,6 +118,8 @@ class Audit(Verdict):
     cutoffs: pl.DataFrame | None = None
     grades: pl.DataFrame | None = None
     lorenz: pl.DataFrame | None = None
+    curves: pl.DataFrame | None = None
+    proportions: pl.DataFrame | None = None
 
 
 def audit(
@@ -109,6 +131,7 @@ def audit(
     constraints: Sequence[Constraint] | None = None,
     by: str | Sequence[str] = (),
     cutoff: float | None = None,
+    horizons: Iterable[float] | float | None = None,
 ) -> Audit:
     """Check a model's calibration, lines and constraints on labelled rows, which are best held out.
 
@@ -128,8 +151,12 @@ def audit(
     cutoff : float, optional
         For two classes: a score, or for a points model a number of points. Rows are accepted on the side where
         `pos_label` is less likely.
+    horizons : list of float, optional
+        For a survival model, the times by which its risks are checked. The default is the model's own.
     """
-    return audit_rows(labelled_rows(unwrap(model), X, y, sample_weight), constraints, by, cutoff)
+    return audit_rows(
+        labelled_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight), constraints, by, cutoff
+    )
 
 
 def audit_rows(
@@ -147,7 +174,7 @@ def audit_rows(
     with serial_blas:
         rules, kept = list(signs.term_rows(data)), list(kept_constraints(data, custom))
         against = list(contradictions(data)) if outcomes.events()[0] else []
-        refitted = [] if effects.why_no_effects(data.model) else effects.refitted_effects(plain, data.batch.table)
+        refitted, steadiness = _lines(plain, data)
         measures = quality(outcomes)
         is_fitted, is_own = why_level_is_fitted(data), "These are the training rows." * is_training
         checks = [
@@ -155,6 +182,9 @@ def audit_rows(
             calibration_checks.level_check(outcomes).unless(is_fitted),
             calibration_checks.slope_check(outcomes, is_training=is_training).unless(is_fitted),
             calibration_checks.band_check(outcomes).unless(is_own),
+            *calibration_checks.unchecked(outcomes),
+            *proportions.proportion_checks(plain, steadiness),
+            *leak_checks(plain, data.batch.table),
             signs.reversal_check(plain, refitted).unless(is_own or calibration_checks.too_few(outcomes)),
             _constant_check(outcomes, measures).unless(is_own),
             *([calibration_checks.group_check(outcomes, groupings)] if groupings else []),
@@ -178,9 +208,23 @@ def audit_rows(
             cutoffs=decisions.cutoff_table(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
             grades=decisions.grade_table(outcomes) if "grades" in outcomes.tables else None,
             lorenz=lorenz_table(outcomes, outcomes.volume) if "lorenz" in outcomes.tables else None,
+            curves=risk_curves.curve_table(outcomes) if "curves" in outcomes.tables else None,
+            proportions=proportions.proportion_table(plain, steadiness) if steadiness else None,
             _checks=checks,
         )
     return replace(found, _sections=verdict_sections(checks) | _sections(found, outcomes, cutoff, is_training))
+
+
+def _lines(
+    outcomes: Outcomes, data: LabelledRows
+) -> tuple[list[tuple[effects.Effect, Estimate]], list[proportions.Proportion]]:
+    """Each line refitted freely, and how far its effect varies over time or thresholds."""
+    if effects.why_no_effects(data.model) or (outcomes.proportional and not outcomes.events()[0]):
+        return [], []
+    if not outcomes.proportional:
+        return effects.refitted_effects(outcomes, data.batch.table), []
+    fitted = effects.fitted_lines(outcomes, data.model.parts[0], data.batch.table)
+    return effects.estimates_of([fitted]), proportions.proportions(outcomes, fitted)
 
 
 def _constant_check(outcomes: Outcomes, measures: list[dict[str, Any]]) -> Check:
@@ -232,9 +276,13 @@ def _sections(found: Audit, outcomes: Outcomes, cutoff: float | None, is_trainin
     model, rows = outcomes.model, for_reading(found.quality, (), [("value", "low", "high")])
     note = "Brackets hold 95% bootstrap intervals. The baseline gives every row the best constant for these rows."
     note += " AUC is the mean over the classes, each against the rest." * (len(model.parts) > 1)
+    note += " Rows are compared within their stratum, which has its own constant." * (len(model.baselines) > 1)
+    note += calibration.unchecked_note(outcomes)
     sections: dict[str, Section | None] = {"quality": Section("Quality", rows, note)}
     if found.calibration is not None and found.bands is not None:
         sections |= calibration.calibration_sections(outcomes, found.calibration, found.bands)
+    if found.curves is not None:
+        sections["curves"] = risk_curves.curve_section(outcomes, found.curves)
     if found.groups is not None:
         sections.update(subgroups.subgroup_sections(outcomes, found.groups, cutoff))
     if found.cutoffs is not None:
@@ -243,10 +291,17 @@ def _sections(found: Audit, outcomes: Outcomes, cutoff: float | None, is_trainin
         sections["grades"] = decisions.grade_section(found.grades)
     if found.effects is not None:
         sections["effects"] = effects.effect_section(outcomes, found.effects, is_training)
+    if found.proportions is not None:
+        sections["proportions"] = proportions.proportion_section(outcomes, found.proportions)
     if found.rules.height:
         terms = found.rules.rename({"rule": "term"}) if model.has_slopes else found.rules
-        shares = {"support", *["rate", "rate_elsewhere"] * outcomes.is_share}
-        sections["rules"] = Section("Each term against its base rate", for_reading(terms, shares))
+        shares = {"support", *["rate", "rate_elsewhere"] * (outcomes.is_share and bool(model.classes))}
+        note = (
+            "Rates are events for each unit of time at risk."
+            if model.baselines
+            else "Rates are mean ranks." * bool(model.thresholds)
+        )
+        sections["rules"] = Section(f"Each term against its {outcomes.sign_basis}", for_reading(terms, shares), note)
     price = "There is too little here to price the constraints."
     if found.price:
         price = f"{found.price} These are two fresh fits of the model's size, cross-validated on these rows."

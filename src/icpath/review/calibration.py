@@ -1,5 +1,6 @@
 """Outcomes against predictions: in the large, by slope, by band and by any group of rows."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array, Floats
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import level_text
 from icpath.review.estimates import Estimate, ratio
-from icpath.review.outcomes import Outcomes
+from icpath.review.outcomes import Outcomes, View
 from icpath.review.results import Section, for_reading, frame_of
 
 BANDS = 10
@@ -22,7 +25,10 @@ def bands_by(values: Floats, volume: Floats) -> Array:
 
 
 def prediction_bands(outcomes: Outcomes, index: int) -> Array:
-    return bands_by(outcomes.expected(index) / outcomes.volume, outcomes.weight * outcomes.volume)
+    """Any rows that have no prediction make a last band."""
+    expected = outcomes.expected(index) / outcomes.volume
+    is_known = ~np.isnan(expected)
+    return bands_by(expected, outcomes.weight * outcomes.volume * (is_known if is_known.any() else 1))
 
 
 def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
@@ -44,34 +50,54 @@ def group_rows(
     return for_reading(table, shares, [("observed", "low", "high"), ("ratio", "ratio_low", "ratio_high"), *intervals])
 
 
-def with_class(outcomes: Outcomes, index: int, table: pl.DataFrame) -> pl.DataFrame:
-    """With three or more classes, led by a column that says whose score the table is about."""
-    label = outcomes.model.parts[index].label
-    return table if label is None else table.select(pl.Series("class", [label] * table.height), pl.all())
+def _led_by(view: View, table: pl.DataFrame) -> pl.DataFrame:
+    """By a column that says which of several predictions the table is about."""
+    return table.select(*(pl.Series(name, [value] * table.height) for name, value in view.of.items()), pl.all())
 
 
 def band_table(outcomes: Outcomes) -> pl.DataFrame | None:
     if not outcomes.loss.predicts_outcomes:
         return None
-    tables = [
-        group_table(outcomes, each.index, prediction_bands(outcomes, each.index)) for each in outcomes.model.parts
-    ]
-    return pl.concat(with_class(outcomes, index, each.with_row_index("band", 1)) for index, each in enumerate(tables))
+    tables = []
+    for view in outcomes.views:
+        table = group_table(view.outcomes, view.at, prediction_bands(view.outcomes, view.at))
+        tables.append(_led_by(view, table.with_row_index("band", 1)).drop_nulls("predicted"))
+    return pl.concat(tables, how="vertical_relaxed")
 
 
 def calibration_table(outcomes: Outcomes) -> pl.DataFrame | None:
-    """Each score's level and slope, their 95% intervals, and their tests against the ideal."""
-    tables = []
-    for part in outcomes.model.parts:
-        if (response := outcomes.calibration(part.index)) is None:
-            return None
-        rows: list[dict[str, Any]] = [
-            {"measure": name, "ideal": ideal}
-            | {key: getattr(found, key) for key in ("value", "low", "high", "p_value")}
-            for name, ideal, found in (("level", 0.0, response.level()), ("slope", 1.0, response.slope()))
-        ]
-        tables.append(with_class(outcomes, part.index, frame_of(rows)))
-    return pl.concat(tables)
+    """Each prediction's level and slope, their 95% intervals, and their tests against the ideal."""
+    if not outcomes.loss.predicts_outcomes:
+        return None
+    tables: dict[str, list[pl.DataFrame]] = {}
+    levels = [(view, "level", 0.0, view.outcomes.calibration(view.at)) for view in outcomes.views]
+    slopes = [(view, "slope", 1.0, view.outcomes.for_slope(view.at)) for view in outcomes.slope_views]
+    for view, name, ideal, response in (*levels, *slopes):
+        found = Estimate() if response is None else response.slope() if ideal else response.level()
+        row = {"measure": name, "ideal": ideal} | {
+            key: getattr(found, key) for key in ("value", "low", "high", "p_value")
+        }
+        tables.setdefault(view.text, []).append(_led_by(view, frame_of([row])))
+    return pl.concat((table for own in tables.values() for table in own), how="diagonal_relaxed")
+
+
+def means_note(kind: Outcomes | type[Outcomes], model: AdditiveModel) -> str:
+    """For a table of predicted and observed means."""
+    return f" What is predicted and observed is the {name}." if (name := kind.mean_name(model)) else ""
+
+
+def unchecked_note(outcomes: Outcomes) -> str:
+    """For a table with figures that these rows cannot give."""
+    return "".join(f" {reason}" for view in outcomes.views if (reason := view.outcomes.why_unchecked(view.at)))
+
+
+def _with_plain_keys(table: pl.DataFrame) -> pl.DataFrame:
+    """A horizon or a class is a name, and takes no decimals."""
+    names = [name for name in ("horizon", "at_least") if name in table.columns]
+    return table.with_columns(
+        pl.Series(name, ["all" if each is None else level_text(each) for each in table[name]], pl.String)
+        for name in names
+    )
 
 
 def calibration_sections(outcomes: Outcomes, measures: pl.DataFrame, bands: pl.DataFrame) -> dict[str, Section]:
@@ -79,24 +105,47 @@ def calibration_sections(outcomes: Outcomes, measures: pl.DataFrame, bands: pl.D
         "The level is what should be added to every score, and the slope is what the scores should be multiplied by. "
         "A slope under 1 means that the predictions are too extreme."
     )
-    by_band = "Brackets hold 95% intervals." + " The ratio is actual over expected." * outcomes.has_ratio
-    rows = for_reading(measures.cast({"ideal": pl.Int64}), (), [("value", "low", "high")])
+    kind, model = outcomes.views[0].outcomes, outcomes.model
+    by_band = "Brackets hold 95% intervals." + " The ratio is actual over expected." * kind.has_ratio
+    if model.baselines:
+        note += (
+            " The level is that of the model's own baseline by each horizon, and the slope is that of Cox's regression."
+        )
+        by_band += " The observed risk is Kaplan and Meier's, and is blank for a band that is not followed so long."
+        by_band += " The predicted risk is that which the model expects of the rows at risk at each time." * bool(
+            model.target.columns[2:]
+        )
+    rows = for_reading(_with_plain_keys(measures).cast({"ideal": pl.Int64}), (), [("value", "low", "high")])
     return {
-        "calibration": Section("Calibration", rows, note),
-        "bands": Section("Calibration by band of the prediction", group_rows(outcomes, bands), by_band),
+        "calibration": Section("Calibration", rows, note + unchecked_note(outcomes)),
+        "bands": Section("Calibration by band of the prediction", group_rows(kind, _with_plain_keys(bands)), by_band),
     }
 
 
-def calibration_metrics(outcomes: Outcomes) -> dict[str, float]:
-    """The level and slope of the score that stands for the model, if it has them."""
-    if (response := outcomes.calibration(outcomes.model.target.leading)) is None:
+def calibration_metrics(outcomes: Outcomes, *, by_view: bool = False) -> dict[str, float]:
+    """The level and slope of the score that stands for the model, if it has them.
+
+    With `by_view`, a score that makes several predictions has a level for each.
+    """
+    if not outcomes.loss.predicts_outcomes:
         return {}
-    return dict(zip(("calibration level", "calibration slope"), response.level_and_slope(), strict=True))
+    leading = outcomes.model.target.leading
+    if not outcomes.loss.has_baseline:
+        response = outcomes.calibration(leading)
+        assert response is not None
+        return dict(zip(("calibration level", "calibration slope"), response.level_and_slope(), strict=True))
+    found = {}
+    for view in outcomes.views if by_view else [View(outcomes, leading, {}, "")]:
+        response = view.outcomes.calibration(view.at)
+        level = math.nan if response is None else response.level().value
+        found[f"calibration level{view.text}"] = level if math.isfinite(level) else math.nan
+    response = outcomes.for_slope(leading)
+    return found | {"calibration slope": math.nan if response is None else response.level_and_slope()[1]}
 
 
 def key_of(metric: str) -> str:
-    """A metric's name as a key or a column: "auc", "log_loss", "r2"."""
-    return metric.lower().replace(" ", "_").replace("²", "2")
+    """A metric's name as a key or a column: "auc", "log_loss", "r2", "harrell_c"."""
+    return metric.lower().replace("'s ", " ").replace(" ", "_").replace("²", "2")
 
 
 def discrimination_columns(outcomes: Outcomes, found: Estimate) -> dict[str, float]:

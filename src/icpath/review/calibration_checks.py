@@ -4,18 +4,18 @@ Each fault is judged once those before it have been put right, so that one wrong
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from icpath.arrays import Array
 from icpath.errors import counted
-from icpath.model.conditions import level_text, name_text
+from icpath.model.conditions import name_text
 from icpath.review.calibration import prediction_bands
 from icpath.review.checks import Check, is_large, is_real
 from icpath.review.estimates import Estimate
 from icpath.review.grouping import Grouping
-from icpath.review.outcomes import Outcomes
+from icpath.review.outcomes import Outcomes, View
 from icpath.review.response import Response
 from icpath.review.results import figure_text, p_text
 
@@ -27,7 +27,8 @@ UNSURE = "It is off, but not clearly by enough to matter"
 TOO_FEW_EVENTS = 40
 _ADVISED_EVENTS = 100
 NOTABLE_SLOPE = 0.2  # so that slopes from 0.8 to 1.25 pass
-_PART_FACTOR = 1.5  # an error in some of the rows must be this much larger than one in all of them
+_MOST_TOLD = 4  # horizons or thresholds, in the detail of a check
+PART_FACTOR = 1.5  # an error in some of the rows must be this much larger than one in all of them
 
 
 def events_check(outcomes: Outcomes) -> Check:
@@ -51,21 +52,42 @@ def too_few(outcomes: Outcomes) -> str:
     return f"{count:,.0f} {what} are too few to show a fault." * (round(count) < TOO_FEW_EVENTS)
 
 
-def _whose(outcomes: Outcomes, index: int) -> str:
-    label = outcomes.model.parts[index].label
-    return "" if label is None else f" for {level_text(label)}"
+def unchecked(outcomes: Outcomes) -> list[Check]:
+    """Each horizon or threshold that a check of calibration leaves out, wholly or in part."""
+    found = []
+    for view in outcomes.views if outcomes.loss.has_baseline else ():
+        reason = view.outcomes.why_unchecked(view.at)
+        if not (reason or too_few(outcomes)) and round(count := view.outcomes.events_for(view.at)) < TOO_FEW_EVENTS:
+            reason = f"It rests on the worth of {counted(round(count), 'event')}, too few to show a fault."
+        found += [Check.skipped(f"calibration{view.text}", reason)] * bool(reason)
+    return found
 
 
-def _against(outcomes: Outcomes, index: int, rows: Array | slice = slice(None)) -> str:
-    some = outcomes.take(rows)
-    found = some.by_group(index, np.zeros(len(some.target), dtype=np.intp))
-    predicted, observed = (figure_text(each[0], is_share=outcomes.is_share) for each in found[1:3])
-    return f"{predicted} predicted and {observed} observed{_whose(outcomes, index)}"
+def _too_few_for(outcomes: Outcomes, responses: Sequence[tuple[View, Response]]) -> str:
+    most = max(view.outcomes.events_for(view.at) for view, _ in responses)
+    return too_few(outcomes) or "No prediction rests on enough events to show a fault." * (round(most) < TOO_FEW_EVENTS)
 
 
-def _responses(outcomes: Outcomes) -> dict[int, Response]:
-    found = {part.index: outcomes.calibration(part.index) for part in outcomes.model.parts}
-    return {index: response for index, response in found.items() if response is not None}
+def _against(view: View, rows: Array | None = None) -> str:
+    some = view.outcomes if rows is None else view.outcomes.take(rows)
+    found = some.by_group(view.at, np.zeros(len(some.target), dtype=np.intp))
+    predicted, observed = (figure_text(each[0], is_share=some.is_share) for each in found[1:3])
+    if not observed:
+        return f"{predicted} predicted{view.text}, which the follow-up so far contradicts"
+    return f"{predicted} predicted and {observed} observed{view.text}"
+
+
+def _responses(outcomes: Outcomes) -> list[tuple[View, Response]]:
+    return [(view, found) for view in outcomes.views if (found := view.outcomes.calibration(view.at)) is not None]
+
+
+def _why_none(outcomes: Outcomes) -> str:
+    return outcomes.why_unchecked(0) or NO_PREDICTIONS
+
+
+def _one_for_a_score(outcomes: Outcomes, findings: Sequence[tuple[float, str]]) -> list[str]:
+    """From p-values and findings. One score's fault shows at each horizon or threshold, so keep the clearest."""
+    return [text for _, text in (findings if len(outcomes.model.parts) > 1 else sorted(findings)[:1])]
 
 
 def _is_fault(found: Estimate, least: float, looks: int) -> bool:
@@ -74,24 +96,34 @@ def _is_fault(found: Estimate, least: float, looks: int) -> bool:
 
 def level_check(outcomes: Outcomes, looks: int = 1) -> Check:
     if not (responses := _responses(outcomes)):
-        return Check.skipped(LEVEL, NO_PREDICTIONS)
-    levels = {index: response.level() for index, response in responses.items()}
+        return Check.skipped(LEVEL, _why_none(outcomes))
+    levels = [(view, response.level()) for view, response in responses]
     findings = [
-        f"The calibration is off in the large: {_against(outcomes, index)} ({p_text(found.p_value)}). "
-        "If the outcomes are complete, recalibrate the level."
-        for index, found in levels.items()
+        (
+            found.p_value,
+            f"The calibration is off in the large: {_against(view)} ({p_text(found.p_value)}). "
+            "If the outcomes are complete, recalibrate the level.",
+        )
+        for view, found in levels
         if _is_fault(found, outcomes.notable, looks * len(responses))
     ]
-    detail, is_off = (
-        _against(outcomes, outcomes.model.target.leading),
-        any(abs(found.value) >= outcomes.notable for found in levels.values()),
+    shown = [responses[outcomes.model.target.leading]] if len(outcomes.model.parts) > 1 else responses[:_MOST_TOLD]
+    detail = "; ".join(_against(view) for view, _ in shown)
+    # A horizon or a threshold with too few events is said to be unchecked by itself.
+    is_off = any(
+        abs(found.value) >= outcomes.notable
+        for view, found in levels
+        if round(view.outcomes.events_for(view.at)) >= TOO_FEW_EVENTS
     )
-    return Check(LEVEL, detail, findings).unless(too_few(outcomes) or f"{UNSURE}: {detail}." * is_off)
+    check = Check(LEVEL, detail, _one_for_a_score(outcomes, findings))
+    return check.unless(_too_few_for(outcomes, responses) or f"{UNSURE}: {detail}." * is_off)
 
 
 def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False) -> Check:
     """On the training rows a slope above 1 is no fault: it is what shrinkage is meant to give there."""
-    if not (responses := _responses(outcomes)):
+    views = outcomes.slope_views
+    responses = {at: own for at, view in enumerate(views) if (own := view.outcomes.for_slope(view.at)) is not None}
+    if not responses:
         return Check.skipped(SLOPE, NO_PREDICTIONS)
     slopes = {index: response.slope() for index, response in responses.items()}
     if not (slopes := {index: found for index, found in slopes.items() if math.isfinite(found.value)}):
@@ -110,13 +142,14 @@ def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False
                 advice = "Refit" + ", with more terms or a smaller ridge" * (found.value > 1) + "."
             if not found.low > 0:
                 meaning, advice = "the scores do not rank these rows", "Check the data, or fit a new model."
-            findings.append(
-                f"The calibration slope{_whose(outcomes, index)} is {found.value:.2f} "
+            text = (
+                f"The calibration slope{views[index].text} is {found.value:.2f} "
                 f"({found.low:.2f} to {found.high:.2f}) and should be 1: {meaning}. {advice}"
             )
+            findings.append((found.p_value, text))
     detail = ", ".join(f"{each.value:.2f} ({each.low:.2f} to {each.high:.2f})" for each in slopes.values())
     is_off = any(not 1 - NOTABLE_SLOPE <= each.value <= 1 / (1 - NOTABLE_SLOPE) for each in slopes.values())
-    return Check(SLOPE, f"{detail}, where 1 is ideal", findings).unless(
+    return Check(SLOPE, f"{detail}, where 1 is ideal", _one_for_a_score(outcomes, findings)).unless(
         too_few(outcomes) or f"{UNSURE}: {detail}." * is_off
     )
 
@@ -124,42 +157,47 @@ def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False
 def _faulty(response: Response, groups: Grouping, least: float, looks: int) -> Iterator[tuple[float, int, Array]]:
     """The p-value, place and rows of each group whose level is wrong."""
     for place, rows in enumerate(groups.members()):
-        if _is_fault(found := response.level_among(rows), least * _PART_FACTOR, looks):
+        if _is_fault(found := response.level_among(rows), least * PART_FACTOR, looks):
             yield found.p_value, place, rows
 
 
 def band_check(outcomes: Outcomes) -> Check:
     if not (responses := _responses(outcomes)):
-        return Check.skipped(BANDS, NO_PREDICTIONS)
-    bands = {index: prediction_bands(outcomes, index) for index in responses}
-    looks, findings = sum(int(own.max()) + 1 for own in bands.values()), []
+        return Check.skipped(BANDS, _why_none(outcomes))
+    bands = [prediction_bands(view.outcomes, view.at) for view, _ in responses]
+    looks, findings = sum(int(own.max()) + 1 for own in bands), []
     if looks <= 2 * len(bands) or not outcomes.events()[0]:
         return Check.skipped(BANDS, "The predictions, or the outcomes, vary too little.")
-    for index, own in bands.items():
+    for (view, response), own in zip(responses, bands, strict=True):
         groups = Grouping(own, [""] * (own.max() + 1))
-        if faults := list(_faulty(responses[index].straightened(), groups, outcomes.notable, looks)):
+        if faults := list(_faulty(response.straightened(), groups, outcomes.notable, looks)):
             p_value, place, rows = min(faults, key=lambda each: each[:2])
-            findings.append(
+            text = (
                 f"The calibration is off in {counted(len(faults), 'band')} of {len(groups.names)}, most clearly in "
-                f"band {place + 1}: {_against(outcomes, index, rows)} ({p_text(p_value)}). "
+                f"band {place + 1}: {_against(view, rows)} ({p_text(p_value)}). "
                 "No new level or slope would mend that, so refit."
             )
-    return Check(BANDS, counted(looks, "band"), findings).unless(too_few(outcomes))
+            findings.append((p_value, text))
+    check = Check(BANDS, counted(looks, "band"), _one_for_a_score(outcomes, findings))
+    return check.unless(_too_few_for(outcomes, responses))
 
 
 def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping]) -> Check:
     name = "calibration by group"
     if not (responses := _responses(outcomes)):
-        return Check.skipped(name, NO_PREDICTIONS)
-    count, findings = sum(len(groups.names) for groups in groupings.values()), []
-    for index, response in responses.items():
-        levelled = response.levelled()
-        for column, groups in groupings.items():
-            if faults := list(_faulty(levelled, groups, outcomes.notable, count * len(responses))):
+        return Check.skipped(name, _why_none(outcomes))
+    count = sum(len(groups.names) for groups in groupings.values())
+    levelled, findings = [(view, response.levelled()) for view, response in responses], []
+    for column, groups in groupings.items():
+        own = []
+        for view, response in levelled:
+            if faults := list(_faulty(response, groups, outcomes.notable, count * len(responses))):
                 p_value, place, rows = min(faults, key=lambda each: each[:2])
-                findings.append(
+                text = (
                     f"The calibration differs by {name_text(column)}, most clearly for {groups.names[place]}: "
-                    f"{_against(outcomes, index, rows)} ({p_text(p_value)}). "
+                    f"{_against(view, rows)} ({p_text(p_value)}). "
                     "Refit with that column, or record why it is left as it is."
                 )
-    return Check(name, counted(count, "group"), findings).unless(too_few(outcomes))
+                own.append((p_value, text))
+        findings += _one_for_a_score(outcomes, own)
+    return Check(name, counted(count, "group"), findings).unless(_too_few_for(outcomes, responses))

@@ -1,5 +1,6 @@
 """Two models, line by line and on data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,16 +11,20 @@ from icpath.arrays import Floats
 from icpath.errors import InputError, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.presenting import with_horizons
 from icpath.model.risks import check_cutoff
+from icpath.model.survival import horizons_of
 from icpath.review import tariffs
+from icpath.review.calibration import unchecked_note
 from icpath.review.decisions import accepted, accepted_text
-from icpath.review.inputs import labelled_rows
-from icpath.review.kinds import outcomes_of
+from icpath.review.inputs import has_outcomes, labelled_rows
+from icpath.review.kinds import Rates, has_two_sides, kind_of, outcomes_of
 from icpath.review.line_comparison import compare_lines
 from icpath.review.lorenz import lorenz_table
 from icpath.review.metrics import interval, resampled
 from icpath.review.outcomes import Outcomes
 from icpath.review.results import Result, Section, for_reading, frame_of, present
+from icpath.review.survival import at_horizons
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Numbers
 from icpath.tables.frames import Table
@@ -69,6 +74,7 @@ def compare(
     *,
     sample_weight: Any = None,
     cutoff: float | None = None,
+    horizons: Iterable[float] | float | None = None,
 ) -> Comparison:
     """Set two models of the same target side by side. Differences are the second less the first.
 
@@ -82,21 +88,26 @@ def compare(
         there is one.
     cutoff : float, optional
         For two classes, shows who changes sides there. It is a score, or a number of points if either model has them.
+    horizons : list of float, optional
+        For survival models, the times by which their risks are checked. The default is the second's own.
     """
     earlier, later = first if isinstance(first, str) else unwrap(first), unwrap(second)
     for one, other in [(later, earlier), (earlier, later)]:
         if not isinstance(one, str) and (isinstance(other, str) or "outcomes" not in other.lacks):
             one.require("outcomes")
     lines = None if isinstance(earlier, str) else compare_lines(earlier, later)
+    later = with_horizons(later, horizons)
+    if later.baselines and not isinstance(earlier, str):
+        earlier = at_horizons(earlier, horizons_of(later))
     # A column is judged as the second model would be, but has no points.
     models = replace(later, points=None) if isinstance(earlier, str) else earlier, later
     check_cutoff(models[0] if models[0].points else later, cutoff)
     if X is not None:
         found = _on_rows(Comparison(lines), models, earlier, X, y, sample_weight, cutoff)
-    elif y is None and sample_weight is None and cutoff is None and lines is not None:
+    elif all(each is None for each in (y, sample_weight, cutoff, horizons)) and lines is not None:
         found = Comparison(lines)
     else:
-        raise InputError("y, sample_weight, cutoff and a column in place of a model all need the rows X.")
+        raise InputError("y, sample_weight, cutoff, horizons and a column in place of a model all need the rows X.")
     return replace(found, _sections={**found._sections, **_sections(found, models, cutoff)})
 
 
@@ -112,13 +123,14 @@ def _on_rows(
     table, both = models[0].table_of(X), None
     if not table.rows:
         raise InputError("X has no rows.")
-    if y is None and models[0].target.name not in table:
+    if y is None and not has_outcomes(models[0], table):
         if sample_weight is not None:
             raise InputError("sample_weight needs labelled rows.")
         after, weight = models[1].scores(models[1].rows_of(X)), np.ones(table.rows)
         before = _column_scores(models[1], table, first) if isinstance(first, str) else first.scores(first.rows_of(X))
     else:
-        both = _both(models, first, X, models[0].target.name if y is None else y, sample_weight)
+        named = models[0].target.columns[:2] if models[0].baselines else models[0].target.name
+        both = _both(models, first, X, named if y is None else y, sample_weight)
         before, after, weight = both[0].scores, both[1].scores, both[0].weight
     if isinstance(first, str) and models[1].target.link.multiplies:
         factor = float(weight @ np.exp(before) / (weight @ np.exp(after)))
@@ -130,20 +142,22 @@ def _on_rows(
             found = replace(found, _sections={"unit": Section("Units", note=note)})
     if both:
         found = replace(found, quality=_quality(both))
+        if note := "".join(dict.fromkeys(map(unchecked_note, both))).strip():
+            found = replace(found, _sections={"unchecked": Section("Not checked", note=note)})
     if cutoff is not None:
         found = replace(found, sides=_sides(models, (before, after), weight, cutoff, both[0] if both else None))
-    if models[1].target.link.multiplies:
+    if kind_of(models[1]) is Rates:
         found = replace(found, dislocation=tariffs.dislocation(np.exp(before), np.exp(after), weight))
         if both:
             lorenz = lorenz_table(both[1], both[0].expected(0))
             found = replace(found, double_lift=tariffs.double_lift(*both), lorenz=lorenz)
-    return replace(found, shifts=_shifts(models, before, after, weight, found.sides))
+    return replace(found, shifts=_shifts(models, before, after, weight, found.sides, both))
 
 
 def _column_scores(model: AdditiveModel, table: Table, name: str) -> Floats:
     """The scores at which the model would predict what the column holds."""
     column, link = table[name], model.target.link
-    if len(model.parts) > 1 or not model.target.loss.predicts_outcomes:
+    if len(model.parts) > 1 or model.target.loss.has_baseline or not model.target.loss.predicts_outcomes:
         raise InputError("A column can stand in only for a model that predicts one amount or one probability.")
     if not isinstance(column, Numbers) or column.is_date:
         raise InputError(f"The column {name!r} must hold the present predictions, as numbers.")
@@ -172,6 +186,13 @@ def _both(
     before = outcomes_of(labelled_rows(first, X, y, sample_weight))
     if len(before.target) != len(after.target):
         raise InputError("Only one of the models has an exposure, and it is 0 in some rows. Drop those.")
+    if first.baselines and (
+        first.target.columns[2:] != after.model.target.columns[2:] or (before.target != after.target).any()
+    ):
+        raise InputError(
+            "The models differ in their event, entry or strata, so no figure is the same measure of both. "
+            "Compare their lines without rows, or audit each."
+        )
     return before, after if first.target.loss == after.loss else replace(before, scores=after.scores)  # one yardstick
 
 
@@ -210,7 +231,7 @@ def _sides(
     cutoff: float,
     outcomes: Outcomes | None,
 ) -> pl.DataFrame:
-    if len(models[0].classes) != 2:
+    if not has_two_sides(models[0]):
         raise InputError("cutoff applies only to models of two classes.")
     before, after = (accepted(judge, own, cutoff) for judge, own in zip(_judges(models), scores, strict=True))
     sides, rows = 2 * before + after, []
@@ -230,6 +251,7 @@ def _shifts(
     after: Floats,
     weight: Floats,
     sides: pl.DataFrame | None,
+    both: tuple[Outcomes, Outcomes] | None,
 ) -> pl.DataFrame:
     first, second = models
     differs = np.asarray(before != after)  # with no exposure both are infinite
@@ -240,15 +262,20 @@ def _shifts(
         found[f"mean change of {unit}"] = np.average(moved, weights=weight)
         found[f"greatest change of {unit}"] = moved.max()
 
-    add("score", np.subtract(after, before, out=np.zeros_like(after), where=differs))
+    change = np.subtract(after, before, out=np.zeros_like(after), where=differs)
+    add("score", change - np.average(change, weights=weight) if first.target.loss.has_baseline else change)
+    for view in both[0].views if both and first.baselines else ():
+        assert both is not None
+        if not np.isnan(change := both[1].expected(view.at) - both[0].expected(view.at)).any():
+            add(f"risk{view.text}", change)
     if first.classes:
-        changed = first.class_indices(before) != first.class_indices(after)
+        changed = first.class_indices(before) != (second if second.thresholds else first).class_indices(after)
         found["share that changes class"] = np.average(changed, weights=weight)
     if first.points and second.points:
         add("points", second.points_of(after) - first.points_of(before))
     if sides is not None:
         found["share that changes sides"] = sides["share"][1:3].sum()
-    if first.target.link.multiplies:
+    if kind_of(first) is Rates:
         found["change of the total"] = (weight @ np.exp(after)) / (weight @ np.exp(before)) - 1
     return pl.DataFrame({"shift": list(found), "value": list(map(float, found.values()))})
 
@@ -269,15 +296,20 @@ def _sections(
             has_points or cutoff is not None
         )
         rows = [
-            for_reading(row, {"value"} if row["shift"][0].startswith(("share", "change")) else ())[0]
+            for_reading(
+                row,
+                {"value"} if row["shift"][0].startswith(("share", "change")) or "of risk" in row["shift"][0] else (),
+            )[0]
             for row in found.shifts.iter_slices(1)
             if not row["shift"][0].endswith(tuple(hidden))
         ]
-        is_hinted = cutoff is None and len(models[0].classes) == 2
+        is_hinted = cutoff is None and has_two_sides(models[0])
         note = (
             "A row's class is the likelier one. " * (not has_points) + "Give a cut-off to see who changes sides there."
         )
         note = "A fall counts as much as a rise. " * any("change of" in row["shift"] for row in rows) + note * is_hinted
+        if models[0].target.loss.has_baseline and not has_points:
+            note += "A shift of all scores changes nothing, and is left out."
         scales = {(each.points.base_score, each.points.base_odds, each.points.pdo) for each in models if each.points}
         note += " The two cards have different scales, so equal points are not equal risks." * (len(scales) > 1)
         sections["shifts"] = Section("How far the rows move", rows, note.strip()) if rows else None

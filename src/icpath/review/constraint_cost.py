@@ -16,7 +16,7 @@ from icpath.model.records import HELD_AT_ZERO
 from icpath.model.shapes import BENDS
 from icpath.model.table import percent_text
 from icpath.review.kinds import outcomes_of
-from icpath.review.procedure import estimator_class
+from icpath.review.procedure import estimator_class, target_options
 from icpath.rule_model import unwrap
 from icpath.selection.defaults import CROSS_VALIDATION_FOLDS
 from icpath.selection.restrictions import restated
@@ -114,7 +114,8 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
     special |= {
         each.name: list(range(each.n_main, each.missing_slot)) for each in model.features if not each.is_numeric
     }
-    shared: dict[str, Any] = {"loss": target.loss, "special_values": special, "ridge": model.settings.get("ridge")}
+    shared: dict[str, Any] = {"special_values": special, "ridge": model.settings.get("ridge")}
+    shared |= target_options(model, target.loss)
     others = [Bounds(*limits.bounds), *custom]
     if model.is_linear:
         shared |= {"fit_intercept": limits.has_intercept, "max_features": limits.max_features}

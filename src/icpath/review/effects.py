@@ -1,7 +1,7 @@
 """Each line's effect with an interval: as an odds ratio, a relativity, points or a score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from icpath.model.lines import Line
 from icpath.model.scores import Score
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
+from icpath.review.response import FreeFit
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.tables.frames import Table
 
@@ -88,26 +89,54 @@ def _can_stand_alone(effect: Effect, effects: Sequence[Effect]) -> bool:
     return sum(each.line.features == line.features and bool(each.line.slots) for each in effects) < lines
 
 
+@dataclass(frozen=True, eq=False)
+class FittedLines:
+    """One score's lines, fitted to some `rows` with no constraint or shrinkage.
+
+    Each effect's contrast gives its change from the coefficients of the matrix's columns.
+    """
+
+    effects: list[Effect]
+    contrasts: list[Floats]
+    estimates: list[Estimate]
+    rows: Array
+    matrix: Floats
+    fit: FreeFit
+
+
+def fitted_lines(outcomes: Outcomes, part: Score, table: Table, clusters: Array | None = None) -> FittedLines:
+    """Rows of one cluster may be dependent."""
+    effects, found = list(effects_of(part)), []
+    apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
+    rows = sampled_rows(table.rows, len(part.terms) + len(apart))
+    response = outcomes.response(part.index, outcomes.loss).take(rows)
+    slotted = outcomes.model.rows_of(table.take(rows), "ignore")
+    matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(each, slotted) for each in apart)])
+    matrix -= np.r_[0.0, matrix[:, 1:].mean(axis=0)]  # so that a column far from zero is told from the intercept
+    fit = response.fit(matrix, response.scores, None if clusters is None else clusters[rows])
+    contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
+    for effect, contrast in zip(effects, contrasts, strict=True):
+        own = fit.estimate(contrast, effect.value)
+        if math.isnan(own.value) and effect in apart and (is_on := rows_on(effect, slotted)).any():
+            # With one outcome alone on a line, its effect is infinite, but can still be tested against none.
+            without = replace(response, scores=response.levelled().scores - effect.value * is_on).level_among(is_on)
+            own = without if math.isinf(without.value) else own
+        found.append(own)
+    return FittedLines(effects, contrasts, found, rows, matrix, fit)
+
+
+def estimates_of(fitted: Iterable[FittedLines]) -> list[tuple[Effect, Estimate]]:
+    return [both for each in fitted for both in zip(each.effects, each.estimates, strict=True)]
+
+
 def refitted_effects(outcomes: Outcomes, table: Table, clusters: Array | None = None) -> list[tuple[Effect, Estimate]]:
-    """The same lines, fitted to these rows with no constraint or shrinkage. Rows of one cluster may be dependent."""
-    found = []
-    for part in outcomes.model.parts:
-        effects = list(effects_of(part))
-        apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
-        rows = sampled_rows(table.rows, len(part.terms) + len(apart))
-        response = outcomes.response(part.index, outcomes.loss).take(rows)
-        slotted = outcomes.model.rows_of(table.take(rows), "ignore")
-        matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(each, slotted) for each in apart)])
-        centres = np.r_[0.0, matrix[:, 1:].mean(axis=0)]  # so that a column far from zero is told from the intercept
-        fit = response.fit(matrix - centres, response.scores, None if clusters is None else clusters[rows])
-        for effect in effects:
-            own = fit.estimate(np.r_[0.0, effect.contrast, [each is effect for each in apart]], effect.value)
-            if math.isnan(own.value) and effect in apart and (is_on := rows_on(effect, slotted)).any():
-                # With one outcome alone on a line, its effect is infinite, but can still be tested against none.
-                without = replace(response, scores=response.levelled().scores - effect.value).level_among(is_on)
-                own = without if math.isinf(without.value) else own
-            found.append((effect, own))
-    return found
+    return estimates_of(fitted_lines(outcomes, part, table, clusters) for part in outcomes.model.parts)
+
+
+def typical_change(effect: Effect) -> float:
+    """What a line's value is multiplied by between two rows that plainly differ: 1, unless it is per unit."""
+    summary = effect.line.term.summary if effect.line.term and effect.line.is_per_unit else None
+    return 2 * summary.spread if summary and summary.spread else 1.0
 
 
 def effect_name(outcomes: Outcomes) -> str:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
+from icpath.design.events import time_and_event
 from icpath.design.targets import target_column
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, warn_of_missing_targets
 from icpath.model.additive import AdditiveModel
 from icpath.solver.targets import checked_weights
 from icpath.tables.columns import Column, Numbers
+from icpath.tables.follow_up import FollowUp, Outcome
 from icpath.tables.frames import Table, as_column
 
 _PLACE = "\0place"  # a name that no column of a user's has
@@ -22,19 +24,34 @@ def labelled_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> L
     table = model.table_of(X)
     if not table.rows:
         raise InputError("X has no rows.")
-    if y is None and model.target.name not in table:
+    if y is None and not has_outcomes(model, table):
         raise InputError(
             f"The outcomes are absent: there is no y, and no column {model.target.name!r}. "
             "Without them, monitor can still check the scores and the features."
         )
-    target = (
-        column_for("y", model.target.name if y is None else y, table) if isinstance(y, str | None) else target_column(y)
-    )
+    target = outcome_of(model, table, y)
     if len(known := ~target.missing()) == table.rows and 0 < (count := int(known.sum())) < table.rows:
         warn_of_missing_targets(model.target.name, table.rows - count)
         weight = None if sample_weight is None else weights_for(sample_weight, table)[known]
         return LabelledRows.of(model, table.take(known), target.take(known), weight)
     return LabelledRows.of(model, table, y, sample_weight)
+
+
+def has_outcomes(model: AdditiveModel, table: Table) -> bool:
+    """One of a time and an event is enough, so that the lack of the other is an error."""
+    return any(name in table for name in model.target.columns[:2])
+
+
+def outcome_of(model: AdditiveModel, table: Table, y: Any) -> Outcome:
+    """`y`, or by default the model's own columns. Outcomes that are not known yet may be missing."""
+    if (timing := model.target.timing) is None:
+        y = model.target.name if y is None else y
+        return table[y] if isinstance(y, str) else target_column(y)
+    if isinstance(y, FollowUp):
+        return y
+    entry, strata = (None if name is None else table[name] for name in (timing.entry, timing.strata))
+    time, event = time_and_event(table, model.target.columns[:2] if y is None else y)
+    return FollowUp.checked(time, event, entry, strata, may_wait=True)
 
 
 def names_in(given: str | Sequence[str]) -> list[str]:

@@ -3,23 +3,38 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import gammaincinv
 
 from icpath.arrays import Array, Floats
+from icpath.design.time_grid import Pairs
 from icpath.editing.labelled import LabelledRows
-from icpath.losses.base import Loss
+from icpath.errors import InputError
+from icpath.losses.base import Loss, LossSums
+from icpath.losses.compiled import LogLoss
+from icpath.losses.ordinal import Ordinal
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
-from icpath.review.estimates import Z_95, ratio, wilson
+from icpath.model.records import Target
+from icpath.review.drifting_effects import drifts_across_thresholds
+from icpath.review.estimates import Z_95, Estimate, ratio, wilson
 from icpath.review.lorenz import gini, lorenz_curve
-from icpath.review.outcomes import Groups, Outcomes
+from icpath.review.outcomes import Groups, Outcomes, View, exp_of
+from icpath.review.profiled import OrdinalResponse
 from icpath.review.response import QuantileResponse, Response
+from icpath.review.survival import Times
+
+_MOST_STAGES = 6  # thresholds, at which the lines are refitted
 
 
 def kind_of(model: AdditiveModel) -> type[Outcomes]:
     loss = model.target.loss
+    if loss.has_baseline:
+        if not (model.baselines or model.thresholds):
+            raise InputError(f"No review is known for the {loss.name} loss, whose baseline the model does not keep.")
+        return Times if model.baselines else Grades
     if loss.classifies:
         return Probabilities if loss.link.gives_probabilities else Classes
     if loss.link.multiplies:
@@ -27,12 +42,13 @@ def kind_of(model: AdditiveModel) -> type[Outcomes]:
     return Amounts if loss.quantile is None else Quantiles
 
 
+def has_two_sides(model: AdditiveModel) -> bool:
+    """Whether a cut-off of its score parts two classes."""
+    return issubclass(kind_of(model), Classes) and len(model.classes) == 2
+
+
 def outcomes_of(data: LabelledRows) -> Outcomes:
     return kind_of(data.model).of(data)
-
-
-def _exp(scores: Floats) -> Floats:
-    return np.asarray(np.exp(np.minimum(scores, 700)))
 
 
 class Classes(Outcomes):
@@ -116,7 +132,7 @@ class Probabilities(Classes):
     """Classes, each with a probability."""
 
     effect_name, has_ratio = "odds ratio", True
-    as_effect = staticmethod(_exp)
+    as_effect = staticmethod(exp_of)
 
     def risk_at(self, score: float) -> float:
         return float(self.loss.link.inverse(np.array([score]))[0])
@@ -188,6 +204,132 @@ class Amounts(Outcomes):
         return self.observations, "rows"
 
 
+class Grades(Amounts):
+    """Ordered classes. As an amount, a row's outcome is the rank of its class, from 1."""
+
+    discrimination, effect_name, sign_basis, proportional = "concordance", "odds ratio", "rank-sum score", "odds"
+    as_effect = staticmethod(exp_of)
+
+    @classmethod
+    def of(cls, data: LabelledRows) -> Self:
+        found = super().of(data)
+        return replace(found, target=found.target + 1.0)
+
+    @classmethod
+    def mean_name(cls, model: AdditiveModel) -> str:
+        return "mean rank"
+
+    @property
+    def tables(self) -> set[str]:
+        return {"roc"}
+
+    @property
+    def notable(self) -> float:
+        return 0.2
+
+    @cached_property
+    def _chances(self) -> Floats:
+        return self.model.probabilities(self.scores)
+
+    def expected(self, index: int) -> Floats:
+        return np.asarray(self._chances @ np.arange(1.0, len(self.model.classes) + 1))
+
+    @cached_property
+    def views(self) -> list[View]:
+        """Each threshold, as two classes."""
+        found = []
+        for rank, (label, threshold) in enumerate(zip(self.model.classes[1:], self.model.thresholds, strict=True), 2):
+            sides = f"below {level_text(label)}", f"at least {level_text(label)}"
+            model = replace(
+                self.model, target=Target(self.model.target.name, LogLoss(), sides, sides[1]), thresholds=()
+            )
+            reached, scores = (self.target >= rank).astype(np.uint8), self.scores - threshold
+            own = Probabilities(model, reached, self.weight, scores, self.offset, self.exposure, self.copies)
+            found.append(View(own, 0, {"at_least": label}, f" for {sides[1]}"))
+        return found
+
+    def _settled(self) -> Self:
+        """With the thresholds that are best for these rows."""
+        places = self.target - 1
+        found = Ordinal(n_classes=len(self.model.classes)).settled_on(places, self.weight, self.scores).thresholds
+        assert found is not None
+        return replace(self, model=replace(self.model, thresholds=tuple(found.tolist())))
+
+    def without_rules(self) -> Self:
+        return replace(self, scores=self.offset)._settled()
+
+    def derivatives(self, loss: Loss, index: int, weight: Floats) -> tuple[Floats, LossSums]:
+        response = self.calibration(index)
+        return response.loss.derivatives(response.target, weight, self.scores)
+
+    def calibration(self, index: int) -> Response:
+        """Under the model's own thresholds."""
+        loss = Ordinal(n_classes=len(self.model.classes), thresholds=np.array(self.model.thresholds))
+        return Response(
+            loss, self.target - 1, self.weight, self.scores, self.offset, self.copies, self.weight / self.copies
+        )
+
+    def response(self, index: int, loss: Loss) -> Response:
+        """With free thresholds, between the classes that occur."""
+        present, places = np.unique(self.target, return_inverse=True)
+        loss = Ordinal(n_classes=max(len(present), 2))
+        return OrdinalResponse(loss, places.astype(float), self.weight, self.scores, self.offset, self.copies, None)
+
+    def for_slope(self, index: int) -> Response | None:
+        return self.response(index, self.loss) if self.events()[0] else None
+
+    @cached_property
+    def _pairs(self) -> tuple[Pairs, Array]:
+        """As if every row had an event, and the highest class had it first."""
+        stays = np.zeros((len(self.target), 2), dtype=np.int32)
+        stays[:, 0] = 2 * (len(self.model.classes) + 1 - self.target) + 1
+        return Pairs.of(stays), np.unique(self.scores, return_inverse=True)[1]
+
+    def separation(self, weight: Floats) -> float:
+        """Of the pairs of rows in different classes, the share that the scores put in order. Ties count half."""
+        return self._pairs[0].concordance(self._pairs[1], weight)
+
+    def metrics(self, weight: Floats | None = None) -> dict[str, float]:
+        weight, places = self.weight if weight is None else weight, self.target.astype(np.intp) - 1
+        losses = -np.log(np.maximum(self._chances[np.arange(len(places)), places], 1e-300))
+        means = {"log loss": losses, "accuracy": self._chances.argmax(axis=1) == places}
+        found = {name: float(np.average(values, weights=weight)) for name, values in means.items()}
+        return {self.discrimination: self.separation(weight)} | found
+
+    def by_group(self, index: int, groups: Array) -> Groups:
+        """A few rows may share a class by luck, so the variance counts as no less than the model expects."""
+        volume, predicted, observed, _, high = super().by_group(index, groups)
+        variances = (self._chances @ np.arange(1.0, len(self.model.classes) + 1) ** 2 - self.expected(0) ** 2).clip(0)
+        reach = np.fmax(
+            high - observed, Z_95 * np.sqrt(np.bincount(groups, self.weight**2 / self.copies * variances)) / volume
+        )
+        return Groups(
+            volume, predicted, observed, *np.clip([observed - reach, observed + reach], 1, len(self.model.classes))
+        )
+
+    def events(self) -> tuple[float, str]:
+        counts = self.counts(self.target.astype(np.intp), 1)
+        return float(counts.sum() - counts.max()), "rows outside the commonest class"
+
+    def _telling_views(self) -> list[View]:
+        """At a few thresholds that part these rows differently, with the values that are best for them."""
+        weights = np.bincount(self.target.astype(np.intp) - 1, self.weight)
+        places, shares = np.flatnonzero(weights)[1:] - 1, weights.cumsum() / weights.sum()
+        if len(places) > _MOST_STAGES:
+            wanted = np.arange(1, _MOST_STAGES + 1) / (_MOST_STAGES + 1)
+            places = np.unique(places[np.abs(shares[places, None] - wanted).argmin(axis=0)])
+        views = self._settled().views
+        return [views[place] for place in places]
+
+    def stages(self) -> dict[str, Outcomes]:
+        return {view.text.strip(): view.outcomes for view in self._telling_views()}
+
+    def drifts(self, matrix: Floats, scores: Floats, contrasts: Floats) -> list[Estimate]:
+        sides = [view.outcomes for view in replace(self, scores=scores)._telling_views()]
+        reached, chances = np.array([(each.target, each.expected(0)) for each in sides]).swapaxes(0, 1)
+        return drifts_across_thresholds(matrix, reached, chances, self.weight, self.copies, contrasts)
+
+
 class Quantiles(Amounts):
     """Amounts of which the score is a quantile."""
 
@@ -207,7 +349,7 @@ class Rates(Amounts):
     """Counts or amounts under a log link, per unit of any exposure: a tariff."""
 
     discrimination, effect_name, has_ratio = "Gini", "relativity", True
-    as_effect = staticmethod(_exp)
+    as_effect = staticmethod(exp_of)
 
     @property
     def tables(self) -> set[str]:

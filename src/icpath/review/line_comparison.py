@@ -19,13 +19,15 @@ _ENDS = ("first_end", "second_end", "difference_end")
 
 
 def _meaning(model: AdditiveModel) -> tuple[object, ...]:
-    return model.classes, model.target.events, model.target.link
+    return model.classes, model.target.events, model.target.link, model.target.loss.has_baseline
 
 
 def compare_lines(first: AdditiveModel, second: AdditiveModel) -> pl.DataFrame:
     """Lines fine enough for both models, with each one's score there."""
     if _meaning(first) != _meaning(second):
-        raise InputError("The models' scores mean different things: their classes, pos_label or link differ.")
+        raise InputError(
+            "The models' scores mean different things: their kinds of target, classes, pos_label or link differ."
+        )
     rows, has_ramps = [], first.has_ramps or second.has_ramps
     for parts in zip(first.parts, second.parts, strict=True):
         lines: list[tuple[str | None, str, list[float]]] = [(None, "intercept", [part.base for part in parts])]

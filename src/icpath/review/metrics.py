@@ -25,7 +25,7 @@ def resampled(
     models: Sequence[Outcomes], figures: Callable[[Sequence[Outcomes], Floats], Any] = _metrics, count: int = _RESAMPLES
 ) -> Floats:
     """Figures of some models on the same resamples of their rows. By default they are [resample, model, metric]."""
-    keys = np.column_stack([models[0].target, models[0].offset, *(each.scores for each in models)])
+    keys = np.column_stack([*models[0].facts, *(each.scores for each in models)])
     frame = pl.DataFrame(keys, orient="row")
     first = models[0]
     frame = frame.with_columns(weight=first.weight, squares=first.weight**2 / first.copies).with_row_index()
@@ -81,7 +81,7 @@ def no_better_than_constant(outcomes: Outcomes, found: Sequence[dict[str, Any]])
     first = found[0]
     if not outcomes.model.terms or math.isnan(first["value"]):
         return None
-    if first["metric"] in ("AUC", "R²"):  # their baselines do not vary with the sample
+    if first["metric"] in ("AUC", "R²", "Harrell's C", "concordance"):  # their baselines do not vary with the sample
         if first["low"] > first["baseline"]:
             return None
         is_worse = first["value"] <= first["baseline"]

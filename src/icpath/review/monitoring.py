@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +13,12 @@ from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
-from icpath.review.calibration import summary_row, summary_rows
+from icpath.model.presenting import with_horizons
+from icpath.review.calibration import means_note, summary_row, summary_rows
 from icpath.review.checks import Check, Verdict, check_table, findings_of, verdict_sections
 from icpath.review.drift import Drift, NewRows
 from icpath.review.grouping import Grouping, periods_in
-from icpath.review.inputs import column_for, kept_places, numbered, weights_for
+from icpath.review.inputs import column_for, has_outcomes, kept_places, numbered, outcome_of, weights_for
 from icpath.review.kinds import kind_of, outcomes_of
 from icpath.review.period_checks import Period, drift_checks, outcome_checks, period_text, volume_checks
 from icpath.review.results import Section, figure_text, for_reading, frame_of, present
@@ -66,7 +67,14 @@ class Monitoring(Verdict):
 
 
 def monitor(
-    model: RuleModel, X: Any, y: Any = None, *, by: Any = None, every: str | None = None, sample_weight: Any = None
+    model: RuleModel,
+    X: Any,
+    y: Any = None,
+    *,
+    by: Any = None,
+    every: str | None = None,
+    sample_weight: Any = None,
+    horizons: Iterable[float] | float | None = None,
 ) -> Monitoring:
     """Compare each period's rows with those that the model was fitted on, and its predictions with any outcomes.
 
@@ -77,13 +85,15 @@ def monitor(
     model : RuleModel
     X, y, sample_weight
         As for `fit`. The default for `y` is the column named like the model's target, if there is one. An outcome
-        that is not known yet may be missing.
+        that is not known yet may be missing: for survival, both its time and its event.
     by : column or array, optional
         Each row's date, or its period. Without it, all rows are one period.
     every : {"month", "day", "week", "quarter", "year"}, optional
         The length of a period, if `by` holds dates. The default is a month.
+    horizons : list of float, optional
+        For a survival model, the times by which its risks are checked. The default is the model's own.
     """
-    return monitor_rows(unwrap(model), X, y, sample_weight, by, every)
+    return monitor_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight, by, every)
 
 
 def monitor_rows(
@@ -99,8 +109,9 @@ def monitor_rows(
     periods = Grouping(np.zeros(table.rows, dtype=np.intp), ["all"])
     if by is not None:
         periods = periods_in(column_for("by", by, table), every)
-    y = model.target.name if y is None and model.target.name in table else y
-    target = None if y is None else column_for("y", y, table)
+    target = None if y is None and not has_outcomes(model, table) else outcome_of(model, table, y)
+    if target is not None and len(target.missing()) != table.rows:
+        raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
     weight = weights_for(sample_weight, table)
     with serial_blas, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # of unseen values, which have their own check here
@@ -188,7 +199,9 @@ def _sections(model: AdditiveModel, found: Monitoring) -> dict[str, Section]:
     sections: dict[str, Section | None] = {"periods": Section("By period", for_reading(periods), note)}
     if found.outcomes is not None:
         sections["outcomes"] = Section(
-            "Outcomes by period", summary_rows(kind_of(model), found.outcomes), "Brackets hold 95% intervals."
+            "Outcomes by period",
+            summary_rows(kind_of(model), found.outcomes),
+            "Brackets hold 95% intervals." + means_note(kind_of(model), model),
         )
     latest = found.periods.filter(pl.col("rows") > 0)["period"][-1]
     where = f" in {period_text(latest)}" * (found.periods.height > 1)

@@ -6,6 +6,7 @@ here needs only the rows that each resample left out. `benchmarks/validation.py`
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,7 +23,7 @@ _DRAWN = 1 - 1 / math.e  # the share of the rows that a resample holds: .632
 # level varies more, since a resample that draws too many events also leaves out too few.
 _SPREAD = {"calibration level": math.e + 2}
 _RANGES = {  # any other metric is a loss, from 0 up
-    **dict.fromkeys(["AUC", "KS", "accuracy"], (0.0, 1.0)),
+    **dict.fromkeys(["AUC", "KS", "accuracy", "Harrell's C", "Uno's C", "concordance"], (0.0, 1.0)),
     **dict.fromkeys(["Gini", "R²"], (-math.inf, 1.0)),
     **dict.fromkeys(["calibration level", "calibration slope"], (-math.inf, math.inf)),
 }
@@ -57,12 +58,13 @@ def quality_table(outcomes: Outcomes, searched: Outcomes, refits: Sequence[Refit
     uninformed = measures(_without_information(searched))
     draws = np.array([each.left_out for each in refits]).reshape(len(refits), len(apparent))
     for (name, value), own in zip(apparent.items(), draws.T, strict=True):
+        plain = re.sub(" (by|for) .*", "", name, flags=re.DOTALL)  # without its horizon or threshold
         own, found, reach = own[np.isfinite(own)], math.nan, math.nan
         if len(own) >= _LEAST_RESAMPLES:
             found = corrected(unedited[name], float(own.mean()), uninformed[name]) + (value - unedited[name])
-            variance = own.var(ddof=1) * (1 / _SPREAD.get(name, math.e - 1) + 1 / len(own))
+            variance = own.var(ddof=1) * (1 / _SPREAD.get(plain, math.e - 1) + 1 / len(own))
             reach = float(stdtrit(len(own) - 1, 0.975)) * math.sqrt(variance)
-        low, found, high = np.clip([found - reach, found, found + reach], *_RANGES.get(name, (0, math.inf))).tolist()
+        low, found, high = np.clip([found - reach, found, found + reach], *_RANGES.get(plain, (0, math.inf))).tolist()
         rows.append(
             {"metric": name, "apparent": value, "optimism": value - found, "corrected": found, "low": low, "high": high}
         )

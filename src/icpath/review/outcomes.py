@@ -17,8 +17,26 @@ from icpath.design.binned import target_of
 from icpath.editing.labelled import LabelledRows
 from icpath.losses.base import Loss, LossSums
 from icpath.model.additive import AdditiveModel
-from icpath.review.estimates import worth
+from icpath.model.conditions import level_text
+from icpath.review.estimates import Estimate, worth
 from icpath.review.response import Response
+from icpath.tables.columns import Level
+
+
+def exp_of(scores: Floats) -> Floats:
+    return np.asarray(np.exp(np.minimum(scores, 700)))
+
+
+class View(NamedTuple):
+    """One of a model's predictions: of a class, of reaching a threshold, or of the event by a horizon.
+
+    `outcomes` answers for it under the index `at`. `of` and `text` name it, in a table and in a sentence.
+    """
+
+    outcomes: "Outcomes"
+    at: int
+    of: dict[str, Level]
+    text: str
 
 
 class Groups(NamedTuple):
@@ -49,6 +67,10 @@ class Outcomes(abc.ABC):
         Whether mean outcomes are shares, to be shown as percentages.
     has_ratio : bool
         Whether observed over predicted means something.
+    sign_basis : str
+        What gives a term its automatic sign.
+    proportional : str
+        "hazards" or "odds", if one effect is taken to hold at all times or thresholds. `stages` and `drifts` test that.
     """
 
     model: AdditiveModel
@@ -63,6 +85,8 @@ class Outcomes(abc.ABC):
     effect_name: ClassVar[str] = "score"
     is_share: ClassVar[bool] = False
     has_ratio: ClassVar[bool] = False
+    sign_basis: ClassVar[str] = "base rate"
+    proportional: ClassVar[str] = ""
 
     @classmethod
     def of(cls, data: LabelledRows) -> Self:
@@ -87,6 +111,20 @@ class Outcomes(abc.ABC):
         """With each row counted so many times, which may be a fraction or 0."""
         return replace(self, weight=self.weight * times, copies=self.copies * times).take(times > 0)
 
+    def rescored(self, model: AdditiveModel, scores: Floats) -> Self:
+        """As another model of the same target scores these rows."""
+        return replace(self, scores=scores, model=replace(model, target=self.model.target))
+
+    @property
+    def facts(self) -> list[Array]:
+        """Rows that agree in these, and in their scores, can be merged."""
+        return [self.target, self.offset]
+
+    @classmethod
+    def mean_name(cls, model: AdditiveModel) -> str:
+        """What `by_group` gives for the leading score, if the target's name does not say it."""
+        return ""
+
     @property
     def _columns(self) -> tuple[Array, ...]:
         return tuple(getattr(self, each.name) for each in fields(self)[1:])
@@ -102,7 +140,7 @@ class Outcomes(abc.ABC):
 
     @property
     def tables(self) -> set[str]:
-        """Those that suit it beside the general ones: "roc", "cutoffs", "grades" and "lorenz"."""
+        """Those that suit it beside the general ones: "roc", "cutoffs", "grades", "lorenz" and "curves"."""
         return set()
 
     @property
@@ -151,6 +189,42 @@ class Outcomes(abc.ABC):
     def calibration(self, index: int) -> Response | None:
         """The prediction, on the scale on which its level and slope are judged. None if it has no such meaning."""
         return self.response(index, self.loss)
+
+    def for_slope(self, index: int) -> Response | None:
+        return self.calibration(index)
+
+    @property
+    def views(self) -> list[View]:
+        """The predictions whose calibration is judged. They cover the same rows."""
+        return [
+            View(
+                self,
+                part.index,
+                *(({}, "") if (label := part.label) is None else ({"class": label}, f" for {level_text(label)}")),
+            )
+            for part in self.model.parts
+        ]
+
+    @property
+    def slope_views(self) -> list[View]:
+        """Those that have a calibration slope."""
+        return self.views
+
+    def why_unchecked(self, index: int) -> str:
+        """Why a prediction cannot be checked on all of these rows, or on some of them. Otherwise ""."""
+        return ""
+
+    def events_for(self, index: int) -> float:
+        """Those of `events` that bear on one prediction."""
+        return self.events()[0]
+
+    def stages(self) -> dict[str, "Outcomes"]:
+        """Named parts of the outcome, in each of which the lines can be refitted."""
+        return {}
+
+    def drifts(self, matrix: Floats, scores: Floats, contrasts: Floats) -> list[Estimate]:
+        """How far each column of `contrasts` varies across the stages, where `scores` are a free fit of the matrix."""
+        return [Estimate()] * contrasts.shape[1]
 
     def risk_at(self, score: float) -> float:
         """The chance of the event at this score, if there is such a thing."""

@@ -135,6 +135,14 @@ def outcome_checks(periods: Sequence[Period], has_order: bool, is_audited: bool,
             yield _merged(whole.name, whole.detail, alerts, is_dated)
         else:  # a fault may be too small to see in any one period
             yield replace(whole, findings=[f"Over all periods: {text}" for text in whole.findings]).unless(is_fitted)
+    if not is_audited:
+        yield from calibration_checks.unchecked(pooled)
+    for place, view in enumerate(pooled.views if is_dated else ()):
+        views = [(each.name, outcomes.views[place]) for each, outcomes in known]
+        if short := [name for name, own in views if own.outcomes.why_unchecked(own.at)]:
+            yield Check.skipped(
+                f"calibration{view.text} in {_some(short)}", "The follow-up does not cover the horizon."
+            )
     if is_dated and (thin := [each.name for each, outcomes in known if calibration_checks.too_few(outcomes)]):
         reason = f"Under {calibration_checks.TOO_FEW_EVENTS} events can show only a gross fault."
         yield Check.skipped(f"calibration in {_some(thin)}", f"{reason} They count towards all periods together.")

@@ -15,6 +15,7 @@ from icpath.editing.points import bedside_score, scorecard
 from icpath.errors import InputError, listed
 from icpath.estimators.linear import ICPLinearClassifier, ICPLinearRegressor
 from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
+from icpath.estimators.survival import ICPRuleSurvival
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.rule_model import RuleModel, unwrap
@@ -24,6 +25,7 @@ from icpath.solver.declared import Bounds, ByLabels, OrderByStrength
 from icpath.solver.limits import MaxGroups
 from icpath.solver.settings import ICP
 from icpath.tables.columns import Column, Levels
+from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table
 
 _BY_COLUMN = ("directions", "special_values", "candidates", "bounds", "categorical_features", "include", "slopes")
@@ -35,7 +37,7 @@ class Sample:
 
     columns: dict[str, Column]
     named: bool
-    target: Column
+    target: Outcome
     weight: Floats | None
 
     @property
@@ -81,8 +83,17 @@ class Procedure:
 
 
 def estimator_class(model: AdditiveModel) -> Any:
+    if model.target.timing:
+        return ICPRuleSurvival
     kinds = (ICPLinearRegressor, ICPLinearClassifier) if model.is_linear else (ICPRuleRegressor, ICPRuleClassifier)
     return kinds[bool(model.classes)]
+
+
+def target_options(model: AdditiveModel, loss: Any) -> dict[str, Any]:
+    """Those by which an estimator reads its target as the model did."""
+    if timing := model.target.timing:
+        return {"pos_label": timing.events[0] if len(timing.events) == 1 else None}
+    return {"loss": loss} | ({"class_order": list(model.classes)} if model.target.is_ordered else {})
 
 
 def searched_columns(model: AdditiveModel) -> list[str]:
@@ -108,7 +119,9 @@ def recorded_procedure(model: AdditiveModel, columns: Sequence[str]) -> Procedur
         raise InputError("A model cannot hold the ensemble that gave its cuts. Validate the estimator instead.")
     options = {name: value for name, value in settings.items() if name in kind().get_params()}
     options |= {name: _for_columns(options[name], columns, name) for name in _BY_COLUMN if name in options}
-    options |= {"loss": model.target.loss.name, "max_l1": limits.max_l1, "max_l2": limits.max_l2}
+    options |= target_options(model, model.target.loss.name) | {"max_l1": limits.max_l1, "max_l2": limits.max_l2}
+    if timing := model.target.timing:
+        options |= {"entry": timing.entry, "strata": timing.strata}
     options |= {"exposure" if each.is_exposure else "offset": each.column for each in model.offsets}
     options["constraints"] = _constraints(model, columns) if settings.get("constraints") else None
     options["solver"] = ICP(**settings["solver"]) if settings.get("solver") else None

@@ -28,7 +28,7 @@ Cut = tuple[str, float | LevelSet]  # a feature, and a threshold, a knot or a se
 
 
 def measures(outcomes: Outcomes) -> dict[str, float]:
-    return outcomes.metrics() | calibration_metrics(outcomes)
+    return outcomes.metrics() | calibration_metrics(outcomes, by_view=True)
 
 
 def cuts_of(model: AdditiveModel) -> list[Cut]:
@@ -116,8 +116,10 @@ class Bootstrap:
         """All the rows, as another model scores them."""
         if model.classes != self.outcomes.model.classes:
             raise InputError("A class was absent from the rows to fit on.")
-        scores = model.scores(model.rows_of(self.sample.table, "ignore"))
-        return replace(self.outcomes, scores=scores, model=replace(model, target=self.outcomes.model.target))
+        timings = model.target.timing, self.outcomes.model.target.timing
+        if timings[0] and timings[1] and not set(timings[0].events) <= set(timings[1].events):
+            raise InputError("There were no events in the rows to fit on.")
+        return self.outcomes.rescored(model, model.scores(model.rows_of(self.sample.table, "ignore")))
 
     def refit(self, seed: np.random.SeedSequence) -> Refit:
         times, out = self._draw(np.random.default_rng(seed))

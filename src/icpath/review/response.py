@@ -67,6 +67,22 @@ class Response:
     def _variances(self, by_row: Floats) -> Floats:
         return by_row[:, 0] ** 2 / self.copies if self.dispersion is None else by_row[:, 1] * self.dispersion
 
+    def _information(self, matrix: Floats, scores: Floats, by_row: Floats) -> Floats:
+        """The loss's curvature by the columns' coefficients."""
+        return np.asarray(matrix.T @ (matrix * by_row[:, 1:]))
+
+    def _scatter(self, matrix: Floats, scores: Floats, by_row: Floats, clusters: Array | None) -> Floats:
+        """The covariance of the loss's slopes by those coefficients."""
+        if clusters is None:
+            pulls = matrix * np.sqrt(self._variances(by_row))[:, None]
+        else:
+            pulls = np.column_stack([np.bincount(clusters, column * by_row[:, 0]) for column in matrix.T])
+        return np.asarray(pulls.T @ pulls)
+
+    def _least_curvature(self, by_row: Floats) -> float:
+        """What flatness is judged against, if no column has more."""
+        return 0.0
+
     def fit(self, matrix: Floats, base: Floats, clusters: Array | None = None) -> FreeFit:
         """The multiples of the matrix's columns that are best added to the scores `base`, by Newton's method.
 
@@ -77,8 +93,8 @@ class Response:
         matrix, coef, scores, flat = matrix / sizes, np.zeros(len(sizes)), base, 0.0
         by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
         for _ in range(_MOST_STEPS):
-            values, vectors = np.linalg.eigh(matrix.T @ (matrix * by_row[:, 1:]))
-            flat = max(flat, _FLAT * values[-1])
+            values, vectors = np.linalg.eigh(self._information(matrix, scores, by_row))
+            flat = max(flat, _FLAT * max(values[-1], self._least_curvature(by_row)))
             known = values > flat
             inverse = vectors[:, known] / values[known] @ vectors[:, known].T
             gradient = by_row[:, 0] @ matrix
@@ -93,11 +109,7 @@ class Response:
             else:
                 break
             coef, scores, (by_row, sums) = coef + share * step, tried, there
-        if clusters is None:
-            pulls = matrix * np.sqrt(self._variances(by_row))[:, None]
-        else:
-            pulls = np.column_stack([np.bincount(clusters, column * by_row[:, 0]) for column in matrix.T])
-        covariance = inverse @ (pulls.T @ pulls) @ inverse
+        covariance = inverse @ self._scatter(matrix, scores, by_row, clusters) @ inverse
         return FreeFit(coef / sizes, covariance / np.outer(sizes, sizes), vectors[:, ~known], sizes, scores, sums.loss)
 
     def _p_of_gain(self, fit: FreeFit, scores: Floats, column: Floats) -> float:

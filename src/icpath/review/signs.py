@@ -12,7 +12,7 @@ from icpath.editing.labelled import LabelledRows
 from icpath.errors import counted
 from icpath.model.conditions import name_text
 from icpath.review.checks import Check, is_large, is_real
-from icpath.review.effects import Effect, effect_name, on_scale, sampled_rows, why_no_effects
+from icpath.review.effects import Effect, effect_name, on_scale, sampled_rows, typical_change, why_no_effects
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
 from icpath.review.results import figure_text, p_text
@@ -43,7 +43,7 @@ def term_rows(data: LabelledRows) -> Iterator[dict[str, Any]]:
 
 def base_rate_check(data: LabelledRows, outcomes: Outcomes, rows: Sequence[dict[str, Any]], is_training: bool) -> Check:
     """On the training rows, a term against its base rate is a broken constraint. On others it may be chance."""
-    name, bound = "signs against base rates", sum(row["must_agree"] for row in rows)
+    name, bound = f"signs against {outcomes.sign_basis}s", sum(row["must_agree"] for row in rows)
     if not bound or not outcomes.events()[0]:
         return Check.skipped(name, "The outcome does not vary." if bound else "No term takes its sign from them.")
     terms, findings, against = [(part, term) for part in data.model.parts for term in part.terms], [], 0
@@ -59,8 +59,11 @@ def base_rate_check(data: LabelledRows, outcomes: Outcomes, rows: Sequence[dict[
         is_clear = is_real(alone.p_of_column(values) / 2, bound)
         if is_training or (is_clear and not abs(found.value) < outcomes.notable):
             findings.append(
-                f"The rule {row['rule']} {'raises' if row['coef'] > 0 else 'lowers'} the score, against its base rate "
-                f"on these rows: {cell_text(row['rate'])} where it holds, and {cell_text(row['rate_elsewhere'])} "
+                f"The term {row['rule']} has the opposite sign to its own {outcomes.sign_basis} on these rows, "
+                f"so its direction has reversed. {_ADVICE}"
+                if outcomes.loss.has_baseline
+                else f"The rule {row['rule']} {'raises' if row['coef'] > 0 else 'lowers'} the score, against its base "
+                f"rate on these rows: {cell_text(row['rate'])} where it holds, and {cell_text(row['rate_elsewhere'])} "
                 f"elsewhere, so its direction has reversed. {_ADVICE}"
                 if row["rate"] is not None
                 else f"The term {row['rule']} has the opposite sign to its covariance with the target on these rows, "
@@ -84,8 +87,7 @@ def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[Effect, Estimate
         return Check.skipped(name, why_no_effects(outcomes.model) or "These rows give no estimate of any line.")
     findings: dict[tuple[str, ...], str] = {}
     for p_value, effect, found in sorted(((_p_reversed(*each), *each) for each in known), key=lambda each: each[0]):
-        summary = effect.line.term.summary if effect.line.term and effect.line.is_per_unit else None
-        least = outcomes.notable / (2 * summary.spread if summary and summary.spread else 1.0)
+        least = outcomes.notable / typical_change(effect)
         if is_real(p_value, len(known)) and is_large(abs(found.value - effect.value), found.error, least, len(known)):
             before, now = map(figure_text, on_scale(outcomes, [effect.value, found.value]).tolist())
             now = "one outcome alone" if math.isinf(found.value) else now

@@ -1,7 +1,7 @@
 """Whether a procedure carries over to later periods, and to other sites."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,8 +9,8 @@ import polars as pl
 from icpath.arrays import Array
 from icpath.errors import InputError, counted
 from icpath.model.conditions import level_text
-from icpath.review.calibration import summary_row, summary_rows
-from icpath.review.calibration_checks import level_check, slope_check
+from icpath.review.calibration import means_note, summary_row, summary_rows
+from icpath.review.calibration_checks import level_check, slope_check, unchecked
 from icpath.review.checks import Check
 from icpath.review.grouping import NO_ORDER, Grouping, periods_in
 from icpath.review.metrics import discrimination
@@ -85,6 +85,8 @@ def split_checks(splits: Splits, found: Sequence[Outcomes | str]) -> list[Check]
     checks = [Check.skipped(f"{splits.unit} {name}", each) for name, each in named.items() if isinstance(each, str)]
     if flat := [name for name, each in tested.items() if not each.events()[0]]:
         checks.append(Check.skipped(f"discrimination in {', '.join(flat)}", "Only one class or outcome occurs."))
+    for name, each in tested.items():
+        checks += [replace(own, name=f"{own.name}, in {splits.unit} {name}") for own in unchecked(each)]
     made = [(name, check(each, len(tested))) for name, each in tested.items() for check in (level_check, slope_check)]
     if any(check.is_done for _, check in made):
         findings = [
@@ -93,10 +95,12 @@ def split_checks(splits: Splits, found: Sequence[Outcomes | str]) -> list[Check]
             for name, own in made
             for text in own.findings
         ]
-        checks.insert(0, Check(f"calibration by {splits.unit}", counted(len(tested), splits.unit), findings))
+        check = Check(f"calibration by {splits.unit}", counted(len(tested), splits.unit), findings)
+        has_level = any(each.calibration(0) is not None for each in tested.values())
+        checks.insert(0, check.unless("Only the slope could be checked." * (not has_level)))
     return checks
 
 
 def split_section(splits: Splits, outcomes: Outcomes, table: pl.DataFrame) -> Section:
     note = f"Each {splits.unit} is scored by a whole new fit on {splits.how}. Brackets hold 95% intervals."
-    return Section(f"By {splits.unit}", summary_rows(outcomes, table), note)
+    return Section(f"By {splits.unit}", summary_rows(outcomes, table), note + means_note(outcomes, outcomes.model))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from icpath.model.conditions import name_text
-from icpath.review.calibration import discrimination_columns, group_table, summary_rows
+from icpath.review.calibration import discrimination_columns, group_table, means_note, summary_rows
 from icpath.review.constraint_cost import special_codes
 from icpath.review.decisions import accepted, accepted_text
 from icpath.review.grouping import Grouping, groups_in
@@ -50,6 +50,7 @@ def _table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None
 
 def subgroup_sections(outcomes: Outcomes, table: pl.DataFrame, cutoff: float | None) -> Iterable[tuple[str, Section]]:
     note = "Brackets hold 95% intervals." + " The ratio is actual over expected." * outcomes.has_ratio
+    note += means_note(outcomes, outcomes.model)
     note += " The share is that of the exposure." * any(each.is_exposure for each in outcomes.model.offsets)
     if cutoff is not None:
         note += (

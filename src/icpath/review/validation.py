@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,32 +12,36 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array
+from icpath.design.events import follow_up_of, named_columns
 from icpath.design.targets import target_column
 from icpath.editing.labelled import LabelledRows
-from icpath.errors import DataWarning, InputError, check_count, counted, listed
+from icpath.errors import DataWarning, InputError, check_count, listed
 from icpath.estimators.base import ICPEstimator
+from icpath.estimators.options import timing_columns
+from icpath.estimators.survival import ICPRuleSurvival
 from icpath.model.additive import AdditiveModel, sparse_table
-from icpath.model.conditions import level_text
+from icpath.model.presenting import with_horizons
 from icpath.review import candidates, splits, variation
 from icpath.review.calibration import key_of
-from icpath.review.calibration_checks import LEVEL, NOTABLE_SLOPE, UNSURE, events_check
+from icpath.review.calibration_checks import events_check, unchecked
 from icpath.review.checks import Check, Verdict, check_table, findings_of, verdict_sections
+from icpath.review.corrected import quality_checks, quality_section
 from icpath.review.effects import MOST_TERMS, sampled_rows
-from icpath.review.inputs import column_for, kept_places, labelled_rows, numbered, weights_for
+from icpath.review.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
 from icpath.review.kinds import outcomes_of
+from icpath.review.leaks import leak_checks
 from icpath.review.optimism import quality_table
 from icpath.review.outcomes import Outcomes
 from icpath.review.parallel import attempt_each
 from icpath.review.procedure import Procedure, Sample, as_in_training, recorded_procedure, searched_columns
 from icpath.review.resampling import Bootstrap, Refit
-from icpath.review.results import Section, figure_text, for_reading, present
+from icpath.review.results import Section, present
 from icpath.review.training_rows import are_training_rows
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.settings import generator
+from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table, as_table, is_from
 from icpath.threads import limit_threads, serial_blas
-
-_LEAST_FITTED = 0.9  # of the resamples, for the others not to matter
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,13 +56,14 @@ class Validation(Verdict):
         As in an `Audit`.
     apparent, corrected : dict
         Each metric on the model's own rows, and as it is to be expected on new ones. The keys are such as "auc",
-        "brier_score", "r2", "gini", "calibration_level" and "calibration_slope".
+        "brier_score", "r2", "gini", "calibration_level" and "calibration_slope". For survival they are such
+        as "harrell_c", "uno_c_by_365" and "brier_score_by_365".
     quality : DataFrame
         Both of those for each ``metric``, and the 95% interval of the corrected figure.
     features : DataFrame
-        For each column offered: its ``information_value``, or for regression the ``variance_explained``; its share
-        of ``missing`` values; the screen's ``p_value``; the ``result``; and the share of resamples in which it was
-        ``chosen``.
+        For each column offered: its ``information_value``, or for regression the ``variance_explained``, or for
+        survival its ``concordance``; its share of ``missing`` values; the screen's ``p_value``; the ``result``; and the
+        share of resamples in which it was ``chosen``.
     effects : DataFrame or None
         Each line's ``effect``, as points, an odds ratio, a relativity or a score, with two 95% intervals. That
         from ``low_ignoring_selection`` would hold had the lines been fixed beforehand. That from
@@ -98,6 +103,7 @@ def validate(
     every: str | None = None,
     site: Any = None,
     sample_weight: Any = None,
+    horizons: Iterable[float] | float | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -122,6 +128,8 @@ def validate(
     site : column or array, optional
         Each site is also tested after a fit on all the others. An estimator does not get the columns named by
         `groups`, `time` and `site` as features.
+    horizons : list of float, optional
+        For a survival model, the times by which its risks are checked. The default is the model's own.
     random_state : int, Generator or None, default=0
     n_jobs : int, optional
         Processes. By default all cores are used, by processes or by threads, where that saves time. The results are
@@ -135,14 +143,16 @@ def validate(
     table = sparse_table(X.tocsc()) if is_from(X, "scipy.sparse", "spmatrix", "sparray") else as_table(X)
     given = {name: each for name, each in (("groups", groups), ("time", time), ("site", site)) if each is not None}
     roles = {name: column_for(name, each, table) for name, each in given.items()}
-    taken = {each for each in (y, sample_weight, *given.values()) if isinstance(each, str)}
+    taken = {each for each in (y, *named_columns(y), sample_weight, *given.values()) if isinstance(each, str)}
     with limit_threads(n_jobs):
         start = _start(estimator, table, y, sample_weight, taken)
 
     with warnings.catch_warnings(), limit_threads(n_jobs), serial_blas:
         warnings.simplefilter("ignore", DataWarning)
         sample = start.sample
-        data = LabelledRows.of(start.model, numbered(sample.table), sample.target, sample.weight)
+        data = LabelledRows.of(
+            with_horizons(start.model, horizons), numbered(sample.table), sample.target, sample.weight
+        )
         kept, outcomes = kept_places(data), outcomes_of(data)  # without the rows of no weight or exposure
         roles = {name: column.take(kept) for name, column in roles.items()}
         held_out = [splits.by_time(roles["time"], every)] if "time" in roles else []
@@ -184,9 +194,14 @@ def _start(given: Any, table: Table, y: Any, sample_weight: Any, taken: set[str]
         raise InputError(f"validate needs one of icpath's estimators or a RuleModel, not {type(given).__name__}.")
     if y is None:
         raise InputError("The outcomes are absent. Give y: the target, or the name of its column.")
-    columns = {name: table[name] for name in table.names if name not in taken}
+    timing = timing_columns(given, [name for name in table.names if name not in named_columns(y)])
+    columns = {name: table[name] for name in table.names if name not in taken or name in timing}
     weight = None if sample_weight is None else weights_for(sample_weight, table)
-    target = table[y] if isinstance(y, str) else target_column(y)
+    target: Outcome
+    if isinstance(given, ICPRuleSurvival):
+        target = follow_up_of(table, y, *timing)
+    else:
+        target = table[y] if isinstance(y, str) else target_column(y)
     if len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
     return _Start.of(Procedure.of(given), Sample(columns, table.named, target, weight))
@@ -194,13 +209,14 @@ def _start(given: Any, table: Table, y: Any, sample_weight: Any, taken: set[str]
 
 def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight: Any, taken: set[str]) -> _Start:
     is_training = are_training_rows(labelled_rows(model, table, y, sample_weight))
-    y = model.target.name if y is None else y
-    target = table[y] if isinstance(y, str) else target_column(y)
+    target = outcome_of(model, table, y)
     weight = None if sample_weight is None else weights_for(sample_weight, table)
-    recorded = searched_columns(model)
+    recorded = [*searched_columns(model), *model.target.columns[2:]]
     if lacking := [name for name in recorded if name not in table]:
         raise InputError(f"The search also tried columns that the data lacks: {listed(lacking)}.")
-    everything = [name for name in table.names if name in recorded or name not in {*taken, target.name}]
+    everything = [
+        name for name in table.names if name in recorded or name not in {*taken, target.name, *model.target.columns[1:]}
+    ]
 
     def attempt(names: Sequence[str]) -> _Start:
         columns = {name: as_in_training(model.by_name.get(name), table[name]) for name in table.names if name in names}
@@ -248,7 +264,9 @@ def _validation(
     watched = searched.take(bootstrap.watched)
     refits, model = [each for each in attempts if isinstance(each, Refit)], outcomes.model
     quality = quality_table(outcomes, searched, refits)
-    names = [name for name in table.names if name not in model.columns[len(model.names) :]]
+    names = [
+        name for name in table.names if name not in (*model.columns[len(model.names) :], *model.target.columns[2:])
+    ]
     features = candidates.candidate_table(outcomes, table, names, start.p_values)
     if refits:
         chosen = Counter(name for each in refits for name in each.features)
@@ -258,9 +276,10 @@ def _validation(
     predictions = variation.prediction_table(watched, kept[bootstrap.watched], refits) if refits else None
     tables = {each: splits.split_table(each, found) for each, found in tested.items()}
 
-    checks = [events_check(outcomes), *_quality_checks(outcomes, quality, attempts), *start.caveats]
+    checks = [events_check(outcomes), *quality_checks(outcomes, quality, attempts), *start.caveats]
+    checks += [*unchecked(outcomes), *leak_checks(outcomes, table)]
     checks += [check for each, found in tested.items() for check in splits.split_checks(each, found)]
-    sections: dict[str, Section | None] = {"quality": _quality_section(bootstrap, quality, len(refits), len(names))}
+    sections: dict[str, Section | None] = {"quality": quality_section(bootstrap, quality, len(refits), len(names))}
     sections |= {
         each.unit: splits.split_section(each, outcomes, own) for each, own in tables.items() if own is not None
     }
@@ -274,7 +293,7 @@ def _validation(
     )
     by_unit = {each.unit: own for each, own in tables.items()}
     return Validation(
-        model=RuleModel(model),
+        model=RuleModel(start.model),
         findings=findings_of(checks),
         checks=check_table(checks),
         apparent=apparent,
@@ -289,55 +308,3 @@ def _validation(
         _checks=checks,
         _sections=verdict_sections(checks) | present(sections),
     )
-
-
-def _quality_checks(outcomes: Outcomes, quality: pl.DataFrame, attempts: Sequence[Refit | str]) -> Iterator[Check]:
-    rows, metric = {row["metric"]: row for row in quality.to_dicts()}, outcomes.discrimination
-    if failures := [each for each in attempts if isinstance(each, str)]:
-        detail = f"{len(failures)} of {len(attempts)} resamples could not be used. {failures[0]}"
-        finding = f"{detail} The corrected figures leave those out, and so flatter the model. Gather more rows."
-        yield Check("resamples", detail, [finding] * (len(failures) > (1 - _LEAST_FITTED) * len(attempts)))
-    if (own := rows[metric])["corrected"] is None:
-        yield Check.skipped("optimism", "There are too few resamples.")
-        return
-    baseline = outcomes.without_rules().separation(outcomes.weight)
-    detail = f"corrected {metric} {figure_text(own['corrected'])}, against {figure_text(baseline)}"
-    finding = f"The model is not clearly better than a constant: {detail}. Gather more rows, or better features."
-    yield Check("better than a constant", detail, [finding] * (own["low"] <= baseline or not outcomes.model.terms))
-    if (level := rows.get("calibration level")) and level["corrected"] is not None:
-        detail = f"corrected calibration level {figure_text(level['corrected'])}"
-        is_off = abs(level["corrected"]) >= outcomes.notable and level["low"] * level["high"] > 0
-        finding = (
-            f"The calibration is off in the large ({detail}), as it is after class weights or a stated event rate. "
-            "Recalibrate if the predictions are to describe rows like these."
-        )
-        yield Check(LEVEL, detail, [finding] * is_off).unless("The level was fitted to these rows. Audit new ones.")
-    if (slope := rows.get("calibration slope")) is None or slope["corrected"] is None:
-        yield Check.skipped("overfitting", "There is no calibration slope to judge it by.")
-        return
-    detail = f"corrected calibration slope {slope['corrected']:.2f}"
-    finding = f"The model is overfitted ({detail}). Lower max_rules, raise ridge, or gather more rows."
-    is_low = slope["corrected"] < 1 - NOTABLE_SLOPE
-    yield Check("overfitting", detail, [finding] * (is_low and slope["high"] < 1)).unless(
-        f"{UNSURE}: {detail}." * is_low
-    )
-
-
-def _quality_section(bootstrap: Bootstrap, quality: pl.DataFrame, resamples: int, features: int) -> Section:
-    rows = for_reading(quality, (), [("corrected", "low", "high")])
-    units = counted(len(bootstrap.outcomes.target), "row")
-    if bootstrap.clusters is not None:
-        units = f"the {counted(bootstrap.clusters.max() + 1, 'group')} of {units}"
-    note = "Apparent figures are those on the training rows, which flatter the model."
-    if resamples:
-        note += (
-            f" Corrected ones, with 95% intervals, are what new rows should give. The whole search among "
-            f"{counted(features, 'feature')} was repeated on {counted(resamples, 'resample')} of {units} "
-            "(the .632+ bootstrap)."
-        )
-        for row in (row for row in rows if row["metric"] == "calibration slope"):
-            row["metric"] = "calibration slope (rough)"
-            note += " On few rows the corrected slope errs low, and its interval can miss."
-    if (label := (model := bootstrap.outcomes.model).parts[model.target.leading].label) is not None:
-        note += f" AUC is the mean over the classes, and calibration is that of the class {level_text(label)}."
-    return Section("Quality, corrected for optimism" if resamples else "Quality", rows, note)

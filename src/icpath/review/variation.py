@@ -1,5 +1,6 @@
 """How much a model owes to its sample: its lines' effects, its cuts and its predictions, across the resamples."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 
@@ -112,16 +113,23 @@ def cut_section(table: pl.DataFrame) -> Section | None:
 
 def prediction_table(watched: Outcomes, places: Array, refits: Sequence[Refit]) -> pl.DataFrame:
     own, draws = watched.shown(), np.array([each.predictions for each in refits])
-    low, high = np.quantile(draws, [0.025, 0.975], axis=0).astype(float)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # a model's follow-up may end before the horizon
+        quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
+        low, high = quantile(draws, [0.025, 0.975], axis=0).astype(float)
+        change = np.nanmean(np.abs(draws - own), axis=0)
     return pl.DataFrame(
-        {"row": places, "prediction": own, "low": low, "high": high, "mean_change": np.abs(draws - own).mean(axis=0)}
+        {"row": places, "prediction": own, "low": low, "high": high, "mean_change": change}, nan_to_null=True
     )
 
 
-def prediction_section(watched: Outcomes, table: pl.DataFrame) -> Section:
-    is_share = watched.is_share and watched.loss.predicts_outcomes
-    mean = float(np.average(table["mean_change"], weights=watched.weight))
-    width = float(np.average(table["high"] - table["low"], weights=watched.weight))
+def prediction_section(watched: Outcomes, table: pl.DataFrame) -> Section | None:
+    is_share, is_known = watched.is_share and watched.loss.predicts_outcomes, table["mean_change"].is_not_null()
+    if not is_known.any():
+        return None
+    table, weight = table.filter(is_known), watched.weight[is_known.to_numpy()]
+    mean = float(np.average(table["mean_change"], weights=weight))
+    width = float(np.average(table["high"] - table["low"], weights=weight))
     change, spread = (
         f"{100 * each:.1f} percentage points" if is_share else figure_text(each) for each in (mean, width)
     )
@@ -129,4 +137,6 @@ def prediction_section(watched: Outcomes, table: pl.DataFrame) -> Section:
         f"Had the model been fitted on a resample, a row's prediction would have differed by {change} on average. "
         f"The middle 95% of one row's predictions span {spread} on average."
     )
+    if name := watched.mean_name(watched.model):
+        note += f" The prediction is the {name}."
     return Section("How much one row's prediction varies", note=note)

@@ -35,7 +35,7 @@ class FollowUp:
         return FollowUp(self.time.take(rows), self.event.take(rows), entry, strata)
 
     def missing(self) -> Array:
-        return np.zeros(len(self.time.values), dtype=bool)
+        return self.event.missing()
 
     @property
     def at_risk(self) -> Floats:
@@ -44,12 +44,22 @@ class FollowUp:
 
     @classmethod
     def checked(
-        cls, time: Column, event: Column, entry: Column | None, strata: Column | None, first_row: int | None = 0
+        cls,
+        time: Column,
+        event: Column,
+        entry: Column | None,
+        strata: Column | None,
+        first_row: int | None = 0,
+        *,
+        may_wait: bool = False,
     ) -> "FollowUp":
-        """`first_row` is how many rows come before these, or None if that is not known."""
+        """`first_row` is how many rows come before these, or None if that is not known.
+
+        With `may_wait`, a row with neither a time nor an event passes, as one whose outcome is `missing`.
+        """
 
         def refuse(faulty: Array, fault: str, cure: str) -> None:
-            if faulty.any():
+            if (faulty := faulty & ~(time.missing() & event.missing()) if may_wait else faulty).any():
                 raise InputError(f"{fault} in {rows_text(faulty, first_row)}. {cure}")
 
         lengths = {len(each.missing()) for each in (time, event, entry, strata) if each is not None}
@@ -67,7 +77,7 @@ class FollowUp:
             refuse(late, f"The entry {entry.name!r} comes after the exit {time.name!r}", "Both count from one origin.")
         refuse(event.missing(), f"The event {event.name!r} is missing", "Drop those rows, or say how they ended.")
         states = event.as_levels()
-        if np.count_nonzero(np.bincount(states.codes, minlength=1)) > _MOST_STATES:
+        if np.count_nonzero(np.bincount(states.codes + 1, minlength=1)[1:]) > _MOST_STATES:
             raise InputError(
                 f"The event {event.name!r} has more than {_MOST_STATES} values. Give the time first, then the event."
             )

@@ -1,0 +1,57 @@
+"""Kaplan-Meier curves, over a table of the numbers at risk."""
+
+from typing import Any
+
+import numpy as np
+
+from icpath.model.conditions import name_text, number_text
+from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, plain
+from icpath.review.outcomes import Outcomes
+from icpath.review.risk_curves import numbers_at_risk, risk_curves, round_times
+
+_MOST_STEPS = 400  # more cannot be seen
+_LINE = 12.5  # points from one row of the table to the next
+
+
+def curves_height(groups: int) -> float:
+    """In inches."""
+    return 3.2 + groups * _LINE / 72
+
+
+def draw_curves(outcomes: Outcomes, axes: Any) -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    curves, ticks = risk_curves(outcomes), round_times(outcomes)
+    colours = LinearSegmentedColormap.from_list("risk", [DOWN, "#a07c10", UP])(np.linspace(0, 1, len(curves)))
+
+    def write(text: str, x: float, row: int, colour: Any, *, is_name: bool = False) -> None:
+        place: Any = "axes fraction" if is_name else axes.get_xaxis_transform()
+        style = {"ha": "right" if is_name else "center", "va": "top", "color": colour, "fontsize": "small"}
+        shift = -16.0 * is_name, -36 - _LINE * row
+        axes.annotate(text, (x, 0), shift, xycoords=place, textcoords="offset points", annotation_clip=False, **style)
+
+    write("at risk", 0, 0, GREY, is_name=True)
+    for row, ((name, curve), own) in enumerate(zip(curves.items(), colours, strict=True), 1):
+        colour, steps = INK if len(curves) == 1 else own, curve.times
+        if len(steps) > _MOST_STEPS:
+            steps = steps[np.linspace(0, len(steps) - 1, _MOST_STEPS).round().astype(int)]
+        times = np.r_[max(curve.entry.min(), 0.0), steps, curve.time.max()]
+        axes.fill_between(times[1:], *curve.interval(times[1:]), step="post", color=colour, alpha=0.15, linewidth=0)
+        axes.step(times, np.r_[1.0, curve.survival(times[1:])], where="post", color=colour, label=name)
+        write(name, 0, row, colour, is_name=True)
+        for time, count in zip(ticks, numbers_at_risk(curve, ticks), strict=True):
+            write(f"{count:,.0f}", time, row, colour)
+    axes.set_xticks(ticks, [number_text(each) for each in ticks.tolist()])
+    axes.set(xlabel=plain(name_text(outcomes.model.target.name), 40), ylabel="free of the event")
+    axes.set_ylim(max(axes.get_ylim()[0], -0.02), 1 + (1 - max(axes.get_ylim()[0], 0)) / 50)
+    axes.margins(x=0.02)
+    axes.legend(
+        frameon=False,
+        ncols=min(len(curves), 3),
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        borderaxespad=0,
+        columnspacing=1,
+        handlelength=1.2,
+    )
+    as_percent(axes.yaxis)

@@ -1,0 +1,75 @@
+"""Kaplan-Meier curves by risk group, with the numbers at risk."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from icpath.arrays import Floats
+from icpath.design.thresholds import equal_weight_ends
+from icpath.model.conditions import number_text
+from icpath.model.risks import group_names
+from icpath.review.grouping import Grouping
+from icpath.review.kaplan_meier import KaplanMeier
+from icpath.review.outcomes import Outcomes
+from icpath.review.results import Figure, Section, for_reading
+from icpath.review.survival import Times
+
+_THIRDS = {1: ["all"], 2: ["low", "high"], 3: ["low", "intermediate", "high"]}
+_MOST_STEPS = 5  # between the round times
+
+
+def _has_own_groups(outcomes: Outcomes) -> bool:
+    return bool(outcomes.model.points and outcomes.model.points.groups)
+
+
+def risk_curves(outcomes: Outcomes) -> dict[str, KaplanMeier]:
+    """A bedside score's own groups, or else thirds of the score, from the least risk up. Equal scores share one."""
+    assert isinstance(outcomes, Times)
+    if (points := outcomes.model.points) and points.groups:
+        groups = Grouping(np.searchsorted(points.groups, outcomes.scores), list(group_names(outcomes.model)))
+    else:
+        places = np.unique(outcomes.scores, return_inverse=True)[1]
+        ends = equal_weight_ends(np.bincount(places, outcomes.weight).astype(float), 3)
+        groups = Grouping(np.searchsorted(ends, places), _THIRDS[len(ends)])
+    both = zip(groups.names, groups.members(), strict=True)
+    return {name: outcomes.curve.take(rows) for name, rows in both if len(rows)}
+
+
+def round_times(outcomes: Outcomes) -> Floats:
+    """A few at even steps through the follow-up."""
+    assert isinstance(outcomes, Times)
+    first, last = max(float(outcomes.entry.min()), 0.0), float(outcomes.time.max())
+    least = (last - first or 1.0) / (_MOST_STEPS + 1)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(each * unit for each in (1, 2, 2.5, 5, 10) if each * unit > least)
+    return np.array([float(f"{step * each:.12g}") for each in range(math.ceil(first / step), int(last / step) + 1)])
+
+
+def numbers_at_risk(curve: KaplanMeier, times: Floats) -> Floats:
+    """In observations. Rows that enter at a time count at it, so that the first column is not empty."""
+    entering = [curve.copies[curve.entry == each].sum() for each in times]
+    return np.asarray(curve.at_risk(times, curve.copies) + entering)
+
+
+def curve_table(outcomes: Outcomes) -> pl.DataFrame:
+    """At round times, and at the horizons."""
+    assert isinstance(outcomes, Times)
+    times, tables = np.union1d(round_times(outcomes), outcomes.horizons), []
+    for name, curve in risk_curves(outcomes).items():
+        columns = {"time": times, "at_risk": numbers_at_risk(curve, times), "events": curve.events_by(times)}
+        columns |= {"survival": curve.survival(times)} | dict(zip(("low", "high"), curve.interval(times), strict=True))
+        tables.append(pl.DataFrame({"group": name} | columns, nan_to_null=True))
+    return pl.concat(tables)
+
+
+def curve_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
+    counts = table.with_columns(pl.col("at_risk", "events").round().cast(pl.Int64))
+    rows = for_reading(counts, {"survival"}, [("survival", "low", "high")])
+    rows = [row | {"time": Figure(number_text(time))} for row, time in zip(rows, table["time"], strict=True)]
+    note = (
+        f"The groups are {'those of the model' if _has_own_groups(outcomes) else 'thirds of the score on these rows'}. "
+        "Events are those up to each time. Survival is Kaplan and Meier's, with a 95% interval, and is blank where the "
+        "rows do not show it."
+    )
+    return Section("Survival by risk group", rows, note + " Strata are pooled." * (len(outcomes.model.baselines) > 1))
