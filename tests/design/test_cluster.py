@@ -17,6 +17,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import samples
+import survival_samples
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
@@ -276,6 +277,18 @@ def test_the_command_fits_on_a_scheduler(command, running):
     done = command("fit", "parts", "--target", "status", "--scheduler", running.scheduler_address, "-o", "model.json")
     assert "held-out rows" in done.out
     assert_same(icpath.load("model.json"), ICPRuleClassifier().fit(frame, "status").model_)
+
+
+def test_the_command_fits_survival_on_a_scheduler(command, running):
+    frame = survival_samples.patients().drop("stage", "entry")
+    Path("parts").mkdir()
+    frame[:700].write_parquet("parts/0.parquet")
+    frame[700:].write_parquet("parts/1.parquet")
+    flags = ["--target", "time", "--event", "status", "--strata", "centre", "--max-rules", 2, "--holdout", 0.1]
+    done = command("fit", "parts", *flags, "--scheduler", running.scheduler_address, "-o", "model.json")
+    assert "Harrell's C" in done.out
+    expected = survival_samples.fitted(strata="centre", max_rules=2).survival(frame.drop("time", "status"), 30)
+    assert icpath.load("model.json").survival(frame, 30) == pytest.approx(expected)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="kills a process by signal")
