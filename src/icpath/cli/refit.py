@@ -1,6 +1,5 @@
 """``icpath refit``."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,6 +64,9 @@ def refit(
         str | None, Option(metavar="END", help="For --favour, the bad end of the score or points: high or low.")
     ] = None,
     max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add terms.")] = None,
+    holdout: Annotated[
+        float, Option(metavar="SHARE", help="Leave out the same rows as 'icpath edit' does.", show_default=False)
+    ] = 0.0,
     target: flags.Target = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
@@ -79,6 +81,8 @@ def refit(
     from icpath.cli.inputs import read_labelled
     from icpath.editing import refitting
     from icpath.editing.edit_files import RefitCall, read_steps
+    from icpath.editing.held_out import held_apart
+    from icpath.editing.new_columns import with_formats
     from icpath.rule_model import RuleModel, load, unwrap
     from icpath.tables.reader import TableFile
 
@@ -108,6 +112,7 @@ def refit(
     frame, y, weight = read_labelled(
         [unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append, event=event
     )
+    frame = held_apart(frame, holdout)[0]
 
     options: dict[str, Any] = {"freeze": freeze, "sample_weight": weight, "reason": reason, "max_rules": max_rules}
     if edits:
@@ -116,9 +121,4 @@ def refit(
         changes = EditFlags(unwrap(model), frame, texts, label, adverse).edits()
         model = refitting.refit(model, frame, y, changes=changes, **options)
 
-    edited = unwrap(model)
-    if source := edited.source:  # a new column's decimal mark or date format, for files too short to show it
-        new = set(edited.names).difference(dict(source.formats))
-        found = tuple((name, form) for name, form in files[0].findings.formats.items() if name in new)
-        edited = replace(edited, source=replace(source, formats=source.formats + found))
-    hand_over(RuleModel(edited), output, as_json)
+    hand_over(RuleModel(with_formats(unwrap(model), files[0].findings.formats)), output, as_json)

@@ -1,6 +1,6 @@
 """Bringing a column into a model, under the options with which the model was fitted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -227,6 +227,15 @@ def with_column(model: AdditiveModel, feature: Feature) -> AdditiveModel:
     return replace(
         model, features=(*model.features, feature), left_out=tuple(each for each in left_out if each.features)
     )
+
+
+def with_formats(model: AdditiveModel, formats: Mapping[str, str]) -> AdditiveModel:
+    """With the decimal marks and date formats of its new columns, for files too short to show them."""
+    if not (source := model.source):
+        return model
+    new = set(model.names).difference(dict(source.formats))
+    found = tuple((name, form) for name, form in formats.items() if name in new)
+    return replace(model, source=replace(source, formats=source.formats + found))
 
 
 def check_direction(model: AdditiveModel, feature: Feature) -> None:
