@@ -63,7 +63,7 @@ def file_for(
     models: Iterable[AdditiveModel], path: str, reading: ReadOptions, others: dict[str, Expected | None] | None = None
 ) -> TableFile:
     """A file whose columns will be typed as the models' were, so that one row scores as it does among many."""
-    expected = dict(others or {})
+    expected = {**(reading.expected or {}), **(others or {})}
     for model in models:
         source = model.source or Source()
         formats = dict(source.formats)

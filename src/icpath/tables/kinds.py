@@ -131,7 +131,7 @@ def _blanked(column: pl.Series, options: ReadOptions) -> pl.Series:
 def decide(own: Evidence, marks: set[str], separator: str | None) -> Kind:
     """`marks` are the decimal marks that the file's columns show."""
     name, options, expected, counts = own.name, own.options, own.expected, own.counts
-    if options.expected is not None and name not in options.expected:
+    if not options.is_typed(name):
         return Kind("raw")
     kind = expected.kind if expected else "text" if name in options.text else _kind_of(own)
     if kind == "number":

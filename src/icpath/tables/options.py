@@ -40,6 +40,8 @@ class ReadOptions:
         If given, the only encodings beside Unicode that may be detected. One row is too little to tell them apart.
     keep : set of str
         The `folded` names of columns that also come as they were written, with `AS_WRITTEN` before their names.
+    types_all : bool
+        Whether columns that are not `expected` are typed too, as detected.
     """
 
     separator: str | None = None
@@ -57,6 +59,10 @@ class ReadOptions:
     outcomes: tuple[str, ...] = ()
     code_pages: tuple[str, ...] = ()
     keep: frozenset[str] = frozenset()
+    types_all: bool = False
+
+    def is_typed(self, name: str) -> bool:
+        return self.types_all or self.expected is None or name in self.expected
 
     def __post_init__(self) -> None:
         given = self.separator

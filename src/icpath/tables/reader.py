@@ -172,7 +172,7 @@ class TableFile:
             evidence: dict[str, Evidence] = {}
             for column in (frame[name] for frame, untyped in load(self._plain) for name in untyped):
                 own = evidence.setdefault(column.name, Evidence(column.name, self.options, self.findings))
-                is_wanted = options.expected is None or column.name in options.expected
+                is_wanted = options.is_typed(column.name)
                 own.add(column if is_wanted else column.head(300))  # the others may show the file's decimal mark
             parsed = [each for each in evidence.values() if each.counts["parsed"]]
             marks = {mark for each in evidence.values() if (mark := each.decimal)}
