@@ -15,6 +15,23 @@ from icpath.model.shapes import keeps_shape
 from icpath.model.terms import Term
 
 
+class BudgetError(ConstraintError):
+    """The edits need at least `needed` as max_rules."""
+
+    needed: int
+
+
+def check_budgets(model: AdditiveModel) -> None:
+    if (budget := broken_budget(model)) is None:
+        return
+    message, size = f"That would break {budget}.", max(len(part.terms) for part in model.parts)
+    if model.limits.max_rules is None or size <= model.limits.max_rules:
+        raise ConstraintError(message)
+    error = BudgetError(message)
+    error.needed = size
+    raise error
+
+
 def broken_budget(model: AdditiveModel) -> str | None:
     """Words for a budget that the model's terms exceed."""
     limits, size = model.limits, max(len(part.terms) for part in model.parts)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icpath.editing.constraints import Held
-from icpath.editing.edit_checks import broken_budget, check_outcome
+from icpath.editing.edit_checks import check_budgets, check_outcome
 from icpath.editing.edit_files import KINDS, RefitCall, as_json, read_steps, with_plain_values
 from icpath.editing.edits import Context, Edit, noted, noun_for_terms, shows_multipliers, with_budget
 from icpath.editing.features import AddFeature
@@ -23,7 +23,7 @@ from icpath.editing.points import on_scale
 from icpath.editing.rewriting import with_former, with_kept_lines
 from icpath.editing.shape_signs import with_shape_signs
 from icpath.editing.thin_lines import without_thin_lines
-from icpath.errors import ConstraintError, InputError, check_count, counted
+from icpath.errors import InputError, check_count, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import without_neutral
 from icpath.model.places import Place
@@ -184,8 +184,7 @@ class _Refitter:
 
     def final(self, edited: AdditiveModel, edits: Sequence[Edit]) -> AdditiveModel:
         edited, freeze = self._prepared(edited, edits)
-        if budget := broken_budget(edited):
-            raise ConstraintError(f"That would break {budget}.")
+        check_budgets(edited)
         if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
             edited = with_level_refitted(edited)
         refitted = self._fitted(edited, freeze, "warn")
