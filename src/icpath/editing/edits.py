@@ -79,6 +79,13 @@ def score_of(model: AdditiveModel, value: float) -> float:
     return value * model.points.unit if model.points else math.log(value) if shows_multipliers(model) else value
 
 
+def figure_of(model: AdditiveModel, score: float) -> float:
+    """The inverse of `score_of`."""
+    if model.target.link.multiplies:
+        return math.exp(min(score, 700))
+    return round(score / model.points.unit) if model.points else score
+
+
 def figure_text(model: AdditiveModel, score: float) -> str:
     if model.points:
         points = round(score / model.points.unit)

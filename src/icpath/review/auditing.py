@@ -160,8 +160,14 @@ def audit(
 
 
 def audit_rows(
-    data: LabelledRows, constraints: Sequence[Constraint] | None, by: str | Sequence[str], cutoff: float | None
+    data: LabelledRows,
+    constraints: Sequence[Constraint] | None,
+    by: str | Sequence[str],
+    cutoff: float | None,
+    *,
+    priced: bool = True,
 ) -> Audit:
+    """The price of the constraints takes ten fits, and no check depends on it."""
     outcomes, is_training, custom = outcomes_of(data), are_training_rows(data), checked_constraints(constraints)
     if cutoff is not None and "cutoffs" not in outcomes.tables:
         raise InputError("cutoff applies only to a model of two classes.")
@@ -197,7 +203,7 @@ def audit_rows(
             rules=pl.DataFrame(rules, schema=_RULES),
             constraints=_constraint_table(data, rules, kept),
             contradictions=pl.DataFrame(against, schema=_CONTRADICTIONS),
-            price=price_of_constraints(data, custom),
+            price=price_of_constraints(data, custom) if priced else None,
             findings=findings_of(checks),
             checks=check_table(checks),
             quality=frame_of(measures),

@@ -145,7 +145,7 @@ def _on_rows(
         if note := "".join(dict.fromkeys(map(unchecked_note, both))).strip():
             found = replace(found, _sections={"unchecked": Section("Not checked", note=note)})
     if cutoff is not None:
-        found = replace(found, sides=_sides(models, (before, after), weight, cutoff, both[0] if both else None))
+        found = replace(found, sides=side_table(models, (before, after), weight, cutoff, both[0] if both else None))
     if kind_of(models[1]) is Rates:
         found = replace(found, dislocation=tariffs.dislocation(np.exp(before), np.exp(after), weight))
         if both:
@@ -224,7 +224,7 @@ def _judges(models: tuple[AdditiveModel, AdditiveModel]) -> tuple[AdditiveModel,
     return first if first.points else second, second if second.points else first
 
 
-def _sides(
+def side_table(
     models: tuple[AdditiveModel, AdditiveModel],
     scores: tuple[Floats, Floats],
     weight: Floats,

@@ -1,0 +1,171 @@
+"""A column laid out in bins, for drawing its outcomes and a model's effect along it."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.model.conditions import interval_text, level_text
+from icpath.model.features import UNSEEN, Feature, find_slots
+from icpath.model.lines import slot_levels, slot_scores
+from icpath.model.scores import Score
+from icpath.model.terms import SECONDS_A_DAY
+from icpath.review.constraint_cost import special_codes
+from icpath.review.grouping import MOST_GROUPS
+from icpath.review.outcomes import Groups, Outcomes
+from icpath.review.subgroups import grouping_by
+from icpath.tables.columns import Levels, Numbers
+from icpath.tables.frames import Table
+
+_BINS = 24
+_TAIL = 0.005  # the share of the rows that may lie beyond each end of an even axis
+_CROWDED = 0.4  # with this share of the rows in one even bin, the bins follow the quantiles instead
+_MOST_SAMPLED = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Bin i runs from position i to i + 1.
+
+    Attributes
+    ----------
+    codes : ndarray
+        Each row's bin. A bin may be empty.
+    edges : ndarray
+        For a number or a date, the values at the ends of its first bins. The outer ones take the tails too.
+    unit : float
+        The least step between its values that is worth a cut: 1 for whole numbers, a day for days, or else 0.
+    slots : list of int
+        For a feature of the model, the slot of each bin that has no edges.
+    """
+
+    codes: Array
+    labels: list[str]
+    edges: Floats
+    unit: float
+    slots: list[int]
+
+    @property
+    def ranges(self) -> int:
+        """How many bins lie between edges."""
+        return max(len(self.edges) - 1, 0)
+
+    def position(self, values: Floats) -> Floats:
+        return np.asarray(np.interp(values, self.edges, np.arange(len(self.edges))))
+
+
+def outcomes_by(outcomes: Outcomes, index: int, codes: Array, count: int) -> Groups:
+    """As `Outcomes.by_group`, but a group may be empty, and then has no volume and NaN for its figures."""
+    is_met = np.bincount(codes, minlength=count) > 0
+    found = np.full((len(Groups._fields), count), np.nan)
+    found[0] = 0.0
+    found[:, is_met] = outcomes.by_group(index, (is_met.cumsum() - 1)[codes])
+    return Groups(*found)
+
+
+def axis_of(outcomes: Outcomes, table: Table, name: str) -> Axis:
+    model, column = outcomes.model, table[name]
+    if feature := model.by_name.get(name):
+        return _of_numbers(feature, table) if feature.is_numeric else _of_levels(feature, table)
+    categorical = model.settings.get("categorical_features")
+    if isinstance(column, Numbers) and not (isinstance(categorical, list) and name in categorical):
+        codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
+        kind, closed = "date" if column.is_date else "number", model.settings.get("closed", "right")
+        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed), table)
+    groups = grouping_by(outcomes, Table([name], table.rows, lambda *_: column.as_levels()), name)
+    return Axis(groups.codes, groups.names, np.zeros(0), 0.0, [])
+
+
+def _of_numbers(feature: Feature, table: Table) -> Axis:
+    values, (slots,) = feature.numbers_in(table[feature.name]).astype(float), find_slots([feature], table)
+    is_date, is_plain = feature.kind == "date", slots < feature.n_main
+    sample = values[is_plain & np.isfinite(values)]
+    sample = sample[:: len(sample) // _MOST_SAMPLED + 1]
+    whole = SECONDS_A_DAY if is_date else 1.0
+    unit = 0.0 if (sample % whole).any() else whole
+    edges = np.unique(_edges(sample / whole, bool(unit), feature.closed) * whole)
+    edges = np.unique([*edges, *(cut for cut in feature.cuts if not edges[0] <= cut <= edges[-1])])
+    # A cut at an end gets a bin beyond it, in which its outer line can be seen.
+    before, after = [2 * edges[0] - edges[1]], [2 * edges[-1] - edges[-2]]
+    edges = np.array([*before * (edges[0] in feature.cuts), *edges, *after * (edges[-1] in feature.cuts)])
+    inner = edges[1:-1]
+    codes = inner.searchsorted(values, side="right" if feature.closed == "left" else "left")
+    labels = [
+        interval_text(feature.name, low, high, is_date, feature.closed)
+        for low, high in itertools.pairwise([None, *inner.tolist(), None])
+    ]
+    others = np.unique(slots[~is_plain])
+    codes[~is_plain] = len(labels) + others.searchsorted(slots[~is_plain])
+    labels += [[*map(level_text, feature.special), "missing"][slot - feature.n_main] for slot in others]
+    return Axis(codes, labels, edges, unit, others.tolist())
+
+
+def _edges(values: Floats, is_whole: bool, closed: str) -> Floats:
+    """At least two round numbers: a bin for each of a few values, even steps, or for a skewed column its quantiles."""
+    distinct = np.unique(values) if len(values) else np.zeros(1)
+    if len(distinct) <= _BINS:
+        gap = float(np.diff(distinct).min()) if len(distinct) > 1 else max(abs(distinct[0]), 1.0)
+        return np.append(distinct, distinct[-1] + gap) if closed == "left" else np.append(distinct[0] - gap, distinct)
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
+    if high > low:
+        power = math.floor(math.log10((high - low) / _BINS))
+        steps = (size * 10.0**power for size in (1, 2, 5, 10))
+        step = max(next(each for each in steps if (high - low) / each <= 1.5 * _BINS), float(is_whole))
+        even = (np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step).round(max(-power, 0))
+        if np.histogram(values, even)[0].max() < _CROWDED * len(values):
+            return np.asarray(even)
+    # Half by the rows and half by the distinct values, so that one very common value leaves room for the others.
+    shares = np.linspace(0, 1, _BINS // 2 + 1)
+    found = np.unique([np.quantile(each, shares, method="inverted_cdf") for each in (values, distinct)])
+    rounded = np.unique([float(f"{each:.2g}") for each in found])
+    found = rounded if len(rounded) > len(found) // 2 else found
+    return np.r_[2 * found[0] - found[1], found] if closed == "right" else found
+
+
+def _of_levels(feature: Feature, table: Table) -> Axis:
+    """A bin for each level. An ordered feature, or one with many levels, has one for each slot."""
+    column = table[feature.name].as_levels()
+    own = feature.level_slots(Levels(column.name, np.arange(len(column.levels)), column.levels)).tolist()
+    keys: list[tuple[int, str]]
+    if feature.kind == "ordered" or len(feature.slot_of_level) - len(feature.rare) > MOST_GROUPS:
+        names = [_levels_label(feature, slot) for slot in range(feature.missing_slot)]
+        keys = [(slot, "(never met)" if slot == UNSEEN else names[slot]) for slot in own]
+        bins = {*enumerate(names[: feature.n_main]), *keys}
+    else:
+        pooled = {UNSEEN: "(never met)"} | ({len(feature.groups): "(other)"} if feature.rare else {})
+        keys = [(slot, pooled.get(slot, level_text(level))) for slot, level in zip(own, column.levels, strict=True)]
+        bins = {keys[code] for code in np.flatnonzero(np.bincount(column.codes[column.codes >= 0]))}
+    missing = feature.missing_slot, "missing"
+    places = {key: place for place, key in enumerate(sorted(bins | ({missing} if column.missing().any() else set())))}
+    codes = column.recoded([places.get(key, 0) for key in keys], places.get(missing, 0), np.intp)
+    return Axis(codes, [label for _, label in places], np.zeros(0), 0.0, [slot for slot, _ in places])
+
+
+def _levels_label(feature: Feature, slot: int) -> str:
+    levels = slot_levels(feature, [slot])
+    return ", ".join(map(level_text, levels[:2])) + f" and {len(levels) - 2:,} more" * (len(levels) > 2) or "(other)"
+
+
+def effect_along(part: Score, axis: Axis, feature: Feature) -> list[tuple[float, float, float, float]]:
+    """What a feature's own lines add, as straight pieces: two positions, and the scores there as the table has them.
+
+    `axis` may have been made for another version of the model, so long as the feature is a number in both.
+    """
+    own, shift = part.features[feature.name], part.shifts[feature.name]
+    if not feature.is_numeric:
+        scores = slot_scores(own, part.merged_on(own.name))
+        found = (scores[own.fallback if slot == UNSEEN or slot in own.unseen else slot] - shift for slot in axis.slots)
+        return [(place, place + 1, score, score) for place, score in enumerate(found)]
+    ends = np.unique([*axis.edges, *(cut for cut in own.cuts if axis.edges[0] < cut < axis.edges[-1])])
+    inside = 1e-6 * np.diff(ends)  # so that each piece is read on its own side of a step
+    others = np.array([[*feature.special, math.nan][slot - feature.n_main] for slot in axis.slots], dtype=float)
+    places = axis.ranges + np.arange(len(others))
+    columns = (
+        np.r_[axis.position(ends[:-1]), places],
+        np.r_[axis.position(ends[1:]), places + 1],
+        part.curve(own, np.r_[ends[:-1] + inside, others]) - shift,
+        part.curve(own, np.r_[ends[1:] - inside, others]) - shift,
+    )
+    return list(zip(*(column.tolist() for column in columns), strict=True))
