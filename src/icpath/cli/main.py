@@ -15,7 +15,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli import change, exchange, fit, present, recalibration, refit, review, score, validation
+from icpath.cli import change, edit, exchange, fit, present, recalibration, refit, review, score, validation
 from icpath.cli.printing import say
 from icpath.errors import DataWarning, InputError
 from icpath.version import __version__
@@ -68,6 +68,7 @@ for command in (
     change.bedside_score,
     change.premium,
     refit.refit,
+    edit.edit,
     present.present,
     recalibration.recalibrate,
     review.compare,

@@ -48,6 +48,12 @@ _KNOWN_SUFFIXES = {suffix for own in _SUFFIXES.values() for suffix in own} | {
 }
 
 
+def suffix_of(to: str) -> str:
+    """The usual one for a format's files."""
+    check_choice("The format", to, FORMATS)
+    return _SUFFIXES[to][0]
+
+
 def export_model(
     model: RuleModel,
     to: str,

@@ -1,0 +1,1 @@
+"""The page of ``icpath edit``, and the server behind it."""

@@ -1,0 +1,113 @@
+"""The page's requests, and their answers."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Annotated, Any
+
+import msgspec
+
+from icpath.editing.edit_checks import BudgetError
+from icpath.errors import DataWarning, InputError
+from icpath.workbench.bench import Workbench
+from icpath.workbench.cases import case_view
+from icpath.workbench.decisions import comparison_view, cutoff_view
+from icpath.workbench.downloads import download
+from icpath.workbench.feature_view import feature_view, limits_of
+from icpath.workbench.history import Snapshot
+from icpath.workbench.overview import overview, whole_table
+from icpath.workbench.reviewing import Ranking, findings_view
+
+_STALE = "The model was changed in another tab, so nothing was done. This page now shows it as it is."
+_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
+
+class Request(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
+    """Each request reads the fields that it needs. `revision` is that of the history which the page shows."""
+
+    revision: int = -1
+    edits: list[dict[str, Any]] = []
+    freeze: bool = False
+    reason: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+    max_rules: int | None = None
+    number: int = 0
+    name: str = ""
+    score: Annotated[int, msgspec.Meta(ge=0)] = 0
+    cutoff: float | None = None
+    typed: dict[str, str] = {}
+    dialect: str | None = None
+
+
+@contextmanager
+def warnings_by_request() -> Iterator[None]:
+    """Send each `DataWarning` to the request that caused it. `catch_warnings` alone would mix up the threads."""
+    show = warnings.showwarning
+
+    def collect(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if (own := _warnings.get()) is not None and issubclass(category, DataWarning):
+            own.append(str(message))
+        else:
+            show(message, category, *where, **more)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DataWarning)
+        warnings.showwarning = collect
+        yield
+
+
+class Api:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, ranking = bench, Ranking(bench)
+        changing, reviewing, free = threading.Lock(), threading.Lock(), nullcontext()
+
+        def changes(action: Callable[[Request], None]) -> Callable[[Snapshot, Request], Any]:
+            def handler(_: Snapshot, request: Request) -> dict[str, Any]:
+                action(request)
+                return overview(bench, bench.history.snapshot)
+
+            return handler
+
+        # A report silences warnings while it is written, so no change may be made meanwhile.
+        self.handlers: dict[str, tuple[AbstractContextManager[Any], Callable[[Snapshot, Request], Any]]] = {
+            "state": (changing, lambda now, _: overview(bench, now)),
+            "change": (changing, changes(lambda of: bench.change(of.edits, of.freeze, of.reason, of.max_rules))),
+            "reason": (changing, changes(lambda of: bench.give_reason(of.number, of.reason))),
+            "go": (changing, changes(lambda of: bench.history.go_to(of.number))),
+            "save": (changing, changes(lambda _: bench.save())),
+            "download": (changing, lambda now, of: download(bench, now, of.name, of.dialect)),
+            "feature": (free, lambda now, of: feature_view(bench, now, of.name, of.score)),
+            "table": (
+                free,
+                lambda now, _: {"sections": whole_table(now.current), "limits": limits_of(now.current, None)},
+            ),
+            "cutoff": (free, lambda now, of: cutoff_view(bench, now, of.cutoff)),
+            "case": (free, lambda now, of: case_view(bench, now, of.number, of.typed, of.score, of.cutoff)),
+            "comparison": (reviewing, lambda now, _: comparison_view(bench, now)),
+            "findings": (reviewing, lambda now, _: findings_view(bench, now)),
+            "ranking": (reviewing, lambda now, _: ranking.advance(now)),
+        }
+
+    def answer(self, action: str, request: Request) -> dict[str, Any]:
+        """A `result` and its `warnings`, or a `refusal`. Nothing is done for a page that shows an older model."""
+        (lock, handler), own = self.handlers[action], list[str]()
+        token = _warnings.set(own)
+        try:
+            with lock:
+                now = self._bench.history.snapshot
+                if action != "state" and request.revision != now.revision:
+                    return {"refusal": _STALE, "isStale": True}
+                if request.score >= len(now.current.parts):
+                    raise InputError(f"The model has no score {request.score}.")
+                return {"result": handler(now, request), "warnings": list(dict.fromkeys(own))}
+        except BudgetError as error:
+            return {"refusal": str(error), "needed": error.needed}
+        except (InputError, ImportError) as error:
+            return {"refusal": str(error)}
+        except OSError as error:
+            return {"refusal": f"{error.filename}: {error.strerror}." if error.filename else str(error)}
+        except MemoryError:
+            return {"refusal": "There is not enough memory for that."}
+        finally:
+            _warnings.reset(token)

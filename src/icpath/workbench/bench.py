@@ -1,0 +1,86 @@
+"""One model being edited. Every change is a call of `refit`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from icpath.editing.edit_files import MOST_EDITS, RefitCall, edit_from, steps_in
+from icpath.editing.new_columns import with_formats
+from icpath.editing.refitting import refit
+from icpath.errors import InputError
+from icpath.model.additive import AdditiveModel
+from icpath.rule_model import RuleModel, unwrap
+from icpath.workbench.history import History
+from icpath.workbench.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Workbench:
+    """Its changes must be made one at a time.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        Those that could be features.
+    formats : mapping
+        How the file wrote its numbers and dates.
+    replay : str
+        The command that makes the saved model from the file of edits.
+    caution : str
+        What to bear in mind about the held-out rows, if anything.
+    """
+
+    history: History
+    fitting: Rows
+    held_out: Rows | None
+    columns: tuple[str, ...]
+    formats: Mapping[str, str]
+    replay: str
+    caution: str
+
+    @property
+    def judged(self) -> Rows:
+        return self.held_out or self.fitting
+
+    @cached_property
+    def starting_metrics(self) -> dict[Rows, dict[str, float]]:
+        start = self.history.snapshot.start
+        return {rows: rows.outcomes(start).metrics() for rows in (self.fitting, self.held_out) if rows}
+
+    def finished(self, model: AdditiveModel) -> AdditiveModel:
+        """As it is saved and exported."""
+        return model if model is self.history.snapshot.start else with_formats(model, self.formats)
+
+    def _refitted(self, model: AdditiveModel, step: RefitCall) -> AdditiveModel:
+        options: dict[str, Any] = {"freeze": step.freeze, "reason": step.reason, "max_rules": step.max_rules}
+        rows = self.fitting
+        return unwrap(
+            refit(RuleModel(model), rows.given, rows.target, changes=step.changes, sample_weight=rows.weight, **options)
+        )
+
+    def change(self, edits: Sequence[dict[str, Any]], freeze: bool, reason: str, max_rules: int | None) -> None:
+        """Steps that had been undone are given up."""
+        now = self.history.snapshot
+        made = sum(len(json.loads(step[0].step)["changes"]) or 1 for step in now.steps[: now.position])
+        if made + (len(edits) or 1) > MOST_EDITS:
+            raise InputError(
+                f"A file of edits holds at most {MOST_EDITS:,}. Save this model, and edit it with another output."
+            )
+        model = self._refitted(now.current, RefitCall(tuple(map(edit_from, edits)), freeze, reason, max_rules))
+        self.history.branch(now.position, [model], now.position + 1)
+
+    def give_reason(self, number: int, reason: str) -> None:
+        """To an earlier step, counted from 1. Each later model records it, so those are made again."""
+        now = self.history.snapshot
+        if not 1 <= number <= len(now.steps):
+            raise InputError(f"There is no step {number}.")
+        first, *later = steps_in((json.loads(step[0].step) for step in now.steps[number - 1 :]), RefitCall())
+        models = [self.history.model_at(number - 1)]
+        for step in (replace(first, reason=reason), *later):
+            models.append(self._refitted(models[-1], step))
+        self.history.branch(number - 1, models[1:], now.position)
+
+    def save(self) -> None:
+        self.history.save(self.finished(self.history.snapshot.current))

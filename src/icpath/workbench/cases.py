@@ -1,0 +1,126 @@
+"""One case, picked from the rows or typed: its score and its reasons."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from icpath.editing.edits import figure_of
+from icpath.errors import InputError
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import level_text, name_text, number_text
+from icpath.model.features import Feature
+from icpath.model.places import position
+from icpath.model.table import percent_text
+from icpath.review.decisions import accepted
+from icpath.review.results import Figure, Section
+from icpath.rule_model import RuleModel
+from icpath.tables.columns import Column, Levels, Numbers, from_objects
+from icpath.tables.frames import Table
+from icpath.tables.text import cell_text
+from icpath.workbench.bench import Workbench
+from icpath.workbench.history import Snapshot
+from icpath.workbench.overview import section_view
+
+_REASONS, _MOST_SUGGESTED = 4, 200
+
+
+def case_view(
+    bench: Workbench, now: Snapshot, number: int, typed: Mapping[str, str], index: int, cutoff: float | None
+) -> dict[str, Any]:
+    """The row `number`, counted from 1, with any values `typed` over its own."""
+    model, rows = now.current, bench.judged.table
+    if not 1 <= number <= rows.rows:
+        raise InputError(f"The {bench.judged.name} are numbered from 1 to {rows.rows:,}.")
+    row, features = rows.take([number - 1]), now.start.by_name | model.by_name
+    columns = {name: _typed(name, text, features.get(name)) for name, text in typed.items()}
+    case = Table(row.names, 1, lambda _, name: columns[name] if name in columns else row[name])
+    before, after = (_verdict(each, case, cutoff, each is model) for each in (now.start, model))
+    figures = [{"": name, "start": Figure(before[name]), "now": Figure(after[name])} for name in after]
+    return {
+        "count": rows.rows,
+        "rowsName": bench.judged.name,
+        "fields": [
+            {"name": name, "text": name_text(name), "value": _text(case[name]), "options": _options(features.get(name))}
+            for name in model.columns
+        ],
+        "result": section_view(Section("Its score", figures)),
+        "reasons": section_view(_reasons(model, case, index)),
+        "parts": section_view(_parts(model, case, index)),
+    }
+
+
+def _options(feature: Feature | None) -> list[str]:
+    return [level_text(level) for level in feature.slot_of_level][:_MOST_SUGGESTED] if feature else []
+
+
+def _text(column: Column) -> str:
+    if column.missing()[0]:
+        return ""
+    if isinstance(column, Levels):
+        return level_text(column.levels[column.codes[0]])
+    return number_text(float(column.values[0]), column.is_date)
+
+
+def _typed(name: str, text: str, feature: Feature | None) -> Column:
+    """Nothing is a missing value. A level is written as the table has it."""
+    if not (text := text.strip()):
+        return Numbers(name, np.array([math.nan]))
+    if feature and feature.kind == "date":
+        return Numbers(name, np.array([position(feature, text)]), is_date=True)
+    levels = {level_text(level): level for level in feature.slot_of_level} if feature else {}
+    if text in levels or (feature and feature.value_type == "text"):
+        return from_objects(name, [levels.get(text, text)])
+    if feature and feature.value_type == "boolean":
+        raise InputError(f"{name!r} is true or false, not {text!r}.")
+    try:
+        return Numbers(name, np.array([float(text)]))
+    except ValueError:
+        raise InputError(f"{name!r} holds numbers, such as 1250.5, not {text!r}.") from None
+
+
+def _verdict(model: AdditiveModel, case: Table, cutoff: float | None, warns: bool) -> dict[str, str]:
+    target, scores = model.target, model.scores(model.rows_of(case, "warn" if warns else "ignore"))
+    if model.points:
+        found = {"points": str(model.points_of(scores)[0])}
+    else:
+        names = ["score" if label is None else f"score of {level_text(label)}" for label in target.labels]
+        found = dict(zip(names, map(cell_text, scores.ravel().tolist()), strict=True))
+    if target.link.gives_probabilities:
+        for label, chance in zip(model.classes, model.probabilities(scores)[0].tolist(), strict=True):
+            if len(model.classes) > 2 or label == model.pos_label:
+                found[f"chance of {level_text(label)}"] = percent_text(chance)
+    elif model.classes:
+        found["class"] = level_text(model.classes[model.class_indices(scores)[0]])
+    else:
+        found[target.loss.predicted(name_text(target.name))] = cell_text(float(model.predictions(scores)[0]))
+    if cutoff is not None and len(model.parts) == 1:
+        found["at the cut-off"] = "accepted" if accepted(model, scores, cutoff)[0] else "declined"
+    return found
+
+
+def _reasons(model: AdditiveModel, case: Table, index: int) -> Section:
+    rows = []
+    if model.features:
+        (found,) = (
+            RuleModel(model).reasons(case, _REASONS, label=model.parts[index].label, on_unseen="ignore").to_dicts()
+        )
+        for key in (f"reason_{rank + 1}" for rank in range(_REASONS)):
+            if found[key] is not None:
+                words = {kind: found[f"{key}_{kind}"] for kind in model.presentation.kinds_of_wording}
+                rows.append({"line": found[f"{key}_line"], **words, "cost": found[f"{key}_cost"]})
+    note = f"In {'points' if model.points else 'score'}, against the average row of the fit."
+    return Section("Its reasons", rows, note if rows else "No feature costs it more than the average row of the fit.")
+
+
+def _parts(model: AdditiveModel, case: Table, index: int) -> Section:
+    (found,) = RuleModel(model).contributions(case, label=model.parts[index].label, on_unseen="ignore").to_dicts()
+    (_, base), *others = found.items()
+    # Half of a pair's points need not be whole.
+    points = model.points
+    figures = [(name_text(name), score / points.unit if points else figure_of(model, score)) for name, score in others]
+    rows = [("base", model.base_points if points else figure_of(model, base)), *figures]
+    heading = "points" if points else "multiplier" if model.target.link.multiplies else "score"
+    cells = [{"": name, heading: Figure(f"{round(value, 1):zg}") if points else value + 0.0} for name, value in rows]
+    return Section("How it is made up", cells)

@@ -1,0 +1,139 @@
+"""What is always in view: the features, the fit, the budget, the last change and the history."""
+
+from typing import Any
+
+from icpath.editing.edits import figure_of, noun_for_terms
+from icpath.errors import InputError, counted
+from icpath.explain.contributions import importances
+from icpath.export.dialects import DIALECTS
+from icpath.export.formats import FORMATS
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import level_text, name_text
+from icpath.model.records import Change
+from icpath.model.table import cost_text, notes, risk_cells, sections
+from icpath.review.line_comparison import compare_lines
+from icpath.review.results import Figure, Section, figure_text, typical_size
+from icpath.tables.text import cell_text
+from icpath.workbench.bench import Workbench
+from icpath.workbench.history import Snapshot
+from icpath.workbench.rows import Rows
+
+_LEAST_MOVE = 5e-4  # of the largest line: less than that hardly shows in the table's digits
+
+
+def section_view(section: Section) -> dict[str, Any]:
+    """Any section of a result, with its cells written out."""
+    headings = list(section.rows[0]) if section.rows else []
+    return {
+        "title": section.title,
+        "note": section.note,
+        "items": section.items,
+        "headings": [heading.replace("_", " ") for heading in headings],
+        "isText": [any(isinstance(row[heading], str) for row in section.rows) for heading in headings],
+        "rows": [[cell_text(row[heading]) for heading in headings] for row in section.rows],
+    }
+
+
+def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
+    model, spread = now.current, importances(now.current, now.current.parts)
+    most = max(spread["importance"], default=0.0) or 1.0
+    return {
+        "revision": now.revision,
+        "target": name_text(model.target.name),
+        "output": str(bench.history.output),
+        "isSaved": bench.history.is_saved,
+        "classes": [
+            {"value": part.label, "text": level_text(part.label)} for part in model.parts if part.label is not None
+        ],
+        "leading": model.target.leading,
+        "features": [{"name": name, "text": name_text(name), "size": size / most} for name, size in spread.iter_rows()],
+        "unused": [{"name": name, "text": name_text(name)} for name in bench.columns if name not in model.by_name],
+        "budget": {
+            "used": max(len(part.terms) for part in model.parts),
+            "most": model.limits.max_rules,
+            "noun": noun_for_terms(model),
+        },
+        "fit": _fit(bench, bench.judged, model, None),
+        "ownFit": _fit(bench, bench.fitting, model, 1) if bench.held_out else None,
+        "caution": bench.caution,
+        "position": now.position,
+        "steps": [_step(changes) for changes in now.steps],
+        "earlier": [_change_text(change) for change in now.start.changes],
+        "moved": _moved(now.previous, model) if now.previous else [],
+        "replay": bench.replay,
+        "formats": [name for name in FORMATS if name != "edits"],
+        "dialects": DIALECTS,
+    }
+
+
+def _fit(bench: Workbench, rows: Rows, model: AdditiveModel, most: int | None) -> dict[str, Any]:
+    title = f"Fit on {rows.table.rows:,} {rows.name}"
+    try:
+        before, after = bench.starting_metrics[rows], rows.outcomes(model).metrics()
+    except InputError as error:  # such as a new feature that the held-out file lacks
+        return section_view(Section(title, note=str(error)))
+    found = []
+    for name in list(after)[:most]:
+        scale = typical_size([before[name]]) / 10
+        start, now = (Figure(figure_text(value, scale)) for value in (before[name], after[name]))
+        change = figure_text(after[name] - before[name], scale)
+        change = "" if not change.strip("0.") else change if change.startswith("-") else f"+{change}"
+        found.append({"": name, "start": start, "now": now, "change": Figure(change)})
+    return section_view(Section(title, found))
+
+
+def _change_text(change: Change) -> str:
+    return change.description + f" Reason: {change.reason}" * bool(change.reason)
+
+
+def _step(changes: list[Change]) -> dict[str, Any]:
+    return {
+        "texts": [change.description for change in changes],
+        "reason": next((change.reason for change in changes if change.reason), ""),
+        "cost": "".join(map(cost_text, changes)).strip(" ()"),
+    }
+
+
+def _moved(before: AdditiveModel, after: AdditiveModel) -> list[dict[str, Any]]:
+    """The lines whose values differ, the greatest move first."""
+    try:
+        rows = compare_lines(before, after).to_dicts()
+    except InputError:  # a column was dropped, and came back as another kind
+        return []
+    found, scale = (
+        [],
+        max((abs(row[side]) for row in rows if row["feature"] for side in ("first", "second")), default=0),
+    )
+    for row in rows:
+        end = "_end" * (abs(row.get("difference_end") or 0) > abs(row["difference"]))
+        if before.points:
+            old, new = row["first_points"], row["second_points"]
+            size, texts = abs(new - old), [str(old), str(new)]
+        else:
+            size = abs(row["difference" + end]) * (abs(row["difference" + end]) > _LEAST_MOVE * scale)
+            figures = [figure_of(after, row[side + end]) for side in ("first", "second")]
+            texts = [figure_text(each, max(map(abs, figures))) for each in figures]
+        if size and texts[0] != texts[1]:
+            line = row["line"] if row["feature"] or not (after.points or after.target.link.multiplies) else "base"
+            line += ", at its end" * bool(end) + (f" for {level_text(row['class'])}" if "class" in row else "")
+            found.append((size, {"feature": row["feature"], "line": line, "before": texts[0], "after": texts[1]}))
+    return [line for _, line in sorted(found, key=lambda each: -each[0])]
+
+
+def whole_table(model: AdditiveModel) -> list[dict[str, Any]]:
+    """As it is printed."""
+    found = []
+    for section in sections(model):
+        kinds = [str, Figure, Figure, Figure, str, str]
+        rows = [
+            {heading or "line": kind(cell) for heading, kind, cell in zip(section.headings, kinds, cells, strict=False)}
+            for _, cells in section.rows
+        ]
+        groups = [line.features if len(line.features) < 2 else "pairs" for line, _ in section.rows]
+        starts = [place for place, group in enumerate(groups) if place and group != groups[place - 1]]
+        found.append(section_view(Section(section.title, rows)) | {"breaks": starts})
+    if totals := risk_cells(model):
+        rows = [dict(zip(totals[0], map(Figure, cells), strict=True)) for cells in totals[1:]]
+        found.append(section_view(Section("The risk of each total", rows)))
+    remarks = [f"The shares and rates are those of the {counted(model.training.rows, 'row')} of its last fit."]
+    return [*found, section_view(Section("Notes", items=remarks + notes(model, with_changes=False)))]

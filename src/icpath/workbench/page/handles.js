@@ -1,0 +1,125 @@
+// The cuts on a chart, which the pointer and the arrow keys move.
+
+import { svg } from "./dom.js";
+import { stopNear } from "./scales.js";
+import { change } from "./store.js";
+
+/** @typedef {{left: number, step: number, floor: number}} Layout The pixels of position 0, of a bin, and of the axis. */
+
+/** @param {Feature} feature @param {Value} at @param {boolean} knot */
+export function addCut(feature, at, knot) {
+  const label = feature.label === null ? {} : { label: feature.label };
+  return change({ edit: "AddCut", feature: feature.name, at, ...label, knot });
+}
+
+/** @param {Feature} feature @param {Cut} cut @param {Value} to */
+export const moveCut = (feature, cut, to) =>
+  change({ edit: "MoveCut", feature: feature.name, old: cut.value, new: to });
+
+/** @param {Feature} feature @param {Cut} cut */
+export const removeCut = (feature, cut) => change({ edit: "RemoveCut", feature: feature.name, at: cut.value });
+
+/** @param {Feature} feature @param {number} from @param {number} way */
+function nextStop(feature, from, way) {
+  for (let distance = 0.02; distance < 3; distance += 0.02) {
+    const stop = stopNear(feature, from + way * distance);
+    if (way * (stop.position - from) > 1e-6) return stop;
+  }
+  return stopNear(feature, from);
+}
+
+/**
+ * @param {Feature} feature @param {Cut} cut @param {number} place @param {Layout} layout
+ * @param {(event: MouseEvent) => number} positionOf @param {boolean} isCrowded
+ */
+function handle(feature, cut, place, layout, positionOf, isCrowded) {
+  /** @type {Level & {position: number}} */
+  let at = cut;
+  /** Where the pointer took hold of it, in bins from the cut. @type {number | null} */
+  let grip = null;
+  const [pill, text] = [svg("rect", { y: 2, height: 20, rx: 10 }), svg("text", { y: 16, "text-anchor": "middle" })];
+  /** @param {typeof at} stop */
+  const put = (stop) => {
+    at = stop;
+    text.textContent = stop.text.length > 20 ? `${stop.text.slice(0, 19)}…` : stop.text;
+    const width = 18 + 6.8 * text.textContent.length;
+    pill.setAttribute("x", String(-width / 2));
+    pill.setAttribute("width", String(width));
+    group.setAttribute("transform", `translate(${layout.left + layout.step * stop.position})`);
+    group.setAttribute("aria-valuenow", String(stop.position));
+    group.setAttribute("aria-valuetext", stop.text);
+    group.classList.toggle("moved", stop.value !== cut.value);
+  };
+  const commit = async () => {
+    if (at.value !== cut.value) await moveCut(feature, cut, at.value);
+    put(cut); // a change that holds has drawn a new chart by now
+  };
+  /** @param {KeyboardEvent} event */
+  const keydown = (event) => {
+    const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (way) put(event.shiftKey ? stopNear(feature, at.position + way) : nextStop(feature, at.position, way));
+    else if (event.key === "Enter") commit();
+    else if (event.key === "Delete" || event.key === "Backspace") removeCut(feature, cut);
+    else if (event.key === "Escape") cancel();
+    else return;
+    event.preventDefault();
+  };
+  const cancel = () => {
+    grip = null;
+    put(cut);
+  };
+  const group = svg(
+    "g",
+    {
+      class: `handle${cut.isKnot ? " knot" : ""}${isCrowded ? " crowded" : ""}`,
+      role: "slider",
+      tabindex: 0,
+      "aria-label": `${cut.isKnot ? "Knot" : "Cut"} ${place + 1}`,
+      "data-key": `handle ${place}`,
+      keydown,
+      blur: cancel,
+      pointercancel: cancel,
+      dblclick: (event) => event.stopPropagation(),
+      pointerdown: (event) => {
+        if (event.button) return;
+        grip = positionOf(event) - cut.position;
+        group.setPointerCapture(event.pointerId);
+      },
+      pointermove: (event) => {
+        if (grip === null) return;
+        const position = positionOf(event) - grip;
+        put(Math.abs(position - cut.position) * layout.step < 3 ? cut : stopNear(feature, position));
+      },
+      pointerup: () => {
+        if (grip !== null) commit();
+        grip = null;
+      },
+    },
+    svg("title", {}, "Drag it, or use the arrows and Enter. Delete removes it."),
+    svg("line", { class: "reach", y1: 4, y2: layout.floor }),
+    svg("line", { y1: 16, y2: layout.floor }),
+    svg("circle", { cy: 12, r: 5 }),
+    pill,
+    text,
+  );
+  put(cut);
+  return group;
+}
+
+/** @param {Feature} feature @param {SVGSVGElement} picture @param {Layout} layout */
+export function cutHandles(feature, picture, layout) {
+  /** @param {MouseEvent} event */
+  const positionOf = (event) => (event.clientX - picture.getBoundingClientRect().left - layout.left) / layout.step;
+  let taken = Number.NEGATIVE_INFINITY; // a label that would cover the one before shows only when it is in use
+  for (const [place, cut] of feature.cuts.entries()) {
+    const [middle, half] = [layout.step * cut.position, 9 + 3.4 * Math.min(cut.text.length, 20)];
+    const isCrowded = middle - half < taken;
+    taken = isCrowded ? taken : middle + half;
+    picture.append(handle(feature, cut, place, layout, positionOf, isCrowded));
+  }
+  picture.addEventListener("dblclick", (event) => {
+    const [position, last] = [positionOf(event), feature.stops.length || feature.edges.length - 1];
+    const isKnot = feature.cuts.some((cut) => cut.isKnot);
+    if (0 < position && position < last) addCut(feature, stopNear(feature, position).value, isKnot);
+  });
+}
