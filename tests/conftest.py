@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,6 +29,19 @@ def lacking():
         (pytest.fail if os.environ.get("ICPATH_REQUIRE_ALL") else pytest.skip)(reason)
 
     return skip
+
+
+@pytest.fixture(scope="module")
+def browser(lacking):
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        lacking("there is no Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking", "--disable-component-update"]
+        )
 
 
 @pytest.fixture

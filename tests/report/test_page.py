@@ -1,7 +1,6 @@
 import base64
 import io
 import re
-import shutil
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,19 +12,6 @@ from sklearn.metrics import roc_curve
 
 import icpath
 from icpath import write_report
-
-
-@pytest.fixture(scope="module")
-def browser(lacking):
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        lacking("there is no Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-background-networking", "--disable-component-update"]
-        )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,206 @@
+"""What the server answers, for every kind of model, and what it keeps on disk."""
+
+import datetime as dt
+import shlex
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import samples
+from numpy.testing import assert_allclose
+
+import icpath
+from icpath.workbench import server
+from icpath.workbench.api import Api, Request, warnings_by_request
+
+DROP_HOME = [{"edit": "DropFeature", "feature": "home"}]
+
+
+class Page:
+    """Asks as the page does, without HTTP."""
+
+    def __init__(self, bench):
+        self.api = Api(bench)
+        self.state = self.api.answer("state", Request())["result"]
+
+    def ask(self, action, **fields):
+        return self.api.answer(action, Request(self.state["revision"], **fields))
+
+    def __call__(self, action, **fields):
+        answer = self.ask(action, **fields)
+        assert "refusal" not in answer, answer
+        if action in ("change", "go", "save", "reason"):
+            self.state = answer["result"]
+        return answer["result"]
+
+
+@pytest.fixture
+def edit(command, monkeypatch):
+    """Run the command, with a function of a `Page` in the place of the server."""
+    monkeypatch.setenv("ICPATH_TRACEBACK", "1")
+
+    def run(visit, *arguments):
+        def serve(bench, *_):
+            with warnings_by_request():
+                visit(Page(bench))
+
+        monkeypatch.setattr(server, "serve", serve)
+        return command("edit", *arguments)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "kind", ["hinge", "quantile", "empty", "bedside", "card_presented", "closed_left", "ramp_bases", "linear_tariff"]
+)
+def test_every_view_of_a_model_agrees_with_its_table(kind, edit):
+    model, rows = samples.model(kind), samples.rows_for(kind)
+    model.save("model.json")
+    rows.write_parquet("rows.parquet")
+    table = model.table()
+
+    def visit(page):
+        for column in page.state["features"] + page.state["unused"]:
+            view = page("feature", name=column["name"])
+            assert sum(each["volume"] for each in view["bins"]) == pytest.approx(
+                rows["years"].sum() if "tariff" in kind else rows.height
+            )
+            own = table.filter(pl.col("feature") == column["name"])
+            assert [line["text"].removesuffix(" *") for line in view["lines"] if not line["isPair"]] == list(
+                own["line"]
+            )
+            if kind in samples.RULE_KINDS and own.height:
+                drawn = {round(value, 9) for piece in view["effect"] for value in piece[2:]}
+                assert drawn == {round(value, 9) for value in own[view["valueName"]]}
+        assert page("table")["sections"][0]["rows"] and page("findings")["checks"]["rows"]
+        assert (page("cutoff") is None) == (not model.classes)
+        assert page("ranking")["total"] == len(page.state["unused"])
+
+        case = page("case", number=3)
+        typed = {field["name"]: field["value"] for field in case["fields"]}
+        assert page("case", number=1, typed=typed) == case
+        shown = float(case["result"]["rows"][0][2].replace(",", ""))
+        assert shown == pytest.approx(
+            (model.points if "points" in table.columns else model.score)(rows[2])[0], abs=0.01
+        )
+
+    edit(visit, "model.json", "rows.parquet", "-o", "out.json")
+
+
+def test_each_merge_and_pin_that_is_offered_does_what_it_says(edit):
+    samples.model("binary").save("model.json")
+    samples.rows_for("").write_parquet("rows.parquet")
+
+    def visit(page):
+        for name in ("job", "grade", "opened", "arrears"):
+            lines = page("feature", name=name)["lines"]
+            line = next(line for line in lines if line["value"] != "0")
+            value = round(float(line["value"]) * 1.1, 2)
+            page("change", edits=[{"edit": "Pin", "feature": name, "at": line["at"], "value": value}])
+            view = page("feature", name=name)
+            assert [(each["text"], float(each["value"])) for each in view["lines"] if each["isPinned"]] == [
+                (line["text"], value)
+            ]
+            page("change", edits=[view["limits"][0]["lift"]])
+            assert not page("feature", name=name)["limits"]
+            page("change", edits=[lines[0]["merge"]])
+            shares = [float(each["texts"]["volume"][:-1]) for each in page("feature", name=name)["lines"]]
+            merged = sum(float(each["texts"]["volume"][:-1]) for each in lines[:2])
+            assert not shares or min(abs(share - merged) for share in shares) < 0.11
+            page("go", number=0)
+
+    edit(visit, "model.json", "rows.parquet", "-o", "out.json")
+
+
+def test_the_rates_of_a_tariffs_lines_are_per_exposure(edit):
+    samples.model("tariff").save("model.json")
+    (rows := samples.rows_for("")).write_parquet("rows.parquet")
+    sums = rows.group_by("owner").agg(pl.sum("claims", "years")).sort("owner")
+
+    def visit(page):
+        bins = page("feature", name="owner")["bins"]
+        assert_allclose([each["observed"] for each in bins], sums["claims"] / sums["years"])
+        assert all(each["low"] < each["observed"] < each["high"] for each in bins)
+
+    edit(visit, "model.json", "rows.parquet", "-o", "out.json")
+
+
+def test_a_new_column_is_read_alike_in_both_files_and_in_the_replay(loans, edit, command):
+    days = (loans.rows["outcome"] == "bad").to_numpy() * 100 + np.random.default_rng(0).integers(0, 300, 3000)
+    rows = loans.rows.with_columns(opened=pl.Series([dt.date(2020, 1, 1) + dt.timedelta(int(each)) for each in days]))
+    later = rows[2000:].filter(pl.col("opened").dt.day() <= 12)  # by itself, this file could have the month first
+    for name, own in (("fit.csv", rows[:2000]), ("later.csv", later)):
+        own.write_csv(name, separator=";", decimal_comma=True, date_format="%d/%m/%Y")
+    command("fit", "fit.csv", "--target", "outcome", "--drop", "opened,income", "--holdout", 0, "-o", "model.json")
+
+    def visit(page):
+        page("change", edits=[{"edit": "AddFeature", "feature": "opened"}], max_rules=30)
+        page("save")
+        assert not page.state["caution"]
+        area = icpath.audit(icpath.load("out.json"), later).quality["value"][0]
+        assert page.state["fit"]["rows"][0][2] == f"{area:.3f}"
+        name, content = page("download", name="edits")
+        Path(name).write_bytes(content)
+        Path("replay.txt").write_text(page.state["replay"])
+        name, report = page("download", name="report")
+        assert name == "out-report.html" and b"Added opened." in report
+
+    edit(visit, "model.json", "fit.csv", "-o", "out.json", "--test", "later.csv", "--separator", ";")
+    command(*shlex.split(Path("replay.txt").read_text())[1:])
+    assert Path("replayed.json").read_bytes() == Path("out.json").read_bytes()
+
+
+def test_rows_that_the_starting_model_was_fitted_on_cannot_clear_it(loans, edit):
+    loans.model.save("model.json")
+
+    def visit(page):
+        checks = {name: result for name, result, _ in page("findings")["checks"]["rows"]}
+        assert checks["better than a constant"] == "not checked"
+        assert {result for name, result in checks.items() if "calibration" in name} == {"not checked"}
+
+    edit(visit, "model.json", loans.path, "-o", "out.json", "--holdout", 0.3)
+
+
+def test_refusals_and_warnings_reach_the_page(loans, edit):
+    loans.model.save("model.json")
+
+    def visit(page):
+        for action, fields, words in [
+            ("go", {"number": -1}, "nothing to undo"),
+            ("reason", {"number": 1}, "no step 1"),
+            ("download", {"name": "edits"}, "no edits yet"),
+            ("download", {"name": "../model"}, "is not known"),
+            ("feature", {"name": "outcome"}, "is not known"),
+            ("change", {"edits": [{"edit": "Explode"}]}, "is not known"),
+            ("case", {"number": 3001}, "from 1 to 3,000"),
+            ("case", {"number": 1, "typed": {"debt_ratio": "1,5"}}, "holds numbers"),
+        ]:
+            assert words in page.ask(action, **fields)["refusal"]
+        assert "'boat'" in page.ask("case", number=1, typed={"home": "boat"})["warnings"][0]
+        Path("out.json").mkdir()
+        assert "out.json" in page.ask("save")["refusal"] and not page("state")["isSaved"]
+
+    edit(visit, "model.json", loans.path, "-o", "out.json")
+
+
+def test_unsaved_work_is_never_given_up_for_other_work(loans, edit, command, monkeypatch):
+    loans.model.save("model.json")
+    samples.model("binary").save("other.json")
+    start, steps = ("model.json", loans.path, "-o", "out.json"), []
+    assert "Run this again to go on" in edit(lambda page: page("change", edits=DROP_HOME), *start).err
+    with monkeypatch.context() as plain:
+        plain.delenv("ICPATH_TRACEBACK")
+        command("edit", *start, "--holdout", 0.2, fails="holds unsaved changes")
+        command("edit", "other.json", *start[1:], fails="holds unsaved changes")
+    assert "The model is saved in out.json" in edit(lambda page: page("save"), *start).err
+    assert icpath.load("out.json") == icpath.refit(loans.model, loans.rows, changes=[icpath.DropFeature("home")])
+
+    edit(lambda page: steps.append(len(page.state["steps"])), "out.json", *start[1:])
+    edit(lambda page: steps.append(len(page.state["steps"])), *start, "--holdout", 0.2)
+    assert steps == [1, 0] and not Path("out.json.workbench").exists()
+
+    edit(lambda page: page("change", edits=DROP_HOME), *start)
+    Path("out.json.workbench/history.json").write_text("{")
+    monkeypatch.delenv("ICPATH_TRACEBACK")
+    command("edit", *start, fails="history.json is damaged")
