@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from icpath.workbench.bench import Workbench
     from icpath.workbench.history import History
 
-_NONE_HELD_OUT = "No rows are held out, so these figures flatter every change. Start with --holdout or --test for that."
-_SEEN_BEFORE = "The starting model was fitted on these rows too, which flatters it and the cuts that it chose."
-
 
 @flags.reads_table
 def edit(
@@ -131,18 +128,18 @@ def _workbench(
     frame, y, own_weight = read_labelled([model], data, reading, target, weight, opened=files.append)
     kept, held = held_apart(frame, holdout)
     fitting, formats = Rows("fitting rows", model, kept, y, own_weight), files[0].findings.formats
-    held_out, caution = None, _NONE_HELD_OUT
+    held_out, is_seen = None, False
     if held is not None:
         held_out = Rows("held-out rows", model, held, y, own_weight)
-        caution = _SEEN_BEFORE * are_training_rows(labelled_rows(model, frame, y, own_weight))
+        is_seen = are_training_rows(labelled_rows(model, frame, y, own_weight))
     elif test:
         reading = replace(reading, expected=_as_in(frame, formats))
         held_out = Rows("held-out rows", model, *read_labelled([model], test, reading, target, weight))
-        caution = _SEEN_BEFORE * are_training_rows(held_out.scored(model)[0])
+        is_seen = are_training_rows(held_out.scored(model)[0])
     outcome_columns = [y] if isinstance(y, str) else y or ()
     taken = {*outcome_columns, model.target.name, own_weight, *(each.column for each in model.offsets)}
     columns = tuple(name for name in frame.columns if name not in taken)
-    return Workbench(history, fitting, held_out, columns, formats, replay, caution)
+    return Workbench(history, fitting, held_out, columns, formats, replay, is_seen)
 
 
 def _as_in(frame: "pl.DataFrame", formats: dict[str, str]) -> dict[str, "Expected"]:

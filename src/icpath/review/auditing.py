@@ -166,8 +166,12 @@ def audit_rows(
     cutoff: float | None,
     *,
     priced: bool = True,
+    why_seen: str = "",
 ) -> Audit:
-    """The price of the constraints takes ten fits, and no check depends on it."""
+    """The price of the constraints takes ten fits, and no check depends on it.
+
+    `why_seen` is for rows that had a part in the model, though it does not record them. They cannot clear it either.
+    """
     outcomes, is_training, custom = outcomes_of(data), are_training_rows(data), checked_constraints(constraints)
     if cutoff is not None and "cutoffs" not in outcomes.tables:
         raise InputError("cutoff applies only to a model of two classes.")
@@ -182,7 +186,8 @@ def audit_rows(
         against = list(contradictions(data)) if outcomes.events()[0] else []
         refitted, steadiness = _lines(plain, data)
         measures = quality(outcomes)
-        is_fitted, is_own = why_level_is_fitted(data), "These are the training rows." * is_training
+        is_fitted = why_level_is_fitted(data) or why_seen
+        is_own = "These are the training rows." if is_training else why_seen
         checks = [
             calibration_checks.events_check(outcomes),
             calibration_checks.level_check(outcomes).unless(is_fitted),

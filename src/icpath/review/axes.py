@@ -65,10 +65,11 @@ def outcomes_by(outcomes: Outcomes, index: int, codes: Array, count: int) -> Gro
     return Groups(*found)
 
 
-def axis_of(outcomes: Outcomes, table: Table, name: str) -> Axis:
+def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
+    """A category's levels come in the order of their lines in the score `index`."""
     model, column = outcomes.model, table[name]
     if feature := model.by_name.get(name):
-        return _of_numbers(feature, table) if feature.is_numeric else _of_levels(feature, table)
+        return _of_numbers(feature, table) if feature.is_numeric else _of_levels(feature, table, model.parts[index])
     categorical = model.settings.get("categorical_features")
     if isinstance(column, Numbers) and not (isinstance(categorical, list) and name in categorical):
         codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
@@ -124,7 +125,7 @@ def _edges(values: Floats, is_whole: bool, closed: str) -> Floats:
     return np.r_[2 * found[0] - found[1], found] if closed == "right" else found
 
 
-def _of_levels(feature: Feature, table: Table) -> Axis:
+def _of_levels(feature: Feature, table: Table, part: Score) -> Axis:
     """A bin for each level. An ordered feature, or one with many levels, has one for each slot."""
     column = table[feature.name].as_levels()
     own = feature.level_slots(Levels(column.name, np.arange(len(column.levels)), column.levels)).tolist()
@@ -138,7 +139,10 @@ def _of_levels(feature: Feature, table: Table) -> Axis:
         keys = [(slot, pooled.get(slot, level_text(level))) for slot, level in zip(own, column.levels, strict=True)]
         bins = {keys[code] for code in np.flatnonzero(np.bincount(column.codes[column.codes >= 0]))}
     missing = feature.missing_slot, "missing"
-    places = {key: place for place, key in enumerate(sorted(bins | ({missing} if column.missing().any() else set())))}
+    bins |= {missing} if column.missing().any() else set()
+    order = [slot for line in part.lines if line.features == (feature.name,) for slot in line.slots]
+    ranked = sorted(bins, key=lambda key: (order.index(key[0]) if key[0] in order else UNSEEN, key))
+    places = {key: place for place, key in enumerate(ranked)}
     codes = column.recoded([places.get(key, 0) for key in keys], places.get(missing, 0), np.intp)
     return Axis(codes, [label for _, label in places], np.zeros(0), 0.0, [slot for slot, _ in places])
 

@@ -28,8 +28,8 @@ class Workbench:
         How the file wrote its numbers and dates.
     replay : str
         The command that makes the saved model from the file of edits.
-    caution : str
-        What to bear in mind about the held-out rows, if anything.
+    has_seen_held_out : bool
+        Whether the starting model is known to have been fitted on the held-out rows.
     """
 
     history: History
@@ -38,7 +38,7 @@ class Workbench:
     columns: tuple[str, ...]
     formats: Mapping[str, str]
     replay: str
-    caution: str
+    has_seen_held_out: bool
 
     @property
     def judged(self) -> Rows:

@@ -109,7 +109,8 @@ def _reasons(model: AdditiveModel, case: Table, index: int) -> Section:
         for key in (f"reason_{rank + 1}" for rank in range(_REASONS)):
             if found[key] is not None:
                 words = {kind: found[f"{key}_{kind}"] for kind in model.presentation.kinds_of_wording}
-                rows.append({"line": found[f"{key}_line"], **words, "cost": found[f"{key}_cost"]})
+                cost = Figure(f"{found[f'{key}_cost']:.1f}") if model.points else found[f"{key}_cost"]
+                rows.append({"line": found[f"{key}_line"], **words, "cost": cost})
     note = f"In {'points' if model.points else 'score'}, against the average row of the fit."
     return Section("Its reasons", rows, note if rows else "No feature costs it more than the average row of the fit.")
 

@@ -36,7 +36,7 @@ def feature_view(bench: Workbench, now: Snapshot, name: str, index: int) -> dict
     if name not in bench.columns:
         raise unknown("The column", name, bench.columns)
     outcomes, part, feature = bench.fitting.outcomes(model), model.parts[index], model.by_name.get(name)
-    axis, column, section = axis_of(outcomes, table, name), table[name], sections(model)[index]
+    axis, column, section = axis_of(outcomes, table, name, index), table[name], sections(model)[index]
     is_date = isinstance(column, Numbers) and column.is_date
     kind = feature.kind if feature else "date" if is_date else "number" if axis.ranges else "category"
     kind = "ordered" if not feature and getattr(column, "ordered", False) else kind

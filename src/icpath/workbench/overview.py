@@ -18,6 +18,8 @@ from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
 from icpath.workbench.rows import Rows
 
+_NONE_HELD_OUT = "No rows are held out, so these figures flatter the model. Use --holdout or --test."
+_SEEN = "The starting model was fitted on these rows too, which flatters it and its cuts."
 _LEAST_MOVE = 5e-4  # of the largest line: less than that hardly shows in the table's digits
 
 
@@ -53,9 +55,8 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
             "most": model.limits.max_rules,
             "noun": noun_for_terms(model),
         },
-        "fit": _fit(bench, bench.judged, model, None),
-        "ownFit": _fit(bench, bench.fitting, model, 1) if bench.held_out else None,
-        "caution": bench.caution,
+        "fit": section_view(_fit(bench, model)),
+        "caution": _SEEN * bench.has_seen_held_out if bench.held_out else _NONE_HELD_OUT,
         "position": now.position,
         "steps": [_step(changes) for changes in now.steps],
         "earlier": [_change_text(change) for change in now.start.changes],
@@ -66,20 +67,25 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
     }
 
 
-def _fit(bench: Workbench, rows: Rows, model: AdditiveModel, most: int | None) -> dict[str, Any]:
-    title = f"Fit on {rows.table.rows:,} {rows.name}"
+def _fit(bench: Workbench, model: AdditiveModel) -> Section:
+    """Beside held-out rows, a last line gives the headline on the fitting rows."""
+    title = f"Fit on {bench.judged.table.rows:,} {bench.judged.name}"
     try:
-        before, after = bench.starting_metrics[rows], rows.outcomes(model).metrics()
+        rows = _metrics(bench, bench.judged, model)
     except InputError as error:  # such as a new feature that the held-out file lacks
-        return section_view(Section(title, note=str(error)))
-    found = []
-    for name in list(after)[:most]:
+        return Section(title, note=str(error))
+    own = _metrics(bench, bench.fitting, model)[:1] if bench.held_out else []
+    return Section(title, rows + [row | {"": f"{row['']}, fitting rows"} for row in own])
+
+
+def _metrics(bench: Workbench, rows: Rows, model: AdditiveModel) -> list[dict[str, Any]]:
+    before, found = bench.starting_metrics[rows], []
+    for name, value in rows.outcomes(model).metrics().items():
         scale = typical_size([before[name]]) / 10
-        start, now = (Figure(figure_text(value, scale)) for value in (before[name], after[name]))
-        change = figure_text(after[name] - before[name], scale)
+        start, now, change = (figure_text(each, scale) for each in (before[name], value, value - before[name]))
         change = "" if not change.strip("0.") else change if change.startswith("-") else f"+{change}"
-        found.append({"": name, "start": start, "now": now, "change": Figure(change)})
-    return section_view(Section(title, found))
+        found.append({"": name, "start": Figure(start), "now": Figure(now), "change": Figure(change)})
+    return found
 
 
 def _change_text(change: Change) -> str:
@@ -90,7 +96,7 @@ def _step(changes: list[Change]) -> dict[str, Any]:
     return {
         "texts": [change.description for change in changes],
         "reason": next((change.reason for change in changes if change.reason), ""),
-        "cost": "".join(map(cost_text, changes)).strip(" ()"),
+        "cost": "".join(map(cost_text, changes)).strip(" ()").capitalize(),
     }
 
 

@@ -28,6 +28,7 @@ function fields(found, update) {
 export async function casePanel() {
   const panel = html("section", { id: "case", class: "part" });
   const results = html("div", { "aria-live": "polite" });
+  const madeUp = html("div");
   let asked = 0;
 
   /** The fields are left alone, since the user may be typing in the next one by now. */
@@ -37,11 +38,13 @@ export async function casePanel() {
     if (own !== asked) return null;
     if ("refusal" in answer) {
       show(results, html("p", { class: "caution" }, answer.refusal));
+      show(madeUp);
       return null;
     }
     const { result, reasons, parts } = answer.result;
     const warnings = answer.warnings.map((text) => html("p", { class: "caution" }, text));
-    show(results, ...warnings, section(result), section(reasons), section(parts));
+    show(results, ...warnings, section(result), section(reasons));
+    show(madeUp, section(parts));
     return answer.result;
   };
 
@@ -58,7 +61,7 @@ export async function casePanel() {
       html(
         "div",
         { class: "halves" },
-        html("div", {}, found && fields(found, update), note("Type over any value. An empty one is missing.")),
+        html("div", {}, found && fields(found, update), note("Type over any value. An empty one is missing."), madeUp),
         results,
       ),
     );

@@ -27,8 +27,9 @@ function axisLabels(feature, x, y, isSlanted) {
   const ranges = Math.max(edges.length - 1, 0);
   const marks = edges.map((edge) => (feature.kind === "date" ? dateText(Math.round(edge)) : shortNumber(edge)));
   const every = Math.ceil((Math.max(0, ...marks.map((mark) => mark.length)) * LETTER + 14) / (x(1) - x(0)));
+  // The outer bins take the tails too, so their far ends get no mark.
   const labels = marks.flatMap((mark, place) =>
-    place % every || (bins.length > ranges && place > ranges - every / 2 - 0.5)
+    place % every || !place || place === ranges || (bins.length > ranges && place > ranges - every / 2 - 0.5)
       ? []
       : [svg("text", { x: x(place), y, "text-anchor": "middle" }, mark)],
   );
@@ -122,7 +123,7 @@ export function chart(feature) {
         hasMoved && svg("path", { class: "before", d: effectPath(feature, before, x, effects.y) }),
         svg("path", { class: "effect", d: effectPath(feature, effect, x, effects.y) }),
       ),
-    title(lower.top - 9, feature.rateName),
+    title(lower.top - 11, feature.rateName),
     rates.grid,
     ...marks,
     svg("line", { class: "neutral", x1: LEFT, x2: sides.right, y1: floor, y2: floor }),

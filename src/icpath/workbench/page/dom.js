@@ -104,6 +104,9 @@ export function editable(label, value, commit, attributes = {}) {
 /** @param {Child[]} children */
 export const note = (...children) => html("p", { class: "note" }, ...children);
 
+/** Text that may list many levels, of which two lines are shown. @param {string} text */
+export const clamped = (text) => html("span", { class: "clamped", title: text.length > 40 && text }, text);
+
 /** @param {Section} content */
 export function section(content) {
   /** @param {"th" | "td"} tag @param {string[]} cells @param {boolean} isApart */

@@ -43,10 +43,8 @@ function stepEntry(step, place) {
     class: "long",
     input: () => keep.toggleAttribute("hidden", reason.value === step.reason),
   });
-  const texts = step.texts.map((text, at) =>
-    html("p", {}, text, !at && html("span", { class: "note" }, ` ${step.cost}`)),
-  );
-  return entry(number, ...texts, form(record, reason, keep));
+  const texts = step.texts.map((text) => html("p", {}, text));
+  return entry(number, ...texts, note(step.cost), form(record, reason, keep));
 }
 
 function files() {
@@ -55,6 +53,8 @@ function files() {
   format.addEventListener("change", showDialect);
   showDialect();
   const exporting = () => download(format.value, dialect.hidden ? undefined : dialect.value);
+  // A line may end between the command's words, but not at the hyphens in them.
+  const words = state.replay.split(/(?<= )/).map((word) => html("span", {}, word));
   /** @param {string} title @param {Child[]} content */
   const file = (title, ...content) => html("section", {}, html("h3", {}, title), ...content);
   return html(
@@ -76,7 +76,7 @@ function files() {
       note(
         "In the folder where you started the workbench, this replays them on the same rows, to the identical model:",
       ),
-      html("pre", { id: "replay", tabindex: 0 }, state.replay),
+      html("pre", { id: "replay", tabindex: 0 }, ...words),
     ),
   );
 }

@@ -1,6 +1,6 @@
 // A feature's lines, in which a value can be pinned and neighbours merged.
 
-import { button, editable, form, html, select, submitter } from "./dom.js";
+import { button, clamped, editable, form, html, note, select, submitter } from "./dom.js";
 import { pin } from "./limits.js";
 import { change, typedNumber } from "./store.js";
 
@@ -19,7 +19,7 @@ function lineRow(feature, line, place) {
   return html(
     "tr",
     { class: line.isPinned ? "pinned" : line.isPair && "pair" },
-    html("td", { class: "text" }, line.text, line.words && html("span", { class: "note" }, ` ${line.words}`)),
+    html("td", { class: "text" }, clamped(line.text), line.words && html("span", { class: "note" }, ` ${line.words}`)),
     html("td", { class: line.canPin ? "value" : "value fixed" }, value),
     html("td", { class: "note" }, line.was),
     html("td", {}, texts.volume),
@@ -36,6 +36,7 @@ function lineRow(feature, line, place) {
 
 /** @param {Feature} feature */
 export function linesTable(feature) {
+  if (!feature.lines.length) return note("It has no line in the score of this class.");
   const was = feature.lines.some((line) => line.was) ? "was" : "";
   const headings = [feature.valueName, was, feature.rowsName, feature.rateName, "95% interval", ""];
   const head = html("tr", {}, html("th", { class: "text" }, "line"), ...headings.map((text) => html("th", {}, text)));

@@ -1,6 +1,6 @@
 // Beside every view: the fit, the budget, and what the last change moved.
 
-import { byId, html, note, section, show } from "./dom.js";
+import { byId, clamped, html, note, section, show } from "./dom.js";
 import { state } from "./store.js";
 
 const MOST_MOVES = 8;
@@ -20,7 +20,13 @@ function lastChange() {
   const rows = state.moved
     .slice(0, MOST_MOVES)
     .map(({ line, before, after }) =>
-      html("tr", {}, html("td", { class: "text" }, line), html("td", { class: "note" }, before), html("td", {}, after)),
+      html(
+        "tr",
+        {},
+        html("td", { class: "text" }, clamped(line)),
+        html("td", { class: "note" }, before),
+        html("td", {}, after),
+      ),
     );
   const headings = html(
     "tr",
@@ -42,6 +48,6 @@ export function drawRail() {
   const caution = state.caution && html("p", { class: "caution" }, state.caution);
   const fit = section(state.fit);
   if (caution) fit.append(caution);
-  show(byId("fit"), fit, state.ownFit && section(state.ownFit), budget());
+  show(byId("fit"), fit, budget());
   show(byId("last"), ...lastChange());
 }

@@ -27,7 +27,7 @@ export function upright(values, box, isShare) {
   const least = known.length ? Math.min(...known) : 0;
   const most = Math.max(...known, least + (Math.abs(least) || 1) * 1e-6);
   const span = most - least > 2e-6 * (Math.abs(least) || 1) ? most - least : Math.abs(least) || 1;
-  const rough = span / Math.max(2, (box.bottom - box.top) / 34);
+  const rough = span / Math.max(2, (box.bottom - box.top) / 22);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((size) => size * power >= rough) ?? 10);
   const [low, high] = [least - 0.06 * span, least + 1.06 * span];

@@ -125,6 +125,7 @@ export const goTo = (number) => act("Going there", "go", { number });
 
 /** @param {Partial<typeof place>} next */
 export function visit(next) {
+  if (Object.keys(next).length) dismiss();
   Object.assign(place, next);
   return withProgress("Loading", redraw);
 }

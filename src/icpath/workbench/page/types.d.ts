@@ -29,7 +29,6 @@ interface State {
   unused: Column[];
   budget: { used: number; most: number | null; noun: string };
   fit: Section;
-  ownFit: Section | null;
   caution: string;
   position: number;
   steps: Step[];
