@@ -66,6 +66,13 @@ def _in_points(row: dict[str, Any], first: AdditiveModel, second: AdditiveModel)
     return {"first_points": before, "second_points": after, "difference_points": after - before}
 
 
+def _slot_of(feature: Feature, value: Level | None) -> int:
+    """`Feature.slot_of` builds a table for each value, which is slow over many levels."""
+    if value is None:
+        return feature.missing_slot
+    return feature.slot_of_level[value] if value in feature.slot_of_level else feature.slot_of(value)
+
+
 def _feature_lines(
     name: str, features: list[Feature | None], parts: tuple[Score, Score]
 ) -> Iterator[tuple[str, list[float]]]:
@@ -84,7 +91,7 @@ def _feature_lines(
 
     def scores(value: Level | None) -> list[float]:
         number = float(value) if known[0].is_numeric and value is not None else math.nan
-        return scores_in(lambda feature: feature.slot_of(value), number)
+        return scores_in(lambda feature: _slot_of(feature, value), number)
 
     def scores_between(least: float, low: float, high: float) -> list[float]:
         lower, upper = (scores_in(lambda feature: int(feature.edges.searchsorted(least)), end) for end in (low, high))
