@@ -120,10 +120,7 @@ class NewColumn:
         is_numeric, total = isinstance(profile, NumberProfile), float(self.rows.fit_weight.sum())
         count = float(self.rows.weight.sum()) if model.training.weights_are_copies else batch.table.rows
         least = defaults.least_support(count) if (given := model.settings.get("min_support")) is None else given
-        closed = next(
-            (each.closed for each in model.features if each.is_numeric), model.settings.get("closed", "right")
-        )
-        cuts = np.zeros(0) if is_numeric else None
+        cuts, closed = np.zeros(0) if is_numeric else None, closed_side(model)
         feature = choose_bins(profile, self.special, cuts, least / count * total, defaults.MOST_NAMED_LEVELS, closed)
         (feature,) = StoredTypes.of(batch.table, [self.name]).features([feature])
         weights = np.bincount(find_slots([feature], batch.table)[0], self.rows.weight, feature.missing_slot + 1)
@@ -216,6 +213,11 @@ class NewColumn:
             event = Levels("event", self.rows.binned.target.astype(np.intp), (False, True))
             batch = replace(batch, target=replace(batch.target, event=event))
         return without_neutral(fit_rules(InMemory(batch), request).model)
+
+
+def closed_side(model: AdditiveModel) -> str:
+    """That of a new column's bands."""
+    return str(next((each.closed for each in model.features if each.is_numeric), model.settings.get("closed", "right")))
 
 
 def with_column(model: AdditiveModel, feature: Feature) -> AdditiveModel:

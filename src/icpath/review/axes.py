@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icpath.arrays import Array, Floats
+from icpath.editing.new_columns import closed_side
 from icpath.model.conditions import interval_text, level_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines import slot_levels, slot_scores
@@ -73,8 +74,8 @@ def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
     categorical = model.settings.get("categorical_features")
     if isinstance(column, Numbers) and not (isinstance(categorical, list) and name in categorical):
         codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
-        kind, closed = "date" if column.is_date else "number", model.settings.get("closed", "right")
-        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed), table)
+        kind = "date" if column.is_date else "number"
+        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table)
     groups = grouping_by(outcomes, Table([name], table.rows, lambda *_: column.as_levels()), name)
     return Axis(groups.codes, groups.names, np.zeros(0), 0.0, [])
 
