@@ -37,7 +37,8 @@ def plain_types(layout: Layout, names: Sequence[str], options: ReadOptions, allo
     plain = {kind: form for kind, form in _PLAIN.items() if kind != pl.Date or not (expected or options.date_format)}
     numbers = {name for name, each in expected.items() if each and each.kind == "number"}
     for place, name in enumerate(names):
-        is_wanted = allowed and (name not in options.text if options.expected is None else name in numbers)
+        is_detected = options.expected is None or (options.types_all and name not in expected)
+        is_wanted = allowed and (name not in options.text if is_detected else name in numbers)
         cells = {row[place].lstrip(" ") for row in (rows if is_wanted and folded(name) not in keep else ())} - {""}
         matching = (kind for kind, form in plain.items() if cells and all(map(form.fullmatch, cells)))
         types.append(next(matching, pl.String()))
