@@ -30,14 +30,18 @@ function nextStop(feature, from, way) {
 
 /**
  * @param {Feature} feature @param {Cut} cut @param {number} place @param {Layout} layout
- * @param {(event: MouseEvent) => number} positionOf @param {boolean} isCrowded
+ * @param {(event: MouseEvent) => number} positionOf @param {number} tier The row of its label, or -1 for none.
  */
-function handle(feature, cut, place, layout, positionOf, isCrowded) {
+function handle(feature, cut, place, layout, positionOf, tier) {
+  const top = 2 + 21 * Math.max(tier, 0);
   /** @type {Level & {position: number}} */
   let at = cut;
   /** Where the pointer took hold of it, in bins from the cut. @type {number | null} */
   let grip = null;
-  const [pill, text] = [svg("rect", { y: 2, height: 20, rx: 10 }), svg("text", { y: 16, "text-anchor": "middle" })];
+  const [pill, text] = [
+    svg("rect", { y: top, height: 19, rx: 10 }),
+    svg("text", { y: top + 14, "text-anchor": "middle" }),
+  ];
   /** @param {typeof at} stop */
   const put = (stop) => {
     at = stop;
@@ -71,7 +75,7 @@ function handle(feature, cut, place, layout, positionOf, isCrowded) {
   const group = svg(
     "g",
     {
-      class: `handle${cut.isKnot ? " knot" : ""}${isCrowded ? " crowded" : ""}`,
+      class: `handle${cut.isKnot ? " knot" : ""}${tier < 0 ? " crowded" : ""}`,
       role: "slider",
       tabindex: 0,
       "aria-label": `${cut.isKnot ? "Knot" : "Cut"} ${place + 1}`,
@@ -96,8 +100,8 @@ function handle(feature, cut, place, layout, positionOf, isCrowded) {
       },
     },
     svg("title", {}, "Drag it, or use the arrows and Enter. Delete removes it."),
-    svg("line", { class: "reach", y1: 4, y2: layout.floor }),
-    svg("line", { y1: 16, y2: layout.floor }),
+    svg("line", { class: "reach", y1: top, y2: layout.floor }),
+    svg("line", { y1: top + 14, y2: layout.floor }),
     svg("circle", { cy: 12, r: 5 }),
     pill,
     text,
@@ -110,12 +114,13 @@ function handle(feature, cut, place, layout, positionOf, isCrowded) {
 export function cutHandles(feature, picture, layout) {
   /** @param {MouseEvent} event */
   const positionOf = (event) => (event.clientX - picture.getBoundingClientRect().left - layout.left) / layout.step;
-  let taken = Number.NEGATIVE_INFINITY; // a label that would cover the one before shows only when it is in use
+  // Labels go in two rows. One that fits in neither shows only while it is in use.
+  const taken = [Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY];
   for (const [place, cut] of feature.cuts.entries()) {
     const [middle, half] = [layout.step * cut.position, 9 + 3.4 * Math.min(cut.text.length, 20)];
-    const isCrowded = middle - half < taken;
-    taken = isCrowded ? taken : middle + half;
-    picture.append(handle(feature, cut, place, layout, positionOf, isCrowded));
+    const tier = taken.findIndex((end) => end <= middle - half);
+    if (tier >= 0) taken[tier] = middle + half;
+    picture.append(handle(feature, cut, place, layout, positionOf, tier));
   }
   picture.addEventListener("dblclick", (event) => {
     const [position, last] = [positionOf(event), feature.stops.length || feature.edges.length - 1];
