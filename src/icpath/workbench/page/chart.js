@@ -85,9 +85,13 @@ export function chart(feature) {
   const ends = bins.flatMap((bin) => [
     bin.observed,
     bin.predicted,
-    ...(bin.volume > most / 10 ? [bin.low, bin.high] : []),
+    ...(bin.volume > most / 25 ? [bin.low, bin.high] : []),
   ]);
   const rates = upright(ends, lower, feature.isShare);
+
+  /** @param {Bin} bin */
+  const runsOff = ({ low, high }) =>
+    low !== null && high !== null && (rates.y(high) <= lower.top + 0.01 || rates.y(low) >= lower.bottom - 0.01);
 
   const marks = bins.map((bin, place) => {
     const [left, right] = [x(place, place >= ranges), x(place + 1, place >= ranges)];
@@ -101,7 +105,13 @@ export function chart(feature) {
       svg("rect", { class: "rows", x: middle - half, width: Math.max(2 * half, 0.5), y: floor - tall, height: tall }),
       bin.low !== null &&
         bin.high !== null &&
-        svg("line", { class: "interval", x1: middle, x2: middle, y1: rates.y(bin.low), y2: rates.y(bin.high) }),
+        svg("line", {
+          class: runsOff(bin) ? "interval cut-short" : "interval",
+          x1: middle,
+          x2: middle,
+          y1: rates.y(bin.low),
+          y2: rates.y(bin.high),
+        }),
       bin.predicted !== null &&
         svg("path", { class: "predicted", d: `M${middle - 0.7 * half},${rates.y(bin.predicted)}h${1.4 * half}` }),
       bin.observed !== null && svg("circle", { class: "observed", cx: middle, cy: rates.y(bin.observed), r: 3 }),
@@ -139,6 +149,7 @@ export function chart(feature) {
     key("observed", "observed, with 95% interval"),
     bins.some((bin) => bin.predicted !== null) && key("predicted", "whole model"),
     key("rows", feature.rowsName),
+    bins.some(runsOff) && html("span", {}, "A dotted interval runs off the scale."),
     Math.max(...widths) > 1.001 * Math.min(...widths) && html("span", {}, "The axis is not even."),
   );
   return html("figure", {}, picture, legend);
