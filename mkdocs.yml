@@ -29,6 +29,7 @@ nav:
       - Build a scorecard: how-to/scorecard.md
       - Make points, and present them: how-to/points.md
       - Edit a model: how-to/edits.md
+      - Edit in the browser: how-to/workbench.md
       - From an incumbent to a challenger: how-to/challenger.md
       - Fit a tariff: how-to/tariff.md
       - Fit slopes: how-to/slopes.md
