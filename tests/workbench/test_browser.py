@@ -1,5 +1,6 @@
 """The page in Chromium. What it saves must be what the same edits give in Python."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -85,7 +86,7 @@ class Twin:
         try:
             self.model = refit(self.model, self.rows, changes=changes, **options)
         except icpath.ConstraintError as error:
-            needed = int(str(error).removeprefix("That would make ").split()[0])
+            needed = int(re.findall(r"max_rules=\d+, with (\d+)", str(error))[0])
             self.model = refit(self.model, self.rows, changes=changes, max_rules=needed, **options)
 
 

@@ -71,8 +71,9 @@ def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
     model, column = outcomes.model, table[name]
     if feature := model.by_name.get(name):
         return _of_numbers(feature, table) if feature.is_numeric else _of_levels(feature, table, model.parts[index])
-    categorical = model.settings.get("categorical_features")
-    if isinstance(column, Numbers) and not (isinstance(categorical, list) and name in categorical):
+    declared = model.settings.get("categorical_features")
+    categorical = [each.name for each in model.limits.former if each.is_categorical]
+    if isinstance(column, Numbers) and name not in categorical + (declared if isinstance(declared, list) else []):
         codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
         kind = "date" if column.is_date else "number"
         return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table)

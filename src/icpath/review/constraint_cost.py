@@ -72,6 +72,8 @@ def special_codes(model: AdditiveModel, name: str) -> list[Any]:
     """Those that were declared for a column, whether or not the model uses it."""
     if name in model.names:
         return list(model.feature(name).special)
+    if former := next((each for each in model.limits.former if each.name == name), None):
+        return list(former.special)
     given = model.settings.get("special_values") or {}
     codes = given.get(name, given.get(name.removeprefix("x"), [])) if isinstance(given, dict) else given
     return codes if isinstance(codes, list) else [codes]
