@@ -38,7 +38,7 @@ def test_fit_gives_what_python_gives_and_says_which_value_is_the_event(command, 
     said = command("fit", "rows.csv", *SMALL, "--horizon", 90, "--horizon", 30, *how, "--json", "-o", "model.json")
     expected = samples.fitted(max_rules=5, entry="entry", strata="centre").model_
     assert_allclose(icpath.load("model.json").survival(ROWS, [30, 90]), expected.survival(ROWS, [30, 90]), atol=1e-6)
-    assert '"dead" is the event and "alive" is censored' in said.err
+    assert "dead is the event and alive is censored" in said.err
     found = json.loads(said.out)
     assert (found["task"], found["events"], found["horizons"]) == ("survival", ["dead"], [30, 90])
     assert len(found["baseline"]) == 6 and 290 < found["held_out"]["rows"] <= 300

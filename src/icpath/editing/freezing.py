@@ -182,7 +182,7 @@ class Freeze:
         )
 
     def keeps_baseline(self, model: AdditiveModel) -> bool:
-        """New lines are fitted against the frozen ones, which can only stand for the baseline if they hold enough rows."""
+        """New lines are fitted against the frozen ones, which stand for the baseline only if they hold enough rows."""
         part, least = model.parts[0], _LEAST_FROZEN_SHARE * model.training.tally.weight
         touched = (name for name in model.names if part.merged_on(name) and not self._is_untouched(part, name))
         return self.keeps_level(model, part) and all(

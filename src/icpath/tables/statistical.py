@@ -13,6 +13,7 @@ from icpath.tables.columns import plain_level
 from icpath.tables.options import Findings, ReadOptions, cause_of, folded
 
 _MOST_CODES = 30  # as many as a feature can have
+_ORDERED_MEASURE = "ordinal"  # one of SPSS's levels of measurement
 _READERS = {  # by a file's first bytes
     rb"\$FL[23]@": "read_sav",
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00": "read_dta",
@@ -64,7 +65,7 @@ def _column(name: str, own: str, cells: list[Any], about: Any, options: ReadOpti
         order = sorted({*present, *texts, *codes}, key=lambda code: (code in codes, code))
         read_as = {code: texts.get(code) or str(plain_level(code)) for code in order}
         ordinary = [str(read_as[code]) for code in order if code not in codes]
-        if about.variable_measure[own] == "ordinal" or ordered_bands(ordinary) == ordinary:
+        if about.variable_measure[own] == _ORDERED_MEASURE or ordered_bands(ordinary) == ordinary:
             kind = pl.Enum(list(dict.fromkeys(map(str, read_as.values()))))
         findings.note(f"value labels in {name!r}")
 
