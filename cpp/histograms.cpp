@@ -1,6 +1,7 @@
 // Sums by bin: the slope of every threshold, and the curvature between rules, without a rule matrix.
 #include <array>
 #include <optional>
+#include <type_traits>
 
 #include "kernels.hpp"
 
@@ -8,24 +9,39 @@ namespace icpath {
 namespace {
 
 // Columns summed at once. Each row's value is loaded once for all of them, and a run of equal
-// bins in one column does not leave the processor waiting for its own last store.
-constexpr int kGroup = 8;
+// bins in one column does not leave the processor waiting for its own last store. Eight tables
+// of pairs would overflow a first-level cache of 32 KB, which costs half as much time again.
+constexpr int kGroup = 6;
 
 // From one column's table to the next. The padding keeps equal bins out of the same cache set.
 constexpr Index kTable = 256 + 8;
+
+struct EveryRow {
+    Index operator()(Index i) const { return i; }
+};
 
 template <int Columns, class T, class Rows>
 void add_group(const Bin* const* columns, Rows rows, Index count, const T* values, T* tables) {
     std::array<const Bin*, Columns> bins;
     std::copy_n(columns, Columns, bins.begin());
     auto* const table = reinterpret_cast<std::array<T, kTable>*>(tables);
-    const auto add_row = [&](Index row) {
+    Index i = 0;
+    for (; std::is_same_v<Rows, EveryRow> && i + 4 <= count; i += 4) {
+        std::uint32_t four[Columns];  // the compiler makes one load of these
+        for (int c = 0; c < Columns; ++c) {
+            const Bin* at = bins[c] + i;
+            four[c] = at[0] | at[1] << 8 | at[2] << 16 | std::uint32_t{at[3]} << 24;
+        }
+        for (int k = 0; k < 4; ++k) {
+            const T value = values[i + k];
+            for (int c = 0; c < Columns; ++c) table[c][four[c] & 255] += value, four[c] >>= 8;
+        }
+    }
+    for (; i < count; ++i) {
+        const Index row = rows(i);
         const T value = values[row];
         for (int c = 0; c < Columns; ++c) table[c][bins[c][row]] += value;
-    };
-    Index i = 0;
-    for (; i + 4 <= count; i += 4) add_row(rows(i)), add_row(rows(i + 1)), add_row(rows(i + 2)), add_row(rows(i + 3));
-    for (; i < count; ++i) add_row(rows(i));
+    }
 }
 
 template <int Columns = kGroup, class T, class Rows>
@@ -34,8 +50,6 @@ void add_columns(const Bin* const* columns, Index n_columns, Rows rows, Index co
         add_group<Columns>(columns, rows, count, values, tables);
     if constexpr (Columns > 1) add_columns<Columns - 1>(columns, n_columns, rows, count, values, tables);
 }
-
-constexpr auto kEveryRow = [](Index i) { return i; };
 
 ICPATH_WIDE void join_nibbles(const Bin* high, const Bin* low, Index count, Bin* __restrict out) {
     for (Index i = 0; i < count; ++i) out[i] = static_cast<Bin>(high[i] << 4 | low[i]);
@@ -67,14 +81,14 @@ class Moments {
         for (Index n = 0; n < nibbles_ + kGroup; ++n) columns.push_back(code(n));
         for (Index n = 0; n < nibbles_; ++n) std::fill_n(code(n), count, Bin{0});
         for (Index r = 0; r < size_; ++r) matchers_[r].mark(begin, count, static_cast<Bin>(1 << r % 4), code(r / 4));
-        add_columns(columns.data(), nibbles_, kEveryRow, count, values + begin, alone_.data());
+        add_columns(columns.data(), nibbles_, EveryRow{}, count, values + begin, alone_.data());
         double second[kBlock];
         for (Index i = 0; i < count; ++i) second[i] = values[begin + i].second;
         for (std::size_t first = 0; first < pairs_.size(); first += kGroup) {
             const Index group = std::min<Index>(kGroup, pairs_.size() - first);
             for (Index p = 0; p < group; ++p)
                 join_nibbles(code(pairs_[first + p][0]), code(pairs_[first + p][1]), count, code(nibbles_ + p));
-            add_columns(&columns[nibbles_], group, kEveryRow, count, second, &crossed_[first * kTable]);
+            add_columns(&columns[nibbles_], group, EveryRow{}, count, second, &crossed_[first * kTable]);
         }
     }
 
@@ -121,7 +135,7 @@ void add_histograms(const Bins& bins, const std::int64_t* features, Index n_feat
         const Index count = std::min(kRun, end - row);
         for (Index f = 0; f < n_features; ++f) columns[f] = bins.column(features[f]) + row;
         if (!given) {
-            add_columns(columns.data(), n_features, kEveryRow, count, values + row, tables);
+            add_columns(columns.data(), n_features, EveryRow{}, count, values + row, tables);
             continue;
         }
         Bin holds[kRun] = {};
@@ -149,7 +163,7 @@ void histograms(const Bins& bins, const std::int64_t* features, Index n_features
     if (given) matcher.emplace(bins, *given);
     if (given && given->has_ramp()) ramp.emplace(bins, *given);
     // A band of features at a time keeps its tables in cache and the chunks' copies of them small.
-    constexpr Index kBand = 64;
+    constexpr Index kBand = 18 * kGroup;
     std::vector<Pair> tables(std::min(kBand, n_features) * kTable);
     for (Index first = 0; first < n_features; first += kBand) {
         const Index band = std::min(kBand, n_features - first);
