@@ -284,7 +284,9 @@ def _scatter(part: Binned, task: Task, score: PackedScore) -> Floats:
 
 
 def scatter_sums(part: Binned, task: Task, score: PackedScore) -> Floats:
-    return np.array([column.sum() for column in _scatter(part, task, score).T])
+    slopes = part.derivatives(task, score)[0][:, 0]
+    each = slopes if part.copies is None else slopes / part.copies
+    return np.array([np.einsum("i,i", slopes, each), np.einsum("i,i,i", slopes, each, each)])
 
 
 def scatter_histograms(part: Binned, task: Task, score: PackedScore, features: Array, width: int) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.binned import Task, loss_sums, scatter_histograms, scatter_sums, slope_histograms
+from icpath.design.binned import Task, loss_sums, scatter_histograms, scatter_sums
 from icpath.design.cross_tables import cell_dispersion
 from icpath.design.marginals import Marginals
 from icpath.losses.base import LossSums
@@ -56,9 +56,7 @@ class Evidence:
         """`task` has a smooth loss. `counts_copies`: every row's weight in the loss is its number of copies."""
         parts, everything = marginals.parts, np.arange(len(marginals.features))
         sums = parts.total(loss_sums, task, null)
-        slopes, curvatures = np.moveaxis(
-            parts.total(slope_histograms, task, null, everything, marginals.width, [None])[0], 2, 0
-        )
+        slopes, curvatures = np.moveaxis(marginals.null_slopes(task, null.intercept), 2, 0)
         variance, third = parts.total(scatter_sums, task, null)
         variance = max(variance, 1e-300)
         # Beside an offset or a time, a count's or an event's variance differs from row to row, as the curvature does.

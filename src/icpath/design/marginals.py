@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.binned import Task, excess_moments, loss_sums, weight_histograms, weight_moments
+from icpath.design.binned import Task, excess_moments, loss_sums, slope_histograms, weight_histograms, weight_moments
 from icpath.design.candidates import NO_CANDIDATES
 from icpath.design.partitions import Partitions
 from icpath.design.rule_rows import RuleRows
@@ -49,6 +49,7 @@ class Marginals:
     targets: Floats
     totals: Floats
     exposures: Floats
+    _null_slopes: dict[tuple[Task, float], Floats] = field(default_factory=dict, repr=False)
 
     @property
     def width(self) -> int:
@@ -82,6 +83,20 @@ class Marginals:
         everything = np.arange(len(self.features))
         found = self.parts.total(weight_histograms, self.task, "exposure", 0.0, everything, self.width, [None])
         return np.asarray(found[0, ..., 1])
+
+    def null_slopes(self, task: Task, intercept: float) -> Floats:
+        """Slope and curvature of a model without terms. `task` may have another loss than the marginals' own."""
+        if (task, intercept) in self._null_slopes:
+            return self._null_slopes[task, intercept]
+        if task.loss == task.loss.of_means and not (task.loss.has_baseline or self.has_offset):
+            # Both are then linear in the target, so a bin counts as one row with its mean, and no pass is needed.
+            weights, totals = np.ascontiguousarray(self.targets.reshape(-1, 2).T)
+            means = np.divide(totals, weights, out=np.full(len(totals), self.mean), where=weights > 0)
+            found = task.loss.derivatives(means, weights, np.full(len(means), intercept))[0].reshape(self.targets.shape)
+        else:
+            null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
+            found = self.parts.total(slope_histograms, task, null, everything, self.width, [None])[0]
+        return self._null_slopes.setdefault((task, intercept), found)
 
     def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
         """Each term's weighted sum of squares about its mean, and of products with the target's excess.

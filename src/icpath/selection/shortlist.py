@@ -22,6 +22,8 @@ class Shortlister:
     def __init__(self, settings: SearchSettings, features: Array) -> None:
         self._settings, self._marginals, self._everything = settings, settings.marginals, features
         self._watch(features, -np.inf)
+        self._summed_at: RulePosition | None = None
+        self._sums, self._is_summed = np.zeros(self._marginals.totals.shape), np.zeros(len(settings.admitted), bool)
         self._pair_shrinkage = settings.shrinkage._replace(decays=np.full(len(settings.admitted), settings.ridge_decay))
         self._waiting: list[SlotSet] = []  # conditions in use, the longest untried first
         self._banded = [
@@ -34,12 +36,24 @@ class Shortlister:
     def _watch(self, features: Array, best_left_out: float) -> None:
         self._features, self._best_left_out = features, best_left_out
         self._totals = self._marginals.totals[features]
-        self._scanned: RulePosition | None = None
         self._given_totals: dict[SlotSet, Floats] = {}
 
-    def _slopes_given(self, position: RulePosition, givens: Sequence[SlotSet | None]) -> Floats:
+    def _slopes_given(self, position: RulePosition, features: Array, givens: Sequence[SlotSet | None]) -> Floats:
         parts, task, width = self._marginals.parts, self._settings.task, self._marginals.width
-        return np.asarray(parts.total(slope_histograms, task, position.score, self._features, width, givens))
+        return np.asarray(parts.total(slope_histograms, task, position.score, features, width, givens))
+
+    def _slopes(self, position: RulePosition) -> Floats:
+        """Of the watched features. None is summed twice at one position."""
+        if self._summed_at is not position:
+            self._summed_at, self._is_summed[:] = position, False
+        if len(fresh := self._features[~self._is_summed[self._features]]):
+            self._is_summed[fresh] = True
+            self._sums[fresh] = (
+                self._slopes_given(position, fresh, [None])[0]
+                if len(position.score.coef)
+                else self._marginals.null_slopes(self._settings.task, position.intercept)[fresh]
+            )
+        return self._sums if len(self._features) == len(self._sums) else self._sums[self._features]
 
     def _scan(
         self, position: RulePosition, dispersion: float, most: int, slopes: Floats, totals: Floats, *given: Any
@@ -62,11 +76,9 @@ class Shortlister:
     def _scanned_singles(self, position: RulePosition, dispersion: float, thorough: bool) -> Candidates:
         if thorough and len(self._features) < len(self._everything):
             self._watch(self._everything, -np.inf)
-        if self._scanned is not position:
-            (self._slopes,), self._scanned = self._slopes_given(position, [None]), position
         most = defaults.LAST_NEW_RULES if thorough else defaults.NEW_RULES
-        found, gains = self._scan(position, dispersion, most, self._slopes, self._totals)
-        self._all_slopes, self.saw_everything = self._slopes, len(self._features) == len(self._everything)
+        found, gains = self._scan(position, dispersion, most, self._slopes(position), self._totals)
+        self.saw_everything = len(self._features) == len(self._everything)
         if not self.saw_everything:
             if gains.max() >= self._best_left_out:
                 return found
@@ -76,25 +88,19 @@ class Shortlister:
             gains[np.isin(self._features, position.score.rules.features)] = np.inf
             ranked = np.argsort(-np.round(gains, 6), kind="stable")
             count = defaults.WATCHED_FEATURES + np.count_nonzero(gains == np.inf)
-            kept = np.sort(ranked[:count])
-            self._slopes = self._slopes[kept]
-            self._watch(self._features[kept], gains[ranked[count]])
+            self._watch(self._features[np.sort(ranked[:count])], gains[ranked[count]])
         return found
 
     def bumps(self, dispersion: float) -> Iterator[Candidates]:
         """Call after a `singles` that `saw_everything`."""
-        slopes = self._all_slopes
-        if len(self._everything) < len(self._marginals.features):
-            slopes = np.zeros(self._marginals.totals.shape)
-            slopes[self._everything] = self._all_slopes
         return self._settings.cuts.bumps(
-            slopes, self._settings.evidence, self._settings.shrinkage, dispersion, defaults.BUMP_EVIDENCE
+            self._sums, self._settings.evidence, self._settings.shrinkage, dispersion, defaults.BUMP_EVIDENCE
         )
 
     def gains(self, position: RulePosition, dispersion: float) -> Floats:
         """What the best further rule on each feature promises."""
         self._watch(self._everything, -np.inf)
-        return self._scan(position, dispersion, 0, self._slopes_given(position, [None])[0], self._totals)[1]
+        return self._scan(position, dispersion, 0, self._slopes(position), self._totals)[1]
 
     def pairs(
         self, position: RulePosition, dispersion: float, pair_cost: float, *, thorough: bool, sweeps: bool
@@ -108,7 +114,6 @@ class Shortlister:
         self._waiting = waiting[len(chosen) :] + chosen
         if thorough:
             self._watch(self._everything, -np.inf)
-            self._slopes = self._all_slopes
             chosen = chosen + [each for each in self._crossing(position, dispersion) if each not in chosen]
         if not chosen:
             return NO_CANDIDATES
@@ -135,14 +140,15 @@ class Shortlister:
                 weight_histograms, marginals.task, "excess", marginals.base, self._features, marginals.width, fresh
             )
             self._given_totals.update(zip(fresh, totals, strict=True))
-        slopes = dict(zip(taken, self._slopes_given(position, taken), strict=True))
+        slopes = dict(zip(taken, self._slopes_given(position, self._features, taken), strict=True))
+        whole = self._slopes(position)
         for condition, opposite in sides:
             for given in filter(None, (condition, opposite)):
                 side = given if given.is_ramp else self._smaller_side(condition)
                 if given.is_ramp or (side == condition) == (given == condition):
                     yield given, slopes[side], self._given_totals[side]
                 else:
-                    yield given, self._slopes - slopes[side], self._totals - self._given_totals[side]
+                    yield given, whole - slopes[side], self._totals - self._given_totals[side]
 
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""
