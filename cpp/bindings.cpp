@@ -188,12 +188,13 @@ void bind_rows(nb::module_& m) {
         "bin_columns",
         [](const std::vector<Strided>& values, const std::vector<Vector>& edges,
            const std::vector<std::vector<double>>& special, const std::vector<Index>& places, Out<Bin, -1, -1> out,
-           std::optional<Out<double, -1, 256, 2>> ranges) {
+           Out<double, -1, -1, 2> ranges) {
             const std::size_t count = values.size();
             require(edges.size() == count && special.size() == count && places.size() == count,
                     "lists differ in length");
             require_below(places.data(), count, out.shape(0));
-            if (ranges) require_length(count, *ranges);
+            require_length(count, ranges);
+            require(ranges.shape(1) == 1 || ranges.shape(1) == 256, "there must be one range, or one for each bin");
             std::vector<Column> columns;
             for (std::size_t c = 0; c < count; ++c) {
                 require(edges[c].size() + special[c].size() <= 254, "more than 256 bins");
@@ -203,9 +204,37 @@ void bind_rows(nb::module_& m) {
                                    special[c],
                                    out.data() + places[c] * out.shape(1)});
             }
-            bin_columns(columns, out.shape(1), ranges ? pairs(ranges->data()) : nullptr);
+            bin_columns(columns, out.shape(1), pairs(ranges.data()), ranges.shape(1));
         },
-        "values"_a, "edges"_a, "special"_a, "places"_a, "out"_a.noconvert(), "ranges"_a.noconvert().none(), Released());
+        "values"_a, "edges"_a, "special"_a, "places"_a, "out"_a.noconvert(), "ranges"_a.noconvert(), Released());
+
+    m.def(
+        "take_rows",
+        [](const std::vector<Strided>& values, Indices rows,
+           nb::ndarray<nb::ndim<2>, nb::c_contig, nb::device::cpu> out) {
+            require(values.size() && out.shape(0) == values.size() && out.shape(1) == rows.size(), "shapes differ");
+            require_below(rows.data(), rows.size(), values[0].shape(0));
+            std::vector<Values> columns;
+            for (const Strided& column : values) {
+                require(column.dtype() == out.dtype(), "types differ");
+                columns.push_back(values_of(column, values[0].shape(0)));
+            }
+            take_rows(columns, rows.data(), rows.size(), out.data());
+        },
+        "values"_a, "rows"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "profile_sorted",
+        [](Strided sorted, MaybeVector weights, const std::vector<std::vector<double>>& special,
+           Out<double, -1, 2, -1> out, Out<double, -1, 3> profiles) {
+            const Index size = sorted.shape(0), columns = special.size();
+            require_length(columns, out, profiles);
+            require(columns && size % columns == 0 && out.shape(2), "shapes differ");
+            require(size < 2 || sorted.stride(0) == 1, "the values must be adjacent");
+            profile_sorted(values_of(sorted, size), columns, size / columns, data_or_null(weights, size), special,
+                           out.shape(2), out.data(), reinterpret_cast<Profile*>(profiles.data()));
+        },
+        "sorted"_a, "weights"_a.none(), "special"_a, "out"_a.noconvert(), "profiles"_a.noconvert(), Released());
 
     m.def(
         "find_fractions",
@@ -469,12 +498,12 @@ void bind_cuts(nb::module_& m) {
         "below"_a, "above"_a, "closed_left"_a, "out"_a.noconvert());
     m.def(
         "equal_weight_ends",
-        [](Vector weights, Index count, Out<std::int64_t, -1> out) {
+        [](Vector weights, Index count, Out<std::int64_t, -1> out, bool narrows) {
             require_length(weights.size(), out);
             require(count > 0, "there must be a bin");
-            return equal_weight_ends(weights.data(), weights.size(), count, out.data());
+            return (narrows ? quantile_ends : equal_weight_ends)(weights.data(), weights.size(), count, out.data());
         },
-        "weights"_a, "count"_a, "out"_a.noconvert(), Released());
+        "weights"_a, "count"_a, "out"_a.noconvert(), "narrows"_a = false, Released());
     m.def(
         "round_grid",
         [](Vector weights, Vector roundness, Index count, double reach, Out<double, -1> out) {

@@ -1,156 +1,319 @@
 // Values to one-byte bins.
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <mutex>
+#include <type_traits>
 
-#include "kernels.hpp"
+#include "tiles.hpp"
 
 namespace icpath {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// Rows and columns of a tile. In C order, a tile's cache lines are fetched once for all its columns.
-constexpr Index kTileRows = 1024, kTileColumns = 32;
+// Rows and columns of a tile, and the room for one of its columns, which keeps them in different cache sets.
+constexpr Index kTileRows = 2048, kTileColumns = 32, kPitch = kTileRows + 16;
 // Up to this many edges, counting those below a value with vectors beats a search.
-constexpr Index kFewEdges = 6;
-// A search starts from an even grid over the edges, which as a rule leaves one comparison of eight.
-constexpr int kCells = 2048;
-
-template <class T>
-ICPATH_WIDE void gather(const T* values, Index stride, Index count, double* __restrict out) {
-    if (stride == 1)
-        std::copy_n(values, count, out);
-    else
-        for (Index i = 0; i < count; ++i) out[i] = values[i * stride];
-}
-
-void gather(const Values& values, Index begin, Index count, double* out) {
-    if (values.is_float32)
-        gather(static_cast<const float*>(values.data) + begin * values.stride, values.stride, count, out);
-    else
-        gather(static_cast<const double*>(values.data) + begin * values.stride, values.stride, count, out);
-}
+constexpr Index kFewEdges = 12;
+// A search starts from a grid over the edges, which as a rule leaves one comparison of eight.
+constexpr int kCells = 8192;
+// Marks a cell whose values must be searched for. No ordinary bin has this number.
+constexpr Bin kDoubtful = 255;
 
 // Rounds to the nearest; NaN gives 0.
 ICPATH_WIDE void to_bytes(const double* x, Index count, Bin* __restrict out) {
     for (Index i = 0; i < count; ++i) out[i] = static_cast<Bin>(int(std::min(255.0, std::max(0.0, x[i] + 0.5))));
 }
 
-ICPATH_WIDE void count_edges(const double* x, Index count, const double* edges, Index n_edges,
-                             std::int32_t* __restrict bins) {
+template <class T>
+ICPATH_WIDE void count_edges(const T* x, Index count, const T* edges, Index n_edges, Bin* __restrict out) {
+    std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t> bins[kTileRows];
     std::fill_n(bins, count, 0);
     for (Index e = 0; e < n_edges; ++e)
         for (Index i = 0; i < count; ++i) bins[i] += edges[e] < x[i];
+    for (Index i = 0; i < count; ++i) out[i] = static_cast<Bin>(bins[i]);
 }
+
+// Rises with a number that is not negative as its logarithm does.
+inline float logarithmic(float x) {
+    std::int32_t bits;
+    std::memcpy(&bits, &x, sizeof bits);
+    return static_cast<float>(bits);
+}
+
+// An even grid, or for a long tail one that is even in the logarithm of the distance from `low`.
+struct Grid {
+    double low = 0, scale = 0;
+    float start = 0;  // of the logarithm, if it is that kind
+    bool is_logarithmic = false;
+};
 
 // Never falls as x rises, which is all that the search needs of it. NaN goes to the first cell.
-ICPATH_WIDE void find_cells(const double* x, Index count, double low, double scale, std::int32_t* __restrict cells) {
-    for (Index i = 0; i < count; ++i)
-        cells[i] = static_cast<std::int32_t>(std::min(kCells - 1.0, std::max(0.0, (x[i] - low) * scale)));
+template <class T>
+ICPATH_WIDE void find_cells(const T* x, Index count, const Grid grid, std::int32_t* __restrict cells) {
+    const T low = T(grid.low), scale = T(grid.scale);
+    const auto cell = [](T at) { return static_cast<std::int32_t>(std::min(T(kCells - 1), std::max(T(0), at))); };
+    if (grid.is_logarithmic)
+        for (Index i = 0; i < count; ++i)
+            cells[i] = cell((logarithmic(float(std::min(T(1e38), std::max(T(0), x[i] - low)))) - grid.start) * scale);
+    else
+        for (Index i = 0; i < count; ++i) cells[i] = cell((x[i] - low) * scale);
 }
 
-ICPATH_WIDE void set_aside(const double* x, Index count, const double* special, int n_special, int first,
-                           std::int32_t* __restrict bins, Bin* __restrict out) {
+template <class T>
+ICPATH_WIDE void set_aside(const T* x, Index count, const T* special, int n_special, int first, Bin* __restrict out) {
     for (int s = 0; s < n_special; ++s)
-        for (Index i = 0; i < count; ++i) bins[i] = x[i] == special[s] ? first + s : bins[i];
-    for (Index i = 0; i < count; ++i) out[i] = static_cast<Bin>(x[i] == x[i] ? bins[i] : first + n_special);
+        for (Index i = 0; i < count; ++i) out[i] = x[i] == special[s] ? Bin(first + s) : out[i];
+    int any_missing = 0;
+    for (Index i = 0; i < count; ++i) any_missing |= x[i] != x[i];
+    if (any_missing)
+        for (Index i = 0; i < count; ++i) out[i] = x[i] == x[i] ? out[i] : Bin(first + n_special);
 }
 
+// The places of a byte among `count`. Returns how many there are.
+Index find_bytes(const Bin* bytes, Index count, Bin wanted, std::int32_t* places) {
+    Index found = 0, i = 0;
+#if defined(ICPATH_SSE) && defined(__GNUC__)
+    for (; i + 64 <= count; i += 64) {
+        std::uint64_t hits = 0;
+        for (int k = 0; k < 4; ++k) {
+            const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + i) + k);
+            hits |= std::uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_set1_epi8(wanted)))) << 16 * k;
+        }
+        for (; hits; hits &= hits - 1) places[found++] = i + __builtin_ctzll(hits);
+    }
+#endif
+    for (; i < count; ++i) places[found] = i, found += bytes[i] == wanted;
+    return found;
+}
+
+template <class T>
+struct Range {
+    T least = std::numeric_limits<T>::infinity(), greatest = -std::numeric_limits<T>::infinity();
+    void take(T x) { *this = {std::min(least, x), std::max(greatest, x)}; }  // NaN changes neither
+};
+
+template <class T>
+ICPATH_WIDE void widen(const T* x, Index count, Range<T>& range) {
+    constexpr int kLanes = 16;
+    T least[kLanes], greatest[kLanes];
+    std::fill_n(least, kLanes, range.least), std::fill_n(greatest, kLanes, range.greatest);
+    Index i = 0;
+    for (; i + kLanes <= count; i += kLanes)
+        for (int k = 0; k < kLanes; ++k)
+            least[k] = x[i + k] < least[k] ? x[i + k] : least[k],
+            greatest[k] = x[i + k] > greatest[k] ? x[i + k] : greatest[k];
+    range = {*std::min_element(least, least + kLanes), *std::max_element(greatest, greatest + kLanes)};
+    for (; i < count; ++i) range.take(x[i]);
+}
+
+// The greatest T that is not above a number, and so is below just the same values.
+template <class T>
+T at_most(double edge) {
+    constexpr T largest = std::numeric_limits<T>::max(), lowest = -std::numeric_limits<T>::infinity();
+    if (std::isinf(edge)) return T(edge);
+    const T near = T(std::clamp<double>(edge, -largest, largest));
+    return near > edge ? std::nextafter(near, lowest) : near;
+}
+
+template <class T>
 class Binner {
   public:
-    explicit Binner(const Column& column) : column_(column), padded_(column.edges) {
-        const auto& edges = column.edges;
-        if (Index(edges.size()) <= kFewEdges) return;
-        scale_ = kCells / (edges.back() - edges.front());
-        std::int32_t cells[256];
-        find_cells(edges.data(), edges.size(), edges.front(), scale_, cells);
-        first_edge_.resize(kCells, static_cast<Bin>(edges.size()));
-        for (int edge = 0, filled = 0; edge < int(edges.size()); ++edge) {
-            for (; filled <= cells[edge]; ++filled) first_edge_[filled] = static_cast<Bin>(edge);
-            while (2 * half_ <= edge + 1 - first_edge_[cells[edge]]) half_ *= 2;
+    explicit Binner(const Column& column, Index rows) : n_edges_(column.edges.size()) {
+        for (const double edge : column.edges) edges_.push_back(at_most<T>(edge));
+        for (const double code : column.special) special_.push_back(at_most<T>(code) == code ? T(code) : T(NAN));
+        if (n_edges_ <= kFewEdges || rows < 16) return;
+        use({edges_[0], kCells / (double(edges_[n_edges_ - 1]) - edges_[0])});
+        if (const int even = half_; even > 1) {
+            const Grid kept = grid_;
+            const auto place = [&](Index e) { return logarithmic(float(std::min(T(1e38), edges_[e] - edges_[0]))); };
+            use({edges_[0], kCells / (place(n_edges_ - 1) - place(1) + 1.0), place(1), true});
+            if (half_ >= even) use(kept);
         }
-        padded_.resize(edges.size() + 2 * half_, kInfinity);
+        edges_.resize(n_edges_ + 2 * half_, std::numeric_limits<T>::infinity());
     }
 
-    void bin(Index begin, Index count, Pair* ranges) const {
-        double x[kTileRows];
-        std::int32_t bins[kTileRows];
-        const Index n_edges = column_.edges.size();
-        gather(column_.values, begin, count, x);
-        const double* edges = padded_.data();
-        if (n_edges <= kFewEdges) {
-            count_edges(x, count, edges, n_edges, bins);
-        } else {
-            find_cells(x, count, edges[0], scale_, bins);
-            const Bin* first_edge = first_edge_.data();
-            for (Index i = 0; i < count; ++i) bins[i] = first_edge[bins[i]];
-            for (int step = half_; step; step /= 2)
-                for (Index i = 0; i < count; ++i) bins[i] += step & -int{edges[bins[i] + step - 1] < x[i]};
-        }
-        Bin* out = column_.bins + begin;
-        set_aside(x, count, column_.special.data(), int(column_.special.size()), int(n_edges) + 1, bins, out);
-        if (!ranges) return;
-        for (Index i = 0; i < count; ++i) {
-            Pair& range = ranges[out[i]];
-            range = {std::min(range.first, x[i]), std::max(range.second, x[i])};
-        }
+    // `ranges` are by bin, if `by_bin`, and otherwise one. They must be the same from call to call.
+    void bin(const T* x, Index count, Bin* out, Range<T>* ranges, bool by_bin) {
+        if (is_settled_)
+            look_up(x, count, out, ranges);
+        else
+            search(x, count, out, ranges, by_bin);
+        if (++tiles_ == next_review_ && by_bin && !first_edge_.empty()) review(ranges);
     }
 
   private:
-    const Column& column_;
-    std::vector<double> padded_;
-    std::vector<Bin> first_edge_;  // by cell
-    double scale_ = 0;
+    // Most cells lie between two values that were found in one bin. What falls there is in that bin, and is no new
+    // extreme of it, so only the rest is searched for.
+    void look_up(const T* __restrict x, Index count, Bin* __restrict out, Range<T>* ranges) {
+        std::int32_t cells[kTileRows], places[kTileRows];
+        const Bin* __restrict settled = settled_.data();
+        find_cells(x, count, grid_, cells);
+        Index i = 0;
+        for (; i + 8 <= count; i += 8) {  // one store for eight, since `out` is not in the cache
+            Bin eight[8];
+            for (int k = 0; k < 8; ++k) eight[k] = settled[cells[i + k]];
+            std::memcpy(out + i, eight, sizeof eight);
+        }
+        for (; i < count; ++i) out[i] = settled[cells[i]];
+        const Index n_doubtful = find_bytes(out, count, kDoubtful, places);
+        T doubtful[kTileRows];
+        Bin found[kTileRows];
+        for (Index k = 0; k < n_doubtful; ++k) doubtful[k] = x[places[k]];
+        search(doubtful, n_doubtful, found, ranges, true);
+        for (Index k = 0; k < n_doubtful; ++k) out[places[k]] = found[k];
+        is_settled_ = 2 * n_doubtful < count;  // not if the values repeat, so that most are extremes
+    }
+
+    void review(const Range<T>* ranges) {
+        T ends[2 * 256];
+        std::int32_t cells[2 * 256];
+        for (Index b = 0; b <= n_edges_; ++b) ends[2 * b] = ranges[b].least, ends[2 * b + 1] = ranges[b].greatest;
+        find_cells(ends, 2 * (n_edges_ + 1), grid_, cells);
+        settled_.assign(kCells, kDoubtful);
+        for (Index b = 0; b <= n_edges_; ++b)
+            if (cells[2 * b] < cells[2 * b + 1]) std::fill(&settled_[cells[2 * b] + 1], &settled_[cells[2 * b + 1]], b);
+        find_cells(special_.data(), special_.size(), grid_, cells);
+        for (std::size_t s = 0; s < special_.size(); ++s) settled_[cells[s]] = kDoubtful;
+        is_settled_ = true, next_review_ *= 2;
+    }
+
+    void search(const T* __restrict x, Index count, Bin* __restrict out, Range<T>* __restrict ranges,
+                bool by_bin) const {
+        const T* edges = edges_.data();
+        if (first_edge_.empty()) {
+            count_edges(x, count, edges, n_edges_, out);
+        } else {
+            std::int32_t cells[kTileRows];
+            const Bin* first_edge = first_edge_.data();
+            find_cells(x, count, grid_, cells);
+            if (half_ == 1) {
+                for (Index i = 0; i < count; ++i)
+                    out[i] = Bin(first_edge[cells[i]] + (edges[first_edge[cells[i]]] < x[i]));
+            } else {
+                for (Index i = 0; i < count; ++i) out[i] = first_edge[cells[i]];
+                for (int step = half_; step; step /= 2)
+                    for (Index i = 0; i < count; ++i)
+                        out[i] = Bin(out[i] + (step & -int{edges[out[i] + step - 1] < x[i]}));
+            }
+        }
+        set_aside(x, count, special_.data(), int(special_.size()), int(n_edges_) + 1, out);
+        if (!by_bin) return widen(x, count, *ranges);
+        for (Index i = 0; i < count; ++i)  // a new extreme soon becomes rare, so a test beats a store
+            if (Range<T>& range = ranges[out[i]]; (x[i] < range.least) | (x[i] > range.greatest)) range.take(x[i]);
+    }
+
+    void use(Grid grid) {
+        grid_ = grid, half_ = 1;
+        grid_.scale = std::min<double>(grid.scale, 1e38);
+        std::int32_t cells[256];
+        find_cells(edges_.data(), n_edges_, grid_, cells);
+        first_edge_.assign(kCells, static_cast<Bin>(n_edges_));
+        for (int edge = 0, filled = 0; edge < n_edges_; ++edge) {
+            for (; filled <= cells[edge]; ++filled) first_edge_[filled] = static_cast<Bin>(edge);
+            while (2 * half_ <= edge + 1 - first_edge_[cells[edge]]) half_ *= 2;
+        }
+    }
+
+    const Index n_edges_;
+    std::vector<T> edges_, special_;
+    std::vector<Bin> first_edge_, settled_;  // by cell
+    bool is_settled_ = false;
+    Index tiles_ = 0, next_review_ = 4;
+    Grid grid_;
     int half_ = 1;  // 2 * half_ exceeds the edges in any one cell
 };
 
+// Consecutive columns of one type, up to `most`: where each group begins, and then the number of columns.
+inline std::vector<Index> group_columns(const std::vector<Values>& columns, Index most) {
+    std::vector<Index> starts;
+    for (Index c = 0; c < Index(columns.size()); ++c)
+        if (!c || c - starts.back() == most || columns[c].is_float32 != columns[c - 1].is_float32) starts.push_back(c);
+    starts.push_back(columns.size());
+    return starts;
+}
+
+// Calls use(c, row, count, values) for each column's part of each tile of these rows.
+template <class T, class Use>
+void for_each_tile(const Values* columns, Index width, Index begin, Index end, Use use) {
+    const bool is_strided = std::any_of(columns, columns + width, [](const Values& each) { return each.stride != 1; });
+    const std::unique_ptr<T[]> tile(is_strided ? new T[width * kPitch] : nullptr);
+    if (!is_strided) {
+        for (Index c = 0; c < width; ++c)
+            for (Index row = begin; row < end; row += kTileRows)
+                use(c, row, std::min(kTileRows, end - row), static_cast<const T*>(columns[c].data) + row);
+        return;
+    }
+    for (Index row = begin; row < end; row += kTileRows) {
+        const Index count = std::min(kTileRows, end - row);
+        read_tile(columns, width, [row](Index i) { return row + i; }, count, tile.get(), kPitch);
+        for (Index c = 0; c < width; ++c) use(c, row, count, &tile[c * kPitch]);
+    }
+}
+
+// Calls work(T{}, values, first column, width, first row, end row) for groups of columns of one type, in parallel.
+template <class Work>
+void for_each_group(const std::vector<Column>& columns, Index rows, Work work) {
+    std::vector<Values> values;
+    for (const Column& column : columns) values.push_back(column.values);
+    const bool is_strided = std::any_of(values.begin(), values.end(), [](Values each) { return each.stride != 1; });
+    const std::vector<Index> starts = group_columns(values, is_strided || rows < 512 ? kTileColumns : 1);
+    const Index groups = starts.size() - 1;
+    const Chunks chunks(rows, is_strided ? 8192 : 65536,
+                        std::max<Index>(2, 4 * thread_count() / std::max<Index>(groups, 1)));
+    parallel_for(groups * chunks.count, [&](Index task) {
+        const Index first = starts[task / chunks.count], width = starts[task / chunks.count + 1] - first;
+        const Index begin = chunks.begin(task % chunks.count), end = chunks.end(task % chunks.count);
+        if (values[first].is_float32)
+            work(float{}, &values[first], first, width, begin, end);
+        else
+            work(double{}, &values[first], first, width, begin, end);
+    });
+}
+
 }  // namespace
 
-void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges) {
-    const Pair empty{kInfinity, -kInfinity};
-    const Index n_columns = columns.size(), groups = (n_columns + kTileColumns - 1) / kTileColumns;
-    const std::vector<Binner> binners(columns.begin(), columns.end());
-    const Chunks chunks(rows, 2048, groups > 1 ? 8 : 16);
-    if (ranges) std::fill_n(ranges, n_columns * 256, empty);
+void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges, Index n_ranges) {
+    std::fill_n(ranges, columns.size() * n_ranges, Pair{kInfinity, -kInfinity});
     std::mutex merging;
-    parallel_for(groups * chunks.count, [&](Index task) {
-        const Index first = task / chunks.count * kTileColumns, chunk = task % chunks.count;
-        const Index width = std::min(kTileColumns, n_columns - first);
-        std::vector<Pair> seen(ranges ? width * 256 : 0, empty);
-        for (Index row = chunks.begin(chunk); row < chunks.end(chunk); row += kTileRows)
-            for (Index c = 0; c < width; ++c)
-                binners[first + c].bin(row, std::min(kTileRows, chunks.end(chunk) - row),
-                                       ranges ? &seen[c * 256] : nullptr);
-        std::lock_guard<std::mutex> lock(merging);
-        for (std::size_t b = 0; b < seen.size(); ++b) {
-            Pair& range = ranges[first * 256 + b];
-            range = {std::min(range.first, seen[b].first), std::max(range.second, seen[b].second)};
-        }
-    });
+    for_each_group(columns, rows,
+                   [&](auto type, const Values* values, Index first, Index width, Index begin, Index end) {
+                       using T = decltype(type);
+                       std::vector<Binner<T>> binners;
+                       for (Index c = 0; c < width; ++c) binners.emplace_back(columns[first + c], rows);
+                       std::vector<Range<T>> seen(width * n_ranges);
+                       for_each_tile<T>(values, width, begin, end, [&](Index c, Index row, Index count, const T* x) {
+                           binners[c].bin(x, count, columns[first + c].bins + row, &seen[c * n_ranges], n_ranges > 1);
+                       });
+                       std::lock_guard<std::mutex> lock(merging);
+                       for (std::size_t b = 0; b < seen.size(); ++b) {
+                           Pair& range = ranges[first * n_ranges + b];
+                           range = {std::min<double>(range.first, seen[b].least + T(0)),
+                                    std::max<double>(range.second, seen[b].greatest + T(0))};
+                       }
+                   });
 }
 
 void find_fractions(const std::vector<Column>& columns, Index rows, const std::vector<const Pair*>& ranges,
                     const std::vector<Bin*>& out) {
-    const Index n_columns = columns.size(), groups = (n_columns + kTileColumns - 1) / kTileColumns;
+    const Index n_columns = columns.size();
     std::vector<Pair> scales(n_columns * 256);  // each bin's least value, and the fractions to a unit
     for (Index c = 0; c < n_columns; ++c)
         for (Index b = 0; b < 256; ++b)
             if (const auto [least, greatest] = ranges[c][b]; least < greatest && std::isfinite(greatest - least))
                 scales[c * 256 + b] = {least, 255 / (greatest - least)};
-    const Chunks chunks(rows, 2048, groups > 1 ? 8 : 16);
-    parallel_for(groups * chunks.count, [&](Index task) {
-        const Index first = task / chunks.count * kTileColumns, chunk = task % chunks.count;
-        for (Index row = chunks.begin(chunk); row < chunks.end(chunk); row += kTileRows)
-            for (Index c = first; c < std::min(n_columns, first + kTileColumns); ++c) {
-                const Index count = std::min(kTileRows, chunks.end(chunk) - row);
-                const Bin* bins = columns[c].bins + row;
-                const Pair* scale = &scales[c * 256];
-                double x[kTileRows];
-                gather(columns[c].values, row, count, x);
-                for (Index i = 0; i < count; ++i) x[i] = (x[i] - scale[bins[i]].first) * scale[bins[i]].second;
-                to_bytes(x, count, out[c] + row);
-            }
-    });
+    for_each_group(columns, rows,
+                   [&](auto type, const Values* values, Index first, Index width, Index begin, Index end) {
+                       for_each_tile<decltype(type)>(
+                           values, width, begin, end, [&](Index c, Index row, Index count, const auto* x) {
+                               const Bin* bins = columns[first + c].bins + row;
+                               const Pair* scale = &scales[(first + c) * 256];
+                               double through[kTileRows];
+                               for (Index i = 0; i < count; ++i)
+                                   through[i] = (x[i] - scale[bins[i]].first) * scale[bins[i]].second;
+                               to_bytes(through, count, out[first + c] + row);
+                           });
+                   });
 }
 
 }  // namespace icpath

@@ -41,28 +41,44 @@ RoundCut roundest(double below, double above, bool closed_left) {
 
 Index equal_weight_ends(const double* weights, Index size, Index count, std::int64_t* out) {
     // A value that would fill a bin gets one to itself, and the rest share what bins remain.
-    double total = 0, heavy_from = HUGE_VAL;
-    for (Index i = 0; i < size; ++i) total += weights[i];
-    double share = total / count;
+    const double total = sum(weights, size);
+    double share = total / count, heavy_from = HUGE_VAL;
     Index heavy = 0;
     for (;;) {
         Index found = 0;
         double taken = 0;
-        for (Index i = 0; i < size; ++i)
-            if (weights[i] >= share * (1 - kTie)) ++found, taken += weights[i];
+        const auto is_heavy = [least = share * (1 - kTie)](double weight) { return weight >= least; };
+        for (auto at = weights; (at = std::find_if(at, weights + size, is_heavy)) != weights + size; ++at)
+            ++found, taken += *at;
         if (found <= heavy || 2 * found >= count - 1) break;
         heavy = found, heavy_from = share * (1 - kTie), share = (total - taken) / (count - 2 * found);
     }
     Index ends = 0, filled = 0;
     double reached = 0;
     for (Index i = 0; i < size; ++i) {
+        const double next = (filled + 1) * (share * (1 - kTie));
+        while (!heavy && size > count && i + 1 < size && reached + weights[i] < next) reached += weights[i++];
         bool is_end = size <= count || i + 1 == size || weights[i] >= heavy_from || weights[i + 1] >= heavy_from;
         reached += weights[i] >= heavy_from ? 0 : weights[i];
         for (; filled + 1 < count - 2 * heavy && reached >= (filled + 1) * (share * (1 - kTie)); ++filled)
             is_end = true;
-        if (is_end) out[ends++] = i;
+        if (is_end) out[std::min(ends++, count - 1)] = i;  // only rounding could make too many
     }
-    return ends;
+    return std::min(ends, count);
+}
+
+Index quantile_ends(const double* weights, Index size, Index count, std::int64_t* out) {
+    // About a tenth of the bins go to the tails, where each is then about half as wide as the one before.
+    constexpr double kManyValues = 1000, kTailEmphasis = 0.007, kThinnestTail = 2e-4;
+    if (size <= kManyValues) return equal_weight_ends(weights, size, count, out);
+    std::vector<double> stressed(size);
+    std::partial_sum(weights, weights + size, stressed.begin());
+    const double total = stressed.back();
+    for (Index i = 0; i < size; ++i) {
+        const double share = stressed[i] / total;
+        stressed[i] = weights[i] * (1 + kTailEmphasis / (std::min(share, 1 - share) + kThinnestTail));
+    }
+    return equal_weight_ends(stressed.data(), size, count, out);
 }
 
 void round_grid(const double* weights, const double* roundness, Index cuts, Index count, double reach, double* out) {

@@ -74,11 +74,27 @@ struct Column {
 };
 
 // Bin b holds edges[b-1] < x <= edges[b]; then come the special codes, then missing values.
-// `ranges`, unless null, gets the least and greatest value in each of a column's 256 bins.
-void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges);
+// `ranges` gets the least and greatest value in each of a column's 256 bins, or if `n_ranges` is 1, in the column.
+void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges, Index n_ranges);
 // How far each value lies from the least to the greatest of its bin, from 0 to 255. `ranges` and `out` are by column.
 void find_fractions(const std::vector<Column>& columns, Index rows, const std::vector<const Pair*>& ranges,
                     const std::vector<Bin*>& out);
+
+// profiles.cpp
+
+struct Profile {
+    double size;            // how many values stand for the column
+    double distinct_share;  // distinct values for each unit of weight, if they are whole and that is over a half; or 0
+    double least;
+};
+
+// `out` gets these rows of each column in turn. All the columns are of one type, which is also its own.
+void take_rows(const std::vector<Values>& columns, const std::int64_t* rows, Index count, void* out);
+// `sorted` holds `count` rising values of each column in turn, with the missing ones last, and `weights` is null or in
+// the same order. For each column, `out` gets up to `points` values that are neither missing nor special, and after
+// those places the weight from the one before up to each.
+void profile_sorted(const Values& sorted, Index n_columns, Index count, const double* weights,
+                    const std::vector<std::vector<double>>& special, Index points, double* out, Profile* profiles);
 
 // cuts.cpp
 
@@ -94,6 +110,8 @@ struct RoundCut {
 RoundCut roundest(double below, double above, bool closed_left);
 // The places of at most `count` sorted values that end bins of about equal weight. Returns how many there are.
 Index equal_weight_ends(const double* weights, Index size, Index count, std::int64_t* out);
+// The same, but among many values the bins narrow towards both ends, where a rare extreme may matter most.
+Index quantile_ends(const double* weights, Index size, Index count, std::int64_t* out);
 // Marks with -1 the roundest cut within `reach` of each of `count` quantiles, in steps between them. Every other
 // cut gets how much less round it is than its marked neighbour, up to 2. A cut beside a heavy value does not move.
 void round_grid(const double* weights, const double* roundness, Index cuts, Index count, double reach, double* out);
@@ -116,6 +134,9 @@ inline double exp_of(double x) {
     std::memcpy(&rounded, &bits, sizeof bits);
     return (1 + (r + s * (even + r * odd))) * rounded;
 }
+
+// In sixteen lanes, whatever the width of the vectors.
+double sum(const double* values, Index count);
 
 enum class LossKind { log, squared, huber, tweedie, hinge, pinball };
 

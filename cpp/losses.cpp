@@ -90,16 +90,6 @@ ICPATH_WIDE void evaluate(const Loss loss, const double* y, const double* score,
     }
 }
 
-ICPATH_WIDE double sum(const double* values, Index count) {
-    double lanes[16] = {}, total = 0;
-    Index i = 0;
-    for (; i + 16 <= count; i += 16)
-        for (int k = 0; k < 16; ++k) lanes[k] += values[i + k];
-    for (; i < count; ++i) total += values[i];
-    for (double lane : lanes) total += lane;
-    return total;
-}
-
 ICPATH_WIDE void multiply(double* __restrict values, const double* factors, Index count) {
     for (Index i = 0; i < count; ++i) values[i] *= factors[i];
 }
@@ -135,6 +125,16 @@ LossSums sum_losses(const Loss& loss, const Response& response, const double* sc
 }
 
 }  // namespace
+
+ICPATH_WIDE double sum(const double* values, Index count) {
+    double lanes[16] = {}, total = 0;
+    Index i = 0;
+    for (; i + 16 <= count; i += 16)
+        for (int k = 0; k < 16; ++k) lanes[k] += values[i + k];
+    for (; i < count; ++i) total += values[i];
+    for (double lane : lanes) total += lane;
+    return total;
+}
 
 LossSums derivatives(const Loss& loss, const Response& response, const double* scores, Pair* out) {
     return sum_losses(loss, response, scores, nullptr, 0, out);

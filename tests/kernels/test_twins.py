@@ -56,6 +56,51 @@ def test_binning_is_a_sorted_search(seed, rows, dtype, count, order):
             assert tuple(own[slot]) == (values[bins == slot].min(), values[bins == slot].max())
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_long_columns_of_any_spread_are_binned_as_by_a_sorted_search(dtype, order):
+    """From the fifth tile on, most values are looked up in a grid. Its cells must not hide a code or an extreme."""
+    rng, rows = np.random.default_rng(0), 90_001
+    plain = rng.normal(size=rows)
+    columns = [plain, np.exp(4 * plain), plain.round(1), np.sort(plain), 1e6 + plain, plain * 1e-30, plain * 1e37]
+    X = np.array([*columns, *rng.random((30, rows))], dtype=dtype, order="F" if order == "C" else "C").T
+    edges = [np.unique(np.quantile(each.astype(float), np.linspace(0.01, 0.99, 200))) for each in X.T]
+    special = [[float(each[7])] for each in X.T]
+    X[rng.integers(0, rows, 300)] = X[7]
+    X[rng.integers(0, rows, 300)] = rng.choice([np.nan, np.inf, -np.inf], (300, 1))
+    out, ranges, ends = np.empty(X.T.shape, dtype=np.uint8), np.empty((37, 256, 2)), np.empty((37, 1, 2))
+    _kernels.bin_columns(list(X.T), edges, special, range(37), plain_out := out.copy(), ends)
+    _kernels.bin_columns(list(X.T), edges, special, range(37), out, ranges)
+    assert_array_equal(out, plain_out)
+    assert_array_equal(ends[:, 0].T, [np.nanmin(X, axis=0), np.nanmax(X, axis=0)])
+    for values, own, (code,), bins, found in list(zip(X.T.astype(float), edges, special, out, ranges, strict=True))[:9]:
+        expected = np.select([np.isnan(values), values == code], [len(own) + 2, len(own) + 1], own.searchsorted(values))
+        assert_array_equal(bins, expected)
+        least, greatest, known = np.full(256, np.inf), np.full(256, -np.inf), ~np.isnan(values)
+        np.minimum.at(least, bins[known], values[known])
+        np.maximum.at(greatest, bins[known], values[known])
+        assert_array_equal(found.T, [least, greatest])
+
+
+@given(seeds, lengths.filter(bool), st.sampled_from([np.float32, np.float64]), st.booleans(), st.integers(0, 3))
+def test_a_profile_holds_the_weight_up_to_each_of_its_values(seed, rows, dtype, is_weighted, digits):
+    rng = np.random.default_rng(seed)
+    X, drawn = rng.normal(size=(rows, 6)).round(digits).astype(dtype), rng.integers(0, rows, min(rows, 3000))
+    X[rng.random(X.shape) < 0.1] = np.nan
+    _kernels.take_rows(list(X.T), drawn, block := np.empty((6, len(drawn)), dtype))
+    assert_array_equal(block, X[drawn].T)
+    block.sort()
+    weights = rng.random(block.shape) if is_weighted else np.ones(block.shape)
+    found, figures = np.empty((6, 2, 30)), np.empty((6, 3))
+    _kernels.profile_sorted(block.ravel(), weights.ravel() if is_weighted else None, [[1.0]] * 6, found, figures)
+    for values, weight, (ends, totals), (size, _, least) in zip(block, weights, found, figures, strict=True):
+        kept, ends = (values == values) & (values != 1), ends[: int(size)]
+        distinct = np.unique(values[kept])
+        assert least == distinct.min(initial=np.inf) and set(distinct[-1:]) <= set(ends) <= set(distinct.tolist())
+        assert len(ends) == len(distinct) or len(distinct) > 30
+        assert_allclose(totals[: int(size)].cumsum(), [weight[kept & (values <= end)].sum() for end in ends])
+
+
 @given(seeds, lengths, st.integers(0, 40))
 def test_rule_scores_and_moments_are_matrix_products(seed, rows, count):
     rng = np.random.default_rng(seed)

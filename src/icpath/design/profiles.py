@@ -3,21 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
+from icpath import _kernels
 from icpath.arrays import Array, Floats, even_draws
 from icpath.design.partitions import Batch
 from icpath.design.stored_types import StoredTypes
-from icpath.design.thresholds import quantile_ends
 from icpath.design.time_grid import STREAM_DIGITS, TimeProfile
 from icpath.design.weights import RowCounts
 from icpath.errors import InputError
-from icpath.tables.columns import Column, Level, Levels, Numbers
+from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
 from icpath.threads import map_in_threads
 
 MOST_LEVELS = 100_000
+_BLOCK_CELLS = 2**19  # sorted in one call: sixteen sampled columns, which in C order share their cache lines
+_THREADED_CELLS = 300_000  # fewer are not worth starting threads for
 _EXACT_CELLS, _SAMPLE_ROWS = 2**23, 2**15  # quantiles are exact for tables up to either size
 _PART_POINTS, _MERGED_POINTS = 1024, 4096
 
@@ -125,42 +128,50 @@ def _sample(batch: Batch, most: int) -> tuple[Array | None, Floats | None, float
     copies = given.sum() if given is not None and (given == np.floor(given)).all() else 0
     if max(copies, batch.table.rows) <= max(most, size):
         return None, batch.weight, 1.0
-    return (
-        even_draws(np.arange(1.0, total + 1) if batch.weight is None else batch.weight.cumsum(), size),
-        None,
-        total / size,
-    )
+    reached = np.arange(1.0, total + 1) if batch.weight is None else batch.weight.cumsum()
+    return even_draws(reached, size), None, total / size
 
 
-def _number_profile(
-    column: Numbers, weight: Floats | None, unit: float, special: Sequence[Level], points: int
-) -> NumberProfile:
-    values = column.floats()
-    if weight is None:
-        values = np.sort(values)
-    else:
-        order = values.argsort()
-        values, weight = values[order], weight[order]
-    values = values[: values.searchsorted(values.dtype.type(np.nan))]
-    if not len(values):
-        return NumberProfile(column.name, np.zeros(0), np.zeros(0), column.is_date)
-    last = np.ones(len(values), dtype=bool)
-    np.not_equal(values[1:], values[:-1], out=last[:-1])
-    (ends,) = last.nonzero()
-    reached = ends + 1.0 if weight is None else weight.cumsum()[ends]
-    values, weights, drawn = values[ends], reached.copy(), reached[-1]
-    weights[1:] -= reached[:-1]
-    if special:
-        ordinary = ~np.isin(
-            values, np.array([code for code in special if not isinstance(code, str)], dtype=values.dtype)
-        )
-        values, weights = values[ordinary], weights[ordinary]
-    share = len(values) / drawn if 2 * len(values) > drawn and (values == np.floor(values)).all() else 0.0
-    least = float(values[0]) if len(values) else np.inf
-    if len(values) > points:
-        ends = quantile_ends(weights, points)
-        values, weights = values[ends], np.add.reduceat(weights, np.concatenate(([0], ends[:-1] + 1)))
-    return NumberProfile(column.name, values.astype(float) + 0.0, weights * unit, column.is_date, share, least=least)
+def _number_profiles(
+    columns: Sequence[Numbers],
+    sample: tuple[Array | None, Floats | None, float],
+    special: Mapping[str, Sequence[Level]],
+    points: int,
+) -> list[NumberProfile]:
+    """`sample` is as `_sample` gives it."""
+    rows, weight, unit = sample
+
+    def profile(band: Sequence[Numbers]) -> list[NumberProfile]:
+        block, weights = _block(band, rows), None
+        if weight is None:
+            block.sort()
+        else:
+            order = block.argsort()
+            block, weights = np.take_along_axis(block, order, axis=1), weight[order.ravel()]
+        numbers = ([code for code in special.get(each.name, ()) if not isinstance(code, str)] for each in band)
+        codes = [own and np.array(own, dtype=block.dtype).tolist() for own in numbers]  # in the column's own precision
+        found, figures = np.empty((len(band), 2, points)), np.empty((len(band), 3))
+        _kernels.profile_sorted(block.ravel(), weights, codes, found, figures)
+        return [
+            NumberProfile(each.name, ends[: int(size)], totals[: int(size)] * unit, each.is_date, share, least=least)
+            for each, (ends, totals), (size, share, least) in zip(band, found, figures.tolist(), strict=True)
+        ]
+
+    length = len(rows) if rows is not None else len(columns[0].values) if columns else 0
+    width = min(max(_BLOCK_CELLS // max(length, 1), 1), 16 if rows is not None else max(len(columns) // 4, 4))
+    alike = (list(own) for _, own in groupby(columns, lambda each: each.float_type))
+    bands = [own[start : start + width] for own in alike for start in range(0, len(own), width)]
+    found = map_in_threads(profile, bands) if length * len(columns) > _THREADED_CELLS else map(profile, bands)
+    return [each for own in found for each in own]
+
+
+def _block(band: Sequence[Numbers], rows: Array | None) -> Array:
+    """A fresh copy of these rows, with one column to a row."""
+    if rows is None or not all(each.holds_floats for each in band):
+        return np.array([each.values if rows is None else each.values[rows] for each in band], band[0].float_type)
+    block: Array = np.empty((len(band), len(rows)), band[0].float_type)
+    _kernels.take_rows([each.values for each in band], rows, block)
+    return block
 
 
 def level_profile(column: Levels, weight: Floats | None) -> LevelProfile:
@@ -193,30 +204,21 @@ def profile_batch(
     """
     batch = batch.reweighted(class_weights)
     counts, batch = RowCounts.of(batch), batch.as_rates()
-    rows, weight, unit = _sample(batch, _EXACT_CELLS // max(len(names), 1) if points else 0)
-
-    def profile(column: Column) -> Profile:
-        if isinstance(column, Levels) or column.name in categorical:
-            return level_profile(column.as_levels(), batch.weight)
-        sampled = column if rows is None else column.take(rows)
-        found = _number_profile(sampled, weight, unit, special.get(column.name, ()), points or _PART_POINTS)
-        if found.is_empty and rows is not None:  # the sample may have missed its few values
-            return _number_profile(column, batch.weight, 1.0, special.get(column.name, ()), points or _PART_POINTS)
-        return found
-
+    sample, most = _sample(batch, _EXACT_CELLS // max(len(names), 1) if points else 0), points or _PART_POINTS
     columns = [batch.table[name] for name in names]
-    profiles = (
-        map_in_threads(profile, columns) if batch.table.rows * len(names) > 300_000 else list(map(profile, columns))
-    )
+    numbers = [each for each in columns if isinstance(each, Numbers) and each.name not in categorical]
+    known = {each.name: each for each in _number_profiles(numbers, sample, special, most)}
+    if sample[0] is not None:  # it may have missed a column's few values
+        empty = [each for each in numbers if known[each.name].is_empty]
+        known |= {each.name: each for each in _number_profiles(empty, (None, batch.weight, 1.0), special, most)}
+    profiles = [known.get(each.name) or level_profile(each.as_levels(), batch.weight) for each in columns]
     target: Profile | TimeProfile
     if isinstance(batch.target, FollowUp):
         target = TimeProfile.of(batch.target, batch.weight, 0 if points else STREAM_DIGITS)
     elif isinstance(batch.target, Levels):
         target = profile_classes(batch)
     else:
-        target = _number_profile(
-            batch.target if rows is None else batch.target.take(rows), weight, unit, (), _PART_POINTS
-        )
+        (target,) = _number_profiles([batch.target], sample, {}, _PART_POINTS)
     targets = batch.target.values if isinstance(batch.target, Numbers) else np.zeros(0)
     extremes = Extremes(targets.min(initial=np.inf), targets.max(initial=-np.inf))
     return counts, target, extremes, profiles, StoredTypes.of(batch.table, [*names, *offsets])

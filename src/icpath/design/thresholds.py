@@ -6,8 +6,6 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.model.terms import SECONDS_A_DAY
 
-# About a tenth of the bins go to the tails, where each is then about half as wide as the one before.
-_MANY_VALUES, _TAIL_EMPHASIS, _THINNEST_TAIL = 1000, 0.007, 2e-4
 # Each unit of time, the multiple of it that is round, and that multiple's roundness.
 _DATE_STEPS = [("Y", 1, 3), ("M", 3, 2.5), ("M", 1, 2), ("D", 1, 0.5), ("h", 1, -1), ("m", 1, -2.5), ("s", 1, -4)]
 
@@ -20,10 +18,8 @@ def equal_weight_ends(weights: Array, count: int) -> Array:
 
 def quantile_ends(weights: Array, count: int) -> Array:
     """The same, but among many values the bins narrow towards both ends, where a rare extreme may matter most."""
-    if len(weights) > _MANY_VALUES:
-        shares = weights.cumsum() / weights.sum()
-        weights = weights * (1 + _TAIL_EMPHASIS / (np.minimum(shares, 1 - shares) + _THINNEST_TAIL))
-    return equal_weight_ends(weights, count)
+    ends = np.empty(len(weights), dtype=np.int64)
+    return ends[: _kernels.equal_weight_ends(weights, count, ends, narrows=True)]
 
 
 def round_cuts(below: Floats, above: Floats, is_date: bool, closed: str) -> Floats:

@@ -46,8 +46,10 @@ class FarValues:
 
 
 def far_values(features: Sequence[Feature], rows: SlottedRows) -> Iterator[FarValues]:
-    for feature, slots in zip(features, rows.slots, strict=True):
-        if (is_far := far_rows(feature, rows.table, slots)) is not None:
+    ends = [(-math.inf, math.inf)] * len(features) if rows.ends is None else rows.ends.tolist()
+    for feature, slots, (least, greatest) in zip(features, rows.slots, ends, strict=True):
+        low, high = far_limits(feature)
+        if (least < low or greatest > high) and (is_far := far_rows(feature, rows.table, slots)) is not None:
             example = feature.numbers_in(rows.table[feature.name])[is_far.argmax()]
             yield FarValues(feature, int(is_far.sum()), float(example))
 

@@ -244,7 +244,8 @@ def _with_exact_codes(feature: Feature, values: Array) -> Array:
 def find_slots(features: Sequence[Feature], table: Table, ranges: Array | None = None) -> Array:
     """Each row's slot in each feature, with `UNSEEN` for an unknown level.
 
-    `ranges`, of shape (features, 256, 2), gets the least and greatest number in each slot.
+    `ranges` gets the least and greatest number: of each slot if its shape is (features, 256, 2), and of each feature
+    if it is (features, 1, 2).
     """
     slots = np.empty((len(features), table.rows), dtype=np.uint8)
     numeric = [place for place, feature in enumerate(features) if feature.is_numeric]
@@ -260,7 +261,7 @@ def find_slots(features: Sequence[Feature], table: Table, ranges: Array | None =
             np.array(feature.special, dtype=column.dtype).tolist() if feature.special else []
             for feature, column in zip(band, values, strict=True)
         ]
-        found = None if ranges is None else np.empty((len(band), 256, 2))
+        found = np.empty((len(band), 1 if ranges is None else ranges.shape[1], 2))
         _kernels.bin_columns(values, [feature.edges for feature in band], special, places, slots, found)
         if ranges is not None:
             ranges[places] = found
@@ -315,15 +316,16 @@ def report_unseen(notes: Sequence[Unseen], on_unseen: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class SlottedRows:
-    """A table, and each row's slot in each of a model's features."""
+    """A table, and each row's slot in each of a model's features. `ends` are each number's least and greatest."""
 
     table: Table
     slots: Array
+    ends: Array | None = None
 
     @classmethod
     def of(cls, features: Sequence[Feature], table: Table) -> tuple["SlottedRows", list[Unseen]]:
-        slots = find_slots(features, table)
-        return cls(table, slots), settle_unseen(features, table, slots)
+        slots = find_slots(features, table, ends := np.zeros((len(features), 1, 2)))
+        return cls(table, slots, ends[:, 0]), settle_unseen(features, table, slots)
 
     def take(self, rows: Array) -> "SlottedRows":
         return SlottedRows(self.table.take(rows), np.ascontiguousarray(self.slots[:, rows]))

@@ -13,6 +13,7 @@ from icpath.arrays import Array
 from icpath.errors import InputError
 
 Level = str | bool | int | float
+_FEW_CODES = 4096
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -25,12 +26,18 @@ class Numbers:
     is_date: bool = False
     is_duration: bool = False  # in seconds
 
+    @property
+    def float_type(self) -> type:
+        return np.float32 if self.values.itemsize <= 2 or self.values.dtype == np.float32 else np.float64
+
+    @property
+    def holds_floats(self) -> bool:
+        """As the kernels can read them."""
+        return self.values.dtype in (np.float32, np.float64) and self.values.flags.aligned
+
     def floats(self) -> Array:
         """The values as float32 or float64, copied only if they are neither."""
-        values = self.values
-        if values.dtype in (np.float32, np.float64) and values.flags.aligned:
-            return values
-        return values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+        return self.values if self.holds_floats else self.values.astype(self.float_type)
 
     def take(self, rows: Any) -> "Numbers":
         return replace(self, values=self.values[rows])
@@ -40,7 +47,12 @@ class Numbers:
 
     def as_levels(self) -> "Levels":
         """The same column as codes."""
-        values, known = self.values, ~self.missing()
+        values = self.values
+        if values.dtype.kind in "iu" and len(values) and values.min() >= 0 and values.max() < _FEW_CODES:
+            occurs = np.bincount(values.astype(np.intp, copy=False)) > 0  # far quicker than a sort
+            codes = (occurs.cumsum() - 1)[values]
+            return Levels(self.name, codes, tuple(np.flatnonzero(occurs).tolist()))
+        known = ~self.missing()
         distinct, inverse = np.unique(values[known], return_inverse=True)
         codes = np.full(len(values), -1)
         codes[known] = inverse
