@@ -12,7 +12,7 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError
 from icpath.model import table
-from icpath.model.additive import AdditiveModel
+from icpath.model.additive import ON_UNSEEN, AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.presenting import presented, with_horizons
 from icpath.model.records import Change
@@ -102,6 +102,8 @@ class RuleModel:
         prediction; for survival, that of the relative hazard. With three or more classes there is a column for each,
         unless they are ordered.
         """
+        if on_unseen in ON_UNSEEN and (score := self._model.one_score(X)) is not None:
+            return np.array([score])
         if is_lazy(X):
             return self._lazily(self.score, X, on_unseen, "score")
         return self._model.scores(self._model.rows_of(X, on_unseen))

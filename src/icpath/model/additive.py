@@ -14,6 +14,7 @@ from icpath.losses.links import class_probabilities
 from icpath.losses.ordinal import ordered_probabilities
 from icpath.model.extents import far_values, report_far
 from icpath.model.features import Feature, SlottedRows, report_unseen
+from icpath.model.one_row import RowScorer
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
     Baseline,
@@ -192,6 +193,15 @@ class AdditiveModel:
         if on_unseen != "ignore":
             report_far(list(far_values(self.features, rows)))
         return rows
+
+    @cached_property
+    def _row_scorer(self) -> RowScorer | None:
+        return RowScorer(self.parts[0], self.training.width) if len(self.parts) == 1 and not self.offsets else None
+
+    def one_score(self, X: Any) -> float | None:
+        """The quick way, if `X` is one ordinary row in an array or a dictionary."""
+        is_row = type(X) is dict or (type(X) is np.ndarray and X.shape[:1] == (1,))
+        return self._row_scorer(X) if is_row and self._row_scorer else None
 
     def scores(self, rows: SlottedRows) -> Floats:
         """By row; with three or more classes, by row and class."""
