@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from icpath.design.partitions import Batch
 from icpath.design.targets import check_labels, target_column
 from icpath.errors import InputError
-from icpath.estimators.options import offsets_of
+from icpath.fitting.requests import offsets_of
 from icpath.losses.base import Loss
 from icpath.losses.choice import LOSS_OF_OPTION, LOSSES, choose_loss
 from icpath.losses.links import IDENTITY, Link

@@ -15,7 +15,7 @@ from icpath.arrays import Array, Floats
 from icpath.design.targets import target_column
 from icpath.errors import listed, warn
 from icpath.estimators.base import ClassifierOptions, ICPEstimator, RegressorOptions
-from icpath.estimators.options import linear_request
+from icpath.fitting.requests import linear_request
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel, sparse_table
 from icpath.model.extents import FarValues, far_limits, far_values, report_far

@@ -14,7 +14,7 @@ from icpath.arrays import Array, Floats
 from icpath.design.lazy import BatchReader, lazy_batches
 from icpath.design.partitions import InMemory
 from icpath.estimators.base import ClassifierOptions, ICPEstimator, RegressorOptions
-from icpath.estimators.options import make_request, offsets_of, timing_columns
+from icpath.fitting.requests import make_request, offsets_of, timing_columns
 from icpath.losses.base import Loss
 from icpath.model.records import BARRED
 from icpath.rule_model import RuleModel, unwrap

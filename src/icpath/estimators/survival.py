@@ -11,8 +11,8 @@ from icpath.design.events import follow_up_of, named_columns
 from icpath.design.partitions import Batch
 from icpath.design.time_grid import TimeGrid, concordance
 from icpath.errors import InputError
-from icpath.estimators.options import timing_columns
 from icpath.estimators.rules import RuleEstimator
+from icpath.fitting.requests import timing_columns
 from icpath.losses.base import Loss
 from icpath.losses.cox import Cox
 from icpath.losses.links import IDENTITY, Link

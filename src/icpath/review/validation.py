@@ -17,8 +17,8 @@ from icpath.design.targets import target_column
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, check_count, listed
 from icpath.estimators.base import ICPEstimator
-from icpath.estimators.options import timing_columns
 from icpath.estimators.survival import ICPRuleSurvival
+from icpath.fitting.requests import timing_columns
 from icpath.model.additive import AdditiveModel, sparse_table
 from icpath.model.presenting import with_horizons
 from icpath.review import candidates, splits, variation
