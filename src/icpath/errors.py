@@ -24,14 +24,14 @@ class DataWarning(UserWarning):
     """The work went ahead, but something in the data deserves a look."""
 
 
-def warn(message: str) -> None:
-    """Raise a `DataWarning` that points at the user's own line."""
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Raise a warning that points at the user's own line."""
     package = str(Path(__file__).parent)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

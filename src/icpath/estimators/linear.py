@@ -1,31 +1,25 @@
 """The linear estimators: the optimizer on the columns themselves."""
 
-import warnings
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from icpath.arrays import Array, Floats
-from icpath.design.targets import target_column
 from icpath.errors import listed, warn
-from icpath.estimators.base import ClassifierOptions, ICPEstimator, RegressorOptions
-from icpath.fitting.requests import linear_request
+from icpath.estimators.base import ICPEstimator
+from icpath.fitting.linear import fit_linear_model
+from icpath.fitting.options import LinearClassifierOptions, LinearOptions, LinearRegressorOptions, loss_of
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel, sparse_table
 from icpath.model.extents import FarValues, far_limits, far_values, report_far
 from icpath.model.features import SlottedRows
 from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.linear_assembly import column_extents
-from icpath.selection.linear_fit import fit_linear
-from icpath.solver.constraints import Constraint
 from icpath.solver.matrices import as_matrix
-from icpath.solver.settings import ICP
 from icpath.tables.columns import Column, Levels, Numbers
 from icpath.tables.frames import Table, as_table, positional_names
 from icpath.threads import limit_threads
@@ -80,24 +74,7 @@ _AS_THEY_ARE = [np.float64, np.float32, np.int8, np.uint8, np.bool_]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _LinearEstimator(ICPEstimator):
-    directions: Any = "auto"
-    bounds: Mapping[Any, tuple[float | None, float | None]] | None = None
-    max_features: int | None = None
-    max_l1: float | None = None
-    max_l2: float | None = None
-    constraints: Iterable[Constraint] | None = None
-    categorical_features: Iterable[str | int] | None = None
-    special_values: Mapping[Any, Iterable[Any]] | Iterable[Any] | None = None
-    min_support: float | None = None
-    offset: str | int | None = None
-    ridge: float = 0.0
-    fit_intercept: bool = True
-    on_unseen: str = "warn"
-    solver: ICP | None = None
-    random_state: Any = 0
-    n_jobs: int | None = None
-
+class _LinearEstimator(ICPEstimator, LinearOptions):
     _shared_doc = _SHARED_DOC
 
     def __sklearn_tags__(self) -> Any:
@@ -135,37 +112,20 @@ class _LinearEstimator(ICPEstimator):
         y, sample_weight : array or str
             The values, or the name of the column of `X` that holds them.
         """
-        loss, has_options = self._loss(), self.categorical_features is not None or self.special_values is not None
-        matrix = None if has_options or isinstance(y, str) or isinstance(sample_weight, str) else _plain_matrix(X)
-        self._is_plain = matrix is not None
-        (table, matrix), y = _read(X, matrix), y if loss.classifies else _as_amounts(y)
-        columns, self._offsets, batch = self._batch(table, y, sample_weight, loss)
-        request = linear_request(self, loss, columns, table.named, self._offsets)
-        fitted = np.isin(columns, request.names) if self._offsets else slice(None)
-        if matrix is not None:
-            if batch.table.rows < table.rows:  # rows without weight or exposure are not in the batch
-                volumes = [getattr(table[each.column], "values") for each in self._offsets if each.is_exposure]  # noqa: B009
-                matrix = matrix[
-                    np.all([np.asarray(each) > 0 for each in (sample_weight, *volumes) if each is not None], axis=0)
-                ]
-            matrix = matrix[:, fitted] if self._offsets else matrix
-        with limit_threads(self.n_jobs):
-            model, layout, solutions = fit_linear(batch, matrix, request)
-        if (self.solver or ICP()).order == "newton" and any(each.stop_reason == "stalled" for each in solutions):
-            message = (
-                "The search stalled, perhaps above the optimum. If a constraint is your own, give it a project method."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self._model = self._end_fit(model, solutions, y if isinstance(y, str | Column) else np.asarray(y))
+        has_options = self.categorical_features is not None or self.special_values is not None
+        plain = None if has_options or isinstance(y, str) or isinstance(sample_weight, str) else _plain_matrix(X)
+        table, matrix = _read(X, plain)
+        fit, inputs = fit_linear_model(self, table, y, sample_weight, matrix)
+        model, solutions = fit.model, fit.solutions
+        self._is_plain, self._offsets = plain is not None, inputs.offsets
+        self._model = self._end_fit(inputs, model, solutions, y if isinstance(y, str | Column) else np.asarray(y))
         if self._is_plain and table.named and not any(isinstance(name, str) for name in getattr(X, "columns", [""])):
             del self.feature_names_in_  # scikit-learn keeps only names that are text
 
         # Coefficients follow the columns of X, among which an offset has the coefficient 1.
-        places = np.r_[
-            np.arange(len(columns))[fitted][layout.owners], [columns.index(each.column) for each in self._offsets]
-        ]
+        places = np.r_[fit.places, [inputs.columns.index(each.column) for each in self._offsets]]
         order, side = np.argsort(places, kind="stable"), -1.0 if model.target.events == [0] else 1.0
-        self.coef_names_ = np.array([*layout.labels, *(each.column for each in self._offsets)], dtype=object)[order]
+        self.coef_names_ = np.array([*fit.labels, *(each.column for each in self._offsets)], dtype=object)[order]
         coef = side * np.array([np.r_[each.coef, np.ones(len(self._offsets))][order] for each in solutions]) + 0.0
         intercept: Any = side * np.array(model.intercepts)
         self.coef_: Floats = coef if model.classes else coef[0]
@@ -216,16 +176,6 @@ def _is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")
 
 
-def _as_amounts(y: Any) -> Any:
-    """Durations and dates count in their own unit, and numbers may be text."""
-    if isinstance(y, str | Column) or y is None or np.asarray(y).dtype.kind not in "mMOU":
-        return y
-    try:
-        return Numbers(target_column(y).name, np.asarray(y).astype(float).ravel())
-    except (TypeError, ValueError):
-        return y
-
-
 def _read(X: Any, matrix: Any) -> tuple[Table, Any]:
     """X as a table, and the `_plain_matrix` of it if that is what the terms are."""
     if _is_sparse(X):
@@ -257,7 +207,7 @@ def _plain_matrix(X: Any) -> Any:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPLinearClassifier(ClassifierMixin, _LinearEstimator, ClassifierOptions):  # type: ignore[misc]
+class ICPLinearClassifier(ClassifierMixin, _LinearEstimator, LinearClassifierOptions):  # type: ignore[misc]
     """A linear classifier whose coefficients obey what you know.
 
     With three or more classes each is fitted against the rest, under the constraints by itself.
@@ -296,7 +246,7 @@ class ICPLinearClassifier(ClassifierMixin, _LinearEstimator, ClassifierOptions):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPLinearRegressor(RegressorMixin, _LinearEstimator, RegressorOptions):  # type: ignore[misc]
+class ICPLinearRegressor(RegressorMixin, _LinearEstimator, LinearRegressorOptions):  # type: ignore[misc]
     """A linear or generalised linear model whose coefficients obey what you know.
 
     Parameters
@@ -317,4 +267,4 @@ class ICPLinearRegressor(RegressorMixin, _LinearEstimator, RegressorOptions):  #
     def predict(self, X: Any) -> Floats:
         """The prediction, in the target's units."""
         scores = self._scores(X)[:, 0]
-        return self._loss().link.inverse(scores)
+        return loss_of(self).link.inverse(scores)

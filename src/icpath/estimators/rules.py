@@ -1,6 +1,5 @@
 """The rule estimators."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -11,19 +10,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from icpath.arrays import Array, Floats
-from icpath.design.lazy import BatchReader, lazy_batches
-from icpath.design.partitions import InMemory
-from icpath.estimators.base import ClassifierOptions, ICPEstimator, RegressorOptions
-from icpath.fitting.requests import make_request, offsets_of, timing_columns
-from icpath.losses.base import Loss
+from icpath.estimators.base import ICPEstimator
+from icpath.fitting.options import RuleClassifierOptions, RuleOptions, RuleRegressorOptions
+from icpath.fitting.rules import fit_rule_model
 from icpath.model.records import BARRED
 from icpath.rule_model import RuleModel, unwrap
-from icpath.selection.fit import Fit, fit_rules
-from icpath.solver.constraints import Constraint
-from icpath.solver.settings import ICP
-from icpath.tables.frames import Table, as_table
-from icpath.tables.lazy import is_lazy, lazy_columns, map_rows
-from icpath.threads import limit_threads, serial_blas
+from icpath.tables.frames import Table
+from icpath.tables.lazy import is_lazy, map_rows
+from icpath.threads import limit_threads
 
 if TYPE_CHECKING:
     import polars as pl
@@ -104,31 +98,7 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RuleEstimator(ICPEstimator):
-    max_rules: int | str | None = 20
-    max_features: int | None = None
-    max_conditions: int = 1
-    slopes: bool | Iterable[str | int] = False
-    directions: Any = "auto"
-    false_discovery: float | None = 0.1
-    include: Iterable[str | int] | None = None
-    candidates: Any = "bins"
-    closed: str = "right"
-    categorical_features: Iterable[str | int] | None = None
-    special_values: Mapping[Any, Iterable[Any]] | Iterable[Any] | None = None
-    offset: str | int | None = None
-    weight_kind: str = "auto"
-    ridge: float | None = None
-    rule_cost: float | None = None
-    min_support: float | None = None
-    max_l1: float | None = None
-    max_l2: float | None = None
-    constraints: Iterable[Constraint] | None = None
-    on_unseen: str = "warn"
-    solver: ICP | None = None
-    random_state: Any = 0
-    n_jobs: int | None = None
-
+class RuleEstimator(ICPEstimator, RuleOptions):
     _shared_doc = _SHARED_DOC
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -147,29 +117,10 @@ class RuleEstimator(ICPEstimator):
         sample_weight : array or str, optional
             Likewise. See `weight_kind`.
         """
-        fit = self._fit_lazy if is_lazy(X) else self._fit_in_memory
-        with limit_threads(self.n_jobs), serial_blas:
-            self._fit = fit(X, y, sample_weight, self._loss())
-        self.model_ = self._end_fit(self._fit.model, self._fit.solutions, y)
+        self._fit, inputs = fit_rule_model(self, X, y, sample_weight)
+        self.model_ = self._end_fit(inputs, self._fit.model, self._fit.solutions, y)
         self.n_rules_, self.cv_losses_ = len(self.model_.rules), self._fit.cv_losses
         return self
-
-    def _fit_in_memory(self, X: Any, y: Any, weight: Any, loss: Loss) -> Fit:
-        table = as_table(X)
-        columns, offsets, batch = self._batch(table, y, weight, loss)
-        return fit_rules(
-            InMemory(batch), make_request(self, loss, columns, table.named, batch.target.name, offsets, batch)
-        )
-
-    def _fit_lazy(self, X: Any, y: Any, weight: Any, loss: Loss) -> Fit:
-        names, named = lazy_columns(X)
-        columns = self._begin_fit(names, named, y, weight)
-        offsets = offsets_of(self, columns, loss)
-        target_name = next(iter(self._target_columns(y)), getattr(y, "name", None) if hasattr(y, "divisions") else None)
-        request = make_request(self, loss, columns, named, target_name or "y", offsets, None)
-        reader = BatchReader(request.target_name, offsets, loss, *timing_columns(self, columns))
-        with lazy_batches(X, y, weight, reader, request.solver.verbose) as batches:
-            return fit_rules(batches, request)
 
     @property
     def path_(self) -> tuple[RuleModel, ...]:
@@ -201,7 +152,7 @@ class RuleEstimator(ICPEstimator):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPRuleClassifier(ClassifierMixin, RuleEstimator, ClassifierOptions):  # type: ignore[misc]
+class ICPRuleClassifier(ClassifierMixin, RuleEstimator, RuleClassifierOptions):  # type: ignore[misc]
     """A short list of rules that tells classes apart, in which no rule points the wrong way.
 
     Parameters
@@ -223,8 +174,6 @@ class ICPRuleClassifier(ClassifierMixin, RuleEstimator, ClassifierOptions):  # t
     classes_ : ndarray
         Sorted, as scikit-learn expects. ``model_.classes`` has ordered classes in their order.
     """
-
-    class_order: Iterable[Any] | None = None
 
     @property
     def _places(self) -> list[int]:
@@ -262,7 +211,7 @@ class ICPRuleClassifier(ClassifierMixin, RuleEstimator, ClassifierOptions):  # t
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPRuleRegressor(RegressorMixin, RuleEstimator, RegressorOptions):  # type: ignore[misc]
+class ICPRuleRegressor(RegressorMixin, RuleEstimator, RuleRegressorOptions):  # type: ignore[misc]
     """A short list of rules that predicts an amount, in which no rule points the wrong way.
 
     Parameters

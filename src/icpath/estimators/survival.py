@@ -1,20 +1,17 @@
 """The rule estimator for times to an event."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from icpath.design.events import follow_up_of, named_columns
+from icpath.design.events import follow_up_of
 from icpath.design.partitions import Batch
 from icpath.design.time_grid import TimeGrid, concordance
 from icpath.errors import InputError
 from icpath.estimators.rules import RuleEstimator
-from icpath.fitting.requests import timing_columns
-from icpath.losses.base import Loss
-from icpath.losses.cox import Cox
+from icpath.fitting.options import SurvivalOptions
 from icpath.losses.links import IDENTITY, Link
 from icpath.rule_model import unwrap
 from icpath.tables.follow_up import FollowUp
@@ -23,7 +20,7 @@ from icpath.tables.lazy import is_lazy
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICPRuleSurvival(RuleEstimator):
+class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
     """A short list of rules for the time to an event, under Cox's proportional hazards with Efron's ties.
 
     A rule's automatic sign is that of its own log-rank score. Competing risks are not modelled.
@@ -40,28 +37,13 @@ class ICPRuleSurvival(RuleEstimator):
     {shared}
     """
 
-    pos_label: Any = None
-    entry: str | int | None = None
-    strata: str | int | None = None
-
-    _classifies: ClassVar[bool] = False
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
-    def _loss(self) -> Loss:
-        return Cox()
-
     def _loss_link(self) -> Link:
         return IDENTITY  # as far as scikit-learn need know: the target is not one positive number
-
-    def _target_columns(self, y: Any) -> tuple[str, ...]:
-        return named_columns(y)
-
-    def _target(self, table: Table, y: Any, columns: Sequence[str], loss: Loss) -> FollowUp:
-        return follow_up_of(table, y, *timing_columns(self, columns))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the rules.

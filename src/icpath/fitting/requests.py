@@ -1,4 +1,4 @@
-"""From an estimator's options to a checked request."""
+"""From a fit's options to a checked request."""
 
 import datetime as dt
 import json
@@ -19,7 +19,6 @@ from icpath.losses.choice import check_linear
 from icpath.model.additive import ON_UNSEEN
 from icpath.model.records import Limits, Offset
 from icpath.model.shapes import BENDS
-from icpath.selection.ensembles import cuts_from
 from icpath.selection.limits import rule_limits
 from icpath.selection.linear_fit import LinearRequest
 from icpath.selection.request import Request
@@ -50,7 +49,7 @@ def offsets_of(options: Any, columns: Sequence[str], loss: Loss) -> tuple[Offset
 
 
 def timing_columns(options: Any, columns: Sequence[str]) -> tuple[str | None, str | None]:
-    """A survival estimator's entry and strata."""
+    """A survival fit's entry and strata."""
 
     def column(option: str) -> str | None:
         if (given := getattr(options, option, None)) is None:
@@ -290,6 +289,8 @@ def _cuts(
         check_choice("candidates", candidates, ["bins", "boosting"])
         return {}, True
     if not isinstance(candidates, Mapping):
+        from icpath.selection.ensembles import cuts_from  # which imports scikit-learn
+
         return cuts_from(candidates, names, batch, options.random_state), False
     cuts = {}
     for name, points in by_name("candidates", candidates, columns).items():

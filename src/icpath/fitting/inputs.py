@@ -1,0 +1,87 @@
+"""What a fit is given: which column has which role, and the rows as a checked batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from icpath.design.events import follow_up_of, named_columns
+from icpath.design.partitions import Batch
+from icpath.design.targets import check_labels, target_column
+from icpath.errors import InputError, warn
+from icpath.fitting.options import Options, SurvivalOptions
+from icpath.fitting.requests import offsets_of, timing_columns
+from icpath.losses.base import Loss
+from icpath.model.records import Offset
+from icpath.tables.columns import Column
+from icpath.tables.follow_up import Outcome
+from icpath.tables.frames import Table
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns of X.
+
+    Attributes
+    ----------
+    targets, weights : tuple of str
+        Those that `y` and `sample_weight` name, if they are names.
+    columns : list of str
+        All the others.
+    named : bool
+        False if the names only stand for positions.
+    """
+
+    targets: tuple[str, ...]
+    weights: tuple[str, ...]
+    columns: list[str]
+    named: bool
+    offsets: tuple[Offset, ...]
+
+    @classmethod
+    def of(cls, options: Options, loss: Loss, names: Sequence[str], named: bool, y: Any, weight: Any) -> Self:
+        targets = named_columns(y) if isinstance(options, SurvivalOptions) else _name(y)
+        taken = {*targets, *_name(weight)}
+        columns = [name for name in names if name not in taken]
+        return cls(targets, _name(weight), columns, named, offsets_of(options, columns, loss))
+
+
+def _name(given: Any) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else ()
+
+
+def checked_rows(options: Options, loss: Loss, table: Table, y: Any, weight: Any) -> tuple[Inputs, Batch]:
+    if not table.rows or not table.names:
+        what = "sample" if table.names else "feature"
+        raise InputError(
+            f"Found array with 0 {what}(s) (shape=({table.rows}, {len(table.names)})) while a minimum of 1 is required."
+        )
+    inputs = Inputs.of(options, loss, table.names, table.named, y, weight)
+    target: Outcome = (
+        follow_up_of(table, y, *timing_columns(options, inputs.columns))
+        if isinstance(options, SurvivalOptions)
+        else _target(options, table[y] if isinstance(y, str) else y, loss)
+    )
+    weight = table[weight] if isinstance(weight, str) else weight
+    return inputs, Batch.checked(table, target, weight, inputs.offsets, loss.classifies)
+
+
+def _target(options: Options, y: Any, loss: Loss) -> Column:
+    """`y` as a column, with the errors and warnings that scikit-learn's users know."""
+    if y is None:
+        raise InputError(f"{type(options).__name__} requires y to be passed, but the target y is None.")
+    column = target_column(y)
+    if not isinstance(y, Column) and _dimensions(y) == 2:
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected. Pass one column, such as y.ravel()."
+        warn(message, DataConversionWarning)
+    check_labels(column, loss)
+    return column
+
+
+def _dimensions(y: Any) -> int:
+    if isinstance(y, list | tuple):
+        return np.ndim(y[:1])
+    return len(y.shape) if hasattr(y, "shape") else np.asarray(y).ndim

@@ -1,0 +1,28 @@
+"""A fit of any kind, for those who need only its models."""
+
+from typing import Any
+
+from icpath.fitting.linear import LinearFit, fit_linear_model
+from icpath.fitting.options import LinearOptions, Options, options_class
+from icpath.fitting.rules import fit_rule_model
+from icpath.model.additive import AdditiveModel
+from icpath.selection.fit import Fit
+from icpath.tables.frames import as_table
+
+
+def fit_model(options: Options, X: Any, y: Any, weight: Any) -> Fit | LinearFit:
+    if isinstance(options, LinearOptions):
+        return fit_linear_model(options, as_table(X), y, weight)[0]
+    return fit_rule_model(options, X, y, weight)[0]
+
+
+def options_class_of(model: AdditiveModel) -> type[Options]:
+    """That of the fit which makes such a model."""
+    return options_class(linear=model.is_linear, classifies=bool(model.classes), timed=bool(model.target.timing))
+
+
+def target_options(model: AdditiveModel, loss: Any) -> dict[str, Any]:
+    """Those by which a fit reads its target as the model did."""
+    if timing := model.target.timing:
+        return {"pos_label": timing.events[0] if len(timing.events) == 1 else None}
+    return {"loss": loss} | ({"class_order": list(model.classes)} if model.target.is_ordered else {})
