@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -194,11 +193,10 @@ def fit(
             options |= fit_options.linear_options(features, bounds, total)
         if sys.stderr.isatty() and not isinstance(rows, training_rows.InMemory):
             options["solver"] = ICP(verbose=True)
-        selection, make = (
-            replace(chosen.selection, seed=random_state, share=holdout),
-            partial(chosen.estimator, **options),
+        selection = replace(chosen.selection, seed=random_state, share=holdout)
+        trained, by_size = training.train(
+            rows, selection, chosen.labelled, chosen.kind(**options), sample_weight, sizes
         )
-        trained, by_size = training.train(rows, selection, chosen.labelled, make, sample_weight, sizes)
 
     findings, needed = file.findings, (*trained.model.columns, *trained.model.target.columns, sample_weight, "")
     formats = tuple((name, form) for name, form in findings.formats.items() if name in needed)

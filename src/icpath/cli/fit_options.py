@@ -1,4 +1,4 @@
-"""The text of ``icpath fit``'s flags, as an estimator's options."""
+"""The text of ``icpath fit``'s flags, as a fit's options."""
 
 from collections.abc import Mapping
 from typing import Any

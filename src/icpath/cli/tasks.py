@@ -1,6 +1,6 @@
-"""What is to be predicted, and by which estimator: from the target's values and the user's flags."""
+"""What is to be predicted, and by which kind of fit: from the target's values and the user's flags."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,7 @@ from icpath.cli import fit_options, flags
 from icpath.cli.inputs import has_target, tell
 from icpath.cli.training_rows import Rows, Selection
 from icpath.errors import InputError, check_choice, warn_of_missing_targets
-from icpath.estimators.linear import ICPLinearClassifier, ICPLinearRegressor
-from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
-from icpath.estimators.survival import ICPRuleSurvival
+from icpath.fitting.options import Options, SurvivalOptions, options_class
 from icpath.losses.choice import LOSS_OF_OPTION, LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
@@ -94,12 +92,12 @@ class TaskFlags:
 
 @dataclass(frozen=True)
 class Task:
-    """An estimator's class, its options so far, and what it is given.
+    """The kind of fit, its options so far, and what it is given.
 
     `labelled` counts the rows that it gets, and `reason` says why the task was chosen if that was a guess.
     """
 
-    estimator: Any
+    kind: type[Options]
     options: dict[str, Any]
     selection: Selection
     features: list[str]
@@ -109,7 +107,7 @@ class Task:
 
 
 def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str, Any]) -> Task:
-    """`options` are the estimator's. Those that name a column or a class are still the user's text."""
+    """`options` are the fit's. Those that name a column or a class are still the user's text."""
     texts = {"--target": given.target, "--event": given.event, "--sample-weight": given.weight}
     texts |= {f"--{name}": options.get(name) for name in _COLUMN_OPTIONS}
     roles = {flag: flags.column(flag, text, rows.schema) for flag, text in texts.items() if text is not None}
@@ -121,18 +119,18 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
     if found.rows == found.missing:
         raise InputError(f"No row has a value for the {'event' if event else 'target'} {event or target!r}.")
 
-    estimator: Any = ICPRuleSurvival
+    kind: type[Options] = SurvivalOptions
     reason, is_ordered, labelled = "", False, found.rows
     if event is None:
         warn_of_missing_targets(target, found.missing)
         options["loss"], reason = guess_loss(found, given.task, given.loss, options)
         loss, labelled = LOSSES[options["loss"]], found.rows - found.missing
-        pair = (ICPLinearRegressor, ICPLinearClassifier) if given.linear else (ICPRuleRegressor, ICPRuleClassifier)
-        estimator, is_ordered = pair[loss.classifies], loss.classifies and loss.has_baseline
+        kind = options_class(linear=given.linear, classifies=loss.classifies, timed=False)
+        is_ordered = loss.classifies and loss.has_baseline
         groups = [target] * loss.classifies
     else:
         groups = [event, *filter(None, [options.get("strata")])]
-    _check_flags(given, options, estimator, is_ordered)
+    _check_flags(given, options, kind, is_ordered)
 
     options |= _class_options(options.get("pos_label"), options.get("class_weight"), found.values)
     orders = fit_options.lists("--order", given.order, [*features, target])
@@ -141,11 +139,12 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
             raise InputError(f"--order for the target {target!r} applies only with --loss ordinal.")
         options["class_order"] = [flags.level(text, found.values) for text in orders.pop(target)]
     selection = Selection(columns, (target, event) if event else target, groups, orders)
-    return Task(estimator, options, selection, features, roles.get("--sample-weight"), labelled, reason)
+    return Task(kind, options, selection, features, roles.get("--sample-weight"), labelled, reason)
 
 
-def _check_flags(given: TaskFlags, options: dict[str, Any], estimator: Any, is_ordered: bool) -> None:
-    strangers = [name for name in options if name not in estimator().get_params()]
+def _check_flags(given: TaskFlags, options: dict[str, Any], kind: type[Options], is_ordered: bool) -> None:
+    known = {each.name for each in fields(kind)}
+    strangers = [name for name in options if name not in known]
     if given.event is not None:
         strangers = [name for name in ("task", "loss", "linear") if getattr(given, name)] + strangers
     elif is_ordered:

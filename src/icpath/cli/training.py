@@ -10,12 +10,14 @@ import polars as pl
 from icpath.cli.training_rows import Rows, Selection
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, counted
+from icpath.fitting.models import fit_model
+from icpath.fitting.options import Options
 from icpath.model.additive import AdditiveModel
 from icpath.model.table import percent_text
 from icpath.review.kinds import outcomes_of
 from icpath.review.metrics import quality
 from icpath.review.outcomes import Outcomes
-from icpath.rule_model import unwrap
+from icpath.selection.fit import Fit
 from icpath.tables.text import aligned, cell_text
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 200_000
@@ -24,10 +26,10 @@ _WORTH_REFITTING = 0.05  # the share of held-out rows from which the saved model
 
 @dataclass(frozen=True)
 class Trained:
-    """`tested` is the estimator that the held-out rows measured, and `model` the one to keep."""
+    """`tested` is the model that the held-out rows measured, and `model` the one to keep."""
 
     model: AdditiveModel
-    tested: Any
+    tested: AdditiveModel
     held_out: Outcomes | None
     rows: int
 
@@ -52,7 +54,7 @@ class Trained:
             return f"{fitted}. None was held out, so its quality is not measured."
         text = (
             f"Quality on {counted(len(self.held_out.target), 'held-out row')}, "
-            f"of a fit on the other {unwrap(self.tested.model_).training.rows:,}"
+            f"of a fit on the other {self.tested.training.rows:,}"
         )
         if (rate := self.base_rate()) is not None:
             text += f" (base rate {percent_text(rate)})" if self.model.classes else f" (mean {cell_text(rate)})"
@@ -64,12 +66,7 @@ class Trained:
         return "\n\n".join(
             [
                 *blocks,
-                fitted
-                + (
-                    ", without the held-out ones."
-                    if self.model is unwrap(self.tested.model_)
-                    else ", the held-out ones too."
-                ),
+                fitted + (", without the held-out ones." if self.model is self.tested else ", the held-out ones too."),
             ]
         )
 
@@ -86,20 +83,20 @@ def _score(
 
 
 def train(
-    rows: Rows, selection: Selection, labelled: int, make: Any, weight: str | None, with_sizes: bool
+    rows: Rows, selection: Selection, labelled: int, options: Options, weight: str | None, with_sizes: bool
 ) -> tuple[Trained, list[dict[str, Any]] | None]:
     """Fit without the held-out rows, measure on them, and fit again on all if they are many."""
     try:
-        return _train(rows, selection, labelled, make, weight, with_sizes)
+        return _train(rows, selection, labelled, options, weight, with_sizes)
     except InputError:
         if selection.share and not isinstance(selection.target, str):
             # A faulty row was named by its place among those of one side. A fit on all names its place in the file.
-            make().fit(rows.selected(replace(selection, share=0.0)), selection.target, weight)
+            fit_model(options, rows.selected(replace(selection, share=0.0)), selection.target, weight)
         raise
 
 
 def _train(
-    rows: Rows, selection: Selection, labelled: int, make: Any, weight: str | None, with_sizes: bool
+    rows: Rows, selection: Selection, labelled: int, options: Options, weight: str | None, with_sizes: bool
 ) -> tuple[Trained, list[dict[str, Any]] | None]:
     share = min(selection.share, _MOST_HELD_OUT / labelled)
     selection = replace(selection, share=share if share * labelled >= _LEAST_HELD_OUT else 0.0)
@@ -107,15 +104,17 @@ def _train(
     with warnings.catch_warnings():
         if refits:  # the fit that is kept will say it all again
             warnings.simplefilter("ignore", DataWarning)
-        tested = make().fit(rows.selected(selection), selection.target, weight)
+        tested = fit_model(options, rows.selected(selection), selection.target, weight)
     held_out, sizes = None, None
     if selection.share:
-        models = list(map(unwrap, tested.path_ if with_sizes else [tested.model_]))
+        models = [*(tested.smaller_models() if with_sizes and isinstance(tested, Fit) else ()), tested.model]
         parts = filter(None, rows.each(partial(_score, models, replace(selection, held_out=True), weight)))
         if by_size := [Outcomes.joined(each) for each in zip(*parts, strict=True)]:
             held_out = by_size[-1]
             sizes = [{"max_rules": size, **each.metrics()} for size, each in enumerate(by_size)] if with_sizes else None
     if with_sizes and sizes is None:
         raise InputError(f"--sizes needs at least {_LEAST_HELD_OUT} held-out rows.")
-    final = make().fit(rows.selected(replace(selection, share=0.0)), selection.target, weight) if refits else tested
-    return Trained(unwrap(final.model_), tested, held_out, labelled), sizes
+    final = (
+        fit_model(options, rows.selected(replace(selection, share=0.0)), selection.target, weight) if refits else tested
+    )
+    return Trained(final.model, tested.model, held_out, labelled), sizes

@@ -62,12 +62,14 @@ def _default_search(
 ) -> tuple[Any, "pl.DataFrame", "TargetNames", str | None]:
     """The estimator that ``icpath fit`` would use with the same flags, and its rows."""
     from icpath.cli import inputs, tasks, training_rows
+    from icpath.estimators.choice import estimator_for
 
     outcomes = given.target, given.event, given.weight, options.get("entry"), options.get("strata")
     file = inputs.training_file(data, reading, *outcomes)
     rows = training_rows.InMemory(file)
     task = tasks.choose_task(file, rows, given, options)
-    estimator = task.estimator(**task.options, special_values=inputs.with_declared_codes(file, task.features, None))
+    codes = inputs.with_declared_codes(file, task.features, None)
+    estimator = estimator_for(task.kind)(**task.options, special_values=codes)
     return estimator, rows.selected(task.selection), task.selection.target, task.weight
 
 
