@@ -10,14 +10,13 @@ import numpy as np
 from icpath.design.directions import direction_word
 from icpath.editing.labelled import LabelledRows, class_weight_of
 from icpath.errors import DataWarning, InputError
+from icpath.fitting.models import fit_model, options_class_of, target_options
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, Feature
 from icpath.model.records import HELD_AT_ZERO
 from icpath.model.shapes import BENDS
 from icpath.model.table import percent_text
 from icpath.review.kinds import outcomes_of
-from icpath.review.procedure import estimator_class, target_options
-from icpath.rule_model import unwrap
 from icpath.selection.defaults import CROSS_VALIDATION_FOLDS
 from icpath.selection.restrictions import restated
 from icpath.solver.constraints import Constraint
@@ -166,7 +165,7 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
 
     table = Table(names, batch.table.rows, column)
     shared, constraints = _options(model, batch.table, custom)
-    estimator = estimator_class(model)
+    options = options_class_of(model)
     rows = np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
     folds = np.arange(len(rows)) % CROSS_VALIDATION_FOLDS
@@ -175,7 +174,7 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
         return table.take(chosen), batch.target.take(chosen), None if batch.weight is None else batch.weight[chosen]
 
     def held_out_loss(fold: int, own: dict[str, Any]) -> float:
-        fitted = unwrap(estimator(**shared, **own).fit(*some(rows[folds != fold])).model_)
+        fitted = fit_model(options(**shared, **own), *some(rows[folds != fold])).model
         outcomes = outcomes_of(LabelledRows.of(fitted, *some(rows[folds == fold])))
         return outcomes.mean_loss(outcomes.weight)
 

@@ -13,9 +13,8 @@ from icpath.arrays import Floats
 from icpath.editing.labelled import class_weight_of
 from icpath.editing.points import bedside_score, scorecard
 from icpath.errors import InputError, listed
-from icpath.estimators.linear import ICPLinearClassifier, ICPLinearRegressor
-from icpath.estimators.rules import ICPRuleClassifier, ICPRuleRegressor
-from icpath.estimators.survival import ICPRuleSurvival
+from icpath.estimators.choice import estimator_for
+from icpath.fitting.models import options_class_of, target_options
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.rule_model import RuleModel, unwrap
@@ -82,20 +81,6 @@ class Procedure:
         return unwrap(self.to_points(fitted.model_, table, sample.target, sample_weight=sample.weight)), fitted
 
 
-def estimator_class(model: AdditiveModel) -> Any:
-    if model.target.timing:
-        return ICPRuleSurvival
-    kinds = (ICPLinearRegressor, ICPLinearClassifier) if model.is_linear else (ICPRuleRegressor, ICPRuleClassifier)
-    return kinds[bool(model.classes)]
-
-
-def target_options(model: AdditiveModel, loss: Any) -> dict[str, Any]:
-    """Those by which an estimator reads its target as the model did."""
-    if timing := model.target.timing:
-        return {"pos_label": timing.events[0] if len(timing.events) == 1 else None}
-    return {"loss": loss} | ({"class_order": list(model.classes)} if model.target.is_ordered else {})
-
-
 def searched_columns(model: AdditiveModel) -> list[str]:
     """Those that a model uses, and those that it records as left out."""
     return list(dict.fromkeys([*model.columns, *(name for each in model.left_out for name in each.features)]))
@@ -110,7 +95,7 @@ def as_in_training(feature: Feature | None, column: Column) -> Column:
 
 def recorded_procedure(model: AdditiveModel, columns: Sequence[str]) -> Procedure:
     """From a model's settings, for a search among these columns."""
-    kind, settings, limits = estimator_class(model), model.settings, model.limits
+    kind, settings, limits = estimator_for(options_class_of(model)), model.settings, model.limits
     if "directions" not in settings:
         raise InputError("This model did not come from one search, so there is none to repeat. Audit it on new rows.")
     if limits.custom:
