@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import loss_sums, slope_moments
@@ -223,6 +222,8 @@ def on_scale(
 def _roundings(exact: Floats, unit: float, region: Region) -> Iterator[Floats]:
     """Whole numbers near `exact`: the nearest, then those that also keep pins and orders."""
     yield np.rint(exact)
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
     count, identity = len(exact), np.eye(len(exact))
     nearness = LinearConstraint(
         np.block([[identity, -identity], [-identity, -identity]]), -np.inf, np.r_[exact, -exact]

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import chdtrc
 
 from icpath.arrays import Array, Floats
@@ -80,6 +79,8 @@ def _bands(data: LabelledRows, name: str) -> tuple[Array, Floats] | None:
 
 def _explained_by_bends(side: int, centres: Floats, totals: Floats, masses: Floats) -> float:
     """The sum of squares that the best convex (+1) or concave (-1) curve over the bands' centres explains."""
+    from scipy.optimize import nnls
+
     centres, roots = (centres - centres[0]) / (centres[-1] - centres[0]), np.sqrt(masses)
     curves = np.column_stack([centres, -centres, side * np.maximum(centres[:, None] - centres[1:-1], 0)])
     curves -= masses @ curves / masses.sum()
