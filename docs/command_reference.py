@@ -3,14 +3,14 @@
 import contextlib
 import io
 
-from icpath.cli.main import app, run
+from icpath.cli.main import COMMANDS, run
 
 
 def on_page_markdown(markdown, **_):
     if "<!-- commands -->" not in markdown:
         return markdown
     sections = []
-    for name in (each.name or each.callback.__name__.replace("_", "-") for each in app.registered_commands):
+    for name in COMMANDS:
         with contextlib.redirect_stdout(io.StringIO()) as text:
             run([name, "--help"])
         sections.append(f"## {name}\n\n```text\n{text.getvalue()}```")

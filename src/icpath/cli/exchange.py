@@ -56,14 +56,17 @@ def export(
     reading: Any,
 ) -> None:
     """Write a model in a form that scores without icpath."""
-    from icpath.cli import inputs
     from icpath.export.formats import export_model
     from icpath.rule_model import load, unwrap
 
     check_output(output, [model_path, reference])
     if to in ("onnx", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"The format {to} is binary. Name a file with -o.")
-    model = load(model_path)
+    model, others = load(model_path), None
+    if reference is not None:
+        from icpath.cli import inputs
+
+        others = inputs.read_whole(inputs.file_for([unwrap(model)], reference, reading))
     result = export_model(
         model,
         to,
@@ -73,7 +76,7 @@ def export(
         keep=keep or None,
         reasons=reasons,
         cutoff=cutoff,
-        reference=reference and inputs.read_whole(inputs.file_for([unwrap(model)], reference, reading)),
+        reference=others,
         adverse=adverse,
         label=label and flags.level(label, model.classes),
         horizons=horizons or None,

@@ -4,12 +4,13 @@ Each subcommand imports what it needs when it runs, so that ``--help`` starts at
 """
 
 import functools
+import gc
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -48,36 +49,26 @@ def _truthful(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-app = typer.Typer(
-    help="Fit, read, change and export small rule models.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (
-    fit.fit,
-    review.show,
-    score.predict,
-    score.explain,
-    validation.validate,
-    review.audit,
-    validation.monitor,
-    review.report,
-    change.scorecard,
-    change.bedside_score,
-    change.premium,
-    refit.refit,
-    edit.edit,
-    present.present,
-    recalibration.recalibrate,
-    review.compare,
-    exchange.export,
-):
-    app.command(short_help=command.__doc__)(_truthful(command))
-app.command("import", short_help=(exchange.import_table.__doc__ or "").partition("\n")[0])(
-    _truthful(exchange.import_table)
-)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "fit": fit.fit,
+    "show": review.show,
+    "predict": score.predict,
+    "explain": score.explain,
+    "validate": validation.validate,
+    "audit": review.audit,
+    "monitor": validation.monitor,
+    "compare": review.compare,
+    "report": review.report,
+    "scorecard": change.scorecard,
+    "bedside-score": change.bedside_score,
+    "premium": change.premium,
+    "refit": refit.refit,
+    "edit": edit.edit,
+    "recalibrate": recalibration.recalibrate,
+    "present": present.present,
+    "export": exchange.export,
+    "import": exchange.import_table,
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -86,7 +77,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
@@ -95,8 +85,28 @@ def _options(
     pass
 
 
+def _app(names: Iterable[str]) -> typer.Typer:
+    made = typer.Typer(
+        callback=_options,
+        help="Fit, read, change and export small rule models.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in names:
+        summary = (COMMANDS[name].__doc__ or "").partition("\n")[0]
+        made.command(name, short_help=summary)(_truthful(COMMANDS[name]))
+    return made
+
+
+app = _app(COMMANDS)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
+    # Typer builds the parser of every command that it is given, which takes as long as a small fit.
+    called = _app(arguments[:1]) if arguments and arguments[0] in COMMANDS else app
     shown: set[str] = set()
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -108,7 +118,7 @@ def run(arguments: Sequence[str]) -> int:
         warnings.simplefilter("always", DataWarning)
         warnings.showwarning = show_warning
         try:
-            status = app(list(arguments) or ["--help"], prog_name="icpath", standalone_mode=False)
+            status = called(list(arguments) or ["--help"], prog_name="icpath", standalone_mode=False)
         except (KeyboardInterrupt, typer.Abort):
             return 130
         except Exception as error:
@@ -155,4 +165,5 @@ def main() -> NoReturn:
     status = run(sys.argv[1:])
     for each in (signal.SIGINT, signal.SIGTERM):  # Python takes a while to end, and the status is settled
         signal.signal(each, signal.SIG_IGN)
+    gc.freeze()  # or Python searches all that was imported for garbage as it ends
     sys.exit(status)
