@@ -21,7 +21,7 @@ def card(command):
     ("flags", "changes"),
     [
         (
-            "--add-feature income --direction income=decreasing --direction age=valley --cuts age=25,40,61",
+            "--add-feature income --directions income=decreasing --directions age=valley --cuts age=25,40,61",
             [AddFeature("income", direction="decreasing"), SetDirection("age", "valley"), SetCuts("age", [25, 40, 61])],
         ),
         (

@@ -126,8 +126,8 @@ def test_labels_and_codes_reach_the_table_and_the_reasons(command):
     rows = samples.rows_for("").head(300)
     samples.model("scorecard").save("card.json")
     command(
-        *("present", "card.json", "-o", "worded.json", "--label", "income=Income: a=b", "--code", "income=R1"),
-        *("--code", "income:missing=R2", "--label", "job:cook=Kitchen staff"),
+        *("present", "card.json", "-o", "worded.json", "--labels", "income=Income: a=b", "--codes", "income=R1"),
+        *("--codes", "income:missing=R2", "--labels", "job:cook=Kitchen staff"),
     )
     worded = icpath.load("worded.json")
     assert (line_of(worded, "income is missing")["code"], line_of(worded, "income <=")["code"]) == ("R2", "R1")

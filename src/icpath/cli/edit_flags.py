@@ -43,7 +43,7 @@ class EditFlags:
     def _of_features(self) -> Iterator[Edit]:
         offered = [*self.model.names, *(name for each in self.model.left_out for name in each.features)]
         yield from map(DropFeature, flags.column_list("--drop-feature", self.texts["--drop-feature"], offered))
-        directions = dict(self._named("--direction", "=", "FEATURE=WORD"))
+        directions = dict(self._named("--directions", "=", "FEATURE=WORD"))
         for name in flags.column_list("--add-feature", self.texts["--add-feature"], self.frame.columns):
             yield AddFeature(name, direction=directions.pop(name, None))
         for name, word in directions.items():

@@ -31,10 +31,10 @@ def present(
         str | None,
         Option(metavar="WORD", help="non-negative; spread, which also shares the base among the features; or plain."),
     ] = None,
-    label: Annotated[
+    labels: Annotated[
         list[str] | None, Option(metavar=_WORDING, help="Your words for a feature, or for one line. Repeatable.")
     ] = None,
-    code: Annotated[
+    codes: Annotated[
         list[str] | None, Option(metavar=_WORDING, help="The reason code of a feature, or of one line. Repeatable.")
     ] = None,
     horizons: flags.Horizons = None,
@@ -46,8 +46,8 @@ def present(
     check_output(output, [model_path])
     model = load(model_path)
     additive = unwrap(model)
-    if not (base or layout or label or code or horizons):
-        raise InputError("Give --base, --layout, --label, --code or --horizon.")
+    if not (base or layout or labels or codes or horizons):
+        raise InputError("Give --base, --layout, --labels, --codes or --horizon.")
     if "largest" in (base or ()):
         model, layout = model.presented(base="largest", layout=layout), None
     named = [
@@ -56,8 +56,8 @@ def present(
     model = model.presented(
         base={name: flags.feature_value(additive, name, text, "--base") for name, text in named} or None,
         layout=layout,
-        labels=dict(_wording(additive, "--label", each) for each in label or ()),
-        codes=dict(_wording(additive, "--code", each) for each in code or ()),
+        labels=dict(_wording(additive, "--labels", each) for each in labels or ()),
+        codes=dict(_wording(additive, "--codes", each) for each in codes or ()),
         horizons=horizons or None,
     )
     hand_over(model, output, as_json)

@@ -26,7 +26,7 @@ def refit(
     add_feature: Annotated[
         Texts, Option(metavar="COLUMN", help="Bring it in, with the cuts or groups that add most.")
     ] = None,
-    direction: Annotated[Texts, Option(metavar="FEATURE=WORD", help="Such as increasing, valley or free.")] = None,
+    directions: Annotated[Texts, Option(metavar="FEATURE=WORD", help="Such as increasing, valley or free.")] = None,
     cuts: Annotated[
         Texts, Option(metavar="FEATURE=A,B,...", help="Its whole list of cuts, or of knots if it has slopes.")
     ] = None,
@@ -94,7 +94,7 @@ def refit(
     given = {
         "--drop-feature": drop_feature,
         "--add-feature": add_feature,
-        "--direction": direction,
+        "--directions": directions,
         "--cuts": cuts,
         "--remove-cut": remove_cut,
         "--move-cut": move_cut,
