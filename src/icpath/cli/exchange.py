@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from icpath.cli import flags
 from icpath.cli.change import hand_over
+from icpath.cli.help_pages import headings
 from icpath.cli.printing import check_output, say
 from icpath.cli.score import Adverse, Reference
 from icpath.errors import InputError, warn_of_missing_targets
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 
 @flags.reads_table
+@headings(dialect="SQL", reasons="Reasons")
 def export(
     *,
     model_path: flags.Model,
@@ -30,6 +32,7 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The default is standard output.")
     ] = None,
+    horizons: flags.Horizons = None,
     dialect: Annotated[
         str | None,
         Option(metavar="NAME", help="postgres, the default, sqlite, duckdb, snowflake, databricks, spark or redshift."),
@@ -52,7 +55,6 @@ def export(
     reference: Reference = None,
     adverse: Adverse = None,
     label: flags.Label = None,
-    horizons: flags.Horizons = None,
     reading: Any,
 ) -> None:
     """Write a model in a form that scores without icpath."""
@@ -88,6 +90,7 @@ def export(
 
 
 @flags.reads_table
+@headings(positive="What a plain table does not say")
 def import_table(
     *,
     table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, or a plain table of points.")],
@@ -95,6 +98,10 @@ def import_table(
     output: flags.Output = None,
     target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
     event: flags.Event = None,
+    sample_weight: flags.Weight = None,
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for edits that add terms.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
+    as_json: flags.AsJson = False,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
     base_score: Annotated[float | None, Option(metavar="X", help="The points at the base odds.")] = None,
     base_odds: Annotated[float | None, Option(metavar="X", help="The odds against the event, to 1.")] = None,
@@ -114,10 +121,6 @@ def import_table(
     categorical_features: Annotated[
         list[str] | None, Option(metavar="FEATURE", help="A feature whose column holds text such as 18-25. Repeatable.")
     ] = None,
-    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for edits that add terms.")] = None,
-    reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
-    sample_weight: flags.Weight = None,
-    as_json: flags.AsJson = False,
     reading: Any,
 ) -> None:
     """Make a model of an edited workbook, or of a table of points from elsewhere.

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from icpath.cli import flags
+from icpath.cli.help_pages import headings
 from icpath.cli.printing import check_output, print_json, say, summary
 from icpath.errors import InputError, check_count
 
@@ -16,6 +17,16 @@ def _many(metavar: str, text: str) -> Any:
 
 
 @flags.reads_table
+@headings(
+    directions="Features",
+    max_rules="The model's size",
+    sample_weight="Weights and exposure",
+    event="Survival",
+    linear="Linear models",
+    quantile="Options of one loss",
+    holdout="Held-out rows",
+    n_jobs="Large data",
+)
 def fit(
     *,
     data: flags.Data,
@@ -24,12 +35,7 @@ def fit(
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="The class that a higher score means, or the value that is the event.")
     ] = None,
-    event: Annotated[
-        str | None, Option(metavar="COLUMN", help="Fit a survival model. This says how each row's follow-up ended.")
-    ] = None,
-    entry: flags.Entry = None,
-    strata: flags.Strata = None,
-    horizons: flags.Horizons = None,
+    drop: Annotated[list[str] | None, _many("COLUMN", "A column to leave out.")] = None,
     task: Annotated[
         str | None, Option(metavar="NAME", help="classification or regression. By default the target tells.")
     ] = None,
@@ -40,6 +46,54 @@ def fit(
             help="log_loss, hinge, ordinal, squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie.",
         ),
     ] = None,
+    as_json: flags.AsJson = False,
+    directions: Annotated[
+        list[str] | None,
+        _many("[COLUMN=]WORD", "increasing, decreasing, monotone, peak, valley, convex, concave, free or auto."),
+    ] = None,
+    slopes: Annotated[bool, Option("--slopes", help="Allow ramps on every number and date.")] = False,
+    slope: Annotated[list[str] | None, _many("COLUMN", "Allow ramps on this column.")] = None,
+    categorical_features: Annotated[list[str] | None, _many("COLUMN", "A column whose numbers are codes.")] = None,
+    order: flags.Order = None,
+    special_values: Annotated[
+        list[str] | None, _many("[COLUMN=]A,B", "Codes that get lines of their own, in one column or in all.")
+    ] = None,
+    candidates: Annotated[
+        list[str] | None, _many("COLUMN=A,B", "The only cut points of a column; or boosting.")
+    ] = None,
+    closed: Annotated[
+        str | None, Option(metavar="SIDE", help="right, the default, writes age > 64; left, age >= 65.")
+    ] = None,
+    max_rules: Annotated[
+        str, Option(metavar="N", help="The most rules and ramps, or auto, or none for no limit.")
+    ] = "20",
+    max_features: Annotated[int | None, Option(metavar="N", help="The most columns that the model may use.")] = None,
+    max_conditions: Annotated[int, Option(metavar="N", help="2 allows pair rules.")] = 1,
+    false_discovery: Annotated[
+        str | None, Option(metavar="RATE", help="The screen's share of false features, 0.1 by default; none lifts it.")
+    ] = None,
+    include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None,
+    rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None,
+    min_support: Annotated[float | None, Option(metavar="X", help="The least weight on each side of a rule.")] = None,
+    ridge: Annotated[float | None, Option(metavar="X", help="Shrinkage of the coefficients.")] = None,
+    max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None,
+    max_l2: Annotated[float | None, Option(metavar="X", help="A limit on their L2 norm.")] = None,
+    sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Weights; see --weight-kind.")] = None,
+    weight_kind: Annotated[
+        str | None,
+        Option(metavar="WORD", help="copies; or sampling, if each row is one observation whatever its weight."),
+    ] = None,
+    class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or balanced.")] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its logarithm is the offset. The loss becomes poisson.")
+    ] = None,
+    offset: Annotated[str | None, Option(metavar="COLUMN", help="Added to the score as it is.")] = None,
+    event: Annotated[
+        str | None, Option(metavar="COLUMN", help="Fit a survival model. This says how each row's follow-up ended.")
+    ] = None,
+    entry: flags.Entry = None,
+    strata: flags.Strata = None,
+    horizons: flags.Horizons = None,
     linear: Annotated[
         bool, Option("--linear", help="Fit a coefficient for each column or level, and not rules.")
     ] = False,
@@ -56,59 +110,16 @@ def fit(
         ),
     ] = None,
     intercept: Annotated[bool, Option(help="With --linear, whether there is an intercept.")] = True,
-    max_rules: Annotated[
-        str, Option(metavar="N", help="The most rules and ramps, or auto, or none for no limit.")
-    ] = "20",
-    max_features: Annotated[int | None, Option(metavar="N", help="The most columns that the model may use.")] = None,
-    max_conditions: Annotated[int, Option(metavar="N", help="2 allows pair rules.")] = 1,
-    slopes: Annotated[bool, Option("--slopes", help="Allow ramps on every number and date.")] = False,
-    slope: Annotated[list[str] | None, _many("COLUMN", "Allow ramps on this column.")] = None,
-    directions: Annotated[
-        list[str] | None,
-        _many("[COLUMN=]WORD", "increasing, decreasing, monotone, peak, valley, convex, concave, free or auto."),
-    ] = None,
-    false_discovery: Annotated[
-        str | None, Option(metavar="RATE", help="The screen's share of false features, 0.1 by default; none lifts it.")
-    ] = None,
-    include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None,
-    drop: Annotated[list[str] | None, _many("COLUMN", "A column to leave out.")] = None,
-    categorical_features: Annotated[list[str] | None, _many("COLUMN", "A column whose numbers are codes.")] = None,
-    order: flags.Order = None,
-    special_values: Annotated[
-        list[str] | None, _many("[COLUMN=]A,B", "Codes that get lines of their own, in one column or in all.")
-    ] = None,
-    candidates: Annotated[
-        list[str] | None, _many("COLUMN=A,B", "The only cut points of a column; or boosting.")
-    ] = None,
-    closed: Annotated[
-        str | None, Option(metavar="SIDE", help="right, the default, writes age > 64; left, age >= 65.")
-    ] = None,
-    sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Weights; see --weight-kind.")] = None,
-    weight_kind: Annotated[
-        str | None,
-        Option(metavar="WORD", help="copies; or sampling, if each row is one observation whatever its weight."),
-    ] = None,
-    class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or balanced.")] = None,
-    offset: Annotated[str | None, Option(metavar="COLUMN", help="Added to the score as it is.")] = None,
-    exposure: Annotated[
-        str | None, Option(metavar="COLUMN", help="Its logarithm is the offset. The loss becomes poisson.")
-    ] = None,
     quantile: Annotated[float | None, Option(metavar="X", help="Of the quantile loss.")] = None,
     delta: Annotated[float | None, Option(metavar="X", help="Of the huber loss.")] = None,
     power: Annotated[float | None, Option(metavar="X", help="Of the tweedie loss.")] = None,
     margin: Annotated[float | None, Option(metavar="X", help="Of the hinge loss.")] = None,
-    ridge: Annotated[float | None, Option(metavar="X", help="Shrinkage of the coefficients.")] = None,
-    rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None,
-    min_support: Annotated[float | None, Option(metavar="X", help="The least weight on each side of a rule.")] = None,
-    max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None,
-    max_l2: Annotated[float | None, Option(metavar="X", help="A limit on their L2 norm.")] = None,
     holdout: Annotated[float, Option(metavar="SHARE", help="The rows on which quality is measured; 0 for none.")] = 0.2,
     sizes: Annotated[bool, Option("--sizes", help="Also print the held-out quality of each smaller size.")] = False,
     random_state: Annotated[int, Option(metavar="N", help="For the hold-out and for cross-validation.")] = 0,
     n_jobs: Annotated[int | None, Option(metavar="N", help="Threads. The default is all cores.")] = None,
     stream: flags.Stream = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None,
-    as_json: flags.AsJson = False,
     reading: Any,
 ) -> None:
     """Fit a model to a table, and print it with its quality on held-out rows."""

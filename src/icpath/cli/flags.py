@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from icpath.cli.help_pages import headings
 from icpath.cli.printing import say
 from icpath.errors import InputError, unknown
 
@@ -93,7 +94,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*own, *shared.values())]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_flags
+    return headings(separator="Reading files, where a guess is wrong")(with_flags)
 
 
 def column(flag: str, name: str, columns: Collection[str]) -> str:

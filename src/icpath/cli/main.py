@@ -17,6 +17,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from icpath.cli import change, edit, exchange, fit, present, recalibration, refit, review, score, validation
+from icpath.cli.help_pages import Command, Group, headings
 from icpath.cli.printing import say
 from icpath.errors import DataWarning, InputError
 from icpath.version import __version__
@@ -77,6 +78,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+@headings(fit="Fit and score", validate="Check a model", scorecard="Change a model", export="Other programs")
 def _options(
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
@@ -87,8 +89,10 @@ def _options(
 
 def _app(names: Iterable[str]) -> typer.Typer:
     made = typer.Typer(
+        cls=Group,
         callback=_options,
         help="Fit, read, change and export small rule models.",
+        epilog="Start with: icpath fit DATA --target COLUMN -o model.json. Each command has its own --help.",
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -96,7 +100,7 @@ def _app(names: Iterable[str]) -> typer.Typer:
     )
     for name in names:
         summary = (COMMANDS[name].__doc__ or "").partition("\n")[0]
-        made.command(name, short_help=summary)(_truthful(COMMANDS[name]))
+        made.command(name, cls=Command, short_help=summary)(_truthful(COMMANDS[name]))
     return made
 
 

@@ -7,6 +7,7 @@ from typer import Option
 
 from icpath.cli import flags
 from icpath.cli.change import hand_over
+from icpath.cli.help_pages import headings
 from icpath.cli.printing import check_output
 from icpath.errors import InputError
 
@@ -14,11 +15,22 @@ Texts = list[str] | None
 
 
 @flags.reads_table
+@headings(edits="Edits", label="What an edit refers to")
 def refit(
     *,
     model_path: flags.Model,
     data: flags.Data,
     output: flags.Output = None,
+    freeze: Annotated[bool, Option("--freeze", help="Fit only the lines that the edits change.")] = False,
+    reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the changes.", show_default=False)] = "",
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add terms.")] = None,
+    holdout: Annotated[
+        float, Option(metavar="SHARE", help="Leave out the same rows as 'icpath edit' does.", show_default=False)
+    ] = 0.0,
+    target: flags.Target = None,
+    event: flags.Event = None,
+    sample_weight: flags.Weight = None,
+    as_json: flags.AsJson = False,
     edits: Annotated[
         Path | None, Option(metavar="FILE", help="Edits to replay first, as 'icpath export --to edits' writes them.")
     ] = None,
@@ -57,20 +69,10 @@ def refit(
     min_share: Annotated[
         Texts, Option(metavar="[FEATURE=]ROWS[,EVENTS]", help="The least shares on a line, as in 0.05.")
     ] = None,
-    freeze: Annotated[bool, Option("--freeze", help="Fit only the lines that the edits change.")] = False,
-    reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the changes.", show_default=False)] = "",
     label: flags.Label = None,
     adverse: Annotated[
         str | None, Option(metavar="END", help="For --favour, the bad end of the score or points: high or low.")
     ] = None,
-    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add terms.")] = None,
-    holdout: Annotated[
-        float, Option(metavar="SHARE", help="Leave out the same rows as 'icpath edit' does.", show_default=False)
-    ] = 0.0,
-    target: flags.Target = None,
-    event: flags.Event = None,
-    sample_weight: flags.Weight = None,
-    as_json: flags.AsJson = False,
     reading: Any,
 ) -> None:
     """Make any edits, and refit the values.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from icpath.cli import flags
+from icpath.cli.help_pages import headings
 from icpath.cli.printing import check_output, print_json, print_result, say, summary
 from icpath.errors import InputError
 
@@ -60,13 +61,18 @@ def audit(
 
 
 @flags.reads_table
+@headings(time="Further chapters")
 def report(
     *,
     model_path: flags.Model,
     data: flags.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
+    target: flags.Target = None,
+    event: flags.Event = None,
+    sample_weight: flags.Weight = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="Also monitor by these dates or periods.")] = None,
     every: flags.Every = None,
     against: Annotated[
@@ -78,10 +84,6 @@ def report(
     n_resamples: Annotated[int | None, Option(metavar="N", help="Of the validation; 200 by default.")] = None,
     groups: Annotated[str | None, Option(metavar="COLUMN", help="Of the validation, as for validate.")] = None,
     site: Annotated[str | None, Option(metavar="COLUMN", help="Of the validation, as for validate.")] = None,
-    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
-    target: flags.Target = None,
-    event: flags.Event = None,
-    sample_weight: flags.Weight = None,
     reading: Any,
 ) -> None:
     """Write one page for a reviewer, on a model and on labelled rows."""

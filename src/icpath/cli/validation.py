@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from icpath.cli import flags
+from icpath.cli.help_pages import headings
 from icpath.cli.printing import print_result, say
 from icpath.errors import InputError
 
@@ -74,6 +75,7 @@ def _default_search(
 
 
 @flags.reads_table
+@headings(loss="Without a model, as for fit")
 def validate(
     *,
     files: Annotated[
@@ -92,22 +94,22 @@ def validate(
     event: Annotated[
         str | None, Option(metavar="COLUMN", help="For survival, how each row's follow-up ended, as for fit.")
     ] = None,
-    entry: flags.Entry = None,
-    strata: flags.Strata = None,
-    loss: Annotated[str | None, Option(metavar="NAME", help="Without a model, the loss, such as ordinal.")] = None,
-    order: flags.Order = None,
-    positive: Annotated[
-        str | None, Option(metavar="CLASS", help="Without a model, the class that is the event.")
-    ] = None,
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Without a model, a column to leave out. Repeatable.")
-    ] = None,
     sample_weight: flags.Weight = None,
     random_state: Annotated[int, Option(metavar="N", help="For the resamples.")] = 0,
     n_jobs: Annotated[
         int | None, Option(metavar="N", help="Processes. The default is all cores, for long work.")
     ] = None,
     as_json: flags.AsJson = False,
+    loss: Annotated[str | None, Option(metavar="NAME", help="Without a model, the loss, such as ordinal.")] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="Without a model, the class that is the event.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Without a model, a column to leave out. Repeatable.")
+    ] = None,
+    order: flags.Order = None,
+    entry: flags.Entry = None,
+    strata: flags.Strata = None,
     reading: Any,
 ) -> None:
     """Repeat the whole search on resamples, to correct its quality for optimism and see how stable it is."""
