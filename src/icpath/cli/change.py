@@ -14,7 +14,9 @@ from icpath.errors import InputError
 if TYPE_CHECKING:
     from icpath.rule_model import RuleModel
 
-Budget = Annotated[int | None, Option(metavar="N", help="A new budget, for the bands that take the place of ramps.")]
+Budget = Annotated[
+    int | None, Option(metavar="N", help="A new limit on rules, for the bands that take the place of ramps.")
+]
 
 
 def _remake(
@@ -56,7 +58,9 @@ def scorecard(
     data: flags.Data,
     output: flags.Output = None,
     base_score: Annotated[float, Option(metavar="X", help="The points at the base odds.")] = 600,
-    base_odds: Annotated[float, Option(metavar="X", help="The odds against the event, to 1.")] = 50,
+    base_odds: Annotated[
+        float, Option(metavar="X", help="The odds against the event at the base score; 50 means 50 to 1.")
+    ] = 50,
     pdo: Annotated[float, Option(metavar="X", help="The points that double those odds.")] = 20,
     max_rules: Budget = None,
     target: flags.Target = None,
@@ -82,7 +86,7 @@ def bedside_score(
         str | None,
         Option(
             metavar="N|A,B",
-            help="So many groups of about equal size; or, with a comma, the least total of each but the lowest.",
+            help="Group the totals: into N groups of about equal size, or with a new group from A and from B.",
         ),
     ] = None,
     horizons: flags.Horizons = None,

@@ -30,12 +30,14 @@ def export(
     model_path: flags.Model,
     to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, markdown, xlsx or edits.")],
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The default is standard output.")
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it. The default is standard output.")
     ] = None,
     horizons: flags.Horizons = None,
     dialect: Annotated[
         str | None,
-        Option(metavar="NAME", help="postgres, the default, sqlite, duckdb, snowflake, databricks, spark or redshift."),
+        Option(
+            metavar="NAME", help="postgres (the default), sqlite, duckdb, snowflake, databricks, spark or redshift."
+        ),
     ] = None,
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table that the SQL scores. The default is data.")
@@ -99,12 +101,14 @@ def import_table(
     target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
-    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for edits that add terms.")] = None,
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new limit on rules, for edits that add some.")] = None,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
     as_json: flags.AsJson = False,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
     base_score: Annotated[float | None, Option(metavar="X", help="The points at the base odds.")] = None,
-    base_odds: Annotated[float | None, Option(metavar="X", help="The odds against the event, to 1.")] = None,
+    base_odds: Annotated[
+        float | None, Option(metavar="X", help="The odds against the event at the base score; 50 means 50 to 1.")
+    ] = None,
     pdo: Annotated[
         float | None,
         Option(metavar="X", help="The points that double those odds. By default a scale is fitted to DATA."),
@@ -116,7 +120,8 @@ def import_table(
         list[str] | None, Option(metavar="FEATURE=WORD", help="How the risk must move, such as increasing. Repeatable.")
     ] = None,
     special_values: Annotated[
-        list[str] | None, Option(metavar="[FEATURE=]A,B", help="The codes of lines that say only special. Repeatable.")
+        list[str] | None,
+        Option(metavar="[FEATURE=]A,B", help="The codes meant by a line that says only 'special'. Repeatable."),
     ] = None,
     categorical_features: Annotated[
         list[str] | None, Option(metavar="FEATURE", help="A feature whose column holds text such as 18-25. Repeatable.")

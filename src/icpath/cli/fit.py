@@ -22,7 +22,7 @@ def _many(metavar: str, text: str) -> Any:
     max_rules="The model's size",
     sample_weight="Weights and exposure",
     event="Survival",
-    linear="Linear models",
+    linear="Linear models, with --linear",
     quantile="Options of one loss",
     holdout="Held-out rows",
     n_jobs="Large data",
@@ -30,7 +30,7 @@ def _many(metavar: str, text: str) -> Any:
 def fit(
     *,
     data: flags.Data,
-    target: Annotated[str, Option(metavar="COLUMN", help="What to predict; with --event, the time.")],
+    target: Annotated[str, Option(metavar="COLUMN", help="What to predict; with --event, the follow-up time.")],
     output: flags.Output = None,
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="The class that a higher score means, or the value that is the event.")
@@ -49,17 +49,22 @@ def fit(
     as_json: flags.AsJson = False,
     directions: Annotated[
         list[str] | None,
-        _many("[COLUMN=]WORD", "increasing, decreasing, monotone, peak, valley, convex, concave, free or auto."),
+        _many(
+            "[COLUMN=]WORD",
+            "How the score must move with one column, or all: increasing, decreasing, monotone, peak, valley, "
+            "convex, concave, free, or auto for the signs that the data show.",
+        ),
     ] = None,
-    slopes: Annotated[bool, Option("--slopes", help="Allow ramps on every number and date.")] = False,
-    slope: Annotated[list[str] | None, _many("COLUMN", "Allow ramps on this column.")] = None,
+    slopes: Annotated[bool, Option("--slopes", help="Let every number and date have ramps, as well as steps.")] = False,
+    slope: Annotated[list[str] | None, _many("COLUMN", "Let only this column have ramps.")] = None,
     categorical_features: Annotated[list[str] | None, _many("COLUMN", "A column whose numbers are codes.")] = None,
     order: flags.Order = None,
     special_values: Annotated[
         list[str] | None, _many("[COLUMN=]A,B", "Codes that get lines of their own, in one column or in all.")
     ] = None,
     candidates: Annotated[
-        list[str] | None, _many("COLUMN=A,B", "The only cut points of a column; or boosting.")
+        list[str] | None,
+        _many("COLUMN=A,B", "The only cuts that a column may have; or the word boosting, for those of 100 stumps."),
     ] = None,
     closed: Annotated[
         str | None, Option(metavar="SIDE", help="right, the default, writes age > 64; left, age >= 65.")
@@ -68,24 +73,28 @@ def fit(
         str, Option(metavar="N", help="The most rules and ramps, or auto, or none for no limit.")
     ] = "20",
     max_features: Annotated[int | None, Option(metavar="N", help="The most columns that the model may use.")] = None,
-    max_conditions: Annotated[int, Option(metavar="N", help="2 allows pair rules.")] = 1,
+    max_conditions: Annotated[int, Option(metavar="N", help="2 allows rules that join two conditions.")] = 1,
     false_discovery: Annotated[
-        str | None, Option(metavar="RATE", help="The screen's share of false features, 0.1 by default; none lifts it.")
+        str | None,
+        Option(
+            metavar="RATE", help="The share of admitted features that may be noise, 0.1 by default; none admits all."
+        ),
     ] = None,
     include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None,
     rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None,
     min_support: Annotated[float | None, Option(metavar="X", help="The least weight on each side of a rule.")] = None,
     ridge: Annotated[float | None, Option(metavar="X", help="Shrinkage of the coefficients.")] = None,
     max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None,
-    max_l2: Annotated[float | None, Option(metavar="X", help="A limit on their L2 norm.")] = None,
-    sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Weights; see --weight-kind.")] = None,
+    max_l2: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L2 norm.")] = None,
+    sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
     weight_kind: Annotated[
         str | None,
-        Option(metavar="WORD", help="copies; or sampling, if each row is one observation whatever its weight."),
+        Option(metavar="WORD", help="copies, if a weight counts rows; sampling, if each row is one observation."),
     ] = None,
-    class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or balanced.")] = None,
+    class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or the word balanced.")] = None,
     exposure: Annotated[
-        str | None, Option(metavar="COLUMN", help="Its logarithm is the offset. The loss becomes poisson.")
+        str | None,
+        Option(metavar="COLUMN", help="Such as years at risk, which scale the mean. The default loss becomes poisson."),
     ] = None,
     offset: Annotated[str | None, Option(metavar="COLUMN", help="Added to the score as it is.")] = None,
     event: Annotated[
@@ -99,22 +108,28 @@ def fit(
     ] = False,
     bounds: Annotated[
         list[str] | None,
-        _many("COLUMN=LOW,HIGH", "With --linear, bounds on a coefficient, not on its multiplier; one may be empty."),
+        _many("COLUMN=LOW,HIGH", "Bounds on a coefficient, not on its multiplier; one may be empty."),
     ] = None,
     total: Annotated[
         list[str] | None,
         Option(
             "--sum",
             metavar="A,B=X",
-            help="With --linear, these columns' coefficients add up to X, or lie in LOW,HIGH. Repeatable.",
+            help="These columns' coefficients add up to X, or lie in LOW,HIGH. Repeatable.",
         ),
     ] = None,
-    intercept: Annotated[bool, Option(help="With --linear, whether there is an intercept.")] = True,
-    quantile: Annotated[float | None, Option(metavar="X", help="Of the quantile loss.")] = None,
-    delta: Annotated[float | None, Option(metavar="X", help="Of the huber loss.")] = None,
-    power: Annotated[float | None, Option(metavar="X", help="Of the tweedie loss.")] = None,
-    margin: Annotated[float | None, Option(metavar="X", help="Of the hinge loss.")] = None,
-    holdout: Annotated[float, Option(metavar="SHARE", help="The rows on which quality is measured; 0 for none.")] = 0.2,
+    intercept: Annotated[bool, Option(help="Whether there is an intercept.")] = True,
+    quantile: Annotated[
+        float | None, Option(metavar="X", help="Which one the quantile loss predicts; 0.5 by default.")
+    ] = None,
+    delta: Annotated[float | None, Option(metavar="X", help="The error beyond which the huber loss is linear.")] = None,
+    power: Annotated[
+        float | None, Option(metavar="X", help="The tweedie loss's variance power; 1.5 by default.")
+    ] = None,
+    margin: Annotated[float | None, Option(metavar="X", help="The hinge loss's margin; 1 by default.")] = None,
+    holdout: Annotated[
+        float, Option(metavar="SHARE", help="The share of rows on which quality is measured; 0 for none.")
+    ] = 0.2,
     sizes: Annotated[bool, Option("--sizes", help="Also print the held-out quality of each smaller size.")] = False,
     random_state: Annotated[int, Option(metavar="N", help="For the hold-out and for cross-validation.")] = 0,
     n_jobs: Annotated[int | None, Option(metavar="N", help="Threads. The default is all cores.")] = None,

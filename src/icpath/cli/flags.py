@@ -42,19 +42,18 @@ Horizons = Annotated[
     Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),
 ]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Weights. The default is the column used in training.")]
-Label = Annotated[str | None, Option(metavar="CLASS", help="With three or more classes, whose score.")]
+Label = Annotated[str | None, Option(metavar="CLASS", help="With three or more classes, the one whose score is meant.")]
 Every = Annotated[
-    str | None, Option(metavar="UNIT", help="With dates, a period is a month, or this: day, week, quarter or year.")
+    str | None,
+    Option(metavar="UNIT", help="With dates, the length of a period: day, week, month (the default), quarter or year."),
 ]
-Cutoff = Annotated[
-    float | None, Option(metavar="X", help="The score, or the points, that part the accepted from the declined.")
-]
+Cutoff = Annotated[float | None, Option(metavar="X", help="Also judge decisions made at this score, or these points.")]
 By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Also give results by this column. Repeatable.")]
 Stream = Annotated[
     bool | None,
     Option(
         "--stream/--no-stream",
-        help="Read in batches. By default, only input of more than 256 MB is.",
+        help="Whether to read in batches. By default, yes above 256 MB.",
         show_default=False,
     ),
 ]
@@ -67,14 +66,14 @@ def _reading(
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the file names its columns.", show_default=False)
     ] = None,
-    skip_rows: Annotated[int | None, Option(metavar="N", help="The lines before the header.")] = None,
+    skip_rows: Annotated[int | None, Option(metavar="N", help="How many lines come before the header.")] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A further spelling of missing. Repeatable.")
     ] = None,
     text: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave as text. Repeatable.")] = None,
     date_format: Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    latest_year: Annotated[int | None, Option(metavar="YEAR", help="The last that a two-digit year can mean.")] = None,
+    latest_year: Annotated[int | None, Option(metavar="YEAR", help="The latest year that two digits can mean.")] = None,
 ) -> Any:
     from icpath.tables.options import ReadOptions
 

@@ -23,13 +23,16 @@ def present(
         list[str] | None,
         Option(
             metavar="FEATURE=VALUE",
-            help="Give the line that VALUE, or missing, is on the score 0 or the multiplier 1. "
-            "Or largest, for each feature's line with the most exposure. Repeatable.",
+            help="Choose a feature's reference line, with score 0 or multiplier 1: that of VALUE, or of missing. "
+            "The word largest chooses each feature's line with the most exposure. Repeatable.",
         ),
     ] = None,
     layout: Annotated[
         str | None,
-        Option(metavar="WORD", help="non-negative; spread, which also shares the base among the features; or plain."),
+        Option(
+            metavar="WORD",
+            help="non-negative starts each feature at 0; spread also shares the base among them; plain undoes both.",
+        ),
     ] = None,
     labels: Annotated[
         list[str] | None, Option(metavar=_WORDING, help="Your words for a feature, or for one line. Repeatable.")

@@ -26,14 +26,16 @@ def recalibrate(
             "population which the training rows were drawn from.",
         ),
     ] = None,
-    reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the change.", show_default=False)] = "",
+    reason: Annotated[
+        str, Option(metavar="TEXT", help="Why, to be recorded with the change.", show_default=False)
+    ] = "",
     target: flags.Target = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: Any,
 ) -> None:
-    """Give a model a new level, or level and slope. Its signs and ranks stay."""
+    """Correct a model's overall level for new rows. Its signs and ranks stay."""
     from icpath.cli.inputs import read_labelled, read_rows
     from icpath.editing import recalibration
     from icpath.rule_model import load, unwrap

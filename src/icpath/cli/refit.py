@@ -22,10 +22,15 @@ def refit(
     data: flags.Data,
     output: flags.Output = None,
     freeze: Annotated[bool, Option("--freeze", help="Fit only the lines that the edits change.")] = False,
-    reason: Annotated[str, Option(metavar="TEXT", help="Recorded with the changes.", show_default=False)] = "",
-    max_rules: Annotated[int | None, Option(metavar="N", help="A new budget, for changes that add terms.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why, to be recorded with the edits.", show_default=False)] = "",
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new limit on rules, for edits that add some.")] = None,
     holdout: Annotated[
-        float, Option(metavar="SHARE", help="Leave out the same rows as 'icpath edit' does.", show_default=False)
+        float,
+        Option(
+            metavar="SHARE",
+            help="Keep this share of DATA out of the refit: the same rows as 'icpath edit' does.",
+            show_default=False,
+        ),
     ] = 0.0,
     target: flags.Target = None,
     event: flags.Event = None,
@@ -34,20 +39,22 @@ def refit(
     edits: Annotated[
         Path | None, Option(metavar="FILE", help="Edits to replay first, as 'icpath export --to edits' writes them.")
     ] = None,
-    drop_feature: Annotated[Texts, Option(metavar="FEATURE", help="Remove its terms.")] = None,
+    drop_feature: Annotated[Texts, Option(metavar="FEATURE", help="Take a feature out of the model.")] = None,
     add_feature: Annotated[
-        Texts, Option(metavar="COLUMN", help="Bring it in, with the cuts or groups that add most.")
+        Texts, Option(metavar="COLUMN", help="Bring a column in, with the cuts or groups that add most.")
     ] = None,
-    directions: Annotated[Texts, Option(metavar="FEATURE=WORD", help="Such as increasing, valley or free.")] = None,
+    directions: Annotated[
+        Texts, Option(metavar="FEATURE=WORD", help="A new direction, such as increasing, valley or free.")
+    ] = None,
     cuts: Annotated[
-        Texts, Option(metavar="FEATURE=A,B,...", help="Its whole list of cuts, or of knots if it has slopes.")
+        Texts, Option(metavar="FEATURE=A,B,...", help="A feature's whole list of cuts, or of knots if it has ramps.")
     ] = None,
     remove_cut: Annotated[
-        Texts, Option(metavar="FEATURE:AT", help="Merge the bands beside a threshold, or remove a knot.")
+        Texts, Option(metavar="FEATURE:AT", help="Merge the bands beside a cut, or remove a knot.")
     ] = None,
-    move_cut: Annotated[Texts, Option(metavar="FEATURE:OLD=NEW", help="Move a threshold or a knot.")] = None,
+    move_cut: Annotated[Texts, Option(metavar="FEATURE:OLD=NEW", help="Move a cut or a knot.")] = None,
     add_cut: Annotated[
-        Texts, Option(metavar="FEATURE:AT", help="Add a threshold, or to a convex or concave feature a knot.")
+        Texts, Option(metavar="FEATURE:AT", help="Add a cut, or to a convex or concave feature a knot.")
     ] = None,
     regroup: Annotated[
         Texts, Option(metavar="FEATURE=A,B,...", help="Make these levels, or missing, one line.")
@@ -57,17 +64,25 @@ def refit(
         Option(
             metavar="FEATURE:AT=VALUE",
             help="Hold the line that AT, or missing, is on at a score, multiplier or points. "
-            "On a slope, hold the value at AT. The value none unpins it.",
+            "On a ramp, hold the value at AT. The value none unpins it.",
         ),
     ] = None,
     favour: Annotated[
-        Texts, Option(metavar="FEATURE:LOW..HIGH", help="This range never scores worse than the rest, as in age:62..")
+        Texts,
+        Option(
+            metavar="FEATURE:LOW..HIGH",
+            help="Let no value in this range score worse than one outside. 'age:62..' has no upper end.",
+        ),
     ] = None,
     max_step: Annotated[
         Texts, Option(metavar="[FEATURE=]VALUE", help="The largest step between neighbouring bands.")
     ] = None,
     min_share: Annotated[
-        Texts, Option(metavar="[FEATURE=]ROWS[,EVENTS]", help="The least shares on a line, as in 0.05.")
+        Texts,
+        Option(
+            metavar="[FEATURE=]ROWS[,EVENTS]",
+            help="The least share of the rows, and of the events, on any line, such as 0.05.",
+        ),
     ] = None,
     label: flags.Label = None,
     adverse: Annotated[

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def show(
     model_path: flags.Model,
-    rules: Annotated[bool, Option("--rules", help="Print the terms before consolidation.")] = False,
+    rules: Annotated[bool, Option("--rules", help="Print each fitted term, in place of the table.")] = False,
     as_json: flags.AsJson = False,
 ) -> None:
     """Print a model's table."""
@@ -81,9 +81,13 @@ def report(
     validation: Annotated[
         str | None, Option(metavar="DATA", help="Also validate the model on these, its training rows.")
     ] = None,
-    n_resamples: Annotated[int | None, Option(metavar="N", help="Of the validation; 200 by default.")] = None,
-    groups: Annotated[str | None, Option(metavar="COLUMN", help="Of the validation, as for validate.")] = None,
-    site: Annotated[str | None, Option(metavar="COLUMN", help="Of the validation, as for validate.")] = None,
+    n_resamples: Annotated[int | None, Option(metavar="N", help="With --validation, how many; 200 by default.")] = None,
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="With --validation, resample its groups of rows together.")
+    ] = None,
+    site: Annotated[
+        str | None, Option(metavar="COLUMN", help="With --validation, also test each site on the others.")
+    ] = None,
     reading: Any,
 ) -> None:
     """Write one page for a reviewer, on a model and on labelled rows."""

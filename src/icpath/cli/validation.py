@@ -85,12 +85,16 @@ def validate(
             help="A saved model, whose search is repeated, and its training rows. Or just rows, for a default search.",
         ),
     ],
-    n_resamples: Annotated[int, Option(metavar="N", help="With 0, just one fit and the table of features.")] = 200,
+    n_resamples: Annotated[
+        int, Option(metavar="N", help="How many. With 0, just one fit and the table of features.")
+    ] = 200,
     groups: Annotated[str | None, Option(metavar="COLUMN", help="Resample its groups of rows together.")] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="Also test each period on the earlier ones.")] = None,
     every: flags.Every = None,
     site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site on the others.")] = None,
-    target: flags.Target = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="What to predict. With a model, the default is its target.")
+    ] = None,
     event: Annotated[
         str | None, Option(metavar="COLUMN", help="For survival, how each row's follow-up ended, as for fit.")
     ] = None,
@@ -100,13 +104,9 @@ def validate(
         int | None, Option(metavar="N", help="Processes. The default is all cores, for long work.")
     ] = None,
     as_json: flags.AsJson = False,
-    loss: Annotated[str | None, Option(metavar="NAME", help="Without a model, the loss, such as ordinal.")] = None,
-    positive: Annotated[
-        str | None, Option(metavar="CLASS", help="Without a model, the class that is the event.")
-    ] = None,
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Without a model, a column to leave out. Repeatable.")
-    ] = None,
+    loss: Annotated[str | None, Option(metavar="NAME", help="The loss, such as ordinal.")] = None,
+    positive: Annotated[str | None, Option(metavar="CLASS", help="The class that is the event.")] = None,
+    drop: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")] = None,
     order: flags.Order = None,
     entry: flags.Entry = None,
     strata: flags.Strata = None,
@@ -142,7 +142,9 @@ def monitor(
     *,
     model_path: flags.Model,
     data: flags.Data,
-    by: Annotated[str | None, Option(metavar="COLUMN", help="Dates or periods. Without it, all is one period.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's date or period. Without it, all rows are one period.")
+    ] = None,
     every: flags.Every = None,
     target: flags.Target = None,
     event: flags.Event = None,
