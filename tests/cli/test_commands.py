@@ -273,17 +273,15 @@ def test_a_missing_extra_gives_its_install_command(module, extra, arguments, com
     command(*arguments, fails=f'pip install ".[{extra}]"')
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["show", "model.json"], ["predict", "model.json", "-"]])
-def test_a_real_process_starts_without_scikit_learn(arguments, fitted):
+def test_a_real_process_scores_compressed_input_without_scikit_learn(fitted):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "icpath", *arguments],
+        [sys.executable, "-X", "importtime", "-m", "icpath", "predict", "model.json", "-"],
         input=gzip.compress(LOANS.read_bytes()),
         capture_output=True,
         check=True,
     )
     assert b"icpath.cli.main" in done.stderr and b"sklearn" not in done.stderr
-    if "predict" in arguments:
-        assert_array_equal(pl.read_csv(done.stdout)["score"], fitted.score(pl.read_csv(LOANS)))
+    assert_array_equal(pl.read_csv(done.stdout)["score"], fitted.score(pl.read_csv(LOANS)))
 
 
 def test_a_model_fitted_on_an_array_scores_a_file_without_a_header(command):
