@@ -1,19 +1,24 @@
 """A score, split among the features that make it."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines import slot_scores
 from icpath.model.scores import Score
 
+if TYPE_CHECKING:  # the exports use this module, and need no frames
+    import polars as pl
+
 _POINTS = 32  # at which a sloped line is read
 
 
-def contributions(model: AdditiveModel, part: Score, rows: SlottedRows) -> pl.DataFrame:
+def contributions(model: AdditiveModel, part: Score, rows: SlottedRows) -> "pl.DataFrame":
+    import polars as pl
+
     first = "intercept"
     while first in model.columns:
         first = f"({first})"
@@ -50,8 +55,10 @@ def _lines_spread(part: Score, feature: Feature) -> float:
     return float(weights @ np.abs(scores - weights @ scores / part.tally.weight) / part.tally.weight)
 
 
-def importances(model: AdditiveModel, parts: Sequence[Score]) -> pl.DataFrame:
+def importances(model: AdditiveModel, parts: Sequence[Score]) -> "pl.DataFrame":
     """A feature's mean absolute deviation over its merged lines, plus its share of that of each other term."""
+    import polars as pl
+
     model.require("rows")
     spread = dict.fromkeys(model.names, 0.0)
     for part in parts:

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
@@ -20,6 +19,9 @@ from icpath.model.scores import Score
 from icpath.tables.columns import Level
 from icpath.tables.frames import Table
 from icpath.threads import map_in_threads
+
+if TYPE_CHECKING:  # the exports use this module, and need no frames
+    import polars as pl
 
 MOST_REASONS = 100
 _NEAR_SHARE = 0.1
@@ -79,7 +81,9 @@ def check_reason_count(count: int) -> None:
         raise InputError(f"The number of reasons may be at most {MOST_REASONS}.")
 
 
-def _lookup(texts: Sequence[str | None], places: pl.Series) -> pl.Series:
+def _lookup(texts: Sequence[str | None], places: "pl.Series") -> "pl.Series":
+    import polars as pl
+
     return pl.Series(texts, dtype=pl.Enum([text for text in dict.fromkeys(texts) if text is not None])).gather(places)
 
 
@@ -90,7 +94,9 @@ def _by_place(features: Sequence[Feature], by_slot: Callable[[Feature], Mapping[
 
 def reasons(
     model: AdditiveModel, rows: SlottedRows, count: int, part: Score, means: Floats, adverse: str | None
-) -> pl.DataFrame:
+) -> "pl.DataFrame":
+    import polars as pl
+
     check_reason_count(count)
     table = rows.table
     features, nothing = model.features, np.broadcast_to(np.nan, table.rows)
@@ -152,8 +158,10 @@ def _text(level: Level) -> str:
     return level if isinstance(level, str) else level_text(level)
 
 
-def _levels(features: Sequence[Feature], table: Table, sole: list[str | None], places: Array) -> pl.Series:
+def _levels(features: Sequence[Feature], table: Table, sole: list[str | None], places: Array) -> "pl.Series":
     """Each row's own level or date. Only where its place does not tell is the row itself looked up."""
+    import polars as pl
+
     has_levels = np.repeat([feature.kind != "number" for feature in features], 256)
     looked_up = np.flatnonzero(np.append(has_levels & [text is None for text in sole[:-1]], False).take(places))
     owners, codes, texts, dates = places[looked_up] >> 8, places.copy(), list(sole), []
