@@ -10,7 +10,11 @@ import typer
 import icpath
 from icpath.cli.main import app
 from icpath.model.records import Change
+from icpath.model.terms import Term
 from icpath.review.constraint_cost import Price
+
+# What the library's other folders ask of a term. They can have no underscore, but the manual calls them private.
+TERM_SEAM = {*vars(Term), "summary"} - {"features", "text"}
 
 
 def signature(function):
@@ -55,6 +59,8 @@ def surface():
         )
         if hasattr(value, "fit"):  # an estimator's options are in its signature
             members = {name: each for name, each in members.items() if name not in value().get_params()}
+        if issubclass(value, Term):
+            members = {name: each for name, each in members.items() if name not in TERM_SEAM}
         for name in sorted(members):
             if not name.startswith("_") and not name.endswith("_request"):  # those are scikit-learn's
                 member = getattr(value, name, None)
