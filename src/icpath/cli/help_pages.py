@@ -37,7 +37,7 @@ class Command(TyperCommand):
         return [*(each.metavar for each in self._of_kind("argument")), "[OPTIONS]"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        arguments = [(each.name, (each.metavar, each.help)) for each in self._of_kind("argument")]
+        arguments = [(each.name, (each.metavar, each.help or "")) for each in self._of_kind("argument")]
         options = [(each.name, each.get_help_record(ctx)) for each in self._of_kind("option")]
         _write(formatter, arguments, "Arguments", {})
         _write(formatter, options, "Options", getattr(self.callback, "headings", {}))
