@@ -67,7 +67,7 @@ LEVEL_PRIOR_FOR_RATES, LEVEL_PRIOR_FOR_SLOPES = 10.0, 150.0
 SMOOTHING = 0.5
 
 # The shortlist of a move. Weighing it costs a pass whose time grows with the square of its length.
-NEW_RULES = 6  # from as many features
+NEW_RULES = 10  # from as many features
 NEW_PAIRS, PAIRS_A_CONDITION = 10, 2  # more than single rules, since many are near copies
 SPARE_PAIRS = 4  # stay on the list, since their conditions are not tried again at once
 PAIRED_CONDITIONS = 3  # conditions in use that are tried in pairs at each move; each costs a pass
@@ -116,7 +116,7 @@ def stepped_factor(size: float) -> float:
 
 def arrivals(size: int) -> int:
     """How many rules one move may add. The first shape all others, so they come singly; more at once saves passes."""
-    return 1 + sum(size >= each for each in (4, 8, 14))
+    return min(max(size, 1), 8)
 
 
 def grid_size(size: float, strength: float, has_ramps: bool) -> int:
