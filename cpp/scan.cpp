@@ -10,6 +10,8 @@ namespace {
 struct Sums {
     double slope = 0, weight = 0, excess = 0, margin = 0;
     double unexplained = 0;  // the curvature that the feature's active rules cannot take up
+    double taken = 0;        // its curvature in `group`, which waits here while the bins stay in that group
+    Bin group = 0;
 };
 
 class FeatureScan {
@@ -149,9 +151,10 @@ class FeatureScan {
 
     Sums add(Sums sums, Index bin) {
         const double curvature = slopes_[bin].second;
-        double& taken = taken_[group_[bin]];
-        sums.unexplained += curvature * (1 - (2 * taken + curvature) * inverse_[group_[bin]]);
-        taken += curvature;
+        if (group_[bin] != sums.group)
+            taken_[sums.group] = sums.taken, sums.group = group_[bin], sums.taken = taken_[sums.group];
+        sums.unexplained += curvature * (1 - (2 * sums.taken + curvature) * inverse_[sums.group]);
+        sums.taken += curvature;
         sums.slope += slope_[bin], sums.margin += margins_[bin].first;
         sums.weight += totals_[bin].first, sums.excess += totals_[bin].second;
         return sums;
@@ -161,6 +164,7 @@ class FeatureScan {
         Sums sums = start();
         for (Index b = 0; b <= missing_; ++b)
             if (condition.has(b)) sums = add(sums, b);
+        taken_[sums.group] = sums.taken;
         return sums;
     }
 
@@ -199,6 +203,9 @@ class FeatureScan {
         for (Index k = 0; k + 1 < positions(); ++k) {
             sums = add(sums, bin_at(high, k));
             const Index position = high ? positions() - 2 - k : k;
+            // Most cuts fall short even without their ridge.
+            const double needed = std::max(best_.gain + cost_[position], 0.0) * 2 * in_.dispersion;
+            if (sums.slope * sums.slope < needed * sums.unexplained) continue;
             const std::int8_t step = steps_[position];
             const bool turned = !high && (step == 1 || step == -1);  // the low side falls where the step rises
             consider(sums, turned ? static_cast<std::int8_t>(-step) : step, cost_[position],
@@ -206,7 +213,7 @@ class FeatureScan {
         }
     }
 
-    void consider(const Sums& sums, std::int8_t declared, double cost, Cut cut) {
+    void consider(const Sums sums, std::int8_t declared, double cost, Cut cut) {
         if (sums.slope * sums.slope <= (best_.gain + cost) * (1 + kTie) * resistance(sums) || declared == kClosed)
             return;
         // Each side of the cut needs its support, and so does what the given condition leaves out.

@@ -37,8 +37,11 @@ class Candidates:
     def __getitem__(self, chosen: Array | slice) -> "Candidates":
         return Candidates(self.rules[chosen], self.signs[chosen], self.figures[chosen])
 
-    def dearer_by(self, cost: float) -> "Candidates":
-        return Candidates(self.rules, self.signs, self.figures + np.array([cost, 0, -cost]))
+    def take(self, places: Array) -> "Candidates":
+        return Candidates(self.rules.take(places), self.signs.take(places), self.figures.take(places, 0))
+
+    def dearer_by(self, costs: Floats) -> "Candidates":
+        return Candidates(self.rules, self.signs, self.figures + costs[:, None] * (1, 0, -1))
 
     @classmethod
     def joined(cls, parts: Sequence["Candidates"]) -> "Candidates":

@@ -54,7 +54,7 @@ class RulePosition:
         """Without the rules at zero, so that the parts know the same scores again on other columns."""
         if self._score is None:
             (used,) = self.coef.nonzero()
-            self._score = PackedScore(self.candidates.rules[used], self.coef[used], self.intercept)
+            self._score = PackedScore(self.candidates.rules.take(used), self.coef[used], self.intercept)
         return self._score
 
     @property
@@ -82,7 +82,7 @@ class RulePosition:
 
     def without_zeros(self) -> "RulePosition":
         (used,) = self.coef.nonzero()
-        return self if len(used) == len(self.coef) else self.restated(self.candidates[used], self.coef[used])
+        return self if len(used) == len(self.coef) else self.restated(self.candidates.take(used), self.coef[used])
 
     def slope(self) -> tuple[Floats, float]:
         return self.moments[0][:, 0], self.sums.slope

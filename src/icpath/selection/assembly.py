@@ -128,7 +128,9 @@ class Assembler:
                 continue
             found = feature.condition(each.bits & ~binned.empty_codes)  # a set of levels may have taken them along
             if found.threshold is not None:
-                found = replace(found, threshold=known.setdefault(found.threshold, binned.threshold(found.threshold)))
+                if (cut := found.threshold) not in known:
+                    known[cut] = binned.threshold(cut)
+                found = found if known[cut] == cut else replace(found, threshold=known[cut])
             conditions.append(found)
             order.append((each.feature, found.threshold is None, found.threshold or 0, each.bits, 0.0))
         if not spans:

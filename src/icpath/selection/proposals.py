@@ -61,7 +61,9 @@ class PoolModel:
 
     def at(self, coef: Floats) -> RulePosition:
         (used,) = coef.nonzero()
-        return self.position.rows.over(self.pool[used]).place(coef[used], self.position.intercept + self.shift(coef))
+        return self.position.rows.over(self.pool.take(used)).place(
+            coef[used], self.position.intercept + self.shift(coef)
+        )
 
     def best_unused_pairs(self, count: int) -> Candidates:
         gains = self._slope**2 / (2 * np.maximum(self._curvature.diagonal + self._ridge, 1e-300)) - self._costs

@@ -117,13 +117,14 @@ class Shortlister:
             chosen = chosen + [each for each in self._crossing(position, dispersion) if each not in chosen]
         if not chosen:
             return NO_CANDIDATES
-        found = []
+        found, costs = [], []
         for given, slopes, totals in self._histograms_given(position, chosen):
             sign, cost = self._sign_and_cost(given)
             best, _ = self._scan(position, dispersion, defaults.PAIRS_A_CONDITION, slopes, totals, given, sign)
-            found.append(best.dearer_by(cost + pair_cost))
-        everything = Candidates.joined(found)
-        return everything[np.argsort(-np.round(everything.gains, 6), kind="stable")[: defaults.NEW_PAIRS]]
+            found.append(best)
+            costs += [cost + pair_cost] * len(best)
+        everything = Candidates.joined(found).dearer_by(np.array(costs))
+        return everything.take(np.argsort(-everything.gains.round(6), kind="stable")[: defaults.NEW_PAIRS])
 
     def _histograms_given(
         self, position: RulePosition, conditions: Sequence[SlotSet]
@@ -133,7 +134,8 @@ class Shortlister:
         A step's are taken on its side with fewer rows, and the other is what is left. That fails for a ramp.
         """
         marginals, sides = self._marginals, [(each, self._opposite(each)) for each in conditions]
-        wanted = ([*filter(None, both)] if both[0].is_ramp else [self._smaller_side(both[0])] for both in sides)
+        smaller = {each: self._smaller_side(each) for each in conditions if not each.is_ramp}
+        wanted = ([smaller[both[0]]] if both[0] in smaller else [*filter(None, both)] for both in sides)
         taken = list(dict.fromkeys(side for own in wanted for side in own))
         if fresh := [side for side in taken if side not in self._given_totals]:
             totals = marginals.parts.total(
@@ -144,8 +146,8 @@ class Shortlister:
         whole = self._slopes(position)
         for condition, opposite in sides:
             for given in filter(None, (condition, opposite)):
-                side = given if given.is_ramp else self._smaller_side(condition)
-                if given.is_ramp or (side == condition) == (given == condition):
+                side = smaller.get(condition, given)
+                if condition not in smaller or (side == condition) == (given == condition):
                     yield given, slopes[side], self._given_totals[side]
                 else:
                     yield given, whole - slopes[side], self._totals - self._given_totals[side]

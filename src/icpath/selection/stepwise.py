@@ -96,9 +96,9 @@ class Stepwise:
             (leaving,), arriving = (coef[:size] == 0).nonzero(), size + coef[size:].nonzero()[0]
             # At first a rule is only given up for a gain that comes near the promise.
             enough = max(settings.least_gain, least_move / 2, promised / 2 if len(leaving) and not thorough else 0)
-            if self._keeps_included(position, pool.rules[coef != 0]):
+            if not len(settings.included) or self._keeps_included(position, pool.rules[coef != 0]):
                 columns = np.concatenate([np.arange(size), arriving])
-                start = position.restated(pool[columns], model.coef[columns])
+                start = position.restated(pool.take(columns), model.coef[columns])
                 yield search.pathway(start, coef[columns], model.shift(coef), promised, enough)
                 # The quadratic model was wrong about these rules, or a constraint is in the way: find their optimum.
                 yield from self._towards(position, self._optimum(model, coef), enough)

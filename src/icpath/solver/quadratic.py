@@ -12,10 +12,12 @@ from scipy.linalg import lapack, solve_triangular
 from icpath import _kernels
 from icpath.arrays import Array, Floats
 
+_SHIFTS = (0.0, *10.0 ** np.arange(-12, 3, 2))  # of the diagonal, since rounding can make a singular matrix indefinite
+
 
 def _factor(gram: Floats) -> Floats:
     """The lower Cholesky factor; its upper triangle holds leftovers."""
-    for shift in (0.0, *10.0 ** np.arange(-12, 3, 2)):  # rounding can make a singular matrix indefinite
+    for shift in _SHIFTS:
         factor, failed = lapack.dpotrf(gram + shift * np.eye(len(gram)) if shift else gram, lower=1, clean=0)
         if not failed:
             return np.asarray(factor)
@@ -38,7 +40,7 @@ def _newton(gram: Any, slope: Floats, free: Array) -> Floats:
 
 def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
     """By Newton steps on the coordinates that are off their bounds, bent at those that they meet."""
-    x: Floats = np.clip(0.0, lower, upper)
+    x: Floats = np.minimum(np.maximum(0.0, lower), upper)
     gradient = slope + gram @ x if x.any() else slope
     settled = None
     for _ in range(3 * len(x) + 10 if isinstance(gram, np.ndarray) else 3):
@@ -52,7 +54,7 @@ def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floa
             step = _newton(gram, gradient, free) if isinstance(gram, np.ndarray) else step * free
         reach = _kernels.box_step(x, step, lower, upper)
         if reach >= 1 and free.all() and isinstance(gram, np.ndarray):  # no bound is in the way
-            return np.asarray(np.clip(x + step, lower, upper))
+            return np.asarray(np.minimum(np.maximum(x + step, lower), upper))
         if reach >= 1 and settled is not None and (free == settled).all():
             break
         settled = free if reach >= 1 else None
