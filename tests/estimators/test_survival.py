@@ -178,6 +178,33 @@ def test_an_event_that_is_open_to_doubt_must_be_named():
     assert "0, 1 counts as censored" in str(fitted(three, pos_label=2).model_)
 
 
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])
+def test_zero_can_be_the_event(dtype):
+    frame, usual = patients().with_columns((pl.col("status") == "alive").cast(dtype)), fitted().model_
+    found, changes = fitted(frame, pos_label=0).model_, [icpath.AddFeature("centre")]
+    assert found.terms == usual.terms
+    assert icpath.refit(found, frame, changes=changes).terms == icpath.refit(usual, patients(), changes=changes).terms
+    with pytest.raises(InputError, match="holds booleans, but in training 0 was the event"):
+        icpath.refit(found, frame.cast({"status": pl.Boolean}))
+
+
+def test_other_codes_than_those_of_training_are_read_only_if_they_leave_no_doubt():
+    dead = pl.col("status") == "dead"
+    flags, in_r = patients().with_columns(dead.cast(int)), fitted(patients().with_columns(dead + 1)).model_
+    usual = icpath.refit(model("survival"), patients()).terms
+    assert icpath.refit(model("survival"), flags).terms == usual
+    assert icpath.refit(model("survival"), patients().with_columns(dead)).terms == usual
+    with pytest.raises(InputError, match="holds 0, but in training it held 1, 2"):
+        icpath.refit(in_r, flags)
+
+
+@pytest.mark.parametrize(("role", "name"), [("entry", "entry"), ("strata", "centre")])
+@pytest.mark.parametrize("call", [icpath.refit, icpath.audit])
+def test_rows_without_the_entry_or_the_strata_are_told_why_they_are_needed(call, role, name):
+    with pytest.raises(InputError, match=f"The model has {role}='{name}', but these rows lack that column"):
+        call(model("strata"), patients().drop(name))
+
+
 def test_every_form_of_the_target_gives_the_same_model():
     frame = patients().with_columns(pl.col("status") == "dead")
     X, time, event = frame.select(FEATURES), frame["time"].to_numpy(), frame["status"].to_numpy()

@@ -33,8 +33,14 @@ def named_columns(y: Any) -> tuple[str, ...]:
 def follow_up_of(table: Table, y: Any, entry: str | None, strata: str | None, first_row: int | None = 0) -> FollowUp:
     if isinstance(y, FollowUp):
         return y
-    further = (None if name is None else table[name] for name in (entry, strata))
-    return FollowUp.checked(*time_and_event(table, y), next(further), next(further), first_row)
+    return FollowUp.checked(*time_and_event(table, y), *entry_and_strata(table, entry, strata), first_row)
+
+
+def entry_and_strata(table: Table, entry: str | None, strata: str | None) -> tuple[Column | None, Column | None]:
+    for role, name, cure in (("entry", entry, " For rows followed from the start, it is 0."), ("strata", strata, "")):
+        if name is not None and name not in table:
+            raise InputError(f"The model has {role}={name!r}, but these rows lack that column.{cure}")
+    return None if entry is None else table[entry], None if strata is None else table[strata]
 
 
 def time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
@@ -90,10 +96,21 @@ def choose_events(name: str, levels: Sequence[Level], pos_label: Level | None) -
     raise InputError(f"The event {name!r} holds {listed(levels)}. {cure} All others then count as censored.")
 
 
+def _speaks_for_itself(column: Levels, timing: Timing) -> bool:
+    """Booleans do in place of any other codes, and 0 and 1 in place of words. In Python those two pairs are equal."""
+    if column.levels != (False, True) or isinstance(timing.events[0], bool):
+        return False
+    if not isinstance(column.levels[0], bool):
+        return isinstance(timing.events[0], str)
+    if 0 in timing.events:
+        raise InputError(f"The event {column.name!r} holds booleans, but in training 0 was the event. Give it as then.")
+    return True
+
+
 def event_flags(column: Levels, timing: Timing) -> Array:
-    """For each row. A value that training never met is refused, and booleans speak for themselves."""
+    """For each row. A value that training never met is refused, unless it speaks for itself."""
     events: Collection[Level] = timing.events
-    if column.levels == (False, True) and not isinstance(timing.events[0], bool):
+    if _speaks_for_itself(column, timing):
         events = (True,)
     elif strangers := [
         level

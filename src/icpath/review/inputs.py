@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.events import time_and_event
+from icpath.design.events import entry_and_strata, time_and_event
 from icpath.design.targets import target_column
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, warn_of_missing_targets
@@ -49,7 +49,7 @@ def outcome_of(model: AdditiveModel, table: Table, y: Any) -> Outcome:
         return table[y] if isinstance(y, str) else target_column(y)
     if isinstance(y, FollowUp):
         return y
-    entry, strata = (None if name is None else table[name] for name in (timing.entry, timing.strata))
+    entry, strata = entry_and_strata(table, timing.entry, timing.strata)
     time, event = time_and_event(table, model.target.columns[:2] if y is None else y)
     return FollowUp.checked(time, event, entry, strata, may_wait=True)
 
