@@ -42,6 +42,20 @@ def test_fit_gives_what_python_gives_and_says_which_value_is_the_event(command, 
     found = json.loads(said.out)
     assert (found["task"], found["events"], found["horizons"]) == ("survival", ["dead"], [30, 90])
     assert len(found["baseline"]) == 6 and 290 < found["held_out"]["rows"] <= 300
+    assert [each["metric"] for each in found["held_out"]["quality"]][1:3] == ["Uno's C by 30", "Uno's C by 90"]
+
+
+def test_each_review_takes_other_horizons_for_one_run(command):
+    samples.patients(150, 1).write_csv("new.csv")
+    model, flags = saved("survival"), ["new.csv", "--horizon", 17]
+    for name, *rest in (
+        ["audit"],
+        ["compare", saved("survival_points")],
+        ["monitor"],
+        ["validate", "--n-resamples", 0],
+    ):
+        assert "by 17" in command(name, model, *rest, *flags).out
+    command("report", model, "new.csv", "--horizon", 999, "-o", "report.html", fails="past the last follow-up")
 
 
 def test_positive_chooses_among_codes(command):

@@ -139,7 +139,6 @@ def fit(
 ) -> None:
     """Fit a model to a table, and print it with its quality on held-out rows."""
     from icpath.cli import fit_options, inputs, tasks, training, training_rows
-    from icpath.model.presenting import with_horizons
     from icpath.model.records import Source
     from icpath.review.metrics import no_better_than_constant
     from icpath.rule_model import RuleModel
@@ -221,14 +220,14 @@ def fit(
             options["solver"] = ICP(verbose=True)
         selection = replace(chosen.selection, seed=random_state, share=holdout)
         trained, by_size = training.train(
-            rows, selection, chosen.labelled, chosen.kind(**options), sample_weight, sizes
+            rows, selection, chosen.labelled, chosen.kind(**options), sample_weight, sizes, horizons or None
         )
 
     findings, needed = file.findings, (*trained.model.columns, *trained.model.target.columns, sample_weight, "")
     formats = tuple((name, form) for name, form in findings.formats.items() if name in needed)
     headless = () if findings.has_header else tuple(rows.schema)
     model = replace(
-        with_horizons(trained.model, horizons or None),
+        trained.model,
         source=Source(headless, formats, (*reading.missing, *findings.stray_words), sample_weight),
     )
     if output is not None:

@@ -41,6 +41,7 @@ def audit(
     data: flags.Data,
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
+    horizons: flags.Horizons = None,
     target: flags.Target = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
@@ -57,7 +58,8 @@ def audit(
         [unwrap(model)], data, reading, target, sample_weight, flags.possible_names(by), event=event
     )
     by = flags.column_list("--by", by, frame.columns)
-    print_result(auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff), as_json)
+    found = auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff, horizons=horizons or None)
+    print_result(found, as_json)
 
 
 @flags.reads_table
@@ -70,6 +72,7 @@ def report(
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
+    horizons: flags.Horizons = None,
     target: flags.Target = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
@@ -110,11 +113,20 @@ def report(
         "by": flags.column_list("--by", by, frame.columns),
         "time": time and flags.column("--time", time, frame.columns),
         "against": _present_in(frame.columns, present) if isinstance(present, str) else present,
+        "horizons": horizons or None,
     }
     if validation is not None:
         count, roles = 200 if n_resamples is None else n_resamples, {"groups": groups, "site": site}
         options["validation"] = validate_saved(
-            model, validation, reading, target, event, sample_weight, roles, n_resamples=count
+            model,
+            validation,
+            reading,
+            target,
+            event,
+            sample_weight,
+            roles,
+            n_resamples=count,
+            horizons=horizons or None,
         )
     write_report(
         model, frame, own_target, path=output, sample_weight=weight, title=title, cutoff=cutoff, every=every, **options
@@ -143,6 +155,7 @@ def compare(
     second: Annotated[Path, Argument(metavar="SECOND", help="Another model, of the same target.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Rows on which to compare them too.")] = None,
     cutoff: flags.Cutoff = None,
+    horizons: flags.Horizons = None,
     target: flags.Target = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
@@ -161,6 +174,9 @@ def compare(
             models, data, reading, target, sample_weight, [first], needed=False, event=event
         )
         earlier = _present_in(frame.columns, earlier) if isinstance(earlier, str) else earlier
-    elif target or event or sample_weight or cutoff is not None or reading != type(reading)():
-        raise InputError("--cutoff, and the options on columns and on reading, apply only with DATA.")
-    print_result(comparing.compare(earlier, later, frame, y, sample_weight=sample_weight, cutoff=cutoff), as_json)
+    elif target or event or sample_weight or horizons or cutoff is not None or reading != type(reading)():
+        raise InputError("--cutoff, --horizon, and the options on columns and on reading, apply only with DATA.")
+    found = comparing.compare(
+        earlier, later, frame, y, sample_weight=sample_weight, cutoff=cutoff, horizons=horizons or None
+    )
+    print_result(found, as_json)

@@ -13,10 +13,13 @@ from icpath.errors import DataWarning, InputError, counted
 from icpath.fitting.models import fit_model
 from icpath.fitting.options import Options
 from icpath.model.additive import AdditiveModel
+from icpath.model.presenting import with_horizons
+from icpath.model.survival import horizons_of
 from icpath.model.table import percent_text
 from icpath.review.kinds import outcomes_of
 from icpath.review.metrics import quality
 from icpath.review.outcomes import Outcomes
+from icpath.review.survival import at_horizons
 from icpath.selection.fit import Fit
 from icpath.tables.text import aligned, cell_text
 
@@ -66,7 +69,12 @@ class Trained:
         return "\n\n".join(
             [
                 *blocks,
-                fitted + (", without the held-out ones." if self.model is self.tested else ", the held-out ones too."),
+                fitted
+                + (
+                    ", without the held-out ones."
+                    if self.model.training is self.tested.training
+                    else ", the held-out ones too."
+                ),
             ]
         )
 
@@ -83,11 +91,17 @@ def _score(
 
 
 def train(
-    rows: Rows, selection: Selection, labelled: int, options: Options, weight: str | None, with_sizes: bool
+    rows: Rows,
+    selection: Selection,
+    labelled: int,
+    options: Options,
+    weight: str | None,
+    with_sizes: bool,
+    horizons: Any,
 ) -> tuple[Trained, list[dict[str, Any]] | None]:
     """Fit without the held-out rows, measure on them, and fit again on all if they are many."""
     try:
-        return _train(rows, selection, labelled, options, weight, with_sizes)
+        return _train(rows, selection, labelled, options, weight, with_sizes, horizons)
     except InputError:
         if selection.share and not isinstance(selection.target, str):
             # A faulty row was named by its place among those of one side. A fit on all names its place in the file.
@@ -96,7 +110,13 @@ def train(
 
 
 def _train(
-    rows: Rows, selection: Selection, labelled: int, options: Options, weight: str | None, with_sizes: bool
+    rows: Rows,
+    selection: Selection,
+    labelled: int,
+    options: Options,
+    weight: str | None,
+    with_sizes: bool,
+    horizons: Any,
 ) -> tuple[Trained, list[dict[str, Any]] | None]:
     share = min(selection.share, _MOST_HELD_OUT / labelled)
     selection = replace(selection, share=share if share * labelled >= _LEAST_HELD_OUT else 0.0)
@@ -105,16 +125,17 @@ def _train(
         if refits:  # the fit that is kept will say it all again
             warnings.simplefilter("ignore", DataWarning)
         tested = fit_model(options, rows.selected(selection), selection.target, weight)
-    held_out, sizes = None, None
+    whole = replace(selection, share=0.0)
+    final = fit_model(options, rows.selected(whole), selection.target, weight) if refits else tested
+    kept, held_out, sizes = with_horizons(final.model, horizons), None, None
     if selection.share:
         models = [*(tested.smaller_models() if with_sizes and isinstance(tested, Fit) else ()), tested.model]
+        if kept.baselines:
+            models = [at_horizons(each, horizons_of(kept)) for each in models]
         parts = filter(None, rows.each(partial(_score, models, replace(selection, held_out=True), weight)))
         if by_size := [Outcomes.joined(each) for each in zip(*parts, strict=True)]:
             held_out = by_size[-1]
             sizes = [{"max_rules": size, **each.metrics()} for size, each in enumerate(by_size)] if with_sizes else None
     if with_sizes and sizes is None:
         raise InputError(f"--sizes needs at least {_LEAST_HELD_OUT} held-out rows.")
-    final = (
-        fit_model(options, rows.selected(replace(selection, share=0.0)), selection.target, weight) if refits else tested
-    )
-    return Trained(final.model, tested.model, held_out, labelled), sizes
+    return Trained(kept, tested.model, held_out, labelled), sizes

@@ -91,6 +91,7 @@ def validate(
     groups: Annotated[str | None, Option(metavar="COLUMN", help="Resample its groups of rows together.")] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="Also test each period on the earlier ones.")] = None,
     every: flags.Every = None,
+    horizons: flags.Horizons = None,
     site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site on the others.")] = None,
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="What to predict. With a model, the default is its target.")
@@ -117,7 +118,13 @@ def validate(
     from icpath.rule_model import load, unwrap
 
     roles = {"groups": groups, "time": time, "site": site}
-    options = {"n_resamples": n_resamples, "every": every, "random_state": random_state, "n_jobs": n_jobs}
+    options: dict[str, Any] = {
+        "n_resamples": n_resamples,
+        "every": every,
+        "random_state": random_state,
+        "n_jobs": n_jobs,
+    }
+    options["horizons"] = horizons or None
     search = {
         name: text
         for name, text in {"pos_label": positive, "entry": entry, "strata": strata}.items()
@@ -146,6 +153,7 @@ def monitor(
         str | None, Option(metavar="COLUMN", help="Each row's date or period. Without it, all rows are one period.")
     ] = None,
     every: flags.Every = None,
+    horizons: flags.Horizons = None,
     target: flags.Target = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
@@ -160,7 +168,7 @@ def monitor(
     model = load(model_path)
     frame, y, weight = read_rows([unwrap(model)], data, reading, target, sample_weight, [by] if by else [], event=event)
     by = by and flags.column("--by", by, frame.columns)
-    found = monitoring.monitor(model, frame, y, by=by, every=every, sample_weight=weight)
+    found = monitoring.monitor(model, frame, y, by=by, every=every, sample_weight=weight, horizons=horizons or None)
     print_result(found, as_json)
     if found.findings:
         sys.stdout.flush()
