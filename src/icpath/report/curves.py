@@ -7,7 +7,7 @@ import numpy as np
 from icpath.model.conditions import name_text, number_text
 from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, plain
 from icpath.review.outcomes import Outcomes
-from icpath.review.risk_curves import numbers_at_risk, risk_curves, round_times
+from icpath.review.risk_curves import risk_curves, round_times
 
 _MOST_STEPS = 400  # more cannot be seen
 _LINE = 12.5  # points from one row of the table to the next
@@ -39,7 +39,7 @@ def draw_curves(outcomes: Outcomes, axes: Any) -> None:
         axes.fill_between(times[1:], *curve.interval(times[1:]), step="post", color=colour, alpha=0.15, linewidth=0)
         axes.step(times, np.r_[1.0, curve.survival(times[1:])], where="post", color=colour, label=name)
         write(name, 0, row, colour, is_name=True)
-        for time, count in zip(ticks, numbers_at_risk(curve, ticks), strict=True):
+        for time, count in zip(ticks, curve.present(ticks, curve.copies), strict=True):
             write(f"{count:,.0f}", time, row, colour)
     axes.set_xticks(ticks, [number_text(each) for each in ticks.tolist()])
     axes.set(xlabel=plain(name_text(outcomes.model.target.name), 40), ylabel="free of the event")

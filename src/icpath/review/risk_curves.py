@@ -46,18 +46,12 @@ def round_times(outcomes: Outcomes) -> Floats:
     return np.array([float(f"{step * each:.12g}") for each in range(math.ceil(first / step), int(last / step) + 1)])
 
 
-def numbers_at_risk(curve: KaplanMeier, times: Floats) -> Floats:
-    """In observations. Rows that enter at a time count at it, so that the first column is not empty."""
-    entering = [curve.copies[curve.entry == each].sum() for each in times]
-    return np.asarray(curve.at_risk(times, curve.copies) + entering)
-
-
 def curve_table(outcomes: Outcomes) -> pl.DataFrame:
     """At round times, and at the horizons."""
     assert isinstance(outcomes, Times)
     times, tables = np.union1d(round_times(outcomes), outcomes.horizons), []
     for name, curve in risk_curves(outcomes).items():
-        columns = {"time": times, "at_risk": numbers_at_risk(curve, times), "events": curve.events_by(times)}
+        columns = {"time": times, "at_risk": curve.present(times, curve.copies), "events": curve.events_by(times)}
         columns |= {"survival": curve.survival(times)} | dict(zip(("low", "high"), curve.interval(times), strict=True))
         tables.append(pl.DataFrame({"group": name} | columns, nan_to_null=True))
     return pl.concat(tables)
