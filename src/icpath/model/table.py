@@ -45,8 +45,11 @@ def share_of(model: AdditiveModel, line: Line) -> float | None:
 
 
 def rate_of(model: AdditiveModel, part: Score, line: Line) -> float | None:
+    return shown_rate(model, line.tally.rate(part.index))
+
+
+def shown_rate(model: AdditiveModel, rate: float | None) -> float | None:
     """For ordered classes it is the mean rank, which counts from 1."""
-    rate = line.tally.rate(part.index)
     return rate + 1 if rate is not None and model.target.is_ordered else rate
 
 

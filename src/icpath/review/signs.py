@@ -11,6 +11,7 @@ from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import counted
 from icpath.model.conditions import name_text
+from icpath.model.table import shown_rate
 from icpath.review.checks import Check, is_large, is_real
 from icpath.review.effects import Effect, effect_name, on_scale, sampled_rows, typical_change, why_no_effects
 from icpath.review.estimates import Estimate
@@ -27,15 +28,18 @@ def term_rows(data: LabelledRows) -> Iterator[dict[str, Any]]:
     for part in model.parts:
         for term, summary, difference in zip(part.terms, data.summaries(part), data.base_rates(part)[1], strict=True):
             tally, elsewhere = summary.tally, whole.exposure - summary.tally.exposure
+            other = (
+                (whole.totals[part.index] - tally.totals[part.index]) / elsewhere
+                if elsewhere > 1e-9 * whole.exposure
+                else None
+            )
             yield {
                 "rule": term.line_text(model.by_name)
                 + ("" if part.label is None else f" (for {name_text(str(part.label))})"),
                 "coef": term.coef,
                 "support": tally.weight / whole.weight,
-                "rate": None if term in part.slopes else tally.rate(part.index),
-                "rate_elsewhere": (whole.totals[part.index] - tally.totals[part.index]) / elsewhere
-                if elsewhere > 1e-9 * whole.exposure and term not in part.slopes
-                else None,
+                "rate": None if term in part.slopes else shown_rate(model, tally.rate(part.index)),
+                "rate_elsewhere": None if term in part.slopes else shown_rate(model, other),
                 "agrees": bool(difference * term.coef > 0) if difference else None,
                 "must_agree": needs_base_rate(model, term),
             }
