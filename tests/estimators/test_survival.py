@@ -175,7 +175,7 @@ def test_an_event_that_is_open_to_doubt_must_be_named():
     three = patients().with_columns(status=(pl.col("status") == "dead") * (1 + pl.col("smoker")))
     with pytest.raises(InputError, match="holds 0, 1, 2. Say which is the event"):
         fitted(three)
-    assert "0, 1 counts as censored" in str(fitted(three, pos_label=2).model_)
+    assert "A row with status = 0 or 1 is censored" in " ".join(str(fitted(three, pos_label=2).model_).split())
 
 
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])

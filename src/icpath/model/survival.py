@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import ROUND_DOWN, Context
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def check_survival(model: AdditiveModel, what: str) -> None:
         raise InputError(f"Only a survival model has {what}. Fit one with ICPRuleSurvival, or with --event.")
 
 
+def end_text(time: float) -> str:
+    """The end of a follow-up in six digits, rounded down so that it is itself a valid horizon."""
+    return number_text(float(Context(6, ROUND_DOWN).create_decimal(repr(float(time)))))
+
+
 def checked_times(times: Any, name: str = "times") -> Floats:
     """Durations count in days."""
     found = np.atleast_1d(np.asarray(list(times) if isinstance(times, range) else times))
@@ -38,7 +44,7 @@ def checked_horizons(model: AdditiveModel, horizons: Any) -> tuple[float, ...]:
     if len(found) > MOST_HORIZONS:
         raise InputError(f"There may be at most {MOST_HORIZONS} horizons, not {len(found):,}.")
     if found[-1] > last:
-        raise InputError(f"The horizon {number_text(found[-1])} lies past the last follow-up, at {number_text(last)}.")
+        raise InputError(f"The horizon {number_text(found[-1])} lies past the last follow-up, at {end_text(last)}.")
     return tuple(found)
 
 
@@ -90,5 +96,5 @@ def survival_of(model: AdditiveModel, rows: SlottedRows, times: Floats) -> Float
     strata, hazards = strata_of(model, rows.table), cumulative_hazards(model, times)
     if ended := [model.baselines[each].last for each in np.unique(strata) if np.isnan(hazards[each]).any()]:
         whose = " in a stratum" * (len(model.baselines) > 1)
-        warn(f"Follow-up ended at {number_text(min(ended))}{whose}, so survival at any later time is unknown, and NaN.")
+        warn(f"Follow-up ended at {end_text(min(ended))}{whose}, so survival at any later time is unknown, and NaN.")
     return np.asarray(np.exp(-hazards[strata] * np.exp(np.minimum(model.scores(rows), 700))[:, None]))

@@ -19,7 +19,7 @@ from icpath.model.ramps import plain_unit
 from icpath.model.records import BARRED, SCREENED_OUT, SET_ASIDE, Change, Wording
 from icpath.model.risks import Risk, group_by_total, risks, totals_of
 from icpath.model.scores import Score
-from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, horizons_of
+from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, horizons_of
 from icpath.model.terms import SECONDS_A_DAY
 from icpath.tables.columns import plain_level
 
@@ -205,8 +205,9 @@ def _baseline_notes(model: AdditiveModel) -> list[str]:
     if timing is None:
         return []
     time = "day" if timing.in_days else f"unit of {name_text(target.name)}"
-    others = f" {', '.join(map(level_text, timing.censored))} counts as censored." * bool(timing.censored)
-    ends = number_text(float(f"{max(each.last for each in model.baselines):.6g}"))
+    codes = " or ".join(map(level_text, timing.censored))
+    others = f" A row with {name_text(timing.event)} = {codes} is censored." * bool(timing.censored)
+    ends = end_text(max(each.last for each in model.baselines))
     found = [f"Rates are events for each {time} at risk. Follow-up ends at {ends}.{others}"]
     if timing.entry is not None:
         found.append(

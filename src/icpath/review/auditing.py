@@ -206,7 +206,7 @@ def audit_rows(
         ]
         found = Audit(
             rules=pl.DataFrame(rules, schema=_RULES),
-            constraints=_constraint_table(data, rules, kept),
+            constraints=_constraint_table(plain, rules, kept),
             contradictions=pl.DataFrame(against, schema=_CONTRADICTIONS),
             price=price_of_constraints(data, custom) if priced else None,
             findings=findings_of(checks),
@@ -275,10 +275,11 @@ def _constraint_checks(kept: list[tuple[str, bool | None]]) -> list[Check]:
 
 
 def _constraint_table(
-    data: LabelledRows, rules: list[dict[str, Any]], kept: list[tuple[str, bool | None]]
+    outcomes: Outcomes, rules: list[dict[str, Any]], kept: list[tuple[str, bool | None]]
 ) -> pl.DataFrame:
     if bound := [rule for rule in rules if rule["must_agree"]]:
-        name = f"base-rate signs of {counted(len(bound), 'term' if data.model.has_slopes else 'rule')}, on these rows"
+        basis = outcomes.sign_basis.removesuffix(" score").replace(" ", "-")
+        name = f"{basis} signs of {counted(len(bound), 'term' if outcomes.model.has_slopes else 'rule')}, on these rows"
         kept = [(name, all(rule["agrees"] is not False for rule in bound)), *kept]
     return pl.DataFrame(kept, schema={"constraint": pl.String, "holds": pl.Boolean}, orient="row")
 

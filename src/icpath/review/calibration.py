@@ -1,7 +1,7 @@
 """Outcomes against predictions: in the large, by slope, by band and by any group of rows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 
 from icpath.arrays import Array, Floats
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import level_text
+from icpath.model.conditions import level_text, number_text
 from icpath.review.estimates import Estimate, ratio
 from icpath.review.outcomes import Outcomes, View
 from icpath.review.results import Section, for_reading, frame_of
@@ -93,10 +93,11 @@ def unchecked_note(outcomes: Outcomes) -> str:
 
 def _with_plain_keys(table: pl.DataFrame) -> pl.DataFrame:
     """A horizon or a class is a name, and takes no decimals."""
-    names = [name for name in ("horizon", "at_least") if name in table.columns]
+    texts: dict[str, Callable[[Any], str]] = {"horizon": number_text, "at_least": level_text}
     return table.with_columns(
-        pl.Series(name, ["all" if each is None else level_text(each) for each in table[name]], pl.String)
-        for name in names
+        pl.Series(name, ["all" if each is None else text(each) for each in table[name]], pl.String)
+        for name, text in texts.items()
+        if name in table.columns
     )
 
 

@@ -58,7 +58,7 @@ def unchecked(outcomes: Outcomes) -> list[Check]:
     for view in outcomes.views if outcomes.loss.has_baseline else ():
         reason = view.outcomes.why_unchecked(view.at)
         if not (reason or too_few(outcomes)) and round(count := view.outcomes.events_for(view.at)) < TOO_FEW_EVENTS:
-            reason = f"It rests on the worth of {counted(round(count), 'event')}, too few to show a fault."
+            reason = f"In effect it rests on {counted(round(count), 'event')}, too few to show a fault."
         found += [Check.skipped(f"calibration{view.text}", reason)] * bool(reason)
     return found
 
@@ -147,8 +147,11 @@ def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False
                 f"({found.low:.2f} to {found.high:.2f}) and should be 1: {meaning}. {advice}"
             )
             findings.append((found.p_value, text))
-    detail = ", ".join(f"{each.value:.2f} ({each.low:.2f} to {each.high:.2f})" for each in slopes.values())
-    is_off = any(not 1 - NOTABLE_SLOPE <= each.value <= 1 / (1 - NOTABLE_SLOPE) for each in slopes.values())
+    detail = ", ".join(
+        f"{own.value:.2f} ({own.low:.2f} to {own.high:.2f}){views[at].text}" for at, own in slopes.items()
+    )
+    most = math.inf if is_training else 1 / (1 - NOTABLE_SLOPE)
+    is_off = any(not 1 - NOTABLE_SLOPE <= each.value <= most for each in slopes.values())
     return Check(SLOPE, f"{detail}, where 1 is ideal", _one_for_a_score(outcomes, findings)).unless(
         too_few(outcomes) or f"{UNSURE}: {detail}." * is_off
     )

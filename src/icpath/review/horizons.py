@@ -11,6 +11,7 @@ from icpath.arrays import Array, Floats
 from icpath.losses.compiled import Poisson
 from icpath.model.conditions import number_text
 from icpath.model.records import Baseline
+from icpath.model.survival import end_text
 from icpath.review.estimates import ratio, worth
 from icpath.review.kaplan_meier import KaplanMeier
 from icpath.review.response import Response
@@ -91,7 +92,7 @@ class Horizon:
         if not len(self.scores):
             return f"The model has no risk by {number_text(self.time)} for these rows' strata."
         if (last := float(self.rows.time.max())) < self.time:
-            return f"These rows' follow-up ends at {number_text(last)}, before the horizon {number_text(self.time)}."
+            return f"These rows' follow-up ends at {end_text(last)}, before the horizon {number_text(self.time)}."
         return f"These rows enter too late to show the risk by {number_text(self.time)}." * self._enters_too_late
 
     def figures(self, is_adjusted: bool) -> list[float]:

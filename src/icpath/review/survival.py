@@ -206,11 +206,16 @@ class Times(Outcomes):
             return reason
         time, places = self.horizons[index], self._strata[1]
         is_checked = np.bincount(places, (self.time >= time) & ~np.isnan(self._risks[index])) > 0
-        return (
-            f"In {(~is_checked).sum():,} of the {len(is_checked):,} strata, with "
-            f"{counted((~is_checked)[places].sum(), 'row')}, the model's follow-up or these rows' does not reach "
-            f"{number_text(time)}."
-        ) * (not is_checked.all())
+        is_new = self._strata[0] >= len(self.model.baselines)
+        reasons = {
+            "the model has no baseline": is_new,
+            f"the model's follow-up or these rows' does not reach {number_text(time)}": ~is_checked & ~is_new,
+        }
+        return " ".join(
+            f"In {chosen.sum():,} of the {len(chosen):,} strata, with {counted(chosen[places].sum(), 'row')}, {reason}."
+            for reason, chosen in reasons.items()
+            if chosen.any()
+        )
 
     def events_for(self, index: int) -> float:
         return self._horizons[index].events
