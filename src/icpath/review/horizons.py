@@ -95,6 +95,16 @@ class Horizon:
             return f"These rows' follow-up ends at {end_text(last)}, before the horizon {number_text(self.time)}."
         return f"These rows enter too late to show the risk by {number_text(self.time)}." * self._enters_too_late
 
+    @property
+    def lost_to_ties(self) -> float:
+        """About how far the model's level is too low because its baseline's steps are large.
+
+        Breslow's step is the share that has the event, where the true hazard is -log(1 - share).
+        """
+        risks = np.exp(np.minimum(self.scores, 300))
+        plain, squared = (self.steps.borne(self.steps.hazards**power) * risks ** (power + 1) for power in (0, 1))
+        return float(self.rows.weight @ squared / (2 * self.rows.weight @ plain or math.inf))
+
     def figures(self, is_adjusted: bool) -> list[float]:
         """The predicted risk, and Kaplan and Meier's with its 95% interval.
 

@@ -217,6 +217,14 @@ class Times(Outcomes):
             if chosen.any()
         )
 
+    def level_advice(self, index: int, level: float) -> str:
+        if 0 < level < 2 * self._horizons[index].lost_to_ties:
+            return (
+                "Many events share each time, which makes Breslow's baseline too low, also after recalibration. "
+                "Fit on finer times, or fit the event by this horizon as two classes."
+            )
+        return super().level_advice(index, level)
+
     def events_for(self, index: int) -> float:
         return self._horizons[index].events
 
