@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from icpath.arrays import Floats
+from icpath.review.cox_moments import CoxMoments
 from icpath.review.estimates import Estimate
-from icpath.review.risk_sets import CoxMoments
 
 # An effect that rests on fewer than about ten events is too far from normal for a test at these small p-values.
 _FEWEST_EVENTS = 10

@@ -11,9 +11,9 @@ from scipy.special import chdtrc, expit
 from icpath.arrays import Array, Floats
 from icpath.losses.cox import Cox
 from icpath.losses.ordinal import Ordinal
+from icpath.review.cox_moments import CoxMoments
 from icpath.review.estimates import Estimate
 from icpath.review.response import FreeFit, Response
-from icpath.review.risk_sets import CoxMoments
 
 
 class ProfiledResponse(Response, abc.ABC):
