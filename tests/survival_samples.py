@@ -6,6 +6,10 @@ import numpy as np
 import polars as pl
 
 import icpath
+from icpath.model.presenting import with_horizons
+from icpath.review.auditing import audit_rows
+from icpath.review.inputs import labelled_rows
+from icpath.rule_model import unwrap
 
 STAGES = ["none", "mild", "severe", "critical"]
 FEATURES = ["age", "marker", "drug", "smoker"]
@@ -49,6 +53,12 @@ def fitted(frame=None, sample_weight=None, **options):
 def graded(frame=None, sample_weight=None, **options):
     frame = (patients() if frame is None else frame).select(*FEATURES, "stage")
     return icpath.ICPRuleClassifier(loss="ordinal", **options).fit(frame, "stage", sample_weight)
+
+
+def audited(found, frame, sample_weight=None, horizons=None):
+    """As by `audit`, but without the ten fits that price the constraints."""
+    data = labelled_rows(with_horizons(unwrap(found), horizons), frame, None, sample_weight)
+    return audit_rows(data, None, (), None, priced=False)
 
 
 _MAKERS = {
