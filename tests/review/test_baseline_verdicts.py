@@ -50,6 +50,22 @@ def test_an_effect_that_ends_is_found_and_no_other_line_is_blamed(kind, what):
     assert first > 0.6 and last < 0.25
 
 
+def test_an_effect_that_fades_in_several_lines_is_tested_as_a_whole():
+    def graded_rows(count, seed, later):
+        rng = np.random.default_rng(seed)
+        grade, hazard = rng.integers(0, 5, count), rng.exponential(size=count)
+        rate = np.exp(0.5 * (grade - 2))
+        time = np.where(hazard < 0.6 * rate, hazard / rate, 0.6 + (hazard - 0.6 * rate) / rate**later)
+        return pl.DataFrame({"grade": grade, "time": time, "event": 1})
+
+    rows, training = graded_rows(300, 1, 0.0), graded_rows(5000, 0, 1.0)
+    found = audited(icpath.ICPRuleSurvival().fit(training, ("time", "event")).model_, rows)
+    assert any(each.startswith("The hazards of grade as a whole are not") for each in found.findings)
+    assert details(found)["proportional hazards"] == ("finding", "4 lines, and 1 feature as a whole")
+    early, late = found.proportions["effect"][-2:]  # two standard deviations are 2.8 grades
+    assert np.log([early, late]) == pytest.approx([1.4, 0], abs=0.4)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_sound_model_has_no_findings(kind):
     audits = [audited(true_model(kind), draw(500, seed)) for seed in range(1, 9)]

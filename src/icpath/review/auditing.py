@@ -87,7 +87,8 @@ class Audit(Verdict):
         Kaplan and Meier's ``survival``.
     proportions : DataFrame or None
         For survival and ordered classes: each line's ``effect``, refitted early and late or at each threshold
-        (``where``), and the ``p_value`` of the test that it is the same throughout.
+        (``where``), and the ``p_value`` of the test that it is the same throughout. A feature with several lines is
+        also tested as a whole.
     rules : DataFrame
         Each rule's ``support``, as a share of the weight; the ``rate`` where it holds and the
         ``rate_elsewhere``; whether its sign ``agrees`` with their difference, or null if there is

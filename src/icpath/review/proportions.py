@@ -1,18 +1,22 @@
 """Whether each line's hazards, or odds, are proportional: whether one number can stand for its effect."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from icpath.arrays import Floats
 from icpath.errors import counted
+from icpath.model.conditions import name_text
 from icpath.review.calibration_checks import PART_FACTOR, UNSURE, too_few
 from icpath.review.checks import Check, is_large, is_real
-from icpath.review.effects import Effect, FittedLines, effect_name, on_scale, typical_change, why_no_effects
+from icpath.review.effects import FittedLines, effect_name, on_scale, typical_change, why_no_effects
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
+from icpath.review.response import FreeFit
 from icpath.review.results import Section, figure_text, for_reading, frame_of, p_text
 
 _ADVICE = {
@@ -23,28 +27,66 @@ _ADVICE = {
 
 @dataclass(frozen=True, eq=False)
 class Proportion:
-    """A line, how far its effect varies, and that effect refitted early and late, or at each threshold."""
+    """How far the effect of a line, or of a feature that `is_whole`, varies; and that effect in each stage.
 
-    effect: Effect
+    `change` is as in `typical_change`.
+    """
+
+    features: tuple[str, ...]
+    text: str
     drift: Estimate
     stages: dict[str, Estimate]
+    change: float = 1.0
+    is_whole: bool = False
 
 
 def proportions(outcomes: Outcomes, lines: FittedLines) -> list[Proportion]:
-    some = replace(outcomes.take(lines.rows), scores=lines.fit.scores)
-    if len(stages := some.stages()) < 2 or not lines.effects:
+    """Each line, and then each feature that has several."""
+    some = outcomes.take(lines.rows)
+    if len(some.stages()) < 2 or not lines.effects:
         return []
-    fits = {name: each.response(0, each.loss).fit(lines.matrix, each.scores) for name, each in stages.items()}
-    drifts = some.drifts(lines.matrix / lines.fit.sizes, some.scores, (np.array(lines.contrasts) / lines.fit.sizes).T)
-    found = []
-    for effect, contrast, drift in zip(lines.effects, lines.contrasts, drifts, strict=True):
-        start = effect.value + float(contrast @ lines.fit.coef)
-        found.append(Proportion(effect, drift, {name: fit.estimate(contrast, start) for name, fit in fits.items()}))
-    return found
+    varying = _varying(some, lines.matrix, lines.fit, lines.contrasts, [each.value for each in lines.effects])
+    found = [
+        Proportion(effect.line.features, effect.text, *own, typical_change(effect))
+        for effect, own in zip(lines.effects, varying, strict=True)
+    ]
+    return [*found, *_whole_features(some, lines)]
+
+
+def _varying(
+    outcomes: Outcomes, matrix: Floats, fit: FreeFit, contrasts: Sequence[Floats], values: Sequence[float]
+) -> Iterator[tuple[Estimate, dict[str, Estimate]]]:
+    """For each contrast of a free fit, given its value in the model: its drift, and its estimate in each stage."""
+    free = replace(outcomes, scores=fit.scores)
+    fits = {name: each.response(0, each.loss).fit(matrix, each.scores) for name, each in free.stages().items()}
+    drifts = free.drifts(matrix / fit.sizes, fit.scores, (np.array(contrasts) / fit.sizes).T)
+    for contrast, value, drift in zip(contrasts, values, drifts, strict=True):
+        yield drift, {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
+
+
+def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proportion]:
+    """An effect that fades in several lines at once may be too weak to see in any one.
+
+    So each feature's part of the score is also taken as one column, in units of two standard deviations.
+    """
+    part, counts = outcomes.model.parts[0], Counter(each.line.features for each in lines.effects)
+    shares = np.array([[term.coef * (term.features == features) for features in counts] for term in part.terms])
+    columns = lines.matrix[:, 1 : 1 + len(part.terms)] @ shares
+    columns -= np.average(columns, axis=0, weights=outcomes.weight)
+    units = 2 * np.sqrt(np.average(columns**2, axis=0, weights=outcomes.weight))
+    is_varied = units > 1e-9
+    if not (tested := {at: own for at, own in enumerate(counts) if counts[own] > 1 and is_varied[at]}):
+        return
+    matrix = np.column_stack([np.ones(len(columns)), columns * is_varied / np.maximum(units, 1e-9)])
+    fit = outcomes.response(0, outcomes.loss).fit(matrix, outcomes.scores)
+    contrasts = [np.eye(matrix.shape[1])[1 + at] for at in tested]
+    varying = _varying(outcomes, matrix, fit, contrasts, [units[at] for at in tested])
+    for features, own in zip(tested.values(), varying, strict=True):
+        yield Proportion(features, f"{' & '.join(map(name_text, features))} as a whole", *own, is_whole=True)
 
 
 def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[Check]:
-    """A feature gets one finding, for its clearest line."""
+    """A feature gets one finding, for its clearest test."""
     name, known = f"proportional {outcomes.proportional}", [each for each in found if each.drift.error > 0]
     if not outcomes.proportional:
         return []
@@ -53,11 +95,11 @@ def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[C
     findings: dict[tuple[str, ...], str] = {}
     doubts = []
     for each in sorted(known, key=lambda each: each.drift.p_value):
-        least = PART_FACTOR * outcomes.notable / typical_change(each.effect)
+        least = PART_FACTOR * outcomes.notable / each.change
         if not is_real(each.drift.p_value, len(known)) or each.drift.value < least:
             continue
         if not is_large(each.drift.value, each.drift.error, least):
-            doubts.append(each.effect.text)
+            doubts.append(each.text)
             continue
         values = on_scale(outcomes, [own.value for own in each.stages.values()]).tolist()
         shown = (
@@ -65,14 +107,16 @@ def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[C
             for stage, value in zip(each.stages, values, strict=True)
         )
         findings.setdefault(
-            each.effect.line.features,
-            f"The {outcomes.proportional} of the line {each.effect.text} are not proportional "
+            each.features,
+            f"The {outcomes.proportional} of {'the line ' * (not each.is_whole)}{each.text} are not proportional "
             f"({effect_name(outcomes)}: {', '.join(shown)}; {p_text(each.drift.p_value)}). "
             f"{_ADVICE[outcomes.proportional]}",
         )
-    check = Check(name, counted(len(known), "line"), list(findings.values()))
+    wholes = sum(each.is_whole for each in known)
+    detail = counted(len(known) - wholes, "line") + f", and {counted(wholes, 'feature')} as a whole" * bool(wholes)
+    check = Check(name, detail, list(findings.values()))
     checks = [check.unless(too_few(outcomes) or f"{UNSURE}: {', '.join(doubts)}." * bool(doubts))]
-    if lacking := len(found) - len(known):
+    if lacking := sum(not (each.is_whole or each in known) for each in found):
         checks.append(Check.skipped(f"{name}, {counted(lacking, 'other line')}", "Too few events bear on them."))
     return checks
 
@@ -82,7 +126,7 @@ def proportion_table(outcomes: Outcomes, found: Sequence[Proportion]) -> pl.Data
     for each in found:
         for stage, own in each.stages.items():
             value, *ends = on_scale(outcomes, [own.value, own.low, own.high]).tolist()
-            row = {"feature": " & ".join(each.effect.line.features), "line": each.effect.text, "where": stage}
+            row = {"feature": " & ".join(each.features), "line": each.text, "where": stage}
             rows.append(row | {"effect": value, "low": min(ends), "high": max(ends), "p_value": each.drift.p_value})
     return frame_of(rows)
 
@@ -98,4 +142,6 @@ def proportion_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
         f"Each line's {effect_name(outcomes)}, refitted apart, with a 95% interval. The model takes these to be equal. "
         f"The p-value is that of {test}, before any allowance for the number of lines."
     )
+    if table["line"].str.ends_with(" as a whole").any():
+        note += " The effect of a feature as a whole is that of two standard deviations of its part of the score."
     return Section(f"Proportional {outcomes.proportional}", rows, note)
