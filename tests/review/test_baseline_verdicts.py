@@ -61,7 +61,8 @@ def test_an_effect_that_fades_in_several_lines_is_tested_as_a_whole():
     rows, training = graded_rows(300, 1, 0.0), graded_rows(5000, 0, 1.0)
     found = audited(icpath.ICPRuleSurvival().fit(training, ("time", "event")).model_, rows)
     assert any(each.startswith("The hazards of grade as a whole are not") for each in found.findings)
-    assert details(found)["proportional hazards"] == ("finding", "4 lines, and 1 feature as a whole")
+    detail = "4 lines, and 1 feature as a whole; most in doubt is grade as a whole (p < 0.001)"
+    assert details(found)["proportional hazards"] == ("finding", detail)
     early, late = found.proportions["effect"][-2:]  # two standard deviations are 2.8 grades
     assert np.log([early, late]) == pytest.approx([1.4, 0], abs=0.4)
 

@@ -19,6 +19,7 @@ from icpath.review.outcomes import Outcomes
 from icpath.review.response import FreeFit
 from icpath.review.results import Section, figure_text, for_reading, frame_of, p_text
 
+_WORTH_A_LOOK = 0.05  # a p-value that a reviewer will ask about, though it makes no finding
 _ADVICE = {
     "hazards": "Its one value is an average over time. Make the column a stratum, or end the follow-up at the horizon.",
     "odds": "Its one value is an average over the thresholds. Fit the threshold that matters as two classes.",
@@ -114,6 +115,8 @@ def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[C
         )
     wholes = sum(each.is_whole for each in known)
     detail = counted(len(known) - wholes, "line") + f", and {counted(wholes, 'feature')} as a whole" * bool(wholes)
+    if (clearest := min(known, key=lambda each: each.drift.p_value)).drift.p_value < _WORTH_A_LOOK:
+        detail += f"; most in doubt is {clearest.text} ({p_text(clearest.drift.p_value)})"
     check = Check(name, detail, list(findings.values()))
     checks = [check.unless(too_few(outcomes) or f"{UNSURE}: {', '.join(doubts)}." * bool(doubts))]
     if lacking := sum(not (each.is_whole or each in known) for each in found):
