@@ -9,7 +9,9 @@ from sklearn.metrics import roc_auc_score
 from suites import data_folder, load, print_table, run_parts
 
 import icpath
+from icpath.review.auditing import audit_rows
 from icpath.review.effects import effects_of
+from icpath.review.inputs import labelled_rows
 from icpath.rule_model import unwrap
 
 # Each world's number of normal columns, and its true log-odds.
@@ -129,6 +131,63 @@ def alarms(given):
     print_table(rows, dict.fromkeys(rows[0], ".1%"))
 
 
+def draw_in_order(world, rows, rng, is_proportional=True):
+    """Three steps and three idle columns, with a time and an event, or a stage.
+
+    If effects are not proportional, that of x0 ends at about the middle event, or after the first threshold.
+    """
+    x = rng.normal(size=(6, rows))
+    frame = pl.DataFrame({f"x{place}": column for place, column in enumerate(x)})
+    first, others = 0.8 * (x[0] > 0), 0.6 * (x[1] > 0.5) - 0.5 * (x[2] > -0.3)
+    later = first * is_proportional
+    if "weights" in world:
+        frame = frame.with_columns(weight=rng.lognormal(0, 0.6, rows))
+    if "ordinal" in world:
+        noisy = others + rng.logistic(size=rows)
+        return frame.with_columns(stage=(noisy + first > -0.8) + np.digitize(noisy + later, [0.3, 1.4]))
+    site, entry = rng.integers(0, 3, rows), rng.uniform(0, 0.5, rows) * (rng.random(rows) < 0.5)
+    if "strata" in world:
+        frame, others = frame.with_columns(site=site, entry=entry), others + 0.4 * (site - 1)
+    else:
+        entry = 0 * entry
+    hazard, change = rng.exponential(size=rows) * np.exp(-others), np.maximum(0.35 - entry, 0)
+    early = change * np.exp(first)
+    event = entry + np.where(hazard < early, hazard * np.exp(-first), change + (hazard - early) * np.exp(-later))
+    time = np.minimum(event, entry + rng.uniform(0, 2.5, rows))
+    return frame.with_columns(time=np.ceil(4 * time) / 4 if "ties" in world else time, event=event == time)
+
+
+def proportions(given):
+    """The share of audits with a finding, each of a new model fitted on 3,000 rows."""
+    rows = []
+    for world in ("survival", "ties", "entry and strata", "weights", "ordinal", "ordinal, weights"):
+        rng, runs, weight = np.random.default_rng(given.seed), [], "weight" if "weights" in world else None
+        options = {"entry": "entry", "strata": "site"} if "strata" in world else {}
+        kind = "sampling" if weight else "auto"
+        estimator, y = icpath.ICPRuleSurvival(weight_kind=kind, **options), ("time", "event")
+        if "ordinal" in world:
+            estimator, y = icpath.ICPRuleClassifier(loss="ordinal", weight_kind=kind), "stage"
+        for _ in range(given.runs):
+            model, found = unwrap(estimator.fit(draw_in_order(world, 3000, rng), y, weight).model_), []
+            for is_proportional in (True, False):
+                data = labelled_rows(model, draw_in_order(world, 1000, rng, is_proportional), y, weight)
+                found.append(audit_rows(data, None, (), None, priced=False))
+            sound, faulty = ([each for each in own.findings if "not proportional" in each] for own in found)
+            runs.append(
+                {
+                    "any finding": bool(found[0].findings),
+                    "not proportional": bool(sound),
+                    "tests with p < 0.05": (found[0].proportions["p_value"] < 0.05).mean(),
+                    "fault found": any("x0" in each for each in faulty),
+                    "other line blamed": any("x0" not in each for each in faulty),
+                }
+            )
+            print(*found[0].findings, sep="\n") if given.verbose and found[0].findings else None
+        rows.append({"world": world} | pl.DataFrame(runs).mean().to_dicts()[0])
+        print(rows[-1], flush=True) if given.verbose else None
+    print_table(rows, dict.fromkeys(rows[0], ".1%"))
+
+
 def speed(given):
     """200 resamples of german_credit, in fits. Fits and validations take turns, to share the machine's moods."""
     (data,) = load(data_folder(given.data), name="german_credit")
@@ -156,7 +215,7 @@ def speed(given):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [optimism, alarms, speed],
+        [optimism, alarms, proportions, speed],
         runs={"type": int, "default": 200, "help": "of each simulation"},
         resamples={"type": int, "default": 50, "help": "in each simulated validation"},
         seed={"type": int, "default": 0},
