@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 from icpath.errors import InputError, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
@@ -234,12 +234,19 @@ def side_table(
     if not has_two_sides(models[0]):
         raise InputError("cutoff applies only to models of two classes.")
     before, after = (accepted(judge, own, cutoff) for judge, own in zip(_judges(models), scores, strict=True))
+    return sides_between(before, after, weight, outcomes)
+
+
+def sides_between(
+    before: Array, after: Array, weight: Floats, outcomes: Outcomes | None, index: int = 0
+) -> pl.DataFrame:
+    """`before` and `after` mark the rows that each model accepts."""
     sides, rows = 2 * before + after, []
     for side in reversed(range(len(_SIDES))):
         own = sides == side
         row = {"side": _SIDES[side], "rows": int(own.sum()), "share": float(weight[own].sum() / weight.sum())}
         if outcomes and own.any():
-            found = outcomes.take(own).by_group(0, np.zeros(own.sum(), dtype=np.intp))
+            found = outcomes.take(own).by_group(index, np.zeros(own.sum(), dtype=np.intp))
             row |= {name: float(getattr(found, name)[0]) for name in ("observed", "low", "high")}
         rows.append(row)
     return frame_of(rows)

@@ -36,7 +36,7 @@ def accepted_text(model: AdditiveModel, cutoff: float | None = None) -> str:
     return f"{'at least' if model.points.unit < 0 else 'fewer than'} {amount} points"
 
 
-def _round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
+def round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
     """Those that part the rows into about so many equal shares, from the strictest to the most lenient."""
     model, (distinct, places) = outcomes.model, np.unique(outcomes.scores, return_inverse=True)
     reached = np.bincount(places, outcomes.weight).cumsum() / outcomes.weight.sum()
@@ -64,7 +64,7 @@ def middle_cutoff(outcomes: Outcomes) -> float:
 def cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
     """At round cut-offs, and at the user's."""
     model, events, weight = outcomes.model, outcomes.against_rest(0)[0], outcomes.weight / outcomes.weight.sum()
-    cutoffs = _round_cutoffs(outcomes, _CUTOFFS)
+    cutoffs = round_cutoffs(outcomes, _CUTOFFS)
     if cutoff is not None:
         cutoff = check_number("cutoff", cutoff)
         cutoffs = sorted({*cutoffs, math.ceil(cutoff) if model.points else cutoff}, key=model.score_at)
@@ -117,7 +117,7 @@ def _grades(outcomes: Outcomes, cutoffs: list[float]) -> tuple[Array, Floats, li
 
 def grade_table(outcomes: Outcomes) -> pl.DataFrame:
     """Tenths of the rows, joined until each grade's event rate is clearly above that of the one before."""
-    model, cutoffs = outcomes.model, _round_cutoffs(outcomes, BANDS)
+    model, cutoffs = outcomes.model, round_cutoffs(outcomes, BANDS)
     grades, counts, steps = _grades(outcomes, cutoffs)
     while max(steps, default=0.0) > _GRADE_LEVEL:
         del cutoffs[int(np.argmax(steps))]
