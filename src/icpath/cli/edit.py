@@ -36,6 +36,7 @@ def edit(
     ] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     target: flags.Target = None,
+    event: flags.Event = None,
     sample_weight: flags.Weight = None,
     reading: Any,
 ) -> None:
@@ -54,7 +55,7 @@ def edit(
     check_output(output, [data, test])
     if output.exists() and not output.is_file():
         raise InputError(f"The output {output} must be an ordinary file.")
-    options = _flags_for(reading, holdout=holdout or None, target=target, sample_weight=sample_weight)
+    options = _flags_for(reading, holdout=holdout or None, target=target, event=event, sample_weight=sample_weight)
     if test:
         _files_of(test)
     rows = shlex.join([*_digests(data), *options])
@@ -72,7 +73,7 @@ def edit(
         is_start = unwrap(load(model_path)) == history.snapshot.start
         start = model_path if is_start and not is_replaced else history.start_path
         replay = ["icpath", "refit", str(start), data, "--edits", edits_name(output), *options, "-o", "replayed.json"]
-        bench = _workbench(history, data, test, holdout, reading, target, sample_weight, shlex.join(replay))
+        bench = _workbench(history, data, test, holdout, reading, target, event, sample_weight, shlex.join(replay))
         with suppress(KeyboardInterrupt, SystemExit):
             serve(bench, listener, announce)
         if history.is_saved:
@@ -113,6 +114,7 @@ def _workbench(
     holdout: float,
     reading: "ReadOptions",
     target: str | None,
+    event: str | None,
     weight: str | None,
     replay: str,
 ) -> "Workbench":
@@ -125,7 +127,7 @@ def _workbench(
     from icpath.workbench.rows import Rows
 
     model, files, reading = history.snapshot.start, list[TableFile](), replace(reading, types_all=True)
-    frame, y, own_weight = read_labelled([model], data, reading, target, weight, opened=files.append)
+    frame, y, own_weight = read_labelled([model], data, reading, target, weight, opened=files.append, event=event)
     kept, held = held_apart(frame, holdout)
     fitting, formats = Rows("fitting rows", model, kept, y, own_weight), files[0].findings.formats
     held_out, is_seen = None, False
@@ -134,11 +136,11 @@ def _workbench(
         is_seen = are_training_rows(labelled_rows(model, frame, y, own_weight))
     elif test:
         reading = replace(reading, expected=_as_in(frame, formats))
-        held_out = Rows("held-out rows", model, *read_labelled([model], test, reading, target, weight))
+        held_out = Rows("held-out rows", model, *read_labelled([model], test, reading, target, weight, event=event))
         is_seen = are_training_rows(held_out.scored(model)[0])
     outcome_columns = [y] if isinstance(y, str) else y or ()
-    taken = {*outcome_columns, model.target.name, own_weight, *(each.column for each in model.offsets)}
-    columns = tuple(name for name in frame.columns if name not in taken)
+    taken = {*outcome_columns, *model.target.columns, own_weight, *(each.column for each in model.offsets)}
+    columns = tuple(name for name in frame.columns if name in model.by_name or name not in taken)
     return Workbench(history, fitting, held_out, columns, formats, replay, is_seen)
 
 

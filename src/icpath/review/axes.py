@@ -15,7 +15,7 @@ from icpath.model.scores import Score
 from icpath.model.terms import SECONDS_A_DAY
 from icpath.review.constraint_cost import special_codes
 from icpath.review.grouping import MOST_GROUPS
-from icpath.review.outcomes import Groups, Outcomes
+from icpath.review.outcomes import Groups, Outcomes, View
 from icpath.review.subgroups import grouping_by
 from icpath.tables.columns import Levels, Numbers
 from icpath.tables.frames import Table
@@ -57,12 +57,12 @@ class Axis:
         return np.asarray(np.interp(values, self.edges, np.arange(len(self.edges))))
 
 
-def outcomes_by(outcomes: Outcomes, index: int, codes: Array, count: int) -> Groups:
+def outcomes_by(view: View, codes: Array, count: int) -> Groups:
     """As `Outcomes.by_group`, but a group may be empty, and then has no volume and NaN for its figures."""
     is_met = np.bincount(codes, minlength=count) > 0
     found = np.full((len(Groups._fields), count), np.nan)
     found[0] = 0.0
-    found[:, is_met] = outcomes.by_group(index, (is_met.cumsum() - 1)[codes])
+    found[:, is_met] = view.outcomes.by_group(view.at, (is_met.cumsum() - 1)[codes])
     return Groups(*found)
 
 

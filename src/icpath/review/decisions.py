@@ -53,14 +53,6 @@ def round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
     return [each for passing, each in by_count.items() if 0 < passing < len(distinct)]
 
 
-def middle_cutoff(outcomes: Outcomes) -> float:
-    """A round one to start from, which accepts about as many rows as have no event."""
-    table, share = cutoff_table(outcomes, None), 1 - np.average(outcomes.against_rest(0)[0], weights=outcomes.weight)
-    if not table.height:
-        return float(outcomes.model.base_points if outcomes.model.points else 0)
-    return float(table["cutoff"][int(np.abs(table["accepted"].to_numpy() - share).argmin())])
-
-
 def cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
     """At round cut-offs, and at the user's."""
     model, events, weight = outcomes.model, outcomes.against_rest(0)[0], outcomes.weight / outcomes.weight.sum()

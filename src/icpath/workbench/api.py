@@ -34,7 +34,7 @@ class Request(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
     max_rules: int | None = None
     number: int = 0
     name: str = ""
-    score: Annotated[int, msgspec.Meta(ge=0)] = 0
+    prediction: Annotated[int, msgspec.Meta(ge=0)] = 0
     cutoff: float | None = None
     typed: dict[str, str] = {}
     dialect: str | None = None
@@ -77,13 +77,13 @@ class Api:
             "go": (changing, changes(lambda of: bench.history.go_to(of.number))),
             "save": (changing, changes(lambda _: bench.save())),
             "download": (changing, lambda now, of: download(bench, now, of.name, of.dialect)),
-            "feature": (free, lambda now, of: feature_view(bench, now, of.name, of.score)),
+            "feature": (free, lambda now, of: feature_view(bench, now, of.name, of.prediction)),
             "table": (
                 free,
                 lambda now, _: {"sections": whole_table(now.current), "limits": limits_of(now.current, None)},
             ),
-            "cutoff": (free, lambda now, of: cutoff_view(bench, now, of.cutoff)),
-            "case": (free, lambda now, of: case_view(bench, now, of.number, of.typed, of.score, of.cutoff)),
+            "cutoff": (free, lambda now, of: cutoff_view(bench, now, of.cutoff, of.prediction)),
+            "case": (free, lambda now, of: case_view(bench, now, of.number, of.typed, of.prediction, of.cutoff)),
             "comparison": (reviewing, lambda now, _: comparison_view(bench, now)),
             "findings": (reviewing, lambda now, _: findings_view(bench, now)),
             "ranking": (reviewing, lambda now, _: ranking.advance(now)),
@@ -98,8 +98,6 @@ class Api:
                 now = self._bench.history.snapshot
                 if action != "state" and request.revision != now.revision:
                     return {"refusal": _STALE, "isStale": True}
-                if request.score >= len(now.current.parts):
-                    raise InputError(f"The model has no score {request.score}.")
                 return {"result": handler(now, request), "warnings": list(dict.fromkeys(own))}
         except BudgetError as error:
             return {"refusal": str(error), "needed": error.needed}

@@ -7,43 +7,61 @@ from typing import Any
 import numpy as np
 
 from icpath.editing.edits import figure_of
-from icpath.errors import InputError
+from icpath.errors import InputError, warn
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
-from icpath.model.features import Feature
+from icpath.model.features import Feature, SlottedRows
 from icpath.model.places import position
-from icpath.model.table import percent_text
+from icpath.model.risks import groups_of, has_groups
+from icpath.model.survival import horizons_of, survival_of
+from icpath.model.table import percent_text, sections
 from icpath.review.decisions import accepted
-from icpath.review.results import Figure, Section
+from icpath.review.results import Figure, Section, figure_text
+from icpath.review.sides import can_be_cut, shift_between
 from icpath.rule_model import RuleModel
-from icpath.tables.columns import Column, Levels, Numbers, from_objects
+from icpath.tables.columns import Column, Level, Levels, Numbers, from_objects
 from icpath.tables.frames import Table
 from icpath.tables.text import cell_text
 from icpath.workbench.bench import Workbench
+from icpath.workbench.decisions import SideNames
 from icpath.workbench.history import Snapshot
 from icpath.workbench.overview import section_view
+from icpath.workbench.predictions import prediction_at, score_behind
 
 _REASONS, _MOST_SUGGESTED = 4, 200
 
 
 def case_view(
-    bench: Workbench, now: Snapshot, number: int, typed: Mapping[str, str], index: int, cutoff: float | None
+    bench: Workbench, now: Snapshot, number: int, typed: Mapping[str, str], prediction: int, cutoff: float | None
 ) -> dict[str, Any]:
     """The row `number`, counted from 1, with any values `typed` over its own."""
     model, rows = now.current, bench.judged.table
     if not 1 <= number <= rows.rows:
         raise InputError(f"The {bench.judged.name} are numbered from 1 to {rows.rows:,}.")
     row, features = rows.take([number - 1]), now.start.by_name | model.by_name
-    columns = {name: _typed(name, text, features.get(name)) for name, text in typed.items()}
+    levels = {name: list(feature.slot_of_level) for name, feature in features.items()}
+    strata = _strata(model)
+    levels |= strata
+    columns = {name: _typed(name, text, features.get(name), levels.get(name, [])) for name, text in typed.items()}
     case = Table(row.names, 1, lambda _, name: columns[name] if name in columns else row[name])
-    before, after = (_verdict(each, case, cutoff, each is model) for each in (now.start, model))
-    figures = [{"": name, "start": Figure(before[name]), "now": Figure(after[name])} for name in after]
+    start, current = (bench.judged.outcomes(each) for each in (now.start, model))
+    index, horizons = score_behind(model, prediction_at(current, prediction)).index, horizons_of(now.start)
+    before, after = (_verdict(each, case, horizons, each is model) for each in (now.start, model))
+    if cutoff is not None and can_be_cut(current):
+        before["at the cut-off"] = _side(now.start, case, shift_between(start, current), cutoff)
+        after["at the cut-off"] = _side(model, case, 0.0, cutoff)
+    figures = [{"": name, "start": Figure(before.get(name, "")), "now": Figure(after[name])} for name in after]
     return {
         "count": rows.rows,
         "rowsName": bench.judged.name,
         "fields": [
-            {"name": name, "text": name_text(name), "value": _text(case[name]), "options": _options(features.get(name))}
-            for name in model.columns
+            {
+                "name": name,
+                "text": name_text(name),
+                "value": _text(case[name]),
+                "options": _options(levels.get(name, [])),
+            }
+            for name in dict.fromkeys([*model.columns, *strata])
         ],
         "result": section_view(Section("Its score", figures)),
         "reasons": section_view(_reasons(model, case, index)),
@@ -51,8 +69,14 @@ def case_view(
     }
 
 
-def _options(feature: Feature | None) -> list[str]:
-    return [level_text(level) for level in feature.slot_of_level][:_MOST_SUGGESTED] if feature else []
+def _strata(model: AdditiveModel) -> dict[str, list[Level]]:
+    """The column, if there is one, that is no feature but bears on a risk."""
+    name = model.target.timing and model.target.timing.strata
+    return {name: [each.stratum for each in model.baselines if each.stratum is not None]} if name else {}
+
+
+def _options(levels: list[Level]) -> list[str]:
+    return [level_text(level) for level in levels[:_MOST_SUGGESTED]]
 
 
 def _text(column: Column) -> str:
@@ -63,14 +87,14 @@ def _text(column: Column) -> str:
     return number_text(float(column.values[0]), column.is_date)
 
 
-def _typed(name: str, text: str, feature: Feature | None) -> Column:
+def _typed(name: str, text: str, feature: Feature | None, known: list[Level]) -> Column:
     """Nothing is a missing value. A level is written as the table has it."""
     if not (text := text.strip()):
         return Numbers(name, np.array([math.nan]))
     if feature and feature.kind == "date":
         return Numbers(name, np.array([position(feature, text)]), is_date=True)
-    levels = {level_text(level): level for level in feature.slot_of_level} if feature else {}
-    if text in levels or (feature and feature.value_type == "text"):
+    levels = {level_text(level): level for level in known}
+    if text in levels or (feature.value_type == "text" if feature else any(isinstance(each, str) for each in known)):
         return from_objects(name, [levels.get(text, text)])
     if feature and feature.value_type == "boolean":
         raise InputError(f"{name!r} is true or false, not {text!r}.")
@@ -80,8 +104,9 @@ def _typed(name: str, text: str, feature: Feature | None) -> Column:
         raise InputError(f"{name!r} holds numbers, such as 1250.5, not {text!r}.") from None
 
 
-def _verdict(model: AdditiveModel, case: Table, cutoff: float | None, warns: bool) -> dict[str, str]:
-    target, scores = model.target, model.scores(model.rows_of(case, "warn" if warns else "ignore"))
+def _verdict(model: AdditiveModel, case: Table, horizons: tuple[float, ...], warns: bool) -> dict[str, str]:
+    target, rows = model.target, model.rows_of(case, "warn" if warns else "ignore")
+    scores = model.scores(rows)
     if model.points:
         found = {"points": str(model.points_of(scores)[0])}
     else:
@@ -95,9 +120,23 @@ def _verdict(model: AdditiveModel, case: Table, cutoff: float | None, warns: boo
         found["class"] = level_text(model.classes[model.class_indices(scores)[0]])
     else:
         found[target.loss.predicted(name_text(target.name))] = cell_text(float(model.predictions(scores)[0]))
-    if cutoff is not None and len(model.parts) == 1:
-        found["at the cut-off"] = "accepted" if accepted(model, scores, cutoff)[0] else "declined"
-    return found
+    found |= _risks(model, rows, horizons) if horizons else {}
+    return found | ({"risk group": str(groups_of(model, scores)[0])} if has_groups(model) else {})
+
+
+def _risks(model: AdditiveModel, rows: SlottedRows, horizons: tuple[float, ...]) -> dict[str, str]:
+    try:
+        risks = (1 - survival_of(model, rows, np.array(horizons))[0]).tolist()
+    except InputError as error:  # a stratum without a baseline still has a score
+        warn(str(error))
+        risks = [math.nan] * len(horizons)
+    texts = (figure_text(risk, is_share=True) or "unknown" for risk in risks)
+    return {f"risk by {number_text(time)}": text for time, text in zip(horizons, texts, strict=True)}
+
+
+def _side(model: AdditiveModel, case: Table, shift: float, cutoff: float) -> str:
+    names, scores = SideNames.of(model), model.scores(model.rows_of(case, "ignore")) + shift
+    return names.lower if accepted(model, scores, cutoff)[0] else names.upper
 
 
 def _reasons(model: AdditiveModel, case: Table, index: int) -> Section:
@@ -122,6 +161,6 @@ def _parts(model: AdditiveModel, case: Table, index: int) -> Section:
     points = model.points
     figures = [(name_text(name), score / points.unit if points else figure_of(model, score)) for name, score in others]
     rows = [("base", model.base_points if points else figure_of(model, base)), *figures]
-    heading = "points" if points else "multiplier" if model.target.link.multiplies else "score"
+    heading = sections(model)[index].headings[1]
     cells = [{"": name, heading: Figure(f"{round(value, 1):zg}") if points else value + 0.0} for name, value in rows]
     return Section("How it is made up", cells)

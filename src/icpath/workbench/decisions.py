@@ -1,59 +1,103 @@
 """What the model would do: at a cut-off, and beside the starting model."""
 
-from typing import Any
+import functools
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from icpath.model.table import percent_text
-from icpath.review.comparing import compare, side_table
-from icpath.review.decisions import accepted, accepted_text, cutoff_section, cutoff_table, middle_cutoff
-from icpath.review.outcomes import Outcomes
-from icpath.review.results import Section, for_reading, sections_of
+from icpath.arrays import Array
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import number_text
+from icpath.review.comparing import compare, sides_between
+from icpath.review.decisions import accepted, accepted_text, cutoff_section, cutoff_table
+from icpath.review.kinds import has_two_sides
+from icpath.review.outcomes import Outcomes, View
+from icpath.review.results import Section, figure_text, for_reading, frame_of, sections_of
+from icpath.review.sides import Sides, can_be_cut, middle_cutoff, shift_between, sides_by_cutoff, sides_of
 from icpath.rule_model import RuleModel
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
 from icpath.workbench.overview import section_view
+from icpath.workbench.predictions import prediction_at, rate_name, rate_note
 
 _CASES_SHOWN = 8
-_SIDES = {"accepted by the second only": "accepted now, not at the start"}
-_SIDES["accepted by the first only"] = "accepted at the start, not now"
+_ALIGNED = "A score has no fixed zero, so the starting model's are moved to the same mean as this one's."
 
 
-def cutoff_view(bench: Workbench, now: Snapshot, cutoff: float | None) -> dict[str, Any] | None:
-    """None for a model that accepts and declines nobody."""
-    before, after = (bench.judged.outcomes(model) for model in (now.start, now.current))
-    if "cutoffs" not in after.tables:
+class SideNames(NamedTuple):
+    lower: str
+    upper: str
+
+    @classmethod
+    def of(cls, model: AdditiveModel) -> "SideNames":
+        """A later class may be the better one, and a patient is not declined."""
+        return cls("accepted", "declined") if has_two_sides(model) else cls("on the low side", "on the high side")
+
+
+def cutoff_view(bench: Workbench, now: Snapshot, cutoff: float | None, prediction: int) -> dict[str, Any] | None:
+    """None for a model that no cut-off suits."""
+    before, after = both = [bench.judged.outcomes(model) for model in (now.start, now.current)]
+    if not can_be_cut(after):
         return None
-    model, cutoff = now.current, middle_cutoff(before) if cutoff is None else cutoff
-    tables = [cutoff_table(each, cutoff) for each in (before, after)]
-    start, chosen = (_row_at(each, table, cutoff) for each, table in zip((before, after), tables, strict=True))
-    sides = side_table((now.start, model), (before.scores, after.scores), after.weight, cutoff, after)
-    sides = sides.with_columns(pl.col("side").replace(_SIDES))
-    rows = for_reading(sides, {"share", "observed"}, [("observed", "low", "high")])
-    movers = np.flatnonzero(accepted(now.start, before.scores, cutoff) != accepted(model, after.scores, cutoff))
-    names = {"accepted": "accepted", "event_rate": "event rate among them", "sensitivity": "events declined"}
-    listing = cutoff_section(model, tables[1], cutoff)
+    model, view, names = now.current, prediction_at(after, prediction), SideNames.of(now.current)
+    curves = [_curve(each, prediction) for each in both]
+    cutoff = middle_cutoff(after, view, curves[1]) if cutoff is None else cutoff
+    shift = shift_between(before, after)
+    were_lower, are_lower = accepted(now.start, before.scores + shift, cutoff), accepted(model, after.scores, cutoff)
+    start, chosen = sides_of(view, were_lower), sides_of(view, are_lower)
+    listing = _listing(after, view, curves[1], cutoff)
+    rule = f"Of the {bench.judged.name}, those with {accepted_text(model, cutoff)} are {names.lower}."
     return {
         "cutoff": cutoff,
         "unit": "points" if model.points else "score",
-        "rule": f"Of the {bench.judged.name}, those with {accepted_text(model, cutoff)} are accepted.",
-        "figures": [
-            {"name": text, "now": percent_text(chosen[name]), "start": percent_text(start[name])}
-            for name, text in names.items()
-        ],
-        "chosen": [chosen["accepted"], chosen["event_rate"]],
-        "curves": [table.select("accepted", "event_rate").drop_nulls().rows() for table in tables],
+        "rule": " ".join(filter(None, [rule, rate_note(view), _ALIGNED * bool(shift)])),
+        "lowerName": names.lower,
+        "rateName": rate_name(view),
+        "isShare": view.outcomes.is_share,
+        "figures": _figures(view, names, start, chosen),
+        "chosen": chosen[:2],
+        "curves": [[each[:2] for each in curve.values() if not math.isnan(each.lower)] for curve in curves],
         "range": _range(after),
-        "sides": section_view(Section("Who changes sides", rows)),
-        "movers": (movers[:_CASES_SHOWN] + 1).tolist(),
+        "sides": section_view(_changes_of_side(view, names, were_lower, are_lower)),
+        "movers": (np.flatnonzero(were_lower != are_lower)[:_CASES_SHOWN] + 1).tolist(),
         "table": section_view(listing) if listing else None,
     }
 
 
-def _row_at(outcomes: Outcomes, table: pl.DataFrame, cutoff: float) -> dict[str, Any]:
-    score_at = outcomes.model.score_at
-    return next(row for row in table.to_dicts() if score_at(row["cutoff"]) == score_at(cutoff))
+@functools.lru_cache(maxsize=2)  # the starting model's and the current one's, which moving the cut-off leaves alone
+def _curve(outcomes: Outcomes, prediction: int) -> dict[float, Sides]:
+    return sides_by_cutoff(outcomes, prediction_at(outcomes, prediction))
+
+
+def _figures(view: View, names: SideNames, start: Sides, now: Sides) -> list[dict[str, str]]:
+    rate, is_share = rate_name(view), view.outcomes.is_share
+    texts = [names.lower, f"{rate} among them", f"{rate} among the others", f"of the events are {names.upper}"]
+    return [
+        {"name": text, "start": figure_text(old, is_share=as_share), "now": figure_text(new, is_share=as_share)}
+        for text, old, new, as_share in zip(texts, start, now, [True, is_share, is_share, True], strict=True)
+    ][: 3 + is_share]
+
+
+def _changes_of_side(view: View, names: SideNames, were_lower: Array, are_lower: Array) -> Section:
+    sides = [f"{names.lower} {when}" for when in ("in both", "at the start, not now", "now, not at the start")]
+    table = sides_between(were_lower, are_lower, view.outcomes.weight, view.outcomes, view.at)
+    table = table.with_columns(side=pl.Series([*sides, f"{names.upper} in both"]))
+    shares = {"share", *["observed"] * view.outcomes.is_share}
+    return Section("Who changes sides", for_reading(table, shares, [("observed", "low", "high")]))
+
+
+def _listing(outcomes: Outcomes, view: View, curve: dict[float, Sides], cutoff: float) -> Section | None:
+    """The audit's table of cut-offs, where it has one."""
+    if "cutoffs" in outcomes.tables:
+        return cutoff_section(outcomes.model, cutoff_table(outcomes, cutoff), cutoff)
+    if not curve:
+        return None
+    rates = [f"{rate_name(view)}, {side} side" for side in ("low", "high")]
+    headings = ["on the low side", *rates, "sensitivity"]
+    rows = [{"cutoff": number_text(at), **dict(zip(headings, each, strict=True))} for at, each in curve.items()]
+    return Section("Cut-offs", for_reading(frame_of(rows), headings if view.outcomes.is_share else headings[:1]))
 
 
 def _range(outcomes: Outcomes) -> list[float]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from icpath.arrays import Array
 from icpath.editing.edits import figure_of
 from icpath.editing.groups import POOL
 from icpath.editing.knots import knots_of
@@ -18,30 +19,31 @@ from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import DIRECTIONS, Feature
 from icpath.model.lines import Line, slot_bounds, slot_levels
 from icpath.model.places import Place, place_in, slot_at
-from icpath.model.scores import Score
 from icpath.model.shapes import BENDS, SHAPES
 from icpath.model.table import meaning, percent_text, sections
 from icpath.model.terms import SECONDS_A_DAY
 from icpath.review.axes import Axis, axis_of, effect_along, outcomes_by
-from icpath.review.outcomes import Groups, Outcomes
+from icpath.review.outcomes import Groups, View
 from icpath.review.results import figure_text, typical_size
 from icpath.tables.columns import Numbers
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
+from icpath.workbench.predictions import prediction_at, rate_name, rate_note, score_behind
 
 
-def feature_view(bench: Workbench, now: Snapshot, name: str, index: int) -> dict[str, Any]:
-    """`index` picks one of the model's scores."""
+def feature_view(bench: Workbench, now: Snapshot, name: str, prediction: int) -> dict[str, Any]:
     model, table = now.current, bench.fitting.table
     if name not in bench.columns:
         raise unknown("The column", name, bench.columns)
-    outcomes, part, feature = bench.fitting.outcomes(model), model.parts[index], model.by_name.get(name)
+    outcomes, feature = bench.fitting.outcomes(model), model.by_name.get(name)
+    view = prediction_at(outcomes, prediction)
+    index = (part := score_behind(model, view)).index
     axis, column, section = axis_of(outcomes, table, name, index), table[name], sections(model)[index]
     is_date = isinstance(column, Numbers) and column.is_date
     kind = feature.kind if feature else "date" if is_date else "number" if axis.ranges else "category"
     kind = "ordered" if not feature and getattr(column, "ordered", False) else kind
     barred = {"category": {*SHAPES, *BENDS}, "ordered": set(BENDS)}.get(kind, set(BENDS) if model.points else set())
-    bins = _figures(outcomes, outcomes_by(outcomes, index, axis.codes, len(axis.labels)))
+    bins = _figures(view, axis.codes, len(axis.labels))
     return {
         "name": name,
         "text": name_text(name),
@@ -54,9 +56,10 @@ def feature_view(bench: Workbench, now: Snapshot, name: str, index: int) -> dict
         "isSearched": not model.is_linear or bool(model.points),
         "canSlope": bool(axis.ranges) and not model.points,
         "valueName": section.headings[1],
-        "rateName": section.headings[3],
+        "rateName": rate_name(view),
+        "rateNote": rate_note(view),
         "rowsName": "exposure" if any(each.is_exposure for each in model.offsets) else "rows",
-        "isShare": outcomes.is_share,
+        "isShare": view.outcomes.is_share,
         "neutral": figure_of(model, 0.0),
         "edges": axis.edges.tolist(),
         "unit": axis.unit,
@@ -66,16 +69,17 @@ def feature_view(bench: Workbench, now: Snapshot, name: str, index: int) -> dict
         "cuts": _cuts(model, feature, axis) if feature and kind != "category" else [],
         "stops": [_level(group[-1]) for group in feature.groups] if feature and kind == "ordered" else [],
         "levels": _levels(feature) if feature and not feature.is_numeric else [],
-        "lines": list(_lines(bench, now, part, feature)) if feature else [],
+        "lines": list(_lines(bench, now, view, feature)) if feature else [],
         "limits": limits_of(model, name),
     }
 
 
-def _figures(outcomes: Outcomes, groups: Groups) -> list[dict[str, Any]]:
+def _figures(view: View, codes: Array, count: int) -> list[dict[str, Any]]:
+    groups = outcomes_by(view, codes, count)
     scale, found = typical_size(groups.observed.tolist()), []
     for values in np.array(groups).T.tolist():
         own = dict(zip(Groups._fields, values, strict=True))
-        texts = {name: figure_text(value, scale, is_share=outcomes.is_share) for name, value in own.items()}
+        texts = {name: figure_text(value, scale, is_share=view.outcomes.is_share) for name, value in own.items()}
         texts["volume"] = percent_text(own["volume"] / groups.volume.sum())
         found.append(own | {"texts": texts})
     return found
@@ -154,9 +158,9 @@ def _merge(feature: Feature, line: Line, following: Line | None) -> dict[str, An
     return {"edit": "RemoveCut", "feature": feature.name, "at": _cut_as_given(feature, cut)}
 
 
-def _lines(bench: Workbench, now: Snapshot, part: Score, feature: Feature) -> Iterator[dict[str, Any]]:
-    model, name = now.current, feature.name
-    (data, outcomes), earlier = bench.fitting.scored(model), sections(now.previous or model)[part.index]
+def _lines(bench: Workbench, now: Snapshot, view: View, feature: Feature) -> Iterator[dict[str, Any]]:
+    model, name, part = now.current, feature.name, score_behind(now.current, view)
+    data, earlier = bench.fitting.scored(model)[0], sections(now.previous or model)[part.index]
     was = {line.text: cells[1] for line, cells in earlier.rows}
     rows = [(line, cells) for line, cells in sections(model)[part.index].rows if name in line.features]
     own = [line for line, _ in rows if line.slots]
@@ -164,13 +168,13 @@ def _lines(bench: Workbench, now: Snapshot, part: Score, feature: Feature) -> It
     for place, line in enumerate(own):
         line_of_slot[list(line.slots)] = place
     codes = line_of_slot[data.rows.slots[model.names.index(name)]]
-    by_line = iter(_figures(outcomes, outcomes_by(outcomes, part.index, codes, len(own) + 1)))
+    by_line = iter(_figures(view, codes, len(own) + 1))
     pins = [pin for pin in model.pins if (pin.feature, pin.label) == (name, part.label)]
     for (line, cells), following in zip(rows, [*(line for line, _ in rows[1:]), None], strict=False):
         if line.term:
             values = part.term_values(line.term, data.batch.table)
             holds = values != 0 if line.term.is_bounded else np.ones(len(values))
-            figures = _figures(outcomes, outcomes_by(outcomes, part.index, holds.astype(np.intp), 2))[1]
+            figures = _figures(view, holds.astype(np.intp), 2)[1]
         else:
             figures = next(by_line)
         can_pin = bool(line.slots) and line.is_step

@@ -16,6 +16,7 @@ from icpath.review.results import Figure, Section, figure_text, typical_size
 from icpath.tables.text import cell_text
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
+from icpath.workbench.predictions import predictions_of, rate_name
 from icpath.workbench.rows import Rows
 
 _NONE_HELD_OUT = "No rows are held out, so these figures flatter the model. Use --holdout or --test."
@@ -44,9 +45,7 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
         "target": name_text(model.target.name),
         "output": str(bench.history.output),
         "isSaved": bench.history.is_saved,
-        "classes": [
-            {"value": part.label, "text": level_text(part.label)} for part in model.parts if part.label is not None
-        ],
+        "predictions": [rate_name(view) for view in predictions_of(bench.fitting.outcomes(now.start))],
         "leading": model.target.leading,
         "features": [{"name": name, "text": name_text(name), "size": size / most} for name, size in spread.iter_rows()],
         "unused": [{"name": name, "text": name_text(name)} for name in bench.columns if name not in model.by_name],

@@ -1,8 +1,8 @@
 // One case, picked from the rows or typed over: its score and its reasons.
 
 import { button, form, html, input, note, section, show, submitter } from "./dom.js";
-import { classChoice } from "./feature.js";
-import { look, place, score, state } from "./store.js";
+import { predictionChoice } from "./feature.js";
+import { look, place, prediction, state } from "./store.js";
 
 /** @param {Case} found @param {() => unknown} update */
 function fields(found, update) {
@@ -25,7 +25,8 @@ function fields(found, update) {
   return html("div", { class: "fields" }, ...rows);
 }
 
-export async function casePanel() {
+/** @param {boolean} hasCutoff Whether a cut-off is shown above it, with the choice of a prediction. */
+export async function casePanel(hasCutoff) {
   const panel = html("section", { id: "case", class: "part" });
   const results = html("div", { "aria-live": "polite" });
   const madeUp = html("div");
@@ -34,7 +35,12 @@ export async function casePanel() {
   /** The fields are left alone, since the user may be typing in the next one by now. */
   const update = async () => {
     const own = ++asked;
-    const answer = await look("case", { number: place.row, typed: place.typed, score: score(), cutoff: place.cutoff });
+    const answer = await look("case", {
+      number: place.row,
+      typed: place.typed,
+      prediction: prediction(),
+      cutoff: place.cutoff,
+    });
     if (own !== asked) return null;
     if ("refusal" in answer) {
       show(results, html("p", { class: "caution" }, answer.refusal));
@@ -57,7 +63,7 @@ export async function casePanel() {
     const picker = form(() => pick(number.valueAsNumber), number, count, submitter("Show"), next);
     show(
       panel,
-      html("div", { class: "row heading" }, html("h2", {}, "A case"), classChoice(), picker),
+      html("div", { class: "row heading" }, html("h2", {}, "A case"), !hasCutoff && predictionChoice(), picker),
       html(
         "div",
         { class: "halves" },

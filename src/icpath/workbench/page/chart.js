@@ -149,6 +149,7 @@ export function chart(feature) {
     key("observed", "observed, with 95% interval"),
     bins.some((bin) => bin.predicted !== null) && key("predicted", "whole model"),
     key("rows", feature.rowsName),
+    feature.rateNote && html("span", {}, feature.rateNote),
     bins.some(runsOff) && html("span", {}, "A dotted interval runs off the scale."),
     Math.max(...widths) > 1.001 * Math.min(...widths) && html("span", {}, "The axis is not even."),
   );

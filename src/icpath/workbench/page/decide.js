@@ -2,15 +2,16 @@
 
 import { casePanel } from "./case.js";
 import { button, editable, folded, html, input, note, section, show, svg } from "./dom.js";
+import { predictionChoice } from "./feature.js";
 import { notify } from "./notices.js";
 import { room, upright } from "./scales.js";
-import { look, place, state, typedNumber } from "./store.js";
+import { look, place, prediction, state, typedNumber } from "./store.js";
 
 /** The event rate among the accepted, against their share. @param {Cutoff} found */
-function tradeChart({ curves, chosen }) {
+function tradeChart({ curves, chosen, lowerName, rateName, isShare }) {
   const [width, height] = [room() > 700 ? room() * 0.5 - 16 : room(), Math.max(170, 0.22 * innerHeight)];
   const box = { left: 44, right: width - 18, top: 24, bottom: height - 38 };
-  const { y, grid } = upright([0, chosen[1], ...curves.flat().map(([, rate]) => rate)], box, true);
+  const { y, grid } = upright([isShare ? 0 : null, chosen[1], ...curves.flat().map(([, rate]) => rate)], box, isShare);
   /** @param {number} share */
   const x = (share) => box.left + share * (box.right - box.left);
   /** @param {string} kind @param {[number, number][]} points */
@@ -18,13 +19,17 @@ function tradeChart({ curves, chosen }) {
     svg("polyline", { class: kind, points: points.map(([a, b]) => [x(a), y(b)]).join(" ") });
   return svg(
     "svg",
-    { class: "chart", width, height, role: "img", "aria-label": "The event rate against the share accepted" },
-    svg("text", { class: "title", y: 12 }, "event rate among the accepted"),
+    { class: "chart", width, height, role: "img", "aria-label": `The ${rateName} against the share ${lowerName}` },
+    svg("text", { class: "title", y: 12 }, `${rateName} among those ${lowerName}`),
     grid,
     ...[0, 25, 50, 75, 100].map((mark) =>
       svg("text", { x: x(mark / 100), y: box.bottom + 16, "text-anchor": "middle" }, `${mark}%`),
     ),
-    svg("text", { x: x(0.5), y: height - 4, "text-anchor": "middle" }, "accepted; dashed at the start"),
+    svg(
+      "text",
+      { x: x(0.5), y: height - 4, "text-anchor": "middle" },
+      `${lowerName}${state.position ? "; dashed at the start" : ""}`,
+    ),
     curve("before", curves[0]),
     curve("effect", curves[1]),
     chosen[1] !== null && svg("circle", { class: "chosen", cx: x(chosen[0]), cy: y(chosen[1]), r: 5.5 }),
@@ -61,7 +66,7 @@ function cutoffPanel(first, cases) {
     isAsking = true;
     while (place.cutoff !== null && place.cutoff !== shown) {
       const cutoff = place.cutoff;
-      const answer = await look("cutoff", { cutoff });
+      const answer = await look("cutoff", { cutoff, prediction: prediction() });
       if ("refusal" in answer || !answer.result) break;
       shown = cutoff;
       show(results, ...consequences(answer.result, cases.pick));
@@ -83,7 +88,10 @@ function cutoffPanel(first, cases) {
   };
   const slider = input("Move the cut-off", { type: "range", min, max, step, value: first.cutoff, input: slide });
   drawExact();
-  return [html("div", { class: "row heading" }, html("h2", {}, "Cut-off"), slider, exact, first.unit), results];
+  return [
+    html("div", { class: "row heading" }, html("h2", {}, "Cut-off"), slider, exact, first.unit, predictionChoice()),
+    results,
+  ];
 }
 
 /** It takes a bootstrap, so it is filled in once the rest is shown. */
@@ -107,10 +115,10 @@ function comparisonPanel() {
 
 /** @returns {Promise<Child[]>} */
 export async function decideView() {
-  const answer = await look("cutoff", { cutoff: place.cutoff });
+  const answer = await look("cutoff", { cutoff: place.cutoff, prediction: prediction() });
   if ("refusal" in answer) return [note(answer.refusal)];
   place.cutoff = answer.result?.cutoff ?? null;
-  const cases = await casePanel();
+  const cases = await casePanel(answer.result !== null);
   return [
     ...(answer.result ? cutoffPanel(answer.result, cases) : []),
     cases.panel,

@@ -5,15 +5,14 @@ import { button, editable, form, html, input, note, select, submitter } from "./
 import { addCut, moveCut, removeCut } from "./handles.js";
 import { limitForms, valueField } from "./limits.js";
 import { linesTable, regroupForm } from "./lines.js";
-import { change, look, place, score, state, typedNumber, visit } from "./store.js";
+import { change, look, place, prediction, state, typedNumber, visit } from "./store.js";
 
-/** With three or more classes, whose score is shown. */
-export function classChoice() {
-  if (!state.classes.length) return null;
-  const texts = state.classes.map((each) => each.text);
-  const menu = select("Class", texts, score());
-  menu.addEventListener("change", () => visit({ score: menu.selectedIndex }));
-  return html("label", {}, "Score of ", menu);
+/** Among classes or horizons, which is shown. */
+export function predictionChoice() {
+  if (state.predictions.length < 2) return null;
+  const menu = select("Prediction to show", state.predictions, prediction());
+  menu.addEventListener("change", () => visit({ prediction: menu.selectedIndex }));
+  return menu;
 }
 
 /** @param {Feature} feature */
@@ -88,10 +87,10 @@ function cutControls(feature) {
 /** @returns {Promise<Child[]>} */
 export async function featureView() {
   if (place.column === null) return [note("The rows have no column that could be a feature.")];
-  const answer = await look("feature", { name: place.column, score: score() });
+  const answer = await look("feature", { name: place.column, prediction: prediction() });
   if ("refusal" in answer) return [html("h2", {}, place.column), note(answer.refusal)];
   const feature = answer.result;
-  const heading = html("div", { class: "row heading" }, html("h2", {}, feature.text), classChoice());
+  const heading = html("div", { class: "row heading" }, html("h2", {}, feature.text), predictionChoice());
   if (!feature.isUsed) {
     const how = note("Not in the model. Where the observed differs from the whole model, it has something to add.");
     return [heading, how, chart(feature), html("section", {}, addForm(feature)), cutControls(feature)];

@@ -12,7 +12,7 @@ export const place = {
   /** @type {string | null} */
   column: null,
   /** @type {number | null} */
-  score: null,
+  prediction: null,
   /** @type {number | null} */
   cutoff: null,
   row: 1,
@@ -31,8 +31,9 @@ let isChanging = false;
 /** That of the model which the user is looking at. `state` is ahead of it while the page is being drawn. */
 export const shownRevision = () => Number(document.body.dataset.revision);
 
-/** Which of the model's scores is shown. */
-export const score = () => (place.score !== null && place.score < state.classes.length ? place.score : state.leading);
+/** Which of the model's predictions is shown. */
+export const prediction = () =>
+  place.prediction !== null && place.prediction < state.predictions.length ? place.prediction : state.leading;
 
 /**
  * @template {keyof Results} Action

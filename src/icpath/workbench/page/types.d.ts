@@ -23,7 +23,7 @@ interface State {
   target: string;
   output: string;
   isSaved: boolean;
-  classes: Level[];
+  predictions: string[];
   leading: number;
   features: Column[];
   unused: Column[];
@@ -72,6 +72,7 @@ interface Feature {
   canSlope: boolean;
   valueName: string;
   rateName: string;
+  rateNote: string;
   rowsName: string;
   isShare: boolean;
   neutral: number;
@@ -91,6 +92,9 @@ interface Cutoff {
   cutoff: number;
   unit: string;
   rule: string;
+  lowerName: string;
+  rateName: string;
+  isShare: boolean;
   figures: { name: string; now: string; start: string }[];
   chosen: [number, number | null];
   curves: [[number, number][], [number, number][]];
@@ -134,7 +138,7 @@ interface Question {
   maxRules?: number;
   number?: number;
   name?: string;
-  score?: number;
+  prediction?: number;
   cutoff?: number | null;
   typed?: Record<string, string>;
   dialect?: string;
