@@ -81,7 +81,7 @@ def score_of(model: AdditiveModel, value: float) -> float:
 
 def figure_of(model: AdditiveModel, score: float) -> float:
     """The inverse of `score_of`."""
-    if model.target.link.multiplies:
+    if shows_multipliers(model):
         return math.exp(min(score, 700))
     return round(score / model.points.unit) if model.points else score
 
