@@ -308,7 +308,7 @@ def test_awkward_names_stay_text(serve, open_tab, tmp_path):
     tab.field("Level to move").select_option('"a\\r\\nb"')
     tab.use("Move")
     twin.edit(icpath.Regroup("select", [[level]]), reason=reason)
-    tab.field("Class").select_option("c")
+    tab.field("Prediction to show").select_option("share of c")
     tab.settle()
     tab.type("Pin select is missing", -0.25)
     twin.edit(icpath.Pin("select", None, -0.25, label="c"))

@@ -3,12 +3,13 @@
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.editing.new_columns import closed_side
-from icpath.model.conditions import interval_text, level_text
+from icpath.model.conditions import interval_text, level_text, number_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines import slot_levels, slot_scores
 from icpath.model.scores import Score
@@ -20,7 +21,8 @@ from icpath.review.subgroups import grouping_by
 from icpath.tables.columns import Levels, Numbers
 from icpath.tables.frames import Table
 
-_BINS = 24
+_FEWEST_BINS, _MOST_BINS = 10, 24
+_EVENTS_A_BIN = 15  # with fewer, the bins' intervals hide the trend
 _TAIL = 0.005  # the share of the rows that may lie beyond each end of an even axis
 _CROWDED = 0.4  # with this share of the rows in one even bin, the bins follow the quantiles instead
 _MOST_SAMPLED = 100_000
@@ -40,6 +42,8 @@ class Axis:
         The least step between its values that is worth a cut: 1 for whole numbers, a day for days, or else 0.
     slots : list of int
         For a feature of the model, the slot of each bin that has no edges.
+    values : tuple of (int, str)
+        For a number with so few values that each has a bin, those bins and their values.
     """
 
     codes: Array
@@ -47,6 +51,7 @@ class Axis:
     edges: Floats
     unit: float
     slots: list[int]
+    values: tuple[tuple[int, str], ...] = ()
 
     @property
     def ranges(self) -> int:
@@ -69,32 +74,37 @@ def outcomes_by(view: View, codes: Array, count: int) -> Groups:
 def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
     """A category's levels come in the order of their lines in the score `index`."""
     model, column = outcomes.model, table[name]
+    bins = int(np.clip(outcomes.events()[0] // _EVENTS_A_BIN, _FEWEST_BINS, _MOST_BINS))
     if feature := model.by_name.get(name):
-        return _of_numbers(feature, table) if feature.is_numeric else _of_levels(feature, table, model.parts[index])
+        part = model.parts[index]
+        return _of_numbers(feature, table, bins) if feature.is_numeric else _of_levels(feature, table, part)
     declared = model.settings.get("categorical_features")
     categorical = [each.name for each in model.limits.former if each.is_categorical]
     if isinstance(column, Numbers) and name not in categorical + (declared if isinstance(declared, list) else []):
         codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
         kind = "date" if column.is_date else "number"
-        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table)
+        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table, bins)
     groups = grouping_by(outcomes, Table([name], table.rows, lambda *_: column.as_levels()), name)
     return Axis(groups.codes, groups.names, np.zeros(0), 0.0, [])
 
 
-def _of_numbers(feature: Feature, table: Table) -> Axis:
+def _of_numbers(feature: Feature, table: Table, bins: int) -> Axis:
     values, (slots,) = feature.numbers_in(table[feature.name]).astype(float), find_slots([feature], table)
     is_date, is_plain = feature.kind == "date", slots < feature.n_main
     sample = values[is_plain & np.isfinite(values)]
     sample = sample[:: len(sample) // _MOST_SAMPLED + 1]
     whole = SECONDS_A_DAY if is_date else 1.0
     unit = 0.0 if (sample % whole).any() else whole
-    edges = np.unique(_edges(sample / whole, bool(unit), feature.closed) * whole)
+    edges = np.unique(_edges(sample / whole, bool(unit), feature.closed, bins) * whole)
     edges = np.unique([*edges, *(cut for cut in feature.cuts if not edges[0] <= cut <= edges[-1])])
     # A cut at an end gets a bin beyond it, in which its outer line can be seen.
     before, after = [2 * edges[0] - edges[1]], [2 * edges[-1] - edges[-2]]
     edges = np.array([*before * (edges[0] in feature.cuts), *edges, *after * (edges[-1] in feature.cuts)])
     inner = edges[1:-1]
-    codes = inner.searchsorted(values, side="right" if feature.closed == "left" else "left")
+    side: Literal["left", "right"] = "right" if feature.closed == "left" else "left"
+    codes, distinct = inner.searchsorted(values, side), np.unique(sample)
+    few = distinct.tolist() if len(distinct) <= bins else []
+    named = tuple((int(inner.searchsorted(each, side)), number_text(each, is_date)) for each in few)
     labels = [
         interval_text(feature.name, low, high, is_date, feature.closed)
         for low, high in itertools.pairwise([None, *inner.tolist(), None])
@@ -102,25 +112,25 @@ def _of_numbers(feature: Feature, table: Table) -> Axis:
     others = np.unique(slots[~is_plain])
     codes[~is_plain] = len(labels) + others.searchsorted(slots[~is_plain])
     labels += [[*map(level_text, feature.special), "missing"][slot - feature.n_main] for slot in others]
-    return Axis(codes, labels, edges, unit, others.tolist())
+    return Axis(codes, labels, edges, unit, others.tolist(), named)
 
 
-def _edges(values: Floats, is_whole: bool, closed: str) -> Floats:
+def _edges(values: Floats, is_whole: bool, closed: str, bins: int) -> Floats:
     """At least two round numbers: a bin for each of a few values, even steps, or for a skewed column its quantiles."""
     distinct = np.unique(values) if len(values) else np.zeros(1)
-    if len(distinct) <= _BINS:
+    if len(distinct) <= bins:
         gap = float(np.diff(distinct).min()) if len(distinct) > 1 else max(abs(distinct[0]), 1.0)
         return np.append(distinct, distinct[-1] + gap) if closed == "left" else np.append(distinct[0] - gap, distinct)
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
     if high > low:
-        power = math.floor(math.log10((high - low) / _BINS))
+        power = math.floor(math.log10((high - low) / bins))
         steps = (size * 10.0**power for size in (1, 2, 5, 10))
-        step = max(next(each for each in steps if (high - low) / each <= 1.5 * _BINS), float(is_whole))
+        step = max(next(each for each in steps if (high - low) / each <= 1.5 * bins), float(is_whole))
         even = (np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step).round(max(-power, 0))
         if np.histogram(values, even)[0].max() < _CROWDED * len(values):
             return np.asarray(even)
     # Half by the rows and half by the distinct values, so that one very common value leaves room for the others.
-    shares = np.linspace(0, 1, _BINS // 2 + 1)
+    shares = np.linspace(0, 1, bins // 2 + 1)
     found = np.unique([np.quantile(each, shares, method="inverted_cdf") for each in (values, distinct)])
     rounded = np.unique([float(f"{each:.2g}") for each in found])
     found = rounded if len(rounded) > len(found) // 2 else found

@@ -54,15 +54,7 @@ def case_view(
     return {
         "count": rows.rows,
         "rowsName": bench.judged.name,
-        "fields": [
-            {
-                "name": name,
-                "text": name_text(name),
-                "value": _text(case[name]),
-                "options": _options(levels.get(name, [])),
-            }
-            for name in dict.fromkeys([*model.columns, *strata])
-        ],
+        "fields": [_field(name, case[name], levels.get(name, [])) for name in dict.fromkeys([*model.columns, *strata])],
         "result": section_view(Section("Its score", figures)),
         "reasons": section_view(_reasons(model, case, index)),
         "parts": section_view(_parts(model, case, index)),
@@ -75,8 +67,9 @@ def _strata(model: AdditiveModel) -> dict[str, list[Level]]:
     return {name: [each.stratum for each in model.baselines if each.stratum is not None]} if name else {}
 
 
-def _options(levels: list[Level]) -> list[str]:
-    return [level_text(level) for level in levels[:_MOST_SUGGESTED]]
+def _field(name: str, column: Column, levels: list[Level]) -> dict[str, Any]:
+    options = [level_text(level) for level in levels[:_MOST_SUGGESTED]]
+    return {"name": name, "text": name_text(name), "value": _text(column), "options": options}
 
 
 def _text(column: Column) -> str:
@@ -115,11 +108,12 @@ def _verdict(model: AdditiveModel, case: Table, horizons: tuple[float, ...], war
     if target.link.gives_probabilities:
         for label, chance in zip(model.classes, model.probabilities(scores)[0].tolist(), strict=True):
             if len(model.classes) > 2 or label == model.pos_label:
-                found[f"chance of {level_text(label)}"] = percent_text(chance)
+                found[f"chance of {name_text(target.name)} = {level_text(label)}"] = percent_text(chance)
     elif model.classes:
         found["class"] = level_text(model.classes[model.class_indices(scores)[0]])
     else:
-        found[target.loss.predicted(name_text(target.name))] = cell_text(float(model.predictions(scores)[0]))
+        name = "relative hazard" if horizons else target.loss.predicted(name_text(target.name))
+        found[name] = cell_text(float(model.predictions(scores)[0]))
     found |= _risks(model, rows, horizons) if horizons else {}
     return found | ({"risk group": str(groups_of(model, scores)[0])} if has_groups(model) else {})
 
@@ -136,7 +130,7 @@ def _risks(model: AdditiveModel, rows: SlottedRows, horizons: tuple[float, ...])
 
 def _side(model: AdditiveModel, case: Table, shift: float, cutoff: float) -> str:
     names, scores = SideNames.of(model), model.scores(model.rows_of(case, "ignore")) + shift
-    return names.lower if accepted(model, scores, cutoff)[0] else names.upper
+    return (names.lower if accepted(model, scores, cutoff)[0] else names.upper).removeprefix("on the ")
 
 
 def _reasons(model: AdditiveModel, case: Table, index: int) -> Section:
@@ -150,8 +144,9 @@ def _reasons(model: AdditiveModel, case: Table, index: int) -> Section:
                 words = {kind: found[f"{key}_{kind}"] for kind in model.presentation.kinds_of_wording}
                 cost = Figure(f"{found[f'{key}_cost']:.1f}") if model.points else found[f"{key}_cost"]
                 rows.append({"line": found[f"{key}_line"], **words, "cost": cost})
-    note = f"In {'points' if model.points else 'score'}, against the average row of the fit."
-    return Section("Its reasons", rows, note if rows else "No feature costs it more than the average row of the fit.")
+    way, unit = "lower" if model.points and model.points.unit < 0 else "raise", "points" if model.points else "score"
+    note = f"The lines that {way} its {unit} most" if rows else f"No line {way}s its {unit}"
+    return Section("Its reasons", rows, f"{note}, against the average row of the fit.")
 
 
 def _parts(model: AdditiveModel, case: Table, index: int) -> Section:

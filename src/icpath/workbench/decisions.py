@@ -84,8 +84,9 @@ def _changes_of_side(view: View, names: SideNames, were_lower: Array, are_lower:
     sides = [f"{names.lower} {when}" for when in ("in both", "at the start, not now", "now, not at the start")]
     table = sides_between(were_lower, are_lower, view.outcomes.weight, view.outcomes, view.at)
     table = table.with_columns(side=pl.Series([*sides, f"{names.upper} in both"]))
-    shares = {"share", *["observed"] * view.outcomes.is_share}
-    return Section("Who changes sides", for_reading(table, shares, [("observed", "low", "high")]))
+    rate = rate_name(view)
+    table, shares = table.rename({"observed": rate}), {"share", *[rate] * view.outcomes.is_share}
+    return Section("Who changes sides", for_reading(table, shares, [(rate, "low", "high")]))
 
 
 def _listing(outcomes: Outcomes, view: View, curve: dict[float, Sides], cutoff: float) -> Section | None:

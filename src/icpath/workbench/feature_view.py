@@ -63,6 +63,7 @@ def feature_view(bench: Workbench, now: Snapshot, name: str, prediction: int) ->
         "neutral": figure_of(model, 0.0),
         "edges": axis.edges.tolist(),
         "unit": axis.unit,
+        "values": axis.values,
         "bins": [{"label": label} | own for label, own in zip(axis.labels, bins, strict=True)],
         "effect": _effect(model, index, axis, feature),
         "before": _effect(now.previous, index, axis, feature) if now.previous and axis.ranges else [],

@@ -12,6 +12,7 @@ from icpath.model.conditions import level_text, name_text
 from icpath.model.records import Change
 from icpath.model.table import cost_text, notes, risk_cells, sections
 from icpath.review.line_comparison import compare_lines
+from icpath.review.outcomes import View
 from icpath.review.results import Figure, Section, figure_text, typical_size
 from icpath.tables.text import cell_text
 from icpath.workbench.bench import Workbench
@@ -40,12 +41,13 @@ def section_view(section: Section) -> dict[str, Any]:
 def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
     model, spread = now.current, importances(now.current, now.current.parts)
     most = max(spread["importance"], default=0.0) or 1.0
+    fit, views = _fit(bench, model), predictions_of(bench.fitting.outcomes(now.start))
     return {
         "revision": now.revision,
         "target": name_text(model.target.name),
         "output": str(bench.history.output),
         "isSaved": bench.history.is_saved,
-        "predictions": [rate_name(view) for view in predictions_of(bench.fitting.outcomes(now.start))],
+        "predictions": [rate_name(view) for view in views],
         "leading": model.target.leading,
         "features": [{"name": name, "text": name_text(name), "size": size / most} for name, size in spread.iter_rows()],
         "unused": [{"name": name, "text": name_text(name)} for name in bench.columns if name not in model.by_name],
@@ -54,7 +56,8 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
             "most": model.limits.max_rules,
             "noun": noun_for_terms(model),
         },
-        "fit": section_view(_fit(bench, model)),
+        "fit": section_view(fit),
+        "fitOf": [_prediction_of(row[""], views) for row in fit.rows],
         "caution": _SEEN * bench.has_seen_held_out if bench.held_out else _NONE_HELD_OUT,
         "position": now.position,
         "steps": [_step(changes) for changes in now.steps],
@@ -75,6 +78,11 @@ def _fit(bench: Workbench, model: AdditiveModel) -> Section:
         return Section(title, note=str(error))
     own = _metrics(bench, bench.fitting, model)[:1] if bench.held_out else []
     return Section(title, rows + [row | {"": f"{row['']}, fitting rows"} for row in own])
+
+
+def _prediction_of(metric: str, views: list[View]) -> int | None:
+    """The place of the one that a metric speaks of, as "Uno's C by 60" does. Most speak of all."""
+    return next((place for place, view in enumerate(views) if view.text and metric.endswith(view.text)), None)
 
 
 def _metrics(bench: Workbench, rows: Rows, model: AdditiveModel) -> list[dict[str, Any]]:

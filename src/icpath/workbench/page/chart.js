@@ -21,17 +21,31 @@ function effectPath(feature, pieces, x, y) {
   return parts.join("");
 }
 
+/**
+ * The positions and texts along a number's ranges, as many as there is room for.
+ * @param {Feature} feature @param {number} step The width of a bin.
+ * @returns {[number, string][]}
+ */
+function numberMarks({ edges, values, bins, kind }, step) {
+  /** @param {string[]} texts */
+  const spacing = (texts) => Math.ceil((Math.max(0, ...texts.map((text) => text.length)) * LETTER + 14) / step);
+  if (values.length) {
+    const every = spacing(values.map(([, text]) => text));
+    return values.filter((_, count) => count % every === 0).map(([place, text]) => [place + 0.5, text]);
+  }
+  const marks = edges.map((edge) => (kind === "date" ? dateText(Math.round(edge)) : shortNumber(edge)));
+  const [every, ranges] = [spacing(marks), edges.length - 1];
+  // The outer bins take the tails too, so their far ends get no mark.
+  const last = bins.length > ranges ? ranges - every / 2 - 0.5 : ranges - 1;
+  return [...marks.entries()].filter(([place]) => place > 0 && place <= last && place % every === 0);
+}
+
 /** @param {Feature} feature @param {Across} x @param {number} y @param {boolean} isSlanted */
 function axisLabels(feature, x, y, isSlanted) {
   const { edges, bins } = feature;
   const ranges = Math.max(edges.length - 1, 0);
-  const marks = edges.map((edge) => (feature.kind === "date" ? dateText(Math.round(edge)) : shortNumber(edge)));
-  const every = Math.ceil((Math.max(0, ...marks.map((mark) => mark.length)) * LETTER + 14) / (x(1) - x(0)));
-  // The outer bins take the tails too, so their far ends get no mark.
-  const labels = marks.flatMap((mark, place) =>
-    place % every || !place || place === ranges || (bins.length > ranges && place > ranges - every / 2 - 0.5)
-      ? []
-      : [svg("text", { x: x(place), y, "text-anchor": "middle" }, mark)],
+  const labels = numberMarks(feature, x(1) - x(0)).map(([position, text]) =>
+    svg("text", { x: x(position), y, "text-anchor": "middle" }, text),
   );
   for (const [place, { label }] of [...bins.entries()].slice(ranges)) {
     const middle = x(place + 0.5, true);

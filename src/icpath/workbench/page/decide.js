@@ -55,7 +55,7 @@ function consequences(found, pick) {
 function cutoffPanel(first, cases) {
   const [min, max] = first.range;
   const step = first.unit === "points" ? 1 : 0.01;
-  const results = html("div", {}, ...consequences(first, cases.pick));
+  const results = html("div", { id: "consequences" }, ...consequences(first, cases.pick));
   const exact = html("span");
   let [isAsking, shown] = [false, first.cutoff];
 

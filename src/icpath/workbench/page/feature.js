@@ -12,7 +12,7 @@ export function predictionChoice() {
   if (state.predictions.length < 2) return null;
   const menu = select("Prediction to show", state.predictions, prediction());
   menu.addEventListener("change", () => visit({ prediction: menu.selectedIndex }));
-  return menu;
+  return html("label", { class: "choice" }, "Show ", menu);
 }
 
 /** @param {Feature} feature */

@@ -1,7 +1,7 @@
 // Beside every view: the fit, the budget, and what the last change moved.
 
 import { byId, clamped, html, note, section, show } from "./dom.js";
-import { state } from "./store.js";
+import { prediction, state } from "./store.js";
 
 const MOST_MOVES = 8;
 
@@ -46,7 +46,8 @@ function lastChange() {
 
 export function drawRail() {
   const caution = state.caution && html("p", { class: "caution" }, state.caution);
-  const fit = section(state.fit);
+  const rows = state.fit.rows.filter((_, place) => (state.fitOf[place] ?? prediction()) === prediction());
+  const fit = section({ ...state.fit, rows });
   if (caution) fit.append(caution);
   show(byId("fit"), fit, budget());
   show(byId("last"), ...lastChange());

@@ -29,6 +29,8 @@ interface State {
   unused: Column[];
   budget: { used: number; most: number | null; noun: string };
   fit: Section;
+  /** For each row of the fit, the prediction that it is of, if it is of one. */
+  fitOf: (number | null)[];
   caution: string;
   position: number;
   steps: Step[];
@@ -78,6 +80,8 @@ interface Feature {
   neutral: number;
   edges: number[];
   unit: number;
+  /** If each of a number's few values has a bin: its place, and the value. */
+  values: [number, string][];
   bins: Bin[];
   effect: Piece[];
   before: Piece[];
