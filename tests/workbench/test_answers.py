@@ -11,44 +11,8 @@ import samples
 from numpy.testing import assert_allclose
 
 import icpath
-from icpath.workbench import server
-from icpath.workbench.api import Api, Request, warnings_by_request
 
 DROP_HOME = [{"edit": "DropFeature", "feature": "home"}]
-
-
-class Page:
-    """Asks as the page does, without HTTP."""
-
-    def __init__(self, bench):
-        self.api = Api(bench)
-        self.state = self.api.answer("state", Request())["result"]
-
-    def ask(self, action, **fields):
-        return self.api.answer(action, Request(self.state["revision"], **fields))
-
-    def __call__(self, action, **fields):
-        answer = self.ask(action, **fields)
-        assert "refusal" not in answer, answer
-        if action in ("change", "go", "save", "reason"):
-            self.state = answer["result"]
-        return answer["result"]
-
-
-@pytest.fixture
-def edit(command, monkeypatch):
-    """Run the command, with a function of a `Page` in the place of the server."""
-    monkeypatch.setenv("ICPATH_TRACEBACK", "1")
-
-    def run(visit, *arguments):
-        def serve(bench, *_):
-            with warnings_by_request():
-                visit(Page(bench))
-
-        monkeypatch.setattr(server, "serve", serve)
-        return command("edit", *arguments)
-
-    return run
 
 
 @pytest.mark.parametrize(
