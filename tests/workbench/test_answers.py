@@ -168,3 +168,15 @@ def test_unsaved_work_is_never_given_up_for_other_work(loans, edit, command, mon
     Path("out.json.workbench/history.json").write_text("{")
     monkeypatch.delenv("ICPATH_TRACEBACK")
     command("edit", *start, fails="history.json is damaged")
+
+
+def test_a_line_that_is_kept_at_zero_has_no_sign_to_reverse(loans, edit):
+    loans.model.save("model.json")
+
+    def visit(page):
+        page("change", edits=[{"edit": "SetCuts", "feature": "age", "cuts": [25]}], max_rules=20)
+        page("change", edits=[{"edit": "Favour", "feature": "age", "upper": 20}])
+        assert {line["value"] for line in page("feature", name="age")["lines"]} == {"0"}
+        assert not [text for text in page("findings")["findings"]["items"] if "age <= 25" in text]
+
+    edit(visit, "model.json", loans.path, "-o", "out.json")

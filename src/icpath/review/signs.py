@@ -40,7 +40,7 @@ def term_rows(data: LabelledRows) -> Iterator[dict[str, Any]]:
                 "support": tally.weight / whole.weight,
                 "rate": None if term in part.slopes else shown_rate(model, tally.rate(part.index)),
                 "rate_elsewhere": None if term in part.slopes else shown_rate(model, other),
-                "agrees": bool(difference * term.coef > 0) if difference else None,
+                "agrees": bool(difference * term.coef > 0) if difference and term.coef else None,
                 "must_agree": needs_base_rate(model, term),
             }
 
