@@ -1,11 +1,15 @@
+import queue
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 import samples
+import uvicorn
 
 import icpath
+from icpath.cli.main import run
 from icpath.workbench import server
 from icpath.workbench.api import Api, Request, warnings_by_request
 
@@ -20,8 +24,36 @@ def loans():
 
 
 @pytest.fixture
-def serve(tmp_path):
-    """Start ``icpath edit`` in the test's folder."""
+def serve(tmp_path, monkeypatch):
+    """Run ``icpath edit`` in the test's folder, and give its address. A thread starts far sooner than a process."""
+    addresses, announced, servers, runs, real_serve = queue.Queue(), [], [], [], server.serve
+
+    class Stoppable(uvicorn.Server):
+        def run(self, sockets):
+            servers.append(self)
+            addresses.put(announced.pop())
+            super().run(sockets)
+
+    def start(*arguments):
+        runs.append(pool.submit(run, ["edit", *map(str, arguments), "--no-browser"]))
+        runs[-1].add_done_callback(lambda _: addresses.put(None))
+        address = addresses.get()
+        assert address, "It did not start."
+        return address
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(uvicorn, "Server", Stoppable)
+    monkeypatch.setattr(server, "serve", lambda bench, listener, _: real_serve(bench, listener, announced.append))
+    with ThreadPoolExecutor() as pool:
+        yield start
+        for each in servers:
+            each.should_exit = True
+    assert all(each.result() == 0 for each in runs)
+
+
+@pytest.fixture
+def serve_apart(tmp_path):
+    """In a process of its own, which can be interrupted or killed."""
     started = []
 
     def start(*arguments):
@@ -61,7 +93,7 @@ def edit(command, monkeypatch):
     """Run the command, with a function of a `Page` in the place of the server."""
     monkeypatch.setenv("ICPATH_TRACEBACK", "1")
 
-    def run(visit, *arguments):
+    def visited(visit, *arguments):
         def serve(bench, *_):
             with warnings_by_request():
                 visit(Page(bench))
@@ -69,4 +101,4 @@ def edit(command, monkeypatch):
         monkeypatch.setattr(server, "serve", serve)
         return command("edit", *arguments)
 
-    return run
+    return visited

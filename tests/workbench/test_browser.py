@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import samples
+import survival_samples
 from playwright.sync_api import expect
 from reading import cuts_of
 from sklearn.metrics import roc_auc_score
@@ -42,6 +43,14 @@ class Tab:
         self.page.get_by_role("button", name=name, exact=True).press("Enter")
         self.settle()
 
+    def reach(self, name, key="Tab"):
+        """Move the focus to a control, by that key alone."""
+        for _ in range(30):
+            self.page.keyboard.press(key)
+            if self.page.evaluate("() => document.activeElement.ariaLabel ?? document.activeElement.innerText") == name:
+                return self.page.keyboard
+        raise AssertionError(f"{name} cannot be reached.")
+
     def column(self, text):
         self.page.locator("#columns").get_by_title(text, exact=True).press("Enter")
         self.settle()
@@ -56,10 +65,16 @@ class Tab:
         return path
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    with browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce") as context:
+        yield context
+
+
 @pytest.fixture
-def open_tab(browser):
+def open_tab(context):
     """No tab may write to the console, open a dialog, or ask for anything that is not under its address."""
-    context, trouble = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    trouble = []
 
     def opened(address):
         page = context.new_page()
@@ -72,7 +87,8 @@ def open_tab(browser):
 
     opened.trouble = trouble
     yield opened
-    context.close()
+    for page in context.pages:
+        page.close()
     assert not trouble
 
 
@@ -103,7 +119,7 @@ def test_each_kind_of_change_to_a_card(loans, serve, open_tab, tmp_path, command
     )
     card.save(tmp_path / "card.json")
     before = (tmp_path / "card.json").read_bytes()
-    tab, twin = open_tab(serve("card.json", loans.path, "-o", "out.json").address), Twin(card, loans.rows)
+    tab, twin = open_tab(serve("card.json", loans.path, "-o", "out.json")), Twin(card, loans.rows)
     page = tab.page
     assert "No rows are held out" in tab.text("#fit")
     expect(page.locator("#columns .gain")).to_have_count(1)
@@ -194,7 +210,7 @@ def test_knots_dates_and_levels_of_a_tariff_with_slopes_and_pairs(serve, open_ta
     model, rows = samples.model("ramp_pairs"), samples.rows_for("ramps")
     model.save(tmp_path / "tariff.json")
     rows.write_parquet(tmp_path / "rows.parquet")
-    tab, twin = open_tab(serve("tariff.json", "rows.parquet", "-o", "out.json").address), Twin(model, rows)
+    tab, twin = open_tab(serve("tariff.json", "rows.parquet", "-o", "out.json")), Twin(model, rows)
     tab.field("Raise the budget as needed").check()
     tab.page.locator("#columns [tabindex='0']").press("Home")
     tab.settle()
@@ -219,11 +235,12 @@ def test_knots_dates_and_levels_of_a_tariff_with_slopes_and_pairs(serve, open_ta
     assert tab.field("Cut-off").count() == 0 and f"{twin.model.predict(rows[0])[0]:.4f}" in tab.text("#case")
 
 
-def test_work_survives_and_no_tab_overwrites_another(loans, serve, open_tab, tmp_path, command):
+def test_work_survives_and_no_tab_overwrites_another(loans, serve, serve_apart, open_tab, tmp_path, command):
     loans.model.save(tmp_path / "model.json")
     arguments = "model.json", loans.path, "-o", "model.json", "--holdout", 0.25
     is_held = np.random.RandomState(0).permutation(loans.rows.height) < 750
-    server, twin, held = serve(*arguments), Twin(loans.model, loans.rows.filter(~is_held)), loans.rows.filter(is_held)
+    server = serve_apart(*arguments)
+    twin, held = Twin(loans.model, loans.rows.filter(~is_held)), loans.rows.filter(is_held)
     first, second = open_tab(server.address), open_tab(server.address)
     first.column("debt_ratio")
     lines, top = first.text("#lines"), first.page.locator("#lines input").last
@@ -262,7 +279,7 @@ def test_work_survives_and_no_tab_overwrites_another(loans, serve, open_tab, tmp
     assert all("ERR_CONNECTION_REFUSED" in each for each in open_tab.trouble)  # which the browser itself reports
     open_tab.trouble.clear()
 
-    tab = open_tab(serve(*arguments).address)
+    tab = open_tab(serve(*arguments))
     tab.use("Redo")
     twin.edit(icpath.DropFeature("home"))
     areas = [f"{roc_auc_score(held['outcome'] == 'bad', each.score(held)):.3f}" for each in (loans.model, twin.model)]
@@ -288,11 +305,33 @@ def test_work_survives_and_no_tab_overwrites_another(loans, serve, open_tab, tmp
     assert twin.model.reasons(case)["reason_1_line"][0] in tab.text("#case")
 
 
+def test_a_survival_score_by_tab_and_enter_alone(serve, open_tab, tmp_path):
+    model, rows = survival_samples.model("survival_points"), survival_samples.patients()
+    model.save(tmp_path / "score.json")
+    rows.write_parquet(tmp_path / "rows.parquet")
+    tab, twin = open_tab(serve("score.json", "rows.parquet", "-o", "out.json")), Twin(model, rows)
+    tab.reach("Find a column").type("drug")
+    tab.press("Enter")
+    tab.reach("Prediction to show")
+    tab.press("ArrowDown")
+    assert "risk by 90" in tab.text("#lines") and "by 90" in tab.text("#fit") and "by 30" not in tab.text("#fit")
+    tab.reach("Drop")
+    tab.press("Enter", "Control+s")
+    twin.edit(icpath.DropFeature("drug"))
+    assert icpath.load(tmp_path / "out.json") == twin.model
+
+    tab.reach("Decide", "Shift+Tab")
+    tab.press("Enter")
+    tab.reach("Cut-off").type("2\n")
+    expect(tab.page.locator("#figures b").first).to_have_text(f"{(twin.model.points(rows) < 2).mean():.1%}")
+    assert f"{1 - twin.model.survival(rows[0], [90]).item():.1%}" in tab.text("#case")
+
+
 def test_awkward_names_stay_text(serve, open_tab, tmp_path):
     model, rows = samples.model("awkward_classes"), samples.rows_for("awkward").rename({"amount": "__proto__"})
     model.save(tmp_path / "model.json")
     rows.write_parquet(tmp_path / "rows.parquet")
-    tab, twin = open_tab(serve("model.json", "rows.parquet", "-o", "<b>.json").address), Twin(model, rows)
+    tab, twin = open_tab(serve("model.json", "rows.parquet", "-o", "<b>.json")), Twin(model, rows)
     tab.field("Raise the budget as needed").check()
     tab.field("Find a column").focus()
     table = model.table().filter(pl.col("class") == model.classes[0])

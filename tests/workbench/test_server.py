@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 from icpath.workbench.guard import MOST_BYTES
 
 
-def test_only_the_page_itself_is_answered(loans, serve, tmp_path, command):
+def test_only_the_page_itself_is_answered(loans, serve_apart, tmp_path, command):
     loans.model.save(tmp_path / "model.json")
-    server = serve("model.json", loans.path, "-o", "out.json")
+    server = serve_apart("model.json", loans.path, "-o", "out.json")
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{48}/", server.address)
     own = urlsplit(server.address)
 
