@@ -2,6 +2,7 @@
 
 import { button, form, html, input, note, section, show, submitter } from "./dom.js";
 import { predictionChoice } from "./feature.js";
+import { withProgress } from "./notices.js";
 import { look, place, prediction, state } from "./store.js";
 
 /** @param {Case} found @param {() => unknown} update */
@@ -35,12 +36,8 @@ export async function casePanel(hasCutoff) {
   /** The fields are left alone, since the user may be typing in the next one by now. */
   const update = async () => {
     const own = ++asked;
-    const answer = await look("case", {
-      number: place.row,
-      typed: place.typed,
-      prediction: prediction(),
-      cutoff: place.cutoff,
-    });
+    const question = { number: place.row, typed: place.typed, prediction: prediction(), cutoff: place.cutoff };
+    const answer = await withProgress("Scoring", () => look("case", question));
     if (own !== asked) return null;
     if ("refusal" in answer) {
       show(results, html("p", { class: "caution" }, answer.refusal));

@@ -3,7 +3,7 @@
 import { casePanel } from "./case.js";
 import { button, editable, folded, html, input, note, section, show, svg } from "./dom.js";
 import { predictionChoice } from "./feature.js";
-import { notify } from "./notices.js";
+import { notify, withProgress } from "./notices.js";
 import { room, upright } from "./scales.js";
 import { look, place, prediction, state, typedNumber } from "./store.js";
 
@@ -66,7 +66,8 @@ function cutoffPanel(first, cases) {
     isAsking = true;
     while (place.cutoff !== null && place.cutoff !== shown) {
       const cutoff = place.cutoff;
-      const answer = await look("cutoff", { cutoff, prediction: prediction() });
+      const answer = await withProgress("Counting", () => look("cutoff", { cutoff, prediction: prediction() }));
+      if ("refusal" in answer && !answer.isStale) notify("refusal", [answer.refusal]);
       if ("refusal" in answer || !answer.result) break;
       shown = cutoff;
       show(results, ...consequences(answer.result, cases.pick));
