@@ -67,10 +67,10 @@ LEVEL_PRIOR_FOR_RATES, LEVEL_PRIOR_FOR_SLOPES = 10.0, 150.0
 SMOOTHING = 0.5
 
 # The shortlist of a move. Weighing it costs a pass whose time grows with the square of its length.
-NEW_RULES = 10  # from as many features
+NEW_RULES = 8  # from as many features
 NEW_PAIRS, PAIRS_A_CONDITION = 10, 2  # more than single rules, since many are near copies
 SPARE_PAIRS = 4  # stay on the list, since their conditions are not tried again at once
-PAIRED_CONDITIONS = 3  # conditions in use that are tried in pairs at each move; each costs a pass
+PAIRED_CONDITIONS = 2  # conditions in use that are tried in pairs at each move; each costs a pass
 WATCHED_FEATURES = 16  # unused features that are scanned between scans of them all
 
 # Moves
