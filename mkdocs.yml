@@ -24,26 +24,26 @@ plugins:
 nav:
   - Getting started: index.md
   - The method: method.md
-  - Constraints: constraints.md
+  - Constraints: reference/fitting.md
   - How to:
-      - Build a scorecard: how-to/scorecard.md
+      - Build a scorecard: guides/scorecard.md
       - Make points, and present them: how-to/points.md
-      - Edit a model: how-to/edits.md
-      - Edit in the browser: how-to/workbench.md
+      - Edit a model: reference/edits.md
+      - Edit in the browser: reference/workbench.md
       - From an incumbent to a challenger: how-to/challenger.md
-      - Fit a tariff: how-to/tariff.md
+      - Fit a tariff: guides/tariff.md
       - Fit slopes: how-to/slopes.md
       - Choose a loss, weights or classes: how-to/regression.md
       - Explain and review: how-to/explain.md
       - Review a tariff: how-to/tariff-review.md
-      - Validate a clinical score: how-to/clinical.md
+      - Validate a clinical score: guides/clinical.md
       - Predict the time to an event: how-to/survival.md
       - Monitor and recalibrate: how-to/monitor.md
-      - Export: how-to/export.md
-      - Import a table of points: how-to/import.md
-      - Read files and frames: how-to/tables.md
+      - Export: reference/export.md
+      - Import a table of points: reference/import.md
+      - Read files and frames: reference/tables.md
       - Fit beyond memory: how-to/large.md
-      - Fit a linear model: how-to/linear.md
+      - Fit a linear model: guides/optimizer.md
       - Write a constraint: how-to/own-constraint.md
       - Move from another library: how-to/moving.md
   - Reference:

@@ -26,7 +26,7 @@ def test_the_examples_of_a_page(page, command, capfd):
 
 
 def test_the_scorecard_takes_15_lines_or_6_commands_to_the_same_model(command):
-    found = dict(blocks(PAGES["docs/how-to/scorecard.md"].partition("## Prove it")[0]))
+    found = dict(blocks(PAGES["docs/guides/scorecard.md"].partition("## Prove it")[0]))
     commands = found["sh"].replace("\\\n", " ").splitlines()
     assert len(found["python"].splitlines()) <= 15 and len(commands) <= 6
     shutil.copytree(ROOT / "examples", "examples")
