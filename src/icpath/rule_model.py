@@ -118,7 +118,7 @@ class RuleModel:
         return self._model.predictions(self.score(X, on_unseen=on_unseen))
 
     def predict_proba(self, X: Any, *, on_unseen: str = "warn") -> Any:
-        """Each class's probability, in the order of `classes`. Only log loss gives these."""
+        """Each class's probability, in the order of `classes`. The hinge loss gives none."""
         if not self._model.target.link.gives_probabilities:
             raise InputError(f"The {self._model.target.loss.name} loss gives no probabilities; log_loss does.")
         if is_lazy(X):
@@ -187,7 +187,10 @@ class RuleModel:
         return contributions(self._model, self._model.part(label), self._model.rows_of(X, on_unseen))
 
     def importances(self, *, label: Level | None = None) -> "pl.DataFrame":
-        """How far each feature's lines moved the training rows' scores from their mean, on average."""
+        """How far each feature's lines moved the training rows' scores from their mean, on average.
+
+        On a slope this is an estimate, from the tenths of the feature's training values.
+        """
         from icpath.explain.contributions import importances
 
         return importances(self._model, self._model.parts if label is None else [self._model.part(label)])
@@ -251,6 +254,7 @@ class RuleModel:
         """For a points model, each ``total`` and its ``risk``. For a bedside score, ``low`` and ``high`` are a 95%
         interval, which takes the points as given, and ``group`` is any risk group.
 
+        With two classes the interval is that of a logistic regression on the total.
         A survival score has a row for each ``horizon`` and any ``stratum``. For ordered classes, the risk is that of
         each ``class`` or a later one.
         """
@@ -285,7 +289,8 @@ class RuleModel:
             the features. "plain" undoes any layout and bases.
         labels, codes : mapping, optional
             Your own words and reason codes, by feature, or by ``(feature, value)`` for the line that the value is on.
-            The table and `reasons` show them. A line keeps its own for as long as it covers the same values.
+            The table and `reasons` show them. A line keeps its own for as long as it covers the same values,
+            and otherwise takes the feature's.
         horizons : list of float, optional
             For a survival model, the times by which its table, reviews and exports give the risk. The default is one
             round time near the middle event's.

@@ -49,6 +49,7 @@ def scorecard(
     """The model in whole points, where more points mean less risk of `pos_label`.
 
     Any ramps are first turned into bands, within the model's constraints, and ``changes`` records the cost.
+    A rule that rounds to zero is dropped.
 
     Parameters
     ----------

@@ -60,7 +60,8 @@ def refit(
     changes : list of edits, or a path
         Such as `Pin`, `RemoveCut` or `AddFeature`; or a file of them, as ``export_model(model, "edits")`` writes.
     freeze : bool, default=False
-        Fit only the lines that the edits change, and keep every other at its value.
+        Fit only the lines that the edits change, and keep every other at its value. If the frozen level is off on
+        these rows, neither the new lines nor the recorded costs take that up.
     reason : str, optional
         Recorded for the refit itself, and for the changes that state none.
     max_rules : int, optional

@@ -61,7 +61,8 @@ _SHARED_DOC = """directions : str, mapping or list, default="auto"
     Attributes
     ----------
     model_ : RuleModel
-        The terms whose coefficients are not zero, to print, explain, save and export.
+        The terms whose coefficients are not zero, to print, explain, save and export. Its importances and
+        stability bands come from a sample of 500 to 10,000 rows.
     coef_names_ : ndarray
         What each entry of `coef_` multiplies. A column of plain numbers has one, under its own name.
     solution_ : Solution

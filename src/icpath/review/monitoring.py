@@ -87,7 +87,8 @@ def monitor(
         As for `fit`. The default for `y` is the column named like the model's target, if there is one. An outcome
         that is not known yet may be missing: for survival, both its time and its event.
     by : column or array, optional
-        Each row's date, or its period. Without it, all rows are one period.
+        Each row's date, or its period. Dates may also be text, or months such as 202410. Without it, all rows are
+        one period.
     every : {"month", "day", "week", "quarter", "year"}, optional
         The length of a period, if `by` holds dates. The default is a month.
     horizons : list of float, optional
