@@ -59,7 +59,7 @@ def export(
     label: flags.Label = None,
     reading: Any,
 ) -> None:
-    """Write a model in a form that scores without icpath."""
+    """Write a model as code that scores without icpath, as a table, or as its list of edits."""
     from icpath.export.formats import export_model
     from icpath.rule_model import load, unwrap
 
@@ -130,7 +130,8 @@ def import_table(
 ) -> None:
     """Make a model of an edited workbook, or of a table of points from elsewhere.
 
-    --sheet, --separator and --encoding describe TABLE, --decimal both files, and the other options on reading DATA.
+    Of the options for reading files, --sheet, --separator and --encoding apply to TABLE, --decimal to both files, and
+    the rest to DATA.
     """
     from icpath.importing import tables
     from icpath.model.records import Source

@@ -37,7 +37,8 @@ def fit(
     ] = None,
     drop: Annotated[list[str] | None, _many("COLUMN", "A column to leave out.")] = None,
     task: Annotated[
-        str | None, Option(metavar="NAME", help="classification or regression. By default the target tells.")
+        str | None,
+        Option(metavar="NAME", help="classification or regression. By default it is guessed from the target."),
     ] = None,
     loss: Annotated[
         str | None,
@@ -83,13 +84,18 @@ def fit(
     include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None,
     rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None,
     min_support: Annotated[float | None, Option(metavar="X", help="The least weight on each side of a rule.")] = None,
-    ridge: Annotated[float | None, Option(metavar="X", help="Shrinkage of the coefficients.")] = None,
+    ridge: Annotated[
+        float | None, Option(metavar="X", help="How much to shrink the coefficients; 0 for not at all.")
+    ] = None,
     max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None,
     max_l2: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L2 norm.")] = None,
     sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
     weight_kind: Annotated[
         str | None,
-        Option(metavar="WORD", help="copies, if a weight counts rows; sampling, if each row is one observation."),
+        Option(
+            metavar="WORD",
+            help="copies, if a weight counts rows; sampling, if each row is one observation; or auto, the default.",
+        ),
     ] = None,
     class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or the word balanced.")] = None,
     exposure: Annotated[
@@ -128,11 +134,14 @@ def fit(
     ] = None,
     margin: Annotated[float | None, Option(metavar="X", help="The hinge loss's margin; 1 by default.")] = None,
     holdout: Annotated[
-        float, Option(metavar="SHARE", help="The share of rows on which quality is measured; 0 for none.")
+        float,
+        Option(metavar="SHARE", help="The share of rows kept out of a first fit, to measure quality; 0 for none."),
     ] = 0.2,
     sizes: Annotated[bool, Option("--sizes", help="Also print the held-out quality of each smaller size.")] = False,
     random_state: Annotated[int, Option(metavar="N", help="For the hold-out and for cross-validation.")] = 0,
-    n_jobs: Annotated[int | None, Option(metavar="N", help="Threads. The default is all cores.")] = None,
+    n_jobs: Annotated[
+        int | None, Option(metavar="N", help="Threads. The default is OMP_NUM_THREADS, or all cores.")
+    ] = None,
     stream: flags.Stream = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None,
     reading: Any,

@@ -23,7 +23,9 @@ Data = Annotated[
         metavar="DATA", help="Delimited text, Parquet, Excel, SAS, Stata or SPSS; a folder; or - for standard input."
     ),
 ]
-Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the result.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the model. Without it, nothing is saved.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The target, if it is not named as in training.")]
 Event = Annotated[
@@ -41,7 +43,9 @@ Horizons = Annotated[
     list[float] | None,
     Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),
 ]
-Weight = Annotated[str | None, Option(metavar="COLUMN", help="Weights. The default is the column used in training.")]
+Weight = Annotated[
+    str | None, Option(metavar="COLUMN", help="Each row's weight; by default, the column used in training.")
+]
 Label = Annotated[str | None, Option(metavar="CLASS", help="With three or more classes, the one whose score is meant.")]
 Every = Annotated[
     str | None,

@@ -91,7 +91,7 @@ def _app(names: Iterable[str]) -> typer.Typer:
     made = typer.Typer(
         cls=Group,
         callback=_options,
-        help="Fit, read, change and export small rule models.",
+        help="Fit, check, change and export small rule models: scorecards, tariffs and clinical scores.",
         epilog="Start with: icpath fit DATA --target COLUMN -o model.json. Each command has its own --help.",
         add_completion=False,
         pretty_exceptions_enable=False,

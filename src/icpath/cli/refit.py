@@ -90,7 +90,7 @@ def refit(
     ] = None,
     reading: Any,
 ) -> None:
-    """Make any edits, and refit the values.
+    """Edit a model's lines and refit its values, or only refit them on new rows.
 
     The flags for edits are repeatable, and act in the order listed here.
     """

@@ -86,14 +86,14 @@ def report(
     ] = None,
     n_resamples: Annotated[int | None, Option(metavar="N", help="With --validation, how many; 200 by default.")] = None,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="With --validation, resample its groups of rows together.")
+        str | None, Option(metavar="COLUMN", help="With --validation, resample together the rows that share its value.")
     ] = None,
     site: Annotated[
-        str | None, Option(metavar="COLUMN", help="With --validation, also test each site on the others.")
+        str | None, Option(metavar="COLUMN", help="With --validation, also test each site after a fit on the others.")
     ] = None,
     reading: Any,
 ) -> None:
-    """Write one page for a reviewer, on a model and on labelled rows."""
+    """Write one HTML page for a reviewer, on a model and how it does on labelled rows."""
     from icpath.cli.inputs import read_labelled
     from icpath.cli.validation import validate_saved
     from icpath.report.page import write_report

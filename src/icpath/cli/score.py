@@ -134,7 +134,7 @@ def explain(
     as_json: flags.AsJson = False,
     reading: Any,
 ) -> None:
-    """Show how one row gets its score, why it is no better, and what would change the outcome."""
+    """Show how one row gets its score, which features cost it most, and what would change the outcome."""
     import polars as pl
 
     from icpath.cli import inputs, predictions

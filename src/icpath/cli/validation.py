@@ -86,13 +86,17 @@ def validate(
         ),
     ],
     n_resamples: Annotated[
-        int, Option(metavar="N", help="How many. With 0, just one fit and the table of features.")
+        int, Option(metavar="N", help="How many resamples. With 0, just one fit and the table of features.")
     ] = 200,
-    groups: Annotated[str | None, Option(metavar="COLUMN", help="Resample its groups of rows together.")] = None,
-    time: Annotated[str | None, Option(metavar="COLUMN", help="Also test each period on the earlier ones.")] = None,
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="Resample together the rows that share its value.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also test each period after a fit on the earlier ones.")
+    ] = None,
     every: flags.Every = None,
     horizons: flags.Horizons = None,
-    site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site on the others.")] = None,
+    site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site after a fit on the others.")] = None,
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="What to predict. With a model, the default is its target.")
     ] = None,
