@@ -40,7 +40,11 @@ def training_means(part: Score) -> dict[str, float]:
 
 
 def _lines_spread(part: Score, feature: Feature) -> float:
-    """The mean absolute deviation of a feature's lines. On a slope, rows are taken to lie evenly within each band."""
+    """The mean absolute deviation of a feature's lines.
+
+    A model does not keep where each row lay on a slope. Rows are first taken to lie evenly within each band,
+    and then moved along it so that their mean is the one recorded in training.
+    """
     merged, weights = part.merged_on(feature.name), np.array([tally.weight for tally in feature.tallies])
     scores, ends = np.array(slot_scores(feature, merged)), np.array(slot_scores(feature, merged, upper=True))
     if (sloped := np.flatnonzero(scores != ends)).size:
@@ -50,6 +54,12 @@ def _lines_spread(part: Score, feature: Feature) -> float:
         values = np.interp(ranks, np.sort(known), sorted([*feature.cuts, *feature.bands.cuts]))
         low, high = np.array(feature.cuts)[[sloped - 1, sloped], None]
         along = scores[sloped, None] + (ends - scores)[sloped, None] * ((values - low) / (high - low)).clip(0, 1)
+        recorded = weights @ slot_scores(feature, part.rules_on(feature.name)) + part.tally.weight * sum(
+            term.coef * term.summary.mean for term in merged if term.summary
+        )
+        assumed = np.delete(weights * scores, sloped).sum() + weights[sloped] @ along.mean(axis=1)
+        along += (recorded - assumed) / max(weights[sloped].sum(), 1e-300)
+        along = along.clip(np.minimum(scores, ends)[sloped, None], np.maximum(scores, ends)[sloped, None])
         scores = np.r_[np.delete(scores, sloped), along.ravel()]
         weights = np.r_[np.delete(weights, sloped), np.repeat(weights[sloped] / _POINTS, _POINTS)]
     return float(weights @ np.abs(scores - weights @ scores / part.tally.weight) / part.tally.weight)
