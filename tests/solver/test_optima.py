@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracle import KINKED, OPTIONS, optimum, random_problem, row_losses
 from scipy import sparse
+from scipy.optimize import nnls
 
 from icpath import Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
 
@@ -211,3 +212,20 @@ def test_more_columns_than_a_gram_matrix_holds():
     y = X @ rng.normal(size=2500) + rng.normal(size=3000)
     exact = np.linalg.solve((X.T @ X).toarray() + np.eye(2500), X.T @ y)
     assert_allclose(solve(X, y, ridge=1.0, fit_intercept=False).coef, exact, atol=1e-4)
+
+
+def correlated_with_signs(rows, columns, correlation):
+    """Columns that share ten factors, a target, signs that are half wrong, and the least squared error by NNLS."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, columns)) + correlation * rng.normal(size=(rows, 10)) @ rng.normal(size=(10, columns))
+    y = X @ rng.normal(size=columns) / np.sqrt(columns) + rng.normal(size=rows)
+    signs = np.sign(X.T @ y)
+    return X, y, signs, nnls(X * signs, y, maxiter=50 * columns)[1] ** 2 / (2 * rows)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.3, 2])
+def test_signs_on_correlated_columns_reach_the_optimum_with_no_gram_matrix(correlation, monkeypatch):
+    monkeypatch.setattr("icpath.solver.matrix_rows.MOST_GRAM_COLUMNS", 0)
+    X, y, signs, least = correlated_with_signs(1000, 200, correlation)
+    found = solve(X, y, constraints=[Signs(signs)], fit_intercept=False)
+    assert (found.stop_reason, found.objective) == ("converged", pytest.approx(least, rel=1e-6))

@@ -24,26 +24,46 @@ def _factor(gram: Floats) -> Floats:
     raise FloatingPointError("The loss's curvature is not finite. Rescale very large columns or targets.")
 
 
-def _newton(gram: Any, slope: Floats, free: Array) -> Floats:
+def _newton(gram: Floats, slope: Floats, free: Array) -> Floats:
     step = np.zeros(len(slope))
-    if not free.any():
-        return step
-    if isinstance(gram, np.ndarray):
+    if free.any():
         block = gram if free.all() else gram[free][:, free]
         step[free] = lapack.dpotrs(_factor(block), -slope[free], lower=1)[0]
-        return step
-    from scipy.sparse.linalg import LinearOperator, cg
+    return step
 
-    operator = LinearOperator(gram.shape, matvec=lambda x: free * (gram @ (free * x)), dtype=np.float64)
-    return np.asarray(cg(operator, -slope * free, rtol=1e-3, maxiter=200)[0])
+
+def _least_by_products(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
+    """For a matrix that is only applied to vectors: L-BFGS-B, until a round adds little to the gain."""
+    from scipy.optimize import Bounds, minimize
+
+    # L-BFGS-B's tolerance is a share of the gain or of 1, whichever is more. In these units the two are alike.
+    unit = np.abs(np.clip(-slope, lower, upper)).max()
+    if unit == 0:
+        return np.zeros(len(slope))
+
+    def value_and_slope(x: Floats) -> tuple[float, Floats]:
+        pull = gram @ x
+        return float(x @ (slope / unit + pull / 2)), slope / unit + pull
+
+    found = minimize(
+        value_and_slope,
+        np.zeros(len(slope)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(lower / unit, upper / unit),
+        options={"ftol": 1e-4, "gtol": 0, "maxiter": 500, "maxcor": 20},
+    ).x
+    return np.asarray(np.select([found <= lower / unit, found >= upper / unit], [lower, upper], found * unit))
 
 
 def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
     """By Newton steps on the coordinates that are off their bounds, bent at those that they meet."""
+    if not isinstance(gram, np.ndarray):
+        return _least_by_products(gram, slope, lower, upper)
     x: Floats = np.minimum(np.maximum(0.0, lower), upper)
     gradient = slope + gram @ x if x.any() else slope
     settled = None
-    for _ in range(3 * len(x) + 10 if isinstance(gram, np.ndarray) else 3):
+    for _ in range(3 * len(x) + 10):
         low, high = x <= lower, x >= upper
         free = ~((low & (gradient >= 0)) | (high & (gradient <= 0)))
         if settled is not None and not (free & ~settled).any():
@@ -51,9 +71,9 @@ def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floa
         step = _newton(gram, gradient, free)
         while (outward := (low & (step < 0)) | (high & (step > 0))).any():
             free &= ~outward
-            step = _newton(gram, gradient, free) if isinstance(gram, np.ndarray) else step * free
+            step = _newton(gram, gradient, free)
         reach = _kernels.box_step(x, step, lower, upper)
-        if reach >= 1 and free.all() and isinstance(gram, np.ndarray):  # no bound is in the way
+        if reach >= 1 and free.all():  # no bound is in the way
             return np.asarray(np.minimum(np.maximum(x + step, lower), upper))
         if reach >= 1 and settled is not None and (free == settled).all():
             break
