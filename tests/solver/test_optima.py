@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 from icpath import Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
+from icpath.solver.matrices import DenseMatrix
 
 
 def fitted(loss, X, y, weight, offset, constraints, **more):
@@ -229,3 +230,13 @@ def test_signs_on_correlated_columns_reach_the_optimum_with_no_gram_matrix(corre
     X, y, signs, least = correlated_with_signs(1000, 200, correlation)
     found = solve(X, y, constraints=[Signs(signs)], fit_intercept=False)
     assert (found.stop_reason, found.objective) == ("converged", pytest.approx(least, rel=1e-6))
+
+
+@pytest.mark.parametrize(("correlation", "forms_gram"), [(0, False), (2, True)])
+def test_a_gram_matrix_is_formed_only_where_products_prove_dearer(correlation, forms_gram, monkeypatch):
+    formed, gram = [], DenseMatrix.gram
+    monkeypatch.setattr(DenseMatrix, "gram_cost", lambda *_: 25)
+    monkeypatch.setattr(DenseMatrix, "gram", lambda *given: formed.append(True) or gram(*given))
+    X, y, signs, least = correlated_with_signs(2000, 200, correlation)
+    found = solve(X, y, constraints=[Signs(signs)], fit_intercept=False)
+    assert (bool(formed), found.objective) == (forms_gram, pytest.approx(least, rel=1e-6))

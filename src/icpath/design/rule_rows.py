@@ -87,7 +87,7 @@ class RulePosition:
     def slope(self) -> tuple[Floats, float]:
         return self.moments[0][:, 0], self.sums.slope
 
-    def curvature(self, columns: Array, effort: float = np.inf) -> Curvature:
+    def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:
         by_rule, products = self.moments
         products = products if len(columns) == len(self.coef) else products[columns][:, columns]
         return Curvature.from_products(self.sums.curvature, by_rule[columns, 1], products)
@@ -142,6 +142,9 @@ class RuleMatrix:
 
     def transpose_times(self, vector: Floats) -> Floats:
         return self.part.sums(self.rules, np.stack([vector, vector], axis=1))[:, 0]
+
+    def gram_cost(self, width: int, effort: float) -> float:
+        return 0.0
 
     def variances(self, weight: Floats) -> Floats:
         if self.rules.is_ramp.any():

@@ -14,6 +14,8 @@ from icpath.threads import map_in_threads
 
 _TILE_CELLS = 2**17  # converted to float64 at a time
 _CHEAP_PRODUCTS = 2e9  # a Gram matrix that takes fewer is never estimated from a sample
+_CHEAP_CELLS = 2**19  # read in the time that Python takes over a product
+_GRAM_SPEEDUP = 25  # multiplications that BLAS makes for a Gram matrix while a product reads one cell twice
 
 
 def as_matrix(X: Any, weight: Floats | None, labels: Sequence[object] | None = None) -> "DenseMatrix | SparseMatrix":
@@ -118,10 +120,17 @@ class DenseMatrix:
         sums, squares = self._sum_tiles(moments, None, weight, np.arange(self.shape[1]))
         return np.asarray(np.maximum(squares[1:] - sums[1:] ** 2 / max(sums[0], 1e-300), 0))
 
+    def _gram_rows(self, width: int, effort: float) -> float:
+        """How many rows a Gram matrix is made from. A sample pays only if it is under half of them."""
+        wanted = max(effort * (width + 1), _CHEAP_PRODUCTS / (width + 1) ** 2)
+        return wanted if 2 * wanted < self.shape[0] else self.shape[0]
+
+    def gram_cost(self, width: int, effort: float) -> float:
+        return self._gram_rows(width, effort) * width**2 / (_GRAM_SPEEDUP * self.values.size)
+
     def gram(self, weight: Floats, columns: Array, effort: float) -> Curvature:
-        width, rows = len(columns) + 1, None
-        wanted = max(effort * width, _CHEAP_PRODUCTS / width**2)
-        if 2 * wanted < len(weight):
+        wanted, rows = self._gram_rows(len(columns), effort), None
+        if wanted < len(weight):
             # Rows are drawn in proportion to their curvature, evenly through the table.
             reached, count = np.cumsum(weight), int(wanted)
             rows, repeats = np.unique(even_draws(reached, count), return_counts=True)
@@ -146,7 +155,7 @@ class SparseMatrix:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         self.shape = matrix.shape
-        stored = matrix.indptr[-1]
+        self._stored = stored = int(matrix.indptr[-1])
         values = np.ascontiguousarray(_in_kernel_type(matrix.data[:stored]))
         indices = np.ascontiguousarray(matrix.indices[:stored])
         starts = np.ascontiguousarray(matrix.indptr, dtype=indices.dtype)
@@ -175,6 +184,10 @@ class SparseMatrix:
     def variances(self, weight: Floats) -> Floats:
         squares = self.transpose_times(weight, squared=True)
         return np.asarray(np.maximum(squares - self.transpose_times(weight) ** 2 / max(weight.sum(), 1e-300), 0))
+
+    def gram_cost(self, width: int, effort: float) -> float:
+        # Nearly all of it is the Cholesky factors of the plan. A product reads the stored cells and the rows.
+        return float(width**3 / (_GRAM_SPEEDUP * (self._stored + self.shape[0] + _CHEAP_CELLS)))
 
     def gram(self, weight: Floats, columns: Array, effort: float) -> Curvature:
         products = np.empty((len(columns), len(columns)))

@@ -1,5 +1,6 @@
 """Rows in memory, with a score kept for each."""
 
+import itertools
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
@@ -8,9 +9,10 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.losses.base import Loss
-from icpath.solver.rows import Curvature
+from icpath.solver.rows import Curvature, TooManyProducts
 
 MOST_GRAM_COLUMNS = 2000  # past this, curvature is applied to vectors and never stored
+_FEWEST_PRODUCTS = 20  # about what a plan takes on independent columns, so a cheaper Gram matrix always wins
 
 
 class Matrix(Protocol):
@@ -27,6 +29,9 @@ class Matrix(Protocol):
         """Each column's weighted sum of squares about its weighted mean."""
 
     def gram(self, weight: Floats, columns: Array, effort: float) -> Curvature: ...
+
+    def gram_cost(self, width: int, effort: float) -> float:
+        """What `gram` costs on so many columns, in calls of `times` with `transpose_times`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,25 +79,30 @@ class _Position:
             self._slope = self.rows.matrix.transpose_times(self._by_row[:, 0].copy())
         return self._slope, self._sums.slope
 
-    def curvature(self, columns: Array, effort: float = np.inf) -> Curvature:
+    def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:
         weight, known = self._by_row[:, 1].copy(), self.rows.known
         if len(columns) > MOST_GRAM_COLUMNS:
-            return self._operator(weight, columns)
+            return self._operator(weight, columns, np.inf)
         if columns.tobytes() in known:
             return known[columns.tobytes()]
+        if try_products and (cost := self.rows.matrix.gram_cost(len(columns), effort)) > _FEWEST_PRODUCTS:
+            return self._operator(weight, columns, cost)
         found = self.rows.matrix.gram(weight, columns, effort)
         if self.rows.loss.has_constant_curvature and not found.sampled:
             known.clear()
             known[columns.tobytes()] = found
         return found
 
-    def _operator(self, weight: Floats, columns: Array) -> Curvature:
+    def _operator(self, weight: Floats, columns: Array, most_products: float) -> Curvature:
         from scipy.sparse.linalg import LinearOperator
 
         matrix, total = self.rows.matrix, max(self._sums.curvature, 1e-300)
         means = matrix.transpose_times(weight)[columns] / total
+        products = itertools.count(1)
 
         def apply(vector: Floats) -> Floats:
+            if next(products) > most_products:
+                raise TooManyProducts
             full = np.zeros(len(self.coef))
             full[columns] = vector
             return matrix.transpose_times(weight * (matrix.times(full) - means @ vector))[columns]

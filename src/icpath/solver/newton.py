@@ -13,7 +13,7 @@ from icpath.solver.matrix_rows import MOST_GRAM_COLUMNS
 from icpath.solver.orders import Steepest
 from icpath.solver.progress import Progress
 from icpath.solver.region import Quadratic
-from icpath.solver.rows import Curvature, Position
+from icpath.solver.rows import Curvature, Position, TooManyProducts
 from icpath.solver.secants import Secants
 
 # Detours can zigzag for ever. The search stalls once so many have gained less than this share.
@@ -23,13 +23,13 @@ _FINEST_WIDTH = 1e-5
 
 
 def convex_order(problem: Problem, progress: Progress) -> Order:
-    return Smoothing(problem, progress) if problem.rows.loss.has_kink else Newton(problem)
+    return Smoothing(problem, progress) if problem.rows.loss.has_kink else Newton(problem, try_products=True)
 
 
 class Newton:
     """Heads for the allowed point at which the loss's quadratic model is least."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, try_products: bool = False) -> None:
         self.problem = problem
         # Damping keeps rounding errors from moving coefficients that the data does not determine.
         self._damping = 1e-12 if np.any(problem.ridge) else 1e-5
@@ -38,6 +38,8 @@ class Newton:
         self._blocked: tuple[Quadratic, Floats, Floats] | None = None  # the last plan, should it be refused
         self._last_detour, self._crawls = math.inf, 0
         self._secants = Secants() if problem.rows.loss.has_baseline else None
+        # On many columns that are little correlated, products with vectors are cheaper than a Gram matrix.
+        self._try_products = try_products and problem.region.is_box and not (problem.region.custom or self._secants)
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
         pathway, promised = self.plan(position)
@@ -70,10 +72,17 @@ class Newton:
 
     def plan(self, position: Position) -> tuple[Pathway, float]:
         """The pathway, and the gain that the model promises at its end."""
+        try:
+            return self._plan(position)
+        except TooManyProducts:
+            self._try_products = False
+            return self._plan(position)
+
+    def _plan(self, position: Position) -> tuple[Pathway, float]:
         problem = self.problem
         slope, intercept_slope = problem.slope(position)
         columns = self._working_columns(position.coef, slope)
-        curvature = position.curvature(columns, self._effort)
+        curvature = position.curvature(columns, self._effort, try_products=self._try_products)
         if self._secants:
             curvature = self._secants.corrected(curvature, columns, position.coef, position.slope()[0])
         direction, gain = np.zeros(len(slope)), intercept_slope**2 / (2 * curvature.total)

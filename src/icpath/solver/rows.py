@@ -40,6 +40,10 @@ class Curvature:
         return cls(total, means, gram, gram.diagonal())
 
 
+class TooManyProducts(Exception):
+    """Applying the curvature to vectors has cost as much as its Gram matrix would have."""
+
+
 class Line(Protocol):
     """The loss along one pathway."""
 
@@ -67,8 +71,12 @@ class Position(Protocol):
     def slope(self) -> tuple[Floats, float]:
         """The loss's slope for every column, and for the intercept."""
 
-    def curvature(self, columns: Array, effort: float = np.inf) -> Curvature:
-        """The loss's curvature. It may be estimated from `effort` rows for each column."""
+    def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:
+        """The loss's curvature. It may be estimated from `effort` rows for each column.
+
+        With `try_products`, a Gram matrix that is dear to form may come as an operator, which raises
+        `TooManyProducts` once it has cost as much as forming it.
+        """
 
     def line(self, direction: Floats, shift: float) -> Line: ...
 
