@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 from lightgbm import LGBMClassifier
 from memory import in_a_fork
+from simulated import MILLION, planted
 from suites import data_folder, in_turn, load, print_table, run_parts
 
 from icpath import ICPLinearClassifier, ICPRuleClassifier, _kernels, read_table
 from icpath.threads import map_in_threads
 
-MILLION = 1_000_000
 STAGES = {
     "profile_batch": "quantiles",
     "bin_batch": "binning",
@@ -31,17 +31,6 @@ STAGES = {
 
 def stumps():
     return LGBMClassifier(n_estimators=100, num_leaves=2, n_jobs=_kernels.thread_count(), verbose=-1)
-
-
-def planted(rows, columns, order="C"):
-    """float32 columns, of which 20 each have one threshold rule."""
-    rng = np.random.default_rng(0)
-    X = rng.random((rows, columns) if order == "C" else (columns, rows), dtype=np.float32)
-    X = X if order == "C" else X.T
-    features, signal = np.sort(rng.choice(columns, 20, replace=False)), np.zeros(rows)
-    for feature in features:
-        signal += rng.choice([-1, 1]) * rng.uniform(0.4, 1) * (X[:, feature] > rng.uniform(0.2, 0.8))
-    return X, signal - signal.mean() + rng.logistic(size=rows) > 0, {f"x{feature}" for feature in features}
 
 
 def fit_rules(X, y, **options):

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from playwright.sync_api import sync_playwright
+from simulated import mixed
 from suites import in_turn, print_table, run_parts
 
 import icpath
@@ -39,15 +39,6 @@ WATCH_FRAMES = """() => {
   };
   requestAnimationFrame(frame);
 }"""
-
-
-def simulated(rows, numbers, categories):
-    rng = np.random.default_rng(0)
-    columns = {f"x{place}": rng.integers(0, 1000, rows) for place in range(numbers)}
-    codes = [rng.integers(0, 8, rows) for _ in range(categories)]
-    signal = sum(each / 1000 - 0.5 for each in list(columns.values())[:8]) + sum(each / 8 - 0.5 for each in codes[:4])
-    columns |= {f"c{place}": pl.Series(list("abcdefgh")).gather(each) for place, each in enumerate(codes)}
-    return pl.DataFrame(columns | {"y": (1.5 * signal + rng.logistic(size=rows) > 1).astype(int)})
 
 
 @contextlib.contextmanager
@@ -125,15 +116,15 @@ def adult(given):
     if given.data:
         measure("adult", icpath.read_table(Path(given.data, "adult.csv")), 8)
     else:
-        measure("simulated", simulated(48_842, 6, 8), 8)
+        measure("simulated", mixed(48_842, 6, 8), 8)
 
 
 def long(_):
-    measure("simulated", simulated(1_000_000, 14, 6), 1)
+    measure("simulated", mixed(1_000_000, 14, 6), 1)
 
 
 def wide(_):
-    measure("simulated", simulated(20_000, 450, 50), 2)
+    measure("simulated", mixed(20_000, 450, 50), 2)
 
 
 if __name__ == "__main__":
