@@ -1,24 +1,25 @@
 """Accuracy against size on the suites, by five folds, with one set of defaults.
 
-Peers' figures come from the data folder's peers.csv. With --peers, those that are installed are
-run again: lightgbm, interpret-core, optbinning, imodels with numba, and fastsparsegams.
+Peers' figures come from the data folder's peers.csv. With --peers, or with no folder, those that are
+installed are run: lightgbm, interpret-core, optbinning, imodels with numba, and fastsparsegams.
 """
 
 import itertools
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import further
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import peers
-from sklearn import metrics
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn import datasets, metrics
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from suites import data_folder, in_turn, load, one_hot, print_table, run_parts
+from suites import DataSet, in_turn, load, one_hot, print_table, run_parts
 
 from icpath import ICPRuleClassifier, ICPRuleRegressor, bedside_score
 
@@ -74,11 +75,11 @@ def suite_table(sets, binary, seed):
 
 
 def binary(given):
-    suite_table(load(data_folder(given.data), suite="binary"), True, given.seed)
+    suite_table(load(given.data, suite="binary"), True, given.seed)
 
 
 def regression(given):
-    suite_table(load(data_folder(given.data), suite="regression"), False, given.seed)
+    suite_table(load(given.data, suite="regression"), False, given.seed)
 
 
 def further_sets(given):
@@ -93,7 +94,7 @@ def slopes_time(given):
     for suite, kind in (("binary", ICPRuleClassifier), ("regression", ICPRuleRegressor)):
         for name, options in (("single features", {}), ("pairs", PAIRS)):
             ratios = []
-            for data in load(data_folder(given.data), suite=suite):
+            for data in load(given.data, suite=suite):
                 fits = [partial(kind(slopes=way, **options).fit, data.X, data.y) for way in (False, True)]
                 without, with_slopes = in_turn(fits, 5)
                 ratios.append(with_slopes / without)
@@ -101,33 +102,26 @@ def slopes_time(given):
     print_table(rows, {"mean": ".2f", "most": ".2f"})
 
 
-def others(given):
-    folder, rows = data_folder(given.data), []
-    (claims,) = load(folder, name="aus_auto_claims")
-    found, dummies = [], one_hot(claims.X.drop(columns="Exposure"))
-    for X, y, X_test, y_test in claims.folds(given.seed):
-        ours = ICPRuleRegressor(loss="poisson", exposure="Exposure").fit(X, y).predict(X_test)
-        glm = PoissonRegressor(alpha=1e-8, solver="newton-cholesky").fit(
-            dummies.loc[X.index], y / X["Exposure"], X["Exposure"]
-        )
-        theirs = glm.predict(dummies.loc[X_test.index]) * X_test["Exposure"]
-        found.append([metrics.mean_poisson_deviance(y_test, each) for each in (ours, theirs)])
-    rows.append(
-        {"set": claims.name, "metric": "Poisson deviance"}
-        | dict(zip(("icpath", "linear peer"), np.mean(found, axis=0).tolist(), strict=True))
-    )
-    for name in ("dry_bean", "penguins", "car_evaluation"):
-        (data,) = load(folder, name=name)
+def class_sets(folder):
+    if folder:
+        return [data for name in ("dry_bean", "penguins", "car_evaluation") for data in load(folder, name=name)]
+    print("There is no data folder, so scikit-learn's own sets stand in.")
+    tables = {name: getattr(datasets, f"load_{name}")(as_frame=True) for name in ("iris", "wine", "digits")}
+    return [DataSet(name, table.data, table.target.to_numpy()) for name, table in tables.items()]
+
+
+def classes(given):
+    rows = []
+    for data in class_sets(given.data):
         found, dummies = [], one_hot(data.X)
         for X, y, X_test, y_test in data.folds(given.seed):
             ours = checked(ICPRuleClassifier().fit(X, y).model_, X, y).predict(X_test)
             peer = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000)).fit(dummies.loc[X.index], y)
             found.append([np.mean(ours == y_test), peer.score(dummies.loc[X_test.index], y_test)])
         rows.append(
-            {"set": name, "metric": "accuracy"}
-            | dict(zip(("icpath", "linear peer"), np.mean(found, axis=0).tolist(), strict=True))
+            {"set": data.name} | dict(zip(("icpath", "linear peer"), np.mean(found, axis=0).tolist(), strict=True))
         )
-    print_table(rows, {"icpath": ".5f", "linear peer": ".5f"})
+    print_table(rows, {"icpath": ".4f", "linear peer": ".4f"})
     print(f"Terms against their base rate so far: {sum(AGAINST_BASE_RATE)} of {len(AGAINST_BASE_RATE):,}")
 
 
@@ -150,7 +144,7 @@ def noise(given):
     ]
     print_table(rows, dict.fromkeys(draws, ".1%"))
 
-    rows, sets = [], list(load(data_folder(given.data), suite="binary"))
+    rows, sets = [], list(load(given.data, suite="binary"))
     for rate, count in itertools.product((0.1, None), (0, 50)):
         rules, areas = [], []
 
@@ -171,13 +165,26 @@ def noise(given):
     print_table(rows, {"rules on noise": ".1%", "cuts of three digits or fewer": ".1%"})
 
 
+def peer_summary(given, sets, suite):
+    """Each peer's mean score and median size."""
+    tables = []
+    if given.data:
+        known = pd.read_csv(Path(given.data, "peers.csv"))
+        tables.append(known[known.dataset.isin([data.name for data in sets]) & ~known.model.str.startswith("trial")])
+    if given.peers or not given.data:
+        tables.append(pd.DataFrame(peers.results(sets, suite == "binary", given.seed)))
+    results = pd.concat(tables).drop_duplicates(["dataset", "model"], keep="last")
+    summary = results.groupby("model").agg(score=("score", "mean"), size=("size", "median")).sort_values("size")
+    for name, score in OTHER_REGRESSION_PEERS.items() if given.data and suite == "regression" else ():
+        summary.loc[name] = score, 20
+    return summary
+
+
 def sizes(given):
-    folder = data_folder(given.data)
-    known = pd.read_csv(folder / "peers.csv")
     marks = defaultdict(itertools.cycle("s^xvPD*p+<>h1X").__next__)
     figure, panels = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
     for axes, suite, metric in zip(panels, ("binary", "regression"), ("AUC", "R²"), strict=True):
-        sets = list(load(folder, suite=suite))
+        sets = list(load(given.data, suite=suite))
         for label, way in WAYS.items():
             options = ({"max_rules": size} | way for size in SIZES)
             means = [
@@ -192,13 +199,7 @@ def sizes(given):
                 markersize=3,
                 label=f"icpath: {label}",
             )
-        results = known[known.dataset.isin([data.name for data in sets]) & ~known.model.str.startswith("trial")]
-        if given.peers:
-            again = pd.DataFrame(peers.results(sets, suite == "binary", given.seed))
-            results = pd.concat([results[~results.model.isin(again.model)], again])
-        summary = results.groupby("model").agg(score=("score", "mean"), size=("size", "median")).sort_values("size")
-        for name, score in OTHER_REGRESSION_PEERS.items() if suite == "regression" else ():
-            summary.loc[name] = score, 20
+        summary = peer_summary(given, sets, suite)
         for family, own in summary.groupby(summary.index.str.replace(r"_\d+", "", regex=True), sort=False):
             axes.plot(
                 own["size"],
@@ -225,7 +226,7 @@ def sizes(given):
 if __name__ == "__main__":
     run_parts(
         __doc__,
-        [binary, regression, further_sets, slopes_time, others, noise, sizes],
+        [binary, regression, further_sets, slopes_time, classes, noise, sizes],
         seed={"type": int, "default": 0, "help": "of the folds; peers.csv is for 0"},
         peers={"action": "store_true", "help": "run the installed peers again"},
         figure={"default": "accuracy.png"},

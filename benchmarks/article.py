@@ -4,7 +4,6 @@ Without a data folder, Adult and Auto MPG are fetched from OpenML.
 """
 
 from functools import partial
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,7 +18,7 @@ from icpath import ICP, ICPRuleClassifier
 
 def fetch(given, name):
     if given.data:
-        (data,) = load(Path(given.data), name=name)
+        (data,) = load(given.data, name=name)
         X, y = data.X, data.y
     else:
         X, y = fetch_openml(data_id={"adult": 1590, "auto_mpg": 196}[name], return_X_y=True)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from glum import GeneralizedLinearRegressor
 from scipy import sparse
-from suites import data_folder, in_turn, load, one_hot, print_table, run_parts
+from suites import in_turn, load, one_hot, print_table, run_parts
 
 from icpath import ICPLinearClassifier, ICPLinearRegressor, MaxColumns, MaxGroups, Signs, solve
 
@@ -41,13 +41,13 @@ def subsets(given):
 
 
 def glum(given):
-    (adult,) = load(data_folder(given.data), name="adult")
+    (adult,) = load(given.data, name="adult")
     rng = np.random.default_rng(0)
     dense = rng.normal(size=(200_000, 200)) + 0.5 * rng.normal(size=(200_000, 1))
     dense_y = (dense @ rng.normal(size=200) / 8 + rng.logistic(size=len(dense)) > 0).astype(float)
     encoded = one_hot(adult.X).to_numpy()
     problems = {
-        "one-hot Adult": (encoded, adult.y),
+        f"one-hot {adult.name}": (encoded, adult.y),
         "the same, sparse": (sparse.csr_matrix(encoded), adult.y),
         "200,000 x 200": (dense, dense_y),
     }

@@ -15,7 +15,7 @@ import dask.array as da
 import numpy as np
 import polars as pl
 from distributed import Client, LocalCluster, wait
-from suites import adult_split, data_folder, in_turn, load, print_table, run_parts
+from suites import adult_split, in_turn, load, print_table, run_parts
 
 from icpath import ICPRuleClassifier
 from icpath.design.cluster import Grouped
@@ -125,13 +125,13 @@ def adult(given):
     import dask.dataframe as dd
     from sklearn.metrics import roc_auc_score
 
-    (data,) = load(data_folder(given.data), name="adult")
+    (data,) = load(given.data, name="adult")
     X, y, X_test, y_test = adult_split(data.X, data.y)
     frame = X.assign(y=y)
     tables = {
         "in memory": frame,
         "16 partitions": frame,
-        "16 partitions, sorted by class and age": frame.sort_values(["y", "age"], ignore_index=True),
+        "16 partitions, sorted by class and first column": frame.sort_values(["y", X.columns[0]], ignore_index=True),
     }
     with local_cluster(2) as running, Client(running):
         models = {
@@ -140,7 +140,7 @@ def adult(given):
         }
     print_table(
         [
-            {"Adult": name, "test AUC": float(roc_auc_score(y_test, model.score(X_test)))}
+            {data.name: name, "test AUC": float(roc_auc_score(y_test, model.score(X_test)))}
             for name, model in models.items()
         ],
         {"test AUC": ".4f"},

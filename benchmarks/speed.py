@@ -14,7 +14,7 @@ import polars as pl
 from lightgbm import LGBMClassifier
 from memory import in_a_fork
 from simulated import MILLION, planted
-from suites import data_folder, in_turn, load, print_table, run_parts
+from suites import in_turn, load, print_table, run_parts
 
 from icpath import ICPLinearClassifier, ICPRuleClassifier, _kernels, read_table
 from icpath.threads import map_in_threads
@@ -43,7 +43,7 @@ def fit_stumps(X, y):
 
 def suite(given):
     rows = []
-    for data in load(data_folder(given.data), suite="binary"):
+    for data in load(given.data, suite="binary"):
         X = data.X.set_axis([f"c{place}" for place in range(data.X.shape[1])], axis=1)
         ours, theirs, pairs = in_turn(
             [
@@ -150,10 +150,10 @@ def growth(given):
 
 
 def stages(given):
-    (adult,) = load(data_folder(given.data), name="adult")
+    (adult,) = load(given.data, name="adult")
     rows = []
     for name, make in {
-        "Adult": lambda: (adult.X, adult.y),
+        adult.name: lambda: (adult.X, adult.y),
         "1,000,000 x 100": partial(planted, MILLION, 100),
         "1,000,000 x 1,500": partial(planted, MILLION, 1500),
     }.items():
@@ -191,12 +191,12 @@ def stages(given):
 
 def scoring(given):
     X, y, _ = planted(MILLION, 100)
-    (adult,) = load(data_folder(given.data), name="adult")
+    (adult,) = load(given.data, name="adult")
     many = np.arange(MILLION) % len(adult.y)
     rows = []
     for name, table, target in (
         ("100 float32 columns", X, y),
-        ("Adult, as pandas", adult.X.iloc[many].reset_index(drop=True), adult.y[many]),
+        (f"{adult.name}, as pandas", adult.X.iloc[many].reset_index(drop=True), adult.y[many]),
     ):
         model, peer = fit_rules(table[:50_000], target[:50_000]), stumps().fit(table[:50_000], target[:50_000])
         ours, theirs, reasons = in_turn(
@@ -223,9 +223,10 @@ def reading(given):
     dated = numbers[:, :6].with_columns(
         id=pl.format("A{}", pl.int_range(MILLION)), day=pl.Series(rng.integers(15_000, 19_000, MILLION)).cast(pl.Date)
     )
-    adult = pl.read_csv(data_folder(given.data) / "adult.csv").sample(MILLION, with_replacement=True, seed=0)
+    (data,) = load(given.data, name="adult")
+    adult = pl.from_pandas(data.X.assign(y=data.y)).sample(MILLION, with_replacement=True, seed=0)
     with tempfile.TemporaryDirectory() as folder:
-        for name, frame in {"15 numbers": numbers, "Adult": adult, "6 numbers, an ID and a date": dated}.items():
+        for name, frame in {"15 numbers": numbers, data.name: adult, "6 numbers, an ID and a date": dated}.items():
             frame.write_csv(path := Path(folder) / "table.csv")
             ours, theirs = in_turn([partial(read_table, path), partial(pl.read_csv, path)], 9)
             rows.append(

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error, mean_tweedie_deviance
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer
-from suites import DataSet, data_folder, load, print_table, run_parts
+from suites import DataSet, load, print_table, run_parts
 
 from icpath import DataWarning, ICPRuleClassifier, ICPRuleRegressor
 
@@ -28,9 +28,12 @@ INNER_FOLDS = KFold(5, shuffle=True, random_state=0)
 
 
 def portfolios(given):
-    (australian,) = load(data_folder(given.data), name="aus_auto_claims")
-    X = australian.X
-    yield further.Portfolio(australian.name, X.drop(columns="Exposure"), australian.y, X["Exposure"].to_numpy())
+    if given.data:
+        (australian,) = load(given.data, name="aus_auto_claims")
+        X = australian.X
+        yield further.Portfolio(australian.name, X.drop(columns="Exposure"), australian.y, X["Exposure"].to_numpy())
+    else:
+        print("There is no data folder, so only the portfolios that come inside packages are used.")
     yield from further.claims()
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from suites import data_folder, load, print_table, run_parts
+from suites import load, print_table, run_parts
 
 import icpath
 from icpath.review.auditing import audit_rows
@@ -190,7 +190,7 @@ def proportions(given):
 
 def speed(given):
     """200 resamples of german_credit, in fits. Fits and validations take turns, to share the machine's moods."""
-    (data,) = load(data_folder(given.data), name="german_credit")
+    (data,) = load(given.data, name="german_credit")
     estimator, rounds = icpath.ICPRuleClassifier(), []
 
     def seconds(call):
