@@ -10,18 +10,19 @@ def _status(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def _child(call, pipe):
+def _child(call, prepare, pipe):
+    prepare()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before, start = _status("VmRSS"), time.perf_counter()
     result = call()
     pipe.send((time.perf_counter() - start, _status("VmHWM") - before, result))
 
 
-def in_a_fork(call):
-    """The seconds that a function takes, the most bytes that it adds, and its result."""
+def in_a_fork(call, prepare=lambda: None):
+    """The seconds that a function takes, the most bytes that it adds, and its result. `prepare` is not counted."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
-    child = context.Process(target=_child, args=(call, theirs))
+    child = context.Process(target=_child, args=(call, prepare, theirs))
     child.start()
     theirs.close()
     found = ours.recv()
