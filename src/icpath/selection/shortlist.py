@@ -22,6 +22,7 @@ class Shortlister:
     def __init__(self, settings: SearchSettings, features: Array) -> None:
         self._settings, self._marginals, self._everything = settings, settings.marginals, features
         self._watch(features, -np.inf)
+        self._last_gains = np.zeros(len(features))  # at the last full scan
         self._summed_at: RulePosition | None = None
         self._sums, self._is_summed = np.zeros(self._marginals.totals.shape), np.zeros(len(settings.admitted), bool)
         self._pair_shrinkage = settings.shrinkage._replace(decays=np.full(len(settings.admitted), settings.ridge_decay))
@@ -82,14 +83,25 @@ class Shortlister:
         if not self.saw_everything:
             if gains.max() >= self._best_left_out:
                 return found
-            self._watch(self._everything, -np.inf)
+            self._watch_rivals(gains.max())
             return self._scanned_singles(position, dispersion, False)
         if len(gains) > 2 * defaults.WATCHED_FEATURES + len(position.coef):
             gains[np.isin(self._features, position.score.rules.features)] = np.inf
-            ranked = np.argsort(-np.round(gains, 6), kind="stable")
-            count = defaults.WATCHED_FEATURES + np.count_nonzero(gains == np.inf)
-            self._watch(self._features[np.sort(ranked[:count])], gains[ranked[count]])
+            self._last_gains = np.round(gains, 6)
+            self._watch_best(defaults.WATCHED_FEATURES + np.count_nonzero(gains == np.inf))
         return found
+
+    def _watch_best(self, count: int) -> None:
+        ranked = np.argsort(-self._last_gains, kind="stable")
+        self._watch(self._everything[np.sort(ranked[:count])], self._last_gains[ranked[count]])
+
+    def _watch_rivals(self, gain: float) -> None:
+        """Add the features that promised more than this at the last full scan. If they are many, scan all afresh."""
+        count = int(np.count_nonzero(self._last_gains > max(gain, 0)))
+        if len(self._features) < count <= len(self._everything) // 2:
+            self._watch_best(count)
+        else:
+            self._watch(self._everything, -np.inf)
 
     def bumps(self, dispersion: float) -> Iterator[Candidates]:
         """Call after a `singles` that `saw_everything`."""
