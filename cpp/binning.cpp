@@ -71,7 +71,7 @@ ICPATH_WIDE void set_aside(const T* x, Index count, const T* special, int n_spec
 }
 
 // The places of a byte among `count`. Returns how many there are.
-Index find_bytes(const Bin* bytes, Index count, Bin wanted, std::int32_t* places) {
+ICPATH_WIDE Index find_bytes(const Bin* bytes, Index count, Bin wanted, std::int32_t* places) {
     Index found = 0, i = 0;
 #if defined(ICPATH_SSE) && defined(__GNUC__)
     for (; i + 64 <= count; i += 64) {
@@ -80,7 +80,12 @@ Index find_bytes(const Bin* bytes, Index count, Bin wanted, std::int32_t* places
             const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + i) + k);
             hits |= std::uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_set1_epi8(wanted)))) << 16 * k;
         }
-        for (; hits; hits &= hits - 1) places[found++] = i + __builtin_ctzll(hits);
+        // Four at a time whether they are there or not, since the end of a short loop cannot be foreseen.
+        std::int32_t* next = places + found;
+        found += __builtin_popcountll(hits);
+        do
+            for (int k = 0; k < 4; ++k, hits &= hits - 1) *next++ = i + __builtin_ctzll(hits | 1ull << 63);
+        while (hits);
     }
 #endif
     for (; i < count; ++i) places[found] = i, found += bytes[i] == wanted;
