@@ -16,6 +16,9 @@ constexpr int kGroup = 6;
 // From one column's table to the next. The padding keeps equal bins out of the same cache set.
 constexpr Index kTable = 256 + 8;
 
+// Rows summed at once, whose values stay in the second-level cache for all columns.
+constexpr Index kRun = 8 * kBlock;
+
 struct EveryRow {
     Index operator()(Index i) const { return i; }
 };
@@ -124,10 +127,27 @@ class Moments {
     std::vector<Bin> codes_;
 };
 
+// Where each row is a 1 and a 0 or 1, as with unweighted events, one whole number holds both sums. That is exact too,
+// and quicker. Returns whether the values are of that kind, and so have been added.
+bool add_events(const Bin* const* columns, Index n_columns, const Pair* values, Index count, Pair* tables) {
+    static_assert(kRun < 1 << 16);
+    const auto is_event = [](Pair value) { return (value.first == 1) & ((value.second == 0) | (value.second == 1)); };
+    if (count < 4 * kTable || !std::all_of(values, values + count, is_event)) return false;
+    std::uint32_t both[kRun];
+    for (Index i = 0; i < count; ++i) both[i] = 1 | int(values[i].second) << 16;
+    for (Index first = 0; first < n_columns; first += kGroup) {
+        const Index group = std::min<Index>(kGroup, n_columns - first);
+        std::uint32_t counts[kGroup * kTable] = {};
+        add_columns(columns + first, group, EveryRow{}, count, both, counts);
+        for (Index b = 0; b < group * kTable; ++b)
+            tables[first * kTable + b] += Pair{double(counts[b] & 0xffff), double(counts[b] >> 16)};
+    }
+    return true;
+}
+
 void add_histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values,
                     const Matcher* given, const Product* ramp, bool are_derivatives, Index begin, Index end,
                     Pair* tables) {
-    constexpr Index kRun = 8 * kBlock;  // its values stay in the second-level cache for all columns
     std::vector<const Bin*> columns(n_features);
     std::vector<double> shares(ramp ? std::min(kRun, end - begin) : 0);
     std::vector<Pair> shared(shares.size());
@@ -135,7 +155,8 @@ void add_histograms(const Bins& bins, const std::int64_t* features, Index n_feat
         const Index count = std::min(kRun, end - row);
         for (Index f = 0; f < n_features; ++f) columns[f] = bins.column(features[f]) + row;
         if (!given) {
-            add_columns(columns.data(), n_features, EveryRow{}, count, values + row, tables);
+            if (!add_events(columns.data(), n_features, values + row, count, tables))
+                add_columns(columns.data(), n_features, EveryRow{}, count, values + row, tables);
             continue;
         }
         Bin holds[kRun] = {};
