@@ -20,7 +20,7 @@ from icpath.solver.fences import Fences
 from icpath.tables.columns import Level, Levels
 from icpath.tables.follow_up import FollowUp
 
-EVERYTHING = ("derivatives", "response", "weighted", "scores", "stays")
+ASKED_AGAIN = ("derivatives", "response", "scores", "stays")  # at every move; with pairs, "weighted" too
 
 
 @dataclass(frozen=True)
@@ -326,8 +326,9 @@ def excess_moments(part: Binned, task: Task, base: float, rules: PackedRules) ->
 def score_bands(part: Binned, score: PackedScore, low: float, width: float, count: int) -> Floats:
     """The weight in each band of score, offset aside."""
     scores = part.scores(score._replace(intercept=score.intercept - low), None)
-    bands = np.minimum((scores * (1 / width)).astype(np.intp), count - 1)
-    return np.bincount(bands, part.shown, count).astype(float)
+    bands = np.multiply(scores, 1 / width, out=scores).astype(np.int32)
+    del scores  # before bincount makes its own copy
+    return np.bincount(np.minimum(bands, count - 1, out=bands), part.shown, count).astype(float)
 
 
 def value_sums(part: Binned, place: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.design.baselines import baseline_fields, fitting_loss
-from icpath.design.binned import EVERYTHING, Binned, Task
+from icpath.design.binned import ASKED_AGAIN, Binned, Task
 from icpath.design.cuts import RAMP_DECAY, term_ridges
 from icpath.design.events import follow_up_of
 from icpath.design.marginals import Marginals, find_marginals
@@ -167,7 +167,7 @@ class LabelledRows:
         # A constant last feature gives a model without terms something to sum over.
         bins = np.vstack([self.rows.slots, np.zeros((1, self.batch.table.rows), dtype=np.uint8)])
         are_copies = self.model.training.weights_are_copies
-        return Binned.of(self.batch, bins, self.model.classes, are_copies, np.zeros(0), 0, EVERYTHING, self.grid)
+        return Binned.of(self.batch, bins, self.model.classes, are_copies, np.zeros(0), 0, ASKED_AGAIN, self.grid)
 
     @cached_property
     def grid(self) -> TimeGrid | None:

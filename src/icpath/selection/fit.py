@@ -9,7 +9,7 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.design.baselines import WithBaselines, baseline_fields, fitting_loss, sums_at
-from icpath.design.binned import EVERYTHING, Task, bin_batch, bin_ranges, score_range
+from icpath.design.binned import ASKED_AGAIN, Task, bin_batch, bin_ranges, score_range
 from icpath.design.bins import choose_bins, fitting_codes
 from icpath.design.directions import direction_of
 from icpath.design.marginals import balanced
@@ -81,9 +81,12 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     if request.pairs and len(features) > defaults.PAIRED_FEATURES:
         warn(f"Pairs without main effects are only sought among the first {defaults.PAIRED_FEATURES} features.")
     suspects = {each.name for each in profiles if guards.may_be_identifier(each)}
+    del profiles  # 6 KB a column
 
     # A stream is there to save memory. A cluster has more, and each move asks thrice for the same derivatives.
-    remembers = EVERYTHING if in_memory else () if isinstance(batches, Streamed) else ("derivatives", "stays")
+    remembers: tuple[str, ...] = () if isinstance(batches, Streamed) else ("derivatives", "stays")
+    if in_memory:
+        remembers = (*ASKED_AGAIN, "weighted") if request.pairs else ASKED_AGAIN
     sloped = [place for place, each in enumerate(features) if each.is_numeric and request.may_slope(each.name)]
     wide = [place for place, each in enumerate(features) if _is_wide(each, request)]
     parts = batches.mapped(

@@ -88,7 +88,7 @@ class Shortlister:
         if len(gains) > 2 * defaults.WATCHED_FEATURES + len(position.coef):
             gains[np.isin(self._features, position.score.rules.features)] = np.inf
             self._last_gains = np.round(gains, 6)
-            self._watch_best(defaults.WATCHED_FEATURES + np.count_nonzero(gains == np.inf))
+            self._watch_best(defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf)))
         return found
 
     def _watch_best(self, count: int) -> None:
