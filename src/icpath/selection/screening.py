@@ -1,7 +1,7 @@
 """Which features show an effect by themselves, and whether that effect is smooth or a few clear steps."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, xlog1py
@@ -10,6 +10,8 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.design.evidence import Evidence
 from icpath.selection import defaults
+
+_FEATURES_AT_ONCE = 128  # the tests take some 20 KB of scratch for each
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,20 @@ def screen(
 
     `known` has the p-values of the features whose bins were chosen by the target, and so cannot test it.
     """
-    by_score = [_Ordered(each, least_share) for each in evidence]
-    p_values = np.minimum(np.min([each.p_values() for each in by_score], axis=0) * len(by_score), 1)
+    blocks = [slice(start, start + _FEATURES_AT_ONCE) for start in range(0, len(included), _FEATURES_AT_ONCE)]
+    by_score = [[_Ordered(each, block, least_share) for block in blocks] for each in evidence]
+    by_own_test = [np.concatenate([each.p_values() for each in own]) for own in by_score]
+    p_values = np.minimum(np.min(by_own_test, axis=0) * len(by_score), 1)
     p_values[list(known)] = list(known.values())
     if rate is None:
         return Screen(p_values, np.ones(len(p_values), dtype=bool), np.zeros(len(p_values), dtype=bool))
-    admitted, tested = included.copy(), ~included & ~suspect & by_score[0].varies
+    varies = np.count_nonzero(evidence[0].shares, axis=1) > 1
+    admitted, tested = included.copy(), ~included & ~suspect & varies
     admitted[tested] = discoveries(p_values[tested], rate)
-    stepped = admitted & np.all([each.are_stepped(admitted) for each in by_score], axis=0)
+    stepped = admitted.copy()
+    for own in by_score:
+        for block, each in zip(blocks, own, strict=True):
+            stepped[block] &= each.are_stepped(admitted[block])
     stepped[list(known)] = False
     return Screen(p_values, admitted, stepped)
 
@@ -66,10 +74,12 @@ def _skew_corrected_squares(sums: Floats, variances: Floats, skews: Floats) -> F
 
 
 class _Ordered:
-    """One score's evidence, with each bin's place in its feature's order, from 0 to 1."""
+    """One score's evidence on some features, with each bin's place in its feature's order, from 0 to 1."""
 
-    def __init__(self, evidence: Evidence, least_share: float) -> None:
-        self._evidence, self._least_share, features = evidence, least_share, evidence.marginals.features
+    def __init__(self, whole: Evidence, block: slice, least_share: float) -> None:
+        scatter = None if whole.scatter is None else whole.scatter[block]
+        evidence = replace(whole, slopes=whole.slopes[block], shares=whole.shares[block], scatter=scatter)
+        self._evidence, self._least_share, features = evidence, least_share, whole.marginals.features[block]
         self._has_order = np.array([feature.kind != "category" for feature in features])
         ends = np.array([feature.n_main for feature in features]) * self._has_order
         self._in_order = np.arange(evidence.shares.shape[1]) < ends[:, None]
@@ -81,7 +91,6 @@ class _Ordered:
         squares, shares = self._by_band()
         self._freedom = np.count_nonzero(shares, axis=1) - 1
         self._band_test = np.where(self._freedom > 0, chdtrc(np.maximum(self._freedom, 1), squares.sum(axis=1)), 1.0)
-        self.varies = np.count_nonzero(evidence.shares, axis=1) > 1
 
     def p_values(self) -> Floats:
         """The lesser of two tests' p-values, doubled. With fewer than three values there is only one test."""

@@ -36,7 +36,8 @@ class Shortlister:
 
     def _watch(self, features: Array, best_left_out: float) -> None:
         self._features, self._best_left_out = features, best_left_out
-        self._totals = self._marginals.totals[features]
+        totals = self._marginals.totals
+        self._totals = totals if len(features) == len(totals) else totals[features]
         self._given_totals: dict[SlotSet, Floats] = {}
 
     def _slopes_given(self, position: RulePosition, features: Array, givens: Sequence[SlotSet | None]) -> Floats:
