@@ -99,7 +99,7 @@ class Shortlister:
     def _watch_rivals(self, gain: float) -> None:
         """Add the features that promised more than this at the last full scan. If they are many, scan all afresh."""
         count = int(np.count_nonzero(self._last_gains > max(gain, 0)))
-        if len(self._features) < count <= len(self._everything) // 2:
+        if len(self._features) < count <= len(self._everything) // 4:
             self._watch_best(count)
         else:
             self._watch(self._everything, -np.inf)
