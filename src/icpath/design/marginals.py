@@ -86,17 +86,16 @@ class Marginals:
 
     def null_slopes(self, task: Task, intercept: float) -> Floats:
         """Slope and curvature of a model without terms. `task` may have another loss than the marginals' own."""
-        if (task, intercept) in self._null_slopes:
-            return self._null_slopes[task, intercept]
         if task.loss == task.loss.of_means and not (task.loss.has_baseline or self.has_offset):
             # Both are then linear in the target, so a bin counts as one row with its mean, and no pass is needed.
             weights, totals = np.ascontiguousarray(self.targets.reshape(-1, 2).T)
             means = np.divide(totals, weights, out=np.full(len(totals), self.mean), where=weights > 0)
-            found = task.loss.derivatives(means, weights, np.full(len(means), intercept))[0].reshape(self.targets.shape)
-        else:
+            return task.loss.derivatives(means, weights, np.full(len(means), intercept))[0].reshape(self.targets.shape)
+        if (task, intercept) not in self._null_slopes:
             null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
-            found = self.parts.total(slope_histograms, task, null, everything, self.width, [None])[0]
-        return self._null_slopes.setdefault((task, intercept), found)
+            found = self.parts.total(slope_histograms, task, null, everything, self.width, [None])
+            self._null_slopes[task, intercept] = found[0]
+        return self._null_slopes[task, intercept]
 
     def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
         """Each term's weighted sum of squares about its mean, and of products with the target's excess.

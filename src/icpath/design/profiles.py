@@ -141,7 +141,8 @@ def _number_profiles(
     """`sample` is as `_sample` gives it."""
     rows, weight, unit = sample
 
-    def profile(band: Sequence[Numbers]) -> list[NumberProfile]:
+    def profile(job: tuple[Sequence[Numbers], Floats]) -> tuple[Sequence[Numbers], Floats, Floats]:
+        band, found = job
         block, weights = _block(band, rows), None
         if weight is None:
             block.sort()
@@ -150,19 +151,21 @@ def _number_profiles(
             block, weights = np.take_along_axis(block, order, axis=1), weight[order.ravel()]
         numbers = ([code for code in special.get(each.name, ()) if not isinstance(code, str)] for each in band)
         codes = [own and np.array(own, dtype=block.dtype).tolist() for own in numbers]  # in the column's own precision
-        found, figures = np.empty((len(band), 2, points)), np.empty((len(band), 3))
-        _kernels.profile_sorted(block.ravel(), weights, codes, found, figures)
-        return [
-            NumberProfile(each.name, ends[: int(size)], totals[: int(size)] * unit, each.is_date, share, least=least)
-            for each, (ends, totals), (size, share, least) in zip(band, found, figures.tolist(), strict=True)
-        ]
+        _kernels.profile_sorted(block.ravel(), weights, codes, found, figures := np.empty((len(band), 3)))
+        return band, found, figures
 
     length = len(rows) if rows is not None else len(columns[0].values) if columns else 0
     width = min(max(_BLOCK_CELLS // max(length, 1), 1), 16 if rows is not None else max(len(columns) // 4, 4))
     alike = (list(own) for _, own in groupby(columns, lambda each: each.float_type))
     bands = [own[start : start + width] for own in alike for start in range(0, len(own), width)]
-    found = map_in_threads(profile, bands) if length * len(columns) > _THREADED_CELLS else map(profile, bands)
-    return [each for own in found for each in own]
+    # Memory that a worker thread takes is of no use to the rest of the fit once it is freed, so this one takes it.
+    jobs = [(band, np.empty((len(band), 2, points))) for band in bands]
+    done = map_in_threads(profile, jobs) if length * len(columns) > _THREADED_CELLS else map(profile, jobs)
+    return [
+        NumberProfile(each.name, ends[: int(size)], totals[: int(size)] * unit, each.is_date, share, least=least)
+        for band, found, figures in done
+        for each, (ends, totals), (size, share, least) in zip(band, found, figures.tolist(), strict=True)
+    ]
 
 
 def _block(band: Sequence[Numbers], rows: Array | None) -> Array:
