@@ -11,7 +11,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError
-from icpath.model import table
+from icpath.model import table, table_layout
 from icpath.model.additive import ON_UNSEEN, AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.presenting import presented, with_horizons
@@ -298,14 +298,14 @@ class RuleModel:
         return RuleModel(with_horizons(presented(self._model, base, layout, labels, codes), horizons))
 
     def __str__(self) -> str:
-        return table.as_text(self._model)
+        return table_layout.as_text(self._model)
 
     def __repr__(self) -> str:
         size = f"{len(self.terms)} {'terms' if self._model.has_slopes else 'rules'} on {len(self.features)} features"
         return f"<RuleModel of {self._model.target.name!r}: {size}>"
 
     def _repr_html_(self) -> str:
-        return table.as_html(self._model)
+        return table_layout.as_html(self._model)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. An existing file is replaced only by a complete one."""

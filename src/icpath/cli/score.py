@@ -139,7 +139,7 @@ def explain(
 
     from icpath.cli import inputs, predictions
     from icpath.model.presenting import with_horizons
-    from icpath.model.table import meaning
+    from icpath.model.table_notes import meaning
     from icpath.rule_model import load, unwrap
     from icpath.tables.text import aligned, cell_text
 

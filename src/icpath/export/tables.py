@@ -8,7 +8,9 @@ from icpath.model.conditions import level_text, number_text
 from icpath.model.lines import slot_bounds
 from icpath.model.risks import scale_records
 from icpath.model.survival import MOST_HORIZONS
-from icpath.model.table import lines_of, notes, percent_text, records, risk_cells, sections
+from icpath.model.table import lines_of, percent_text, records
+from icpath.model.table_layout import risk_cells, sections
+from icpath.model.table_notes import notes
 from icpath.tables.columns import plain_level
 from icpath.tables.output import inert
 

@@ -24,7 +24,8 @@ from icpath.export.workbook_table import (
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.risks import baseline_records, risk_records
-from icpath.model.table import kind_text, meaning, notes, rate_of, share_of
+from icpath.model.table import rate_of, share_of
+from icpath.model.table_notes import kind_text, meaning, notes
 from icpath.storage import files
 
 MOST_LINES, MOST_LEVELS = 10_000, 100_000

@@ -10,7 +10,8 @@ from icpath.model.conditions import name_text
 from icpath.model.lines import Line
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
-from icpath.model.table import Section, percent_text, rate_text
+from icpath.model.table import percent_text, rate_text
+from icpath.model.table_layout import Section
 from icpath.model.terms import Term
 from icpath.report import plots
 from icpath.report.canvas import embedded

@@ -13,7 +13,8 @@ from icpath.errors import DataWarning, InputError, import_extra
 from icpath.model.conditions import name_text
 from icpath.model.presenting import with_horizons
 from icpath.model.risks import check_cutoff
-from icpath.model.table import cost_text, kind_text, notes, risk_cells, sections
+from icpath.model.table_layout import risk_cells, sections
+from icpath.model.table_notes import cost_text, kind_text, notes
 from icpath.report import chapters
 from icpath.report.chapters import Block
 from icpath.report.lines import line_blocks

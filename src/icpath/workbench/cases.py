@@ -14,7 +14,8 @@ from icpath.model.features import Feature, SlottedRows
 from icpath.model.places import position
 from icpath.model.risks import groups_of, has_groups
 from icpath.model.survival import horizons_of, survival_of
-from icpath.model.table import percent_text, sections
+from icpath.model.table import percent_text
+from icpath.model.table_layout import sections
 from icpath.review.decisions import accepted
 from icpath.review.results import Figure, Section, figure_text
 from icpath.review.sides import can_be_cut, shift_between

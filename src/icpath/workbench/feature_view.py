@@ -20,7 +20,9 @@ from icpath.model.features import DIRECTIONS, Feature
 from icpath.model.lines import Line, slot_bounds, slot_levels
 from icpath.model.places import Place, place_in, slot_at
 from icpath.model.shapes import BENDS, SHAPES
-from icpath.model.table import meaning, percent_text, sections
+from icpath.model.table import percent_text
+from icpath.model.table_layout import sections
+from icpath.model.table_notes import meaning
 from icpath.model.terms import SECONDS_A_DAY
 from icpath.review.axes import Axis, axis_of, effect_along, outcomes_by
 from icpath.review.outcomes import Groups, View

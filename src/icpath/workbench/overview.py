@@ -10,7 +10,8 @@ from icpath.export.formats import FORMATS
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.records import Change
-from icpath.model.table import cost_text, notes, risk_cells, sections
+from icpath.model.table_layout import risk_cells, sections
+from icpath.model.table_notes import cost_text, notes
 from icpath.review.line_comparison import compare_lines
 from icpath.review.outcomes import View
 from icpath.review.results import Figure, Section, figure_text, typical_size
