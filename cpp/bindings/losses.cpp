@@ -1,0 +1,107 @@
+// The losses, those of survival too.
+#include "bindings.hpp"
+
+namespace icpath::bindings {
+namespace {
+
+Loss loss_of(const LossTuple& loss) {
+    const auto [kind, parameter, scale, width] = loss;
+    require(kind >= 0 && kind <= int(LossKind::pinball), "unknown loss");
+    return {LossKind(kind), parameter, scale, width};
+}
+
+Response response_of(const Vector& target, const MaybeVector& weight) {
+    return {target.data(), data_or_null(weight, target.shape(0)), Index(target.shape(0))};
+}
+
+using Stays = In<std::int32_t, -1, 2>;
+
+const Stay* stays_of(const Stays& stays, Index cells) {
+    std::uint32_t last = 0;
+    for (const std::int32_t* own = stays.data(); own < stays.data() + stays.size(); own += 2)
+        last = std::max({last, std::uint32_t(own[0]) >> 1, std::uint32_t(own[1])});
+    require(cells < 1 << 30 && (Index(last) < cells || !stays.size()), "a cell is out of range");
+    return reinterpret_cast<const Stay*>(stays.data());
+}
+
+}  // namespace
+
+void bind_losses(nb::module_& m) {
+    m.def(
+        "derivatives",
+        [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Out<double, -1, 2> out) {
+            require_length(target.shape(0), scores, out);
+            const auto sums = derivatives(loss_of(loss), response_of(target, weight), scores.data(), pairs(out.data()));
+            return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "along",
+        [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change, double step) {
+            require_length(target.shape(0), scores, change);
+            const auto sums = along(loss_of(loss), response_of(target, weight), scores.data(), change.data(), step);
+            return std::tuple(sums.loss, sums.slope, sums.curvature);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "change"_a, "step"_a, Released());
+
+    m.def(
+        "kink_search",
+        [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change, double limit, double slope,
+           double curvature) {
+            require_length(target.shape(0), scores, change);
+            return kink_search(loss_of(loss), response_of(target, weight), scores.data(), change.data(), limit, slope,
+                               curvature);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "change"_a, "limit"_a, "slope"_a, "curvature"_a,
+        Released());
+}
+
+void bind_survival(nb::module_& m) {
+    m.def(
+        "risk_sums",
+        [](Stays stays, MaybeVector weight, Vector scores, Out<double, -1, 4> out) {
+            require_length(stays.shape(0), scores);
+            risk_sums(stays_of(stays, out.shape(0)), data_or_null(weight, scores.size()), scores.data(), scores.size(),
+                      reinterpret_cast<RiskSums*>(out.data()), out.shape(0));
+        },
+        "stays"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "hazards",
+        [](In<double, -1, 4> sums, Indices starts, bool weights_are_copies, Out<double, -1, 3> out) {
+            const std::int64_t *first = starts.data(), *end = first + starts.size();
+            require(starts.size() && *first == 0 && std::adjacent_find(first, end, std::greater_equal<>()) == end,
+                    "the strata's first cells must rise from 0");
+            require_length(end[-1], sums, out);
+            hazards(reinterpret_cast<const RiskSums*>(sums.data()), first, starts.size() - 1, weights_are_copies,
+                    reinterpret_cast<Hazard*>(out.data()));
+        },
+        "sums"_a, "starts"_a, "weights_are_copies"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "cox_derivatives",
+        [](Stays stays, MaybeVector weight, Vector scores, In<double, -1, 3> hazards, Out<double, -1, 2> out) {
+            require_length(stays.shape(0), scores, out);
+            const auto sums =
+                cox_derivatives(stays_of(stays, hazards.shape(0)), data_or_null(weight, scores.size()), scores.data(),
+                                scores.size(), reinterpret_cast<const Hazard*>(hazards.data()), pairs(out.data()));
+            return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
+        },
+        "stays"_a, "weight"_a.none(), "scores"_a, "hazards"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "concordant_pairs",
+        [](Stays stays, Vector weight, Vector event_weight, Indices ranks, Indices by_exit, Indices by_entry) {
+            const Index rows = stays.shape(0);
+            require_length(rows, weight, event_weight, ranks, by_exit, by_entry);
+            for (const Indices* each : {&ranks, &by_exit, &by_entry}) require_below(each->data(), rows, rows);
+            const Pair found =
+                concordant_pairs(reinterpret_cast<const Stay*>(stays.data()), weight.data(), event_weight.data(),
+                                 ranks.data(), by_exit.data(), by_entry.data(), rows);
+            return std::tuple(found.first, found.second);
+        },
+        "stays"_a, "weight"_a, "event_weight"_a, "ranks"_a, "by_exit"_a, "by_entry"_a, Released());
+}
+
+}  // namespace icpath::bindings
