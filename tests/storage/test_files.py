@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 import samples
 from hypothesis import given, strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import icpath
 from icpath import InputError
@@ -38,6 +38,19 @@ def test_files_of_format_1_open_whole_and_score_as_they_did(kind, tmp_path):
     assert_array_equal(model.score(rows, on_unseen="ignore").reshape(rows.height, -1), rows.select("^expected.*$"))
     model.save(tmp_path / "again.json")
     assert icpath.load(tmp_path / "again.json") == model
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.with_name("format_2").glob("*.json")), ids=lambda path: path.stem)
+def test_files_of_format_2_open_whole_and_answer_as_they_did(path, tmp_path):
+    """These too are never written again. Beside each are rows, with what each method gave for them."""
+    model, rows = icpath.load(path), pl.read_parquet(path.with_suffix(".parquet"))
+    for expected in rows.select("^expected .*$"):
+        method = expected.name.removeprefix("expected ")
+        found = getattr(model, method)(rows, *[[30, 90]] * (method == "survival"), on_unseen="ignore")
+        assert_allclose(np.reshape(found, (rows.height, -1)), expected.to_numpy(), rtol=1e-12)
+    model.save(tmp_path / "again.json")
+    before, after = (json.loads(each.read_bytes())["model"] for each in (path, tmp_path / "again.json"))
+    assert after == before and str(model)
 
 
 def test_loading_and_scoring_import_neither_scikit_learn_nor_matplotlib():
