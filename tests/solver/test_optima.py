@@ -10,7 +10,7 @@ from oracle import KINKED, OPTIONS, optimum, random_problem, row_losses
 from scipy import sparse
 from scipy.optimize import nnls
 
-from icpath import Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
+from icpath import ICP, Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
 from icpath.solver.matrices import DenseMatrix
 
 
@@ -240,3 +240,17 @@ def test_a_gram_matrix_is_formed_only_where_products_prove_dearer(correlation, f
     X, y, signs, least = correlated_with_signs(2000, 200, correlation)
     found = solve(X, y, constraints=[Signs(signs)], fit_intercept=False)
     assert (bool(formed), found.objective) == (forms_gram, pytest.approx(least, rel=1e-6))
+
+
+@pytest.mark.parametrize("most_gram_columns", [0, 2000])
+@pytest.mark.parametrize("gaps", [[1e-4, 1e-3, 1e-2], [1e-6, 3e-6]])
+def test_products_find_the_gain_that_nearly_equal_columns_hide(gaps, most_gram_columns, monkeypatch):
+    monkeypatch.setattr("icpath.solver.matrix_rows.MOST_GRAM_COLUMNS", most_gram_columns)
+    monkeypatch.setattr(DenseMatrix, "gram_cost", lambda *_: 100)
+    rng = np.random.default_rng(0)
+    others, (common, difference) = rng.normal(size=(2000, 100)), rng.normal(size=(2, 2000, len(gaps)))
+    X = np.c_[common, common + gaps * difference, others]
+    y = others @ rng.normal(size=100) + difference.sum(axis=1) + rng.normal(size=2000)
+    least = np.mean((y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) ** 2) / 2
+    found = solve(X, y, fit_intercept=False, solver=ICP(max_iter=60))
+    assert (found.stop_reason, found.objective) == ("converged", pytest.approx(least, rel=1e-6))

@@ -49,7 +49,8 @@ def fit_linear_model(
         from sklearn.exceptions import ConvergenceWarning
 
         message = (
-            "The search stalled, perhaps above the optimum. If a constraint is your own, give it a project method."
+            "The search stalled, perhaps above the optimum. If a constraint is your own, give it a project method. "
+            "If thousands of columns are nearly alike, add a ridge."
         )
         warn(message, ConvergenceWarning)
     places = np.arange(len(inputs.columns))[fitted][layout.owners]

@@ -11,6 +11,7 @@ from icpath.solver.descent import Order, Pathway, Problem, descend
 from icpath.solver.detours import detours
 from icpath.solver.matrix_rows import MOST_GRAM_COLUMNS
 from icpath.solver.orders import Steepest
+from icpath.solver.products import DOUBT, least_by_products
 from icpath.solver.progress import Progress
 from icpath.solver.region import Quadratic
 from icpath.solver.rows import Curvature, Position, TooManyProducts
@@ -40,21 +41,27 @@ class Newton:
         self._secants = Secants() if problem.rows.loss.has_baseline else None
         # On many columns that are little correlated, products with vectors are cheaper than a Gram matrix.
         self._try_products = try_products and problem.region.is_box and not (problem.region.custom or self._secants)
+        self._doubt = 0.0  # what the last plan may have missed, if it was made by products
+        self._proves = False  # whether such plans go on until they leave little doubt
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
-        pathway, promised = self.plan(position)
-        if promised > self._promised / 4:  # a sampled curvature may be what holds progress back
+        is_rough, (pathway, promised) = not self._proves, self.plan(position)
+        if promised > self._promised / 4:  # a sampled curvature, or a rough plan, may be what holds progress back
             self._effort *= 1.5
+            self._proves = True
         self._promised = promised
-        if promised < self.problem.least_gain:
-            return
-        yield pathway
-        if not self.is_optimal(position):
+        if promised >= self.problem.least_gain:
+            yield pathway
+        if is_rough and self._doubt > DOUBT * promised:  # a rough plan never has the last word
+            self._proves = True
+            yield from self.pathways(position)
+        elif not self.is_optimal(position):
             yield from self._detours(position)
 
     def is_optimal(self, position: Position) -> bool:
         rounding = 1e-9 if self.problem.region.is_box else 1e-6
-        return self._promised <= 10 * self.problem.least_gain + rounding * self.problem.objective(position)
+        enough = 10 * self.problem.least_gain + rounding * self.problem.objective(position)
+        return self._promised + self._doubt <= enough
 
     def _detours(self, position: Position) -> Iterator[Pathway]:
         """Ways round a constraint that could not be planned for."""
@@ -86,10 +93,10 @@ class Newton:
         if self._secants:
             curvature = self._secants.corrected(curvature, columns, position.coef, position.slope()[0])
         direction, gain = np.zeros(len(slope)), intercept_slope**2 / (2 * curvature.total)
-        self._blocked = None
+        self._blocked, self._doubt = None, 0.0
         while len(columns):
             quadratic = self._quadratic(columns, curvature, slope[columns] - curvature.means * intercept_slope)
-            x = problem.region.least(quadratic, position.coef)
+            x = self._least(quadratic, position.coef)
             if x is None or quadratic.gain(x) < -1e-6 * problem.objective(position):
                 gain = math.inf  # rounding defeated the plan, so nothing is known of the optimum
                 break
@@ -102,6 +109,15 @@ class Newton:
         shift = -intercept_slope / curvature.total - float(curvature.means @ direction[columns])
         slack = 0.1 if self._secants else 1e-3  # the next plan learns from a short step, which a search would not
         return Pathway(direction, shift if problem.fit_intercept else 0.0, slack=slack), gain
+
+    def _least(self, quadratic: Quadratic, coef: Floats) -> Floats | None:
+        region = self.problem.region
+        if isinstance(quadratic.gram, np.ndarray):
+            return region.least(quadratic, coef)
+        floor = self._damping + float((self.problem.ridges(quadratic.columns) / quadratic.scale**2).min())
+        box = region.box_for(quadratic, coef)
+        x, self._doubt = least_by_products(quadratic.gram, quadratic.slope, *box, floor, prove=self._proves)
+        return x
 
     def _working_columns(self, coef: Floats, slope: Floats) -> Array:
         """The columns that may usefully move. Curvature is only worked out among these."""

@@ -4,8 +4,6 @@ Every function takes ``slope @ x + x @ gram @ x / 2``, with `gram` positive defi
 about 1 on its diagonal.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
@@ -32,34 +30,8 @@ def _newton(gram: Floats, slope: Floats, free: Array) -> Floats:
     return step
 
 
-def _least_by_products(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
-    """For a matrix that is only applied to vectors: L-BFGS-B, until a round adds little to the gain."""
-    from scipy.optimize import Bounds, minimize
-
-    # L-BFGS-B's tolerance is a share of the gain or of 1, whichever is more. In these units the two are alike.
-    unit = np.abs(np.clip(-slope, lower, upper)).max()
-    if unit == 0:
-        return np.zeros(len(slope))
-
-    def value_and_slope(x: Floats) -> tuple[float, Floats]:
-        pull = gram @ x
-        return float(x @ (slope / unit + pull / 2)), slope / unit + pull
-
-    found = minimize(
-        value_and_slope,
-        np.zeros(len(slope)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(lower / unit, upper / unit),
-        options={"ftol": 1e-4, "gtol": 0, "maxiter": 500, "maxcor": 20},
-    ).x
-    return np.asarray(np.select([found <= lower / unit, found >= upper / unit], [lower, upper], found * unit))
-
-
-def least_in_box(gram: Any, slope: Floats, lower: Floats, upper: Floats) -> Floats:
+def least_in_box(gram: Floats, slope: Floats, lower: Floats, upper: Floats) -> Floats:
     """By Newton steps on the coordinates that are off their bounds, bent at those that they meet."""
-    if not isinstance(gram, np.ndarray):
-        return _least_by_products(gram, slope, lower, upper)
     x: Floats = np.minimum(np.maximum(0.0, lower), upper)
     gradient = slope + gram @ x if x.any() else slope
     settled = None

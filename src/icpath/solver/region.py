@@ -110,12 +110,15 @@ class Region:
         moved[np.abs(moved) <= 1e-12 * np.abs(change)] = 0
         return np.asarray(np.minimum(np.maximum(moved, self.lower), self.upper))
 
+    def box_for(self, quadratic: Quadratic, coef: Floats) -> tuple[Floats, Floats]:
+        """The bounds on its ``x``."""
+        own, scale = coef[quadratic.columns], quadratic.scale
+        return (self.lower[quadratic.columns] - own) * scale, (self.upper[quadratic.columns] - own) * scale
+
     def least(self, quadratic: Quadratic, coef: Floats) -> Floats | None:
         """The allowed ``x`` at which the quadratic is least, or None. Budgets play no part."""
         if self.is_box:
-            own, scale = coef[quadratic.columns], quadratic.scale
-            lower, upper = self.lower[quadratic.columns] - own, self.upper[quadratic.columns] - own
-            return least_in_box(quadratic.gram, quadratic.slope, lower * scale, upper * scale)
+            return least_in_box(quadratic.gram, quadratic.slope, *self.box_for(quadratic, coef))
         for _ in range(60):
             x = self._least_within_l2(quadratic, coef)
             if x is None or not self._projecting:
