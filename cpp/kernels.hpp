@@ -1,4 +1,4 @@
-// The passes over rows, as functions over plain arrays. bindings.cpp checks every shape and index.
+// The passes over rows, as functions over plain arrays. bindings/ checks every shape and index.
 #pragma once
 
 #include <algorithm>

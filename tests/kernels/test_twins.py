@@ -135,11 +135,11 @@ def test_histograms_are_bin_counts_at_any_thread_count(seed, rows, features, res
 @pytest.mark.parametrize("stranger", [(1, 1), (1, 0.5), (2, 1), (1, -1)])
 def test_histograms_of_events_are_exact_whether_or_not_one_row_is_something_else(rows, stranger):
     rng = np.random.default_rng(rows)
-    bins = rng.integers(0, 256, (13, rows), dtype=np.uint8)
+    bins = rng.integers(0, 256, (113, rows), dtype=np.uint8)
     bins[0] = 255  # the most that one bin can be asked to count
     values = np.stack([np.ones(rows), rng.random(rows) < 0.9], axis=1)
     values[rows // 3] = stranger
-    _kernels.histograms(bins, np.arange(13), values, None, found := np.empty((13, 256, 2)))
+    _kernels.histograms(bins, np.arange(113), values, None, found := np.empty((113, 256, 2)))
     assert_array_equal(
         found, np.transpose([[np.bincount(own, each, 256) for each in values.T] for own in bins], (0, 2, 1))
     )

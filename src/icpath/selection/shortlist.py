@@ -22,6 +22,7 @@ class Shortlister:
     def __init__(self, settings: SearchSettings, features: Array) -> None:
         self._settings, self._marginals, self._everything = settings, settings.marginals, features
         self._watch(features, -np.inf)
+        self.saw_everything = False
         self._last_gains = np.zeros(len(features))  # at the last full scan
         self._summed_at: RulePosition | None = None
         self._sums, self._is_summed = np.zeros(self._marginals.totals.shape), np.zeros(len(settings.admitted), bool)
@@ -89,7 +90,8 @@ class Shortlister:
         if len(gains) > 2 * defaults.WATCHED_FEATURES + len(position.coef):
             gains[np.isin(self._features, position.score.rules.features)] = np.inf
             self._last_gains = np.round(gains, 6)
-            self._watch_best(defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf)))
+            if (count := defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf))) < len(gains):
+                self._watch_best(count)
         return found
 
     def _watch_best(self, count: int) -> None:
