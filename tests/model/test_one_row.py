@@ -52,3 +52,21 @@ def test_a_row_of_an_array(options, dtype):
         fitted.score(X[10:11])
     with pytest.raises(InputError, match="on_unseen"):
         fitted.score(X[500:501], on_unseen="never")
+
+
+@pytest.mark.parametrize("values", [[123456792, 223456800, 5], [10**8, 10**8 - 1, 5], [float(np.float32(0.1)), 0.1, 5]])
+@pytest.mark.parametrize("are_codes", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_levels_and_codes_that_float32_confuses(values, are_codes, dtype):
+    kinds, values = np.arange(900) % 3, np.array(values, dtype=float)
+    options = {"special_values": values[:2].tolist()} if are_codes else {"categorical_features": [0]}
+    y = kinds + np.random.default_rng(0).normal(size=900)
+    model = unwrap(ICPRuleRegressor(**options).fit(values[kinds, None], y).model_)
+    for row in values.astype(dtype).reshape(3, 1, 1):
+        assert model.one_score(row) in (None, generally(model, row))
+
+
+def test_two_keys_that_read_alike_are_refused():
+    model = ICPRuleRegressor().fit({"1": np.arange(100)}, np.random.default_rng(0).normal(np.arange(100), 20)).model_
+    with pytest.raises(InputError, match="more than one is called"):
+        model.score({"1": 0, 1: 2})

@@ -46,11 +46,15 @@ class _Reader(NamedTuple):
             None if slot in feature.unseen else sum(coef for bits, coef in own if bits >> slot & 1)
             for slot in range(feature.missing_slot + 1)
         ]
+        # A number that float32 cannot tell from a level or a code is matched by the column's type, which is gone here.
         if not feature.is_numeric:
-            return cls(_TYPES[feature.value_type], {**feature.slot_of_level}, None, 0, 0, added)
+            levels = feature.slot_of_level.items()
+            plain = {each: slot for each, slot in levels if isinstance(each, str) or _is_small_and_whole(each)}
+            return cls(_TYPES[feature.value_type], {**plain}, None, 0, 0, added)
         with np.errstate(over="ignore"):
-            narrowed: dict[Level, int | None] = dict.fromkeys(np.array(feature.special, dtype=np.float32).tolist())
-        (low, high), known = far_limits(feature), narrowed | feature.slot_of_level
+            narrowed = zip(feature.special, np.array(feature.special, dtype=np.float32).tolist(), strict=True)
+        low, high = far_limits(feature)
+        known = {**feature.slot_of_level} | {twin: None for code, twin in narrowed if twin != code}
         return cls(_TYPES[feature.kind], known, feature.edges.tolist(), max(low, -_EXACT), min(high, _EXACT), added)
 
 
@@ -82,7 +86,7 @@ class RowScorer:
             return None
         if type(X) is np.ndarray and X.shape == (1, self._width) and X.dtype.char in "fd" and self._columns is not None:
             return self._score(X.take(self._columns).tolist())
-        if type(X) is dict and set(map(type, X.values())) <= _PLAIN:
+        if type(X) is dict and set(map(type, X.values())) <= _PLAIN and set(map(type, X)) <= {str}:
             return self._score([X.get(name, ...) for name in self._names])
         return None
 
@@ -111,6 +115,10 @@ class RowScorer:
             value = numbers[place]
             total += coef * (at_missing if value is None or math.isnan(value) else span.share(value))
         return total
+
+
+def _is_small_and_whole(number: float) -> bool:
+    return abs(number) < 2**24 and number == int(number)
 
 
 def _sums_exactly(numbers: Sequence[float]) -> bool:
