@@ -296,6 +296,16 @@ def test_a_favoured_range_binds_a_band_across_its_end_and_values_between_whole_n
     assert scores[1] <= scores[0] + 1e-9
 
 
+@pytest.mark.parametrize("values", [[0, 1, 2], ["a", "b", "c"]])
+def test_two_thin_lines_of_high_risk_join_each_other_and_not_the_rest(values):
+    events = np.r_[np.arange(4850) < 300, np.arange(75) < 30, np.ones(75)].astype(int)
+    frame = pl.DataFrame({"x": np.repeat(values, [4850, 75, 75]), "y": events})
+    model = ICPRuleClassifier().fit(frame, "y").model_
+    assert len(set(model.score({"x": values}))) == 3
+    low, middle, high = refit(model, frame, changes=[MinShare("x", rows=0.02)]).score({"x": values})
+    assert low + 2 < middle == high
+
+
 def test_the_lines_of_an_added_feature_may_be_merged_later():
     model = refit(samples.model("binary"), ROWS, changes=[DropFeature("opened"), AddFeature("opened")], max_rules=20)
     assert (

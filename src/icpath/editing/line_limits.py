@@ -148,7 +148,7 @@ class MaxStep(Edit):
 class MinShare(Edit):
     """Give each line of a feature, or for None of every feature, at least these shares of the rows and of the events.
 
-    A thinner line is merged with the neighbour, or group, whose rate is nearest, and a thinner pair rule is dropped.
+    A thinner line is merged with the neighbour, or group, that loses least, and a thinner pair rule is dropped.
     If that would undo a cut or group of yours, it is an error. Missing values and special codes are exempt. Shares of
     0 lift the limit.
     """

@@ -1,8 +1,9 @@
 """Lines that hold less than the least share of the rows or of the events."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from icpath.editing.edits import noted
 from icpath.editing.groups import POOL, regrouped
@@ -50,18 +51,16 @@ def _tally(feature: Feature, slots: tuple[int, ...]) -> Tally:
     return Tally.sum(feature.tallies[slot] for slot in slots)
 
 
+def _fullness(limit: ShareLimit, whole: Tally, index: int, tally: Tally) -> float:
+    asked = (tally.weight, limit.rows * whole.weight), (tally.totals[index], limit.events * whole.totals[index])
+    return min((found / least for found, least in asked if least), default=1.0) + 1e-9
+
+
 def thin_lines(model: AdditiveModel) -> Iterator[ThinLine]:
     """On the rows that the model's tallies are of."""
     whole = model.training.tally
     for limit, part in itertools.product(model.limits.shares, model.parts):
-
-        def fullness(tally: Tally, limit: ShareLimit = limit, index: int = part.index) -> float:
-            asked = (
-                (tally.weight, limit.rows * whole.weight),
-                (tally.totals[index], limit.events * whole.totals[index]),
-            )
-            return min((found / least for found, least in asked if least), default=1.0) + 1e-9
-
+        fullness = partial(_fullness, limit, whole, part.index)
         for feature in (each for each in model.features if limit.feature in (None, each.name)):
             bands = _bands(part, feature)
             for slots in bands if len(bands) > 1 else ():
@@ -98,6 +97,32 @@ def _tallied(data: LabelledRows) -> AdditiveModel:
     )
 
 
+@dataclass(frozen=True)
+class _Merging:
+    """Looks ahead, since the partner with the nearest rate may leave another thin line to be merged at a high price."""
+
+    fullness: Callable[[Tally], float]
+    index: int
+    has_order: bool
+
+    def explained_after(self, tallies: list[Tally], first: int, second: int) -> float:
+        """What the lines tell apart once these two are merged, and then each thin one as is cheapest."""
+        tallies = _joined(tallies, first, second)
+        while len(tallies) > 1 and min(filled := [*map(self.fullness, tallies)]) < 1:
+            thin = filled.index(min(filled))
+            partners = (at for at in range(len(tallies)) if at != thin and (abs(at - thin) == 1 or not self.has_order))
+            tallies = max([_joined(tallies, thin, at) for at in partners], key=self._explained)
+        return self._explained(tallies)
+
+    def _explained(self, tallies: list[Tally]) -> float:
+        return sum(each.exposure * (each.rate(self.index) or 0.0) ** 2 for each in tallies)
+
+
+def _joined(tallies: list[Tally], first: int, second: int) -> list[Tally]:
+    both = Tally.sum([tallies[first], tallies[second]])
+    return [both if at == first else each for at, each in enumerate(tallies) if at != second]
+
+
 def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> AdditiveModel:
     part, feature = line.part, line.feature
     conflict = ConstraintError(
@@ -120,8 +145,10 @@ def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> Additiv
         others = [slots for slots in beside if _cut_between(feature, slots, line.slots) not in fixed]
     if not others:
         raise conflict
-    rate = _tally(feature, line.slots).rate(part.index) or 0.0
-    other = min(others, key=lambda slots: abs((_tally(feature, slots).rate(part.index) or 0.0) - rate))
+    fullness = partial(_fullness, line.limit, model.training.tally, part.index)
+    merging = _Merging(fullness, part.index, feature.kind != "category")
+    tallies, own = [_tally(feature, slots) for slots in bands], bands.index(line.slots)
+    other = max(others, key=lambda slots: merging.explained_after(tallies, own, bands.index(slots)))
     model = noted(model, f"Merged {line.text}, which was too thin, with {slots_text(feature, other)}.")
     if feature.kind != "category":
         model = without_steps(model, feature.name, [_cut_between(feature, other, line.slots)])
