@@ -38,8 +38,8 @@ def predict(
         float | None,
         Option(
             metavar="X",
-            help="Add the decision at this score, or these points. Reasons are then against the --reference rows "
-            "that just pass it.",
+            help="Add the decision at this score, or these points. With --reference, reasons are against those of its "
+            "rows that just pass, and without, against the average training row.",
         ),
     ] = None,
     reference: Reference = None,

@@ -43,7 +43,7 @@ def direction_of(feature: Feature, directions: str | Mapping[str, str]) -> str:
             )
         raise InputError(
             f"{feature.name!r} cannot be {word!r}: its levels have no order. "
-            "Pass it as an ordered category or as numbers."
+            "Pass it as an ordered category (on the command line, with --order) or as numbers."
         )
     return word
 

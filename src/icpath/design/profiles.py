@@ -36,7 +36,7 @@ class NumberProfile:
     shift : int
         Values that differ only in this many low bits have been joined.
     least : float
-        The least value, which `values` may lack.
+        The least value among the rows that were profiled, which `values` may lack.
     """
 
     name: str

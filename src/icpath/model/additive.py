@@ -181,9 +181,8 @@ class AdditiveModel:
         if not table.named and len(table.names) != width:
             raise InputError(f"X has {len(table.names)} columns, but the model was fitted on {width}.")
         if absent := [name for name in self.columns if name not in table]:
-            raise InputError(
-                f"The model needs columns that the data lacks: {listed(absent)}. The data has {listed(table.names)}."
-            )
+            present = listed(table.names) or "none"
+            raise InputError(f"The model needs columns that the data lacks: {listed(absent)}. The data has {present}.")
         return table
 
     def rows_of(self, X: Any, on_unseen: str = "warn") -> SlottedRows:
