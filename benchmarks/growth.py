@@ -29,6 +29,7 @@ def table(rows, columns, levels):
 def jobs(folder, rows, columns, levels, terms):
     X, y, times = table(rows, columns, levels)
     steps = icpath.ICPRuleClassifier(max_rules=terms).fit(X, y)
+    print(f"{rows:,} rows, {columns:,} numbers and {levels} levels: {steps.n_rules_} of {terms} rules are used.")
     return {
         "steps": partial(steps.fit, X, y),
         "slopes": partial(icpath.ICPRuleClassifier(max_rules=terms, slopes=True).fit, X, y),

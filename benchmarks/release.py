@@ -21,6 +21,7 @@ from suites import in_turn, load, print_table, run_parts
 RELEASE = "276c59f"
 REPOSITORY = Path(__file__).resolve().parent.parent
 THREADS = 2
+CHECKED_ROWS = 20_000  # scored after a large fit, to show that the two did equal work
 
 
 @functools.cache
@@ -79,6 +80,12 @@ def bare_read(X):
         return in_turn([lambda: list(pool.map(np.bitwise_or.reduce, chunks))], 7)[0]
 
 
+def medians(runs, y):
+    """The seconds, the bytes and the log loss."""
+    signs = np.where(y[:CHECKED_ROWS], -1, 1)
+    return np.median([(*run[:2], np.logaddexp(0, signs * run[2]).mean()) for run in runs], axis=0).tolist()
+
+
 def large(given):
     tables = {
         "1,000,000 x 100": partial(planted, MILLION, 100),
@@ -89,12 +96,13 @@ def large(given):
     rows = []
     for name, make in tables.items():
         X, y, *_ = make()
-        runs = both(given, lambda X=X, y=y: len(fit(X, y).rules), 5 if X.shape[1] > 100 else 11)
-        (then, bytes_then, _), (now, bytes_now, _) = (np.median(each, axis=0).tolist() for each in runs)
+        runs = both(given, lambda X=X, y=y: fit(X, y).score(X[:CHECKED_ROWS]), 5 if X.shape[1] > 100 else 15)
+        (then, bytes_then, loss_then), (now, bytes_now, loss_now) = (medians(each, y) for each in runs)
         rows.append(
             {"table": name, "1.0, s": then, "now, s": now, "times as fast": then / now}
             | {"bare reads": f"{now / bare_read(X):.0f}"}
             | {"bytes a cell, 1.0": f"{bytes_then / X.size:.3f}", "bytes a cell, now": f"{bytes_now / X.size:.3f}"}
+            | {"log loss, 1.0": f"{loss_then:.4f}", "log loss, now": f"{loss_now:.4f}"}
         )
         del X
     print_table(rows, dict.fromkeys(rows[0], ".2f"))
