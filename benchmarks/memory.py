@@ -1,5 +1,6 @@
 """Peak memory, as Linux counts it."""
 
+import ctypes
 import multiprocessing
 import re
 import time
@@ -12,6 +13,7 @@ def _status(field):
 
 def _child(call, prepare, pipe):
     prepare()
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be used again, and not counted
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before, start = _status("VmRSS"), time.perf_counter()
     result = call()
