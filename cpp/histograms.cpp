@@ -54,73 +54,87 @@ void add_columns(const Bin* const* columns, Index n_columns, Rows rows, Index co
     if constexpr (Columns > 1) add_columns<Columns - 1>(columns, n_columns, rows, count, values, tables);
 }
 
-ICPATH_WIDE void join_nibbles(const Bin* high, const Bin* low, Index count, Bin* __restrict out) {
-    for (Index i = 0; i < count; ++i) out[i] = static_cast<Bin>(high[i] << 4 | low[i]);
+template <int Bits>
+ICPATH_WIDE void join_codes(const Bin* high, const Bin* low, Index count, std::uint16_t* __restrict out) {
+    for (Index i = 0; i < count; ++i) out[i] = static_cast<std::uint16_t>(high[i] << Bits | low[i]);
 }
 
-// From sums by the answers of four rules, the sums where all the rules of a subset hold.
+// From sums by the answers of some rules, the sums where all the rules of a subset hold.
 template <class T>
-void sum_supersets(T* table, Index run) {
-    for (Index bit = 1; bit < 16; bit *= 2)
-        for (Index code = 0; code < 16; ++code)
+void sum_supersets(T* table, Index codes, Index run) {
+    for (Index bit = 1; bit < codes; bit *= 2)
+        for (Index code = 0; code < codes; ++code)
             if (!(code & bit))
                 for (Index i = 0; i < run; ++i) table[code * run + i] += table[(code | bit) * run + i];
 }
 
-// Four rules make a nibble. A histogram of each two nibbles holds 16 entries of the Gram matrix,
-// and one of each nibble holds the sums and the block on the diagonal.
+// The answers of `Bits` rules make a code. A histogram of each two codes holds a block of the Gram matrix, and one of
+// each code holds the sums and the block on the diagonal. Longer codes need fewer passes, but larger tables.
+template <int Bits>
 class Moments {
   public:
     Moments(const std::vector<Matcher>& matchers, bool crossed)
-        : matchers_(matchers), size_(matchers.size()), nibbles_((size_ + 3) / 4), alone_(nibbles_ * kTable) {
-        for (Index a = 0; crossed && a < nibbles_; ++a)
+        : matchers_(matchers), size_(matchers.size()), groups_((size_ + Bits - 1) / Bits), alone_(groups_ * kTable) {
+        for (Index a = 0; crossed && a < groups_; ++a)
             for (Index b = 0; b < a; ++b) pairs_.push_back({a, b});
-        crossed_.resize(pairs_.size() * kTable);
-        codes_.resize((nibbles_ + kGroup) * kStride);
+        crossed_.resize(pairs_.size() * kCrossed);
+        codes_.resize(groups_ * kStride);
     }
 
     void add(Index begin, Index count, const Pair* values) {
         std::vector<const Bin*> columns;
-        for (Index n = 0; n < nibbles_ + kGroup; ++n) columns.push_back(code(n));
-        for (Index n = 0; n < nibbles_; ++n) std::fill_n(code(n), count, Bin{0});
-        for (Index r = 0; r < size_; ++r) matchers_[r].mark(begin, count, static_cast<Bin>(1 << r % 4), code(r / 4));
-        add_columns(columns.data(), nibbles_, EveryRow{}, count, values + begin, alone_.data());
+        for (Index n = 0; n < groups_; ++n) columns.push_back(code(n)), std::fill_n(code(n), count, Bin{0});
+        for (Index r = 0; r < size_; ++r) matchers_[r].mark(begin, count, Bin(1 << r % Bits), code(r / Bits));
+        add_columns(columns.data(), groups_, EveryRow{}, count, values + begin, alone_.data());
         double second[kBlock];
         for (Index i = 0; i < count; ++i) second[i] = values[begin + i].second;
-        for (std::size_t first = 0; first < pairs_.size(); first += kGroup) {
-            const Index group = std::min<Index>(kGroup, pairs_.size() - first);
-            for (Index p = 0; p < group; ++p)
-                join_nibbles(code(pairs_[first + p][0]), code(pairs_[first + p][1]), count, code(nibbles_ + p));
-            add_columns(&columns[nibbles_], group, EveryRow{}, count, second, &crossed_[first * kTable]);
-        }
+        add_crossed(0, count, second);
     }
 
     // Writes the sums, then the lower triangle of the Gram matrix if there is one.
     void finish(double* sums, double* gram) {
-        for (Index n = 0; n < nibbles_; ++n) sum_supersets(&alone_[n * kTable], 1);
+        for (Index n = 0; n < groups_; ++n) sum_supersets(&alone_[n * kTable], kCodes, 1);
         for (Index r = 0; r < size_; ++r) {
-            const Pair* table = &alone_[r / 4 * kTable];
-            sums[2 * r] = table[1 << r % 4].first, sums[2 * r + 1] = table[1 << r % 4].second;
-            for (Index s = r / 4 * 4; gram && s <= r; ++s) gram[r * size_ + s] = table[1 << r % 4 | 1 << s % 4].second;
+            const Pair* table = &alone_[r / Bits * kTable];
+            const int own = 1 << r % Bits;
+            sums[2 * r] = table[own].first, sums[2 * r + 1] = table[own].second;
+            for (Index s = r / Bits * Bits; gram && s <= r; ++s)
+                gram[r * size_ + s] = table[own | 1 << s % Bits].second;
         }
         for (std::size_t p = 0; p < pairs_.size(); ++p) {
             const auto [a, b] = pairs_[p];
-            sum_supersets(&crossed_[p * kTable], 16);
-            for (Index r = 4 * a; r < std::min(4 * a + 4, size_); ++r) {
-                double* line = &crossed_[p * kTable + (16 << r % 4)];
-                for (int s = 0; s < 4; ++s)
-                    for (int code = 0; code < 16; ++code)
-                        if (code >> s & 1) gram[r * size_ + 4 * b + s] += line[code];
+            sum_supersets(&crossed_[p * kCrossed], kCodes, kCodes);
+            for (Index r = Bits * a; r < std::min(Bits * a + Bits, size_); ++r) {
+                const double* line = &crossed_[p * kCrossed + (kCodes << r % Bits)];
+                for (int s = 0; s < Bits; ++s)
+                    for (int code = 0; code < kCodes; ++code)
+                        if (code >> s & 1) gram[r * size_ + Bits * b + s] += line[code];
             }
         }
     }
 
   private:
+    static constexpr Index kCodes = 1 << Bits, kCrossed = kCodes * kCodes + 8;
     static constexpr Index kStride = kBlock + 64;  // keeps the columns in different cache sets
     Bin* code(Index n) { return &codes_[n * kStride]; }
 
+    template <int Pairs = kGroup>
+    void add_crossed(std::size_t first, Index count, const double* values) {
+        for (; first + Pairs <= pairs_.size(); first += Pairs) {
+            std::uint16_t joined[Pairs][kStride];
+            for (int p = 0; p < Pairs; ++p)
+                join_codes<Bits>(code(pairs_[first + p][0]), code(pairs_[first + p][1]), count, joined[p]);
+            double* const tables = &crossed_[first * kCrossed];
+            for (Index i = 0; i < count; ++i) {
+                const double value = values[i];
+                for (int p = 0; p < Pairs; ++p) tables[p * kCrossed + joined[p][i]] += value;
+            }
+        }
+        if constexpr (Pairs > 1) add_crossed<Pairs - 1>(first, count, values);
+    }
+
     const std::vector<Matcher>& matchers_;
-    const Index size_, nibbles_;
+    const Index size_, groups_;
     std::vector<Pair> alone_;
     std::vector<double> crossed_;
     std::vector<std::array<Index, 2>> pairs_;
@@ -205,9 +219,12 @@ void rule_moments(const Bins& bins, const Rule* rules, Index n_rules, const Pair
     std::vector<double> total(n_rules * (gram ? 2 + n_rules : 2));
     const Chunks chunks(bins.rows, 1536, bins.rows < 200000 ? 2 : 16);
     sum_chunks(chunks, total.size(), total.data(), [&](Index begin, Index end, double* part) {
-        Moments moments(matchers, gram);
-        for (Index row = begin; row < end; row += kBlock) moments.add(row, std::min(kBlock, end - row), values);
-        moments.finish(part, gram ? part + 2 * n_rules : nullptr);
+        const auto sum = [&](auto moments) {
+            for (Index row = begin; row < end; row += kBlock) moments.add(row, std::min(kBlock, end - row), values);
+            moments.finish(part, gram ? part + 2 * n_rules : nullptr);
+        };
+        // The larger tables pay if many rows fill them, and if they all fit in the second-level cache.
+        bins.rows >= 8192 && n_rules <= 50 ? sum(Moments<5>(matchers, gram)) : sum(Moments<4>(matchers, gram));
     });
     for (Index r = 0; r < n_rules; ++r) {
         sums[r] = {total[2 * r], total[2 * r + 1]};
