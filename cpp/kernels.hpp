@@ -161,6 +161,11 @@ struct LossSums {
 LossSums derivatives(const Loss&, const Response&, const double* scores, Pair* out);
 // The loss at scores + step * change, and its derivatives with respect to the step.
 LossSums along(const Loss&, const Response&, const double* scores, const double* change, double step);
+// Proportional odds, where the target is each row's place among the classes: the log losses of lying above the
+// threshold below its class, and below that above. `by_class` gets five lines: the weights, and each side's slopes and
+// curvatures. `out` may be null.
+LossSums ordinal_derivatives(const Response&, const double* scores, const double* thresholds, Index classes,
+                             double* by_class, Pair* out);
 // The least step in [0, limit] that minimises a kinked loss plus a parabola.
 double kink_search(const Loss&, const Response&, const double* scores, const double* change, double limit,
                    double extra_slope, double extra_curvature);

@@ -136,6 +136,49 @@ ICPATH_WIDE double sum(const double* values, Index count) {
     return total;
 }
 
+LossSums ordinal_derivatives(const Response& response, const double* scores, const double* thresholds, Index classes,
+                             double* by_class, Pair* out) {
+    std::vector<double> sums(4 + 5 * classes), ends(classes + 1);
+    std::copy_n(thresholds, classes - 1, &ends[1]);
+    sum_chunks(Chunks(response.rows, 1536, 32), sums.size(), sums.data(), [&](Index begin, Index end, double* part) {
+        Block sides[2];
+        double ones[kBlock], target[kBlock], distance[kBlock], counted[kBlock], squares[kBlock];
+        std::fill_n(ones, kBlock, 1.0);
+        for (Index row = begin; row < end; row += kBlock) {
+            const Index count = std::min(kBlock, end - row);
+            const double *places = response.target + row, *weight = response.weight ? response.weight + row : ones;
+            for (int side = 0; side < 2; ++side) {
+                const double open_class = side * (classes - 1);  // which has no threshold on this side
+                for (Index i = 0; i < count; ++i) {
+                    target[i] = 1 - side, distance[i] = scores[row + i] - ends[Index(places[i]) + side];
+                    counted[i] = places[i] != open_class;
+                }
+                Block& own = sides[side];
+                evaluate({LossKind::log, 0, 1, 0}, target, distance, count, own);
+                multiply(own.slope, counted, count), multiply(counted, weight, count);
+                multiply(own.loss, counted, count), multiply(own.curvature, counted, count);
+                part[0] += sum(own.loss, count);
+            }
+            for (Index i = 0; i < count; ++i) {
+                const Pair below{weight[i] * sides[0].slope[i], sides[0].curvature[i]};
+                const Pair above{weight[i] * sides[1].slope[i], sides[1].curvature[i]};
+                double* own = part + 4 + 5 * Index(places[i]);
+                own[0] += weight[i], own[1] += below.first, own[2] += below.second;
+                own[3] += above.first, own[4] += above.second;
+                squares[i] = (below.first + above.first) * (sides[0].slope[i] + sides[1].slope[i]);
+                if (out) out[row + i] = {below.first + above.first, below.second + above.second};
+            }
+            part[3] += sum(squares, count);
+        }
+    });
+    for (Index place = 0; place < classes; ++place) {
+        const double* own = &sums[4 + 5 * place];
+        sums[1] += own[1] + own[3], sums[2] += own[2] + own[4];
+        for (int line = 0; line < 5; ++line) by_class[line * classes + place] = own[line];
+    }
+    return {sums[0], sums[1], sums[2], sums[3]};
+}
+
 LossSums derivatives(const Loss& loss, const Response& response, const double* scores, Pair* out) {
     return sum_losses(loss, response, scores, nullptr, 0, out);
 }

@@ -37,6 +37,23 @@ void bind_losses(nb::module_& m) {
         "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
 
     m.def(
+        "ordinal_derivatives",
+        [](Vector places, MaybeVector weight, Vector scores, Vector thresholds, Out<double, 5, -1> by_class,
+           std::optional<Out<double, -1, 2>> out) {
+            const Index classes = by_class.shape(1);
+            require_length(classes - 1, thresholds);
+            require_length(places.shape(0), scores);
+            if (out) require_length(places.shape(0), *out);
+            const auto is_class = [&](double place) { return place >= 0 && place < classes; };
+            require(std::all_of(places.data(), places.data() + places.size(), is_class), "a class is out of range");
+            const auto sums = ordinal_derivatives(response_of(places, weight), scores.data(), thresholds.data(),
+                                                  classes, by_class.data(), out ? pairs(out->data()) : nullptr);
+            return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
+        },
+        "places"_a, "weight"_a.none(), "scores"_a, "thresholds"_a, "by_class"_a.noconvert(), "out"_a.noconvert().none(),
+        Released());
+
+    m.def(
         "along",
         [](LossTuple loss, Vector target, MaybeVector weight, Vector scores, Vector change, double step) {
             require_length(target.shape(0), scores, change);

@@ -319,6 +319,24 @@ def test_best_subset_keeps_signs_and_usually_finds_the_exhaustive_best():
     assert hits >= 36
 
 
+@given(seeds, lengths, st.integers(2, 6), st.booleans())
+def test_ordinal_derivatives_are_those_of_two_log_losses(seed, rows, classes, weighted):
+    rng = np.random.default_rng(seed)
+    places, scores, weight = rng.integers(0, classes, rows), rng.normal(size=rows) * 3, rng.integers(0, 3, rows) / 2
+    weight, thresholds = weight if weighted else np.ones(rows), np.sort(rng.normal(size=classes - 1))
+    by_class, by_row = np.empty((5, classes)), np.empty((rows, 2))
+    sums = _kernels.ordinal_derivatives(
+        1.0 * places, weight if weighted else None, scores, thresholds, by_class, by_row
+    )
+    ends = np.r_[-np.inf, thresholds, np.inf]
+    above, below = (1 / (1 + np.exp(each)) for each in (ends[places] - scores, scores - ends[places + 1]))
+    lines = weight * np.array([np.ones(rows), above - 1, above * (1 - above), 1 - below, below * (1 - below)])
+    assert_allclose(by_class, [np.bincount(places, line, classes) for line in lines], atol=1e-8)
+    assert_allclose(by_row, (lines[1:3] + lines[3:]).T, atol=1e-12)
+    expected = -weight @ np.log(above * below), *by_row.sum(axis=0), weight @ (above - below) ** 2
+    assert_allclose(sums, expected, atol=1e-8)
+
+
 def test_wrong_shapes_and_indices_are_refused_at_the_binding():
     bins, rules, _ = random_rules(np.random.default_rng(0), 10, 2)
     values, stray = np.zeros((10, 2)), PackedRules.of([[SlotSet(5, 1)]]).words
@@ -328,6 +346,7 @@ def test_wrong_shapes_and_indices_are_refused_at_the_binding():
         lambda: _kernels.histograms(bins, np.array([5]), values, None, np.empty((1, 9, 2))),
         lambda: _kernels.histograms(bins, np.array([0]), values[1:], None, np.empty((1, 9, 2))),
         lambda: _kernels.sparse_rows(np.ones(1), np.array([3]), np.array([0, 1]), 3),
+        lambda: _kernels.ordinal_derivatives(np.full(1, 2.0), None, np.ones(1), np.ones(1), np.empty((5, 2)), None),
         lambda: _kernels.dot_lines(np.ones((2, 2)), np.ones(3), np.empty(2)),
     ]:
         with pytest.raises(ValueError):

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.losses.base import BaselineLoss, Loss, LossSums
-from icpath.losses.compiled import LogLoss, SquaredError
+from icpath.losses.compiled import SquaredError
 from icpath.losses.links import LOGIT
 
 _LEAST_SHARE = 1e-10  # of the weight, for a class that a fold lacks, so that its thresholds stay finite and apart
@@ -33,22 +34,21 @@ class Ordinal(BaselineLoss):
     def is_settled(self) -> bool:
         return self.thresholds is not None
 
-    def _sides(self, places: Array, weight: Array | None, scores: Array) -> list[tuple[Floats, LossSums]]:
-        """The derivatives of the log losses at the threshold below each row's class, and at that above."""
+    def _derivatives(
+        self, target: Array, weight: Array | None, scores: Array, by_row: Floats | None
+    ) -> tuple[Floats, LossSums]:
+        """Of the log losses at the threshold below each row's class, and at that above: sums by class, and in all."""
         assert self.thresholds is not None
-        ends, found = np.r_[0.0, self.thresholds, 0.0], []
-        for side, has_threshold in enumerate((places > 0, places < self.n_classes - 1)):
-            own = has_threshold * (1.0 if weight is None else weight)
-            found.append(LogLoss().derivatives(np.full(len(scores), 1.0 - side), own, scores - ends[side:][places]))
-        return found
+        by_class = np.empty((5, self.n_classes))
+        return by_class, LossSums(
+            *_kernels.ordinal_derivatives(target, weight, scores, self.thresholds, by_class, by_row)
+        )
 
     def baseline_sums(self, target: Array, weight: Array | None, scores: Array) -> Floats:
         """By class: its weight and weighted scores or, once there are thresholds, each side's slope and curvature."""
-        places = target.astype(np.intp)
-        if self.thresholds is None:
-            columns = [weight, scores if weight is None else weight * scores]
-        else:
-            columns = [weight, *(each for by_row, _ in self._sides(places, weight, scores) for each in by_row.T)]
+        if self.thresholds is not None:
+            return self._derivatives(target, weight, scores, None)[0]
+        places, columns = target.astype(np.intp), [weight, scores if weight is None else weight * scores]
         return np.array([np.bincount(places, each, self.n_classes) for each in columns], dtype=float)
 
     def settled(self, total: Callable[[Self], Floats], last: Self | None = None) -> Self:
@@ -77,15 +77,9 @@ class Ordinal(BaselineLoss):
 
     def given_baseline(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
         assert self.thresholds is not None
-        places = target.astype(np.intp)
-        (below, low), (above, high) = self._sides(places, weight, scores)
-        by_row = below + above
-        inner = np.bincount(places, weight, self.n_classes)[1:-1]
-        gaps = -float(inner @ np.log(-np.expm1(-np.diff(self.thresholds))))
-        slopes = by_row[:, 0]
-        each = slopes if weight is None else np.divide(slopes, weight, out=np.zeros(len(slopes)), where=weight > 0)
-        loss, slope, curvature, _ = np.add(low, high).tolist()
-        return by_row, LossSums(loss + gaps, slope, curvature, float(np.einsum("i,i", slopes, each)))
+        by_class, sums = self._derivatives(target, weight, scores, by_row := np.empty((len(scores), 2)))
+        gaps = -float(by_class[0, 1:-1] @ np.log(-np.expm1(-np.diff(self.thresholds))))
+        return by_row, sums._replace(loss=sums.loss + gaps)
 
     @property
     def for_groups(self) -> Loss:
