@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 
 from icpath import ICP, Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
 from icpath.solver.matrices import DenseMatrix
+from icpath.solver.matrix_rows import MatrixRows
 
 
 def fitted(loss, X, y, weight, offset, constraints, **more):
@@ -254,3 +255,16 @@ def test_products_find_the_gain_that_nearly_equal_columns_hide(gaps, most_gram_c
     least = np.mean((y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) ** 2) / 2
     found = solve(X, y, fit_intercept=False, solver=ICP(max_iter=60))
     assert (found.stop_reason, found.objective) == ("converged", pytest.approx(least, rel=1e-6))
+
+
+@pytest.mark.parametrize("are_tied", [False, True])
+def test_many_rows_need_fewer_rounded_copies_of_a_kink(are_tied, monkeypatch):
+    rng, copies, under = np.random.default_rng(0), [], MatrixRows.under
+    X = 1.0 * rng.integers(0, 2, (20_000, 8))
+    y = (X @ rng.normal(size=8) + rng.normal(size=20_000)).round(0 if are_tied else 9)
+    monkeypatch.setattr(MatrixRows, "under", lambda *given: copies.append(True) or under(*given))
+    found, made = solve(X, y, loss="absolute_error"), len(copies)
+    monkeypatch.setattr("icpath.solver.newton._CLOSE_ENOUGH", 0)
+    sharpest = solve(X, y, loss="absolute_error")
+    assert found.converged and found.objective == pytest.approx(sharpest.objective, rel=2e-6)
+    assert are_tied or made < len(copies) - made

@@ -9,7 +9,7 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.solver.descent import Order, Pathway, Problem, descend
 from icpath.solver.detours import detours
-from icpath.solver.matrix_rows import MOST_GRAM_COLUMNS
+from icpath.solver.matrix_rows import MOST_GRAM_COLUMNS, MatrixRows
 from icpath.solver.orders import Steepest
 from icpath.solver.products import DOUBT, least_by_products
 from icpath.solver.progress import Progress
@@ -21,6 +21,7 @@ from icpath.solver.secants import Secants
 _CRAWL, _MOST_CRAWLS = 1e-5, 20
 # Of the mean loss. A copy's optimum misses the true loss's by about its width times the share of rows on the kink.
 _FINEST_WIDTH = 1e-5
+_CLOSE_ENOUGH = 1e-6  # of the loss: that miss, on so many rows that few of them are on the kink
 
 
 def convex_order(problem: Problem, progress: Progress) -> Order:
@@ -178,6 +179,7 @@ class Smoothing:
         self._scout: Position | None = None
         self._width = math.inf
         self._scout_converged = True
+        self._reached = [math.inf]  # the true objective at each copy's optimum
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
         problem = self.problem
@@ -186,7 +188,7 @@ class Smoothing:
         while objective > problem.least_gain:
             if self._scout is not None:
                 yield Pathway(self._scout.coef - position.coef, self._scout.intercept - position.intercept)
-            if self._width <= _FINEST_WIDTH * mean:
+            if self._width <= _FINEST_WIDTH * mean or self._is_close(mean):
                 return
             self._width = min(mean, self._width / 5)
             # A copy lies within its width of the true loss, so it need not be solved much closer.
@@ -204,6 +206,17 @@ class Smoothing:
             # Rounding may stall the very sharpest copies, which only polish what an earlier one has found.
             is_polish = self._scout_converged and self._width < 100 * _FINEST_WIDTH * mean
             self._scout_converged = reason == "converged" or is_polish
+            self._reached.append(problem.objective(problem.rows.place(self._scout.coef, self._scout.intercept)))
+
+    def _is_close(self, mean: float) -> bool:
+        """Sharper copies are dear on many rows, since so few of those have any curvature.
+
+        As a rule one row for each coefficient is on the kink. Ties put more there, and then the last copy gained more.
+        """
+        if self._scout is None or not isinstance(rows := self.problem.rows, MatrixRows):
+            return False
+        share, (before, now) = (np.count_nonzero(self._scout.coef) + 1) / len(rows.target), self._reached[-2:]
+        return self._width * max(share, 1e-3) <= _CLOSE_ENOUGH * mean and before - now <= 4 * _CLOSE_ENOUGH * now
 
     def is_optimal(self, position: Position) -> bool:
         return self._scout_converged
