@@ -1,13 +1,11 @@
-"""The article's three tables and its ROC figure, and its trade-off between order and step limit.
-
-Without a data folder, Adult and Auto MPG are fetched from OpenML.
-"""
+"""The article's three tables and its ROC figure, and its trade-off between order and step limit."""
 
 from functools import partial
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.datasets import fetch_openml
+import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.model_selection import StratifiedShuffleSplit
@@ -17,12 +15,13 @@ from icpath import ICP, ICPRuleClassifier
 
 
 def fetch(given, name):
-    if given.data:
+    if name == "auto_mpg" and not given.data:
+        print("There is no data folder, so Auto MPG is the copy among the examples.")
+        frame = pd.read_csv(Path(__file__).resolve().parent.parent / "examples" / "auto_mpg.csv")
+        X, y = with_categories(frame.drop(columns="mpg")), frame["mpg"].to_numpy()
+    else:
         (data,) = load(given.data, name=name)
         X, y = data.X, data.y
-    else:
-        X, y = fetch_openml(data_id={"adult": 1590, "auto_mpg": 196}[name], return_X_y=True)
-        X, y = with_categories(X), (y == ">50K" if name == "adult" else y).to_numpy()
     return X, (y if name == "adult" else y >= 23).astype(int)
 
 
