@@ -12,7 +12,7 @@ import pytest
 from manual import ROOT, blocks, run_examples
 
 import icpath
-from icpath.storage import format_2
+from icpath.storage import format_3
 
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
@@ -49,5 +49,5 @@ def test_the_reference_covers_every_public_name_and_every_key_of_the_file():
         (ROOT / "docs" / "reference" / name).read_text(encoding="utf-8") for name in ("api.md", "file-format.md")
     )
     assert sorted(re.findall(r"(?m)^::: .*\.(\w+)$", api)) == icpath.__all__
-    for record in msgspec.json.schema(format_2.Model)["$defs"].values():
+    for record in msgspec.json.schema(format_3.Model)["$defs"].values():
         assert not [key for key in record["properties"] if f"`{key}`" not in schema]

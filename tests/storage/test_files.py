@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import icpath
 from icpath import InputError
 from icpath.rule_model import unwrap
-from icpath.storage import files, format_2
+from icpath.storage import files, format_3
 
 SAVED = Path(__file__).parents[1] / "released" / "format_1"
 
@@ -50,7 +50,16 @@ def test_files_of_format_2_open_whole_and_answer_as_they_did(path, tmp_path):
         assert_allclose(np.reshape(found, (rows.height, -1)), expected.to_numpy(), rtol=1e-12)
     model.save(tmp_path / "again.json")
     before, after = (json.loads(each.read_bytes())["model"] for each in (path, tmp_path / "again.json"))
-    assert after == before and str(model)
+    assert with_keys_of(before, after) == before and str(model)
+
+
+def with_keys_of(old, new):
+    """A document without the keys that a later format added."""
+    if isinstance(old, dict):
+        return {key: with_keys_of(old[key], new[key]) for key in old}
+    if isinstance(old, list):
+        return [with_keys_of(*both) for both in zip(old, new, strict=True)]
+    return new
 
 
 def test_loading_and_scoring_import_neither_scikit_learn_nor_matplotlib():
@@ -167,8 +176,8 @@ def test_fuzzed_files_with_a_true_checksum_are_refused_or_work(kind, seed):
 
 @pytest.mark.parametrize("kind", samples.KINDS)
 def test_a_saved_file_obeys_the_schema_in_the_manual(kind, tmp_path):
-    schema = json.loads((Path(__file__).parents[2] / "docs" / "reference" / "format-2.schema.json").read_text())
-    assert schema == msgspec.json.schema(format_2.Model)
+    schema = json.loads((Path(__file__).parents[2] / "docs" / "reference" / "format-3.schema.json").read_text())
+    assert schema == msgspec.json.schema(format_3.Model)
     samples.model(kind).save(tmp_path / "model.json")
     jsonschema.validate(json.loads((tmp_path / "model.json").read_bytes())["model"], schema)
 

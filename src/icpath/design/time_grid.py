@@ -96,7 +96,7 @@ class TimeProfile:
         timing = replace(self.timing, digits=max(self.timing.digits, other.timing.digits))
         return TimeProfile(self.name, timing, weights, {**self.times, **times}, {**other.sudden, **self.sudden})
 
-    def read(self, pos_label: Level | None) -> Timing:
+    def read(self, pos_label: Level | None, censored: Sequence[Level] | None) -> Timing:
         """With the values that are the event."""
         if len({isinstance(level, str) for level in self.weights}) > 1:
             raise InputError(f"The event {self.timing.event!r} holds different types in different parts of the data.")

@@ -183,6 +183,7 @@ class NewColumn:
             target_name=model.target.name,
             loss=model.target.loss,
             pos_label=model.pos_label,
+            censored=None,
             class_order=model.classes or None,
             class_weight=class_weight_of(model),
             offsets=offsets,

@@ -88,6 +88,7 @@ class RuleRegressorOptions(RuleOptions, RegressorOptions):
 @dataclass(kw_only=True, eq=False, repr=False)
 class SurvivalOptions(RuleOptions):
     pos_label: Any = None
+    censored: Any = None
     entry: str | int | None = None
     strata: str | int | None = None
 

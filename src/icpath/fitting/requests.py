@@ -120,6 +120,7 @@ def make_request(
         target_name=target_name,
         loss=loss,
         pos_label=_pos_label(options),
+        censored=_censored(options),
         class_order=_class_order(options, loss),
         class_weight=getattr(options, "class_weight", None),
         offsets=offsets,
@@ -225,6 +226,14 @@ def _limits(options: Any) -> Limits:
 
 def _pos_label(options: Any) -> Level | None:
     return None if getattr(options, "pos_label", None) is None else plain_level(options.pos_label)
+
+
+def _censored(options: Any) -> tuple[Level, ...] | None:
+    given = getattr(options, "censored", None)
+    if given is None:
+        return None
+    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(map(plain_level, values))
 
 
 def _settings(options: Any) -> str:

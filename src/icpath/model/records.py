@@ -25,13 +25,15 @@ class Timing:
     event : str
         The column that says how each row left.
     events, censored : tuple
-        That column's values that are the event, and the others.
+        That column's values that are the event, and those that only end follow-up.
     entry, strata : str or None
         Further columns.
     in_days : bool
         Whether the times were durations, which count in days.
     digits : int
         To how many significant digits times were rounded up; 0 if none was changed.
+    competing : tuple
+        The values of the event's column after which the event can no longer happen.
     """
 
     event: str
@@ -41,6 +43,7 @@ class Timing:
     strata: str | None = None
     in_days: bool = False
     digits: int = 0
+    competing: tuple[Level, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,8 @@ class Training:
     bands : Bands
         The score without any offset, in about ten bands; the leading one if there are several.
         Empty for the smaller models of a path.
+    groups : str or None
+        The column that says which rows are of one customer or patient, and so are not independent.
     """
 
     rows: int
@@ -166,6 +171,7 @@ class Training:
     width: int | None = None
     bands: Bands = field(default_factory=Bands)
     weights_are_copies: bool = True
+    groups: str | None = None
 
 
 SCREENED_OUT = "with no more effect than chance explains"

@@ -185,7 +185,7 @@ def _target(
     profile: Profile | TimeProfile, request: Request, least: float, greatest: float
 ) -> tuple[Target, TimeGrid | None]:
     if isinstance(profile, TimeProfile):
-        timing = profile.read(request.pos_label)
+        timing = profile.read(request.pos_label, request.censored)
         (grid := profile.grid(timing, timing.events)).check_events()
         return Target(request.target_name, request.loss, timing=timing), grid
     profile = replace(profile, name=request.target_name)

@@ -23,6 +23,8 @@ class Request:
         The columns that rules may use.
     width : int or None
         The number of columns, if they have no names.
+    censored : tuple or None
+        The values of a survival event's column that only end follow-up. None leaves that to their meaning.
     special_for_all : bool
         Whether one list of codes was given for every column, so that some may not suit it.
     cuts : mapping
@@ -36,6 +38,7 @@ class Request:
     target_name: str
     loss: Loss
     pos_label: Level | None
+    censored: tuple[Level, ...] | None
     class_order: tuple[Level, ...] | None
     class_weight: str | Mapping[Level, float] | None
     offsets: tuple[Offset, ...]

@@ -12,13 +12,13 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.ramps import Ramp
 from icpath.model.records import Target, Timing
 from icpath.model.terms import Linear, Neutral, Rule
-from icpath.storage import format_2
+from icpath.storage import format_3
 
 _RECORD_OF: dict[type, type] = {
-    Rule: format_2.Rule,
-    Neutral: format_2.Neutral,
-    Linear: format_2.Linear,
-    Ramp: format_2.Ramp,
+    Rule: format_3.Rule,
+    Neutral: format_3.Neutral,
+    Linear: format_3.Linear,
+    Ramp: format_3.Ramp,
 }
 _TERM_OF = {record: term for term, record in _RECORD_OF.items()}
 
@@ -27,7 +27,7 @@ def _as(value: Any, kind: Any) -> Any:
     return msgspec.convert(value, kind, from_attributes=True)
 
 
-def to_record(model: AdditiveModel) -> format_2.Model:
+def to_record(model: AdditiveModel) -> format_3.Model:
     target, loss = model.target, model.target.loss
     strangers: list[type] = [type(term) for term in model.terms if type(term) not in _RECORD_OF]
     if strangers := strangers + [type(loss)] * (STORED_LOSSES.get(loss.name) is not type(loss)):
@@ -35,20 +35,20 @@ def to_record(model: AdditiveModel) -> format_2.Model:
     content = {each.name: getattr(model, each.name) for each in fields(model) if each.name != "settings_json"}
     content |= {
         "terms": [_as(term, _RECORD_OF[type(term)]) for term in model.terms],
-        "target": format_2.Target(
+        "target": format_3.Target(
             target.name,
             loss.name,
             loss.parameter,
             target.classes,
             target.pos_label,
-            _as(target.timing, format_2.Timing | None),
+            _as(target.timing, format_3.Timing | None),
         ),
         "settings": model.settings,
     }
-    return _as(content, format_2.Model)  # type: ignore[no-any-return]
+    return _as(content, format_3.Model)  # type: ignore[no-any-return]
 
 
-def from_record(record: format_2.Model) -> AdditiveModel:
+def from_record(record: format_3.Model) -> AdditiveModel:
     target, loss = record.target, STORED_LOSSES.get(record.target.loss)
     if loss is None or (target.parameter is None) != (loss.option is None):
         raise InputError("the loss is unknown")

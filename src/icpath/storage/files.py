@@ -12,13 +12,13 @@ import msgspec
 
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
-from icpath.storage import format_1, format_2
+from icpath.storage import format_1, format_2, format_3
 from icpath.storage.conversion import from_record, to_record
 from icpath.storage.validity import check_model
 from icpath.tables.output import write_text
 
 FORMAT = "icpath-model"
-VERSION = 2
+VERSION = 3
 MOST_BYTES = 64 * 2**20
 MOST_DEPTH = 32
 
@@ -57,10 +57,7 @@ def parse(raw: bytes) -> tuple[AdditiveModel, str]:
     try:
         if type(version) is not int or version < 1:
             raise InputError("it has no format_version")
-        if version == 1:
-            model = from_record(format_2.from_format_1(msgspec.convert(content, format_1.Model)))
-        else:
-            model = from_record(msgspec.convert(content, format_2.Model))
+        model = from_record(_migrated(content, version))
         check_model(model)
         if document.get("checksum") != checksum(content):
             raise InputError(
@@ -69,6 +66,14 @@ def parse(raw: bytes) -> tuple[AdditiveModel, str]:
     except (InputError, msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"is a damaged model: {error}.") from None
     return model, document["checksum"]
+
+
+def _migrated(content: Any, version: int) -> format_3.Model:
+    if version == 1:
+        return format_3.from_format_2(format_2.from_format_1(msgspec.convert(content, format_1.Model)))
+    if version == 2:
+        return format_3.from_format_2(msgspec.convert(content, format_2.Model))
+    return msgspec.convert(content, format_3.Model)
 
 
 def content_of(model: AdditiveModel) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Format 2, as release 1.1 writes it, and the way to it from format 1. Records that did not change are format 1's.
+"""Format 2, as release 1.1 wrote it, and the way to it from format 1. Records that did not change are format 1's.
 
 This schema is frozen: users keep such files.
 """

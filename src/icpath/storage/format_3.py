@@ -1,0 +1,35 @@
+"""Format 3, the one that is written, and the way to it from format 2. Records that did not change are format 2's."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from icpath.storage import format_2
+from icpath.storage.format_1 import Level
+from icpath.storage.format_2 import Linear as Linear, Neutral as Neutral, Ramp as Ramp, Rule as Rule
+
+
+class Timing(format_2.Timing, frozen=True):
+    competing: tuple[Level, ...]
+
+
+class Target(format_2.Target, frozen=True):
+    timing: Timing | None
+
+
+class Training(format_2.Training, frozen=True):
+    groups: str | None
+
+
+class Model(format_2.Model, frozen=True):
+    target: Target
+    training: Training
+
+
+def from_format_2(old: format_2.Model) -> Model:
+    timing = Timing(**asdict(old.target.timing), competing=()) if old.target.timing else None
+    changed: dict[str, Any] = {
+        "target": Target(**asdict(old.target) | {"timing": timing}),
+        "training": Training(**asdict(old.training), groups=None),
+    }
+    return Model(**asdict(old) | changed)
