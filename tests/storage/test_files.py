@@ -84,7 +84,7 @@ def edited(change):
         (lambda: (SAVED / "binary.json").read_bytes()[:900], "cut short"),
         (lambda: b"[" * 100_000, "nested more than 32 deep"),
         (lambda: b" " * (files.MOST_BYTES + 1), "larger than 64 MiB"),
-        (lambda: edited(lambda each: each.update(format_version=3)), "format 3, from a newer icpath.*Upgrade icpath"),
+        (lambda: edited(lambda each: each.update(format_version=4)), "format 4, from a newer icpath.*Upgrade icpath"),
         (lambda: edited(lambda each: each["model"].update(intercept=1.0)), "does not match its checksum"),
         (lambda: edited(lambda each: each["model"].update(intercept=float("nan"))), "NaN is not finite"),
         (

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from icpath.storage import format_2
-from icpath.storage.format_1 import Level
+from icpath.storage.format_1 import Level, Record
 from icpath.storage.format_2 import Linear as Linear, Neutral as Neutral, Ramp as Ramp, Rule as Rule
 
 
@@ -26,10 +26,17 @@ class Model(format_2.Model, frozen=True):
     training: Training
 
 
+def _extended(old: Record, kind: Any, **fields: Any) -> Any:
+    """A record of a newer kind, with the fields that are new or have changed."""
+    return kind(**asdict(old) | fields)
+
+
 def from_format_2(old: format_2.Model) -> Model:
-    timing = Timing(**asdict(old.target.timing), competing=()) if old.target.timing else None
-    changed: dict[str, Any] = {
-        "target": Target(**asdict(old.target) | {"timing": timing}),
-        "training": Training(**asdict(old.training), groups=None),
-    }
-    return Model(**asdict(old) | changed)
+    timing = _extended(old.target.timing, Timing, competing=()) if old.target.timing else None
+    model: Model = _extended(
+        old,
+        Model,
+        target=_extended(old.target, Target, timing=timing),
+        training=_extended(old.training, Training, groups=None),
+    )
+    return model
