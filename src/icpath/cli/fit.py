@@ -20,7 +20,7 @@ def _many(metavar: str, text: str) -> Any:
 @headings(
     directions="Features",
     max_rules="The model's size",
-    sample_weight="Weights and exposure",
+    groups="Groups, weights and exposure",
     event="Survival",
     linear="Linear models, with --linear",
     quantile="Options of one loss",
@@ -89,6 +89,13 @@ def fit(
     ] = None,
     max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None,
     max_l2: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L2 norm.")] = None,
+    groups: Annotated[
+        str,
+        Option(
+            metavar="COLUMN",
+            help="Says which rows are of one customer or patient; auto takes an identifier that repeats, none nothing.",
+        ),
+    ] = "auto",
     sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
     weight_kind: Annotated[
         str | None,
@@ -161,6 +168,7 @@ def fit(
     options: dict[str, Any] = {
         "max_features": max_features,
         "closed": closed,
+        "groups": groups,
         "weight_kind": weight_kind,
         "pos_label": positive,
         "class_weight": class_weight or None,
@@ -194,7 +202,7 @@ def fit(
         "--stream": stream,
         "--scheduler": scheduler,
     }
-    for_rules |= {"--false-discovery": false_discovery, "--include": include, "--weight-kind": weight_kind}
+    for_rules |= {"--false-discovery": false_discovery, "--include": include}
     if slopes and slope:
         raise InputError("Give --slopes for every column, or --slope for some, but not both.")
     for_linear = {"--bounds": bounds, "--sum": total, "--no-intercept": not intercept}

@@ -51,13 +51,17 @@ def print_result(result: "Result", as_json: bool) -> None:
 def summary(model: "AdditiveModel") -> dict[str, Any]:
     """A model, for ``--json``."""
     from icpath.model.table import records
+    from icpath.model.table_notes import evidence_notes, how_groups_were_found
 
+    groups = {"column": model.training.groups, "found_by": how_groups_were_found(model)}
     return {
         "target": model.target.name,
         "loss": model.target.loss.name,
         "classes": model.classes,
         "pos_label": model.pos_label,
         **_baseline(model),
+        "groups": None if model.training.groups is None else groups,
+        "evidence_notes": evidence_notes(model),
         "features": model.names,
         "intercept": model.intercepts if len(model.intercepts) > 1 else model.intercepts[0],
         "rules": [{"rule": rule.text, "coef": rule.coef, "label": rule.label} for rule in model.rules],

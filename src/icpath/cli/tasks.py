@@ -114,6 +114,8 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
     options = options | {name: roles[f"--{name}"] for name in _COLUMN_OPTIONS if name in options}
     columns, features = fit_options.columns_and_features(list(rows.schema), roles, given.drop)
     target, event = roles["--target"], roles.get("--event")
+    options["groups"] = _groups(options.get("groups", "auto"), columns, list(rows.schema), roles)
+    features = [name for name in features if name != options["groups"] or name == "auto"]
     found = TargetSummary.of(rows, event or target)
     tell(file, found.rows, len(rows.schema))
     if found.rows == found.missing:
@@ -127,9 +129,9 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
         loss, labelled = LOSSES[options["loss"]], found.rows - found.missing
         kind = options_class(linear=given.linear, classifies=loss.classifies, timed=False)
         is_ordered = loss.classifies and loss.has_baseline
-        groups = [target] * loss.classifies
+        strata = [target] if loss.classifies else []
     else:
-        groups = [event, *filter(None, [options.get("strata")])]
+        strata = [event, *filter(None, [options.get("strata")])]
     _check_flags(given, options, kind, is_ordered)
 
     options |= _class_options(options.get("pos_label"), options.get("class_weight"), found.values)
@@ -138,8 +140,19 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
         if not is_ordered:
             raise InputError(f"--order for the target {target!r} applies only with --loss ordinal.")
         options["class_order"] = [flags.level(text, found.values) for text in orders.pop(target)]
-    selection = Selection(columns, (target, event) if event else target, groups, orders)
+    selection = Selection(columns, (target, event) if event else target, strata, orders)
     return Task(kind, options, selection, features, roles.get("--sample-weight"), labelled, reason)
+
+
+def _groups(text: str, columns: list[str], names: list[str], roles: dict[str, str]) -> str | None:
+    """`columns` are those of the file's `names` that are not dropped."""
+    if text == "auto" or (text.lower() == "none" and text not in names):
+        return "auto" if text == "auto" else None
+    name = flags.column("--groups", text, names)
+    taken = {column: flag for flag, column in roles.items() if flag != "--strata"}
+    if name in taken or name not in columns:
+        raise InputError(f"{name!r} cannot be given to both {taken.get(name, '--drop')} and --groups.")
+    return name
 
 
 def _check_flags(given: TaskFlags, options: dict[str, Any], kind: type[Options], is_ordered: bool) -> None:

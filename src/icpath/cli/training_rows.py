@@ -103,7 +103,7 @@ class Selection:
     ----------
     target : str or pair of str
         Rows without it are left out. Those without a survival model's time or event stay, for the fit to refuse.
-    groups : list of str
+    strata : list of str
         Columns such as the classes. Each combination of their values has its share held out.
     orders : mapping
         The levels of columns that are to be ordered.
@@ -113,7 +113,7 @@ class Selection:
 
     columns: Sequence[str]
     target: TargetNames
-    groups: Sequence[str] = ()
+    strata: Sequence[str] = ()
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
     seed: int = 0
     share: float = 0.0
@@ -128,12 +128,14 @@ class Selection:
         if not self.share:
             return frame
         shuffled = np.random.default_rng([self.seed, place]).permutation(frame.height)
-        drawn = pl.DataFrame({str(at): frame[name].rename("").gather(shuffled) for at, name in enumerate(self.groups)})
+        drawn = pl.DataFrame({str(at): frame[name].rename("").gather(shuffled) for at, name in enumerate(self.strata)})
         ranks = np.arange(frame.height)
-        if self.groups:
+        if self.strata:
             ranks = drawn.select(pl.int_range(pl.len()).over(drawn.columns)).to_series().to_numpy()
         held = np.empty(frame.height, dtype=bool)
-        held[shuffled] = np.floor((ranks + 1) * self.share) > np.floor(ranks * self.share)  # never a group's first row
+        held[shuffled] = np.floor((ranks + 1) * self.share) > np.floor(
+            ranks * self.share
+        )  # never a stratum's first row
         return frame.filter(held == self.held_out)
 
     def _ordered(self, column: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import numpy as np
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
-from icpath.design.partitions import Batch
+from icpath.design.partitions import GROUP_CELLS, Batch
 from icpath.design.profiles import Extremes
 from icpath.design.time_grid import TimeGrid
 from icpath.errors import InputError
@@ -57,6 +57,10 @@ class Binned:
         values come after those.
     stays, at_risk : ndarray or None
         For times to an event: what the loss takes, and each row's time at risk. `target` then marks the events.
+    groups : ndarray or None
+        Each row's group, which is the same number in every part.
+    group_cells : ndarray or None
+        Which of the `GROUP_CELLS` hold a row in any part, so that folds can share them out evenly.
     """
 
     bins: Array
@@ -73,6 +77,8 @@ class Binned:
     level_codes: dict[int, Array] = field(default_factory=dict)
     stays: Array | None = None
     at_risk: Floats | None = None
+    groups: Array | None = None
+    group_cells: Array | None = None
     _memory: dict[str, tuple[Any, Any]] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -96,7 +102,7 @@ class Binned:
             target, checksum = target_of(rates, classes), float(target_of(batch, classes).sum(dtype=float))
         copies = batch.sample_weight if are_copies else None
         known = bins, target, rates.weight, rates.offset, ranges, place, remembers, batch.weight, copies, checksum
-        return cls(*known, stays=stays, at_risk=at_risk)
+        return cls(*known, stays=stays, at_risk=at_risk, groups=batch.groups)
 
     def __sizeof__(self) -> int:
         """For Dask, which balances and spills by it."""
@@ -110,6 +116,7 @@ class Binned:
             self.ranges,
             self.stays,
             self.at_risk,
+            self.groups,
         )
         return sum(each.nbytes for each in held if each is not None) + 16 * min(len(self.remembers), 3) * len(
             self.target
@@ -141,10 +148,17 @@ class Binned:
             if task.fold is None:
                 return target, self.weight
             seed, folds, index, kept = task.fold
-            drawn = np.random.default_rng([seed, self.place]).permutation(len(target)) % folds
-            return target, ((drawn == index) == kept) * (1.0 if self.weight is None else self.weight)
+            return target, ((self._folds(seed, folds) == index) == kept) * (1.0 if self.weight is None else self.weight)
 
         return self._remembered("response", (task.event, task.fold, task.fences), work)  # type: ignore[no-any-return]
+
+    def _folds(self, seed: int, folds: int) -> Array:
+        """Each row's fold. The rows of a group share one, in whatever parts they are."""
+        if self.groups is None or self.group_cells is None:
+            return np.random.default_rng([seed, self.place]).permutation(len(self.target)) % folds
+        by_cell = np.zeros(GROUP_CELLS, dtype=np.intp)
+        by_cell[self.group_cells] = np.random.default_rng(seed).permutation(self.group_cells.sum()) % folds
+        return by_cell.take(self.groups % GROUP_CELLS)
 
     def scores(self, score: PackedScore, offset: Floats | None) -> Floats:
         return score.rules.scores(self.bins, score.coef, score.intercept, offset, self.fractions)
@@ -201,7 +215,8 @@ def bin_batch(
     remembers: tuple[str, ...],
     sloped: Sequence[int],
     wide: Sequence[int],
-    grid: TimeGrid | None = None,
+    grid: TimeGrid | None,
+    group_cells: Array,
 ) -> Binned:
     """`sloped` are the places of the features that may have ramps, and `wide` of those with all levels in one pool."""
     batch = batch.reweighted(class_weights)
@@ -211,6 +226,7 @@ def bin_batch(
         if not feature.is_numeric and own.max(initial=0) == UNSEEN:
             raise InputError(f"Column {feature.name!r} changed between two readings of the data.")
     part = Binned.of(batch, bins, classes, are_copies, ranges, place, remembers, grid)
+    part.group_cells = group_cells
     for at in wide:
         column, levels = batch.table[features[at].name].as_levels(), (*features[at].rare, *features[at].special)
         codes = {level: code for code, level in enumerate(levels)}

@@ -19,13 +19,18 @@ from icpath.tables.lazy import Batches, frames_of, is_dask
 
 @dataclass(frozen=True)
 class BatchReader:
-    """Makes a batch of a frame and its target. `entry` and `strata` are further columns of a survival target."""
+    """Makes a batch of a frame and its target. `entry` and `strata` are further columns of a survival target.
+
+    `groups` and `features` are as for `Batch.grouped_by`.
+    """
 
     target_name: str
     offsets: Sequence[Offset]
     loss: Loss
     entry: str | None = None
     strata: str | None = None
+    groups: str | None = None
+    features: Sequence[str] = ()
 
     def __call__(self, frame: Any, y: Any, weight: Any, first_row: int | None = None) -> Batch:
         table = as_table(frame)
@@ -36,7 +41,8 @@ class BatchReader:
             target = table[y] if isinstance(y, str) else as_column(self.target_name, y)
             check_labels(target, self.loss)
         weight = table[weight] if isinstance(weight, str) else weight
-        return Batch.checked(table, target, weight, self.offsets, self.loss.classifies)
+        batch = Batch.checked(table, target, weight, self.offsets, self.loss.classifies)
+        return batch.grouped_by(self.groups, self.features)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Rows held in parts. The search only ever asks for sums over them, wherever they are."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -11,9 +12,12 @@ from icpath.arrays import Array, Floats
 from icpath.errors import InputError, counted
 from icpath.model.records import Offset, summed_offsets
 from icpath.solver.targets import checked_weights, finite_vector
-from icpath.tables.columns import Level, Levels, Numbers
+from icpath.tables.columns import Column, Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp, Outcome
 from icpath.tables.frames import Table
+from icpath.tables.identifiers import row_groups
+
+GROUP_CELLS = 4096  # groups are pooled by their remainders into so many cells, whose sums add up over parts
 
 
 class Partitions(Protocol):
@@ -77,6 +81,8 @@ class Batch:
         The logarithm of the exposure is not part of the offset.
     unexposed : int
         How many rows were set aside for having no exposure.
+    groups : ndarray or None
+        Each row's group, as `row_groups` gives it. The rows of one are not independent.
     """
 
     table: Table
@@ -86,6 +92,7 @@ class Batch:
     exposure: Floats | None = None
     sample_weight: Floats | None = None
     unexposed: int = 0
+    groups: Array | None = None
 
     @classmethod
     def checked(
@@ -137,6 +144,15 @@ class Batch:
         return Batch(
             self.table.take(kept), self.target.take(kept), weight, offset, exposure, weight, int((~kept).sum())
         )
+
+    def grouped_by(self, name: str | None, features: Iterable[str]) -> "Batch":
+        """`features` and the target tell apart the rows that have no value in that column."""
+        if name is None:
+            return self
+        target = self.target
+        outcome: list[Column] = [target.time, target.event] if isinstance(target, FollowUp) else [target]
+        others = itertools.chain(outcome, map(self.table.__getitem__, features))
+        return replace(self, groups=row_groups(self.table, name, others))
 
     def as_rates(self) -> "Batch":
         """Totals with an exposure, as the rates weighted by it that they stand for."""

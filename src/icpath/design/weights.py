@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from icpath.design.partitions import Batch
+from icpath.arrays import Array
+from icpath.design.partitions import GROUP_CELLS, Batch
 from icpath.errors import InputError, counted, warn
 from icpath.losses.base import Loss
 from icpath.tables.columns import Levels, Numbers
@@ -25,6 +26,7 @@ class RowCounts(NamedTuple):
     fractional_targets: int
     fractional_totals: int  # weight times target
     huge_offsets: int
+    group_cells: Array  # whether each holds a row; empty without groups
 
     @classmethod
     def of(cls, batch: Batch) -> "RowCounts":
@@ -36,7 +38,8 @@ class RowCounts(NamedTuple):
             fractions = [int(np.count_nonzero(np.abs(each - np.rint(each)) > 1e-9 * np.abs(each))) for each in values]
         totals = (float(rows if each is None else each.sum()) for each in (given, batch.as_rates().weight))
         huge = 0 if batch.offset is None else np.count_nonzero(np.abs(batch.offset) > _LARGEST_OFFSET)
-        return cls(rows, batch.unexposed, rows * (given is not None), *totals, *fractions, huge)  # type: ignore[call-arg, arg-type]
+        cells = np.zeros(0) if batch.groups is None else np.bincount(batch.groups % GROUP_CELLS, minlength=GROUP_CELLS)
+        return cls(rows, batch.unexposed, rows * (given is not None), *totals, *fractions, huge, cells > 0)  # type: ignore[call-arg, arg-type]
 
     def check(self, loss: Loss) -> None:
         if self.unexposed:
@@ -47,6 +50,8 @@ class RowCounts(NamedTuple):
                 if self.weight
                 else "Every row's weight is zero, so there is nothing to fit."
             )
+        if self.group_cells.sum() == 1:
+            raise InputError("All the rows are in one group, so nothing shows how far groups differ. Check groups.")
         if self.huge_offsets and loss.link.multiplies:
             raise InputError(
                 f"The offset is beyond {_LARGEST_OFFSET:g} in {counted(self.huge_offsets, 'row')}. "

@@ -26,6 +26,7 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
     _shared_doc: ClassVar[str]
     _roles: tuple[str, ...] = ()  # the columns of X that fit was told hold the target and the weights
 
+    _groups: str | None = None  # a column of X that scoring does not need
     _columns: list[str] | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -51,7 +52,7 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _end_fit(self, inputs: Inputs, model: AdditiveModel, solutions: Sequence[Solution], y: Any) -> RuleModel:
         """Note the columns and the classes as scikit-learn does."""
-        self._roles = (*inputs.targets, *inputs.weights)
+        self._roles, self._groups = (*inputs.targets, *inputs.weights), inputs.groups
         self.n_features_in_, self._columns = len(inputs.columns), inputs.columns if inputs.named else None
         if inputs.named:
             self.feature_names_in_ = np.array(inputs.columns, dtype=object)
@@ -71,6 +72,12 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
         given = [name for name in table.names if name not in self._roles]
         if given == own and table.named == (known is not None):
             return table
+        if self._groups is not None and table.named == (known is not None):
+            without = [name for name in own if name != self._groups]
+            if not table.named and len(given) == len(without):
+                return table.renamed(without)
+            if table.named and [name for name in given if name != self._groups] == without:
+                return table
         if table.named:
             import polars as pl
 

@@ -48,6 +48,11 @@ _SHARED_DOC = """directions : str, mapping or list, default="auto"
     offset : column, optional
         A column of X whose coefficient is 1. It stands outside all constraints, which number the
         other columns as if it were not there.
+    groups : "auto", column or None, default="auto"
+        A column of X that says which rows are of one customer or patient, and so are not independent evidence. It is
+        no feature, and predicting does not need it. "auto" takes an identifier that repeats, if there is one.
+    weight_kind : {"auto", "copies", "sampling"}, default="auto"
+        As for rules. It decides how thin a level may be, and how reviews count the rows.
     ridge : float, default=0
         Adds ``ridge * sum(coef**2) / 2`` to the summed loss.
     fit_intercept : bool, default=True
@@ -123,11 +128,14 @@ class _LinearEstimator(ICPEstimator, LinearOptions):
         if self._is_plain and table.named and not any(isinstance(name, str) for name in getattr(X, "columns", [""])):
             del self.feature_names_in_  # scikit-learn keeps only names that are text
 
-        # Coefficients follow the columns of X, among which an offset has the coefficient 1.
-        places = np.r_[fit.places, [inputs.columns.index(each.column) for each in self._offsets]]
+        # Coefficients follow the columns of X, among which an offset has the coefficient 1 and the groups 0.
+        fixed = {each.column: 1.0 for each in self._offsets}
+        if inputs.groups is not None:
+            fixed.setdefault(inputs.groups, 0.0)
+        places = np.r_[fit.places, [inputs.columns.index(name) for name in fixed]]
         order, side = np.argsort(places, kind="stable"), -1.0 if model.target.events == [0] else 1.0
-        self.coef_names_ = np.array([*fit.labels, *(each.column for each in self._offsets)], dtype=object)[order]
-        coef = side * np.array([np.r_[each.coef, np.ones(len(self._offsets))][order] for each in solutions]) + 0.0
+        self.coef_names_ = np.array([*fit.labels, *fixed], dtype=object)[order]
+        coef = side * np.array([np.r_[each.coef, list(fixed.values())][order] for each in solutions]) + 0.0
         intercept: Any = side * np.array(model.intercepts)
         self.coef_: Floats = coef if model.classes else coef[0]
         self.intercept_: Any = intercept if model.classes else float(intercept[0])
@@ -137,7 +145,7 @@ class _LinearEstimator(ICPEstimator, LinearOptions):
         """By row and score; with two classes, in favour of the second."""
         check_is_fitted(self, "coef_")
         with limit_threads(self.n_jobs):
-            matrix = _plain_matrix(X) if self._is_plain else None
+            matrix = _plain_matrix(X) if self._is_plain and self._groups is None else None
             if matrix is None:
                 model = unwrap(self.model_)
                 table = X if _is_sparse(X) else self._checked(X)

@@ -55,6 +55,9 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
         Codes that stand outside a feature's order and get lines of their own.
     offset : column, optional
         A column of X that is added to the score as it is.
+    groups : "auto", column or None, default="auto"
+        A column of X that says which rows are of one customer or patient, and so are not independent evidence. It is
+        no feature, and predicting does not need it. "auto" takes an identifier that repeats, if there is one.
     weight_kind : {"auto", "copies", "sampling"}, default="auto"
         Whether a `sample_weight` is so many copies of its row, or leaves it one observation, as a
         survey weight or an exposure does. "auto" means copies, except under a log link for weights

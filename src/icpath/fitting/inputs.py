@@ -1,15 +1,17 @@
 """What a fit is given: which column has which role, and the rows as a checked batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from icpath.design.events import follow_up_of, named_columns
-from icpath.design.partitions import Batch
+from icpath.design.partitions import Batch, InMemory
+from icpath.design.repeats import Suspects
 from icpath.design.targets import check_labels, target_column
 from icpath.errors import InputError, warn
+from icpath.fitting.groups import given_groups, is_automatic, suspects
 from icpath.fitting.options import Options, SurvivalOptions
 from icpath.fitting.requests import offsets_of, timing_columns
 from icpath.losses.base import Loss
@@ -31,6 +33,8 @@ class Inputs:
         All the others.
     named : bool
         False if the names only stand for positions.
+    groups : str or None
+        The one of the `columns` that holds the groups.
     """
 
     targets: tuple[str, ...]
@@ -38,20 +42,29 @@ class Inputs:
     columns: list[str]
     named: bool
     offsets: tuple[Offset, ...]
+    groups: str | None
 
     @classmethod
     def of(cls, options: Options, loss: Loss, names: Sequence[str], named: bool, y: Any, weight: Any) -> Self:
         targets = named_columns(y) if isinstance(options, SurvivalOptions) else _name(y)
         taken = {*targets, *_name(weight)}
         columns = [name for name in names if name not in taken]
-        return cls(targets, _name(weight), columns, named, offsets_of(options, columns, loss))
+        offsets, groups = offsets_of(options, columns, loss), given_groups(options, columns)
+        return cls(targets, _name(weight), columns, named, offsets, groups)
+
+    def suspects(self, options: Options, table: Table, *, is_whole: bool) -> Suspects:
+        """The columns that may yet be found to hold the groups."""
+        roles = [*(each.column for each in self.offsets), *timing_columns(options, self.columns)]
+        return suspects(options, table, self.columns, roles, is_whole)
 
 
 def _name(given: Any) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else ()
 
 
-def checked_rows(options: Options, loss: Loss, table: Table, y: Any, weight: Any) -> tuple[Inputs, Batch]:
+def checked_rows(
+    options: Options, loss: Loss, table: Table, y: Any, weight: Any, *, seeks_groups: bool = True
+) -> tuple[Inputs, Batch]:
     if not table.rows or not table.names:
         what = "sample" if table.names else "feature"
         raise InputError(
@@ -64,7 +77,12 @@ def checked_rows(options: Options, loss: Loss, table: Table, y: Any, weight: Any
         else _target(options, table[y] if isinstance(y, str) else y, loss)
     )
     weight = table[weight] if isinstance(weight, str) else weight
-    return inputs, Batch.checked(table, target, weight, inputs.offsets, loss.classifies)
+    batch = Batch.checked(table, target, weight, inputs.offsets, loss.classifies)
+    if seeks_groups and is_automatic(options):
+        inputs = replace(
+            inputs, groups=inputs.suspects(options, batch.table, is_whole=True).identifier(InMemory(batch))
+        )
+    return inputs, batch.grouped_by(inputs.groups, inputs.columns)
 
 
 def _target(options: Options, y: Any, loss: Loss) -> Column:

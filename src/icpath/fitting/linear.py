@@ -35,14 +35,17 @@ def fit_linear_model(
 ) -> tuple[LinearFit, Inputs]:
     """`matrix` is the table's columns, if they are all plain numbers and are to be the terms as they are."""
     loss = loss_of(options)
-    inputs, batch = checked_rows(options, loss, table, y if loss.classifies else _as_amounts(y), weight)
-    request = linear_request(options, loss, inputs.columns, inputs.named, inputs.offsets)
-    fitted = np.isin(inputs.columns, request.names) if inputs.offsets else slice(None)
+    y = y if loss.classifies else _as_amounts(y)
+    is_sparse = hasattr(matrix, "tocsr")  # which holds no identifier, and whose columns are dear to look at
+    inputs, batch = checked_rows(options, loss, table, y, weight, seeks_groups=not is_sparse)
+    request = linear_request(options, loss, inputs.columns, inputs.named, inputs.offsets, inputs.groups)
+    has_others = len(request.names) < len(inputs.columns)
+    fitted = np.isin(inputs.columns, request.names) if has_others else slice(None)
     if matrix is not None:
         if batch.table.rows < table.rows:  # rows without weight or exposure are not in the batch
             volumes = [getattr(table[each.column], "values") for each in inputs.offsets if each.is_exposure]  # noqa: B009
             matrix = matrix[np.all([np.asarray(each) > 0 for each in (weight, *volumes) if each is not None], axis=0)]
-        matrix = matrix[:, fitted] if inputs.offsets else matrix
+        matrix = matrix[:, fitted] if has_others else matrix
     with limit_threads(options.n_jobs):
         model, layout, solutions = fit_linear(batch, matrix, request)
     if (options.solver or ICP()).order == "newton" and any(each.stop_reason == "stalled" for each in solutions):

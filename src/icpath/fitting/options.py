@@ -42,6 +42,7 @@ class RuleOptions:
     categorical_features: Iterable[str | int] | None = None
     special_values: Mapping[Any, Iterable[Any]] | Iterable[Any] | None = None
     offset: str | int | None = None
+    groups: str | int | None = "auto"
     weight_kind: str = "auto"
     ridge: float | None = None
     rule_cost: float | None = None
@@ -67,6 +68,8 @@ class LinearOptions:
     special_values: Mapping[Any, Iterable[Any]] | Iterable[Any] | None = None
     min_support: float | None = None
     offset: str | int | None = None
+    groups: str | int | None = "auto"
+    weight_kind: str = "auto"
     ridge: float = 0.0
     fit_intercept: bool = True
     on_unseen: str = "warn"

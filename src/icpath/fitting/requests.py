@@ -30,7 +30,7 @@ from icpath.tables.columns import Level, plain_level, to_seconds
 from icpath.tables.frames import is_from
 
 MOST_COLUMNS = 100_000
-_ROLES = ("offset", "exposure", "entry", "strata")  # the options that name a column of X which is no feature
+_ROLES = ("offset", "exposure", "entry", "strata", "groups")  # the options that name a column of X which is no feature
 
 
 def offsets_of(options: Any, columns: Sequence[str], loss: Loss) -> tuple[Offset, ...]:
@@ -82,16 +82,17 @@ def make_request(
     named: bool,
     target_name: str,
     offsets: tuple[Offset, ...],
+    groups: str | None,
     batch: Batch | None,
 ) -> Request:
     """`batch` is all the rows, if they are in memory."""
     taken = [*(each.column for each in offsets), *filter(None, timing_columns(options, columns))]
     if len(set(taken)) < len(taken):
         raise InputError(f"The offset, the entry and the strata must be different columns, not {listed(taken)}.")
-    names = [name for name in columns if name not in taken]
+    names = [name for name in columns if name not in taken and name != groups]
     if not names or len(names) > MOST_COLUMNS:
         raise InputError(
-            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset, "
+            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset or groups, "
             f"but there are {len(names):,}."
         )
     solver, max_rules = checked_solver(options.solver), options.max_rules
@@ -145,12 +146,14 @@ def make_request(
         solver=solver,
         random_state=options.random_state,
         settings=_settings(options),
+        groups=groups,
     )
 
 
 def linear_request(
-    options: Any, loss: Loss, columns: Sequence[str], named: bool, offsets: tuple[Offset, ...]
+    options: Any, loss: Loss, columns: Sequence[str], named: bool, offsets: tuple[Offset, ...], groups: str | None
 ) -> LinearRequest:
+    check_choice("weight_kind", options.weight_kind, WEIGHT_KINDS)
     check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
     check_linear(loss)
     if not isinstance(options.fit_intercept, bool | np.bool_):
@@ -159,7 +162,7 @@ def linear_request(
     bounds, fixed = by_name("bounds", options.bounds or {}, columns), {each.column for each in offsets}
     if clashing := fixed & {*bounds, *(given if isinstance(options.directions, Mapping) else ())}:
         raise InputError(f"{min(clashing)!r} is the offset, so it takes no direction or bounds.")
-    names = [name for name in columns if name not in fixed]
+    names = [name for name in columns if name not in fixed and name != groups]
     words = dict.fromkeys(names, given) if isinstance(given, str) else {name: given.get(name, "auto") for name in names}
     for word in set(words.values()):
         linear_sign(word, 0.0)
@@ -183,6 +186,8 @@ def linear_request(
         solver=options.solver,
         random_state=options.random_state,
         settings=_settings(options),
+        weight_kind=options.weight_kind,
+        groups=groups,
     )
 
 

@@ -14,6 +14,7 @@ from icpath.model.records import BARRED, SCREENED_OUT, SET_ASIDE, Change
 from icpath.model.scores import Score
 from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, horizons_of
 from icpath.model.table import percent_text
+from icpath.tables.identifiers import NameKind, name_kind
 
 
 def kind_text(model: AdditiveModel) -> str:
@@ -124,6 +125,29 @@ def _baseline_notes(model: AdditiveModel) -> list[str]:
     return found
 
 
+def how_groups_were_found(model: AdditiveModel) -> str | None:
+    """One of "given", "name" and "structure", if it has groups."""
+    if model.training.groups is None:
+        return None
+    if model.settings.get("groups") != "auto":
+        return "given"
+    return "name" if name_kind(model.training.groups) > NameKind.SILENT else "structure"
+
+
+def evidence_notes(model: AdditiveModel) -> list[str]:
+    """How the rows were counted, if not each as an observation of its own."""
+    found, how = [], how_groups_were_found(model)
+    if model.training.groups is not None:
+        text = f"Rows with the same {name_text(model.training.groups)} count as one group, and not as independent."
+        if how != "given":
+            sign = "its name" if how == "name" else "the columns that hardly vary within it"
+            text += (
+                f" It repeats, and was taken for an identifier by {sign}; groups=None (--groups none) turns that off."
+            )
+        found.append(text)
+    return found
+
+
 def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
     """What a reader needs beside the lines."""
     found = []
@@ -167,6 +191,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
         f"Left out, {each.reason}{':' * (each.reason != BARRED)} {listed(each.features, 12)}."
         for each in model.left_out
     ]
+    found += evidence_notes(model)
     if model.settings.get("class_weight") is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:

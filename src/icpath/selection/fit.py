@@ -90,13 +90,22 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     sloped = [place for place, each in enumerate(features) if each.is_numeric and request.may_slope(each.name)]
     wide = [place for place, each in enumerate(features) if _is_wide(each, request)]
     parts = batches.mapped(
-        bin_batch, features, target.classes, class_weights, are_copies, remembers, sloped, wide, grid
+        bin_batch,
+        features,
+        target.classes,
+        class_weights,
+        are_copies,
+        remembers,
+        sloped,
+        wide,
+        grid,
+        counts.group_cells,
     )
     parts = WithBaselines(parts) if loss.has_baseline else parts
     ranges, checksum = parts.total(bin_ranges)
     guards.check_infinities(features, ranges)
-    if isinstance(request.max_rules, str) and counts.rows < (fewest := 2 * defaults.CROSS_VALIDATION_FOLDS):
-        raise InputError(f"max_rules='auto' needs at least {fewest} rows, but there are {counts.rows}.")
+    if isinstance(request.max_rules, str):
+        guards.check_folds(counts, defaults.CROSS_VALIDATION_FOLDS)
 
     if are_copies and counts.weighted and request.weight_kind == "auto":
         guards.check_averages(parts, target.loss)
@@ -137,7 +146,9 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     all_marginals, finals = [each.marginals for each in settings], [score.final for score in scores]
     finals = [balanced(parts, each.task, features, final) for each, final in zip(all_marginals, finals, strict=True)]
     whole = tallies(sums_by_bin(all_marginals, 0).sum(axis=0, keepdims=True))[0]
-    training = Training(counts.rows, checksum, whole, request.width, weights_are_copies=are_copies)
+    training = Training(
+        counts.rows, checksum, whole, request.width, weights_are_copies=are_copies, groups=request.groups
+    )
     used = {place for final in finals for place in final.rules.features.ravel().tolist()}
     limits = replace(
         request.limits.record,

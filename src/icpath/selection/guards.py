@@ -11,7 +11,8 @@ from icpath.design.marginals import Marginals
 from icpath.design.partitions import Partitions
 from icpath.design.profiles import MOST_LEVELS, Extremes, LevelProfile, NumberProfile, Profile
 from icpath.design.targets import RECODED, may_be_recoded
-from icpath.errors import listed, warn
+from icpath.design.weights import RowCounts
+from icpath.errors import InputError, listed, warn
 from icpath.losses.base import Loss
 from icpath.losses.compiled import SquaredError
 from icpath.model.additive import AdditiveModel
@@ -78,6 +79,13 @@ def may_be_identifier(profile: Profile) -> bool:
         and profile.distinct_share > 0.95
         and profile.values[0] >= 1e6
     )
+
+
+def check_folds(counts: RowCounts, folds: int) -> None:
+    if counts.rows < 2 * folds:
+        raise InputError(f"max_rules='auto' needs at least {2 * folds} rows, but there are {counts.rows}.")
+    if 0 < counts.group_cells.sum() < folds:
+        raise InputError(f"max_rules='auto' needs at least {folds} groups, but there are {counts.group_cells.sum()}.")
 
 
 def check_held_out(losses: Floats | None) -> None:

@@ -58,6 +58,8 @@ class LinearRequest:
     solver: ICP | None
     random_state: Any
     settings: str
+    weight_kind: str
+    groups: str | None
 
 
 def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[AdditiveModel, ColumnMap, list[Solution]]:
@@ -72,7 +74,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
     target = _target(batch, weight, request)
     codes = target_of(batch, target.classes)
     responses = [np.asarray(codes if event is None else codes == event, dtype=float) for event in target.events]
-    are_copies = counts.are_copies("auto", request.loss)
+    are_copies = counts.are_copies(request.weight_kind, request.loss)
     if matrix is None:
         design = _design(batch, weight, request, responses, counts.sample_weight if are_copies else counts.rows)
     else:
@@ -94,6 +96,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
         tallies(np.array([[each.sum() for each in by_row]]))[0],
         request.width,
         weights_are_copies=are_copies,
+        groups=request.groups,
     )
     limits = replace(request.limits, ridge=(request.ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
     offsets = StoredTypes.of(batch.table, [each.column for each in request.offsets]).offsets(request.offsets)

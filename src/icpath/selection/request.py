@@ -31,6 +31,8 @@ class Request:
         The only cuts allowed on these features.
     cuts_are_exact : bool
         Whether thresholds are those very numbers, and not short ones that divide the rows alike.
+    groups : str or None
+        The column from which the batches have their groups.
     """
 
     names: tuple[str, ...]
@@ -63,6 +65,7 @@ class Request:
     solver: ICP
     random_state: Any
     settings: str
+    groups: str | None = None
 
     def may_slope(self, name: str) -> bool:
         """Whether a feature may have ramps, if it holds numbers or dates. A convex or concave one needs them."""

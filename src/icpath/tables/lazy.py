@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array
-from icpath.errors import InputError
+from icpath.errors import InputError, import_extra
 from icpath.tables.frames import as_table, is_from, positional_names
 
 BATCH_CELLS = 2**23
@@ -72,6 +72,27 @@ def lazy_columns(data: Any) -> tuple[Sequence[str], bool]:
         return positional_names(data.shape[1]), False
     table = as_table(data._meta)
     return table.names, table.named
+
+
+def first_rows(data: Any, most: int) -> Any:
+    """In memory, and from the first part alone, so there may be fewer than `most`."""
+    if isinstance(data, Batches):
+        first = next(iter(data.source()), None)
+        if first is None:
+            raise InputError("X has no rows.")
+        if not data.on_workers:
+            return first[:most]
+        return import_extra("dask", "dask").delayed(first, pure=False)()[:most].compute()
+    if not is_dask(data):
+        check_not_forked()
+        return data.head(most).collect()
+    if hasattr(data, "columns"):
+        return data.partitions[0].map_partitions(_first, most, meta=data._meta).compute()
+    return data.blocks[0].compute()[:most]
+
+
+def _first(frame: Any, most: int) -> Any:
+    return frame.head(most)
 
 
 def map_rows(data: Any, function: Callable[[Any], Array], name: str, classes: Sequence[object]) -> Any:

@@ -1,0 +1,251 @@
+"""Finding an identifier that repeats, by its name and its values.
+
+The first rows rule out most columns. Any that is left is judged on a sample of whole groups, which is chosen by their
+hashes, and so is the same in any order of the rows and however they are parted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.design.partitions import Batch, Partitions
+from icpath.tables.columns import Column, Levels, Numbers
+from icpath.tables.frames import Table
+from icpath.tables.identifiers import NameKind, name_kind, value_hashes
+
+SAMPLE_ROWS = 4096
+_MOST_COMPARED, _MOST_PAIRS = 32, 256  # columns, and pairs of rows: these only bound the work
+_FEWEST_GROUPS = 10  # with fewer, the scatter between groups is no measure of anything
+_MANY_GROUPS = 50  # more than the few dozen levels of an ordinary factor
+_SMALL_GROUP = 10  # rows, too few for a level's own effect to be of use
+_NEARLY = 0.25  # of the usual difference between groups: in size, and in how often there is one
+_ALL_HASHES = 2**64
+
+
+def _is_text(column: Column) -> bool:
+    return isinstance(column, Levels) and bool(column.levels) and isinstance(column.levels[0], str)
+
+
+def _numbers(column: Column) -> Floats:
+    """Text becomes its hash, in which only equality has a meaning. NaN is missing."""
+    if isinstance(column, Numbers):
+        return column.values.astype(float)
+    if not _is_text(column):
+        return column.recoded(column.levels, np.nan, float)
+    present, codes = np.unique(column.codes, return_inverse=True)  # a few rows need not hash every level
+    hashes = value_hashes(Levels("", codes, tuple(column.levels[code] for code in present.tolist())))
+    return np.where(column.missing(), np.nan, hashes.astype(float))
+
+
+def _may_hold_codes(column: Column) -> bool:
+    """Whether it is text with no order, or whole numbers."""
+    if isinstance(column, Levels):
+        return not column.ordered and not any(isinstance(level, float) for level in column.levels[:SAMPLE_ROWS])
+    if column.is_date or column.is_duration:
+        return False
+    values = column.values
+    return values.dtype.kind != "f" or not (
+        (values[:8] > np.floor(values[:8])).any() or (values > np.floor(values)).any()
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Compared:
+    """Some rows of the columns in which a group's rows are compared."""
+
+    names: Sequence[str]
+    values: Floats
+    is_text: Array
+
+    @classmethod
+    def of(cls, table: Table, names: Sequence[str], *, across_parts: bool) -> "_Compared":
+        """Within one part, the levels' own codes will do for text."""
+        columns = [table[name] for name in names]
+        values = np.empty((table.rows, len(names)), order="F")
+        for at, column in enumerate(columns):
+            values[:, at] = column.codes if isinstance(column, Levels) and not across_parts else _numbers(column)
+        values = np.fmin(np.fmax(values, -1e300), 1e300)  # so that missing and infinite values can be subtracted
+        return cls(names, values, np.array([_is_text(each) for each in columns]))
+
+    def may_be_plain(self, column: Column) -> bool:
+        """Half as strict as `_Sample._is_plain`, so that it does not matter which rows come first."""
+        codes, known = column.codes if isinstance(column, Levels) else column.values, np.flatnonzero(~column.missing())
+        found = self.constant_columns(column.name, codes, known[np.argsort(codes[known], kind="stable")])
+        return found is None or found[0] >= found[1] / 4
+
+    def constant_columns(self, name: str, codes: Array, order: Array) -> tuple[int, int] | None:
+        """How many columns are nearly constant within groups, and how many could be judged. None if too few repeat.
+
+        `order` sorts the rows by their `codes`. Neighbours in one group are set against neighbours in two. So a
+        measurement fails, however closely others follow it: rows that nearly tie in it are as alike as those that tie.
+        """
+        is_tie = codes[order[1:]] == codes[order[:-1]]
+        if min(is_tie.sum(), (~is_tie).sum()) < _FEWEST_GROUPS:
+            return None
+        others = np.array([each != name for each in self.names])
+
+        def gaps(pairs: Array) -> Floats:
+            pairs = pairs[:: len(pairs) // _MOST_PAIRS + 1]
+            return np.asarray(np.abs(self.values[order[pairs + 1]] - self.values[order[pairs]])[:, others])
+
+        within, between = gaps(np.flatnonzero(is_tie)), gaps(np.flatnonzero(~is_tie))
+        tolerance = np.where(self.is_text[others], 0, _NEARLY * np.sort(between, axis=0)[len(between) // 2])
+        usual = (between > tolerance).mean(axis=0)
+        is_judged = usual * len(within) * _NEARLY >= 1
+        # Copies of a row say nothing of any one column, so that repeated rows are judged as weights would be.
+        within = within[within.any(axis=1)]
+        is_constant = (within > tolerance).sum(axis=0) <= _NEARLY * usual * len(within)
+        return int((is_constant & is_judged).sum()), int(is_judged.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """All the rows whose value in one column has a hash below `bound`. Those of several parts add up.
+
+    Attributes
+    ----------
+    codes : ndarray
+        Those values, as numbers.
+    rows, known : int
+        How many rows there are in all, and how many of them have a value.
+    """
+
+    hashes: Array
+    codes: Floats
+    compared: _Compared
+    bound: int
+    rows: int
+    known: int
+    is_text: bool
+    holds_codes: bool
+
+    @classmethod
+    def of(cls, table: Table, name: str, compared: Sequence[str]) -> "_Sample":
+        column = table[name]
+        known, hashes = np.flatnonzero(~column.missing()), value_hashes(column)
+        bound = _bound(hashes[known], _ALL_HASHES)
+        rows = known[hashes[known] <= np.uint64(bound - 1)]
+        found = hashes[rows], _numbers(column.take(rows)), _Compared.of(table.take(rows), compared, across_parts=True)
+        return cls(*found, bound, table.rows, len(known), _is_text(column), _may_hold_codes(column))
+
+    def __add__(self, other: "_Sample") -> "_Sample":
+        hashes = np.r_[self.hashes, other.hashes]
+        bound = _bound(hashes, min(self.bound, other.bound))
+        kept = hashes <= np.uint64(bound - 1)
+        compared = replace(
+            self.compared,
+            values=np.r_[self.compared.values, other.compared.values][kept],
+            is_text=self.compared.is_text | other.compared.is_text,
+        )
+        return _Sample(
+            hashes[kept],
+            np.r_[self.codes, other.codes][kept],
+            compared,
+            bound,
+            self.rows + other.rows,
+            self.known + other.known,
+            self.is_text or other.is_text,
+            self.holds_codes and other.holds_codes,
+        )
+
+    @cached_property
+    def groups(self) -> float:
+        """About how many there are among all the rows."""
+        return len(np.unique(self.hashes)) * _ALL_HASHES / self.bound
+
+    def is_identifier(self, name: str) -> bool:
+        """The less its name says, the more its values must."""
+        kind, repeats = name_kind(name), len(np.unique(self.hashes)) < len(self.hashes)
+        if not (repeats and self.holds_codes and self.groups >= _FEWEST_GROUPS and 2 * self.known > self.rows):
+            return False
+        size = self.known / self.groups
+        if kind == NameKind.IDENTIFIER:
+            return True
+        if kind == NameKind.UNIT and (self._is_dense() or self._is_fixed_width()):
+            return self.groups >= min(size, _MANY_GROUPS)
+        if self.groups < max(size, _MANY_GROUPS):
+            return False
+        if kind == NameKind.MARKED and size <= _SMALL_GROUP:
+            return True
+        return (kind > NameKind.SILENT or self._is_dense()) and self._is_plain(name)
+
+    def _is_dense(self) -> bool:
+        """Whether it is text, or numbers that were often given out one after another, as amounts are not."""
+        gaps = np.sort(np.diff(np.unique(self.codes), append=np.inf)) * (self.bound / _ALL_HASHES)  # as among all rows
+        return self.is_text or bool(gaps[len(gaps) // 4] <= 1)
+
+    def _is_fixed_width(self) -> bool:
+        """Whether the numbers are about equally long, and are not round, as those of accounts are."""
+        return bool(10 * self.codes.min() > self.codes.max() and (self.codes % 10).any())
+
+    def _is_plain(self, name: str) -> bool:
+        """Whether at least half of the other columns, and at least two, are nearly constant within groups."""
+        order = np.lexsort((*self.compared.values.T, self.hashes, self.codes))
+        constant, judged = self.compared.constant_columns(name, self.hashes, order) or (0, 0)
+        return constant >= max(2, judged / 2)
+
+
+def _bound(hashes: Array, at_most: int) -> int:
+    """Below which there are no more hashes than a sample holds."""
+    if len(hashes) <= SAMPLE_ROWS:
+        return at_most
+    return min(at_most, max(int(np.partition(hashes, SAMPLE_ROWS)[SAMPLE_ROWS]), 1))
+
+
+def _samples(batch: Batch, names: Sequence[str], compared: Sequence[str]) -> list[_Sample]:
+    return [_Sample.of(batch.table, name, compared) for name in names]
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """The columns that may be identifiers, and those in which their groups' rows are compared."""
+
+    names: Sequence[str]
+    compared: Sequence[str]
+
+    @classmethod
+    def of(cls, table: Table, allowed: Sequence[str], features: Sequence[str], is_whole: bool) -> "Suspects":
+        """Those of the `allowed` columns that the table's first rows do not rule out. It may be a part of the whole."""
+        head, compared = table.take(slice(SAMPLE_ROWS)), sorted(features)[:_MOST_COMPARED]
+        # In rows that are sorted by group, the first few hold few groups.
+        room = np.inf if is_whole and head.rows == table.rows else head.rows / _MANY_GROUPS
+        names, rows = [], None
+        for name in allowed if len(features) > 1 else ():
+            column = head[name]
+            if not _may_hold_codes(column):
+                continue
+            kind = name_kind(name)
+            fewest = min(_FEWEST_GROUPS if kind == NameKind.UNIT else _MANY_GROUPS, room)
+            if kind == NameKind.FACTOR or (kind != NameKind.IDENTIFIER and not _has_values(column, fewest)):
+                continue
+            if kind == NameKind.SILENT:
+                rows = rows or _Compared.of(head, compared, across_parts=False)
+                if not rows.may_be_plain(column):
+                    continue
+            names.append(name)
+        return cls(names, compared)
+
+    def identifier(self, batches: Partitions) -> str | None:
+        """The best named, and of those the one with the fewest groups, since a customer holds several accounts."""
+        if not self.names:
+            return None
+        samples = zip(self.names, batches.total(_samples, self.names, self.compared), strict=True)
+        ranked = [
+            (-min(name_kind(name), NameKind.UNIT), sample.groups, name)
+            for name, sample in samples
+            if sample.is_identifier(name)
+        ]
+        return min(ranked)[-1] if ranked else None
+
+
+def _has_values(column: Column, fewest: float) -> bool:
+    """Whether a column of codes has at least so many different ones."""
+    if isinstance(column, Levels):
+        return len(column.levels) >= fewest
+    values = column.values[~column.missing()]
+    if not len(values):
+        return fewest <= 1
+    return float(values.max()) - float(values.min()) + 1 >= fewest and len(np.unique(values)) >= fewest
