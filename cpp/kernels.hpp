@@ -172,17 +172,26 @@ double kink_search(const Loss&, const Response&, const double* scores, const dou
 
 // survival.cpp
 
-// Each stratum has a cell before its first event time, and then one for each. A row is at risk in the cells after
-// `entry` up to its exit.
+// Each stratum has a cell before its first time, and then one for each. A row is at risk in the cells after `entry` up
+// to its exit.
 struct Stay {
-    std::int32_t exit_and_event;  // twice the cell, and 1 more for an event
+    std::int32_t exit_and_ending;  // four times the cell, and 1 more for an event or 2 for a competing one
     std::int32_t entry;
+
+    std::int32_t exit() const { return exit_and_ending >> 2; }
+    int is_event() const { return exit_and_ending & 1; }
+    int is_competing() const { return exit_and_ending >> 1 & 1; }
 };
 
 // A row's risk is its weight times the exponential of its score.
 struct RiskSums {
     double leaving = 0;  // the risk of those who leave here, less that of those who enter after it
     double event_risk = 0, event_weight = 0, event_rows = 0;
+};
+
+struct CompetingSums {
+    double leaving_weight = 0;    // as RiskSums::leaving, but without the scores
+    double weight = 0, risk = 0;  // of the competing events
 };
 
 struct Hazard {
@@ -192,15 +201,27 @@ struct Hazard {
 };
 
 void risk_sums(const Stay* stays, const double* weight, const double* scores, Index rows, RiskSums* out, Index cells);
-// `starts` holds each stratum's first cell, and then the number of cells. With `weights_are_copies` a row of weight 2
-// is two tied events, and otherwise one.
-void hazards(const RiskSums* sums, const std::int64_t* starts, Index strata, bool weights_are_copies, Hazard* out);
-// As `derivatives`, of Cox's partial likelihood. The curvature is that with the hazards held still.
+void competing_sums(const Stay* stays, const double* weight, const double* scores, Index rows, CompetingSums* out,
+                    Index cells);
+// For each cell with a `grouped` hazard h above 0, its events' sum of x / (exp(x) - 1) at x = h exp(score), and how
+// fast that falls with log(x).
+void grouped_sums(const Stay* stays, const double* weight, const double* scores, Index rows, const double* grouped,
+                  Pair* out, Index cells);
+// For each cell and column, the sum over the earlier cells of its stratum, or `backwards` over the later ones. `starts`
+// holds each stratum's first cell, and then the number of cells.
+void running_sums(const double* values, Index columns, const std::int64_t* starts, Index strata, bool backwards,
+                  double* out);
+// `lingering`, or null, is further risk in each cell. With `weights_are_copies` a row of weight 2 is two tied events,
+// and otherwise one.
+void hazards(const RiskSums* sums, const double* lingering, const std::int64_t* starts, Index strata,
+             bool weights_are_copies, Hazard* out);
+// As `derivatives`, of Cox's partial likelihood. The curvature is that with the hazards held still. `later`, or null,
+// is by cell the hazard that a row bears after a competing event there. `grouped`, or null, is as in `grouped_sums`.
 LossSums cox_derivatives(const Stay* stays, const double* weight, const double* scores, Index rows,
-                         const Hazard* hazards, Pair* out);
+                         const Hazard* hazards, const double* later, const double* grouped, Pair* out);
 // The weight of the pairs in which a row has its event while another stays at risk, and of those in which the first
 // has the higher rank, with ties counting half. A pair's weight is `event_weight` of the first times `weight` of the
-// second. `by_exit` lists the rows by falling exit_and_event ^ 1, and `by_entry` by falling entry.
+// second. `by_exit` lists the rows by falling exit_and_ending ^ 1, and `by_entry` by falling entry.
 Pair concordant_pairs(const Stay* stays, const double* weight, const double* event_weight, const std::int64_t* ranks,
                       const std::int64_t* by_exit, const std::int64_t* by_entry, Index rows);
 

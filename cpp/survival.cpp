@@ -1,4 +1,4 @@
-// Cox's partial likelihood with Efron's ties, and the concordance of scores with times.
+// Cox's partial likelihood with tied times and competing events, and the concordance of scores with times.
 #include "kernels.hpp"
 
 namespace icpath {
@@ -10,6 +10,49 @@ ICPATH_WIDE void find_risks(const double* scores, const double* weight, Index co
     for (Index i = 0; i < count; ++i) out[i] = exp_of(scores[i]);
     if (weight)
         for (Index i = 0; i < count; ++i) out[i] *= weight[i];
+}
+
+// The events of a block of rows that fall in grouped cells, where each has the chance 1 - exp(-x).
+struct GroupedEvents {
+    Index count = 0;
+    std::int32_t rows[kBlock];
+    double x[kBlock], chances[kBlock];
+    double pulls[kBlock], curvatures[kBlock];  // the slope of log(chance) by log(x), and how fast that falls
+
+    GroupedEvents(const Stay* stays, const double* risks, Index size, const double* grouped);
+};
+
+ICPATH_WIDE void find_chances(const double* x, Index count, double* __restrict chances, double* __restrict pulls,
+                              double* __restrict curvatures) {
+    for (Index i = 0; i < count; ++i) {
+        const double own = std::min(std::max(x[i], 1e-300), 700.0), survival = exp_of(-own);
+        const double series = own * (1 - own * (1. / 2 - own * (1. / 6 - own / 24)));  // where 1 - survival cancels
+        chances[i] = own < 1e-3 ? series : 1 - survival;
+        const double ratio = own / chances[i];
+        pulls[i] = ratio * survival;
+        curvatures[i] = pulls[i] * std::max(ratio - 1, 0.0);
+    }
+}
+
+GroupedEvents::GroupedEvents(const Stay* stays, const double* risks, Index size, const double* grouped) {
+    for (Index i = 0; i < size; ++i) {
+        const double hazard = grouped[stays[i].exit()];
+        rows[count] = std::int32_t(i), x[count] = hazard * risks[i];
+        count += stays[i].is_event() & (hazard > 0);
+    }
+    find_chances(x, count, chances, pulls, curvatures);
+}
+
+// Calls add(first row, count, sums) for each block of rows. Each chunk has sums of its own, so there are few chunks
+// where the cells are many.
+template <class Sums, class Add>
+void sum_by_cell(Index rows, Sums* out, Index cells, Add add) {
+    const Chunks chunks(rows, std::max<Index>(8 * cells, 8192), 8);
+    const Index size = cells * Index(sizeof(Sums) / sizeof(double));
+    sum_chunks(chunks, size, reinterpret_cast<double*>(out), [&](Index begin, Index end, double* part) {
+        for (Index row = begin; row < end; row += kBlock)
+            add(row, std::min(kBlock, end - row), reinterpret_cast<Sums*>(part));
+    });
 }
 
 // The sums of 1 / x and of log(x), over x = least, least + 1 ... for `count` terms.
@@ -47,27 +90,63 @@ class FenwickTree {
 }  // namespace
 
 void risk_sums(const Stay* stays, const double* weight, const double* scores, Index rows, RiskSums* out, Index cells) {
-    // Each chunk has sums of its own, so there are few where the cells are many.
-    const Chunks chunks(rows, std::max<Index>(8 * cells, 8192), 8);
-    sum_chunks(chunks, 4 * cells, reinterpret_cast<double*>(out), [&](Index begin, Index end, double* part) {
-        RiskSums* sums = reinterpret_cast<RiskSums*>(part);
+    sum_by_cell(rows, out, cells, [&](Index row, Index count, RiskSums* sums) {
         double risks[kBlock];
-        for (Index row = begin; row < end; row += kBlock) {
-            const Index count = std::min(kBlock, end - row);
-            find_risks(scores + row, weight ? weight + row : nullptr, count, risks);
-            for (Index i = 0; i < count; ++i) {
-                const Stay stay = stays[row + i];
-                const double own = weight ? weight[row + i] : 1, event = (stay.exit_and_event & 1) * (own > 0);
-                RiskSums& cell = sums[stay.exit_and_event >> 1];
-                cell = {cell.leaving + risks[i], cell.event_risk + event * risks[i], cell.event_weight + event * own,
-                        cell.event_rows + event};
-                if (stay.entry) sums[stay.entry].leaving -= risks[i];
-            }
+        find_risks(scores + row, weight ? weight + row : nullptr, count, risks);
+        for (Index i = 0; i < count; ++i) {
+            const Stay stay = stays[row + i];
+            const double own = weight ? weight[row + i] : 1, event = stay.is_event() * (own > 0);
+            RiskSums& cell = sums[stay.exit()];
+            cell = {cell.leaving + risks[i], cell.event_risk + event * risks[i], cell.event_weight + event * own,
+                    cell.event_rows + event};
+            if (stay.entry) sums[stay.entry].leaving -= risks[i];
         }
     });
 }
 
-void hazards(const RiskSums* sums, const std::int64_t* starts, Index strata, bool weights_are_copies, Hazard* out) {
+void competing_sums(const Stay* stays, const double* weight, const double* scores, Index rows, CompetingSums* out,
+                    Index cells) {
+    sum_by_cell(rows, out, cells, [&](Index row, Index count, CompetingSums* sums) {
+        double risks[kBlock];
+        find_risks(scores + row, weight ? weight + row : nullptr, count, risks);
+        for (Index i = 0; i < count; ++i) {
+            const Stay stay = stays[row + i];
+            const double own = weight ? weight[row + i] : 1, competing = stay.is_competing();
+            CompetingSums& cell = sums[stay.exit()];
+            cell = {cell.leaving_weight + own, cell.weight + competing * own, cell.risk + competing * risks[i]};
+            if (stay.entry) sums[stay.entry].leaving_weight -= own;
+        }
+    });
+}
+
+void grouped_sums(const Stay* stays, const double* weight, const double* scores, Index rows, const double* grouped,
+                  Pair* out, Index cells) {
+    sum_by_cell(rows, out, cells, [&](Index row, Index count, Pair* sums) {
+        double risks[kBlock];
+        find_risks(scores + row, nullptr, count, risks);
+        const GroupedEvents events(stays + row, risks, count, grouped);
+        for (Index i = 0; i < events.count; ++i) {
+            const Index at = row + events.rows[i];
+            const double own = weight ? weight[at] : 1;
+            sums[stays[at].exit()] += {own * events.pulls[i], own * events.curvatures[i]};
+        }
+    });
+}
+
+void running_sums(const double* values, Index columns, const std::int64_t* starts, Index strata, bool backwards,
+                  double* out) {
+    const Index step = backwards ? -columns : columns;
+    for (Index stratum = 0; stratum < strata; ++stratum) {
+        Index at = columns * (backwards ? starts[stratum + 1] - 1 : starts[stratum]);
+        std::fill_n(out + at, columns, 0.0);
+        for (Index left = starts[stratum + 1] - starts[stratum] - 1; left > 0; --left, at += step)
+            for (Index column = 0; column < columns; ++column)
+                out[at + step + column] = out[at + column] + values[at + column];
+    }
+}
+
+void hazards(const RiskSums* sums, const double* lingering, const std::int64_t* starts, Index strata,
+             bool weights_are_copies, Hazard* out) {
     for (Index stratum = 0; stratum < strata; ++stratum) {
         double risk = 0, cumulative = 0;
         out[starts[stratum]] = {};
@@ -79,7 +158,7 @@ void hazards(const RiskSums* sums, const std::int64_t* starts, Index strata, boo
             // Each tied event takes an equal share of their risk out of the set, so the set is measured in shares.
             const double ties = weights_are_copies ? own.event_weight : own.event_rows;
             const double each = own.event_weight / ties, share = own.event_risk / ties;
-            const double size = std::max(risk / share, ties);
+            const double size = std::max((lingering ? risk + lingering[cell] : risk) / share, ties);
             const auto [inverses, logarithms] = sums_over_ties(size - (ties - 1), ties);
             const double spared = ties == 1 ? 0 : std::max(size * inverses - ties, 0.0) / ties;
             const double scale = each / share;
@@ -91,7 +170,7 @@ void hazards(const RiskSums* sums, const std::int64_t* starts, Index strata, boo
 }
 
 LossSums cox_derivatives(const Stay* stays, const double* weight, const double* scores, Index rows,
-                         const Hazard* hazards, Pair* out) {
+                         const Hazard* hazards, const double* later, const double* grouped, Pair* out) {
     double sums[4];
     sum_chunks(Chunks(rows, 4096, 32), 4, sums, [&](Index begin, Index end, double* part) {
         double risks[kBlock];
@@ -101,13 +180,27 @@ LossSums cox_derivatives(const Stay* stays, const double* weight, const double* 
             LossSums block;
             for (Index i = 0; i < count; ++i) {
                 const Stay stay = stays[row + i];
-                const Hazard& exit = hazards[stay.exit_and_event >> 1];
-                const double own = weight ? weight[row + i] : 1, event = stay.exit_and_event & 1;
-                const double borne = exit.cumulative - hazards[stay.entry].cumulative - event * exit.spared;
+                const Hazard& exit = hazards[stay.exit()];
+                const double own = weight ? weight[row + i] : 1, event = stay.is_event();
+                double borne = exit.cumulative - hazards[stay.entry].cumulative - event * exit.spared;
+                if (later) borne += stay.is_competing() * later[stay.exit()];
                 const double expected = risks[i] * std::max(borne, 0.0), slope = expected - event;
                 out[row + i] = {own * slope, own * expected};
                 block = {block.loss + own * event * (exit.log_risk - scores[row + i]), block.slope + own * slope,
                          block.curvature + own * expected, block.squared_slope + own * slope * slope};
+            }
+            if (grouped) {  // such an event's likelihood is its chance, in the place of exp(score)
+                const GroupedEvents events(stays + row, risks, count, grouped);
+                for (Index i = 0; i < events.count; ++i) {
+                    const Index at = row + events.rows[i];
+                    const double own = weight ? weight[at] : 1;
+                    if (!(own > 0)) continue;
+                    const Pair before = out[at], more{own * (1 - events.pulls[i]), own * events.curvatures[i]};
+                    out[at] += more;
+                    block = {block.loss + own * (scores[at] - std::log(events.chances[i])), block.slope + more.first,
+                             block.curvature + more.second,
+                             block.squared_slope + more.first * (before.first + out[at].first) / own};
+                }
             }
             part[0] += block.loss, part[1] += block.slope, part[2] += block.curvature, part[3] += block.squared_slope;
         }
@@ -122,11 +215,11 @@ Pair concordant_pairs(const Stay* stays, const double* weight, const double* eve
     Pair found;
     for (Index added = 0, removed = 0, at = 0; at < rows; ++at) {
         const Index row = by_exit[at];
-        const std::int32_t key = stays[row].exit_and_event;
-        if (!(key & 1)) continue;
-        for (; added < rows && (stays[by_exit[added]].exit_and_event ^ 1) > (key ^ 1); ++added)
+        const std::int32_t key = stays[row].exit_and_ending;
+        if (!stays[row].is_event()) continue;
+        for (; added < rows && (stays[by_exit[added]].exit_and_ending ^ 1) > (key ^ 1); ++added)
             tree.add(ranks[by_exit[added]], weight[by_exit[added]]);
-        for (; removed < rows && stays[by_entry[removed]].entry >= key >> 1; ++removed)
+        for (; removed < rows && stays[by_entry[removed]].entry >= stays[row].exit(); ++removed)
             tree.add(ranks[by_entry[removed]], -weight[by_entry[removed]]);
         const double agreeing = (tree.below(ranks[row]) + tree.below(ranks[row] + 1)) / 2;
         found += {event_weight[row] * tree.below(rows), event_weight[row] * agreeing};

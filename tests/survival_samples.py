@@ -50,6 +50,16 @@ def fitted(frame=None, sample_weight=None, **options):
     return icpath.ICPRuleSurvival(**options).fit(chosen, ("time", "status"), sample_weight)
 
 
+def efrons_baseline(scores, time, event, entry=-1.0):
+    """The event times and the cumulative hazard at each, by the definition."""
+    times, risks, steps = np.unique(time[event]), np.exp(scores), []
+    for at in times:
+        dying, at_risk = event & (time == at), (entry < at) & (at <= time)
+        gone = np.arange(dying.sum()) / dying.sum()
+        steps.append(np.sum(1 / (risks[at_risk].sum() - gone * risks[dying].sum())))
+    return times, np.cumsum(steps)
+
+
 def graded(frame=None, sample_weight=None, **options):
     frame = (patients() if frame is None else frame).select(*FEATURES, "stage")
     return icpath.ICPRuleClassifier(loss="ordinal", **options).fit(frame, "stage", sample_weight)

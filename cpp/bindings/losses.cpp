@@ -19,9 +19,18 @@ using Stays = In<std::int32_t, -1, 2>;
 const Stay* stays_of(const Stays& stays, Index cells) {
     std::uint32_t last = 0;
     for (const std::int32_t* own = stays.data(); own < stays.data() + stays.size(); own += 2)
-        last = std::max({last, std::uint32_t(own[0]) >> 1, std::uint32_t(own[1])});
-    require(cells < 1 << 30 && (Index(last) < cells || !stays.size()), "a cell is out of range");
+        last = std::max({last, std::uint32_t(own[0]) >> 2, std::uint32_t(own[1])});
+    require(cells < 1 << 29 && (Index(last) < cells || !stays.size()), "a cell is out of range");
     return reinterpret_cast<const Stay*>(stays.data());
+}
+
+// Their number, once the cells are checked.
+Index strata_of(const Indices& starts, Index cells) {
+    const std::int64_t *first = starts.data(), *end = first + starts.size();
+    require(starts.size() && *first == 0 && std::adjacent_find(first, end, std::greater_equal<>()) == end,
+            "the strata's first cells must rise from 0");
+    require(end[-1] == cells, "arrays differ in length");
+    return starts.size() - 1;
 }
 
 }  // namespace
@@ -85,27 +94,58 @@ void bind_survival(nb::module_& m) {
         "stays"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
 
     m.def(
-        "hazards",
-        [](In<double, -1, 4> sums, Indices starts, bool weights_are_copies, Out<double, -1, 3> out) {
-            const std::int64_t *first = starts.data(), *end = first + starts.size();
-            require(starts.size() && *first == 0 && std::adjacent_find(first, end, std::greater_equal<>()) == end,
-                    "the strata's first cells must rise from 0");
-            require_length(end[-1], sums, out);
-            hazards(reinterpret_cast<const RiskSums*>(sums.data()), first, starts.size() - 1, weights_are_copies,
-                    reinterpret_cast<Hazard*>(out.data()));
+        "competing_sums",
+        [](Stays stays, MaybeVector weight, Vector scores, Out<double, -1, 3> out) {
+            require_length(stays.shape(0), scores);
+            competing_sums(stays_of(stays, out.shape(0)), data_or_null(weight, scores.size()), scores.data(),
+                           scores.size(), reinterpret_cast<CompetingSums*>(out.data()), out.shape(0));
         },
-        "sums"_a, "starts"_a, "weights_are_copies"_a, "out"_a.noconvert(), Released());
+        "stays"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "grouped_sums",
+        [](Stays stays, MaybeVector weight, Vector scores, Vector grouped, Out<double, -1, 2> out) {
+            require_length(stays.shape(0), scores);
+            require_length(out.shape(0), grouped);
+            grouped_sums(stays_of(stays, out.shape(0)), data_or_null(weight, scores.size()), scores.data(),
+                         scores.size(), grouped.data(), pairs(out.data()), out.shape(0));
+        },
+        "stays"_a, "weight"_a.none(), "scores"_a, "grouped"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "running_sums",
+        [](In<double, -1, -1> values, Indices starts, bool backwards, Out<double, -1, -1> out) {
+            require(values.shape(0) == out.shape(0) && values.shape(1) == out.shape(1), "arrays differ in shape");
+            running_sums(values.data(), values.shape(1), starts.data(), strata_of(starts, values.shape(0)), backwards,
+                         out.data());
+        },
+        "values"_a, "starts"_a, "backwards"_a, "out"_a.noconvert(), Released());
+
+    m.def(
+        "hazards",
+        [](In<double, -1, 4> sums, Indices starts, bool weights_are_copies, MaybeVector lingering,
+           Out<double, -1, 3> out) {
+            const Index cells = sums.shape(0);
+            require_length(cells, out);
+            hazards(reinterpret_cast<const RiskSums*>(sums.data()), data_or_null(lingering, cells), starts.data(),
+                    strata_of(starts, cells), weights_are_copies, reinterpret_cast<Hazard*>(out.data()));
+        },
+        "sums"_a, "starts"_a, "weights_are_copies"_a, "lingering"_a.none(), "out"_a.noconvert(), Released());
 
     m.def(
         "cox_derivatives",
-        [](Stays stays, MaybeVector weight, Vector scores, In<double, -1, 3> hazards, Out<double, -1, 2> out) {
+        [](Stays stays, MaybeVector weight, Vector scores, In<double, -1, 3> hazards, MaybeVector later,
+           MaybeVector grouped, Out<double, -1, 2> out) {
             require_length(stays.shape(0), scores, out);
+            const Index cells = hazards.shape(0);
             const auto sums =
-                cox_derivatives(stays_of(stays, hazards.shape(0)), data_or_null(weight, scores.size()), scores.data(),
-                                scores.size(), reinterpret_cast<const Hazard*>(hazards.data()), pairs(out.data()));
+                cox_derivatives(stays_of(stays, cells), data_or_null(weight, scores.size()), scores.data(),
+                                scores.size(), reinterpret_cast<const Hazard*>(hazards.data()),
+                                data_or_null(later, cells), data_or_null(grouped, cells), pairs(out.data()));
             return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
         },
-        "stays"_a, "weight"_a.none(), "scores"_a, "hazards"_a, "out"_a.noconvert(), Released());
+        "stays"_a, "weight"_a.none(), "scores"_a, "hazards"_a, "later"_a.none(), "grouped"_a.none(),
+        "out"_a.noconvert(), Released());
 
     m.def(
         "concordant_pairs",

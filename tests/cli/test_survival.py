@@ -34,6 +34,20 @@ def predicted(command, *arguments):
 
 
 @pytest.mark.parametrize("how", [[], ["--stream"]])
+def test_a_third_outcome_competes_unless_it_is_declared_censored(command, how):
+    moved = pl.when(pl.col("status") == "dead").then(1 + pl.col("smoker")).otherwise(3)
+    ROWS.with_columns(status=moved).write_csv("three.csv")
+    fit = ["fit", "three.csv", *SMALL, "--positive", 1, *how, "--json", "-o", "model.json"]
+    command(*fit, fails="--censored 2")
+    found = json.loads(command(*fit, "--censored", "2,3").out)
+    assert (found["competing"], found["censored"]) == ([], [2, 3])
+    said = command(*fit, "--censored", 3)
+    assert "1 is the event while 2 competes with it, and 3 is censored" in said.err
+    assert json.loads(said.out)["competing"] == [2]
+    assert "Aalen and Johansen's" in " ".join(command("audit", "model.json", "three.csv").out.split())
+
+
+@pytest.mark.parametrize("how", [[], ["--stream"]])
 def test_fit_gives_what_python_gives_and_says_which_value_is_the_event(command, how):
     said = command("fit", "rows.csv", *SMALL, "--horizon", 90, "--horizon", 30, *how, "--json", "-o", "model.json")
     expected = samples.fitted(max_rules=5, entry="entry", strata="centre").model_
@@ -63,7 +77,7 @@ def test_positive_chooses_among_codes(command):
     ROWS.with_columns(status=codes).write_csv("codes.csv")
     command("fit", "codes.csv", *SMALL, fails="holds 0, 1, 2")
     said = command("fit", "codes.csv", *SMALL, "--positive", 2, "--holdout", 0)
-    assert "2 is the event and 0 or 1 is censored" in said.err
+    assert "2 is the event while 1 competes with it, and 0 is censored" in said.err
 
 
 @pytest.mark.parametrize("how", [[], ["--stream"]])

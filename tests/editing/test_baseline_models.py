@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.miscmodels.ordinal_model import OrderedModel
-from survival_samples import KINDS, fitted, model, patients
+from survival_samples import KINDS, efrons_baseline, fitted, model, patients
 
 import icpath
 from icpath import AddFeature, DropFeature, Favour, InputError, MinShare, Pin, Regroup, SetCuts, refit
@@ -109,9 +109,9 @@ def test_recalibration_gives_the_baseline_and_slope_of_the_new_rows(kind):
     later = patients(seed=2).with_columns(pl.col("time") * 2)
     scores, moved = model(kind).score(later), icpath.recalibrate(model(kind), later, slope=True)
     best = cox(later, scores[:, None]).fit(tol=1e-12)
-    ((times, _, before),) = best.baseline_cumulative_hazard
-    expected = before[1:] ** np.exp(scores[:30] * best.params[0])[:, None]
-    assert_allclose(moved.survival(later.head(30), times[:-1]), expected, atol=1e-6)
+    scores = scores * best.params[0]
+    times, hazards = efrons_baseline(scores, later["time"].to_numpy(), (later["status"] == "dead").to_numpy())
+    assert_allclose(moved.survival(later.head(30), times), np.exp(-hazards * np.exp(scores[:30, None])), atol=1e-6)
     assert "the baseline hazard was estimated afresh" in moved.changes[-1].description
 
 

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from statsmodels.duration.hazard_regression import PHReg
-from survival_samples import FEATURES, fitted, model, patients
+from survival_samples import FEATURES, efrons_baseline, fitted, model, patients
 
 import icpath
 from icpath import DataWarning, ICPRuleSurvival, InputError
@@ -39,10 +39,11 @@ def test_coefficients_and_curves_are_those_of_statsmodels(entry, strata, whole_d
     matrix = found.term_matrix(frame)
     best = PHReg(time, matrix, event, entry=entries.clip(0), strata=groups, ties="efron").fit(tol=1e-12)
     assert_allclose(coefs(found), best.params, atol=1e-5)
-    for group, (times, _, before) in zip(np.unique(groups), best.baseline_cumulative_hazard, strict=True):
-        own = groups == group  # its curve is the survival just before each event time
-        curves = found.survival(frame.filter(own).head(20), times[:-1])
-        assert_allclose(curves, before[1:] ** np.exp(matrix[own][:20] @ best.params)[:, None], atol=1e-5)
+    for group in np.unique(groups):
+        own, scores = groups == group, matrix @ best.params
+        times, hazards = efrons_baseline(scores[own], time[own], event[own], entries[own])
+        curves = found.survival(frame.filter(own).head(20), times)
+        assert_allclose(curves, np.exp(-hazards * np.exp(scores[own][:20, None])), atol=1e-5)
 
 
 def efron(scores, weight, time, event, entry, strata):
@@ -56,7 +57,7 @@ def efron(scores, weight, time, event, entry, strata):
 
 
 def test_sampling_weights_count_each_tied_row_once():
-    frame = patients(400).with_columns((pl.col("time") / 10).ceil() * 10, pl.col("entry").floor())
+    frame = patients(400).with_columns((pl.col("time") / 2).ceil() * 2, pl.col("entry").floor())
     weight = np.random.default_rng(0).uniform(0.3, 3, 400)
     found = fitted(frame, weight, entry="entry", strata="centre", **FREE | {"max_rules": 3}).model_
     matrix, rest = found.term_matrix(frame), columns(frame, "entry", "centre")
@@ -75,7 +76,7 @@ def test_a_whole_weight_is_so_many_copies(most):
 
 
 def test_hundreds_of_ties_are_summed_as_one_by_one():
-    frame = patients(6000).with_columns((pl.col("time") / 60).ceil())
+    frame = patients(10_000)
     found = fitted(frame, **FREE).model_
     best = PHReg(frame["time"].to_numpy(), found.term_matrix(frame), columns(frame)[1], ties="efron").fit(tol=1e-12)
     assert_allclose(coefs(found), best.params, atol=1e-5)
@@ -175,7 +176,8 @@ def test_an_event_that_is_open_to_doubt_must_be_named():
     three = patients().with_columns(status=(pl.col("status") == "dead") * (1 + pl.col("smoker")))
     with pytest.raises(InputError, match="holds 0, 1, 2. Say which is the event"):
         fitted(three)
-    assert "A row with status = 0 or 1 is censored" in " ".join(str(fitted(three, pos_label=2).model_).split())
+    found = fitted(three, pos_label=2, censored=[0, 1]).model_
+    assert "A row with status = 0 or 1 is censored" in " ".join(str(found).split())
 
 
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])

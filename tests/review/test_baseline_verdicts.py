@@ -111,12 +111,6 @@ def test_compare_tells_the_better_of_two_ordinal_models():
     assert found.filter(metric="concordance")["low"].item() > 0 > found.filter(metric="log loss")["high"].item()
 
 
-def test_coarse_times_are_named_as_the_cause_of_risks_that_are_too_low():
-    rows = draw(2000, 1).drop("stage").with_columns((pl.col("time") * 2).ceil())
-    (finding,) = audited(icpath.ICPRuleSurvival().fit(rows, ("time", "event")).model_, rows, horizons=2).findings
-    assert "off in the large" in finding and "Many events share each time" in finding
-
-
 @pytest.mark.filterwarnings("ignore:.*It may be a leak")
 def test_a_column_that_was_recorded_at_the_end_is_called_a_leak():
     rows = patients(300).with_columns(age=pl.col("time") + pl.col("age") / 100)

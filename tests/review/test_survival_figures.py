@@ -4,7 +4,6 @@ import functools
 import itertools
 
 import numpy as np
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import chi2, rankdata
@@ -22,8 +21,7 @@ ROWS = (
     patients(300, 1)
     .fill_null(1)
     .with_columns(
-        (pl.col("time") / 3).ceil() * 3,  # many ties, some at the horizon
-        copies=np.random.default_rng(0).integers(1, 4, 300),
+        copies=np.random.default_rng(0).integers(1, 3, 300),  # so few that all ties are Efron's
         sampling=np.random.default_rng(0).uniform(0.3, 3, 300),
     )
 )
@@ -148,7 +146,7 @@ def test_curves_and_numbers_at_risk_are_those_of_each_risk_group(name):
 @pytest.mark.parametrize("name", ["plain", "late"])
 def test_a_curves_interval_is_greenwoods_on_the_log_log_scale(name):
     own = case(name)
-    curve = KaplanMeier(own.time, own.event, own.entry, own.weight, own.weight)
+    curve = KaplanMeier(own.time, own.event, own.entry, own.weight, own.weight, own.time < 0)
     best = SurvfuncRight(own.time, own.event, entry=own.entry + 1e-6)
     times, survival, errors = (each[:-1] for each in (best.surv_times, best.surv_prob, best.surv_prob_se))
     factor = np.exp(Z * errors / survival / -np.log(survival))
@@ -160,7 +158,11 @@ def test_a_curves_interval_is_greenwoods_on_the_log_log_scale(name):
 def test_a_curve_that_one_last_row_takes_to_zero_stays_in_doubt():
     def high(event):
         ones = np.ones(100)
-        return KaplanMeier(np.arange(1.0, 101), event, 0 * ones, ones, ones).interval(np.array([100.0]))[1].item()
+        return (
+            KaplanMeier(np.arange(1.0, 101), event, 0 * ones, ones, ones, ones < 0)
+            .interval(np.array([100.0]))[1]
+            .item()
+        )
 
     assert high(np.ones(100, dtype=bool)) == pytest.approx(proportion_confint(0, 100, method="wilson")[1])
     half_left = (np.arange(100) < 50) | (np.arange(100) == 99)
@@ -182,9 +184,16 @@ def test_each_bands_observed_risk_is_kaplan_and_meiers(name):
 def test_the_level_is_kaplan_and_meiers_hazard_over_what_the_model_expects_of_those_at_risk(name):
     own, times = case(name), np.arange(HORIZON + 1)
     rows = ROWS[np.repeat(np.arange(300), ROWS["copies"])] if name == "copies" else ROWS
-    steps = np.diff(-np.log(own.model.survival(rows, times)))
-    expected = sum(np.average(steps[:, at - 1], weights=own.weight * own.at_risk(at)) for at in times[1:])
-    level = np.log(-np.log(own.survival(own.weight > 0, HORIZON)) / expected)
+    steps, everyone, expected = np.diff(-np.log(own.model.survival(rows, times))), own.weight > 0, 0.0
+    ends = np.unique(own.time[own.event & (own.time <= HORIZON)]).astype(int)
+    for start, end in itertools.pairwise([0, *ends, HORIZON]):  # an event came at some time since the one before
+        dying, span = own.event & (own.time == end), range(start + 1, end + 1)
+        hazards = sum((steps[:, at - 1] * own.at_risk(at) for at in span), 1e-9)
+        borne = np.where(dying, 1 / hazards - 1 / np.expm1(hazards), 1.0)
+        share = 1 - own.survival(everyone, end) / own.survival(everyone, start)
+        means = [np.average(steps[:, at - 1] * borne, weights=own.weight * own.at_risk(at)) for at in span]
+        expected += sum(means) * (-np.log1p(-share) / share if share else 1.0)
+    level = np.log(-np.log(own.survival(everyone, HORIZON)) / expected)
     assert own.audit.calibration.filter(measure="level")["value"].item() == pytest.approx(level, abs=1e-6)
 
 

@@ -113,6 +113,7 @@ def fit(
     event: Annotated[
         str | None, Option(metavar="COLUMN", help="Fit a survival model. This says how each row's follow-up ended.")
     ] = None,
+    censored: flags.Censored = None,
     entry: flags.Entry = None,
     strata: flags.Strata = None,
     horizons: flags.Horizons = None,
@@ -174,6 +175,7 @@ def fit(
         "class_weight": class_weight or None,
         "offset": offset,
         "exposure": exposure,
+        "censored": censored or None,
         "entry": entry,
         "strata": strata,
         "quantile": quantile,

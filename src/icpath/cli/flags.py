@@ -39,6 +39,10 @@ Order = Annotated[
     list[str] | None,
     Option(metavar="COLUMN=A,B,C", help="The order of a column's levels, or of an ordinal target's. Repeatable."),
 ]
+Censored = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help="A value of --event that only ends follow-up; others compete. Repeatable."),
+]
 Horizons = Annotated[
     list[float] | None,
     Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),

@@ -138,7 +138,9 @@ def read_rows(
     )
     expected[name] = _holding(model.classes, formats.get(name))
     if timing:
-        expected[event or timing.event] = _holding([*timing.events, *timing.censored], formats.get(timing.event))
+        expected[event or timing.event] = _holding(
+            [*timing.events, *timing.censored, *timing.competing], formats.get(timing.event)
+        )
         if timing.entry is not None:
             expected[timing.entry] = Expected("number", format=formats.get(timing.entry))
     elif event is not None:

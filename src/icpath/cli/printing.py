@@ -78,7 +78,9 @@ def _baseline(model: "AdditiveModel") -> dict[str, Any]:
 
     found: dict[str, Any] = {"thresholds": model.thresholds} if model.thresholds else {}
     if timing := model.target.timing:
-        found = {name: getattr(timing, name) for name in ("event", "events", "censored", "entry", "strata")}
+        found = {
+            name: getattr(timing, name) for name in ("event", "events", "competing", "censored", "entry", "strata")
+        }
         found |= {"horizons": horizons_of(model), "baseline": baseline_records(model)}
     return found | ({"risk_table": risk_records(model)} if model.points and (found or has_groups(model)) else {})
 

@@ -135,6 +135,9 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
     _check_flags(given, options, kind, is_ordered)
 
     options |= _class_options(options.get("pos_label"), options.get("class_weight"), found.values)
+    if "censored" in options:
+        texts_given = flags.listed_names(options["censored"], list(map(str, found.values)))
+        options["censored"] = [flags.level(text, found.values) for text in texts_given]
     orders = fit_options.lists("--order", given.order, [*features, target])
     if target in orders:
         if not is_ordered:
@@ -164,7 +167,7 @@ def _check_flags(given: TaskFlags, options: dict[str, Any], kind: type[Options],
         strangers = ["linear"] * given.linear + ["pos_label"] * ("pos_label" in options) + strangers
     if strangers:
         flag = "positive" if strangers[0] == "pos_label" else strangers[0].replace("_", "-")
-        if flag in ("entry", "strata"):
+        if flag in ("censored", "entry", "strata"):
             raise InputError(f"--{flag} applies only with --event.")
         whose = f"the {options['loss']} loss" if given.event is None else "a survival model"
         raise InputError(f"--{flag} does not apply to {whose}.")
@@ -173,12 +176,17 @@ def _check_flags(given: TaskFlags, options: dict[str, Any], kind: type[Options],
 def describe_task(model: AdditiveModel, reason: str) -> str:
     name, loss = model.target.name, model.target.loss.name
     if timing := model.target.timing:
-        events, censored = (" or ".join(map(level_text, each)) for each in (timing.events, timing.censored))
-        others = f"{censored} is censored" if censored else "no row is censored"
-        return (
-            f"Task: survival, with the time {name!r}. In {timing.event!r}, {events} is the event and {others}. "
-            "--positive chooses which is the event."
+        events, competing, censored = (
+            " or ".join(map(level_text, each)) for each in (timing.events, timing.competing, timing.censored)
         )
+        others = f"and {censored} is censored" if censored else "and no row is censored"
+        advice = "--positive chooses which is the event"
+        if competing:
+            others, advice = (
+                f"while {competing} competes with it, {others}",
+                f"{advice}, and --censored what is censored",
+            )
+        return f"Task: survival, with the time {name!r}. In {timing.event!r}, {events} is the event {others}. {advice}."
     if model.target.is_ordered:
         return f"Task: classification of {name!r} into ordered classes, {' < '.join(map(level_text, model.classes))}."
     if not model.classes:

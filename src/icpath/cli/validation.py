@@ -113,6 +113,7 @@ def validate(
     positive: Annotated[str | None, Option(metavar="CLASS", help="The class that is the event.")] = None,
     drop: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")] = None,
     order: flags.Order = None,
+    censored: flags.Censored = None,
     entry: flags.Entry = None,
     strata: flags.Strata = None,
     reading: Any,
@@ -131,7 +132,12 @@ def validate(
     options["horizons"] = horizons or None
     search = {
         name: text
-        for name, text in {"pos_label": positive, "entry": entry, "strata": strata}.items()
+        for name, text in {
+            "pos_label": positive,
+            "censored": censored or None,
+            "entry": entry,
+            "strata": strata,
+        }.items()
         if text is not None
     }
     if len(files) == 2 and not (search or drop or loss or order):
@@ -143,7 +149,7 @@ def validate(
     else:
         raise InputError(
             "Give a MODEL and its DATA; or DATA alone with --target, and any --positive or --drop. "
-            "--entry, --strata, --loss and --order also apply only without a model."
+            "--censored, --entry, --strata, --loss and --order also apply only without a model."
         )
     print_result(found, as_json)
 

@@ -66,9 +66,10 @@ def sums_at(parts: Partitions, score: PackedScore) -> Callable[[BaselineLoss], F
 
 def baseline_fields(loss: BaselineLoss, total: Callable[[Any], Floats], grid: TimeGrid | None) -> dict[str, Any]:
     """What a model keeps of its baseline. `total` gives the `baseline_sums` of a loss at the model's scores."""
+    settled: Any = loss.settled(total)
     if grid is not None:
-        return {"baselines": grid.baselines(total(loss))}
-    return {"thresholds": tuple(np.asarray(getattr(loss.settled(total), "thresholds", ())).tolist())}
+        return {"baselines": grid.baselines(settled.hazards)}
+    return {"thresholds": tuple(np.asarray(getattr(settled, "thresholds", ())).tolist())}
 
 
 def fitting_loss(target: Target, grid: TimeGrid | None, weights_are_copies: bool) -> Loss:

@@ -14,6 +14,7 @@ from icpath.design.time_grid import TimeGrid
 from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums
 from icpath.losses.cox import Cox
+from icpath.losses.risk_sets import EVENT, endings_of
 from icpath.model.features import COLUMNS_AT_ONCE, UNSEEN, Feature, find_slots
 from icpath.model.packing import Fractions, PackedRules, PackedScore, SlotSet
 from icpath.solver.fences import Fences
@@ -96,7 +97,7 @@ class Binned:
         rates, stays, at_risk = batch.as_rates(), None, None
         if grid and isinstance(batch.target, FollowUp):
             stays, at_risk = grid.stays(batch.target), batch.target.at_risk
-            target = (stays[:, 0] & 1).astype(np.uint8)
+            target = (endings_of(stays) == EVENT).astype(np.uint8)
             checksum = float(target.sum() + at_risk.sum())
         else:
             target, checksum = target_of(rates, classes), float(target_of(batch, classes).sum(dtype=float))

@@ -1,26 +1,34 @@
-"""Reading a survival target: its columns, and which value is the event."""
+"""Reading a survival target: its columns, and which values are the event, a competing one, or censoring."""
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from icpath.arrays import Array
 from icpath.errors import InputError, listed, unknown
+from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.records import Timing
 from icpath.tables.columns import Column, Level, Levels
 from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import Table, as_column, as_table
 
-_EVENT = re.compile(
-    r"dead|died|death|deceased|expired|event|fail(ed|ure)?|default(ed)?|relapsed?|recurr(ed|ence)|progress(ed|ion)"
-    r"|churn(ed)?|lapsed?|bad|yes|y|true|t"
+_NAMED_EVENT = re.compile(
+    r"dead|died|death|deceased|expired|fail(ed|ure)?|default(ed)?|relapsed?|recurr(ed|ence)|progress(ed|ion)"
+    r"|churn(ed)?|lapsed?"
 )
-_NO_EVENT = re.compile(
-    r"alive|living|surviv(ed|or)|censored|active|current|ongoing|good|no|not|non|none|free|n|false|f"
+_EVENT = re.compile(_NAMED_EVENT.pattern + r"|event|bad|yes|y|true|t")
+_STILL_FOLLOWED = re.compile(r"alive|living|surviv(ed|or)|censored|active|current|ongoing")
+_NO_EVENT = re.compile(_STILL_FOLLOWED.pattern + r"|good|no|not|non|none|free|n|false|f")
+# Beside "alive" these may be more censoring, though a customer who is lost has had an event.
+_MAY_BE_CENSORED = re.compile(
+    r"lost|loss|ltfu|follow(up)?|withdr.w.*|drop.*|(emigrat|mov|transferr)ed|unknown|end|cens.*"
 )
 _CODES = {"0": 0, "1": 1, "2": 2, "False": 0, "True": 1}
+_NAME_THE_EVENT = "Say which is the event with pos_label (--positive)."
 _FORMS = "the names of two columns, as in ('time', 'event'); a structured array; or two columns, the time first"
 
 
@@ -66,24 +74,86 @@ def time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
     return (second, first) if isinstance(first, Levels) and first.levels == (False, True) else (first, second)
 
 
+def _words(level: Level) -> list[str]:
+    return re.findall(r"[a-z]+", str(level).casefold())
+
+
+def _has_word(level: Level, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, _words(level)))
+
+
 def _meaning(level: Level) -> bool | None:
     """Whether a word is an event, or None if that is not known."""
-    words = re.findall(r"[a-z]+", str(level).casefold())
-    if any(map(_NO_EVENT.fullmatch, words)):
+    if _has_word(level, _NO_EVENT):
         return False
-    return True if any(map(_EVENT.fullmatch, words)) else None
+    return True if _has_word(level, _EVENT) else None
 
 
-def choose_events(name: str, levels: Sequence[Level], pos_label: Level | None) -> tuple[Level, ...]:
+def with_values_read(
+    timing: Timing, levels: Sequence[Level], pos_label: Level | None, censored: Sequence[Level] | None
+) -> Timing:
+    """With each value that occurs in the event's column as the event, as censoring, or else as a competing event."""
+    name = timing.event
+    if censored is None:
+        events = _choose_events(name, levels, pos_label)
+        censored = _choose_censored(name, [each for each in levels if each not in events], events)
+    else:
+        events = _events_beside(name, levels, pos_label, censored)
+    return replace(
+        timing,
+        events=events,
+        censored=tuple(each for each in levels if each in censored),
+        competing=tuple(each for each in levels if each not in events and each not in censored),
+    )
+
+
+def _events_beside(
+    name: str, levels: Sequence[Level], pos_label: Level | None, censored: Sequence[Level]
+) -> tuple[Level, ...]:
+    """Where the user has said which values are censored."""
+    if pos_label is not None and pos_label in censored:
+        raise InputError(f"{pos_label!r} cannot be both the event (pos_label) and censored.")
+    if pos_label is not None:
+        return _choose_events(name, levels, pos_label)
+    others = tuple(each for each in levels if each not in censored)
+    if len(others) > 1 and not all(isinstance(each, str) and _meaning(each) for each in others):
+        raise InputError(f"The event {name!r} holds {listed(levels)}. {_NAME_THE_EVENT}")
+    return others
+
+
+def _choose_censored(name: str, others: Sequence[Level], events: Sequence[Level]) -> Sequence[Level]:
+    """Which of the values that are not the event only end the follow-up."""
+    if len(others) < 2:  # censoring, unless it is plainly another event, as death is beside relapse
+        is_word = all(isinstance(each, str) and _meaning(each) is not False for each in events)
+        return [each for each in others if not (is_word and _meaning(each) and _has_word(each, _NAMED_EVENT))]
+    found = [each for each in others if each in (0, "0") or _meaning(each) is False]
+    # Words such as "no" are not enough: "no relapse" is censored, but "death, no relapse" is not.
+    is_plain = all(each in (0, "0") or _is_plainly_censored(each, is_alone=len(found) == 1) for each in found)
+    if found and is_plain and not any(_has_word(each, _MAY_BE_CENSORED) for each in others if each not in found):
+        return found
+    example = (found or others)[0]
+    raise InputError(
+        f"Beside the event, {name!r} holds {listed(others)}. Say which of these only end the follow-up, as in "
+        f"censored=[{example!r}] (--censored {shlex.quote(str(example))}, which can be repeated). The others are then "
+        "competing events, after which the event can no longer happen."
+    )
+
+
+def _is_plainly_censored(level: Level, *, is_alone: bool) -> bool:
+    if _has_word(level, _STILL_FOLLOWED) and not _has_word(level, _EVENT):
+        return True
+    return is_alone and len(_words(level)) <= 2 and "non" not in _words(level)
+
+
+def _choose_events(name: str, levels: Sequence[Level], pos_label: Level | None) -> tuple[Level, ...]:
     """Which of the values that occur in the event's column are the event."""
     if pos_label is not None:
         if pos_label not in levels:
             raise unknown(f"There are no events: among the values of {name!r}, pos_label", pos_label, levels)
         return (levels[levels.index(pos_label)],)
-    cure = "Say which is the event with pos_label (--positive)."
     if all(str(each) in _CODES for each in levels):
         if _meaning(name) is False or re.search(r"(?i)cens|cnsr", name):
-            raise InputError(f"By its name, {name!r} may mark the rows without an event. {cure}")
+            raise InputError(f"By its name, {name!r} may mark the rows without an event. {_NAME_THE_EVENT}")
         numbers = {each: _CODES[str(each)] for each in levels}
         if set(numbers.values()) in ({0}, {1}, {2}, {0, 1}, {1, 2}):
             return tuple(each for each in levels if numbers[each] == max(1, *numbers.values()))
@@ -93,12 +163,18 @@ def choose_events(name: str, levels: Sequence[Level], pos_label: Level | None) -
             return tuple(
                 each for each, own in zip(levels, meanings, strict=True) if own or (own is None and False in meanings)
             )
-    raise InputError(f"The event {name!r} holds {listed(levels)}. {cure} All others then count as censored.")
+    raise InputError(f"The event {name!r} holds {listed(levels)}. {_NAME_THE_EVENT}")
 
 
 def _speaks_for_itself(column: Levels, timing: Timing) -> bool:
     """Booleans do in place of any other codes, and 0 and 1 in place of words. In Python those two pairs are equal."""
     if column.levels != (False, True) or isinstance(timing.events[0], bool):
+        return False
+    if timing.competing:  # two values cannot tell three endings apart
+        if isinstance(column.levels[0], bool):
+            raise InputError(
+                f"The event {column.name!r} holds booleans, which cannot show the competing {listed(timing.competing)}."
+            )
         return False
     if not isinstance(column.levels[0], bool):
         return isinstance(timing.events[0], str)
@@ -107,8 +183,8 @@ def _speaks_for_itself(column: Levels, timing: Timing) -> bool:
     return True
 
 
-def event_flags(column: Levels, timing: Timing) -> Array:
-    """For each row. A value that training never met is refused, unless it speaks for itself."""
+def endings_of_levels(column: Levels, timing: Timing) -> list[int]:
+    """How each value ends a stay. One that training never met is refused, unless it speaks for itself."""
     events: Collection[Level] = timing.events
     if _speaks_for_itself(column, timing):
         events = (True,)
@@ -116,11 +192,20 @@ def event_flags(column: Levels, timing: Timing) -> Array:
         level
         for level, count in zip(column.levels, np.bincount(column.codes, minlength=len(column.levels)), strict=True)
         if count
-        and level not in (*events, *timing.censored)
+        and level not in (*events, *timing.censored, *timing.competing)
         and (timing.censored or not (level == 0 or _meaning(level) is False))
     ]:
         raise InputError(
             f"The event {column.name!r} holds {listed(strangers, 3)}, but in training it held "
-            f"{listed([*timing.censored, *events])}."
+            f"{listed([*timing.censored, *events, *timing.competing])}."
         )
-    return column.recoded([level in events for level in column.levels], False, bool)
+    endings = dict.fromkeys(timing.competing, COMPETING) | dict.fromkeys(events, EVENT)
+    return [endings.get(level, CENSORED) for level in column.levels]
+
+
+def row_endings(outcome: FollowUp, timing: Timing) -> Array:
+    """A competing event at the very entry counts as censoring, since the row is never at risk."""
+    endings = outcome.event.recoded(endings_of_levels(outcome.event, timing), CENSORED, np.int8)
+    if timing.competing and outcome.entry:
+        endings[(endings == COMPETING) & (outcome.at_risk == 0)] = CENSORED
+    return endings

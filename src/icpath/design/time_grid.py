@@ -1,4 +1,4 @@
-"""The event times of each stratum as numbered cells, which is all that Cox's loss needs to know of time."""
+"""The times of each stratum's events, of any kind, as numbered cells: all that Cox's loss needs to know of time."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,9 +9,10 @@ import numpy as np
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
-from icpath.design.events import choose_events, event_flags
-from icpath.errors import InputError, listed
-from icpath.losses.cox import Cox
+from icpath.design.events import endings_of_levels, row_endings, with_values_read
+from icpath.errors import InputError, listed, unknown
+from icpath.losses.cox import CellHazards, Cox
+from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT, Lingering, endings_of, exits_of, stays_of, sums_before
 from icpath.model.records import Baseline, Timing
 from icpath.tables.columns import Level
 from icpath.tables.follow_up import FollowUp, rows_text
@@ -61,6 +62,7 @@ class TimeProfile:
     """The distinct times of each stratum, by each value of the event's column. Those of several parts add up.
 
     `timing` does not yet say which values are events. `sudden` names, by value, rows that leave as they enter.
+    `known` also has the values that a resample lacks.
     """
 
     name: str
@@ -68,6 +70,7 @@ class TimeProfile:
     weights: Mapping[Level, float]
     times: Mapping[tuple[Level | None, Level], Floats]
     sudden: Mapping[Level, str]
+    known: frozenset[Level]
 
     @classmethod
     def of(cls, outcome: FollowUp, weight: Floats | None, digits: int) -> "TimeProfile":
@@ -87,22 +90,26 @@ class TimeProfile:
         for code, level in met.items() if outcome.entry else ():
             if (rows := (outcome.at_risk == 0) & (event.codes == code)).any():
                 sudden[level] = rows_text(rows, None if digits else 0)
-        return cls(outcome.name, timing, {level: float(totals[code]) for code, level in met.items()}, found, sudden)
+        weights = {level: float(totals[code]) for code, level in met.items()}
+        return cls(outcome.name, timing, weights, found, sudden, frozenset(event.levels))
 
     def __add__(self, other: "TimeProfile") -> "TimeProfile":
         weights, none = Counter(self.weights), np.zeros(0)
         weights.update(other.weights)
         times = {key: _distinct(np.r_[self.times.get(key, none), own]) for key, own in other.times.items()}
         timing = replace(self.timing, digits=max(self.timing.digits, other.timing.digits))
-        return TimeProfile(self.name, timing, weights, {**self.times, **times}, {**other.sudden, **self.sudden})
+        sudden = {**other.sudden, **self.sudden}
+        return TimeProfile(self.name, timing, weights, {**self.times, **times}, sudden, self.known | other.known)
 
     def read(self, pos_label: Level | None, censored: Sequence[Level] | None) -> Timing:
-        """With the values that are the event."""
+        """With what each value of the event's column means."""
         if len({isinstance(level, str) for level in self.weights}) > 1:
             raise InputError(f"The event {self.timing.event!r} holds different types in different parts of the data.")
         levels = sorted(self.weights)
-        events = choose_events(self.timing.event, levels, pos_label)
-        return replace(self.timing, events=events, censored=tuple(each for each in levels if each not in events))
+        for level in censored or ():
+            if level not in self.known:
+                raise unknown(f"Among the values of {self.timing.event!r}, censored", level, levels)
+        return with_values_read(self.timing, levels, pos_label, censored)
 
     def grid(self, timing: Timing, events: Sequence[Level]) -> "TimeGrid":
         """`events` are the values of these rows that are the event."""
@@ -115,27 +122,30 @@ class TimeProfile:
             lasts[stratum] = max(lasts.get(stratum, 0.0), float(own[-1]))
         _check_strata(timing.strata, len(lasts))
         strata = sorted(lasts, key=lambda each: (isinstance(each, str), each))
-        pieces = ([self.times[each, level] for level in events if (each, level) in self.times] for each in strata)
+        competing = [level for level in timing.competing if level in self.weights]
+        ending = [*events, *competing]
+        pieces = ([self.times[each, level] for level in ending if (each, level) in self.times] for each in strata)
         times = [own[0] if len(own) == 1 else _distinct(np.concatenate([np.zeros(0), *own])) for own in pieces]
         weight = sum(self.weights.get(level, 0.0) for level in events)
-        return TimeGrid(timing, tuple(strata), times, [lasts[each] for each in strata], weight)
+        return TimeGrid(timing, tuple(strata), times, [lasts[each] for each in strata], weight, bool(competing))
 
 
 @dataclass(frozen=True, eq=False)
 class TimeGrid:
-    """Each stratum has a cell before its first event time, and then one for each. `events` is their total weight."""
+    """`times` are each stratum's, of the events and of any competing ones. `events` is the former's total weight."""
 
     timing: Timing
     strata: tuple[Level | None, ...]
     times: Sequence[Floats]
     lasts: Sequence[float]
     events: float
+    has_competing: bool
 
     @classmethod
     def of(cls, outcome: FollowUp, weight: Floats | None, timing: Timing) -> "TimeGrid":
         """Of rows in memory, whose events are read as a model's were."""
-        codes = np.flatnonzero(np.bincount(outcome.event.codes[event_flags(outcome.event, timing)]))
-        events = [outcome.event.levels[code] for code in codes]
+        endings = zip(outcome.event.levels, endings_of_levels(outcome.event, timing), strict=True)
+        events = [level for level, ending in endings if ending == EVENT]
         return TimeProfile.of(outcome, weight, 0).grid(replace(timing, digits=0), events)
 
     @cached_property
@@ -143,14 +153,17 @@ class TimeGrid:
         return np.cumsum([0, *(len(own) + 1 for own in self.times)], dtype=np.int64)
 
     def check_events(self) -> None:
-        if not self.events:
-            raise InputError(
-                f"There are no events: in every row {self.timing.event!r} is {listed(self.timing.censored)}, "
-                "which means censored. If that is the event, say so with pos_label (--positive)."
-            )
+        if self.events:
+            return
+        timing = self.timing
+        meaning = "censored, or a competing event" if timing.competing else "censored"
+        raise InputError(
+            f"There are no events: in every row {timing.event!r} is {listed([*timing.censored, *timing.competing])}, "
+            f"which means {meaning}. If that is the event, say so with pos_label (--positive)."
+        )
 
     def loss(self, weights_are_copies: bool) -> Cox:
-        exact = Cox(None, self.starts, self.events, weights_are_copies)
+        exact = Cox(None, self.starts, self.events, weights_are_copies, self.has_competing)
         if self.rough is self:
             return exact
         pieces = zip(self.times, self.rough.times, self.rough.starts, strict=False)
@@ -167,18 +180,19 @@ class TimeGrid:
         return replace(self, times=[own[_run_ends(len(own))] for own in self.times])
 
     def stays(self, outcome: FollowUp) -> Array:
-        """For each row, twice its cell of exit and 1 more for an event, and the cell after which it is at risk."""
-        is_event, places = event_flags(outcome.event, self.timing), {each: at for at, each in enumerate(self.strata)}
-        found = np.empty((len(is_event), 2), dtype=np.int32)
+        """Each row's, as `losses.risk_sets` describes them."""
+        endings, places = row_endings(outcome, self.timing), {each: at for at, each in enumerate(self.strata)}
+        found = np.empty((len(endings), 2), dtype=np.int32)
         for stratum, rows in by_stratum(outcome):
             if stratum not in places:
                 raise InputError(f"Column {self.timing.strata!r} changed between two readings of the data.")
             times, start = self.times[places[stratum]], self.starts[places[stratum]]
             exits = self._cells(times, outcome.time.values[rows])
-            entries = 0
+            entries = np.zeros(1, dtype=np.int32)
             if outcome.entry:  # rounding must leave a row at risk for its own event
-                entries = np.minimum(self._cells(times, outcome.entry.values[rows]), exits - is_event[rows])
-            found[rows, 0], found[rows, 1] = 2 * (start + exits) + is_event[rows], start + entries
+                latest = exits - (endings[rows] != CENSORED)
+                entries = np.minimum(self._cells(times, outcome.entry.values[rows]), latest)
+            found[rows] = stays_of(start + exits, endings[rows], start + entries)
         return found
 
     def _cells(self, times: Floats, values: Floats) -> Array:
@@ -187,25 +201,19 @@ class TimeGrid:
         cells[order] = times.searchsorted(values[order], side="right")  # in order, the search stays in the cache
         return cells
 
-    def at_risk(self, sums: Floats) -> Floats:
-        """For each cell, the risk of all who are at risk in it, from `Cox.baseline_sums`."""
-        pieces = np.split(sums[:, 0], self.starts[1:-1])
-        return np.concatenate([own[::-1].cumsum()[::-1] for own in pieces])
-
-    def baselines(self, sums: Floats, score_sums: Floats | None = None) -> tuple[Baseline, ...]:
-        """Breslow's estimate. `score_sums`, the same sums with each weight times its score, allow intervals."""
-        risks = np.maximum(self.at_risk(sums), np.maximum(sums[:, 1], 1e-300))
-        steps = [sums[:, 2] / risks]
-        if score_sums is not None:
-            steps += [steps[0] / risks, steps[0] * self.at_risk(score_sums) / risks]
-        found, cells = [], int(self.starts[-1])
+    def baselines(self, hazards: CellHazards, mean_scores: Floats | None = None) -> tuple[Baseline, ...]:
+        """What a model keeps of a settled loss. With `mean_scores`, by cell, it can also give intervals."""
+        columns = [hazards.cumulative]
+        if mean_scores is not None:
+            variances = hazards.variances
+            columns += [sums_before(variances, self.starts) + variances, mean_scores]
+        found, steps = [], np.count_nonzero(hazards.ties) + len(self.strata)
         for stratum, times, last, start in zip(self.strata, self.times, self.lasts, self.starts.tolist(), strict=False):
-            hazards, *further = (each[start + 1 : start + 1 + len(times)].cumsum() for each in steps)
-            kept = _spaced(len(times), max(_FEWEST_STEPS, len(times) * _MOST_STEPS // cells), hazards)
-            if further:
-                further[1] = further[1] / np.maximum(hazards, 1e-300)
-            own_times, own, *rest = (tuple(each[kept].tolist()) for each in (times, hazards, *further))
-            found.append(Baseline(stratum, own_times, own, last, *rest))
+            places = np.flatnonzero(hazards.ties[start + 1 : start + 1 + len(times)])
+            most = max(_FEWEST_STEPS, len(places) * _MOST_STEPS // int(steps))
+            kept = places[_spaced(len(places), most, hazards.cumulative[start + 1 + places])]
+            cumulative, *further = (tuple(each[start + 1 + kept].tolist()) for each in columns)
+            found.append(Baseline(stratum, tuple(times[kept].tolist()), cumulative, last, *further))
         return tuple(found)
 
 
@@ -225,31 +233,46 @@ def _spaced(count: int, most: int, hazards: Floats) -> Array:
     return np.unique(np.minimum(progress.searchsorted(np.linspace(0, 2, most)), count - 1))
 
 
-def concordance(stays: Array, scores: Floats, weight: Floats, event_weight: Floats | None = None) -> float:
-    """Harrell's C: of the pairs in which one row has its event while the other stays at risk, the share in which the
-    first has the higher score. Tied scores count half. `event_weight` takes the place of the first row's weight.
-
-    Rows are compared within their stratum. It is NaN if there is no such pair.
-    """
-    return Pairs.of(stays).concordance(np.unique(scores, return_inverse=True)[1], weight, event_weight)
-
-
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Stays, sorted once for the `concordance` of many scores or weights."""
+    """Stays, sorted once for the `concordance` of many scores or weights.
+
+    `after_competing` holds the stays in which rows linger after a competing event, to the end of their stratum.
+    """
 
     stays: Array
     by_exit: Array
     by_entry: Array
+    starts: Array | None = None
+    after_competing: "Pairs | None" = None
 
     @classmethod
-    def of(cls, stays: Array) -> "Pairs":
-        return cls(stays, *(np.argsort(-keys.astype(np.int64)) for keys in (stays[:, 0] ^ 1, stays[:, 1])))
+    def of(cls, stays: Array, starts: Array | None = None) -> "Pairs":
+        """Competing events need the strata's `starts`."""
+        by_exit, by_entry = (np.argsort(-keys.astype(np.int64)) for keys in (stays[:, 0] ^ EVENT, stays[:, 1]))
+        exits, is_competing = exits_of(stays), endings_of(stays) == COMPETING
+        if starts is None or not is_competing.any():
+            return cls(stays, by_exit, by_entry)
+        ends = starts[starts.searchsorted(exits, side="right")] - 1
+        later = np.where(is_competing[:, None], stays_of(ends, np.array(CENSORED), exits), stays)
+        return cls(stays, by_exit, by_entry, starts, cls.of(later))
 
     def concordance(self, ranks: Array, weight: Floats, event_weight: Floats | None = None) -> float:
-        """`ranks` are the scores' places among the distinct ones."""
+        """Harrell's C: of the pairs in which one row has its event while the other stays at risk, the share in which
+        the first has the higher score. Tied scores count half. It is NaN if there is no such pair.
+
+        Rows are compared within their stratum. One that has had a competing event counts with its `Lingering` weight.
+        `ranks` are the scores' places among the distinct ones. `event_weight` replaces the first row's weight.
+        """
         firsts = weight if event_weight is None else event_weight
-        pairs, agreeing = _kernels.concordant_pairs(
-            self.stays, weight, firsts, ranks.astype(np.int64, copy=False), self.by_exit, self.by_entry
-        )
+        counts = self._counts(ranks, weight, firsts)
+        if self.after_competing and self.starts is not None:
+            lingering, exits = Lingering.among(self.stays, weight, self.starts), exits_of(self.stays)
+            seconds = weight * lingering.inverses[exits] * (endings_of(self.stays) == COMPETING)
+            counts += self.after_competing._counts(ranks, seconds, firsts * lingering.observed[exits])
+        pairs, agreeing = counts.tolist()
         return agreeing / pairs if pairs > 1e-9 * weight.max(initial=0) ** 2 else np.nan
+
+    def _counts(self, ranks: Array, seconds: Floats, firsts: Floats) -> Floats:
+        ranks = ranks.astype(np.int64, copy=False)
+        return np.array(_kernels.concordant_pairs(self.stays, seconds, firsts, ranks, self.by_exit, self.by_entry))

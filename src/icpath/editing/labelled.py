@@ -21,6 +21,7 @@ from icpath.design.time_grid import TimeGrid
 from icpath.design.weights import RowCounts
 from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.losses.base import BaselineLoss, Loss
+from icpath.losses.cox import Cox
 from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
 from icpath.model.features import Feature, SlottedRows, find_slots
@@ -191,11 +192,10 @@ class LabelledRows:
             return replace(
                 model, **baseline_fields(loss, lambda each: each.baseline_sums(target, weight, scores), None)
             )
-        sums, by_score = loss.baseline_sums(target, weight, scores), None
-        if model.points and model.points.uncertainty:
-            by_score = loss.baseline_sums(target, self.weight * scores, scores)
-        timed = replace(model.target, timing=self.grid.timing)
-        return replace(model, target=timed, baselines=self.grid.baselines(sums, by_score))
+        assert isinstance(loss, Cox)
+        mean_scores = loss.mean_scores(target, weight, scores) if model.points and model.points.uncertainty else None
+        baselines = self.grid.baselines(loss.hazards_on(target, weight, scores), mean_scores)
+        return replace(model, target=replace(model.target, timing=self.grid.timing), baselines=baselines)
 
     @cached_property
     def fit_weight(self) -> Floats:

@@ -10,12 +10,14 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.design.bins import choose_bins, fitting_codes, special_codes
 from icpath.design.directions import direction_of, direction_word
+from icpath.design.events import row_endings
 from icpath.design.linear_terms import LinearDesign
 from icpath.design.partitions import Batch, InMemory
 from icpath.design.profiles import LevelProfile, NumberProfile, Profile, profile_batch
 from icpath.design.stored_types import StoredTypes
 from icpath.editing.labelled import LabelledRows, class_weight_of
 from icpath.errors import InputError, unknown
+from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature, find_slots
 from icpath.model.neutral import without_neutral
@@ -210,9 +212,11 @@ class NewColumn:
             settings="{}",
         )
         batch = replace(batch, table=table, weight=batch.sample_weight, offset=offset)
-        if isinstance(batch.target, FollowUp):  # with the events as the model reads them
-            event = Levels("event", self.rows.binned.target.astype(np.intp), (False, True))
+        if isinstance(batch.target, FollowUp) and model.target.timing:  # with the endings as the model reads them
+            endings = row_endings(batch.target, model.target.timing).astype(np.intp)
+            event = Levels("event", endings, (CENSORED, EVENT, COMPETING))
             batch = replace(batch, target=replace(batch.target, event=event))
+            request = replace(request, pos_label=EVENT, censored=(CENSORED,))
         return without_neutral(fit_rules(InMemory(batch), request).model)
 
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from icpath.design.events import follow_up_of
 from icpath.design.partitions import Batch
-from icpath.design.time_grid import TimeGrid, concordance
+from icpath.design.time_grid import Pairs, TimeGrid
 from icpath.errors import InputError
 from icpath.estimators.rules import RuleEstimator
 from icpath.fitting.options import SurvivalOptions
@@ -21,15 +21,21 @@ from icpath.tables.lazy import is_lazy
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
-    """A short list of rules for the time to an event, under Cox's proportional hazards with Efron's ties.
+    """A short list of rules for the time to an event, under Cox's proportional hazards.
 
-    A rule's automatic sign is that of its own log-rank score. Competing risks are not modelled.
+    A rule's automatic sign is that of its own log-rank score. A third outcome in the event's column is a competing
+    event. The model is then Fine and Gray's: its ratios are of subdistribution hazards, and its risks are cumulative
+    incidences.
 
     Parameters
     ----------
     pos_label : value, optional
-        The value of the event's column that is the event; all others count as censored. By default it is 1 beside 0,
-        2 beside 1, true, or a word such as "dead". The table says which.
+        The value of the event's column that is the event. By default it is 1 beside 0, 2 beside 1, true, or a word such
+        as "dead". The table says which.
+    censored : value or list, optional
+        The values that only end follow-up. Any other is a competing event, after which the event can no longer happen.
+        By default it is the other of two values, 0 among codes, or a word such as "censored" or "alive". List every
+        value but the event's for a model of the cause-specific hazard.
     entry : column, optional
         A column of X with the time from which each row is at risk.
     strata : column, optional
@@ -73,16 +79,20 @@ class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
         return self.model_.survival(X if is_lazy(X) else self._checked(X), times, on_unseen=self.on_unseen)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Harrell's C, within any strata: the share of comparable pairs whose earlier event scores higher."""
+        """Harrell's C, within any strata: the share of comparable pairs whose earlier event scores higher.
+
+        A row stays comparable after a competing event, with Fine and Gray's weight.
+        """
         check_is_fitted(self)
         table, timing = self._checked(X), unwrap(self.model_).target.timing
         assert timing is not None
         weight = table[sample_weight] if isinstance(sample_weight, str) else sample_weight
         batch = Batch.checked(table, follow_up_of(table, y, timing.entry, timing.strata), weight, (), False)
         assert isinstance(batch.target, FollowUp)
-        stays = TimeGrid.of(batch.target, batch.weight, timing).stays(batch.target)
-        scores = self.model_.score(batch.table, on_unseen=self.on_unseen)
-        found = concordance(stays, scores, np.ones(len(scores)) if batch.weight is None else batch.weight)
+        grid = TimeGrid.of(batch.target, batch.weight, timing)
+        ranks = np.unique(self.model_.score(batch.table, on_unseen=self.on_unseen), return_inverse=True)[1]
+        pairs = Pairs.of(grid.stays(batch.target), grid.starts)
+        found = pairs.concordance(ranks, np.ones(len(ranks)) if batch.weight is None else batch.weight)
         if np.isnan(found):
             raise InputError("No row has its event while another is still at risk, so there is no pair to compare.")
         return found

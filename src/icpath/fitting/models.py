@@ -24,5 +24,9 @@ def options_class_of(model: AdditiveModel) -> type[Options]:
 def target_options(model: AdditiveModel, loss: Any) -> dict[str, Any]:
     """Those by which a fit reads its target as the model did."""
     if timing := model.target.timing:
-        return {"pos_label": timing.events[0] if len(timing.events) == 1 else None}
+        pos_label = timing.events[0] if len(timing.events) == 1 else None
+        return {
+            "pos_label": pos_label,
+            "censored": list(timing.censored) if timing.censored or timing.competing else None,
+        }
     return {"loss": loss} | ({"class_order": list(model.classes)} if model.target.is_ordered else {})

@@ -23,6 +23,19 @@ def check_survival(model: AdditiveModel, what: str) -> None:
         raise InputError(f"Only a survival model has {what}. Fit one with ICPRuleSurvival, or with --event.")
 
 
+def has_competing(model: AdditiveModel) -> bool:
+    return bool(model.target.timing and model.target.timing.competing)
+
+
+def hazard_name(model: AdditiveModel) -> str:
+    return "subdistribution hazard" if has_competing(model) else "hazard"
+
+
+def curve_authors(model: AdditiveModel, joined_by: str = " and ") -> str:
+    """Those of the estimate that gives the observed risks."""
+    return joined_by.join(("Aalen", "Johansen") if has_competing(model) else ("Kaplan", "Meier"))
+
+
 def end_text(time: float) -> str:
     """The end of a follow-up in six digits, rounded down so that it is itself a valid horizon."""
     return number_text(float(Context(6, ROUND_DOWN).create_decimal(repr(float(time)))))

@@ -12,7 +12,7 @@ from icpath.model.lines import Line, slots_text
 from icpath.model.places import line_at, place_text
 from icpath.model.records import BARRED, SCREENED_OUT, SET_ASIDE, Change
 from icpath.model.scores import Score
-from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, horizons_of
+from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, hazard_name, horizons_of
 from icpath.model.table import percent_text
 from icpath.tables.identifiers import NameKind, name_kind
 
@@ -38,9 +38,10 @@ def meaning(model: AdditiveModel, part: Score) -> str:
     if timing := target.timing:
         event = f"{name_text(timing.event)} = {' or '.join(map(level_text, timing.events))}"
         if model.points:
-            return f"Add the points that apply. More points mean that {event} comes sooner."
-        ratios = f"The product of the hazard ratios that apply{offset}{',' * bool(offset)}"
-        return f"{ratios} is the relative hazard of {event}."
+            effect = "is more likely by any time" if timing.competing else "comes sooner"
+            return f"Add the points that apply. More points mean that {event} {effect}."
+        ratios = f"The product of the {hazard_name(model)} ratios that apply{offset}{',' * bool(offset)}"
+        return f"{ratios} is the relative {hazard_name(model)} of {event}."
     if target.is_ordered:
         start = "Add the points" if model.points else "Add the scores"
         order = " < ".join(map(level_text, target.classes))
@@ -107,6 +108,12 @@ def _baseline_notes(model: AdditiveModel) -> list[str]:
     others = f" A row with {name_text(timing.event)} = {codes} is censored." * bool(timing.censored)
     ends = end_text(max(each.last for each in model.baselines))
     found = [f"Rates are events for each {time} at risk. Follow-up ends at {ends}.{others}"]
+    if timing.competing:
+        competing = f"{name_text(timing.event)} = {' or '.join(map(level_text, timing.competing))}"
+        found.append(
+            f"{competing} is a competing event, so the model is Fine and Gray's, and each risk is a cumulative "
+            "incidence."
+        )
     if timing.entry is not None:
         found.append(
             f"A row is at risk from {name_text(timing.entry)} on. Risks are of one that is followed from the start."

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from icpath.model.conditions import name_text
+from icpath.model.survival import curve_authors
 from icpath.report import charts, plots
 from icpath.report.canvas import embedded
 from icpath.report.curves import curves_height, draw_curves
@@ -51,7 +52,9 @@ def quality(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
         yield Block(sections["bands"], [figure])
     if found.curves is not None:
         height = curves_height(found.curves["group"].n_unique())
-        figure = embedded("Kaplan-Meier curves, with 95% intervals", partial(draw_curves, outcomes), height)
+        figure = embedded(
+            f"{curve_authors(outcomes.model, '-')} curves, with 95% intervals", partial(draw_curves, outcomes), height
+        )
         yield Block(sections["curves"], [figure])
 
 

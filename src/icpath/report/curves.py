@@ -1,10 +1,12 @@
-"""Kaplan-Meier curves, over a table of the numbers at risk."""
+"""Curves of survival, or with competing events of cumulative incidence, over a table of the numbers at risk."""
 
 from typing import Any
 
 import numpy as np
 
+from icpath.arrays import Floats
 from icpath.model.conditions import name_text, number_text
+from icpath.model.survival import has_competing
 from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, plain
 from icpath.review.outcomes import Outcomes
 from icpath.review.risk_curves import risk_curves, round_times
@@ -30,20 +32,30 @@ def draw_curves(outcomes: Outcomes, axes: Any) -> None:
         shift = -16.0 * is_name, -36 - _LINE * row
         axes.annotate(text, (x, 0), shift, xycoords=place, textcoords="offset points", annotation_clip=False, **style)
 
+    rises = has_competing(outcomes.model)
+
+    def shown(survival: Floats) -> Floats:
+        return 1 - survival if rises else survival
+
     write("at risk", 0, 0, GREY, is_name=True)
     for row, ((name, curve), own) in enumerate(zip(curves.items(), colours, strict=True), 1):
         colour, steps = INK if len(curves) == 1 else own, curve.times
         if len(steps) > _MOST_STEPS:
             steps = steps[np.linspace(0, len(steps) - 1, _MOST_STEPS).round().astype(int)]
         times = np.r_[max(curve.entry.min(), 0.0), steps, curve.time.max()]
-        axes.fill_between(times[1:], *curve.interval(times[1:]), step="post", color=colour, alpha=0.15, linewidth=0)
-        axes.step(times, np.r_[1.0, curve.survival(times[1:])], where="post", color=colour, label=name)
+        ends = map(shown, curve.interval(times[1:]))
+        axes.fill_between(times[1:], *ends, step="post", color=colour, alpha=0.15, linewidth=0)
+        axes.step(times, shown(np.r_[1.0, curve.survival(times[1:])]), where="post", color=colour, label=name)
         write(name, 0, row, colour, is_name=True)
         for time, count in zip(ticks, curve.present(ticks, curve.copies), strict=True):
             write(f"{count:,.0f}", time, row, colour)
     axes.set_xticks(ticks, [number_text(each) for each in ticks.tolist()])
-    axes.set(xlabel=plain(name_text(outcomes.model.target.name), 40), ylabel="free of the event")
-    axes.set_ylim(max(axes.get_ylim()[0], -0.02), 1 + (1 - max(axes.get_ylim()[0], 0)) / 50)
+    axes.set(xlabel=plain(name_text(outcomes.model.target.name), 40))
+    bottom, top = axes.get_ylim()
+    if rises:
+        axes.set(ylabel="cumulative incidence", ylim=(-min(top, 1) / 50, min(top, 1.02)))
+    else:
+        axes.set(ylabel="free of the event", ylim=(max(bottom, -0.02), 1 + (1 - max(bottom, 0)) / 50))
     axes.margins(x=0.02)
     axes.legend(
         frameon=False,

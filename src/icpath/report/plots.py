@@ -263,7 +263,10 @@ def draw_calibration(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
 def plot_survival(
     model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Kaplan-Meier curves and numbers at risk: by a bedside score's groups, or thirds of the score."""
+    """Kaplan-Meier curves and numbers at risk: by a bedside score's groups, or thirds of the score.
+
+    With competing events, the curves are Aalen and Johansen's cumulative incidence.
+    """
     check_survival(unwrap(model), "survival curves")
     axes = axes_for(ax)
     draw_curves(_outcomes(model, X, y, sample_weight), axes)

@@ -4,6 +4,7 @@ import math
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
+from icpath.model.survival import hazard_name
 from icpath.model.terms import Term
 from icpath.tables.text import cell_text
 
@@ -16,7 +17,7 @@ def in_words(model: AdditiveModel, term: Term) -> str:
         points = round(term.coef / model.points.unit)
         return f"{clause}, {'add' if points > 0 else 'take off'} {abs(points)} point{'s' * (abs(points) != 1)}."
     if model.target.link.multiplies:
-        return f"{clause}, the {'hazard' if model.baselines else 'prediction'} is multiplied by {factor}."
+        return f"{clause}, the {hazard_name(model) if model.baselines else 'prediction'} is multiplied by {factor}."
     what = "score" if model.classes else "prediction"
     what += "" if term.label is None else f" of {level_text(term.label)}"
     odds = f" (odds \N{MULTIPLICATION SIGN} {factor})" * (model.target.link.gives_probabilities)

@@ -10,6 +10,7 @@ import polars as pl
 from icpath.arrays import Array, Floats
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, number_text
+from icpath.model.survival import curve_authors, has_competing
 from icpath.review.estimates import Estimate, ratio
 from icpath.review.outcomes import Outcomes, View
 from icpath.review.results import Section, for_reading, frame_of
@@ -109,10 +110,12 @@ def calibration_sections(outcomes: Outcomes, measures: pl.DataFrame, bands: pl.D
     kind, model = outcomes.views[0].outcomes, outcomes.model
     by_band = "Brackets hold 95% intervals." + " The ratio is actual over expected." * kind.has_ratio
     if model.baselines:
-        note += (
-            " The level is that of the model's own baseline by each horizon, and the slope is that of Cox's regression."
+        regression = "Fine and Gray" if has_competing(model) else "Cox"
+        note += " The level is that of the model's own baseline by each horizon, "
+        note += f"and the slope is that of {regression}'s regression."
+        by_band += (
+            f" The observed risk is {curve_authors(model)}'s, and is blank for a band that is not followed so long."
         )
-        by_band += " The observed risk is Kaplan and Meier's, and is blank for a band that is not followed so long."
         by_band += " The predicted risk is that which the model expects of the rows at risk at each time." * bool(
             model.target.columns[2:]
         )

@@ -102,7 +102,7 @@ def level_check(outcomes: Outcomes, looks: int = 1) -> Check:
         (
             found.p_value,
             f"The calibration is off in the large: {_against(view)} ({p_text(found.p_value)}). "
-            + view.outcomes.level_advice(view.at, found.value),
+            + "If the outcomes are complete, recalibrate the level.",
         )
         for view, found in levels
         if _is_fault(found, outcomes.notable, looks * len(responses))

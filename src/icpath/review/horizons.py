@@ -30,13 +30,19 @@ class CountResponse(Response):
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """The steps of all the baselines in one list. Each row bears those from its `first` up to before its `last`."""
+    """The steps of all the baselines in one list. Each row bears those from its `first` up to before its `last`.
+
+    An event may have come at any time since the one before it, which is during the steps from `tied` on. After a
+    competing event, a row lingers up to the `end` of its stratum's steps.
+    """
 
     times: Floats
     hazards: Floats
     strata: Array
     first: Array
+    tied: Array
     last: Array
+    end: Array
 
     @classmethod
     def of(cls, baselines: Sequence[Baseline], horizon: float, rows: KaplanMeier, strata: Array) -> "Steps":
@@ -49,15 +55,19 @@ class Steps:
         def keys(places: Array, moments: Floats) -> Array:
             return np.asarray(places * (len(distinct) + 1) + distinct.searchsorted(moments, "right"))
 
-        first, last = (
-            keys(owners, times).searchsorted(keys(strata, each), "right") for each in (rows.entry, rows.time)
-        )
-        return cls(times, hazards, owners, first, last)
+        previous = np.r_[-np.inf, rows.times][rows.times.searchsorted(rows.time)]
+        since = np.where(rows.is_event & (rows.time <= horizon), np.maximum(previous, rows.entry), rows.time)
+        moments = rows.entry, since, rows.time, np.full(len(strata), horizon)
+        places = (keys(owners, times).searchsorted(keys(strata, each), "right") for each in moments)
+        return cls(times, hazards, owners, *places)
 
-    def borne(self, factors: Floats) -> Floats:
-        """For each row, the sum of its steps' hazards times their factors."""
+    def take(self, rows: Array) -> "Steps":
+        return replace(self, first=self.first[rows], tied=self.tied[rows], last=self.last[rows], end=self.end[rows])
+
+    def between(self, starts: Array, stops: Array, factors: Floats | float = 1.0) -> Floats:
+        """For each row, the sum of some steps' hazards times their factors."""
         reached = np.r_[0.0, (self.hazards * factors).cumsum()]
-        return np.asarray(reached[self.last] - reached[self.first])
+        return np.asarray(reached[stops] - reached[starts])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +82,40 @@ class Horizon:
     steps: Steps
 
     def take(self, rows: Array) -> "Horizon":
-        steps = replace(self.steps, first=self.steps.first[rows], last=self.steps.last[rows])
+        steps = self.steps.take(rows)
         return Horizon(self.time, self.rows.take(rows), self.scores[rows], self.strata[rows], self.risks[rows], steps)
 
     @cached_property
     def _at_risk(self) -> Floats:
         """At each of the steps."""
-        return self.rows.at_risk(self.steps.times)
+        return self.rows.risk_set(self.steps.times)
+
+    @cached_property
+    def _factors(self) -> Floats:
+        """What an event of weight 1 at each of the steps would add to Kaplan and Meier's cumulative hazard."""
+        return np.nan_to_num(ratio(self.rows.tie_factors(self.steps.times, self.time), self._at_risk))
+
+    @cached_property
+    def _lingering(self) -> tuple[Floats, Floats]:
+        """As `KaplanMeier.lingering`, by step and by row, within each stratum."""
+        observed, inverses = np.zeros(len(self.steps.times)), np.zeros(len(self.scores))
+        for stratum in np.unique(self.strata[self.rows.is_competing]):
+            steps, rows = self.steps.strata == stratum, np.flatnonzero(self.strata == stratum)
+            observed[steps], inverses[rows] = self.rows.take(rows).lingering(self.steps.times[steps])
+        return observed, inverses
+
+    def _borne(self, factors: Floats) -> Floats:
+        """For each row, the baseline hazard that it bore, with a factor for each step.
+
+        Given an event in an interval of hazard x, a row bears 1 - x / (exp(x) - 1) on average, or about x / 2.
+        """
+        steps, (observed, inverses) = self.steps, self._lingering
+        hazards = (steps.between(steps.tied, steps.last) * np.exp(np.minimum(self.scores, 300))).clip(1e-6, None)
+        shares = 1 / hazards - 1 / np.expm1(np.minimum(hazards, 700))
+        borne = steps.between(steps.first, steps.tied, factors) + shares * steps.between(
+            steps.tied, steps.last, factors
+        )
+        return np.asarray(borne + inverses * steps.between(steps.last, steps.end, factors * observed))
 
     @cached_property
     def _enters_too_late(self) -> bool:
@@ -95,16 +132,6 @@ class Horizon:
             return f"These rows' follow-up ends at {end_text(last)}, before the horizon {number_text(self.time)}."
         return f"These rows enter too late to show the risk by {number_text(self.time)}." * self._enters_too_late
 
-    @property
-    def lost_to_ties(self) -> float:
-        """About how far the model's level is too low because its baseline's steps are large.
-
-        Breslow's step is the share that has the event, where the true hazard is -log(1 - share).
-        """
-        risks = np.exp(np.minimum(self.scores, 300))
-        plain, squared = (self.steps.borne(self.steps.hazards**power) * risks ** (power + 1) for power in (0, 1))
-        return float(self.rows.weight @ squared / (2 * self.rows.weight @ plain or math.inf))
-
     def figures(self, is_adjusted: bool) -> list[float]:
         """The predicted risk, and Kaplan and Meier's with its 95% interval.
 
@@ -118,7 +145,7 @@ class Horizon:
         if self._enters_too_late:
             return [predicted, *[math.nan] * 3]
         if is_adjusted and not self.why_unchecked:
-            shares = self.steps.borne(np.nan_to_num(ratio(np.ones(len(self._at_risk)), self._at_risk)))
+            shares = self._borne(self._factors)
             predicted = -math.expm1(-float(shares * rows.weight @ np.exp(np.minimum(self.scores, 300))))
         return [predicted, *(1 - each.item() for each in (rows.survival(at), *rows.interval(at)[::-1]))]
 
@@ -127,18 +154,14 @@ class Horizon:
         """Each row's event by the horizon, against the hazard that the model gave it while it was at risk.
 
         Each time counts by the inverse of the weight at risk. So the best level is the logarithm of Kaplan and Meier's
-        cumulative hazard over the model's, and censoring and entry may depend on the features.
+        cumulative hazard over the model's. Without competing events, censoring and entry may depend on the features.
         """
         rows, total = self.rows, self.rows.weight.sum()
-        factors = np.nan_to_num(ratio(np.full(len(self._at_risk), total), self._at_risk))
-        exposure, squares = (np.maximum(self.steps.borne(factors**power), _LEAST_HAZARD) for power in (1, 2))
+        factors = total * self._factors
+        exposure, squares = (np.maximum(self._borne(factors**power), _LEAST_HAZARD) for power in (1, 2))
         counted = rows.is_event & (rows.time <= self.time)
-        shares = np.where(rows.hazards < 1, rows.hazards, 0.5)
-        by_time = (
-            total / rows.at_risk(rows.times) * -np.log1p(-shares) / shares
-        )  # tied events add more than their share
-        target = np.zeros(len(counted))
-        target[counted] = by_time[rows.times.searchsorted(rows.time[counted])]
+        target, times = np.zeros(len(counted)), rows.time[counted]
+        target[counted] = total * rows.tie_factors(times, self.time) / rows.risk_set(times)
         offset, dispersion = np.log(exposure), rows.weight / rows.copies * squares / exposure
         return CountResponse(Poisson(), target, rows.weight, offset + self.scores, offset, rows.copies, dispersion)
 

@@ -15,6 +15,7 @@ from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums
 from icpath.losses.compiled import LogLoss
 from icpath.losses.ordinal import Ordinal
+from icpath.losses.risk_sets import EVENT, stays_of
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.records import Target
@@ -281,8 +282,7 @@ class Grades(Amounts):
     @cached_property
     def _pairs(self) -> tuple[Pairs, Array]:
         """As if every row had an event, and the highest class had it first."""
-        stays = np.zeros((len(self.target), 2), dtype=np.int32)
-        stays[:, 0] = 2 * (len(self.model.classes) + 1 - self.target) + 1
+        stays = stays_of(len(self.model.classes) + 1 - self.target, np.array(EVENT), np.array(0))
         return Pairs.of(stays), np.unique(self.scores, return_inverse=True)[1]
 
     def separation(self, weight: Floats) -> float:

@@ -214,10 +214,6 @@ class Outcomes(abc.ABC):
         """Why a prediction cannot be checked on all of these rows, or on some of them. Otherwise ""."""
         return ""
 
-    def level_advice(self, index: int, level: float) -> str:
-        """What to do about a prediction whose scores lack this much."""
-        return "If the outcomes are complete, recalibrate the level."
-
     def events_for(self, index: int) -> float:
         """Those of `events` that bear on one prediction."""
         return self.events()[0]

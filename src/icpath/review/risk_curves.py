@@ -9,6 +9,7 @@ from icpath.arrays import Floats
 from icpath.design.thresholds import equal_weight_ends
 from icpath.model.conditions import number_text
 from icpath.model.risks import group_names
+from icpath.model.survival import has_competing
 from icpath.review.grouping import Grouping
 from icpath.review.kaplan_meier import KaplanMeier
 from icpath.review.outcomes import Outcomes
@@ -59,11 +60,18 @@ def curve_table(outcomes: Outcomes) -> pl.DataFrame:
 
 def curve_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
     counts = table.with_columns(pl.col("at_risk", "events").round().cast(pl.Int64))
-    rows = for_reading(counts, {"survival"}, [("survival", "low", "high")])
+    name, estimate = "survival", "Survival is Kaplan and Meier's"
+    if has_competing(outcomes.model):
+        name, estimate = "cumulative incidence", "The cumulative incidence is Aalen and Johansen's"
+        turned = counts.with_columns(survival=1 - pl.col("survival"), low=1 - pl.col("high"), high=1 - pl.col("low"))
+        counts = turned.rename({"survival": name})
+    rows = for_reading(counts, {name}, [(name, "low", "high")])
     rows = [row | {"time": Figure(number_text(time))} for row, time in zip(rows, table["time"], strict=True)]
     note = (
         f"The groups are {'those of the model' if _has_own_groups(outcomes) else 'thirds of the score on these rows'}. "
-        "Events are those up to each time. Survival is Kaplan and Meier's, with a 95% interval, and is blank where the "
+        f"Events are those up to each time. {estimate}, with a 95% interval, and is blank where the "
         "rows do not show it."
     )
-    return Section("Survival by risk group", rows, note + " Strata are pooled." * (len(outcomes.model.baselines) > 1))
+    return Section(
+        f"{name.capitalize()} by risk group", rows, note + " Strata are pooled." * (len(outcomes.model.baselines) > 1)
+    )

@@ -7,22 +7,44 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from icpath.arrays import Array, Floats
+from icpath.losses.risk_sets import (
+    CENSORED,
+    COMPETING,
+    EVENT,
+    Lingering,
+    endings_of,
+    exits_of,
+    sums_at_risk,
+    sums_before,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class RiskSets:
-    """`stays` and `starts` are as in `Cox`. Values by row or by cell may have several columns."""
+    """`stays` and `starts` are as in `Cox`. Values by row or by cell may have several columns.
+
+    A row stays at risk after a competing event, by a share that depends on every row's `weight`.
+    """
 
     stays: Array
     starts: Array
+    weight: Floats
 
     @cached_property
     def exits(self) -> Array:
-        return self.stays[:, 0].astype(np.intp) >> 1
+        return exits_of(self.stays).astype(np.intp)
 
     @cached_property
     def events(self) -> Floats:
-        return (self.stays[:, 0] & 1).astype(float)
+        return np.asarray(endings_of(self.stays) == EVENT, dtype=float)
+
+    @cached_property
+    def _competing(self) -> Array:
+        return np.asarray(endings_of(self.stays) == COMPETING)
+
+    @cached_property
+    def _lingering(self) -> Lingering | None:
+        return Lingering.among(self.stays, self.weight, self.starts) if self._competing.any() else None
 
     def _by_cell(self, cells: Array, values: Floats) -> Floats:
         if values.ndim == 1:
@@ -33,7 +55,10 @@ class RiskSets:
     def at_risk(self, values: Floats) -> Floats:
         """For each cell, the sum over the rows that are at risk in it."""
         leaving = self._by_cell(self.exits, values) - self._by_cell(self.stays[:, 1], values)
-        return np.asarray(leaving[::-1].cumsum(axis=0)[::-1])
+        sums = sums_at_risk(leaving, self.starts)
+        if self._lingering:
+            sums += self._lingering.at_risk(self._by_cell(self.exits, (values.T * self._competing).T))
+        return sums
 
     def of_events(self, values: Floats) -> Floats:
         """For each cell, the sum over the rows that have their event in it."""
@@ -42,17 +67,20 @@ class RiskSets:
     def over_stays(self, by_cell: Floats) -> Floats:
         """For each row, the sum over the cells in which it is at risk."""
         reached = by_cell.cumsum(axis=0)
-        return np.asarray(reached[self.exits] - reached[self.stays[:, 1]])
+        sums = np.asarray(reached[self.exits] - reached[self.stays[:, 1]])
+        if self._lingering:
+            sums[self._competing] += self._lingering.borne(by_cell)[self.exits[self._competing]]
+        return sums
 
-    def hazards(self, weight: Floats) -> tuple[Floats, Floats]:
+    def hazards(self) -> tuple[Floats, Floats]:
         """For each cell: the weight at risk, and the share of it that has the event, kept a hair below 1."""
-        events = self.of_events(weight)
-        at_risk = np.maximum(self.at_risk(weight), np.maximum(events, 1e-300))
+        events = self.of_events(self.weight)
+        at_risk = np.maximum(self.at_risk(self.weight), np.maximum(events, 1e-300))
         return at_risk, np.minimum(events / at_risk, 1 - 1e-12)
 
-    def masses(self, weight: Floats) -> Floats:
-        """For each row, the drop that a unit of its weight makes in its stratum's Kaplan-Meier curve."""
-        at_risk, hazards = self.hazards(weight)
-        before = np.r_[0.0, np.log1p(-hazards).cumsum()[:-1]]
-        survival = np.exp(before - np.repeat(before[self.starts[:-1]], np.diff(self.starts)))
-        return np.asarray(np.where(hazards > 0, survival / at_risk, 0.0)[self.exits] * self.events)
+    def masses(self) -> Floats:
+        """For each row, what a unit of its weight adds to its stratum's cumulative incidence of its kind of event."""
+        at_risk, hazards = self.hazards()
+        survival = np.exp(sums_before(np.log1p(-hazards), self.starts))
+        has_ended = (endings_of(self.stays) != CENSORED) & (self.weight > 0)
+        return np.where(has_ended, (survival / at_risk)[self.exits], 0.0)

@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.events import event_flags
+from icpath.design.events import row_endings
 from icpath.design.time_grid import Pairs, TimeGrid
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import counted
 from icpath.losses.base import Loss, LossSums
 from icpath.losses.cox import Cox
+from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.records import Baseline, Timing
@@ -49,7 +50,9 @@ def _stratum_codes(model: AdditiveModel, column: Levels) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Times(Outcomes):
-    """`target` marks the events. Where predictions are asked for, `index` picks one of the model's horizons.
+    """`target` marks the events, and `is_competing` the competing ones.
+
+    Where predictions are asked for, `index` picks one of the model's horizons.
 
     Attributes
     ----------
@@ -60,6 +63,7 @@ class Times(Outcomes):
     time: Floats
     entry: Floats
     stratum: Array
+    is_competing: Array
 
     discrimination, effect_name, is_share, has_ratio = "Harrell's C", "hazard ratio", True, True
     sign_basis, proportional = "log-rank score", "hazards"
@@ -70,9 +74,11 @@ class Times(Outcomes):
         model, outcome, ones = data.model, data.batch.target, np.ones(data.batch.table.rows)
         assert isinstance(outcome, FollowUp) and model.target.timing and data.grid  # the grid checks the rows
         are_whole = model.settings.get("weight_kind") == "copies" or not (data.weight % 1).any()
+        endings = row_endings(outcome, model.target.timing)
         return cls(
             model=model,
-            target=event_flags(outcome.event, model.target.timing),
+            target=endings == EVENT,
+            is_competing=endings == COMPETING,
             weight=data.weight,
             scores=model.scores(data.rows),
             offset=0 * ones if data.batch.offset is None else data.batch.offset,
@@ -90,7 +96,7 @@ class Times(Outcomes):
 
     @property
     def facts(self) -> list[Array]:
-        return [*super().facts, self.time, self.entry, self.stratum]
+        return [*super().facts, self.time, self.entry, self.stratum, self.is_competing]
 
     @property
     def tables(self) -> set[str]:
@@ -110,7 +116,7 @@ class Times(Outcomes):
 
     @cached_property
     def curve(self) -> KaplanMeier:
-        return KaplanMeier(self.time, self.target, self.entry, self.weight, self.copies)
+        return KaplanMeier(self.time, self.target, self.entry, self.weight, self.copies, self.is_competing)
 
     @cached_property
     def _strata(self) -> tuple[Array, Array]:
@@ -121,19 +127,21 @@ class Times(Outcomes):
     @cached_property
     def _grid(self) -> tuple[TimeGrid, RiskSets]:
         strata = Levels("", self._strata[1], tuple(range(len(self._strata[0]))))
-        event = Levels("", self.target.astype(np.intp), (False, True))
+        event = Levels("", EVENT * self.target + COMPETING * self.is_competing, (CENSORED, EVENT, COMPETING))
         outcome = FollowUp(Numbers("", self.time), event, Numbers("", self.entry), strata)
-        grid = TimeGrid.of(outcome, None, Timing("", (True,), (False,)))
-        return grid, RiskSets(grid.stays(outcome), grid.starts)
+        grid = TimeGrid.of(outcome, None, Timing("", (EVENT,), (CENSORED,), competing=(COMPETING,)))
+        return grid, RiskSets(grid.stays(outcome), grid.starts, self.weight)
 
     @cached_property
     def _cox(self) -> Cox:
         are_copies = np.array_equal(self.weight, self.copies) and np.allclose(self.weight, self.weight.round(), 0, 1e-9)
-        return Cox(starts=self._grid[1].starts, weights_are_copies=bool(are_copies))
+        return Cox(
+            starts=self._grid[1].starts, weights_are_copies=bool(are_copies), has_competing=self._grid[0].has_competing
+        )
 
     @cached_property
     def pairs(self) -> Pairs:
-        return Pairs.of(self._grid[1].stays)
+        return Pairs.of(self._grid[1].stays, self._grid[1].starts)
 
     @cached_property
     def _ranks(self) -> Array:
@@ -142,7 +150,7 @@ class Times(Outcomes):
     def without_rules(self) -> Self:
         """With each stratum's Kaplan-Meier curve as its baseline, wherever the model has one."""
         (grid, sets), baselines = self._grid, list(self.model.baselines)
-        at_risk, shares = sets.hazards(self.weight)
+        at_risk, shares = sets.hazards()
         steps = -np.log1p(-shares) * at_risk / np.maximum(sets.at_risk(self.weight * exp_of(self.offset)), 1e-300)
         for code, times, cells in zip(self._strata[0], grid.times, np.split(steps, grid.starts[1:-1]), strict=True):
             if code < len(baselines):
@@ -198,8 +206,9 @@ class Times(Outcomes):
         return self.response(0, self.loss)
 
     def _survivors(self, time: float) -> Array:
-        """The rows that are seen to be free of the event at a time."""
-        return np.asarray((self.entry < time) & ((self.time > time) | ((self.time == time) & ~self.target)))
+        """The rows that are seen to be free of every event at a time."""
+        is_censored = ~(self.target | self.is_competing)
+        return np.asarray((self.entry < time) & ((self.time > time) | ((self.time == time) & is_censored)))
 
     def why_unchecked(self, index: int) -> str:
         if reason := self._horizons[index].why_unchecked:
@@ -217,14 +226,6 @@ class Times(Outcomes):
             if chosen.any()
         )
 
-    def level_advice(self, index: int, level: float) -> str:
-        if 0 < level < 2 * self._horizons[index].lost_to_ties:
-            return (
-                "Many events share each time, which makes Breslow's baseline too low, also after recalibration. "
-                "Fit on finer times, or fit the event by this horizon as two classes."
-            )
-        return super().level_advice(index, level)
-
     def events_for(self, index: int) -> float:
         return self._horizons[index].events
 
@@ -234,7 +235,7 @@ class Times(Outcomes):
     def metrics(self, weight: Floats | None = None) -> dict[str, float]:
         """An event stands for the rows like it that were censored sooner, or entered later, in its stratum."""
         weight = self.weight if weight is None else weight
-        masses, places = self._grid[1].masses(weight), self._strata[1]
+        masses, places = replace(self._grid[1], weight=weight).masses(), self._strata[1]
         factors, unos, briers = masses * np.bincount(places, weight)[places], {}, {}
         for index, time in enumerate(self.horizons):
             is_early, survivors, uno, brier = self.time <= time, weight * self._survivors(time), math.nan, math.nan
@@ -249,7 +250,10 @@ class Times(Outcomes):
         """Graf's, over the strata that have both a risk and a Kaplan-Meier curve at the horizon."""
         risks, places = self._risks[index], self._strata[1]
         left, followed = 1 - np.bincount(places, drops), np.bincount(places, survivors).astype(float)
-        of_events, of_others = np.bincount(places, drops * (1 - risks) ** 2), np.bincount(places, survivors * risks**2)
+        of_events, of_others = (
+            np.bincount(places, drops * (self.target - risks) ** 2),
+            np.bincount(places, survivors * risks**2),
+        )
         errors = of_events + left * np.nan_to_num(ratio(of_others.astype(float), followed))
         sizes = np.bincount(places, weight) * (((left > 1e-9) == (followed > 0)) & ~np.isnan(errors))
         return float(sizes @ np.nan_to_num(errors) / (sizes.sum() or math.nan))
@@ -272,7 +276,7 @@ class Times(Outcomes):
 
     @cached_property
     def _expected_alone(self) -> Floats:
-        return self.weight * self._grid[1].over_stays(self._grid[1].hazards(self.weight)[1])
+        return self.weight * self._grid[1].over_stays(self._grid[1].hazards()[1])
 
     def stages(self) -> dict[str, Outcomes]:
         """The follow-up up to about the middle event, and after it."""
@@ -281,12 +285,14 @@ class Times(Outcomes):
             return {}
         middle = min(float(np.quantile(times, 0.5, weights=weights, method="inverted_cdf")), times[is_early].max())
         middle = rounded if times.min() <= (rounded := float(f"{middle:.3g}")) < times.max() else middle
-        early = np.minimum(self.time, middle), np.minimum(self.entry, middle), self.time <= middle
-        late = np.maximum(self.time, middle), np.maximum(self.entry, middle), self.time > middle
-        return {
-            f"{word} {number_text(middle)}": replace(self, time=time, entry=entry, target=self.target & is_inside)
-            for word, (time, entry, is_inside) in (("up to", early), ("after", late))
-        }
+        early = self.target & (self.time <= middle)
+        late = replace(self, target=self.target & ~early)
+        if self.is_competing.any():
+            # An early event must not pass for censoring, which would change the weights of those who linger. So it
+            # competes, with a score so low that it leaves no risk behind.
+            scores = np.where(early, self.scores.min() - 100, self.scores)
+            late = replace(late, is_competing=self.is_competing | early, scores=scores)
+        return {f"up to {number_text(middle)}": replace(self, target=early), f"after {number_text(middle)}": late}
 
     def drifts(self, matrix: Floats, scores: Floats, contrasts: Floats) -> list[Estimate]:
         moments = self.response(0, self.loss).moments(matrix, scores)

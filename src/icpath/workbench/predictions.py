@@ -4,6 +4,7 @@ from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.scores import Score
+from icpath.model.survival import curve_authors
 from icpath.model.table import rate_heading
 from icpath.review.outcomes import Outcomes, View
 from icpath.tables.columns import plain_level
@@ -35,4 +36,6 @@ def rate_name(view: View) -> str:
 
 def rate_note(view: View) -> str:
     """How the observed figures were found, if they are no plain means."""
-    return "Observed risks are Kaplan-Meier's, and blank where follow-up falls short." * ("horizon" in view.of)
+    if "horizon" not in view.of:
+        return ""
+    return f"Observed risks are {curve_authors(view.outcomes.model, '-')}'s, and blank where follow-up falls short."
