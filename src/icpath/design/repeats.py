@@ -14,7 +14,7 @@ from icpath.arrays import Array, Floats
 from icpath.design.partitions import Batch, Partitions
 from icpath.tables.columns import Column, Levels, Numbers
 from icpath.tables.frames import Table
-from icpath.tables.identifiers import NameKind, name_kind, value_hashes
+from icpath.tables.identifiers import NameKind, mixed, name_kind, value_hashes
 
 SAMPLE_ROWS = 4096
 _MOST_COMPARED, _MOST_PAIRS = 32, 256  # columns, and pairs of rows: these only bound the work
@@ -158,17 +158,19 @@ class _Sample:
 
     def is_identifier(self, name: str) -> bool:
         """The less its name says, the more its values must."""
-        kind, repeats = name_kind(name), len(np.unique(self.hashes)) < len(self.hashes)
-        if not (repeats and self.holds_codes and self.groups >= _FEWEST_GROUPS and 2 * self.known > self.rows):
+        kind, sizes = name_kind(name), np.unique(self.hashes, return_counts=True)[1]
+        if not (
+            (sizes > 1).any() and self.holds_codes and self.groups >= _FEWEST_GROUPS and 2 * self.known > self.rows
+        ):
             return False
-        size = self.known / self.groups
+        size = max(self.known / self.groups, sizes @ sizes / sizes.sum())  # of a typical row's group
         if kind == NameKind.IDENTIFIER:
             return True
         if kind == NameKind.UNIT and (self._is_dense() or self._is_fixed_width()):
             return self.groups >= min(size, _MANY_GROUPS)
         if self.groups < max(size, _MANY_GROUPS):
             return False
-        if kind == NameKind.MARKED and size <= _SMALL_GROUP:
+        if kind == NameKind.MARKED and self.known / self.groups <= _SMALL_GROUP:
             return True
         return (kind > NameKind.SILENT or self._is_dense()) and self._is_plain(name)
 
@@ -183,7 +185,9 @@ class _Sample:
 
     def _is_plain(self, name: str) -> bool:
         """Whether at least half of the other columns, and at least two, are nearly constant within groups."""
-        order = np.lexsort((*self.compared.values.T, self.hashes, self.codes))
+        # A hash shuffles each group's rows alike in any order. Sorting them by a column would make it look constant.
+        bits = mixed(np.ascontiguousarray(self.compared.values).view(np.uint64)).sum(axis=1, dtype=np.uint64)
+        order = np.lexsort((bits, self.hashes, self.codes))
         constant, judged = self.compared.constant_columns(name, self.hashes, order) or (0, 0)
         return constant >= max(2, judged / 2)
 

@@ -18,7 +18,7 @@ _UNITS = (
 _FACTORS = (
     "postcode|postal|zip|zipcode|region|area|zone|district|territory|city|town|county|state|province|country|location|"
     "store|shop|branch|site|channel|product|brand|make|model|type|category|class|segment|status|occupation|industry|"
-    "income|salary|amount|balance|price|limit|score|age|time|date|day|days|week|month|year"
+    "income|salary|amount|balance|price|limit|score|age|time|date|datetime|timestamp|day|days|week|month|year"
 )
 _MARKS = "id|uuid|guid|key"
 _NUMBERED = f"{_MARKS}|no|nr|nbr|num|number|ref|code|identifier"
