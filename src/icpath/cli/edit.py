@@ -128,7 +128,7 @@ def _workbench(
 
     model, files, reading = history.snapshot.start, list[TableFile](), replace(reading, types_all=True)
     frame, y, own_weight = read_labelled([model], data, reading, target, weight, opened=files.append, event=event)
-    kept, held = held_apart(frame, holdout)
+    kept, held = held_apart(frame, holdout, model.training.groups)
     fitting, formats = Rows("fitting rows", model, kept, y, own_weight), files[0].findings.formats
     held_out, is_seen = None, False
     if held is not None:
@@ -140,6 +140,7 @@ def _workbench(
         is_seen = are_training_rows(held_out.scored(model)[0])
     outcome_columns = [y] if isinstance(y, str) else y or ()
     taken = {*outcome_columns, *model.target.columns, own_weight, *(each.column for each in model.offsets)}
+    taken.add(model.training.groups)
     columns = tuple(name for name in frame.columns if name in model.by_name or name not in taken)
     return Workbench(history, fitting, held_out, columns, formats, replay, is_seen)
 

@@ -156,14 +156,14 @@ def fit(
 ) -> None:
     """Fit a model to a table, and print it with its quality on held-out rows."""
     from icpath.cli import fit_options, inputs, tasks, training, training_rows
+    from icpath.editing.held_out import check_share
     from icpath.model.records import Source
     from icpath.review.metrics import no_better_than_constant
     from icpath.rule_model import RuleModel
     from icpath.solver.settings import ICP
 
     check_output(output, [data])
-    if not 0 <= holdout <= 0.9:
-        raise InputError(f"--holdout must be a share from 0 to 0.9, not {holdout:g}.")
+    check_share(holdout)
     if horizons and event is None:
         raise InputError("--horizon applies only with --event.")
     options: dict[str, Any] = {

@@ -136,6 +136,7 @@ def read_rows(
     expected: dict[str, Expected | None] = dict.fromkeys(
         [*others, *(directions if isinstance(directions, dict) else ())]
     )
+    expected |= {each.training.groups: None for each in models if each.training.groups is not None}
     expected[name] = _holding(model.classes, formats.get(name))
     if timing:
         expected[event or timing.event] = _holding(

@@ -61,6 +61,7 @@ def summary(model: "AdditiveModel") -> dict[str, Any]:
         "pos_label": model.pos_label,
         **_baseline(model),
         "groups": None if model.training.groups is None else groups,
+        "weight_kind": "copies" if model.training.weights_are_copies else "sampling",
         "evidence_notes": evidence_notes(model),
         "features": model.names,
         "intercept": model.intercepts if len(model.intercepts) > 1 else model.intercepts[0],

@@ -129,7 +129,7 @@ def refit(
     frame, y, weight = read_labelled(
         [unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append, event=event
     )
-    frame = held_apart(frame, holdout)[0]
+    frame = held_apart(frame, holdout, unwrap(model).training.groups)[0]
 
     options: dict[str, Any] = {"freeze": freeze, "sample_weight": weight, "reason": reason, "max_rules": max_rules}
     if edits:

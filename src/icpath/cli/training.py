@@ -1,5 +1,6 @@
 """What ``icpath fit`` does with its rows: fit, and measure on held-out rows."""
 
+import json
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,9 +11,10 @@ import polars as pl
 from icpath.cli.training_rows import Rows, Selection
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, counted
-from icpath.fitting.models import fit_model
+from icpath.fitting.models import fit_model, groups_of
 from icpath.fitting.options import Options
 from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import name_text
 from icpath.model.presenting import with_horizons
 from icpath.model.survival import horizons_of
 from icpath.model.table import percent_text
@@ -61,6 +63,8 @@ class Trained:
         )
         if (rate := self.base_rate()) is not None:
             text += f" (base rate {percent_text(rate)})" if self.model.classes else f" (mean {cell_text(rate)})"
+        if self.model.training.groups is not None:
+            text += f", with each {name_text(self.model.training.groups)} wholly on one side"
         blocks = [
             f"{text}.\nLow and high bound a 95% interval. The baseline is the best constant for those rows.",
             aligned(self.quality),
@@ -120,14 +124,20 @@ def _train(
 ) -> tuple[Trained, list[dict[str, Any]] | None]:
     share = min(selection.share, _MOST_HELD_OUT / labelled)
     selection = replace(selection, share=share if share * labelled >= _LEAST_HELD_OUT else 0.0)
-    refits = selection.share > _WORTH_REFITTING
+    refits, whole = selection.share > _WORTH_REFITTING, replace(selection, share=0.0)
+    asked = options.groups
+    if selection.share:  # both fits must take the groups of all the rows
+        groups = groups_of(options, rows.selected(whole), selection.target, weight)
+        options = replace(options, groups=groups)
+        selection = selection if groups is None else selection.keeping_together(groups, rows)
     with warnings.catch_warnings():
         if refits:  # the fit that is kept will say it all again
             warnings.simplefilter("ignore", DataWarning)
         tested = fit_model(options, rows.selected(selection), selection.target, weight)
-    whole = replace(selection, share=0.0)
     final = fit_model(options, rows.selected(whole), selection.target, weight) if refits else tested
     kept, held_out, sizes = with_horizons(final.model, horizons), None, None
+    if asked != options.groups:
+        kept = replace(kept, settings_json=json.dumps(kept.settings | {"groups": asked}, sort_keys=True))
     if selection.share:
         models = [*(tested.smaller_models() if with_sizes and isinstance(tested, Fit) else ()), tested.model]
         if kept.baselines:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from icpath.arrays import Array
 from icpath.cli.inputs import TargetNames, has_target, is_streamed
+from icpath.editing.held_out import GroupDraw
 from icpath.errors import InputError, import_extra, listed
 from icpath.solver.progress import with_progress
 from icpath.tables.lazy import Batches
@@ -109,6 +111,8 @@ class Selection:
         The levels of columns that are to be ordered.
     share : float
         Of the rows, to hold out.
+    by_group : tuple or None
+        If whole groups are held out in place of that: their draw, and the first lot that is kept.
     """
 
     columns: Sequence[str]
@@ -118,6 +122,7 @@ class Selection:
     seed: int = 0
     share: float = 0.0
     held_out: bool = False
+    by_group: tuple[GroupDraw, int] | None = None
 
     def __call__(self, frame: pl.DataFrame, place: int) -> pl.DataFrame:
         frame = pl.DataFrame(
@@ -127,6 +132,9 @@ class Selection:
             frame = frame.filter(known)
         if not self.share:
             return frame
+        if self.by_group is not None:
+            draw, first_kept = self.by_group
+            return frame.filter((draw.lots(frame) < first_kept) == self.held_out)
         shuffled = np.random.default_rng([self.seed, place]).permutation(frame.height)
         drawn = pl.DataFrame({str(at): frame[name].rename("").gather(shuffled) for at, name in enumerate(self.strata)})
         ranks = np.arange(frame.height)
@@ -137,6 +145,15 @@ class Selection:
             ranks * self.share
         )  # never a stratum's first row
         return frame.filter(held == self.held_out)
+
+    def keeping_together(self, groups: str, rows: Rows) -> "Selection":
+        """With whole groups held out, in whatever parts their rows are."""
+        draw = GroupDraw(groups, self.seed)
+        rows_by_lot = np.sum(rows.each(partial(replace(self, share=0.0)._rows_by_lot, draw)), axis=0)
+        return replace(self, by_group=(draw, draw.first_kept(rows_by_lot, self.share)))
+
+    def _rows_by_lot(self, draw: GroupDraw, frame: pl.DataFrame, place: int) -> Array:
+        return draw.rows_by_lot(self(frame, place))
 
     def _ordered(self, column: pl.Series) -> pl.Series:
         levels, cells = self.orders[column.name], column.rename("cell").cast(pl.String)

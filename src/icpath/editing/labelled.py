@@ -72,7 +72,17 @@ def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
     elif isinstance(batch.target, Numbers):
         # Rows with no outcome at all can be reviewed, though nothing can be fitted to them.
         loss.check_range(batch.target.values.min(), batch.target.values.max() or 1.0)
-    return batch
+    groups = model.training.groups
+    return batch.grouped_by(groups if groups in table else None, model.columns)
+
+
+def _counting(model: AdditiveModel, batch: Batch) -> AdditiveModel:
+    """The model, with what the weights of these rows mean. Those that cannot be copies are none, as in a fit."""
+    if batch.sample_weight is None or not model.training.weights_are_copies:
+        return model
+    if RowCounts.of(batch).are_copies(model.settings.get("weight_kind", "auto"), model.target.loss):
+        return model
+    return replace(model, training=replace(model.training, weights_are_copies=False))
 
 
 def class_weight_of(model: AdditiveModel) -> Any:
@@ -119,13 +129,15 @@ class LabelledRows:
     @classmethod
     def of(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
         """`y` and `sample_weight` are arrays or names of columns. None for `y` means the model's own target."""
-        return cls(model, _batch(model, X, y, sample_weight))
+        batch = _batch(model, X, y, sample_weight)
+        return cls(_counting(model, batch), batch)
 
     @classmethod
     def for_fitting(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
         """With every class present, and weighted as it was when the model was fitted."""
         batch = _batch(model, X, y, sample_weight)
-        data = cls(with_codes_met(model, batch.table), batch)
+        model = with_codes_met(model, batch.table)
+        data = cls(_counting(model, batch), batch)
         training, class_weight = model.training, model.settings.get("class_weight")
         if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
             warn("The model was fitted with weights, but these rows have none. Give sample_weight if they should.")
@@ -135,7 +147,30 @@ class LabelledRows:
             model.target.loss.check_range(target.values.min(), target.values.max())
         if lacking := [label for label in model.classes if label not in data._class_totals]:
             raise InputError(f"The target lacks the class {listed(lacking)}.")
-        return data.reweighted()
+        data = data.reweighted()
+        return data if data.model is model else replace(data, model=data.adopted(model))
+
+    def adopted(self, model: AdditiveModel) -> AdditiveModel:
+        """A model that is about to be refitted to these rows, with what their weights mean.
+
+        A default ridge was set for rows that weigh 1 an observation. It is scaled to what one of these weighs.
+        """
+        training, given = model.training, self.batch.sample_weight
+        if given is None or training.weights_are_copies == self.model.training.weights_are_copies:
+            return model
+        model = replace(model, training=replace(training, weights_are_copies=False))
+        is_as_fitted = len(given) == training.rows and np.isclose(self.weight.sum(), training.tally.weight)
+        if model.settings.get("ridge") is not None or is_as_fitted:
+            return model
+        task, scores = self.tasks[0], self.model.parts[0].values(self.rows, self.batch.offset)
+        squares = task.loss.derivatives(*self.binned.response(task), scores)[0][:, 0] ** 2
+        unit = float(squares.sum() / (squares / given).sum()) if squares.any() else 1.0
+        features = (
+            replace(each, band_ridges=tuple(tuple(unit * ridge for ridge in own) for own in each.band_ridges))
+            for each in model.features
+        )
+        limits = replace(model.limits, ridge=tuple(unit * ridge for ridge in model.limits.ridge))
+        return replace(model, features=tuple(features), limits=limits)
 
     def under(self, model: AdditiveModel) -> "LabelledRows":
         """The same rows for a model on the way to the last one, which gives no warnings."""
@@ -342,10 +377,8 @@ class LabelledRows:
         scores = model.parts[model.target.leading].values(SlottedRows(self.rows.table, self.rows.slots[places]))
         model = self.with_baseline(model, scores)
         checksum, bands = self.binned.checksum, bands_of(scores, self.batch.weight, SCORE_BANDS)
-        return replace(
-            model,
-            training=replace(model.training, rows=len(scores), checksum=checksum, bands=bands),
-        )
+        training = replace(model.training, rows=len(scores), checksum=checksum, bands=bands)
+        return replace(model, training=replace(training, effective_groups=RowCounts.of(self.batch).effective_groups))
 
     def numbers(self, feature: Feature) -> tuple[Floats, Floats]:
         """A feature's values that are neither missing nor special, and their weights."""

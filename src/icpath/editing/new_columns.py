@@ -69,6 +69,8 @@ class NewColumn:
     @cached_property
     def _batch(self) -> Batch:
         """With this column alone. A file does not keep the order that its levels had."""
+        if self.name == self.rows.model.training.groups:
+            raise InputError(f"{self.name!r} holds the model's groups, so it is no feature. Fit with groups=None.")
         column = self.rows.batch.table[self.name]
         if self._former and self._former.order and isinstance(column, Levels):
             column = column.in_order(self._former.order)
@@ -210,6 +212,7 @@ class NewColumn:
             solver=ICP(),
             random_state=0,
             settings="{}",
+            groups=model.training.groups,
         )
         batch = replace(batch, table=table, weight=batch.sample_weight, offset=offset)
         if isinstance(batch.target, FollowUp) and model.target.timing:  # with the endings as the model reads them

@@ -88,6 +88,7 @@ def refit(
         steps = [replace(call, changes=(changes,) if isinstance(changes, Edit) else tuple(changes))]
     # A column that an edit drops need not be there, so each model on the way looks for its own.
     rows = LabelledRows.for_fitting(replace(current, terms=(), features=()), X, y, sample_weight)
+    current = rows.adopted(current)
     for step in steps:
         current = after_step(current, rows, step, constraints)
     return RuleModel(current)

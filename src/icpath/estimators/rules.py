@@ -60,8 +60,8 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
         no feature, and predicting does not need it. "auto" takes an identifier that repeats, if there is one.
     weight_kind : {"auto", "copies", "sampling"}, default="auto"
         Whether a `sample_weight` is so many copies of its row, or leaves it one observation, as a
-        survey weight or an exposure does. "auto" means copies, except under a log link for weights
-        that are fractions or that turn rates into whole counts.
+        survey weight or an exposure does. "auto" means copies, except for weights that are fractions,
+        that depend only on the class, or that under a log link turn rates into whole counts.
     ridge : float, optional
         Adds ``ridge * sum(coef**2) / 2`` to the summed loss. The default suits the data.
     rule_cost : float, optional

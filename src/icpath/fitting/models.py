@@ -2,18 +2,28 @@
 
 from typing import Any
 
+from icpath.fitting.groups import given_groups, is_automatic
+from icpath.fitting.inputs import checked_rows
 from icpath.fitting.linear import LinearFit, fit_linear_model
-from icpath.fitting.options import LinearOptions, Options, options_class
-from icpath.fitting.rules import fit_rule_model
+from icpath.fitting.options import LinearOptions, Options, loss_of, options_class
+from icpath.fitting.rules import fit_rule_model, lazy_identifier
 from icpath.model.additive import AdditiveModel
 from icpath.selection.fit import Fit
 from icpath.tables.frames import as_table
+from icpath.tables.lazy import is_lazy
 
 
 def fit_model(options: Options, X: Any, y: Any, weight: Any) -> Fit | LinearFit:
     if isinstance(options, LinearOptions):
         return fit_linear_model(options, as_table(X), y, weight)[0]
     return fit_rule_model(options, X, y, weight)[0]
+
+
+def groups_of(options: Options, X: Any, y: Any, weight: Any) -> str | None:
+    """The column that a fit of these rows would take for its groups."""
+    if is_lazy(X):
+        return lazy_identifier(options, X, y, weight) if is_automatic(options) else given_groups(options, X.columns)
+    return checked_rows(options, loss_of(options), as_table(X), y, weight)[0].groups
 
 
 def options_class_of(model: AdditiveModel) -> type[Options]:

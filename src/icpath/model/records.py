@@ -163,6 +163,8 @@ class Training:
         Empty for the smaller models of a path.
     groups : str or None
         The column that says which rows are of one customer or patient, and so are not independent.
+    effective_groups : float or None
+        About how many groups of equal weight the rows are worth.
     """
 
     rows: int
@@ -172,6 +174,7 @@ class Training:
     bands: Bands = field(default_factory=Bands)
     weights_are_copies: bool = True
     groups: str | None = None
+    effective_groups: float | None = None
 
 
 SCREENED_OUT = "with no more effect than chance explains"

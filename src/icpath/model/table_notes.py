@@ -152,6 +152,11 @@ def evidence_notes(model: AdditiveModel) -> list[str]:
                 f" It repeats, and was taken for an identifier by {sign}; groups=None (--groups none) turns that off."
             )
         found.append(text)
+    if not model.training.weights_are_copies and model.settings.get("weight_kind", "auto") == "auto":
+        found.append(
+            "The weights are fractions, exposures or the same throughout each class, so they were taken as sampling "
+            "weights: each row is one observation. If they count rows, set weight_kind='copies' (--weight-kind)."
+        )
     return found
 
 

@@ -38,6 +38,8 @@ class Banding:
 def training_observations(model: AdditiveModel) -> float:
     """How many observations the training rows were. Of sampling and class weights, the model keeps only the sum."""
     training = model.training
+    if training.effective_groups is not None:  # a group's rows may all be alike
+        return training.effective_groups
     return training.tally.weight if training.weights_are_copies and not has_class_weights(model) else training.rows
 
 

@@ -72,6 +72,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         [offset.column for offset in request.offsets],
     )
     counts.check(request.loss)
+    counts.check_groups()
     are_copies, (least, greatest) = counts.are_copies(request.weight_kind, request.loss), extremes.ends
     observations = counts.sample_weight if are_copies else counts.rows
     guards.check_weight(counts.rows, observations)
@@ -147,7 +148,13 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     finals = [balanced(parts, each.task, features, final) for each, final in zip(all_marginals, finals, strict=True)]
     whole = tallies(sums_by_bin(all_marginals, 0).sum(axis=0, keepdims=True))[0]
     training = Training(
-        counts.rows, checksum, whole, request.width, weights_are_copies=are_copies, groups=request.groups
+        counts.rows,
+        checksum,
+        whole,
+        request.width,
+        weights_are_copies=are_copies,
+        groups=request.groups,
+        effective_groups=counts.effective_groups,
     )
     used = {place for final in finals for place in final.rules.features.ravel().tolist()}
     limits = replace(

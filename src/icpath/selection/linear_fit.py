@@ -66,6 +66,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
     """`matrix` is the columns as they are, if they are all plain numbers, and otherwise None."""
     counts = RowCounts.of(batch)
     counts.check(request.loss)
+    counts.check_groups()
     if request.class_weight is not None:
         totals = {label: weight for label, weight in (profile_classes(batch).weights or {}).items() if weight}
         batch = batch.reweighted(class_weights_for(request.class_weight, totals))
@@ -97,6 +98,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
         request.width,
         weights_are_copies=are_copies,
         groups=request.groups,
+        effective_groups=counts.effective_groups,
     )
     limits = replace(request.limits, ridge=(request.ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
     offsets = StoredTypes.of(batch.table, [each.column for each in request.offsets]).offsets(request.offsets)

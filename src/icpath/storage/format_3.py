@@ -19,6 +19,7 @@ class Target(format_2.Target, frozen=True):
 
 class Training(format_2.Training, frozen=True):
     groups: str | None
+    effective_groups: float | None
 
 
 class Model(format_2.Model, frozen=True):
@@ -37,6 +38,6 @@ def from_format_2(old: format_2.Model) -> Model:
         old,
         Model,
         target=_extended(old.target, Target, timing=timing),
-        training=_extended(old.training, Training, groups=None),
+        training=_extended(old.training, Training, groups=None, effective_groups=None),
     )
     return model

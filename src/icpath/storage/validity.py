@@ -36,6 +36,7 @@ def check_model(model: AdditiveModel) -> None:
     _require(len(model.intercepts) == scores, "the intercepts do not match the classes")
     _check_tally(training.tally, scores)
     _require(training.tally.weight > 0 or not training.rows, "the training rows have no weight")
+    _require(training.effective_groups is None or training.effective_groups >= 1, "there is less than one group")
     _check_bands(training.bands)
     _require(len(set(model.columns)) == len(model.columns), "a column is named twice")
     _require(
