@@ -156,7 +156,7 @@ void hazards(const RiskSums* sums, const double* lingering, const std::int64_t* 
             out[cell] = {};
             if (!(own.event_risk > 0)) continue;
             // Each tied event takes an equal share of their risk out of the set, so the set is measured in shares.
-            const double ties = weights_are_copies ? own.event_weight : own.event_rows;
+            const double ties = weights_are_copies ? std::ceil(own.event_weight * (1 - 1e-12)) : own.event_rows;
             const double each = own.event_weight / ties, share = own.event_risk / ties;
             const double size = std::max((lingering ? risk + lingering[cell] : risk) / share, ties);
             const auto [inverses, logarithms] = sums_over_ties(size - (ties - 1), ties);

@@ -123,14 +123,14 @@ void bind_survival(nb::module_& m) {
 
     m.def(
         "hazards",
-        [](In<double, -1, 4> sums, Indices starts, bool weights_are_copies, MaybeVector lingering,
-           Out<double, -1, 3> out) {
+        [](In<double, -1, 4> sums, Indices starts, bool weights_are_copies, Vector lingering, Out<double, -1, 3> out) {
             const Index cells = sums.shape(0);
             require_length(cells, out);
-            hazards(reinterpret_cast<const RiskSums*>(sums.data()), data_or_null(lingering, cells), starts.data(),
-                    strata_of(starts, cells), weights_are_copies, reinterpret_cast<Hazard*>(out.data()));
+            if (lingering.size()) require_length(cells, lingering);
+            hazards(reinterpret_cast<const RiskSums*>(sums.data()), lingering.size() ? lingering.data() : nullptr,
+                    starts.data(), strata_of(starts, cells), weights_are_copies, reinterpret_cast<Hazard*>(out.data()));
         },
-        "sums"_a, "starts"_a, "weights_are_copies"_a, "lingering"_a.none(), "out"_a.noconvert(), Released());
+        "sums"_a, "starts"_a, "weights_are_copies"_a, "lingering"_a, "out"_a.noconvert(), Released());
 
     m.def(
         "cox_derivatives",

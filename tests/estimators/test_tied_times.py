@@ -65,6 +65,14 @@ def test_every_way_to_a_baseline_gives_the_same_right_risks(monkeypatch):
         assert np.abs(errors(model, others)).max() < 0.005
 
 
+def test_a_life_table_of_fractional_counts_gives_the_risks_of_its_rows():
+    rows = yearly().with_columns(pl.col("x") > 0)
+    table = rows.group_by("x", "time", "event").agg(count=pl.len() * 0.37)
+    model = ICPRuleSurvival(weight_kind="copies").fit(table, TARGET, "count").model_
+    for each in (model, icpath.refit(model, table, sample_weight="count")):
+        assert np.abs(errors(each, rows)).max() < 0.015
+
+
 def test_a_last_year_in_which_all_fail_has_a_finite_hazard(tmp_path):
     frame = yearly(5000).with_columns(event=True)
     estimator = ICPRuleSurvival().fit(frame, TARGET)

@@ -212,10 +212,15 @@ class LabelledRows:
         return TimeGrid.of(outcome, self.batch.weight, timing) if isinstance(outcome, FollowUp) and timing else None
 
     @cached_property
+    def weights_are_copies(self) -> bool:
+        """As in training, but fractions only where the user said so."""
+        is_declared = self.model.settings.get("weight_kind") == "copies"
+        return self.model.training.weights_are_copies and (is_declared or not (self.weight % 1).any())
+
+    @cached_property
     def loss(self) -> Loss:
         """The model's, as it applies to these rows."""
-        are_copies = self.model.training.weights_are_copies and not (self.weight % 1).any()
-        return fitting_loss(self.model.target, self.grid, are_copies)
+        return fitting_loss(self.model.target, self.grid, self.weights_are_copies)
 
     def with_baseline(self, model: AdditiveModel, scores: Floats) -> AdditiveModel:
         """A model with the baseline hazards or thresholds, if it has any, that suit these scores on these rows."""

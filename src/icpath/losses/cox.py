@@ -32,12 +32,12 @@ class CellHazards:
     ----------
     sums : ndarray
         The risk that leaves less that which enters, and the events' risk, weight and count.
-    ties : ndarray
-        How many events there are.
+    counts : ndarray
+        How many events there are, which may be a fraction.
     table : ndarray
         The cumulative hazard, what the cell's events are spared of it, and each event's part of the loss.
-    lingering : ndarray or None
-        The risk of the rows that have had a competing event.
+    lingering : ndarray
+        The risk of the rows that have had a competing event. It is empty if there are none.
     later : ndarray or None
         The hazard that a row goes on to bear after a competing event in the cell.
     grouped : ndarray or None
@@ -46,11 +46,16 @@ class CellHazards:
 
     starts: Array
     sums: Floats
-    ties: Floats
+    counts: Floats
     table: Floats
-    lingering: Floats | None
+    lingering: Floats
     later: Floats | None = None
     grouped: Floats | None = None
+
+    @cached_property
+    def ties(self) -> Floats:
+        """The counts, rounded up as the kernel does."""
+        return np.asarray(np.ceil(self.counts * (1 - 1e-12)))
 
     @property
     def cumulative(self) -> Floats:
@@ -65,7 +70,7 @@ class CellHazards:
     @cached_property
     def at_risk(self) -> Floats:
         risks = sums_at_risk(self.sums[:, 0], self.starts)
-        return np.maximum(risks if self.lingering is None else risks + self.lingering, self.sums[:, 1])
+        return np.maximum(risks + self.lingering if len(self.lingering) else risks, self.sums[:, 1])
 
     @property
     def variances(self) -> Floats:
@@ -104,7 +109,7 @@ class Cox(BaselineLoss):
     events : float
         Their total weight.
     weights_are_copies : bool
-        Whether a row of weight 2 is two tied events. Otherwise it is one, as in R's survival package.
+        Whether a row of weight 2 is two tied events, and one of 2.5 three. Otherwise it is one, as in R.
     has_competing : bool
         Whether any stay ends in a competing event.
     trial : ndarray or None
@@ -151,16 +156,16 @@ class Cox(BaselineLoss):
         return np.hstack([sums, competing])
 
     def settled(self, total: Callable[[Self], Floats], last: Self | None = None) -> Self:
-        sums, lingering, lingering_risk = total(self), None, None
-        event_weight, ties = sums[:, 2], sums[:, 2 if self.weights_are_copies else 3]
+        sums, lingering, lingering_risk = total(self), None, np.zeros(0)
+        event_weight, counts = sums[:, 2], sums[:, 2 if self.weights_are_copies else 3]
         if self.has_competing:
             leaving_weight, competing_weight, competing_risk = sums[:, 4:].T
             at_risk = sums_at_risk(leaving_weight, self.starts)
             lingering = Lingering.of(at_risk, event_weight + competing_weight, self.starts)
             sums, lingering_risk = np.ascontiguousarray(sums[:, :4]), lingering.at_risk(competing_risk)
-        hazards = CellHazards(self.starts, sums, ties, np.empty((len(sums), 3)), lingering_risk)
+        hazards = CellHazards(self.starts, sums, counts, np.empty((len(sums), 3)), lingering_risk)
         _kernels.hazards(sums, self.starts, self.weights_are_copies, lingering_risk, hazards.table)
-        if len(cells := grouped_cells(ties, event_weight, self.starts)):
+        if len(cells := grouped_cells(counts, event_weight, self.starts)):
             hazards.group(cells, lambda trial: total(replace(self, trial=trial)))
         if lingering:
             hazards.later = lingering.borne(hazards.steps)

@@ -112,7 +112,7 @@ def _baseline_notes(model: AdditiveModel) -> list[str]:
         competing = f"{name_text(timing.event)} = {' or '.join(map(level_text, timing.competing))}"
         found.append(
             f"{competing} is a competing event, so the model is Fine and Gray's, and each risk is a cumulative "
-            "incidence."
+            "incidence. Time at risk ends at that event, so the rates need not follow the ratios."
         )
     if timing.entry is not None:
         found.append(

@@ -158,7 +158,8 @@ class Horizon:
         """
         rows, total = self.rows, self.rows.weight.sum()
         factors = total * self._factors
-        exposure, squares = (np.maximum(self._borne(factors**power), _LEAST_HAZARD) for power in (1, 2))
+        least = _LEAST_HAZARD * np.exp(-self.scores.clip(-300, 300))
+        exposure, squares = (np.maximum(self._borne(factors**power), least) for power in (1, 2))
         counted = rows.is_event & (rows.time <= self.time)
         target, times = np.zeros(len(counted)), rows.time[counted]
         target[counted] = total * rows.tie_factors(times, self.time) / rows.risk_set(times)

@@ -73,7 +73,6 @@ class Times(Outcomes):
     def of(cls, data: LabelledRows) -> Self:
         model, outcome, ones = data.model, data.batch.target, np.ones(data.batch.table.rows)
         assert isinstance(outcome, FollowUp) and model.target.timing and data.grid  # the grid checks the rows
-        are_whole = model.settings.get("weight_kind") == "copies" or not (data.weight % 1).any()
         endings = row_endings(outcome, model.target.timing)
         return cls(
             model=model,
@@ -83,7 +82,7 @@ class Times(Outcomes):
             scores=model.scores(data.rows),
             offset=0 * ones if data.batch.offset is None else data.batch.offset,
             exposure=ones,
-            copies=data.weight if model.training.weights_are_copies and are_whole else ones,
+            copies=data.weight if data.weights_are_copies else ones,
             time=outcome.time.values,
             entry=_FROM_THE_START * ones if outcome.entry is None else outcome.entry.values,
             stratum=_stratum_codes(model, outcome.strata) if outcome.strata else np.zeros(len(ones), dtype=np.int64),
@@ -134,7 +133,9 @@ class Times(Outcomes):
 
     @cached_property
     def _cox(self) -> Cox:
-        are_copies = np.array_equal(self.weight, self.copies) and np.allclose(self.weight, self.weight.round(), 0, 1e-9)
+        is_declared = self.model.settings.get("weight_kind") == "copies"
+        are_whole = np.allclose(self.weight, self.weight.round(), 0, 1e-9)
+        are_copies = np.array_equal(self.weight, self.copies) and (is_declared or are_whole)
         return Cox(
             starts=self._grid[1].starts, weights_are_copies=bool(are_copies), has_competing=self._grid[0].has_competing
         )

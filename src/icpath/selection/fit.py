@@ -77,7 +77,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     observations = counts.sample_weight if are_copies else counts.rows
     guards.check_weight(counts.rows, observations)
     target, grid = _target(target_profile, request, least, greatest)
-    loss = fitting_loss(target, grid, are_copies and not counts.fractional_weights)
+    loss = fitting_loss(target, grid, are_copies)
     features = _features(request, profiles, counts.rows, least_weight(request, counts.weight, observations), types)
     if request.pairs and len(features) > defaults.PAIRED_FEATURES:
         warn(f"Pairs without main effects are only sought among the first {defaults.PAIRED_FEATURES} features.")
