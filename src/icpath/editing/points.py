@@ -9,6 +9,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import loss_sums, slope_moments
+from icpath.design.dependence import design_effect, group_scatter
 from icpath.editing.bands import in_bands
 from icpath.editing.constraints import Held, lines_matrix, model_constraints
 from icpath.editing.edits import noted, with_budget
@@ -16,7 +17,7 @@ from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.line_walls import step_text
 from icpath.editing.pins import pinned_place, pinned_text
 from icpath.editing.risk_groups import with_risk_groups
-from icpath.errors import ConstraintError, InputError, check_count, check_number
+from icpath.errors import ConstraintError, InputError, check_count, check_number, warn
 from icpath.model.additive import AdditiveModel
 from icpath.model.packing import PackedScore
 from icpath.model.presenting import laid_out, with_horizons
@@ -271,14 +272,19 @@ def _uncertainty(data: LabelledRows, score: PackedScore) -> tuple[float, ...]:
     """
     if data.model.settings.get("class_weight") is not None:
         return ()
+    groups = data.model.training.groups
+    if groups is not None and data.batch.groups is None:
+        warn(f"The rows lack {groups!r}, which holds the groups, so the intervals take them as independent.")
     scores = score.rules.scores(data.binned.bins, score.coef, score.intercept)
     if data.loss.has_baseline:
         return slope_variance(data, scores)
     chances, columns = data.model.target.link.inverse(scores), np.stack([np.ones(len(scores)), scores])
     curvatures = data.weight * chances * (1 - chances)
     covariance = np.linalg.pinv(columns * curvatures @ columns.T, rcond=1e-10)
-    if not data.model.training.weights_are_copies:  # Huber's sandwich
-        slopes = data.weight * (chances - data.binned.response(data.tasks[0])[0])
+    slopes = data.weight * (chances - data.binned.response(data.tasks[0])[0])
+    if data.batch.groups is not None:
+        covariance = covariance @ group_scatter((columns * slopes).T, data.batch.groups) @ covariance
+    elif not data.model.training.weights_are_copies:  # Huber's sandwich
         covariance = covariance @ (columns * slopes**2 @ columns.T) @ covariance
     return tuple(covariance[np.triu_indices(2)].tolist())
 

@@ -237,7 +237,7 @@ def draw_calibration(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
     axes, model, views, start = axes_for(ax), outcomes.model, outcomes.views, 0.0
     for view in views:
         own = view.outcomes
-        _, predicted, observed, low, high = own.by_group(view.at, prediction_bands(own, view.at))
+        _, predicted, observed, low, high = own.means_by(view.at, prediction_bands(own, view.at))
         axes.errorbar(
             predicted,
             observed,

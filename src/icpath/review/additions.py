@@ -37,6 +37,7 @@ class Residuals:
 
     by_score: list[tuple[Floats, Floats, float]]
     loss: float
+    outcomes: Outcomes
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Residuals":
@@ -48,15 +49,16 @@ class Residuals:
             slopes = slopes - curvatures * (sums.slope / sums.curvature)  # a wrong level is no column's credit
             by_score.append((slopes, curvatures, float(slopes**2 @ (1 / outcomes.copies)) / sums.curvature))
             total += sums.loss
-        return cls(by_score, total)
+        return cls(by_score, total, outcomes)
 
     def addition(self, bands: Array) -> Addition:
         """One Newton step for a free value in each band, with all other lines held, and the score test of it."""
         gain, p_value, bands = 0.0, 1.0, bands.astype(np.intp)
-        for slopes, curvatures, dispersion in self.by_score:
+        for index, (slopes, curvatures, dispersion) in enumerate(self.by_score):
             sums, sizes = np.bincount(bands, slopes), np.bincount(bands, curvatures)
             if (freedom := np.count_nonzero(sizes > 0) - 1) < 1 or not dispersion > 0:
                 continue
+            dispersion *= self.outcomes.mean_design_effect(index, bands)
             statistic = float((sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum()) / dispersion
             gain += dispersion * (statistic - freedom) / 2
             p_value = min(p_value, len(self.by_score) * float(chdtrc(freedom, statistic)))

@@ -27,6 +27,7 @@ from icpath.review import (
 from icpath.review.checks import Check, Verdict, check_table, findings_of, is_real, verdict_sections
 from icpath.review.constraint_cost import Price, declared_directions, price_of_constraints
 from icpath.review.contradictions import contradictions
+from icpath.review.counting import counting_section, groups_checks
 from icpath.review.estimates import Estimate
 from icpath.review.inputs import labelled_rows, names_in
 from icpath.review.kept_constraints import kept_constraints
@@ -191,6 +192,7 @@ def audit_rows(
         is_own = "These are the training rows." if is_training else why_seen
         checks = [
             calibration_checks.events_check(outcomes),
+            *groups_checks(data.model, outcomes.clusters is not None),
             calibration_checks.level_check(outcomes).unless(is_fitted),
             calibration_checks.slope_check(outcomes, is_training=is_training).unless(is_fitted),
             calibration_checks.band_check(outcomes).unless(is_own),
@@ -292,6 +294,7 @@ def _sections(found: Audit, outcomes: Outcomes, cutoff: float | None, is_trainin
     note += " Rows are compared within their stratum, which has its own constant." * (len(model.baselines) > 1)
     note += calibration.unchecked_note(outcomes)
     sections: dict[str, Section | None] = {"quality": Section("Quality", rows, note)}
+    sections["counting"] = counting_section(outcomes)
     if found.calibration is not None and found.bands is not None:
         sections |= calibration.calibration_sections(outcomes, found.calibration, found.bands)
     if found.curves is not None:

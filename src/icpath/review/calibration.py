@@ -34,7 +34,7 @@ def prediction_bands(outcomes: Outcomes, index: int) -> Array:
 
 def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
     """For each group its rows, share of the volume, prediction, and outcome with a 95% interval."""
-    found = outcomes.by_group(index, groups)
+    found = outcomes.means_by(index, groups)
     columns = {"rows": np.bincount(groups), "share": found.volume / found.volume.sum(), "predicted": found.predicted}
     columns |= {"observed": found.observed, "low": found.low, "high": found.high}
     if outcomes.has_ratio:

@@ -31,8 +31,16 @@ _MOST_TOLD = 4  # horizons or thresholds, in the detail of a check
 PART_FACTOR = 1.5  # an error in some of the rows must be this much larger than one in all of them
 
 
-def events_check(outcomes: Outcomes) -> Check:
+def _events(outcomes: Outcomes) -> tuple[float, str]:
+    """As many independent ones as they are worth."""
     count, what = outcomes.events()
+    if outcomes.clusters is None or not count:
+        return count, what
+    return count / outcomes.design_effect, f"{what} (in effect, given the groups)"
+
+
+def events_check(outcomes: Outcomes) -> Check:
+    count, what = _events(outcomes)
     detail = f"{count:,.0f} {what}"
     if (outcomes.copies != 1).any():
         detail += ", counting weights as copies (if they are not, fit with weight_kind='sampling')"
@@ -48,7 +56,7 @@ def events_check(outcomes: Outcomes) -> Check:
 
 def too_few(outcomes: Outcomes) -> str:
     """Why these rows cannot pass a check, or "" if they can."""
-    count, what = outcomes.events()
+    count, what = _events(outcomes)
     return f"{count:,.0f} {what} are too few to show a fault." * (round(count) < TOO_FEW_EVENTS)
 
 

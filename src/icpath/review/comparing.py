@@ -16,6 +16,7 @@ from icpath.model.risks import check_cutoff
 from icpath.model.survival import horizons_of
 from icpath.review import tariffs
 from icpath.review.calibration import unchecked_note
+from icpath.review.counting import counting_section
 from icpath.review.decisions import accepted, accepted_text
 from icpath.review.inputs import has_outcomes, labelled_rows
 from icpath.review.kinds import Rates, has_two_sides, kind_of, outcomes_of
@@ -142,8 +143,10 @@ def _on_rows(
             found = replace(found, _sections={"unit": Section("Units", note=note)})
     if both:
         found = replace(found, quality=_quality(both))
+        if counting := counting_section(max(both[::-1], key=lambda each: each.model.training.groups is not None)):
+            found = replace(found, _sections={**found._sections, "counting": counting})
         if note := "".join(dict.fromkeys(map(unchecked_note, both))).strip():
-            found = replace(found, _sections={"unchecked": Section("Not checked", note=note)})
+            found = replace(found, _sections={**found._sections, "unchecked": Section("Not checked", note=note)})
     if cutoff is not None:
         found = replace(found, sides=side_table(models, (before, after), weight, cutoff, both[0] if both else None))
     if kind_of(models[1]) is Rates:
@@ -193,6 +196,10 @@ def _both(
             "The models differ in their event, entry or strata, so no figure is the same measure of both. "
             "Compare their lines without rows, or audit each."
         )
+    # The rows are the same evidence for both.
+    clusters = before.clusters if after.clusters is None else after.clusters
+    copies = np.ones(len(after.copies)) if (before.copies != after.copies).any() else after.copies
+    before, after = (replace(each, clusters=clusters, copies=copies) for each in (before, after))
     return before, after if first.target.loss == after.loss else replace(before, scores=after.scores)  # one yardstick
 
 
@@ -246,7 +253,7 @@ def sides_between(
         own = sides == side
         row = {"side": _SIDES[side], "rows": int(own.sum()), "share": float(weight[own].sum() / weight.sum())}
         if outcomes and own.any():
-            found = outcomes.take(own).by_group(index, np.zeros(own.sum(), dtype=np.intp))
+            found = outcomes.take(own).means_by(index, np.zeros(own.sum(), dtype=np.intp))
             row |= {name: float(getattr(found, name)[0]) for name in ("observed", "low", "high")}
         rows.append(row)
     return frame_of(rows)

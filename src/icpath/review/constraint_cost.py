@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from icpath.design.dependence import group_places
 from icpath.design.directions import direction_word
 from icpath.editing.labelled import LabelledRows, class_weight_of
 from icpath.errors import DataWarning, InputError
@@ -27,6 +28,7 @@ from icpath.tables.text import cell_text
 
 _MOST_ROWS = 200_000
 _LEAST_ROWS = 50
+_GROUPS = "\0groups"  # a name that no column of a user's has
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def declared_directions(model: AdditiveModel, table: Table) -> dict[str, str]:
         unused = {name: word if isinstance(table[name], Numbers) else "auto" for name in _held_at_zero(model, table)}
     for key, word in given.items() if isinstance(given, dict) else ():
         name = key if table.named or key in table else f"x{key}"
-        if name in table and name not in model.columns:
+        if name in table and name not in (*model.columns, model.training.groups):
             unused[name] = direction_word(word)
     return {feature.name: feature.direction for feature in model.features} | unused
 
@@ -117,6 +119,7 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
     }
     shared: dict[str, Any] = {"special_values": special, "ridge": model.settings.get("ridge")}
     shared |= target_options(model, target.loss)
+    shared["weight_kind"] = "copies" if model.training.weights_are_copies else "sampling"
     others = [Bounds(*limits.bounds), *custom]
     if model.is_linear:
         shared |= {"fit_intercept": limits.has_intercept, "max_features": limits.max_features}
@@ -126,10 +129,7 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
     else:
         shared |= {name: model.settings.get(name) for name in ("rule_cost", "min_support")}
         # The features have been chosen already.
-        shared |= {
-            "false_discovery": None,
-            "weight_kind": "copies" if model.training.weights_are_copies else "sampling",
-        }
+        shared["false_discovery"] = None
         shared["max_rules"] = max(1, *(len(part.terms) for part in model.parts))
         sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.terms]
         shared |= {"max_conditions": max(sizes, default=1), "slopes": _sloped(model, table, directions)}
@@ -161,14 +161,17 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
         return None
 
     def column(_: int, name: str) -> Column:
+        if name == _GROUPS and batch.groups is not None:
+            return Numbers(name, batch.groups)
         return _as_the_model_sees(model.feature(name), batch.table[name]) if name in model.names else batch.table[name]
 
-    table = Table(names, batch.table.rows, column)
     shared, constraints = _options(model, batch.table, custom)
+    shared["groups"] = None if batch.groups is None else _GROUPS
+    table = Table(names if batch.groups is None else [*names, _GROUPS], batch.table.rows, column)
     options = options_class_of(model)
     rows = np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
-    folds = np.arange(len(rows)) % CROSS_VALIDATION_FOLDS
+    folds = (np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])) % CROSS_VALIDATION_FOLDS
 
     def some(chosen: Any) -> tuple[Table, Any, Any]:
         return table.take(chosen), batch.target.take(chosen), None if batch.weight is None else batch.weight[chosen]

@@ -106,4 +106,5 @@ def _p_value(
     else:
         explained = best_shape(direction, totals, masses)[1]
     unexplained = float((totals**2 / masses).sum()) - explained
-    return float(chdtrc(len(masses) - 1, max(unexplained, 0.0) / outcomes.dispersion(loss, index)))
+    dispersion = outcomes.dispersion(loss, index) * outcomes.mean_design_effect(index, bands)
+    return float(chdtrc(len(masses) - 1, max(unexplained, 0.0) / dispersion))

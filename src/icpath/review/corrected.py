@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from icpath.errors import counted
@@ -54,8 +55,8 @@ def quality_checks(outcomes: Outcomes, quality: pl.DataFrame, attempts: Sequence
 def quality_section(bootstrap: Bootstrap, quality: pl.DataFrame, resamples: int, features: int) -> Section:
     rows = for_reading(quality, (), [("corrected", "low", "high")])
     units = counted(len(bootstrap.outcomes.target), "row")
-    if bootstrap.clusters is not None:
-        units = f"the {counted(bootstrap.clusters.max() + 1, 'group')} of {units}"
+    if bootstrap.outcomes.clusters is not None:
+        units = f"the {counted(len(np.unique(bootstrap.outcomes.clusters)), 'group')} of {units}"
     note = "Apparent figures are those on the training rows, which flatter the model."
     if resamples:
         note += (

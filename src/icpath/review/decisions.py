@@ -102,7 +102,7 @@ def _grades(outcomes: Outcomes, cutoffs: list[float]) -> tuple[Array, Floats, li
     """Each row's grade, each grade's worth in observations, and the test of each step up."""
     grades = np.searchsorted([outcomes.model.score_at(each) for each in cutoffs], outcomes.scores)
     rates = np.bincount(grades, outcomes.weight * outcomes.against_rest(0)[0]) / np.bincount(grades, outcomes.weight)
-    counts = outcomes.counts(grades, len(rates))
+    counts = outcomes.counts(grades, len(rates)) / outcomes.design_effects(0, grades)
     pairs = itertools.pairwise(zip(rates.tolist(), counts.tolist(), strict=True))
     return grades, counts, [p_higher(*later, *earlier) for earlier, later in pairs]
 

@@ -104,8 +104,7 @@ class FittedLines:
     fit: FreeFit
 
 
-def fitted_lines(outcomes: Outcomes, part: Score, table: Table, clusters: Array | None = None) -> FittedLines:
-    """Rows of one cluster may be dependent."""
+def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
     effects, found = list(effects_of(part)), []
     apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
     rows = sampled_rows(table.rows, len(part.terms) + len(apart))
@@ -113,7 +112,7 @@ def fitted_lines(outcomes: Outcomes, part: Score, table: Table, clusters: Array 
     slotted = outcomes.model.rows_of(table.take(rows), "ignore")
     matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(each, slotted) for each in apart)])
     matrix -= np.r_[0.0, matrix[:, 1:].mean(axis=0)]  # so that a column far from zero is told from the intercept
-    fit = response.fit(matrix, response.scores, None if clusters is None else clusters[rows])
+    fit = response.fit(matrix, response.scores)
     contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
     for effect, contrast in zip(effects, contrasts, strict=True):
         own = fit.estimate(contrast, effect.value)
@@ -129,8 +128,8 @@ def estimates_of(fitted: Iterable[FittedLines]) -> list[tuple[Effect, Estimate]]
     return [both for each in fitted for both in zip(each.effects, each.estimates, strict=True)]
 
 
-def refitted_effects(outcomes: Outcomes, table: Table, clusters: Array | None = None) -> list[tuple[Effect, Estimate]]:
-    return estimates_of(fitted_lines(outcomes, part, table, clusters) for part in outcomes.model.parts)
+def refitted_effects(outcomes: Outcomes, table: Table) -> list[tuple[Effect, Estimate]]:
+    return estimates_of(fitted_lines(outcomes, part, table) for part in outcomes.model.parts)
 
 
 def typical_change(effect: Effect) -> float:

@@ -49,7 +49,7 @@ def has_two_sides(model: AdditiveModel) -> bool:
 
 
 def outcomes_of(data: LabelledRows) -> Outcomes:
-    return kind_of(data.model).of(data)
+    return replace(kind_of(data.model).of(data), clusters=data.batch.groups)
 
 
 class Classes(Outcomes):
@@ -245,7 +245,7 @@ class Grades(Amounts):
                 self.model, target=Target(self.model.target.name, LogLoss(), sides, sides[1]), thresholds=()
             )
             reached, scores = (self.target >= rank).astype(np.uint8), self.scores - threshold
-            own = Probabilities(model, reached, self.weight, scores, self.offset, self.exposure, self.copies)
+            own = Probabilities(model, reached, self.weight, scores, self.offset, self.exposure, self.copies, clusters=self.clusters)
             found.append(View(own, 0, {"at_least": label}, f" for {sides[1]}"))
         return found
 
@@ -266,15 +266,14 @@ class Grades(Amounts):
     def calibration(self, index: int) -> Response:
         """Under the model's own thresholds."""
         loss = Ordinal(n_classes=len(self.model.classes), thresholds=np.array(self.model.thresholds))
-        return Response(
-            loss, self.target - 1, self.weight, self.scores, self.offset, self.copies, self.weight / self.copies
-        )
+        places, dispersion = self.target - 1, self.weight / self.copies
+        return Response(loss, places, self.weight, self.scores, self.offset, self.copies, dispersion, self.clusters)
 
     def response(self, index: int, loss: Loss) -> Response:
         """With free thresholds, between the classes that occur."""
         present, places = np.unique(self.target, return_inverse=True)
         loss = Ordinal(n_classes=max(len(present), 2))
-        return OrdinalResponse(loss, places.astype(float), self.weight, self.scores, self.offset, self.copies, None)
+        return OrdinalResponse(loss, places.astype(float), self.weight, self.scores, self.offset, self.copies, None, self.clusters)
 
     def for_slope(self, index: int) -> Response | None:
         return self.response(index, self.loss) if self.events()[0] else None
@@ -391,11 +390,14 @@ class Rates(Amounts):
         return self.response(index, self.loss.of_means)
 
     def by_group(self, index: int, groups: Array) -> Groups:
+        return self.means_by(index, groups)
+
+    def means_by(self, index: int, groups: Array) -> Groups:
         """Garwood's interval for a count, in units of the amount by which the total varies as a count would."""
         volume, predicted, observed = self._means(groups)
         expected, dispersion = self.weight * self.expected(0), self.calibration(index).dispersion
         assert dispersion is not None
-        variances = np.bincount(groups, expected * dispersion).astype(float)
+        variances = np.bincount(groups, expected * dispersion) * self.design_effects(index, groups)
         unit = np.maximum(ratio(variances, predicted * volume), 1e-12 * predicted)
         count = observed * volume / unit
         low, high = np.where(count > 0, gammaincinv(count, 0.025), 0.0), gammaincinv(count + 1, 0.975)

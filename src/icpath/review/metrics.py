@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
+from icpath.design.dependence import group_places
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
 from icpath.tables.text import cell_text
@@ -15,6 +16,7 @@ from icpath.tables.text import cell_text
 _RESAMPLES = 300
 _RESAMPLES_FOR_ERROR = 100  # a standard error needs fewer than the ends of an interval do
 _MOST_RESAMPLED = 50_000  # distinct rows; from more, a share is resampled and the spread scaled down
+_FEWEST_RESAMPLED = 200  # groups, however many rows they have
 
 
 def _metrics(models: Sequence[Outcomes], weight: Floats) -> Any:
@@ -24,28 +26,48 @@ def _metrics(models: Sequence[Outcomes], weight: Floats) -> Any:
 def resampled(
     models: Sequence[Outcomes], figures: Callable[[Sequence[Outcomes], Floats], Any] = _metrics, count: int = _RESAMPLES
 ) -> Floats:
-    """Figures of some models on the same resamples of their rows. By default they are [resample, model, metric]."""
-    keys = np.column_stack([*models[0].facts, *(each.scores for each in models)])
-    frame = pl.DataFrame(keys, orient="row")
-    first = models[0]
-    frame = frame.with_columns(weight=first.weight, squares=first.weight**2 / first.copies).with_row_index()
-    groups = frame.group_by(frame.columns[1:-2], maintain_order=True).agg(
-        pl.first("index"), pl.sum("weight", "squares")
-    )
-    rows, weight, squares = (column.to_numpy() for column in groups.select("index", "weight", "squares"))
-    each_draw = squares / weight  # the weight of one observation: 1 if weights are copies
-    rng, share = np.random.default_rng(0), 1.0
-    if len(rows) > _MOST_RESAMPLED:
-        kept = rng.choice(len(rows), _MOST_RESAMPLED, replace=False)
-        rows, each_draw, weight, share = rows[kept], each_draw[kept], weight[kept], weight[kept].sum() / weight.sum()
+    """Figures of some models on the same resamples of their rows, or of whole groups if they have such.
+
+    By default the figures are [resample, model, metric].
+    """
+    first, rng = models[0], np.random.default_rng(0)
+    rows, weight, squares = _distinct_rows(models)
+    if first.clusters is None:
+        units, means = np.arange(len(rows)), np.minimum(weight**2 / squares, 1e15)
+        each_draw = squares / weight  # the weight of one observation: 1 if weights are copies
+    else:
+        units = group_places(first.clusters[rows])
+        means, each_draw = np.ones(units.max() + 1), weight
+    share, whole = 1.0, np.array(figures(models, first.weight))
+    if first.clusters is not None and len(means) < 2:
+        return np.full((count, *whole.shape), np.nan)
+    most = max(_MOST_RESAMPLED * len(means) // len(rows), _FEWEST_RESAMPLED)
+    if len(means) > most:
+        chosen = rng.choice(len(means), most, replace=False)
+        places = np.full(len(means), -1)
+        places[chosen] = np.arange(most)
+        kept = places[units] >= 0
+        share, means, units = weight[kept].sum() / weight.sum(), means[chosen], places[units[kept]]
+        rows, each_draw, weight = rows[kept], each_draw[kept], weight[kept]
     merged = [each.take(rows) for each in models]
 
     def measure(counts: Floats) -> Floats:
         return np.array(figures(merged, counts))
 
-    draws = (rng.poisson(np.minimum(weight / each_draw, 1e15)) * each_draw for _ in range(count))
+    draws = (rng.poisson(means)[units] * each_draw for _ in range(count))
     spread = np.array([measure(counts if counts.any() else weight) for counts in draws]) - measure(weight)
-    return np.asarray(np.array(figures(models, first.weight)) + spread * math.sqrt(share))
+    return np.asarray(whole + spread * math.sqrt(share))
+
+
+def _distinct_rows(models: Sequence[Outcomes]) -> tuple[Array, Floats, Floats]:
+    """The first of each set of rows that are alike and of one group, and the set's sums of weights and of squares."""
+    first = models[0]
+    frame = pl.DataFrame(np.column_stack([*first.facts, *(each.scores for each in models)]), orient="row")
+    if first.clusters is not None:
+        frame = frame.with_columns(cluster=first.clusters)
+    frame = frame.with_columns(weight=first.weight, squares=first.weight**2 / first.copies).with_row_index()
+    sets = frame.group_by(frame.columns[1:-2], maintain_order=True).agg(pl.first("index"), pl.sum("weight", "squares"))
+    return sets["index"].to_numpy(), sets["weight"].to_numpy(), sets["squares"].to_numpy()
 
 
 def interval(draws: Floats) -> tuple[float, float]:

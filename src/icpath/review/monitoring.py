@@ -10,21 +10,26 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Floats
+from icpath.design.dependence import group_sizes
+from icpath.design.weights import count_fractions
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.presenting import with_horizons
 from icpath.review.calibration import means_note, summary_row, summary_rows
 from icpath.review.checks import Check, Verdict, check_table, findings_of, verdict_sections
+from icpath.review.counting import counting_section, groups_checks
 from icpath.review.drift import Drift, NewRows
 from icpath.review.grouping import Grouping, periods_in
 from icpath.review.inputs import column_for, has_outcomes, kept_places, numbered, outcome_of, weights_for
 from icpath.review.kinds import kind_of, outcomes_of
+from icpath.review.outcomes import Outcomes
 from icpath.review.period_checks import Period, drift_checks, outcome_checks, period_text, volume_checks
 from icpath.review.results import Section, figure_text, for_reading, frame_of, present
 from icpath.review.training_rows import expected_class_weights, has_class_weights, why_level_is_fitted
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.frames import Table
+from icpath.tables.identifiers import row_groups
 from icpath.threads import serial_blas
 
 _LINES_SHOWN = 5
@@ -126,6 +131,8 @@ def monitor_rows(
                 watched, periods.has_order, is_audited, why_level_is_fitted(data) if data else ""
             )
             checks = [*volume_checks(watched, every != "day"), *checks, *of_outcomes]
+        if not is_audited:
+            checks += groups_checks(model, model.training.groups in table)
         return _monitoring(model, watched, checks, _volumes(model, table, weight))
 
 
@@ -133,7 +140,12 @@ def _periods(
     model: AdditiveModel, table: Table, data: LabelledRows | None, weight: Floats, periods: Grouping
 ) -> Iterator[Period]:
     new, outcomes, places = NewRows(model, table), None, np.zeros(0, dtype=np.intp)
-    copies = weight if model.training.weights_are_copies else np.ones(table.rows)
+    are_copies = (data.model if data else model).training.weights_are_copies
+    if model.settings.get("weight_kind") != "copies" and count_fractions(weight):
+        are_copies = False
+    copies = weight if are_copies else np.ones(table.rows)
+    column = model.training.groups
+    groups = row_groups(table, column, ()) if column is not None and column in table else None
     as_fitted = weight * expected_class_weights(model, new.slotted) if has_class_weights(model) else weight
     if data:
         outcomes, places = outcomes_of(data), kept_places(data)
@@ -143,7 +155,10 @@ def _periods(
     for name, rows, own in zip(periods.names, periods.members(), labelled, strict=True):
         rows = rows[weight[rows] > 0]
         is_comparable = bool(len(rows) and np.isfinite(as_fitted[rows]).all())
-        found = Drift(new, rows, (as_fitted if is_comparable else weight)[rows], copies[rows], len(periods.names))
+        shown, counts = (as_fitted if is_comparable else weight)[rows], copies[rows]
+        if groups is not None and len(rows):  # a group's rows may all have the same features
+            counts = counts / group_sizes(shown, counts, groups[rows], np.zeros(len(rows), dtype=np.intp))
+        found = Drift(new, rows, shown, counts, len(periods.names))
         known_here = outcomes.take(own) if outcomes and len(own) else None
         yield Period(name, found if len(rows) else None, is_comparable, known_here)
 
@@ -170,7 +185,9 @@ def _monitoring(
         frame_of(outcomes) if outcomes else None,
         _checks=checks,
     )
-    return replace(found, _sections=verdict_sections(checks) | _sections(model, found))
+    known = [each.outcomes for each in periods if each.outcomes]
+    counting = present({"counting": counting_section(Outcomes.joined(known) if known else None)})
+    return replace(found, _sections=verdict_sections(checks) | _sections(model, found) | counting)
 
 
 def _volumes(model: AdditiveModel, table: Table, weight: Floats) -> dict[str, Floats]:

@@ -7,13 +7,15 @@ report only ask.
 import abc
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import target_of
+from icpath.design.dependence import design_effects, group_sizes
 from icpath.editing.labelled import LabelledRows
 from icpath.losses.base import Loss, LossSums
 from icpath.model.additive import AdditiveModel
@@ -59,6 +61,8 @@ class Outcomes(abc.ABC):
         It includes the logarithm of `exposure`.
     copies : ndarray
         How many observations each row stands for.
+    clusters : ndarray or None
+        Each row's group under the fit's `groups`, within which outcomes are not independent.
     discrimination : str
         The metric that says how well rows are told apart, where higher is better.
     effect_name : str
@@ -80,6 +84,7 @@ class Outcomes(abc.ABC):
     offset: Floats
     exposure: Floats
     copies: Floats
+    clusters: Array | None = field(default=None, kw_only=True)
 
     discrimination: ClassVar[str]
     effect_name: ClassVar[str] = "score"
@@ -101,11 +106,13 @@ class Outcomes(abc.ABC):
 
     @staticmethod
     def joined(parts: Sequence["Outcomes"]) -> "Outcomes":
-        columns = zip(*(part._columns for part in parts), strict=True)
-        return type(parts[0])(parts[0].model, *map(np.concatenate, columns))
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._columns
+        }
+        return replace(parts[0], **columns)
 
     def take(self, rows: Any) -> Self:
-        return type(self)(self.model, *(column[rows] for column in self._columns))
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._columns})
 
     def repeated(self, times: Floats) -> Self:
         """With each row counted so many times, which may be a fraction or 0."""
@@ -126,8 +133,9 @@ class Outcomes(abc.ABC):
         return ""
 
     @property
-    def _columns(self) -> tuple[Array, ...]:
-        return tuple(getattr(self, each.name) for each in fields(self)[1:])
+    def _columns(self) -> list[str]:
+        """The fields that have a value for each row."""
+        return [each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray)]
 
     @property
     def loss(self) -> Loss:
@@ -151,6 +159,30 @@ class Outcomes(abc.ABC):
         """How many observations of equal weight each group is worth, by Kish's formula."""
         totals, squares = (np.bincount(groups, each, size) for each in (self.weight, self.weight**2 / self.copies))
         return np.asarray(totals**2 / np.maximum(squares, 1e-300))
+
+    def design_effects(self, index: int, bands: Array) -> Floats:
+        """For each band, how many times the `clusters` multiply the variance of its outcome less a prediction."""
+        if self.clusters is None:
+            return np.ones(bands.max() + 1)
+        response = self.calibration(index) or self.response(index, self.loss.of_means)
+        slopes, curvatures = response.loss.derivatives(response.target, response.weight, response.scores)[0].T
+        masses = curvatures if curvatures.any() else response.weight
+        # A band's wrong level is no dependence. If all its rows err one way, nothing shows how they depend.
+        levels = np.bincount(bands, slopes) / np.maximum(np.bincount(bands, masses), 1e-300)
+        found = design_effects(slopes - masses * levels[bands], self.weight, self.copies, self.clusters, bands)
+        is_mixed = (np.bincount(bands, slopes > 0) > 0) & (np.bincount(bands, slopes < 0) > 0)
+        return np.where(is_mixed, found, group_sizes(self.weight, self.copies, self.clusters, bands))
+
+    def mean_design_effect(self, index: int, bands: Array) -> float:
+        """What a chi-squared statistic over the bands is to be divided by (Rao and Scott, 1981)."""
+        if self.clusters is None:
+            return 1.0
+        return float(self.design_effects(index, np.unique(bands, return_inverse=True)[1]).mean())
+
+    @cached_property
+    def design_effect(self) -> float:
+        """That of all the rows."""
+        return self.mean_design_effect(self.model.target.leading, np.zeros(len(self.target), dtype=np.intp))
 
     def against_rest(self, index: int) -> tuple[Floats, Floats]:
         """What one score speaks of, 1 or 0 for a class, and the score."""
@@ -184,7 +216,8 @@ class Outcomes(abc.ABC):
         """One score as it stands, for regressions under a smooth loss."""
         (target, scores), logs = self.against_rest(index), np.log(self.exposure)
         weight = self.weight * self.exposure
-        return Response(loss, target / self.exposure, weight, scores - logs, self.offset - logs, self.copies, None)
+        rates = target / self.exposure
+        return Response(loss, rates, weight, scores - logs, self.offset - logs, self.copies, None, self.clusters)
 
     def calibration(self, index: int) -> Response | None:
         """The prediction, on the scale on which its level and slope are judged. None if it has no such meaning."""
@@ -258,7 +291,14 @@ class Outcomes(abc.ABC):
 
     @abc.abstractmethod
     def by_group(self, index: int, groups: Array) -> Groups:
-        """`groups` numbers each row's group from 0, and leaves none empty."""
+        """As `means_by`, if the rows are independent."""
+
+    def means_by(self, index: int, groups: Array) -> Groups:
+        """`groups` numbers each row's group from 0, and leaves none empty. Dependent rows count as fewer."""
+        if self.clusters is None:
+            return self.by_group(index, groups)
+        copies = self.copies / self.design_effects(index, groups)[groups]
+        return replace(self, copies=copies, clusters=None).by_group(index, groups)
 
     @abc.abstractmethod
     def events(self) -> tuple[float, str]:

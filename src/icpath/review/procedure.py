@@ -64,13 +64,8 @@ class Procedure:
             own.set_params(random_state=0)  # or each fit would depend on those before it
         return cls(own.set_params(solver__verbose=False) if isinstance(own.solver, ICP) else own)
 
-    def with_weight_kind(self, are_copies: bool) -> "Procedure":
-        """So that a resample's counts cannot change what the weights are taken to mean."""
-        if not hasattr(self.estimator, "weight_kind"):
-            return self
-        return replace(
-            self, estimator=clone(self.estimator).set_params(weight_kind="copies" if are_copies else "sampling")
-        )
+    def with_options(self, **options: Any) -> "Procedure":
+        return replace(self, estimator=clone(self.estimator).set_params(**options))
 
     def fit(self, sample: Sample) -> tuple[AdditiveModel, Any]:
         """The model, and the fitted estimator behind it."""
@@ -105,6 +100,7 @@ def recorded_procedure(model: AdditiveModel, columns: Sequence[str]) -> Procedur
     options = {name: value for name, value in settings.items() if name in kind().get_params()}
     options |= {name: _for_columns(options[name], columns, name) for name in _BY_COLUMN if name in options}
     options |= target_options(model, model.target.loss.name) | {"max_l1": limits.max_l1, "max_l2": limits.max_l2}
+    options["groups"] = model.training.groups if model.training.groups in columns else None
     if timing := model.target.timing:
         options |= {"entry": timing.entry, "strata": timing.strata}
     options |= {"exposure" if each.is_exposure else "offset": each.column for each in model.offsets}

@@ -19,28 +19,25 @@ from icpath.review.response import FreeFit, Response
 class ProfiledResponse(Response, abc.ABC):
     """The baseline takes up any level, so a constant column has no estimate.
 
-    Standard errors are from the exact information. For sampling weights, and for clusters, they are robust.
+    Standard errors are from the exact information. For sampling weights, and for groups, they are robust.
     """
 
     @abc.abstractmethod
     def _residuals(self, matrix: Floats, scores: Floats) -> Floats:
         """Each row's weighted part in the slope by each column, less what the baseline takes up."""
 
-    def _scatter(self, matrix: Floats, scores: Floats, by_row: Floats, clusters: Array | None) -> Floats:
-        if clusters is None and np.array_equal(self.weight, self.copies):
+    def _scatter(self, matrix: Floats, scores: Floats, by_row: Floats) -> Floats:
+        if np.array_equal(self.weight, self.copies):
             return self._information(matrix, scores, by_row)
         pulls = self._residuals(matrix, scores)
-        if clusters is None:
-            return np.asarray(pulls.T / self.copies @ pulls)
-        pulls = np.column_stack([np.bincount(clusters, column) for column in pulls.T])
-        return np.asarray(pulls.T @ pulls)
+        return np.asarray(pulls.T / self.copies @ pulls)
 
     def _least_curvature(self, by_row: Floats) -> float:
         return float(by_row[:, 1].mean())
 
     def _p_of_gain(self, fit: FreeFit, scores: Floats, column: Floats) -> float:
         by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
-        variance = self._scatter(column[:, None], scores, by_row, None).item()
+        variance = self._scatter(column[:, None], scores, by_row).item() * self._design_effect(column, scores)
         by_ratio = (
             2 * max(sums.loss - fit.loss, 0.0) * max(self._information(column[:, None], scores, by_row).item(), 0)
         )

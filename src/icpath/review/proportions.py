@@ -60,7 +60,8 @@ def _varying(
     """For each contrast of a free fit, given its value in the model: its drift, and its estimate in each stage."""
     free = replace(outcomes, scores=fit.scores)
     fits = {name: each.response(0, each.loss).fit(matrix, each.scores) for name, each in free.stages().items()}
-    drifts = free.drifts(matrix / fit.sizes, fit.scores, (np.array(contrasts) / fit.sizes).T)
+    independent = replace(free, copies=free.copies / free.design_effect)
+    drifts = independent.drifts(matrix / fit.sizes, fit.scores, (np.array(contrasts) / fit.sizes).T)
     for contrast, value, drift in zip(contrasts, values, drifts, strict=True):
         yield drift, {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
 

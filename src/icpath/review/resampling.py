@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from icpath.arrays import Array, Floats
+from icpath.design.dependence import group_places
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.terms import Rule
@@ -68,12 +69,10 @@ class Refit:
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """`outcomes` are those of the sample under the validated model.
+    """`outcomes` are those of the sample under the validated model. The rows of one of their groups are drawn together.
 
     Attributes
     ----------
-    clusters : ndarray or None
-        Rows of one cluster are drawn together.
     watched : ndarray
         The rows whose scores are compared across the resamples.
     projections : list of ndarray
@@ -83,16 +82,16 @@ class Bootstrap:
     procedure: Procedure
     sample: Sample
     outcomes: Outcomes
-    clusters: Array | None = None
     watched: Array | None = None
     projections: Sequence[Floats] = ()
 
     def _draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """How many times each row is drawn, and the share of it that is not. Each of a row's copies is drawn apart."""
         copies = self.outcomes.copies
-        if self.clusters is not None:
-            count = self.clusters.max() + 1
-            times = np.bincount(rng.integers(0, count, count), minlength=count)[self.clusters]
+        if self.outcomes.clusters is not None:  # a group that is drawn twice keeps its identifier, and so is still one
+            places = group_places(self.outcomes.clusters)
+            count = places.max() + 1
+            times = np.bincount(rng.integers(0, count, count), minlength=count)[places]
             return times.astype(float), (times == 0).astype(float)
         are_whole = (copies % 1 == 0).all() and copies.sum() < 2**53
         whole = (copies if are_whole else np.ones(len(copies))).astype(np.int64)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betainc, chdtrc
 
 from icpath.arrays import Array, Floats
+from icpath.design.dependence import design_effect, group_scatter
 from icpath.losses.base import Loss, weighted_quantile
 from icpath.review.estimates import Z_95, Estimate, worth
 
@@ -50,6 +51,8 @@ class Response:
     dispersion : ndarray or None
         The variance of each row's slope of the loss, over its curvature. None leaves that to the rows' own
         errors, as White's standard errors do.
+    clusters : ndarray or None
+        Each row's group. Standard errors and tests allow for any dependence within one.
     """
 
     loss: Loss
@@ -59,6 +62,7 @@ class Response:
     offset: Floats
     copies: Floats
     dispersion: Floats | None
+    clusters: Array | None = None
 
     def take(self, rows: Any) -> Self:
         columns = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
@@ -71,23 +75,27 @@ class Response:
         """The loss's curvature by the columns' coefficients."""
         return np.asarray(matrix.T @ (matrix * by_row[:, 1:]))
 
-    def _scatter(self, matrix: Floats, scores: Floats, by_row: Floats, clusters: Array | None) -> Floats:
-        """The covariance of the loss's slopes by those coefficients."""
-        if clusters is None:
-            pulls = matrix * np.sqrt(self._variances(by_row))[:, None]
-        else:
-            pulls = np.column_stack([np.bincount(clusters, column * by_row[:, 0]) for column in matrix.T])
+    def _scatter(self, matrix: Floats, scores: Floats, by_row: Floats) -> Floats:
+        """The covariance of the loss's slopes by those coefficients, if the rows are independent."""
+        pulls = matrix * np.sqrt(self._variances(by_row))[:, None]
         return np.asarray(pulls.T @ pulls)
+
+    def _residuals(self, matrix: Floats, scores: Floats) -> Floats:
+        """Each row's weighted part in the slope by each column."""
+        return np.asarray(matrix * self.loss.derivatives(self.target, self.weight, scores)[0][:, :1])
+
+    def _design_effect(self, column: Floats, scores: Floats) -> float:
+        """Of the slope by one column."""
+        if self.clusters is None:
+            return 1.0
+        return design_effect(self._residuals(column[:, None], scores)[:, 0], self.weight, self.copies, self.clusters)
 
     def _least_curvature(self, by_row: Floats) -> float:
         """What flatness is judged against, if no column has more."""
         return 0.0
 
-    def fit(self, matrix: Floats, base: Floats, clusters: Array | None = None) -> FreeFit:
-        """The multiples of the matrix's columns that are best added to the scores `base`, by Newton's method.
-
-        With `clusters`, the standard errors allow for any dependence among the rows of each.
-        """
+    def fit(self, matrix: Floats, base: Floats) -> FreeFit:
+        """The multiples of the matrix's columns that are best added to the scores `base`, by Newton's method."""
         sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
         sizes[sizes == 0] = 1
         matrix, coef, scores, flat = matrix / sizes, np.zeros(len(sizes)), base, 0.0
@@ -109,7 +117,11 @@ class Response:
             else:
                 break
             coef, scores, (by_row, sums) = coef + share * step, tried, there
-        covariance = inverse @ self._scatter(matrix, scores, by_row, clusters) @ inverse
+        if self.clusters is None:
+            scatter = self._scatter(matrix, scores, by_row)
+        else:
+            scatter = group_scatter(self._residuals(matrix, scores), self.clusters)
+        covariance = inverse @ scatter @ inverse
         return FreeFit(coef / sizes, covariance / np.outer(sizes, sizes), vectors[:, ~known], sizes, scores, sums.loss)
 
     def _p_of_gain(self, fit: FreeFit, scores: Floats, column: Floats) -> float:
@@ -119,7 +131,7 @@ class Response:
         this is the weaker of the two.
         """
         by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
-        variance = float(self._variances(by_row) @ column**2)
+        variance = float(self._variances(by_row) @ column**2) * self._design_effect(column, scores)
         by_ratio = 2 * max(sums.loss - fit.loss, 0.0) * float(by_row[:, 1] @ column**2)
         return float(chdtrc(1, min(by_ratio, float(by_row[:, 0] @ column) ** 2) / variance)) if variance > 0 else 1.0
 
@@ -220,7 +232,7 @@ class QuantileResponse(Response):
     def level(self) -> Estimate:
         share, errors, total = self.loss.quantile, self.target - self.scores, self.weight.sum()
         assert share is not None
-        count = worth(self.weight, self.copies)
+        count = worth(self.weight, self.copies) / self._design_effect(np.ones(len(errors)), self.scores)
         reach = Z_95 * math.sqrt(share * (1 - share) / count)
         low, value, high = (
             weighted_quantile(errors, self.weight, min(max(each, 0), 1))

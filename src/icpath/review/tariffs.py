@@ -38,7 +38,7 @@ def double_lift(first: Outcomes, second: Outcomes) -> pl.DataFrame:
     weight, prices = first.weight, [each.expected(0) for each in (first, second)]
     scaled = [each * (weight @ first.target) / (weight @ each) for each in prices]
     bands = bands_by(relativity_ranks(prices[1], prices[0]), weight * second.volume)
-    found = second.by_group(0, bands)
+    found = second.means_by(0, bands)
     rates = [np.bincount(bands, weight * each) / found.volume for each in scaled]
     columns = {"rows": np.bincount(bands), "share": found.volume / found.volume.sum()}
     columns |= {"second_over_first": ratio(rates[1], rates[0]), "first": rates[0], "second": rates[1]}

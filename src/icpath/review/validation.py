@@ -18,6 +18,7 @@ from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, check_count, listed
 from icpath.estimators.base import ICPEstimator
 from icpath.estimators.survival import ICPRuleSurvival
+from icpath.fitting.groups import is_automatic
 from icpath.fitting.requests import timing_columns
 from icpath.model.additive import AdditiveModel, sparse_table
 from icpath.model.presenting import with_horizons
@@ -26,6 +27,7 @@ from icpath.review.calibration import key_of
 from icpath.review.calibration_checks import events_check, unchecked
 from icpath.review.checks import Check, Verdict, check_table, findings_of, verdict_sections
 from icpath.review.corrected import quality_checks, quality_section
+from icpath.review.counting import counting_section, groups_checks
 from icpath.review.effects import MOST_TERMS, sampled_rows
 from icpath.review.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
 from icpath.review.kinds import outcomes_of
@@ -39,8 +41,10 @@ from icpath.review.results import Section, present
 from icpath.review.training_rows import are_training_rows
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.settings import generator
+from icpath.tables.columns import Column
 from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table, as_table, is_from
+from icpath.tables.identifiers import row_groups
 from icpath.threads import limit_threads, serial_blas
 
 
@@ -120,7 +124,8 @@ def validate(
     n_resamples : int, default=200
         With 0 there is one fit, and the table of features.
     groups : column or array, optional
-        Rows that belong together, such as one customer's, and are resampled together.
+        Rows that belong together, such as one customer's, and are resampled together. By default they are the fit's
+        own. An estimator whose `groups` is "auto" also fits with these.
     time : column or array, optional
         Dates or periods. Each period with at least a third of the rows before it is also tested after a fit on those.
     every : {"month", "day", "week", "quarter", "year"}, optional
@@ -145,7 +150,7 @@ def validate(
     roles = {name: column_for(name, each, table) for name, each in given.items()}
     taken = {each for each in (y, *named_columns(y), sample_weight, *given.values()) if isinstance(each, str)}
     with limit_threads(n_jobs):
-        start = _start(estimator, table, y, sample_weight, taken)
+        start = _start(estimator, table, y, sample_weight, taken, _named_groups(groups, roles, table))
 
     with warnings.catch_warnings(), limit_threads(n_jobs), serial_blas:
         warnings.simplefilter("ignore", DataWarning)
@@ -155,9 +160,11 @@ def validate(
         )
         kept, outcomes = kept_places(data), outcomes_of(data)  # without the rows of no weight or exposure
         roles = {name: column.take(kept) for name, column in roles.items()}
+        if "groups" in roles:
+            outcomes = replace(outcomes, clusters=_clusters(roles["groups"]))
         held_out = [splits.by_time(roles["time"], every)] if "time" in roles else []
         held_out += [splits.by_site(roles["site"])] if "site" in roles else []
-        bootstrap = _bootstrap(start, sample.take(kept), outcomes, roles, n_resamples)
+        bootstrap = _bootstrap(start, sample.take(kept), outcomes, n_resamples)
 
         run = partial(attempt_each, always_apart=n_jobs is not None)
         seeds = np.random.SeedSequence(generator(random_state).integers(2**63)).spawn(n_resamples)
@@ -165,7 +172,11 @@ def validate(
         tested = {
             each: run(bootstrap.held_out, [*each.rows.values()], label=f"{each.unit}s" * verbose) for each in held_out
         }
-        return _validation(start, bootstrap, kept, attempts, tested)
+        found = _validation(start, bootstrap, kept, attempts, tested)
+    if sample.named or len(sample.columns) <= len(table.names):
+        return found
+    training = replace(start.model.training, width=len(table.names))  # without the groups that were given apart
+    return replace(found, model=RuleModel(replace(start.model, training=training)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,15 +198,38 @@ class _Start:
         return cls(procedure, sample, model, model, p_values)
 
 
-def _start(given: Any, table: Table, y: Any, sample_weight: Any, taken: set[str]) -> _Start:
+def _named_groups(given: Any, roles: Mapping[str, Column], table: Table) -> Column | None:
+    """Values that were given apart get a name that no column has."""
+    if given is None or isinstance(given, str):
+        return roles.get("groups")
+    name = roles["groups"].name
+    while name in table:
+        name += "_"
+    return replace(roles["groups"], name=name)
+
+
+def _clusters(column: Column) -> Array:
+    found = row_groups(Table([column.name], len(column.missing()), lambda *_: column), column.name, ())
+    if (found == found[0]).all():
+        raise InputError(f"Validation by group needs two or more, but {column.name!r} has one.")
+    return found
+
+
+def _start(given: Any, table: Table, y: Any, sample_weight: Any, taken: set[str], groups: Column | None) -> _Start:
     if isinstance(given, RuleModel):
-        return _start_from_model(unwrap(given), table, y, sample_weight, taken)
+        model = unwrap(given)
+        start = _start_from_model(model, table, y, sample_weight, taken)
+        lacking = groups_checks(model, groups is not None or model.training.groups in table)
+        return replace(start, caveats=[*start.caveats, *lacking])
     if not isinstance(given, ICPEstimator):
         raise InputError(f"validate needs one of icpath's estimators or a RuleModel, not {type(given).__name__}.")
     if y is None:
         raise InputError("The outcomes are absent. Give y: the target, or the name of its column.")
     timing = timing_columns(given, [name for name in table.names if name not in named_columns(y)])
-    columns = {name: table[name] for name in table.names if name not in taken or name in timing}
+    procedure, kept = Procedure.of(given), {*timing, given.get_params()["groups"]}
+    columns = {name: table[name] for name in table.names if name not in taken or name in kept}
+    if groups is not None and is_automatic(procedure.estimator):
+        columns[groups.name], procedure = groups, procedure.with_options(groups=groups.name)
     weight = None if sample_weight is None else weights_for(sample_weight, table)
     target: Outcome
     if isinstance(given, ICPRuleSurvival):
@@ -204,7 +238,7 @@ def _start(given: Any, table: Table, y: Any, sample_weight: Any, taken: set[str]
         target = table[y] if isinstance(y, str) else target_column(y)
     if len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
-    return _Start.of(Procedure.of(given), Sample(columns, table.named, target, weight))
+    return _Start.of(procedure, Sample(columns, table.named, target, weight))
 
 
 def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight: Any, taken: set[str]) -> _Start:
@@ -214,6 +248,8 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
     recorded = [*searched_columns(model), *model.target.columns[2:]]
     if lacking := [name for name in recorded if name not in table]:
         raise InputError(f"The search also tried columns that the data lacks: {listed(lacking)}.")
+    if model.training.groups is not None and model.training.groups in table:
+        recorded.append(model.training.groups)
     everything = [
         name for name in table.names if name in recorded or name not in {*taken, target.name, *model.target.columns[1:]}
     ]
@@ -242,14 +278,15 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
     return replace(start, model=model, caveats=caveats)
 
 
-def _bootstrap(start: _Start, sample: Sample, outcomes: Outcomes, roles: Mapping[str, Any], count: int) -> Bootstrap:
+def _bootstrap(start: _Start, sample: Sample, outcomes: Outcomes, count: int) -> Bootstrap:
     model = outcomes.model
-    clusters = splits.levels_of(roles["groups"], "group").codes if "groups" in roles else None
     has_effects = 0 < max(len(part.terms) for part in model.parts) <= MOST_TERMS
     watched = sampled_rows(len(outcomes.target), max(count, len(model.terms) * has_effects))
     projections = variation.projections(outcomes.take(watched), sample.table.take(watched)) if has_effects else ()
-    procedure = start.procedure.with_weight_kind(model.training.weights_are_copies)
-    return Bootstrap(procedure, sample, outcomes, clusters, watched, projections)
+    # A resample's repeats must change neither what the weights are taken to mean, nor which column holds the groups.
+    kind = "copies" if model.training.weights_are_copies else "sampling"
+    procedure = start.procedure.with_options(weight_kind=kind, groups=start.searched.training.groups)
+    return Bootstrap(procedure, sample, outcomes, watched, projections)
 
 
 def _validation(
@@ -264,14 +301,13 @@ def _validation(
     watched = searched.take(bootstrap.watched)
     refits, model = [each for each in attempts if isinstance(each, Refit)], outcomes.model
     quality = quality_table(outcomes, searched, refits)
-    names = [
-        name for name in table.names if name not in (*model.columns[len(model.names) :], *model.target.columns[2:])
-    ]
+    others = *model.columns[len(model.names) :], *model.target.columns[2:], model.training.groups
+    names = [name for name in table.names if name not in others]
     features = candidates.candidate_table(outcomes, table, names, start.p_values)
     if refits:
         chosen = Counter(name for each in refits for name in each.features)
         features = features.with_columns(chosen=pl.Series([chosen[name] / len(refits) for name in features["feature"]]))
-    effects = variation.effect_table(outcomes, table, bootstrap.clusters, refits) if bootstrap.projections else None
+    effects = variation.effect_table(outcomes, table, refits) if bootstrap.projections else None
     cuts = variation.cut_table(outcomes, table, refits) if refits else None
     predictions = variation.prediction_table(watched, kept[bootstrap.watched], refits) if refits else None
     tables = {each: splits.split_table(each, found) for each, found in tested.items()}
@@ -283,6 +319,7 @@ def _validation(
     sections |= {
         each.unit: splits.split_section(each, outcomes, own) for each, own in tables.items() if own is not None
     }
+    sections["counting"] = counting_section(outcomes)
     sections["features"] = candidates.candidate_section(features)
     sections["effects"] = None if effects is None else variation.effect_section(outcomes, effects)
     sections["cuts"] = None if cuts is None else variation.cut_section(cuts)

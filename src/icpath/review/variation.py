@@ -36,8 +36,8 @@ def projections(outcomes: Outcomes, table: Table) -> list[Floats]:
     return found
 
 
-def effect_table(outcomes: Outcomes, table: Table, clusters: Array | None, refits: Sequence[Refit]) -> pl.DataFrame:
-    fixed = [] if effects.why_no_effects(outcomes.model) else effects.refitted_effects(outcomes, table, clusters)
+def effect_table(outcomes: Outcomes, table: Table, refits: Sequence[Refit]) -> pl.DataFrame:
+    fixed = [] if effects.why_no_effects(outcomes.model) else effects.refitted_effects(outcomes, table)
     rows, lines = [], [effect for part in outcomes.model.parts for effect in effects.effects_of(part)]
     for place, effect in enumerate(lines):
         draws = [effect.contrast @ each.coefs[effect.part.index] for each in refits]
