@@ -17,7 +17,7 @@ def group_scatter(pulls: Floats, groups: Array) -> Floats:
     """
     places = group_places(groups)
     sums = np.column_stack([np.bincount(places, column) for column in pulls.T])
-    return np.asarray(sums.T @ sums * (len(sums) / (len(sums) - 1 or np.nan)))
+    return np.asarray(sums.T @ sums * (1.0 if len(sums) > 1 else np.nan))
 
 
 def _squared_sums(values: Floats, groups: Array, bands: Array) -> tuple[Floats, Array]:
@@ -36,16 +36,19 @@ def group_sizes(weight: Floats, copies: Floats, groups: Array, bands: Array) -> 
 def design_effects(pulls: Floats, weight: Floats, copies: Floats, groups: Array, bands: Array) -> Floats:
     """For each band, how many times the variance of its sum of `pulls` exceeds that of independent rows.
 
-    It is at least 1. Few groups measure it poorly, so it is raised by Student's t, though not past their size.
+    Few groups measure that poorly. So it is raised by Student's t, though not past their size, and is at least what
+    the correlation within groups in all the bands implies.
     """
     from scipy.special import ndtri, stdtrit
 
     together, count = _squared_sums(pulls, groups, bands)
-    apart = np.bincount(bands, pulls**2 / copies)
+    apart, sizes = np.bincount(bands, pulls**2 / copies), group_sizes(weight, copies, groups, bands)
     with np.errstate(all="ignore"):
         measured = together / apart
         raised = measured * count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
-    return np.asarray(np.fmin(raised, np.fmax(measured, group_sizes(weight, copies, groups, bands))).clip(1))
+        correlation = (together - apart)[count > 1].sum() / (apart * (sizes - 1))[count > 1].sum()
+    pooled = 1 + np.nan_to_num(correlation).clip(0, 1) * (sizes - 1)
+    return np.asarray(np.maximum(np.fmin(raised, np.fmax(measured, sizes)), pooled))
 
 
 def design_effect(pulls: Floats, weight: Floats, copies: Floats, groups: Array | None) -> float:

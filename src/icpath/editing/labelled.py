@@ -11,6 +11,7 @@ from icpath.arrays import Floats
 from icpath.design.baselines import baseline_fields, fitting_loss
 from icpath.design.binned import ASKED_AGAIN, Binned, Task
 from icpath.design.cuts import RAMP_DECAY, term_ridges
+from icpath.design.dependence import design_effect
 from icpath.design.events import follow_up_of
 from icpath.design.marginals import Marginals, find_marginals
 from icpath.design.partitions import Batch, InMemory
@@ -235,7 +236,18 @@ class LabelledRows:
         assert isinstance(loss, Cox)
         mean_scores = loss.mean_scores(target, weight, scores) if model.points and model.points.uncertainty else None
         baselines = self.grid.baselines(loss.hazards_on(target, weight, scores), mean_scores)
+        if mean_scores is not None and self.batch.groups is not None:
+            effect = self.design_effect(scores, np.ones(len(scores)))
+            baselines = tuple(
+                replace(each, variances=tuple(effect * variance for variance in each.variances)) for each in baselines
+            )
         return replace(model, target=replace(model.target, timing=self.grid.timing), baselines=baselines)
+
+    def design_effect(self, scores: Floats, column: Floats) -> float:
+        """How many times the groups multiply the variance of the loss's slope by a column, at these scores."""
+        slopes = self.loss.derivatives(*self.binned.response(self.tasks[0]), scores)[0][:, 0]
+        copies = np.ones(len(scores)) if self.binned.copies is None else self.binned.copies
+        return design_effect(slopes * column, self.weight, copies, self.batch.groups)
 
     @cached_property
     def fit_weight(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import loss_sums, slope_moments
-from icpath.design.dependence import design_effect, group_scatter
+from icpath.design.dependence import group_scatter
 from icpath.editing.bands import in_bands
 from icpath.editing.constraints import Held, lines_matrix, model_constraints
 from icpath.editing.edits import noted, with_budget
@@ -295,7 +295,8 @@ def slope_variance(data: LabelledRows, scores: Floats) -> tuple[float, ...]:
         return ()
     target, weight = data.binned.response(data.tasks[0])
     below, above = (data.loss.along(target, weight, scores, scores, step)[1] for step in (-1e-4, 1e-4))
-    return 0.0, 0.0, 2e-4 / (above - below) if above > below else 0.0
+    effect = data.design_effect(scores, scores - np.average(scores, weights=data.weight))
+    return 0.0, 0.0, effect * 2e-4 / (above - below) if above > below else 0.0
 
 
 class _BedsideSearch:

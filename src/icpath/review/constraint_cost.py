@@ -171,7 +171,9 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     options = options_class_of(model)
     rows = np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
-    folds = (np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])) % CROSS_VALIDATION_FOLDS
+    folds = (
+        np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
+    ) % CROSS_VALIDATION_FOLDS
 
     def some(chosen: Any) -> tuple[Table, Any, Any]:
         return table.take(chosen), batch.target.take(chosen), None if batch.weight is None else batch.weight[chosen]

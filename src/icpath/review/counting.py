@@ -10,7 +10,6 @@ from icpath.review.outcomes import Outcomes
 from icpath.review.results import Section
 
 
-
 def _lack_of_groups(model: AdditiveModel, has_groups: bool) -> str:
     if model.training.groups is None or has_groups:
         return ""

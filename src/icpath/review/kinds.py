@@ -245,7 +245,9 @@ class Grades(Amounts):
                 self.model, target=Target(self.model.target.name, LogLoss(), sides, sides[1]), thresholds=()
             )
             reached, scores = (self.target >= rank).astype(np.uint8), self.scores - threshold
-            own = Probabilities(model, reached, self.weight, scores, self.offset, self.exposure, self.copies, clusters=self.clusters)
+            own = Probabilities(
+                model, reached, self.weight, scores, self.offset, self.exposure, self.copies, clusters=self.clusters
+            )
             found.append(View(own, 0, {"at_least": label}, f" for {sides[1]}"))
         return found
 
@@ -273,7 +275,9 @@ class Grades(Amounts):
         """With free thresholds, between the classes that occur."""
         present, places = np.unique(self.target, return_inverse=True)
         loss = Ordinal(n_classes=max(len(present), 2))
-        return OrdinalResponse(loss, places.astype(float), self.weight, self.scores, self.offset, self.copies, None, self.clusters)
+        return OrdinalResponse(
+            loss, places.astype(float), self.weight, self.scores, self.offset, self.copies, None, self.clusters
+        )
 
     def for_slope(self, index: int) -> Response | None:
         return self.response(index, self.loss) if self.events()[0] else None

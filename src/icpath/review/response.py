@@ -121,8 +121,9 @@ class Response:
             scatter = self._scatter(matrix, scores, by_row)
         else:
             scatter = group_scatter(self._residuals(matrix, scores), self.clusters)
-        covariance = inverse @ scatter @ inverse
-        return FreeFit(coef / sizes, covariance / np.outer(sizes, sizes), vectors[:, ~known], sizes, scores, sums.loss)
+        with np.errstate(over="ignore"):  # where scores are certain and wrong, the variance is endless
+            covariance = inverse @ scatter @ inverse / np.outer(sizes, sizes)
+        return FreeFit(coef / sizes, covariance, vectors[:, ~known], sizes, scores, sums.loss)
 
     def _p_of_gain(self, fit: FreeFit, scores: Floats, column: Floats) -> float:
         """The test of `fit` against `scores`, scaled for dispersion along the column that it adds.

@@ -164,7 +164,8 @@ class Times(Outcomes):
         return response.loss.derivatives(response.target, weight, self.scores)
 
     def response(self, index: int, loss: Loss) -> CoxResponse:
-        return CoxResponse(self._cox, self._grid[1].stays, self.weight, self.scores, self.offset, self.copies, None)
+        stays = self._grid[1].stays
+        return CoxResponse(self._cox, stays, self.weight, self.scores, self.offset, self.copies, None, self.clusters)
 
     @cached_property
     def _risks(self) -> Floats:
@@ -201,7 +202,7 @@ class Times(Outcomes):
             return None
         response, known = self._horizons[index].response, ~np.isnan(self._risks[index])
         spread = response.take(np.maximum(known.cumsum() - 1, 0))
-        return replace(spread, weight=spread.weight * known)
+        return replace(spread, weight=spread.weight * known, clusters=self.clusters)
 
     def for_slope(self, index: int) -> Response:
         return self.response(0, self.loss)

@@ -44,7 +44,6 @@ from icpath.solver.settings import generator
 from icpath.tables.columns import Column
 from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table, as_table, is_from
-from icpath.tables.identifiers import row_groups
 from icpath.threads import limit_threads, serial_blas
 
 
@@ -160,6 +159,8 @@ def validate(
         )
         kept, outcomes = kept_places(data), outcomes_of(data)  # without the rows of no weight or exposure
         roles = {name: column.take(kept) for name, column in roles.items()}
+        if "groups" not in roles and data.batch.groups is not None:
+            roles["groups"] = data.batch.table[str(start.model.training.groups)]
         if "groups" in roles:
             outcomes = replace(outcomes, clusters=_clusters(roles["groups"]))
         held_out = [splits.by_time(roles["time"], every)] if "time" in roles else []
@@ -209,9 +210,11 @@ def _named_groups(given: Any, roles: Mapping[str, Column], table: Table) -> Colu
 
 
 def _clusters(column: Column) -> Array:
-    found = row_groups(Table([column.name], len(column.missing()), lambda *_: column), column.name, ())
-    if (found == found[0]).all():
-        raise InputError(f"Validation by group needs two or more, but {column.name!r} has one.")
+    """Numbered in the order of their values. Each row without one is a group of its own."""
+    is_known = ~column.missing()
+    known = splits.levels_of(column.take(is_known), "group")
+    found = len(known.names) + np.arange(len(is_known))
+    found[is_known] = known.codes
     return found
 
 
