@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import survival_samples
 from numpy.testing import assert_allclose
-from statsmodels.duration.survfunc import SurvfuncRight
+from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 from survival_samples import STAGES, patients
 
 import icpath
@@ -29,6 +29,21 @@ def files_for(kind, rows=None):
 
 def cells(section):
     return {row[0]: row[1:] for row in section["rows"]}
+
+
+def test_observed_risks_are_cumulative_incidences_where_events_compete(edit):
+    code = pl.when(pl.col("status") == "dead").then(1 + pl.int_range(pl.len()) % 2).otherwise(0)
+    rows = patients().with_columns(status=code)
+    survival_samples.fitted(rows, pos_label=1, include=["smoker"]).model_.presented(horizons=[60]).save("model.json")
+    rows.write_parquet("rows.parquet")
+
+    def visit(page):
+        with np.errstate(all="ignore"):
+            curves = [CumIncidenceRight(*each["time", "status"].to_numpy().T) for each in rows.partition_by("smoker")]
+        observed = [each["observed"] for each in page("feature", name="smoker")["bins"]]
+        assert_allclose(sorted(observed), sorted(each.cinc[0][each.times <= 60][-1] for each in curves))
+
+    edit(visit, "model.json", "rows.parquet", "-o", "out.json")
 
 
 def test_risks_allow_for_censoring_and_late_entry(edit):
