@@ -291,6 +291,26 @@ def test_the_command_fits_survival_on_a_scheduler(command, running):
     assert icpath.load("model.json").survival(frame, 30) == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("ignore::icpath.DataWarning")
+def test_groups_and_undersampling_are_found_across_partitions(client, command, running):
+    rng = np.random.default_rng(0)
+    people = pl.DataFrame(rng.normal(size=(300, 3)).round(1), list("abc")).with_columns(who=pl.format("k{}", ROW))
+    people = people.with_columns(y=pl.col("a") + rng.normal(size=300) > 0).with_columns(
+        w=10 - 9 * pl.col("y").cast(int)
+    )
+    rows = pl.concat([people] * 3)
+    estimator = ICPRuleClassifier(max_rules=3, candidates=dict.fromkeys("abc", (-1, 0, 1)))
+    expected = estimator.fit(rows, "y", "w").model_
+    found = estimator.fit(dd.from_pandas(rows.to_pandas(), npartitions=4), "y", "w").model_
+    assert_same(found, expected)
+    assert "same who" in str(found) and "taken as sampling" in " ".join(str(found).split())
+    Path("parts").mkdir()
+    for place, part in enumerate(rows.iter_slices(400)):
+        part.write_parquet(f"parts/{place}.parquet")
+    done = command("fit", "parts", "--target", "y", "--max-rules", 1, "--scheduler", running.scheduler_address)
+    assert "180 held-out rows" in done.out and "each who wholly on one side" in done.out
+
+
 @pytest.mark.skipif(os.name != "posix", reason="kills a process by signal")
 def test_a_killed_worker_does_not_change_the_model(client):
     expected, workers = fit_with(None), client.run(os.getpid)

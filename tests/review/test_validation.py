@@ -73,7 +73,8 @@ def test_rows_of_one_group_are_resampled_together():
     by_row = validate(estimator, rows.drop("person"), "y", n_resamples=15)
     grouped = validate(estimator, rows, "y", n_resamples=15, groups="person")
     by_person = validate(estimator, people.drop("person"), "y", n_resamples=15)
-    assert grouped.model == by_row.model and grouped.corrected["auc"] < by_row.corrected["auc"] - 0.05
+    assert grouped.model.terms == by_row.model.terms
+    assert grouped.corrected["auc"] < by_row.corrected["auc"] - 0.05
     assert grouped.corrected["auc"] == pytest.approx(by_person.corrected["auc"], abs=0.002)
     glm = sm.GLM(rows["y"].to_numpy(), sm.add_constant(grouped.model.term_matrix(rows)), sm.families.Binomial())
     robust = glm.fit(

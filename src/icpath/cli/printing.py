@@ -34,7 +34,7 @@ def print_json(value: Any) -> None:
 
 
 def print_result(result: "Result", as_json: bool) -> None:
-    from icpath.review.results import fields_of
+    from icpath.review.results import fields_of, sections_of
     from icpath.rule_model import RuleModel, unwrap
 
     def plain(value: Any) -> Any:
@@ -43,7 +43,9 @@ def print_result(result: "Result", as_json: bool) -> None:
         return vars(value) if dataclasses.is_dataclass(value) else value
 
     if as_json:
-        print_json({name: plain(value) for name, value in fields_of(result).items()})
+        counting = sections_of(result).get("counting")
+        found = {name: plain(value) for name, value in fields_of(result).items()}
+        print_json(found | ({"counting": counting.note} if counting else {}))
     else:
         print(result)
 

@@ -114,8 +114,10 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
     options = options | {name: roles[f"--{name}"] for name in _COLUMN_OPTIONS if name in options}
     columns, features = fit_options.columns_and_features(list(rows.schema), roles, given.drop)
     target, event = roles["--target"], roles.get("--event")
-    options["groups"] = _groups(options.get("groups", "auto"), columns, list(rows.schema), roles)
-    features = [name for name in features if name != options["groups"] or name == "auto"]
+    options["groups"] = groups = _groups(options.get("groups", "auto"), list(rows.schema), roles)
+    if groups not in (None, "auto"):  # it is no feature, so dropping it changes nothing
+        columns = [name for name in rows.schema if name in columns or name == groups]
+        features = [name for name in features if name != groups]
     found = TargetSummary.of(rows, event or target)
     tell(file, found.rows, len(rows.schema))
     if found.rows == found.missing:
@@ -147,14 +149,13 @@ def choose_task(file: TableFile, rows: Rows, given: TaskFlags, options: dict[str
     return Task(kind, options, selection, features, roles.get("--sample-weight"), labelled, reason)
 
 
-def _groups(text: str, columns: list[str], names: list[str], roles: dict[str, str]) -> str | None:
-    """`columns` are those of the file's `names` that are not dropped."""
+def _groups(text: str, names: list[str], roles: dict[str, str]) -> str | None:
     if text == "auto" or (text.lower() == "none" and text not in names):
         return "auto" if text == "auto" else None
     name = flags.column("--groups", text, names)
     taken = {column: flag for flag, column in roles.items() if flag != "--strata"}
-    if name in taken or name not in columns:
-        raise InputError(f"{name!r} cannot be given to both {taken.get(name, '--drop')} and --groups.")
+    if name in taken:
+        raise InputError(f"{name!r} cannot be given to both {taken[name]} and --groups.")
     return name
 
 

@@ -41,15 +41,15 @@ def _numbers(column: Column) -> Floats:
 
 
 def _may_hold_codes(column: Column) -> bool:
-    """Whether it is text with no order, or whole numbers."""
+    """Whether it is text or whole numbers."""
     if isinstance(column, Levels):
-        return not column.ordered and not any(isinstance(level, float) for level in column.levels[:SAMPLE_ROWS])
+        return not any(isinstance(level, float) for level in column.levels[:SAMPLE_ROWS])
     if column.is_date or column.is_duration:
         return False
     values = column.values
-    return values.dtype.kind != "f" or not (
-        (values[:8] > np.floor(values[:8])).any() or (values > np.floor(values)).any()
-    )
+    if values.dtype.kind != "f":
+        return True
+    return not any((some > np.floor(some)).any() for some in (values[:8], values))  # the first few mostly settle it
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,11 +125,11 @@ class _Sample:
     @classmethod
     def of(cls, table: Table, name: str, compared: Sequence[str]) -> "_Sample":
         column = table[name]
-        known, hashes = np.flatnonzero(~column.missing()), value_hashes(column)
-        bound = _bound(hashes[known], _ALL_HASHES)
-        rows = known[hashes[known] <= np.uint64(bound - 1)]
+        is_known, hashes = ~column.missing(), value_hashes(column)
+        bound = _bound(hashes[is_known], _ALL_HASHES)
+        rows = np.flatnonzero(is_known & (hashes <= np.uint64(bound - 1)))
         found = hashes[rows], _numbers(column.take(rows)), _Compared.of(table.take(rows), compared, across_parts=True)
-        return cls(*found, bound, table.rows, len(known), _is_text(column), _may_hold_codes(column))
+        return cls(*found, bound, table.rows, int(is_known.sum()), _is_text(column), _may_hold_codes(column))
 
     def __add__(self, other: "_Sample") -> "_Sample":
         hashes = np.r_[self.hashes, other.hashes]
@@ -175,9 +175,7 @@ class _Sample:
         return (kind > NameKind.SILENT or self._is_dense()) and self._is_plain(name)
 
     def _is_dense(self) -> bool:
-        """Whether it is text, or numbers that were often given out one after another, as amounts are not."""
-        gaps = np.sort(np.diff(np.unique(self.codes), append=np.inf)) * (self.bound / _ALL_HASHES)  # as among all rows
-        return self.is_text or bool(gaps[len(gaps) // 4] <= 1)
+        return self.is_text or _run_in_sequence(np.unique(self.codes), self.bound / _ALL_HASHES)
 
     def _is_fixed_width(self) -> bool:
         """Whether the numbers are about equally long, and are not round, as those of accounts are."""
@@ -190,6 +188,11 @@ class _Sample:
         order = np.lexsort((bits, self.hashes, self.codes))
         constant, judged = self.compared.constant_columns(name, self.hashes, order) or (0, 0)
         return constant >= max(2, judged / 2)
+
+
+def _run_in_sequence(codes: Array, share: float) -> bool:
+    """From a share of the codes: whether a quarter of all follow their neighbour at once, as amounts do not."""
+    return len(codes) < 2 or bool(np.sort(codes[1:] - codes[:-1])[(len(codes) - 1) // 4] * share <= 1)
 
 
 def _bound(hashes: Array, at_most: int) -> int:
@@ -213,24 +216,32 @@ class Suspects:
     @classmethod
     def of(cls, table: Table, allowed: Sequence[str], features: Sequence[str], is_whole: bool) -> "Suspects":
         """Those of the `allowed` columns that the table's first rows do not rule out. It may be a part of the whole."""
-        head, compared = table.take(slice(SAMPLE_ROWS)), sorted(features)[:_MOST_COMPARED]
+        head = table if table.rows <= SAMPLE_ROWS else table.take(slice(SAMPLE_ROWS))
         # In rows that are sorted by group, the first few hold few groups.
-        room = np.inf if is_whole and head.rows == table.rows else head.rows / _MANY_GROUPS
-        names, rows = [], None
+        room = np.inf if is_whole and head is table else head.rows / _MANY_GROUPS
+        share_read = head.rows / max(table.rows, 1) if is_whole else 0.0
+        named, unnamed = [], []
         for name in allowed if len(features) > 1 else ():
-            column = head[name]
-            if not _may_hold_codes(column):
+            if not _may_hold_codes(head[name]):
+                continue
+            codes = _distinct(head[name])
+            if room == np.inf and len(codes) < _FEWEST_GROUPS:
                 continue
             kind = name_kind(name)
             fewest = min(_FEWEST_GROUPS if kind == NameKind.UNIT else _MANY_GROUPS, room)
-            if kind == NameKind.FACTOR or (kind != NameKind.IDENTIFIER and not _has_values(column, fewest)):
+            if kind == NameKind.FACTOR or (kind != NameKind.IDENTIFIER and len(codes) < fewest):
                 continue
-            if kind == NameKind.SILENT:
-                rows = rows or _Compared.of(head, compared, across_parts=False)
-                if not rows.may_be_plain(column):
-                    continue
-            names.append(name)
-        return cls(names, compared)
+            if is_whole and not _may_repeat(table[name]):
+                continue
+            if kind != NameKind.SILENT:
+                named.append(name)
+            elif _run_in_sequence(codes, share_read / 2):
+                unnamed.append((-len(codes), name))
+        compared = sorted(features)[:_MOST_COMPARED]
+        if unnamed:
+            rows = _Compared.of(head, compared, across_parts=False)
+            named += [name for _, name in sorted(unnamed)[:_MOST_COMPARED] if rows.may_be_plain(head[name])]
+        return cls(named, compared)
 
     def identifier(self, batches: Partitions) -> str | None:
         """The best named, and of those the one with the fewest groups, since a customer holds several accounts."""
@@ -245,11 +256,17 @@ class Suspects:
         return min(ranked)[-1] if ranked else None
 
 
-def _has_values(column: Column, fewest: float) -> bool:
-    """Whether a column of codes has at least so many different ones."""
+def _may_repeat(column: Column) -> bool:
+    """Levels are dear to hash, but cheap to count."""
+    return isinstance(column, Numbers) or np.bincount(column.codes[~column.missing()]).max(initial=0) > 1
+
+
+def _distinct(column: Column) -> Array:
+    """A column's different codes, in order. Levels give only their places."""
     if isinstance(column, Levels):
-        return len(column.levels) >= fewest
-    values = column.values[~column.missing()]
-    if not len(values):
-        return fewest <= 1
-    return float(values.max()) - float(values.min()) + 1 >= fewest and len(np.unique(values)) >= fewest
+        return np.arange(len(column.levels))
+    values = column.values
+    if values.dtype.kind != "f" and len(values) and int(values.max()) - int(values.min()) <= 1:  # flags need no sort
+        return np.arange(2)
+    values = np.sort(values)
+    return np.concatenate([values[:1], values[1:][values[1:] > values[:-1]]])

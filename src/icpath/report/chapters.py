@@ -46,7 +46,7 @@ def quality(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
         draw = partial(charts.lorenz, found.lorenz, base, name_text(outcomes.model.target.name))
         figures.append(embedded("Lorenz curve: Gini is twice the shaded area", draw))
     yield Block(replace(sections["quality"], title="On these rows"), figures)
-    yield from _blocks(found, "calibration")
+    yield from _blocks(found, "counting", "calibration")
     if "bands" in sections:
         figure = embedded("Outcomes against predictions", partial(plots.draw_calibration, outcomes))
         yield Block(sections["bands"], [figure])

@@ -12,9 +12,10 @@ from icpath.tables.columns import Column, Level, Levels
 from icpath.tables.frames import Table
 
 _UNITS = (
-    "customer|cust|client|patient|pat|pt|policy|policyholder|insured|account|acct|subject|subj|person|individual|"
-    "participant|respondent|member|borrower|applicant|user|employee|student|household|hh|family|loan|contract"
+    "customer|cust|client|patient|pat|pt|policy|policyholder|account|acct|subject|subj|person|individual|"
+    "participant|respondent|member|borrower|applicant|user|employee|student|household|hh|family"
 )
+_AMOUNTS = "loan|contract|insured"  # which are units only beside a word such as id
 _FACTORS = (
     "postcode|postal|zip|zipcode|region|area|zone|district|territory|city|town|county|state|province|country|location|"
     "store|shop|branch|site|channel|product|brand|make|model|type|category|class|segment|status|occupation|industry|"
@@ -36,7 +37,7 @@ class NameKind(IntEnum):
 
 _PATTERNS = {
     NameKind.IDENTIFIER: re.compile(
-        rf"(.* )?({_UNITS}) ?({_NUMBERED})|id ?({_UNITS}|pol)|([psu]|usubj)?id|id ?(no|num|number|code)|mrn"
+        rf"(.* )?({_UNITS}|{_AMOUNTS}) ?({_NUMBERED})|id ?({_UNITS}|pol)|([psu]|usubj)?id|id ?(no|num|number|code)|mrn"
     ),
     NameKind.UNIT: re.compile(_UNITS),
     NameKind.FACTOR: re.compile(rf"(.* )?({_FACTORS})( ?({_NUMBERED}|name))?|id ({_FACTORS})|post code"),
@@ -52,9 +53,10 @@ def name_kind(name: str) -> NameKind:
 def mixed(bits: Array) -> Array:
     """SplitMix64's finalizer (Steele, Lea and Flood, 2014): each bit of a result depends on all that went in."""
     bits = bits.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits
 
 
 def _number_bits(values: Array) -> Array:
