@@ -21,7 +21,7 @@ def line_holds(text, name, value, special):
     """Whether one printed line covers a value. The pool of rare levels is left to the caller."""
     if text == f"{name} is missing" or is_missing(value):
         return text == f"{name} is missing" and is_missing(value)
-    if levels := re.fullmatch(rf"{name} in \{{(.*)\}}( \(special\))?", text):
+    if levels := re.fullmatch(rf"{name} in \{{(.*)\}}( \(special(, no data)?\))?", text):
         spelling = (
             value if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else f"{value + 0:g}"
         )

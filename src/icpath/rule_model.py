@@ -14,6 +14,7 @@ from icpath.errors import InputError
 from icpath.model import table, table_layout
 from icpath.model.additive import ON_UNSEEN, AdditiveModel
 from icpath.model.conditions import number_text
+from icpath.model.neutral import fitted_term_values
 from icpath.model.presenting import presented, with_horizons
 from icpath.model.records import Change
 from icpath.model.risks import groups_of, risk_records
@@ -46,8 +47,11 @@ class RuleModel:
 
     @property
     def terms(self) -> tuple[Term, ...]:
-        """Every term, with its ``features``, ``text``, ``coef`` and, with three or more classes, ``label``."""
-        return self._model.terms
+        """Every fitted term, with its ``features``, ``text``, ``coef`` and, with three or more classes, ``label``.
+
+        The neutral lines of values that training met seldom or never are in the `table`, and not among these.
+        """
+        return self._model.fitted_terms
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -157,25 +161,28 @@ class RuleModel:
         return self._model.points_of(self.score(X, on_unseen=on_unseen))
 
     def term_matrix(self, X: Any, *, on_unseen: str = "warn") -> Floats:
-        """Each term's value, by row and term. Times the coefficients, plus intercept and offset, it is the score."""
-        return self._matrix(X, self.terms, float, on_unseen)
+        """Each term's value, by row and term. Times the coefficients, plus intercept and offset, it is the score.
+
+        On a neutral line, each term of the feature counts by its training mean, plus the least change that gives the
+        line's score.
+        """
+        return fitted_term_values(self._model, self._model.rows_of(X, on_unseen))
 
     def rule_matrix(self, X: Any, *, on_unseen: str = "warn") -> Array:
         """Which rules hold: a boolean array with a row for each row and a column for each rule."""
-        return self._matrix(X, self.rules, bool, on_unseen)
+        return self._holding(X, self.rules, on_unseen)
 
-    def _matrix(self, X: Any, terms: Sequence[Term], dtype: type, on_unseen: str) -> Array:
+    def _holding(self, X: Any, rules: Sequence[Rule], on_unseen: str) -> Array:
         rows = self._model.rows_of(X, on_unseen)
-        values: Array = np.empty((len(terms), rows.table.rows), dtype=dtype)
-        for term, own in zip(terms, values, strict=True):
-            own[:] = self._model.parts[0].term_values(term, rows.table)
-        return values.T
+        holds: Array = np.empty((len(rules), rows.table.rows), dtype=bool)
+        for rule, own in zip(rules, holds, strict=True):
+            own[:] = self._model.parts[0].term_values(rule, rows.table)
+        return holds.T
 
     def fired(self, X: Any, *, on_unseen: str = "warn") -> list[tuple[Rule, ...]]:
-        """For each row, the rules that hold."""
-        return [
-            tuple(itertools.compress(self.rules, holds)) for holds in self.rule_matrix(X, on_unseen=on_unseen).tolist()
-        ]
+        """For each row, the rules that hold, and then one for each neutral line that it is on, which adds the rest."""
+        rules = [term for term in self._model.terms if isinstance(term, Rule)]
+        return [tuple(itertools.compress(rules, holds)) for holds in self._holding(X, rules, on_unseen).tolist()]
 
     def contributions(self, X: Any, *, label: Level | None = None, on_unseen: str = "warn") -> "pl.DataFrame":
         """Each row's score by source: the intercept, each feature, and any offset. They sum to it.

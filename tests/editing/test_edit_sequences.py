@@ -162,7 +162,9 @@ class Promises:
 
 
 def check_limit(limit, model, frame, name):
-    lines = own_lines(model, name).filter(~pl.col("line").str.contains("missing|special|per (unit|day)"))
+    lines = own_lines(model, name).filter(
+        ~pl.col("line").str.contains(r"missing|special|per (unit|day)|\{\(other\)\}$")
+    )
     is_sloped = any(name in term.features and not isinstance(term, icpath.Rule) for term in model.terms)
     if isinstance(limit, Favour):
         scores, place = sweep(model, frame, name, GRIDS[name]), GRIDS[name].index(limit.lower or limit.upper)
@@ -183,7 +185,7 @@ def check_frozen(before, after, edits):
         return
     free = {edit.feature for edit in edits if not isinstance(edit, AddCut | RemoveCut | MoveCut | SetCuts)}
     keys = [name for name in ("class", "feature", "line") if name in before.table().columns]
-    both = before.table().join(after.table(), on=keys).filter(~pl.col("line").str.contains("no data"))
+    both = before.table().join(after.table(), on=keys)
     for line in both.to_dicts():
         if not free.intersection(line["feature"].split(" & ")):
             assert line["score"] == pytest.approx(line["score_right"], abs=1e-8), line["line"]

@@ -68,7 +68,7 @@ def test_a_list_of_cuts_and_groups_gives_the_least_squares_fit_of_just_those_lin
     age, job = ROWS["age"].to_numpy(), ROWS["job"].fill_null("nurse").to_numpy()
     columns = [age > 25, age > 45, age > 65, job == "nurse", np.isin(job, ["cook", "clerk"])]
     assert mean_loss(edited, ROWS) == pytest.approx(least_squares(ROWS, columns, lambda c: []), rel=1e-7)
-    assert list(lines(edited, "age")) == ["age <= 25", "25 < age <= 45", "45 < age <= 65", "age > 65"]
+    assert list(lines(edited, "age")) == ["age <= 25", "25 < age <= 45", "45 < age <= 65", "age > 65", "age is missing"]
     assert lines(edited, "job")["job is missing"] == lines(edited, "job")["job in {nurse}"]
 
 
@@ -173,7 +173,9 @@ def test_thin_lines_are_merged_on_these_rows_and_on_later_ones():
     model = refit(samples.model("pairs"), ROWS, changes=[MinShare(rows=0.15, events=0.1)])
     later = samples.applicants(seed=4).filter((pl.col("age") > 26) | (pl.col("branch") == 3))
     for each, frame in ((model, ROWS), (refit(model, later), later)):
-        table = each.table().filter(~pl.col("line").str.contains("missing$|special"))
+        table = each.table().filter(
+            ~pl.col("line").str.contains("missing$|special"), pl.col("evidence").ne_missing("no data")
+        )
         events = table["share"] * table["rate"] / (frame["status"] == "good").mean()
         assert table["share"].min() >= 0.15 and events.min() >= 0.1
     assert "which was too thin" in str(model).replace("\n ", "")
@@ -264,7 +266,7 @@ def test_a_feature_that_comes_back_has_what_was_declared_of_it():
     assert set(cuts_of(refit(gone, frame, changes=[AddFeature("debt")]), "debt")) <= {0.25, 0.55}
     as_text = ROWS.with_columns(pl.col("grade").cast(pl.String))
     back = refit(samples.model("binary"), as_text, changes=[DropFeature("grade"), AddCut("grade", "fair")])
-    assert list(lines(back, "grade")) == ["grade in {low, fair}", "grade in {good, top}"]
+    assert list(lines(back, "grade")) == ["grade in {low, fair}", "grade in {good, top}", "grade in {(other), missing}"]
 
 
 def test_the_bad_end_of_a_favoured_range_stays_the_same_on_a_card(tmp_path):

@@ -59,8 +59,8 @@ def test_points_add_up_and_keep_signs_shapes_and_limits(seed, max_points, direct
     assert sum(abs(rule.coef) for rule in whole.rules) <= 5 + 1e-9
     table = whole.table()
     assert max_points is None or np.abs(table["points"].to_numpy()).max() <= max_points
-    each = np.array([round(rule.coef / unwrap(whole).points.unit) for rule in whole.rules], dtype=int)
-    assert_array_equal(whole.points(X), table["points"][0] + whole.rule_matrix(X) @ each)
+    added = [sum(round(rule.coef / unwrap(whole).points.unit) for rule in rules) for rules in whole.fired(X)]
+    assert_array_equal(whole.points(X), table["points"][0] + np.array(added))
     values = around([*cuts_of(model, "a"), 9, -9])
     rows = X.head(30).drop("a").join(pl.DataFrame({"a": values}), how="cross", maintain_order="left_right")
     assert all(follows(direction, curve) for curve in whole.score(rows).reshape(30, -1))

@@ -106,13 +106,10 @@ def test_an_override_that_cannot_stand_is_refused_by_name():
             refit(model, samples.rows_for("ramps"), changes=[change], max_rules=13)
 
 
-def test_a_refit_keeps_the_stand_in_for_missing_values_and_counts_the_bands_afresh():
+def test_a_refit_gives_missing_values_the_new_mean_and_counts_the_bands_afresh():
     frame = samples.with_smooth_targets(samples.applicants(1500, seed=3)).filter(pl.col("age") < 60)
     again = refit(samples.model("ramps"), frame)
-    old, new = (unwrap(each).feature("opened") for each in (samples.model("ramps"), again))
-    assert new.median == old.median and added_at(again, "opened", None) == added_at(
-        again, "opened", np.datetime64(int(new.median), "s").item()
-    )
+    assert added_at(again, "opened", None) == pytest.approx(again.contributions(frame)["opened"].mean())
     bands = unwrap(again).feature("age").bands
     assert len(bands.shares) == 10
     assert_allclose(np.cumsum(bands.shares)[:-1], [(frame["age"] <= cut).mean() for cut in bands.cuts])

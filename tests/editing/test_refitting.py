@@ -171,7 +171,7 @@ def test_a_tariff_is_pinned_at_a_multiplier():
 def test_an_ordered_category_is_cut_after_a_level():
     frame = samples.rows_for("").select("grade", "amount")
     model = ICPRuleRegressor(max_rules=1, directions="decreasing").fit(frame, "amount").model_
-    assert refit(model, frame, changes=[AddCut("grade", "good")], max_rules=2).table()["line"][-1] == "grade in {top}"
+    assert refit(model, frame, changes=[AddCut("grade", "good")], max_rules=2).table()["line"][-2] == "grade in {top}"
     with pytest.raises(InputError, match="already has a cut after fair"):
         refit(model, frame, changes=[AddCut("grade", "fair")], max_rules=2)
     with pytest.raises(ConstraintError, match="would point against the direction 'decreasing'"):

@@ -23,8 +23,13 @@ def label_of(model):
 
 def by_feature(model, frame):
     """Each feature's contribution, from the rules that hold."""
-    holds, found = model.term_matrix(frame, on_unseen="ignore"), np.zeros((frame.height, len(model.features)))
-    for rule, column in zip(model.terms, holds.T, strict=True):
+    terms, holds = model.terms, model.term_matrix(frame, on_unseen="ignore")
+    if terms == model.rules:  # then with a rule for each neutral line, which belongs to its own feature
+        fired = model.fired(frame, on_unseen="ignore")
+        terms = list(dict.fromkeys(itertools.chain(*fired)))
+        holds = np.array([[rule in own for rule in terms] for own in map(set, fired)]).reshape(frame.height, len(terms))
+    found = np.zeros((frame.height, len(model.features)))
+    for rule, column in zip(terms, holds.T, strict=True):
         for name in rule.features if rule.label == label_of(model) else ():
             found[:, model.features.index(name)] += column * rule.coef / len(rule.features)
     return found
@@ -70,15 +75,16 @@ def test_reasons_are_the_costliest_features_against_the_average_row(kind, advers
         1 if (adverse == "high") != (kind in ("scorecard", "overridden", "card_presented")) else -1
     )
     found = model.reasons(frame, 3, adverse=adverse, label=label_of(model), on_unseen="ignore")
+    precision = 1e-5 if kind in samples.RAMP_KINDS else 1e-9  # a fit knows each value to 1/255 of its bin
     for own, row in zip(costs, found.to_dicts(), strict=True):
-        ranked = [place for place in np.argsort(-own, kind="stable") if own[place] > 0][:3]
+        ranked = [place for place in np.argsort(-own, kind="stable") if own[place] > 100 * precision][:3]
         assert [row[f"reason_{rank}"] for rank in (1, 2, 3)] == [model.features[place] for place in ranked] + [None] * (
             3 - len(ranked)
         )
         assert_allclose(
             [row[f"reason_{rank + 1}_cost"] for rank in range(len(ranked))],
             own[ranked] / abs(unwrap(model).points.unit if unwrap(model).points else 1),
-            atol=1e-5 if kind in samples.RAMP_KINDS else 1e-9,  # a fit knows each value to 1/255 of its bin
+            atol=precision,
         )
 
 

@@ -204,7 +204,7 @@ def shown(tmp_path_factory, lacking):
 
 def edited(kind, path, change):
     book = openpyxl.load_workbook(io.BytesIO(export_model(model_of(kind), "xlsx")))
-    cell = [row[2] for row in book["Table"].iter_rows(min_row=6) if row[0].value == "smoker"][-1]
+    cell = [row[2] for row in book["Table"].iter_rows(min_row=6) if row[1].value == "smoker in {true}"][-1]
     cell.value = change(cell.value)
     book.save(path)
     return path

@@ -81,7 +81,7 @@ def test_the_calculator_gives_the_model_on_each_side_of_each_cut(kind, shown):
 
 def test_levels_are_matched_exactly(shown):
     frame = pl.DataFrame({"x": [*LOOK_ALIKES, "*", "AB"]})
-    assert len(set(shown["levels"]["score"])) == len(LOOK_ALIKES)
+    assert len(set(shown["levels"]["score"])) == len(LOOK_ALIKES) + 1  # and that of levels never met
     assert_scores_alike(shown["levels"], look_alikes(), frame)
 
 

@@ -128,7 +128,7 @@ def test_levels_are_regrouped_lines_merged_and_features_removed_and_added(card, 
         book.sheet.append(cells)
     model = book.read(ROWS, max_rules=20)
     job = {"driver": 9 - old["job in {cook, driver, nurse}"]}
-    job["monk"] = old["job in {cook, driver, nurse}"] - old["job in {clerk, pilot, (other)}"]
+    job["monk"] = old["job in {cook, driver, nurse}"] - old["job in {(other)}"]
     assert gains(model, card) == [
         job.get(row["job"], 0)
         + (old["grade in {low}"] - old["grade in {fair, good}"]) * (row["grade"] in ("fair", "good"))
@@ -152,12 +152,12 @@ def test_pairs_keep_their_rows_when_their_features_lines_are_edited(tmp_path):
     np.testing.assert_allclose(scores[1] - scores[0], 5 * frame["job"].eq_missing("cook").to_numpy() + holds, atol=1e-9)
 
 
-def test_unseen_values_are_not_moved_where_a_pair_would_follow(tmp_path):
+def test_a_star_gives_the_values_that_training_never_met_the_score_of_its_line(tmp_path):
     book = Book(samples.model("regression"), tmp_path)
     book.cell("age > 29", "line").value = "29 < age <= 60"
     book.sheet.append(["age", "age > 60 *", 5])
-    with pytest.raises(InputError, match="in pairs or other classes too"):
-        book.read()
+    lines = dict(book.read(ROWS, max_rules=40).table().select("line", "score").rows())
+    assert lines["age is missing"] == lines["age > 60"] == pytest.approx(5)
 
 
 def test_an_edited_slope_and_multiplier(tmp_path):
@@ -213,7 +213,7 @@ def test_a_removed_line_is_a_gap(book):
 
 
 def test_other_constraints_hold(book, tmp_path):
-    book.sheet.append(["age", "age is missing", -3])
+    book.sheet.append(["age", "age in {-9} (special)", -3])
     with pytest.raises(ConstraintError, match="breaks max_rules=14"):
         book.read()
     bedside = Book(samples.model("bedside"), tmp_path)

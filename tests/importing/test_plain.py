@@ -59,7 +59,8 @@ def test_the_incumbent_keeps_its_points_and_gets_the_scale_of_a_logistic_regress
     totals = np.array(TOTALS)[:, None] - 550
     risks = LogisticRegression(C=1e9, tol=1e-9).fit(totals, LOANS["outcome"] == "bad").predict_proba(totals)[:, 1]
     np.testing.assert_allclose(model.predict_proba(LOANS)[:, 0], risks, atol=2e-4)
-    assert model.table()["points"].sort().to_list() == pl.read_csv(INCUMBENT)["Points"].sort().to_list()
+    typed = model.table().filter(pl.col("evidence").is_null())
+    assert typed["points"].sort().to_list() == pl.read_csv(INCUMBENT)["Points"].sort().to_list()
     assert model.table().filter(line="income is missing").select("share", "code").row(0) == (0.07, "I2")
 
 
@@ -85,7 +86,7 @@ def test_it_is_a_model_like_any_other(tmp_path):
 
 def test_its_lines_survive_a_refit_and_stay_frozen_beside_a_new_feature():
     model = incumbent(**SCALE)
-    assert sorted(icpath.refit(model, LOANS).table()["line"]) == sorted(model.table()["line"])
+    assert sorted(icpath.refit(model, LOANS).table()["line"]) == sorted([*model.table()["line"], "home is missing"])
     wider = icpath.refit(model, LOANS, changes=[icpath.AddFeature("debt_ratio")], freeze=True)
     before, after = (dict(each.table()[1:].select("line", "points").rows()) for each in (model, wider))
     assert before.items() < after.items()

@@ -6,7 +6,7 @@ import samples
 from numpy.testing import assert_array_equal
 from reading import score_by_table
 
-from icpath import Condition, DataWarning, InputError, Rule, RuleModel
+from icpath import Condition, InputError, Rule, RuleModel
 from icpath.losses.compiled import Hinge
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
@@ -107,12 +107,6 @@ def test_one_row_scores_as_it_does_in_a_batch():
     model = samples.model("pairs")
     one_by_one = [model.score(row, on_unseen="ignore")[0] for row in samples.hard_rows("pairs")]
     assert_array_equal(one_by_one, model.score(samples.hard_frame("pairs"), on_unseen="ignore"))
-
-
-def test_a_missing_value_that_training_never_met_scores_as_the_median():
-    model, row = samples.model("binary"), samples.hard_rows("binary")[0]
-    with pytest.warns(DataWarning, match=r"'age' in 1 row \(missing\)"):
-        assert model.score(row | {"age": None}) == model.score(row | {"age": samples.rows_for("")["age"].median()})
 
 
 @pytest.mark.parametrize(

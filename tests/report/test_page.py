@@ -73,9 +73,10 @@ def test_a_step_curve_has_the_models_cuts_and_its_special_values(axes):
     model = samples.model("binary")
     assert icpath.plot_feature(model, "arrears", samples.rows_for(""), ax=axes) is axes
     assert axes.patches[0].get_data().edges[1:-1].tolist() == cuts_of(model, "arrears")
-    assert [label.get_text() for label in axes.get_xticklabels()][-2:] == ["-1", "0"]
+    assert [label.get_text() for label in axes.get_xticklabels()][-3:] == ["-1", "0", "missing"]
     assert axes.lines[0].get_ydata().tolist() == [
-        model.contributions(samples.hard_rows("binary")[0] | {"arrears": code})["arrears"][0] for code in (-1, 0)
+        model.contributions(samples.hard_rows("binary")[0] | {"arrears": code}, on_unseen="ignore")["arrears"][0]
+        for code in (-1, 0, None)
     ]
 
 

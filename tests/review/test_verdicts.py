@@ -43,7 +43,9 @@ def test_calibration_and_odds_ratios_are_those_of_statsmodels():
     assert found.effects["line"].to_list() == ["0 < a <= 1", "a > 1", "b > 0.5", "job in {cook}"]
     lines = np.c_[(a > 0) & (a <= 1), a > 1, b > 0.5, ROWS["job"] == "cook"] * 1.0
     assert_allclose(found.effects.select("refitted", "low", "high"), np.exp(fitted(sm.add_constant(lines))[1:]), 1e-5)
-    assert_allclose(found.effects["effect"], np.exp(model.table().filter(pl.col("score") != 0)["score"][1:]))
+    assert_allclose(
+        found.effects["effect"], np.exp(model.table().filter(pl.col("score") != 0, pl.col("share") > 0)["score"][1:])
+    )
 
 
 def test_a_tariff_has_actual_over_expected_by_a_column_that_it_does_not_use():

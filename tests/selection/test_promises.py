@@ -121,7 +121,9 @@ def test_rules_table_and_file_score_alike_at_every_threshold(tmp_path, seed, los
         for row in rows
     ]
     assert_array_equal(model.rule_matrix(frame, on_unseen="ignore"), by_hand)
-    assert_array_equal(model.intercept + np.array(by_hand) @ [rule.coef for rule in model.rules], scores)
+    fired = model.fired(frame, on_unseen="ignore")  # which ends with any neutral lines
+    assert [[rule in own for rule in model.rules] for own in fired] == by_hand
+    assert_array_equal([model.intercept + sum(rule.coef for rule in own) for own in fired], scores)
 
 
 @given(seeds, losses)

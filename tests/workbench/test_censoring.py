@@ -40,7 +40,7 @@ def test_observed_risks_are_cumulative_incidences_where_events_compete(edit):
     def visit(page):
         with np.errstate(all="ignore"):
             curves = [CumIncidenceRight(*each["time", "status"].to_numpy().T) for each in rows.partition_by("smoker")]
-        observed = [each["observed"] for each in page("feature", name="smoker")["bins"]]
+        observed = [each["observed"] for each in page("feature", name="smoker")["bins"] if each["volume"]]
         assert_allclose(sorted(observed), sorted(each.cinc[0][each.times <= 60][-1] for each in curves))
 
     edit(visit, "model.json", "rows.parquet", "-o", "out.json")
@@ -54,8 +54,8 @@ def test_risks_allow_for_censoring_and_late_entry(edit):
         assert [each["name"] for each in page.state["unused"]] == ["stage"]
         view = page("feature", name="smoker", prediction=1)
         risks = [risk_by(rows.filter(pl.col("smoker") == each), 90) for each in (False, True)]
-        assert_allclose(sorted(each["observed"] for each in view["bins"]), sorted(risks))
-        assert {line["texts"]["observed"] for line in view["lines"] if not line["isPair"]} == {
+        assert_allclose(sorted(each["observed"] for each in view["bins"] if each["volume"]), sorted(risks))
+        assert {line["texts"]["observed"] for line in view["lines"] if not (line["isPair"] or line["words"])} == {
             f"{r:.1%}" for r in risks
         }
 
@@ -134,7 +134,9 @@ def test_a_shift_of_all_scores_moves_nobody_across_the_cutoff(edit):
     def visit(page):
         assert page.state["predictions"] == ["mean rank", *(f"share at least {each}" for each in STAGES[1:])]
         lines, table = page("feature", name="drug")["lines"], model.table().filter(pl.col("feature") == "drug")
-        assert [line["texts"]["observed"] for line in lines] == [f"{each:.2f}" for each in table["rate"]]
+        assert [line["texts"]["observed"] for line in lines] == [
+            "" if each is None else f"{each:.2f}" for each in table["rate"]
+        ]
         page("change", edits=[{"edit": "DropFeature", "feature": "marker"}])
         share, rate, *_ = page("cutoff", cutoff=0.3, prediction=2)["figures"]
         assert share["start"] == f"{(before + shift <= 0.3).mean():.1%}"

@@ -29,7 +29,7 @@ def show(
         starts = [
             f"score{'' if part.label is None else [part.label]} = {part.intercept:.4g}" for part in unwrap(model).parts
         ]
-        print(*starts, *model.terms, sep="\n")
+        print(*starts, *unwrap(model).terms, sep="\n")
     else:
         print(model)
 

@@ -58,7 +58,7 @@ def predict(
     from icpath.explain import reasons as ranking
     from icpath.model.additive import ON_UNSEEN
     from icpath.model.extents import FarValues, far_values, report_far
-    from icpath.model.features import SlottedRows, Unseen, report_unseen
+    from icpath.model.features import Unseen, report_unseen
     from icpath.model.presenting import with_horizons
     from icpath.model.risks import check_cutoff
     from icpath.rule_model import load, unwrap
@@ -86,7 +86,7 @@ def predict(
             [file.read()] if frames is None else with_progress(frames) if sys.stderr.isatty() and output else frames
         ):
             frame, kept = inputs.split_kept(frame, keep)
-            slotted, notes = SlottedRows.of(model.features, model.table_of(frame))
+            slotted, notes = model.slotted(frame)
             unseen += notes
             far += far_values(model.features, slotted) if on_unseen != "ignore" else ()
             if on_unseen == "error":

@@ -1,7 +1,7 @@
 """A table's columns as the terms of a linear model, and those terms as a matrix."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ class LinearDesign:
     layout: ColumnMap
     matrix: Any
     slots: Array | None = None
+    unreferenced: Collection[str] = ()
 
     @classmethod
     def of_matrix(cls, matrix: Any, features: Sequence[Feature]) -> "LinearDesign":
@@ -41,12 +42,20 @@ class LinearDesign:
         slots: Array,
         weight: Floats,
         excess: Floats | None,
+        least_weight: float,
+        unreferenced: Collection[str] = (),
     ) -> "LinearDesign":
-        """`names` may hold columns that were set aside. `excess` is the target less what the base rate expects."""
+        """`names` may hold columns that were set aside. `excess` is the target less what the base rate expects.
+
+        A level, code or missing value needs `least_weight` for a term. The `unreferenced` categories have one for
+        each such level, and the others for each but one.
+        """
         found = [
             (names.index(feature.name), *each)
             for feature, own in zip(features, slots, strict=True)
-            for each in _terms(feature, table, own, weight, excess)
+            for each in _terms(
+                feature, table, own, weight, excess, least_weight, has_reference=feature.name not in unreferenced
+            )
         ]
         if not found:
             raise InputError("No column varies, so there is nothing to make a term of.")
@@ -60,14 +69,25 @@ class LinearDesign:
             for place, column in enumerate(columns):
                 matrix[:, place] = column
         layout = ColumnMap(names, [term.text for term in terms], np.array(owners), np.array(is_main))
-        return cls(features, terms, layout, matrix, slots)
+        return cls(features, terms, layout, matrix, slots, unreferenced)
 
 
 def _terms(
-    feature: Feature, table: Table, slots: Array, weight: Floats, excess: Floats | None
+    feature: Feature,
+    table: Table,
+    slots: Array,
+    weight: Floats,
+    excess: Floats | None,
+    least_weight: float,
+    *,
+    has_reference: bool,
 ) -> list[tuple[Term, bool]]:
     """Each with whether it is a main one, and not the mark of a missing value or special code."""
     main: list[Term] = []
+    weights = np.bincount(slots, weight, feature.missing_slot + 1)
+    estimable = np.flatnonzero((weights > 0) & (weights >= least_weight * (1 - 1e-9))).tolist()
+    if not feature.is_numeric and len(estimable) < 2:  # without a term, the feature would have no lines at all
+        estimable = np.flatnonzero(weights).tolist()
     if feature.is_numeric and 0 not in feature.unseen:
         values, known = feature.numbers_in(table[feature.name]), slots == 0
         if np.isinf(values).any():
@@ -78,17 +98,23 @@ def _terms(
     elif feature.kind == "ordered":  # a step from each level to the next, so that one sign gives the shape
         main = [Rule((feature.condition(feature.main_mask >> slot << slot),), 0.0) for slot in range(1, feature.n_main)]
     elif feature.kind == "category" and feature.n_main:
-        reference = feature.typical
-        if excess is not None and feature.direction == "auto":
-            # Each level has the sign of its rate against the whole, which is only fair against a level like the whole.
-            totals, weights = (
-                np.bincount(slots, each, feature.n_main)[: feature.n_main] for each in (weight * excess, weight)
-            )
-            reference = int(np.argmin(np.abs(totals) / weights))
-        main = [Rule((feature.condition(1 << slot),), 0.0) for slot in range(feature.n_main) if slot != reference]
-    outside = [slot for slot in range(feature.n_main, feature.missing_slot + 1) if (slots == slot).any()]
+        levels = [slot for slot in estimable if slot < feature.n_main]
+        if levels and (has_reference or len(estimable) < 2):
+            levels.remove(_reference(feature, levels, slots, weight, excess))
+        main = [Rule((feature.condition(1 << slot),), 0.0) for slot in levels]
+    outside = [slot for slot in estimable if slot >= feature.n_main]
     marks = [Rule((feature.condition(1 << slot),), 0.0) for slot in outside if slot != feature.typical]
     return [(term, True) for term in main] + [(term, False) for term in marks]
+
+
+def _reference(feature: Feature, levels: list[int], slots: Array, weight: Floats, excess: Floats | None) -> int:
+    """The level without a term. Of levels that tie but for rounding, which depends on the rows' order, the first."""
+    weights = np.bincount(slots, weight, feature.n_main)[levels]
+    if excess is None or feature.direction != "auto":
+        return levels[int(np.argmax(weights >= weights.max() * (1 - 1e-9)))]
+    # Each level has the sign of its rate against the whole, which is only fair against a level like the whole.
+    distances = np.abs(np.bincount(slots, weight * excess, feature.n_main)[levels]) / weights
+    return levels[int(np.argmax(distances <= distances.min() + 1e-9 * np.abs(excess).max()))]
 
 
 def round_fill(mean: float, spread: float, is_date: bool) -> float:

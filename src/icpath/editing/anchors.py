@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from icpath.model.additive import AdditiveModel
-from icpath.model.places import factors_at, place_in
+from icpath.model.places import factors_at, ordinary_slots, place_in
 from icpath.model.presenting import with_anchor
 from icpath.model.records import Anchor, PinnedLine
 
@@ -23,7 +23,7 @@ def reanchored(model: AdditiveModel, anchor: Anchor) -> AdditiveModel:
 def with_zero_kept(before: AdditiveModel, after: AdditiveModel, name: str) -> AdditiveModel:
     """For a feature whose terms were written afresh: the table, and any pin, still count from the same place."""
     feature = before.feature(name)
-    places = [place_in(feature, slot) for slot in range(feature.missing_slot + 1) if slot not in feature.unseen]
+    places = [place_in(feature, slot) for slot in ordinary_slots(feature) or [0]]
     for part in (part for part in before.parts if part.merged_on(name)):
         new, pins = (
             after.part(part.label),

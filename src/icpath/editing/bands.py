@@ -16,6 +16,7 @@ from icpath.arrays import Floats
 from icpath.design.thresholds import round_cuts
 from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.neutral_lines import ready_to_settle, settled_on
 from icpath.editing.optimum import best_values
 from icpath.editing.rewriting import with_cuts, with_kept_lines, without_kept_lines
 from icpath.editing.thin_lines import without_thin_lines
@@ -24,10 +25,11 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.lines import slot_scores
+from icpath.model.neutral import pins_on_terms, without_neutral
 from icpath.model.ramps import Ramp, Span, spans_on
 from icpath.model.records import Change
 from icpath.model.shapes import SHAPES, keeps_shape
-from icpath.model.terms import Neutral, Rule, Term, changed
+from icpath.model.terms import Rule, Term, changed
 from icpath.selection.defaults import least_support
 from icpath.solver.constraints import Constraint
 from icpath.solver.exchanges import KEPT, OUT
@@ -45,7 +47,8 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     ramps = [term for term in model.terms if isinstance(term, Ramp)]
     if not ramps:
         return data
-    model = with_level_refitted(model)
+    model = ready_to_settle(without_neutral(with_level_refitted(model)), data, model.names)
+    lined, data = data.model.scores(data.rows), replace(data, model=model)
     scores, sloped = model.scores(data.rows), [feature for feature in model.features if feature.median is not None]
     notes = [
         Change(f"Bands cannot be {feature.direction}, so {feature.name} is now a {_STEPPED_SHAPES[feature.direction]}.")
@@ -65,7 +68,7 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     candidates = _allowed(_under(data, model, [*model.rules, *offers]), len(model.rules))
     wanted = [*(model.settings.get("include") or ()), *(each.feature for each in data.model.limits.kept)]
     chosen = _closest(_under(data, model, candidates), scores, wanted)
-    model = replace(model, terms=(*chosen, *(term for term in model.terms if isinstance(term, Neutral))))
+    model = replace(model, terms=tuple(chosen))
     for name in offered:
         model = with_cuts(model, model.feature(name), {cut for rule in chosen for cut in rule.cuts(name)})
 
@@ -76,10 +79,8 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     except ConstraintError as error:
         hint = " That is with the ramps turned into bands. Raise max_rules, or make the points first and then pin them."
         raise ConstraintError(f"{error}{hint * bool(model.pins)}") from None
-    values = zip(model.terms, coef.tolist(), strict=True)
-    terms = tuple(changed(term, coef=value) for term, value in values if value or model.keeps(term))
-    model = replace(model, terms=terms, intercepts=(intercept,))
-    before, after = (_log_loss(data, each) for each in (scores, model.scores(stepped.rows)))
+    model = settled_on(stepped, stepped.tallied([coef], [intercept]))
+    before, after = (_log_loss(data, each) for each in (lined, model.scores(stepped.rows_in(model))))
     measure = "partial log loss" if model.baselines else "log loss"
     turned = f"Turned {counted(len(ramps), 'ramp')} into bands"
     cost = f"{turned}, which moved the {measure} from {before:.4f} to {after:.4f}."
@@ -156,7 +157,7 @@ def _pair_steps(model: AdditiveModel, ramp: Ramp, offered: dict[str, list[float]
 
 def _is_needed(model: AdditiveModel, term: Term) -> bool:
     """Whether an edit laid out a rule, or pinned a line of its feature, which has no slope to turn into bands."""
-    is_pinned = any(term.features == (pin.feature,) for pin in model.pins)
+    is_pinned = any(term.features == (pin.feature,) for pin in pins_on_terms(model, model.parts[0]))
     return model.keeps(term) or (is_pinned and model.feature(term.features[0]).median is None)
 
 
@@ -202,7 +203,7 @@ def _closest(data: LabelledRows, scores: Floats, wanted: Sequence[str]) -> list[
     )
     standing[[_is_needed(model, term) for term in part.terms]] = KEPT
     needs = [np.array([name in term.features for term in part.terms]) for name in wanted]
-    for pin in model.pins:
+    for pin in pins_on_terms(model, part):
         row, weight = part.pin_factors(pin), _PIN_WEIGHT * curvatures.sum()
         gram, slope = gram + weight * np.outer(row, row), slope - weight * pin.score * row
         needs.append(row * part.coef * pin.score > 0)

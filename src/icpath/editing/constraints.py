@@ -14,6 +14,7 @@ from icpath.editing.pins import pinned_place, pinned_text
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
+from icpath.model.neutral import pins_on_terms
 from icpath.model.places import factors_at, line_ends, slot_at
 from icpath.model.scores import Score
 from icpath.model.shapes import BENDS, SHAPES, keeps_shape
@@ -37,6 +38,8 @@ class Held:
         If the table's first line is frozen: the intercept is the number, less these factors times the coefficients.
     shift : float
         How far that level is off on these rows. The free lines are fitted beside it, or they would take it up.
+    beside : ndarray or None
+        By row, what the frozen neutral lines add to the terms.
     """
 
     constraints: tuple[Constraint, ...]
@@ -45,6 +48,7 @@ class Held:
     leeway: Floats
     level: tuple[Floats, float] | None
     shift: float
+    beside: Floats | None = None
 
 
 def holds(constraint: Constraint, coef: Floats) -> bool:
@@ -123,7 +127,7 @@ def model_constraints(
     """
     model, found = data.model, list[Constraint]()
     spreads, differences = data.base_rates(part)
-    signs, pins = np.sign(part.coef), [pin for pin in model.pins if pin.label == part.label]
+    signs, pins = np.sign(part.coef), pins_on_terms(model, part)
     is_pinned = np.any([np.zeros(len(signs)), *map(part.pin_factors, pins)], axis=0)
 
     def sign(index: int, side: float, name: str) -> None:

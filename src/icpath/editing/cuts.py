@@ -251,10 +251,10 @@ def with_cut_list(
 
 
 def _with_outside_rules(model: AdditiveModel, name: str, context: Context, labels: Sequence[Any]) -> AdditiveModel:
-    """With a rule for the missing values, and one for each special code, if the rows have any."""
+    """With a rule for the missing values, and one for each special code, if they have enough rows."""
     feature = model.feature(name)
     for slot, tally in list(enumerate(context.rows.alone(feature).slot_tallies(0)))[feature.n_main :]:
-        for label in labels if tally.weight else ():
+        for label in labels if tally.weight > (feature.thin_below or 0) else ():
             model = with_own_rule(model, model.feature(name), slot, label, needed=True)
     return model
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
@@ -18,8 +19,9 @@ from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines import Line, line_key, sloped_slots, slot_groups, slot_levels
+from icpath.model.neutral import Frozen, forbids_thin_levels, neutral_slots_of, without_neutral
 from icpath.model.places import Place, factors_at, line_at, line_ends, place_in, slot_at
-from icpath.model.records import Anchor
+from icpath.model.records import Anchor, PinnedLine
 from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Term, changed
 from icpath.solver.constraints import Constraint, Inequalities, Interval
@@ -30,7 +32,7 @@ _ROUNDING = 1e-8  # factors lie from 0 to 1, so a combination of them this small
 
 @dataclass(frozen=True, eq=False)
 class Freeze:
-    """What is to stay of the model `before`.
+    """What is to stay of the model `lined`.
 
     Attributes
     ----------
@@ -42,10 +44,15 @@ class Freeze:
         How far each score's level is off on the rows of this refit.
     """
 
-    before: AdditiveModel
+    lined: AdditiveModel
     freed: Mapping[str, Collection[Place]]
     released: frozenset[str]
     shifts: Sequence[float]
+
+    @cached_property
+    def before(self) -> AdditiveModel:
+        """Its fitted terms."""
+        return without_neutral(self.lined)
 
     @classmethod
     def of(
@@ -74,13 +81,11 @@ class Freeze:
         own = [line for line in part.lines if line.features == (name,) and line.slots]
         if name in self.released:
             return [], own
-        # A code that has no rows gets the mean of the feature's lines, and is neither frozen nor fitted.
-        neutral = [rule for rule in self.before.parts[part.index].rules_on(name) if isinstance(rule, Neutral)]
-        codes = {slot_at(feature, code) for rule in neutral for code in rule.conditions[0].levels}
-        idle = {slot for slot in codes if not any(term.by_slot(feature)[slot][0] for term in merged)}
+        # A neutral line has a term of its own, so the fitted ones need neither hold it nor move it.
+        idle = {slot_at(feature, at) for at in self._neutral_places(part, name)}
         named = {slot_at(feature, at) for at in self.freed.get(name, ())}
         named |= sloped_slots(feature, merged) if named else set()  # a slope must follow the end that moves
-        own = [line for line in own if line.slots[0] not in idle]
+        own = [line for line in own if not idle.issuperset(line.slots)]
         free = [line for line in own if named.intersection(line.slots) or not self._was_there(part, line)]
         return [line for line in own if line not in free], free
 
@@ -101,7 +106,7 @@ class Freeze:
 
     def _is_untouched(self, part: Score, name: str) -> bool:
         def texts(each: Score) -> set[str]:
-            return {term.text for term in each.terms if term.features == (name,) and not isinstance(term, Neutral)}
+            return {term.text for term in each.terms if term.features == (name,)}
 
         if name in self.released or self.freed.get(name):
             return False
@@ -189,7 +194,7 @@ class Freeze:
             sum(line.tally.weight for line in self._lines(part, name)[0]) >= least for name in touched
         )
 
-    def held(self, model: AdditiveModel, part: Score) -> Held:
+    def held(self, model: AdditiveModel, part: Score, rows: LabelledRows) -> Held:
         count, old = len(part.terms), self.before.parts[part.index]
         values, leeway, constraints = np.full(count, np.nan), [np.zeros((count, 0))], list[Constraint]()
         known, start = {term.text: term.coef for term in old.terms}, np.zeros(count)
@@ -224,7 +229,15 @@ class Freeze:
             origins = [_origin(part, name) for name in part.anchors]
             level = sum((each for each, _ in origins), np.zeros(count)), old.base + sum(each for _, each in origins)
         start = np.where(np.isnan(values), start, values)
-        return Held(tuple(constraints), values, start, np.hstack(leeway), level, self.shifts[part.index])
+        return Held(
+            tuple(constraints),
+            values,
+            start,
+            np.hstack(leeway),
+            level,
+            self.shifts[part.index],
+            self._beside(part, rows),
+        )
 
     def _equations(self, part: Score, name: str) -> tuple[Floats, Floats]:
         (origin, shown), places = _origin(part, name), self._places(part, name)
@@ -235,18 +248,42 @@ class Freeze:
         counts = matrix.any(axis=1) | (np.abs(wanted) > _ROUNDING)
         return matrix[counts], wanted[counts]
 
-    def with_neutral_lines(self, model: AdditiveModel) -> AdditiveModel:
-        """A refit gives codes without rows their feature's mean on its own rows. Untouched features keep theirs."""
+    def neutral_lines(self, model: AdditiveModel) -> Frozen:
+        """Those of an edited model that stay where they were."""
+        found = []
+        for part, old in zip(model.parts, self.lined.parts, strict=True):
+            for name in model.names:
+                anchor = part.anchors.get(name)
+                for at in self._neutral_places(part, name):
+                    if slot_at(part.features[name], at) < part.features[name].n_main and forbids_thin_levels(
+                        model, name
+                    ):
+                        continue
+                    shown = old.added_at(name, at) - self.before.parts[part.index].shifts[name]
+                    against, origin = ((anchor.at,), anchor.score) if anchor else ((), 0.0)
+                    found.append(PinnedLine(name, at, shown - origin, part.label, against))
+        return Frozen(set(model.names) - self.released, found)
 
-        def stays(term: Term) -> bool:
-            name = term.features[0]
-            return (
-                isinstance(term, Neutral) and name in model.by_name and self._is_untouched(model.part(term.label), name)
-            )
+    def _neutral_places(self, part: Score, name: str) -> list[Place]:
+        """One on each of a feature's neutral lines that the edits leave alone."""
+        if name in self.released:
+            return []
+        old, feature = self.lined.parts[part.index], part.features[name]
+        slots = sorted(neutral_slots_of(old, old.features[name]))
+        named = {slot_at(feature, at) for at in self.freed.get(name, ())}
+        places = (place_in(old.features[name], slot) for slot in slots)
+        return [at for at in places if slot_at(feature, at) not in named]
 
-        return replace(
-            model, terms=(*(term for term in model.terms if not stays(term)), *filter(stays, self.before.terms))
-        )
+    def _beside(self, part: Score, rows: LabelledRows) -> Floats | None:
+        """What the neutral lines that stay added to each row's score."""
+        old, added = self.lined.parts[part.index], None
+        for rule in (rule for rule in old.rules if isinstance(rule, Neutral) and rule.features[0] in part.features):
+            feature = old.features[rule.features[0]]
+            slots = {slot_at(feature, at) for at in self._neutral_places(part, feature.name)}
+            if any(rule.by_slot(feature)[slot][0] for slot in slots):
+                own = rule.coef * old.term_values(rule, rows.batch.table)
+                added = own if added is None else added + own
+        return added
 
 
 def started(model: AdditiveModel, held: Collection[Held]) -> AdditiveModel:

@@ -18,14 +18,13 @@ from icpath.editing.steps import own_steps, with_step, without_steps
 from icpath.errors import InputError, listed, unknown
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition, level_text
-from icpath.model.features import MOST_BINS, UNSEEN, Feature
+from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
 from icpath.model.lines import slot_scores
 from icpath.model.places import Place, place_in, slot_at
 from icpath.model.scores import Score
 from icpath.model.terms import Rule
 from icpath.tables.columns import Level, is_missing, plain_level
 
-POOL = "(other)"  # as the table names the rare levels
 _LEVELS_SHOWN = 12
 
 
@@ -58,7 +57,7 @@ class Regroup(Edit):
         feature = model.feature(name)
         if feature.is_numeric:
             raise InputError(f"{name!r} holds {feature.kind}s, which have cuts and no groups. Remove a cut instead.")
-        known = dict.fromkeys([*feature.slot_of_level, *[POOL] * bool(feature.rare), None])
+        known = dict.fromkeys([*feature.slot_of_level, *[OTHER] * (feature.other_slot is not None), None])
         if any(each not in known for group in groups for each in group) and feature.kind == "category":
             known |= dict.fromkeys(context.rows.batch.table[name].as_levels().levels)
         if strangers := [each for group in groups for each in group if each not in known]:
@@ -72,13 +71,13 @@ class Regroup(Edit):
 
 
 def _group_text(group: Sequence[Place]) -> str:
-    shown = ["missing" if each is None else each if each == POOL else level_text(each) for each in group]
+    shown = ["missing" if each is None else each if each == OTHER else level_text(each) for each in group]
     more = f" and {len(shown) - _LEVELS_SHOWN:,} more" * (len(shown) > _LEVELS_SHOWN)
     return f"{{{', '.join(map(str, shown[:_LEVELS_SHOWN]))}{more}}}"
 
 
 def _place(feature: Feature, member: Place) -> Place:
-    return feature.rare[0] if member == POOL and feature.rare and POOL not in feature.slot_of_level else member
+    return feature.rare[0] if member == OTHER and feature.rare and OTHER not in feature.slot_of_level else member
 
 
 def regrouped(model: AdditiveModel, name: str, groups: Sequence[Sequence[Place]], rows: LabelledRows) -> AdditiveModel:
@@ -130,8 +129,8 @@ def _with_slots_for(old: Feature, groups: Sequence[Sequence[Place]]) -> Feature:
     """With slots that no group splits. In a category, a group's levels share one."""
     ordinary = [[each for each in group if each is not None and each not in old.special] for group in groups]
     number_of = {level: number for number, group in enumerate(ordinary) for level in group}
-    if POOL not in old.slot_of_level and old.rare:
-        number_of.pop(POOL, None)
+    if OTHER not in old.slot_of_level and old.other_slot is not None:
+        number_of.pop(OTHER, None)
     slots: list[tuple[Level, ...]]
     if old.kind == "ordered":
         slots = [tuple(run) for group in old.groups for _, run in itertools.groupby(group, number_of.get)]
@@ -143,10 +142,18 @@ def _with_slots_for(old: Feature, groups: Sequence[Sequence[Place]]) -> Feature:
     if len(slots) + bool(rare) + len(old.special) > MOST_BINS:
         raise InputError(f"{old.name!r} can have at most {MOST_BINS - len(old.special)} groups.")
     feature = replace(old, groups=tuple(slots), rare=rare)
-    missing_has_a_line = old.met_missing or any(None in group for group in groups)
+    named = {slot_at(old, _place(old, each)) for group in groups for each in group if each not in old.rare}
+    neutral = [slot for slot in sorted(old.neutral_slots - named) if slot != old.other_slot or rare or not old.rare]
+    places = [
+        place_in(feature, len(slots)) if rare and slot == old.other_slot else place_in(old, slot) for slot in neutral
+    ]
+    if feature.has_other_slot and old.rare:  # the pool was emptied
+        places.append(place_in(feature, feature.fallback))
+    missing_has_a_line = old.missing_has_slot or any(None in group for group in groups)
     unseen = [slot_at(feature, place_in(old, slot)) for slot in old.unseen if slot != old.missing_slot]
     return replace(
         feature,
+        neutral=tuple(places),
         typical=slot_at(feature, place_in(old, old.typical)),
         unseen=(*unseen, *[feature.missing_slot] * (not missing_has_a_line)),
         tallies=(replace(old.tallies[0], weight=0.0),) * (feature.missing_slot + 1),
@@ -163,12 +170,12 @@ def _band_ridge(old: Feature, ridges: Sequence[float], levels: Sequence[Level]) 
 def _other_lines(
     part: Score, feature: Feature, origins: Sequence[set[int]], listed: Sequence[Sequence[int]], weights: Floats
 ) -> list[list[int]]:
-    """The slots that no group lists, joined where the same rules held. A code that has no rows stays neutral."""
+    """The slots that no group lists, joined where the same rules held. A neutral line stays as it is."""
     old, taken = part.features[feature.name], set(itertools.chain(*listed, feature.unseen))
     by_rule, found = [rule.by_slot(old) for rule in part.rules_on(old.name)], dict[object, list[int]]()
     for slot in sorted(set(range(feature.missing_slot + 1)) - taken):
         held = tuple(values[min(origins[slot])][0] for values in by_rule)
-        if slot < feature.n_main or weights[slot] or any(held):
+        if slot < feature.n_main or (slot not in feature.neutral_slots and (weights[slot] or any(held))):
             found.setdefault(held, []).append(slot)
     return list(found.values())
 

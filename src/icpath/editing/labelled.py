@@ -25,8 +25,7 @@ from icpath.losses.base import BaselineLoss, Loss
 from icpath.losses.cox import Cox
 from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
-from icpath.model.features import Feature, SlottedRows, find_slots
-from icpath.model.neutral import with_neutral, without_neutral
+from icpath.model.features import Feature, SlottedRows
 from icpath.model.packing import NO_RULES, PackedRules, SlotSet
 from icpath.model.ramps import Ramp, spans_on
 from icpath.model.records import Change
@@ -36,6 +35,7 @@ from icpath.model.terms import Neutral, Rule, Term, changed, rule_mask
 from icpath.selection.assembly import SCORE_BANDS, VALUE_BANDS, bands_of, exactly_summable, sums_by_bin, sums_by_rule
 from icpath.selection.coarsening import RAMP_BANDS, tallies
 from icpath.selection.limits import RuleLimits
+from icpath.selection.thin_evidence import thin_below
 from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.solver.descent import Problem
 from icpath.solver.fences import Fences, widening_fences
@@ -45,7 +45,6 @@ from icpath.solver.region import Region
 from icpath.solver.runs import with_best_intercept
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp, Outcome
-from icpath.tables.frames import Table
 
 
 def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
@@ -109,18 +108,6 @@ def with_level_refitted(model: AdditiveModel) -> AdditiveModel:
     return replace(model, recalibration=None, changes=(*model.changes, undone))
 
 
-def with_codes_met(model: AdditiveModel, table: Table) -> AdditiveModel:
-    """A neutral line stays, to be fitted like a rule, only for each code that these rows do hold."""
-    plain, met = without_neutral(model), []
-    for term in (term for term in model.terms if isinstance(term, Neutral) and term.features[0] in model.by_name):
-        feature = model.feature(term.features[0])
-        own, (slots,) = plain.part(term.label).rules_on(feature.name), find_slots([feature], table)
-        for slot in (feature.slot_of_level[code] for code in term.conditions[0].levels if code in feature.special):
-            if (slots == slot).any() and not any(rule_mask(feature, rule) >> slot & 1 for rule in own):
-                met.append(Neutral((feature.condition(1 << slot),), term.coef, term.label))
-    return replace(plain, terms=(*plain.terms, *met))
-
-
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     model: AdditiveModel
@@ -137,7 +124,6 @@ class LabelledRows:
     def for_fitting(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
         """With every class present, and weighted as it was when the model was fitted."""
         batch = _batch(model, X, y, sample_weight)
-        model = with_codes_met(model, batch.table)
         data = cls(_counting(model, batch), batch)
         training, class_weight = model.training, model.settings.get("class_weight")
         if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
@@ -372,30 +358,41 @@ class LabelledRows:
         return RuleLimits(record, tuple(custom))
 
     def with_values(self, coefs: Sequence[Floats], intercepts: Sequence[float], *, snap: bool = True) -> AdditiveModel:
-        """The model with new coefficients for each score, tallied on these rows. Terms at zero go, unless kept."""
+        """The model with new coefficients for each score, and all that it records of these rows."""
+        return self.with_scores_recorded(self.tallied(coefs, intercepts, snap=snap))
+
+    def tallied(self, coefs: Sequence[Floats], intercepts: Sequence[float], *, snap: bool = True) -> AdditiveModel:
+        """The same without what depends on the scores. Terms at zero go, unless kept."""
         model, terms, starts = self.model, list[Term](), []
         for part, coef, intercept in zip(model.parts, coefs, intercepts, strict=True):
             coef, intercept = exactly_summable(coef, intercept) if snap and not part.slopes else (coef, intercept)
             starts.append(float(intercept))
             for term, value, summary in zip(part.terms, coef.tolist(), self.summaries(part), strict=True):
                 is_merged = isinstance(term, Rule) and len(term.features) == 1
-                if value or model.keeps(term):
+                if value or model.keeps(term) or isinstance(term, Neutral):
                     terms.append(changed(term, coef=value + 0.0, summary=None if is_merged else summary))
         used = {name for term in terms for name in term.features}
         places = [place for place, name in enumerate(model.names) if name in used]
-        model = replace(
+        rows, checksum = self.batch.table.rows, self.binned.checksum
+        return replace(
             model,
+            training=replace(model.training, rows=rows, checksum=checksum, tally=self.overall),
             terms=tuple(terms),
             intercepts=tuple(starts),
             features=tuple(self._retallied(place, terms) for place in places),
             pins=tuple(pin for pin in model.pins if pin.feature in used),
         )
-        model = with_neutral(replace(model, training=replace(model.training, tally=self.overall)))
-        scores = model.parts[model.target.leading].values(SlottedRows(self.rows.table, self.rows.slots[places]))
+
+    def rows_in(self, model: AdditiveModel) -> SlottedRows:
+        """For a model that has some of these features."""
+        return SlottedRows(self.rows.table, self.rows.slots[[self.model.names.index(name) for name in model.names]])
+
+    def with_scores_recorded(self, model: AdditiveModel) -> AdditiveModel:
+        """A `tallied` model with the baseline and the bands of its scores."""
+        scores = model.parts[model.target.leading].values(self.rows_in(model))
         model = self.with_baseline(model, scores)
-        checksum, bands = self.binned.checksum, bands_of(scores, self.batch.weight, SCORE_BANDS)
-        training = replace(model.training, rows=len(scores), checksum=checksum, bands=bands)
-        return replace(model, training=replace(training, effective_groups=RowCounts.of(self.batch).effective_groups))
+        bands, groups = bands_of(scores, self.batch.weight, SCORE_BANDS), RowCounts.of(self.batch).effective_groups
+        return replace(model, training=replace(model.training, bands=bands, effective_groups=groups))
 
     def numbers(self, feature: Feature) -> tuple[Floats, Floats]:
         """A feature's values that are neither missing nor special, and their weights."""
@@ -405,6 +402,8 @@ class LabelledRows:
 
     def _retallied(self, place: int, terms: Sequence[Term]) -> Feature:
         feature = replace(self.model.features[place], tallies=self.slot_tallies(place))
+        if feature.thin_below is not None:
+            feature = replace(feature, thin_below=thin_below(self.model, self.batch.table.rows, self.overall.weight))
         if feature.is_numeric:
             values = self.numbers(feature)[0]
             feature = replace(feature, extent=extent_of(values.min(initial=np.inf), values.max(initial=-np.inf)))

@@ -20,8 +20,8 @@ from icpath.errors import InputError, unknown
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature, find_slots
-from icpath.model.neutral import without_neutral
-from icpath.model.places import position
+from icpath.model.neutral import without_fallback, without_neutral
+from icpath.model.places import place_in, position
 from icpath.model.records import FormerFeature, Limits, Offset
 from icpath.model.shapes import BENDS
 from icpath.model.summaries import Bands, Tally
@@ -31,6 +31,7 @@ from icpath.selection.coarsening import with_typical
 from icpath.selection.fit import fit_rules
 from icpath.selection.limits import RuleLimits
 from icpath.selection.request import Request
+from icpath.selection.thin_evidence import thin_below
 from icpath.solver.settings import ICP
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
@@ -131,12 +132,16 @@ class NewColumn:
         word = direction_word((self._setting("directions") or "auto") if self.direction is None else self.direction)
         is_named = self.direction is not None or self._is_named_in("directions")
         direction = direction_of(feature, {self.name: word} if is_named else word)
-        return replace(
+        feature = replace(
             with_typical(feature, weights.astype(float)),
             direction=direction,
             median=self.median,
             tallies=(Tally(0.0, 0.0, (0.0,) * len(model.parts)),) * (feature.missing_slot + 1),
         )
+        feature = without_fallback(feature, thin_below(model, batch.table.rows, float(self.rows.weight.sum())))
+        # Until an edit gives them rules, the evidence decides all of the slots that lie outside its order.
+        outside = range(len(feature.groups) if feature.rare else feature.n_main, feature.missing_slot + 1)
+        return replace(feature, neutral=tuple(place_in(feature, slot) for slot in outside))
 
     @property
     def median(self) -> float | None:
@@ -160,8 +165,9 @@ class NewColumn:
             excess = (
                 alone.binned.weighted(alone.tasks[0], "excess", alone.all_marginals[0].base)[:, 1] / rows.fit_weight
             )
+        least = (feature.thin_below or 0.0) * float(rows.fit_weight.sum() / rows.weight.sum())
         design = LinearDesign.of_table(
-            rows.batch.table, [self.name], [feature], alone.rows.slots, rows.fit_weight, excess
+            rows.batch.table, [self.name], [feature], alone.rows.slots, rows.fit_weight, excess, least
         )
         return feature, [changed(term, label=label) for label in rows.model.target.labels for term in design.terms]
 

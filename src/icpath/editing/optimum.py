@@ -37,7 +37,10 @@ def best_values(
         if factors.any():
             columns = [part.term_values(term, data.rows.table) for term in part.terms]
             matrix = DenseMatrix(np.array(columns).T - factors, None)
-    rows = MatrixRows(matrix, *data.binned.response(marginals.task), data.batch.offset, marginals.task.loss)
+    offset = data.batch.offset
+    if held and held.beside is not None:
+        offset = held.beside if offset is None else offset + held.beside
+    rows = MatrixRows(matrix, *data.binned.response(marginals.task), offset, marginals.task.loss)
     limits = model_constraints(data, part, constraints, refitting=True, held=held, unshifted=unshifted)
     region = Region(len(part.terms), limits)
     null = rows.place(np.zeros(len(part.terms)), marginals.null_intercept)

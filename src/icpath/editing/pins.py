@@ -11,7 +11,7 @@ from icpath.errors import ConstraintError, InputError, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.features import Feature
-from icpath.model.places import Place, line_at, place_in, place_of, place_text, slot_at
+from icpath.model.places import Place, line_at, ordinary_slots, place_in, place_of, place_text, slot_at
 from icpath.model.records import Anchor, PinnedLine
 from icpath.model.scores import Score
 from icpath.tables.columns import Level
@@ -58,12 +58,15 @@ class Pin(Edit):
                 f"A pin holds a line at one value, but the score changes with each unit of {feature.name!r}."
             )
         score, slot = score_of(model, value), slot_at(feature, at)
-        if slot >= feature.n_main:
+        # A neutral line has a term of its own. Only one with enough rows to matter to the others is fitted with them.
+        is_neutral = slot in feature.neutral_slots
+        is_apart = is_neutral and context.rows.alone(feature).slot_tallies(0)[slot].weight <= (feature.thin_below or 0)
+        if (slot >= feature.n_main or is_neutral) and not is_apart:
             is_needed = bool(score) or feature.name in model.part(label).anchors
             model = with_own_rule(model, feature, slot, label, needed=is_needed)
         model = _without_pin(model, model.feature(feature.name), at, label)
         pin = _pin(model.part(label), feature.name, at, score)
-        if abs(pin.score) > 1e-12 and not model.part(label).pin_factors(pin).any():
+        if abs(pin.score) > 1e-12 and not is_apart and not model.part(label).pin_factors(pin).any():
             model = _anchored_elsewhere(model, pin, context)
             pin = _pin(model.part(label), feature.name, at, score)
         description = f"Pinned {pinned_place(model.part(label), pin)} at {pinned_text(model, pin)}{whose}."
@@ -101,7 +104,7 @@ def _anchored_elsewhere(model: AdditiveModel, pin: PinnedLine, context: Context)
     """A pin on the line that the others are measured from needs another line to stand still: the largest."""
     part, feature = model.part(pin.label), model.feature(pin.feature)
     anchor, weights = part.anchors.get(feature.name), context.rows.alone(feature).slot_tallies(0)
-    slots = sorted(set(range(feature.missing_slot + 1)) - set(feature.unseen), key=lambda slot: -weights[slot].weight)
+    slots = sorted(ordinary_slots(feature), key=lambda slot: -weights[slot].weight)
     places = (place_in(feature, slot) for slot in slots)
     others = [at for at in places if part.pin_factors(replace(pin, at=at)).any()]
     if not others or (anchor.is_base if anchor else not context.freeze):

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.binned import loss_sums, slope_moments
+from icpath.design.binned import slope_moments
 from icpath.design.dependence import group_scatter
 from icpath.editing.bands import in_bands
 from icpath.editing.constraints import Held, lines_matrix, model_constraints
 from icpath.editing.edits import noted, with_budget
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.line_walls import step_text
+from icpath.editing.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.pins import pinned_place, pinned_text
 from icpath.editing.risk_groups import with_risk_groups
 from icpath.errors import ConstraintError, InputError, check_count, check_number, warn
 from icpath.model.additive import AdditiveModel
+from icpath.model.neutral import NOTHING_FROZEN, Frozen, Steps, steps_of, with_neutral, without_neutral
 from icpath.model.packing import PackedScore
 from icpath.model.presenting import laid_out, with_horizons
 from icpath.model.records import Points
@@ -80,6 +82,7 @@ def scorecard(
     data, unit = _labelled(unwrap(model), X, y, sample_weight, max_rules), short_unit(-math.log(2) / pdo)
     with serial_blas:
         data = in_bands(data, -unit, constraints)
+    steps, data = steps_of(data.model), replace(data, model=without_neutral(data.model))
     (part,) = data.model.parts
     pins = tuple(replace(pin, score=round(pin.score / unit) * unit) for pin in data.model.pins)
     anchors = tuple(replace(each, score=round(each.score / unit) * unit) for each in part.anchors.values())
@@ -92,7 +95,7 @@ def scorecard(
     if data.model.points is None or data.model.points.unit != unit:
         scaled = _with_limits_noted(scaled)
     with serial_blas:
-        return RuleModel(laid_out(on_scale(replace(data, model=scaled), part.coef, part.intercept, constraints)))
+        return RuleModel(laid_out(on_scale(replace(data, model=scaled), part.coef, part.intercept, constraints, steps)))
 
 
 def bedside_score(
@@ -137,14 +140,22 @@ def bedside_score(
     largest = max((max(abs(line.score), abs(line.score + line.rise)) for line in lines), default=1.0)
     with serial_blas:
         data = in_bands(data, (largest or 1.0) / (2 * max_points), constraints)  # lines reach that far either way
+    data = replace(data, model=ready_to_settle(without_neutral(data.model), data, data.model.names))
     (part,) = data.model.parts
     points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
     if part.coef.any():
         with serial_blas:
             points, unit, intercept = _BedsideSearch(data, int(max_points), constraints).best()
     scale = Points("bedside", unit, 0, 0.0, 0.0, max_points=int(max_points))
-    before = PackedScore(part.packed, part.coef, part.intercept)
-    score = with_horizons(laid_out(_finished(data, scale, points, intercept, before)), horizons)
+    with serial_blas:
+        score = _in_points(data, scale, points, intercept)
+        steps = settlement_on(data, score).steps
+        score = with_neutral(score, steps)
+        if steps and not data.loss.has_baseline:  # the level is that of the lines as they were rounded
+            level = _on_grid(intercept + data.under(score).best_shifts()[0], unit)
+            score = replace(score, intercepts=(level,))
+        exact = settled_on(data, data.tallied([part.coef], [part.intercept]))
+    score = with_horizons(laid_out(_finished(data, score, exact)), horizons)
     return RuleModel(with_risk_groups(data.under(score), risk_groups))
 
 
@@ -185,10 +196,12 @@ def on_scale(
     coef: Floats,
     intercept: float,
     constraints: Sequence[Constraint] | None,
+    steps: Steps,
     held: Held | None = None,
     unshifted: Collection[str] = (),
+    frozen: Frozen = NOTHING_FROZEN,
 ) -> AdditiveModel:
-    """Round coefficients to the scale of `data.model`, within all its constraints."""
+    """Round coefficients to the scale of `data.model`, within all its constraints, and then its neutral lines."""
     scale, part = data.model.points, data.model.parts[0]
     assert scale is not None
     signed = replace(
@@ -218,7 +231,9 @@ def on_scale(
     elif scale.base_score is not None and scale.base_odds is not None:
         scale = replace(scale, base=round(scale.base_score + (centred + math.log(scale.base_odds)) / scale.unit))
         centred = scale.unit * (scale.base - scale.base_score) - math.log(scale.base_odds)  # type: ignore[operator, arg-type]
-    return _finished(data, scale, points, centred, PackedScore(part.packed, coef, intercept))
+    unrounded = replace(data.tallied([coef], [intercept], snap=False), points=None)
+    rounded = _in_points(data, scale, points, centred)
+    return _finished(data, with_neutral(rounded, steps, frozen), with_neutral(unrounded, steps, frozen))
 
 
 def _roundings(exact: Floats, unit: float, region: Region) -> Iterator[Floats]:
@@ -249,23 +264,33 @@ def _roundings(exact: Floats, unit: float, region: Region) -> Iterator[Floats]:
             yield np.rint(found[:count])
 
 
-def _finished(
-    data: LabelledRows, scale: Points, points: Floats, intercept: float, before: PackedScore
-) -> AdditiveModel:
-    grid = 2.0 ** (math.frexp(scale.unit)[1] - 36)
-    after = PackedScore(before.rules, points * scale.unit + 0.0, round(intercept / grid) * grid)
+def _on_grid(intercept: float, unit: float) -> float:
+    """That on which sums of points are exact."""
+    grid = 2.0 ** (math.frexp(unit)[1] - 36)
+    return round(intercept / grid) * grid
+
+
+def _in_points(data: LabelledRows, scale: Points, points: Floats, intercept: float) -> AdditiveModel:
+    """The model's fitted terms with these points, tallied."""
+    tallied = data.tallied([points * scale.unit + 0.0], [_on_grid(intercept, scale.unit)], snap=False)
+    return replace(tallied, points=scale)
+
+
+def _finished(data: LabelledRows, model: AdditiveModel, unrounded: AdditiveModel) -> AdditiveModel:
+    """A points model with all that it records of the rows, and of what rounding cost."""
+    assert model.points is not None
+    task, (target, weight) = data.tasks[0], data.binned.response(data.tasks[0])
+    before, after = (each.parts[0].values(data.rows_in(each)) for each in (unrounded, model))
     loss_before, loss_after = (
-        loss_sums(data.binned, data.tasks[0], each).loss / data.all_marginals[0].total_weight
-        for each in (before, after)
+        task.loss.derivatives(target, weight, scores)[1].loss / data.all_marginals[0].total_weight
+        for scores in (before, after)
     )
-    uncertainty = _uncertainty(data, after) if scale.kind == "bedside" else ()
-    scale = replace(scale, loss_before=loss_before, loss_after=loss_after, uncertainty=uncertainty)
-    return replace(data, model=replace(data.model, points=scale)).with_values(
-        [after.coef], [after.intercept], snap=False
-    )
+    uncertainty = _uncertainty(data, after) if model.points.kind == "bedside" else ()
+    scale = replace(model.points, loss_before=loss_before, loss_after=loss_after, uncertainty=uncertainty)
+    return data.with_scores_recorded(replace(model, points=scale))
 
 
-def _uncertainty(data: LabelledRows, score: PackedScore) -> tuple[float, ...]:
+def _uncertainty(data: LabelledRows, scores: Floats) -> tuple[float, ...]:
     """The covariance of the level and the slope of a logistic regression on the score.
 
     Class weights make the risks themselves unreal, so there is then none.
@@ -275,7 +300,6 @@ def _uncertainty(data: LabelledRows, score: PackedScore) -> tuple[float, ...]:
     groups = data.model.training.groups
     if groups is not None and data.batch.groups is None:
         warn(f"The rows lack {groups!r}, which holds the groups, so the intervals take them as independent.")
-    scores = score.rules.scores(data.binned.bins, score.coef, score.intercept)
     if data.loss.has_baseline:
         return slope_variance(data, scores)
     chances, columns = data.model.target.link.inverse(scores), np.stack([np.ones(len(scores)), scores])

@@ -18,7 +18,7 @@ from icpath.model.ramps import Ramp, Span
 from icpath.model.records import Change, LeftOut, Limits, Presentation, Target
 from icpath.model.shapes import keeps_shape
 from icpath.model.summaries import Tally
-from icpath.model.terms import Rule, Term, changed
+from icpath.model.terms import Neutral, Rule, Term, changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
 
@@ -161,14 +161,17 @@ def _joined(name: str, counts: AdditiveModel, costs: AdditiveModel) -> Feature:
         rare=tuple(rare),
         direction=first.direction if first.direction == second.direction in _SUMS_KEEP else "free",
         median=second.median if first.median is None else first.median,
+        thin_below=second.thin_below if first.thin_below is None else first.thin_below,
         bands=first.bands if first.bands.shares else second.bands,
     )
     if joined.missing_slot > MOST_BINS:
         raise InputError(f"Together the models divide {name!r} into more than {MOST_BINS} parts.")
+    places = (place_in(joined, slot) for slot in range(joined.missing_slot + 1))
     return replace(
         joined,
+        neutral=tuple(at for at in places if any(_slot_in(each, at) in each.neutral_slots for each in (first, second))),
         typical=slot_at(joined, place_in(first, first.typical) if joined.median is None else joined.median),
-        unseen=() if first.met_missing or second.met_missing else (joined.missing_slot,),
+        unseen=() if first.missing_has_slot or second.missing_has_slot else (joined.missing_slot,),
         tallies=(Tally(0.0, 0.0, (0.0,)),) * (joined.missing_slot + 1),
     )
 
@@ -187,14 +190,18 @@ def _restated(term: Term, source: AdditiveModel, features: dict[str, Feature]) -
     forms = [((), tuple(map(restated, term.conditions)), term.coef)]
     for span in term.spans if isinstance(term, Ramp) else ():
         old, new = source.feature(span.feature), features[span.feature]
-        share = span.at_missing(old) if new.met_missing and not old.met_missing else 0.0
+        share = span.at_missing(old) if new.missing_has_slot and not old.missing_has_slot else 0.0
         missing = new.condition(1 << new.missing_slot)
         forms = [
             *(((*spans, span), conditions, coef) for spans, conditions, coef in forms),
             *((spans, (*conditions, missing), coef * share) for spans, conditions, coef in forms if share),
         ]
     for spans, conditions, coef in forms:
-        yield Ramp(spans, conditions, coef) if spans else Rule(conditions, coef)
+        yield (
+            Ramp(spans, conditions, coef)
+            if spans
+            else (Neutral if isinstance(term, Neutral) else Rule)(conditions, coef)
+        )
 
 
 def _with_ridges(model: AdditiveModel, counts: AdditiveModel, costs: AdditiveModel) -> AdditiveModel:

@@ -93,7 +93,7 @@ def recalibrate(
         _check_constraints(data, after, constraints)
     if before.settings.get("class_weight") is not None:  # its rates were those of the weighted classes
         after = replace(after, settings_json=json.dumps(before.settings | {"class_weight": None}, sort_keys=True))
-        data = replace(data, model=(after := without_neutral(after)))
+        data = replace(data, model=after)
         after = data.with_values([part.coef for part in after.parts], after.intercepts, snap=False)
     after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum))
     return RuleModel(_noted(before, after, f"on {counted(data.batch.table.rows, 'row')}", reason))

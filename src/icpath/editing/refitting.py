@@ -15,8 +15,9 @@ from icpath.editing.edit_files import KINDS, RefitCall, as_json, read_steps, wit
 from icpath.editing.edits import Context, Edit, noted, noun_for_terms, shows_multipliers, with_budget
 from icpath.editing.features import AddFeature
 from icpath.editing.freezing import Freeze, started
-from icpath.editing.labelled import LabelledRows, with_codes_met, with_level_refitted
+from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.line_limits import with_gaps_for
+from icpath.editing.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.optimum import best_values
 from icpath.editing.pins import pinned_place
 from icpath.editing.points import on_scale
@@ -25,10 +26,9 @@ from icpath.editing.shape_signs import with_shape_signs
 from icpath.editing.thin_lines import without_thin_lines
 from icpath.errors import InputError, check_count, counted
 from icpath.model.additive import AdditiveModel
-from icpath.model.neutral import without_neutral
+from icpath.model.neutral import NOTHING_FROZEN, without_neutral
 from icpath.model.places import Place
 from icpath.model.presenting import laid_out, with_wordings_of
-from icpath.model.terms import Neutral
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.threads import serial_blas
@@ -205,36 +205,38 @@ class _Refitter:
         edited.table_of(self.rows.batch.table)
         edited = without_thin_lines(with_gaps_for(edited, self.rows.batch.table), self.rows)
         if not self.freeze:
-            return edited, None
+            return ready_to_settle(edited, self.rows, edited.names), None
         freed: dict[str, list[Place]] = {}
         for edit in (edit for edit in edits if edit.feature in edited.by_name):
             freed.setdefault(edit.feature, []).extend(edit._freed(edited))
         freeze = Freeze.of(self.before, edited, freed, self._shifts)
-        return freeze.prepared(edited, self.rows), freeze
+        return freeze.prepared(ready_to_settle(edited, self.rows, freeze.released), self.rows), freeze
 
-    def _fitted(self, edited: AdditiveModel, freeze: Freeze | None, on_unseen: str) -> AdditiveModel:
-        neutral = tuple(term for term in self.before.terms if isinstance(term, Neutral))
-        model = with_codes_met(replace(edited, terms=edited.terms + neutral), self.rows.batch.table)
+    def _fitted(self, model: AdditiveModel, freeze: Freeze | None, on_unseen: str) -> AdditiveModel:
         held: Sequence[Held | None] = [None] * len(model.parts)
         unshifted = {pin.feature for pin in model.pins}
         if freeze:
-            held = frozen = [freeze.held(model, part) for part in model.parts]
+            held = frozen = [freeze.held(model, part, self.rows) for part in model.parts]
             model, unshifted = started(model, frozen), unshifted | freeze.frozen_features(model)
         data = with_shape_signs(LabelledRows(model, self.rows.batch, on_unseen))
+        frozen_lines = freeze.neutral_lines(model) if freeze else NOTHING_FROZEN
         with serial_blas:
             found = [
                 best_values(data, part, self.constraints, held[part.index], unshifted) for part in data.model.parts
             ]
+            tallied = data.tallied(*zip(*found, strict=True))
             if model.points:
-                refitted = on_scale(data, *found[0], self.constraints, held[0], unshifted)
+                (coef, intercept), lines = found[0], settlement_on(data, tallied, frozen_lines)
+                level = intercept + lines.shifts[0]
+                refitted = on_scale(data, coef, level, self.constraints, lines.steps, held[0], unshifted, frozen_lines)
             else:
-                refitted = data.with_values(*zip(*found, strict=True))
+                refitted = data.with_scores_recorded(settled_on(data, tallied, frozen_lines))
         if (
             freeze and data.loss.has_baseline and freeze.keeps_baseline(refitted)
         ):  # so that the same score means the same risk
             before = self.before
             refitted = replace(refitted, target=before.target, baselines=before.baselines, thresholds=before.thresholds)
-        return laid_out(freeze.with_neutral_lines(refitted) if freeze else refitted, unshifted)
+        return laid_out(refitted, unshifted)
 
 
 def _with_zeros_noted(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel) -> AdditiveModel:

@@ -10,6 +10,7 @@ from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
 from icpath.model.features import MOST_BINS, Feature
+from icpath.model.places import slot_at
 from icpath.model.ramps import Ramp, Span
 from icpath.model.records import FormerFeature, KeptLines
 from icpath.model.shapes import BENDS, keeps_shape
@@ -89,7 +90,11 @@ def with_own_rule(model: AdditiveModel, feature: Feature, slot: int, label: Any,
         feature.mask(rule.conditions[0]) if rule.features == (feature.name,) and rule.label == label else 0
         for rule in model.rules
     ]
-    feature = replace(feature, unseen=tuple(each for each in feature.unseen if each != slot))
+    feature = replace(
+        feature,
+        unseen=tuple(each for each in feature.unseen if each != slot),
+        neutral=tuple(at for at in feature.neutral if slot_at(feature, at) != slot),
+    )
     rules = []
     for rule, bits in zip(model.rules, masks, strict=True):
         if not bits >> slot & 1:

@@ -13,7 +13,7 @@ from icpath.errors import InputError, listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.features import Feature
-from icpath.model.places import position, position_text
+from icpath.model.places import ordinary_slots, position, position_text
 from icpath.model.ramps import Ramp
 from icpath.model.terms import Rule, Term, rule_mask
 from icpath.tables.columns import Level
@@ -77,7 +77,7 @@ def without_steps(model: AdditiveModel, name: str, gone: Collection[float]) -> A
         return [term for term in model.terms if step_cuts(feature, term).intersection(gone)]
 
     model = without_pairs(model, [term for term in using(model) if len(term.features) > 1], "used that cut")
-    outside = [slot for slot in range(feature.n_main, feature.missing_slot + 1) if slot not in feature.unseen]
+    outside = [slot for slot in ordinary_slots(feature) if slot >= feature.n_main]
     riding = [(slot, term.label) for term in using(model) for slot in outside if any(term.by_slot(feature)[slot])]
     for slot, label in dict.fromkeys(riding):
         model = with_own_rule(model, feature, slot, label, needed=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from icpath.editing.edits import noted
-from icpath.editing.groups import POOL, regrouped
+from icpath.editing.groups import regrouped
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.rewriting import without_pairs
 from icpath.editing.steps import step_cuts, without_spare_cuts, without_steps
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
-from icpath.model.features import Feature
+from icpath.model.features import OTHER, Feature
 from icpath.model.lines import slot_groups, slot_levels, slots_text
 from icpath.model.records import ShareLimit
 from icpath.model.scores import Score
@@ -154,7 +154,7 @@ def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> Additiv
         model = without_steps(model, feature.name, [_cut_between(feature, other, line.slots)])
         return without_spare_cuts(model, feature.name)
     slots = line.slots + other
-    group = [*slot_levels(feature, slots), *[POOL] * (len(feature.groups) in slots)]
+    group = [*slot_levels(feature, slots), *[OTHER] * (len(feature.groups) in slots)]
     return regrouped(model, feature.name, [group], rows.under(model))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines import slot_scores
+from icpath.model.neutral import binary_grid
 from icpath.model.scores import Score
 
 if TYPE_CHECKING:  # the exports use this module, and need no frames
@@ -36,6 +37,12 @@ def training_means(part: Score) -> dict[str, float]:
     for term in part.terms:
         for name in term.features:
             means[name] += term.coef * term.summary.mean / len(term.features) if term.summary else 0.0
+    rounding = binary_grid(part)
+    for name, feature in part.features.items():
+        # A line with no data has the mean but for rounding, which must not make it a reason.
+        scores = slot_scores(feature, part.rules_on(name))
+        at_mean = (scores[slot] for slot in feature.neutral_slots if abs(scores[slot] - means[name]) <= rounding)
+        means[name] = next(at_mean, means[name])
     return means
 
 

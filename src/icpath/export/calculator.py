@@ -86,9 +86,14 @@ class Calculator:
 
     def _remark(self, feature: Feature) -> str:
         slot = self.workings.readings[feature.name].slot
-        is_unseen = ",".join(f"{slot}={each + 1}" for each in (-1, *feature.unseen))
+        is_unseen = ",".join(f"{slot}={each + 1}" for each in (-1, *feature.unmet))
         otherwise = '"In seconds."' if feature.stored_as == "duration" else '""'
-        words = f'IF({slot}={feature.missing_slot + 1},"Missing, which has no line of its own.","Not in the table.")'
+        missing = (
+            "Missing, which training never met."
+            if feature.missing_has_slot
+            else "Missing, which has no line of its own."
+        )
+        words = f'IF({slot}={feature.missing_slot + 1},"{missing}","Not in the table.")'
         return f"IF(OR({is_unseen}),{words},{otherwise})"
 
     def _amounts(self, part: Score) -> list[str]:

@@ -8,7 +8,7 @@ from icpath.model.conditions import level_text, number_text
 from icpath.model.lines import slot_bounds
 from icpath.model.risks import scale_records
 from icpath.model.survival import MOST_HORIZONS
-from icpath.model.table import lines_of, percent_text, records
+from icpath.model.table import linear_fills, lines_of, percent_text, records
 from icpath.model.table_layout import risk_cells, sections
 from icpath.model.table_notes import notes
 from icpath.tables.columns import plain_level
@@ -22,14 +22,17 @@ BASELINE_GUIDE = (
 
 
 def to_csv(model: AdditiveModel) -> str:
-    rows = records(model)
+    rows, fills = records(model), linear_fills(model)
     for row, line in zip(rows, (line for part in model.parts for line in lines_of(model, part)), strict=True):
         feature = model.feature(line.features[0]) if line.slots else None
         numbers = dict(zip(("lower", "upper"), slot_bounds(feature, line.slots), strict=True)) if feature else {}
-        if model.has_ramps:  # on a slope, the line alone does not give the score of a missing value
-            numbers["missing_as"] = (
-                feature.median if feature and line.takes_unseen and not feature.met_missing else None
-            )
+        if model.is_linear and fills:
+            is_filled = line.is_per_unit and line.features[0] in fills
+            feature = model.feature(line.features[0]) if is_filled else feature
+            numbers["missing_as"] = fills[line.features[0]] if is_filled else None
+        elif model.has_ramps:  # on a slope, the line alone may not give the score of a missing value
+            takes_missing = feature is not None and line.takes_unseen and not feature.missing_has_slot
+            numbers["missing_as"] = feature.median if feature and takes_missing else None
         is_date = feature is not None and feature.kind == "date"
         row |= {name: number_text(at, True) if is_date and at is not None else at for name, at in numbers.items()}
     kind = "total" if model.points else "baseline" if model.baselines else "threshold"

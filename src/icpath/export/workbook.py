@@ -31,7 +31,7 @@ from icpath.storage import files
 MOST_LINES, MOST_LEVELS = 10_000, 100_000
 _CHUNK = 30_000  # characters of the saved model in one cell
 _WIDTHS = {"class": 12, "code": 9, EDIT_REASON: 18, UPPER_END: 14}
-_TEXTS = ("class", "feature", "line", "label", "code", EDIT_REASON)
+_TEXTS = ("evidence", "class", "feature", "line", "label", "code", EDIT_REASON)
 _RISK_COLUMNS = {
     "total": (10.0, "0"),
     "horizon": (12.0, "General"),
@@ -85,6 +85,7 @@ def _write_table(sheet: Sheet, model: AdditiveModel, lines: Sequence[ShownLine])
         rate = titles[titles.index("rows") + 1]
         cells: dict[str, Content] = {**shown.texts, **shown.words, heading: shown.value, UPPER_END: shown.end}
         cells |= {"rows": share_of(model, shown.line), rate: rate_of(model, shown.part, shown.line)}
+        cells["evidence"] = shown.line.evidence
         value = "0" if model.points else _number_format(shown.value, is_exact=shown.line.is_per_unit)
         formats = dict.fromkeys(_TEXTS, "@") | {heading: value, UPPER_END: _number_format(shown.end)}
         for title in ("rows", rate):

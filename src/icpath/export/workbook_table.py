@@ -7,7 +7,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.lines import Line
 from icpath.model.scores import Score
-from icpath.model.table import lines_of, points_of, rate_heading
+from icpath.model.table import has_thin_lines, lines_of, points_of, rate_heading
 
 TABLE_SHEET, MODEL_SHEET = "Table", "icpath model"
 HEADER_ROW = 4  # counted from 0, as the writer does
@@ -31,7 +31,7 @@ class ShownLine:
     def texts(self) -> dict[str, str]:
         """The cells that say which line it is, by heading."""
         own = {} if self.part.label is None else {"class": level_text(self.part.label)}
-        text = self.line.text + " *" * self.line.takes_unseen if self.line.features else "base"
+        text = self.line.text + " *" * self.line.is_starred if self.line.features else "base"
         return own | {"feature": " & ".join(map(name_text, self.line.features)), "line": text}
 
     @property
@@ -54,7 +54,7 @@ def value_heading(model: AdditiveModel) -> str:
 def headings(model: AdditiveModel) -> list[str]:
     has_slopes = any(line.rise for part in model.parts for line in part.lines)
     values = [value_heading(model), *[UPPER_END] * has_slopes]
-    counts = ["rows", rate_heading(model)]
+    counts = ["rows", rate_heading(model), *(["evidence"] if has_thin_lines(model) else [])]
     return [*["class"] * (len(model.parts) > 1), "feature", "line", *values, *counts, "label", "code", EDIT_REASON]
 
 

@@ -27,6 +27,7 @@ _HEADINGS = {
     "reason": (EDIT_REASON,),
     "count": ("count",),
     "takes_unseen": ("takes unseen",),
+    "evidence": ("evidence",),
 }
 _BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
 _SCALE_LINES = ("baseline", "threshold", "total")  # under the lines of a CSV export

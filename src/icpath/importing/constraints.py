@@ -19,14 +19,14 @@ from icpath.model.places import place_in, slot_at
 from icpath.model.records import PinnedLine
 from icpath.model.shapes import keeps_shape
 from icpath.model.summaries import Tally
-from icpath.model.terms import Rule, Term, rule_mask
+from icpath.model.terms import Neutral, Rule, Term, rule_mask
 from icpath.solver.region import constraint_name
 from icpath.tables.columns import Level
 
 
 def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -> None:
     """`cell` is the edit that is blamed."""
-    model, limits = without_neutral(model), model.limits
+    lined, model, limits = model, without_neutral(model), model.limits
 
     def broken(what: str) -> Exception:
         return cell.error(f"breaks {what}.", ConstraintError)
@@ -37,7 +37,7 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
     if budget := broken_budget(model):
         raise broken(budget)
     if (scale := model.points) and scale.max_points:
-        sizes = [*(line.score for line in model.parts[0].lines), *(term.coef for term in model.terms)]
+        sizes = [*(line.score for line in lined.parts[0].lines), *(term.coef for term in model.terms)]
         if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:
             raise broken(f"max_points={scale.max_points}, in a line or in the step between two")
     if limits.custom:
@@ -64,7 +64,14 @@ def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequ
     feature, part = model.feature(name), part_of(model, label)
     own = [pin for pin in model.pins if (pin.feature, pin.label) == (name, label)]
     pinned = {slot_at(feature, pin.at) for pin in own}
-    own += [PinnedLine(name, place_in(feature, min(slots)), 0.0, label) for slots in edited if pinned.isdisjoint(slots)]
+    # Each neutral slot has a term of its own, and so needs its own pin.
+    apart = [{slot} for slots in edited for slot in slots if slot in feature.neutral_slots]
+    lines = [*(set(slots) - feature.neutral_slots for slots in edited), *apart]
+    own += [
+        PinnedLine(name, place_in(feature, min(slots)), 0.0, label)
+        for slots in lines
+        if slots and pinned.isdisjoint(slots)
+    ]
     against = (part.anchors[name].at,) if name in part.anchors else ()
     own = [replace(pin, against=pin.against or against) for pin in own]
     pins = [replace(pin, score=float(part.pin_factors(pin) @ part.coef)) for pin in own]
@@ -78,7 +85,7 @@ def goes_against_base_rates(before: AdditiveModel, after: AdditiveModel, name: s
         term.coef * signs.get((term.text, term.label), _base_rate_sign(feature, term, part.index)) < 0
         for part in after.parts
         for term in part.terms
-        if name in term.features
+        if name in term.features and not isinstance(term, Neutral)
     )
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
-from icpath.model.neutral import without_neutral
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import changed
 from icpath.selection.assembly import SCORE_BANDS, bands_of
@@ -27,7 +26,7 @@ class Sample:
 
 def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:
     """With these rows as those that reasons and monitoring compare with. No value changes."""
-    data = sample.labelled(without_neutral(model))
+    data = sample.labelled(model)
     # With every coefficient 1, since a term at 0 would be dropped.
     tallied = data.with_values([np.ones(len(part.terms)) for part in data.model.parts], model.intercepts, snap=False)
     summaries = {(term.text, term.label): term.summary for term in tallied.terms}

@@ -118,7 +118,7 @@ def edits_in(block: Block) -> Iterator[tuple[Cell | None, str]]:
                 each.cell,
                 f"{text} went from {was} to {now}" if shown.end is None else f"{text} was {was} and is {now}",
             )
-        if row.line.text.endswith(" *") and not shown.line.takes_unseen:
+        if row.line.text.endswith(" *") and not shown.line.is_starred:
             yield row.line, f"{text} now takes unseen values"
         for kind, words in shown.words.items():
             if kind in row.cells and row.text(kind) != words.strip():

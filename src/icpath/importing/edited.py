@@ -22,6 +22,7 @@ from icpath.importing.wordings import with_wordings
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.features import Feature
+from icpath.model.lines import NO_DATA
 from icpath.model.records import Anchor, Change, PinnedLine
 from icpath.model.summaries import Bands
 from icpath.model.terms import changed
@@ -110,6 +111,8 @@ def _applied(
     base, remarks = model.base_points if model.points else part_of(model, block.label).base, list[str]()
     model = _with_terms_apart(model, block)
     lines = [each for each in block.entries if not (each.exported and each.exported.line.term)]
+    if all(each.exported and each.exported.line.evidence == NO_DATA and not each.has_new_value for each in lines):
+        lines = [] if any(each.line.slots for each in block.removed) else lines  # they go with the feature's others
     if block.name not in model.by_name and lines:
         model, remarks = _with_new_feature(model, block, lines, given, sample)
     elif lines:

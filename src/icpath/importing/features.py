@@ -114,7 +114,7 @@ def _check_covers(layout: Layout, data: Table, first: Row, *, may_round: bool) -
 
     if feature.unseen and not feature.rare and (is_out := slots == feature.missing_slot).any():
         raise gap(first, is_out, "missing values", "Add a line 'missing'.")
-    if (is_out := slots == UNSEEN).any():
+    if not feature.has_other_slot and (is_out := slots == UNSEEN).any():
         levels = column.take(is_out).as_levels()
         raise gap(
             first,

@@ -11,6 +11,8 @@ from icpath.importing.cells import Row
 from icpath.importing.ranges import End, Values, single_number
 from icpath.model.conditions import level_text
 from icpath.model.features import MOST_BINS, Feature
+from icpath.model.lines import NO_DATA
+from icpath.model.places import place_in
 from icpath.model.summaries import Tally
 from icpath.tables.bands import band_ends
 from icpath.tables.columns import Level, plain_number
@@ -44,9 +46,12 @@ def _layout(feature: Feature, rows: Sequence[Row], lines: Lines, unstated: Seque
     if len({*rows, missing} - {None}) < 2:
         raise rows[0].line.error(f"is the only line of {feature.name!r}. Add one for its other values.")
     slots = [*rows, missing]
-    typical = slots.index(starred) if starred else 0
+    if starred and lines[starred].evidence and starred is not _only(lines, "other", "all other levels"):
+        starred = None  # it only says that training met no missing value
+    typical = slots.index(starred) if starred and not feature.has_other_slot else 0
     feature = replace(feature, typical=typical, unseen=(len(rows),) * (not missing), tallies=(NO_ROWS,) * len(slots))
-    return Layout(feature, slots, starred, list(unstated))
+    neutral = (place_in(feature, slot) for slot, row in enumerate(slots) if row and lines[row].evidence)
+    return Layout(replace(feature, neutral=tuple(neutral)), slots, starred, list(unstated))
 
 
 def _check_distinct(levels: Sequence[tuple[Level, Row]]) -> None:
@@ -119,7 +124,11 @@ def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is
     if not groups:
         raise next(iter(lines)).line.error(f"is a line of {name!r}, which has none that names a level or a range.")
     taken, rare = set(typed.values()), tuple[Level, ...]()
-    if other := _only(lines, "other", "all other levels"):
+    other = _only(lines, "other", "all other levels")
+    never_met = other if other and lines[other].evidence == NO_DATA and not levels[other] else None
+    if never_met:  # its line lies outside any order
+        other = None
+    elif other:
         rare = tuple(level for level in known or () if level not in taken) or _stand_in(
             lines[other].other, taken, other
         )
@@ -129,7 +138,11 @@ def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is
         raise other.line.error(f"has no place in the order that the direction of {name!r} needs. Name its levels.")
     kind = "ordered" if is_ordered else "category"
     feature = Feature(name, kind, groups=tuple(groups.values()), rare=rare, special=tuple(special))
-    return _layout(feature, [*groups, *filter(None, [other]), *special.values()], lines)
+    feature = replace(feature, thin_below=0.0) if never_met else feature
+    if never_met and not feature.has_other_slot:
+        raise never_met.line.error("takes no value, since every level that the column can hold has a line.")
+    rows = [*groups, other, *special.values(), never_met]
+    return _layout(feature, [row for row in rows if row], lines)
 
 
 def _stand_in(word: str, taken: Collection[Level], row: Row) -> tuple[Level]:

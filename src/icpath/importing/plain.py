@@ -25,8 +25,11 @@ from icpath.importing.wordings import with_wordings
 from icpath.losses.choice import LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.features import Feature
+from icpath.model.neutral import without_fallback
 from icpath.model.records import Change, KeptLines, Limits, Points, Recalibration, Target, Training
 from icpath.model.shapes import SHAPES
+from icpath.selection.thin_evidence import thin_below
 from icpath.tables.columns import Level, plain_level
 from icpath.tables.frames import Table, as_table
 from icpath.tables.options import folded, near_matches
@@ -80,6 +83,9 @@ def plain_model(
         for layout, slots in zip(layouts, labelled.rows.slots, strict=True):
             totals += np.array([values[row] if row else np.nan for row in layout.rows])[slots]
         scale = scale_on(labelled, totals, stated)
+        least = thin_below(model, len(totals), float(labelled.weight.sum()))
+        layouts = [_with_neutral_slots(each, model.feature(each.feature.name), least) for each in layouts]
+        model = replace(model, features=tuple(layout.feature for layout in layouts))
         if not stated:
             model = replace(model, recalibration=Recalibration(len(totals), labelled.binned.checksum))
             notes.append(f"No scale was stated, so one was fitted to {counted(len(totals), 'row')}.")
@@ -92,6 +98,15 @@ def plain_model(
     for layout in layouts:
         model = with_wordings(model, layout.feature.name, None, dict(enumerate(layout.rows)))
     return replace(model, changes=tuple(Change(note, reason * (not at)) for at, note in enumerate(notes)))
+
+
+def _with_neutral_slots(layout: Layout, tallied: Feature, least_weight: float) -> Layout:
+    """Rows tell what is average. So values that have no line get a neutral one, unless the table says where they go."""
+    if layout.starred or tallied.rare:
+        return replace(layout, feature=tallied)
+    feature = without_fallback(tallied, least_weight)
+    added = [None] * (feature.missing_slot - tallied.missing_slot)
+    return replace(layout, feature=feature, rows=[*layout.rows[:-1], *added, layout.rows[-1]])
 
 
 def _values(table: PointsTable, decimal: str | None) -> dict[Row, float]:
@@ -164,6 +179,12 @@ def _with_table(
         shown = {
             slot: Wanted(row, values[row] * factor, values[row] * factor) for slot, row in enumerate(layout.rows) if row
         }
+        for slot in layout.feature.neutral_slots - shown.keys():
+            tallies = layout.feature.tallies
+            lined = [(shown[at].start, tallies[at].weight) for at, row in enumerate(layout.rows) if row]
+            mean = sum(value * weight for value, weight in lined) / sum(weight for _, weight in lined)
+            mean = round(mean) if model.points else mean
+            shown[slot] = Wanted(None, mean, mean)
         model = with_new_lines(model, layout, None, shown, riskier=math.copysign(1, unit * factor) if scale else -1)
     return with_base(model, None, base)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from icpath.importing.amounts import NUMBER, amount, plain_text
 from icpath.importing.cells import Cell, Row
 from icpath.model.conditions import name_text
+from icpath.model.lines import FEW_ROWS, NO_DATA
 from icpath.model.terms import SECONDS_A_DAY
 from icpath.tables.columns import to_seconds
 from icpath.tables.options import folded
@@ -73,6 +74,8 @@ class Values:
         The word by which it takes every level that has no line.
     is_special : bool
         Whether it says that its levels are special codes. It may name none.
+    evidence : str
+        Any words by which a neutral line says that training had no data for it, or few rows.
     is_exact : bool
         Whether its levels are written in a form that leaves no doubt where each ends.
     unit : str
@@ -87,6 +90,7 @@ class Values:
     takes_unseen: bool = False
     is_exact: bool = False
     unit: str = ""
+    evidence: str = ""
 
 
 def values_of(row: Row, name: str, decimal: str | None, *, has_ranges: bool = True) -> Values:
@@ -98,12 +102,13 @@ def values_of(row: Row, name: str, decimal: str | None, *, has_ranges: bool = Tr
         text = text if bounds[0] == bounds[1] else f"{bounds[0] or '-inf'} to {bounds[1] or 'inf'}"
     elif row.text("line") and row.text("levels") and "takes_unseen" not in row.cells:
         raise row.cells["levels"].error(f"and {cell} both say which values the line takes. Empty one of them.")
+    evidence = row.text("evidence") if row.text("evidence") in (NO_DATA, FEW_ROWS) else ""
     found = _values(text, name, cell, decimal, has_ranges)
     for role, end in zip(("lower", "upper"), (found.range.low, found.range.high), strict=True) if found.range else ():
         stated = _end(plain_text(row.text(role)), None, row.cells[role], decimal) if row.text(role) else end
         if (stated and stated.value) != (end and end.value):
             raise row.cells[role].error(f"does not agree with {cell}.")
-    return replace(found, takes_unseen=takes_unseen)
+    return replace(found, takes_unseen=takes_unseen, evidence=evidence)
 
 
 def _values(text: str, name: str, cell: Cell, decimal: str | None, has_ranges: bool) -> Values:

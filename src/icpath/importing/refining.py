@@ -9,8 +9,8 @@ from icpath.importing.layouts import Layout, level_layout, number_layout
 from icpath.importing.ranges import End, Range, Values, values_of
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition, level_text
-from icpath.model.features import MOST_BINS, UNSEEN, Feature
-from icpath.model.lines import Line, slot_bounds, slot_levels, slots_text
+from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
+from icpath.model.lines import NO_DATA, Line, slot_bounds, slot_levels, slots_text
 from icpath.model.places import place_in, slot_at
 from icpath.model.ramps import Ramp
 from icpath.model.summaries import Tally
@@ -25,6 +25,13 @@ def edited_layout(feature: Feature, rows: Sequence[tuple[Row, Line | None]]) -> 
         if line
         else values_of(row, feature.name, ".", has_ranges=feature.is_numeric)
         for row, line in rows
+    }
+    for row, line in rows:  # a line with no data gives way to one that is typed for missing values
+        is_taken = sum(values.missing for values in lines.values()) > 1
+        if line and line.evidence == NO_DATA and lines[row].missing and is_taken:
+            lines[row] = replace(lines[row], missing=False)
+    lines = {
+        row: values for row, values in lines.items() if values.range or values.levels or values.other or values.missing
     }
     if not feature.is_numeric:
         return level_layout(feature.name, lines, list(feature.slot_of_level))
@@ -42,9 +49,10 @@ def _values(feature: Feature, line: Line) -> Values:
         return Values(Range(start, end, feature.kind == "date"))
     return Values(
         levels=tuple(each if isinstance(each, str) else level_text(each) for each in slot_levels(feature, line.slots)),
-        missing=first == feature.missing_slot,
-        other="(other)" * bool(feature.rare and len(feature.groups) in line.slots),
-        is_special=feature.n_main <= first < feature.missing_slot,
+        missing=feature.missing_slot in line.slots,
+        other=OTHER if feature.other_slot in line.slots else "",
+        is_special=feature.n_main <= first < feature.n_main + len(feature.special),
+        evidence=NO_DATA if feature.has_other_slot and first == feature.other_slot else "",
         is_exact=True,
     )
 
@@ -74,6 +82,9 @@ def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[
     starred = [slot for slot, row in rows.items() if row is layout.starred] or list(rows)
     if new.rare and layout.starred and rows[len(new.groups)] is not layout.starred:
         raise layout.starred.line.error("has the * of unseen levels, which belongs on the line with (other).")
+    if layout.starred and old.thin_below is not None and not new.rare:  # the lines with no data take its value
+        unmet = [slot for slot in rows if parents[slot] in old.unmet or (new.has_other_slot and slot == new.fallback)]
+        rows |= dict.fromkeys(unmet, layout.starred)
     new = replace(
         new,
         typical=min(starred, key=lambda slot: parents[slot] != old.typical),
@@ -82,8 +93,11 @@ def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[
         band_ridges=tuple(ridges),
     )
     shared = (term for term in model.terms if old.name in term.features and (term.label != label or not term.merges))
-    if parents[new.fallback] not in (old.fallback, UNSEEN) and any(
-        own[old.fallback] != own[parents[new.fallback]] for own in (term.by_slot(old) for term in shared)
+    falls_back = old.thin_below is None or old.rare
+    if (
+        falls_back
+        and parents[new.fallback] not in (old.fallback, UNSEEN)
+        and any(own[old.fallback] != own[parents[new.fallback]] for own in (term.by_slot(old) for term in shared))
     ):
         raise rows[new.fallback].line.error(
             "would take unseen values, which would change them in pairs or other classes too. Keep the * on the line "
@@ -131,6 +145,8 @@ def _with_feature(model: AdditiveModel, feature: Feature) -> AdditiveModel:
                 level for level in feature.slot_of_level if bits >> old.slot_of_level.get(level, old.fallback) & 1
             )
             slots = {feature.slot_of_level[level] for level in levels}
+            if feature.has_other_slot and bits >> old.fallback & 1:
+                slots.add(feature.fallback)
             return feature.condition(sum(1 << slot for slot in slots) | condition.missing << feature.missing_slot)
         return feature.condition(feature.mask(condition))
 

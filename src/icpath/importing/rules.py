@@ -12,8 +12,9 @@ from icpath.errors import ConstraintError
 from icpath.importing.cells import Row
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.lines import slot_groups
-from icpath.model.places import place_in
+from icpath.model.lines import slot_groups, slot_scores
+from icpath.model.neutral import neutral_terms
+from icpath.model.places import place_in, slot_at
 from icpath.model.presenting import with_anchor
 from icpath.model.records import Anchor
 from icpath.model.scores import Score
@@ -60,19 +61,55 @@ def with_lines(model: AdditiveModel, name: str, label: Level | None, wanted: Map
     The feature's terms are kept as far as they can give these values, so that its constraints keep their meaning.
     """
     feature, part, unit = model.feature(name), part_of(model, label), unit_of(model)
-    own = part.merged_on(name)
-    fitting = [term for term in own if not isinstance(term, Rule) or _splits_no_line(feature, term, wanted)]
-    options = _plain_rules(feature, label, wanted, _reference(feature, wanted, unit, part.index))
-    for kept in (fitting, [term for term in fitting if not isinstance(term, Rule)]):
-        if terms := _solved(feature, [*kept, *options], wanted, unit, is_whole=bool(model.points)):
-            break
-    else:
-        raise _first_row(wanted).line.error(f"begins lines of {name!r} that its slopes cannot give. Refit it instead.")
-    terms = _needed(feature, terms)
+    own, feature = part.merged_on(name), _with_joined_levels_ordinary(feature, wanted)
+    model = replace(model, features=tuple(feature if each.name == name else each for each in model.features))
+    ordinary = {slot: each for slot, each in wanted.items() if slot not in feature.neutral_slots}
+    fitted = [term for term in own if not (isinstance(term, Neutral) and feature.neutral)]
+    terms = _terms_for(feature, part, fitted, ordinary, unit, is_whole=bool(model.points))
+    terms += _neutral_terms_for(model, part, terms, feature, wanted)
     at = model.terms.index(own[0]) if own else len(model.terms)
     model = replace(model, terms=(*model.terms[:at], *terms, *(term for term in model.terms[at:] if term not in own)))
     _check_direction(model, feature, terms, wanted)
     return _anchored(model, feature, label, wanted)
+
+
+def _with_joined_levels_ordinary(feature: Feature, wanted: Mapping[int, Wanted]) -> Feature:
+    """A level that has been put on a line with others is no longer neutral."""
+    rows = [wanted[slot].row for slot in wanted if slot < feature.n_main]
+    joined = {slot for slot in feature.neutral_slots if slot < feature.n_main and rows.count(wanted[slot].row) > 1}
+    if len(joined) == len(rows) or feature.neutral_slots.issuperset(wanted):
+        joined = set(range(feature.n_main))
+    return replace(feature, neutral=tuple(at for at in feature.neutral if slot_at(feature, at) not in joined))
+
+
+def _terms_for(
+    feature: Feature, part: Score, own: Sequence[Term], wanted: Mapping[int, Wanted], unit: float, *, is_whole: bool
+) -> list[Term]:
+    """Those that give the differences between these lines."""
+    fitting = [term for term in own if not isinstance(term, Rule) or _splits_no_line(feature, term, wanted)]
+    options = _plain_rules(feature, part.label, wanted, _reference(feature, wanted, unit, part.index))
+    if not (fitting or options):
+        return []
+    for kept in (fitting, [term for term in fitting if not isinstance(term, Rule)]):
+        if terms := _solved(feature, [*kept, *options], wanted, unit, is_whole=is_whole):
+            return _needed(feature, terms)
+    raise _first_row(wanted).line.error(
+        f"begins lines of {feature.name!r} that its slopes cannot give. Refit it instead."
+    )
+
+
+def _neutral_terms_for(
+    model: AdditiveModel, part: Score, terms: Sequence[Term], feature: Feature, wanted: Mapping[int, Wanted]
+) -> list[Neutral]:
+    """Those that take the neutral lines from what these terms give them to their values."""
+    unit, scores = unit_of(model), slot_scores(feature, terms)
+    origin = min(wanted.keys() - feature.neutral_slots)
+    grid = unit if model.points else 2.0 ** (math.frexp(max(abs(each.start) for each in wanted.values()))[1] - 40)
+    amounts = {}
+    for slot in feature.neutral_slots:
+        amount = (wanted[slot].start - wanted[origin].start) * unit - (scores[slot] - scores[origin])
+        amounts[slot] = round(amount / grid) * grid + 0.0
+    return neutral_terms(feature, amounts, part.label)
 
 
 def _first_row(wanted: Mapping[int, Wanted]) -> Row:
@@ -181,7 +218,8 @@ def _anchored(
     """The terms give the differences between the lines, and an anchor their level."""
     part, unit = part_of(model, label), unit_of(model)
     flat = {place_in(feature, slot): each.start * unit for slot, each in wanted.items() if each.start == each.end}
-    at = min(flat, key=lambda place: abs(part.added_at(feature.name, place)))
+    ordinary = (place for place in flat if slot_at(feature, place) not in feature.neutral_slots)
+    at = min(ordinary, key=lambda place: abs(part.added_at(feature.name, place)))
     shift = part.added_at(feature.name, at) - flat[at]
     if abs(shift - part.shifts[feature.name]) <= 1e-11 * max(map(abs, flat.values())):
         return model

@@ -13,7 +13,7 @@ from icpath.errors import InputError, check_choice, check_number, listed, unknow
 from icpath.losses.links import class_probabilities
 from icpath.losses.ordinal import ordered_probabilities
 from icpath.model.extents import far_values, report_far
-from icpath.model.features import Feature, SlottedRows, report_unseen
+from icpath.model.features import Feature, SlottedRows, Unseen, report_unseen
 from icpath.model.one_row import RowScorer
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
@@ -102,8 +102,13 @@ class AdditiveModel:
         return self.names + tuple(offset.column for offset in self.offsets)
 
     @cached_property
+    def fitted_terms(self) -> tuple[Term, ...]:
+        """Those that budgets count: all but the terms of neutral lines."""
+        return tuple(term for term in self.terms if not isinstance(term, Neutral))
+
+    @cached_property
     def rules(self) -> tuple[Rule, ...]:
-        return tuple(term for term in self.terms if isinstance(term, Rule) and not isinstance(term, Neutral))
+        return tuple(term for term in self.fitted_terms if isinstance(term, Rule))
 
     @property
     def has_slopes(self) -> bool:
@@ -185,9 +190,13 @@ class AdditiveModel:
             raise InputError(f"The model needs columns that the data lacks: {listed(absent)}. The data has {present}.")
         return table
 
+    def slotted(self, X: Any) -> tuple[SlottedRows, list[Unseen]]:
+        """The rows, and notes of the values that training never met. A pin on missing values expects them."""
+        return SlottedRows.of(self.features, self.table_of(X), [pin.feature for pin in self.pins if pin.at is None])
+
     def rows_of(self, X: Any, on_unseen: str = "warn") -> SlottedRows:
         check_choice("on_unseen", on_unseen, ON_UNSEEN)
-        rows, unseen = SlottedRows.of(self.features, self.table_of(X))
+        rows, unseen = self.slotted(X)
         report_unseen(unseen, on_unseen)
         if on_unseen != "ignore":
             report_far(list(far_values(self.features, rows)))

@@ -1,7 +1,7 @@
 """A feature as a model knows it: a few slots, one of which every value falls in."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from icpath.tables.frames import Table
 
 DIRECTIONS = ("auto", "increasing", "decreasing", "monotone", "peak", "valley", "convex", "concave", "free")
 MOST_BINS = 254  # with the missing values' slot and UNSEEN, that is all a byte can hold
+OTHER = "(other)"  # as the table names the levels that no line lists
 UNSEEN = 255  # marks a level that training never met, until it is given its slot
 YEARS_1_TO_9999 = (-62135596800, 253402300799)  # in seconds since 1970: the dates that can be written
 COLUMNS_AT_ONCE = 128  # go to a kernel together, so that converted copies stay few
@@ -29,7 +30,8 @@ class Feature:
     """One of the user's columns.
 
     Its slots are the intervals between `cuts`, or the `groups` of levels and then the pool of
-    `rare` ones; then one for each `special` code; then one for missing values.
+    `rare` ones; then one for each `special` code; then, for levels without a pool or a fallback, one for
+    those that training never met; then one for missing values.
 
     Attributes
     ----------
@@ -38,8 +40,8 @@ class Feature:
     typical : int
         The slot of the median, or of the most frequent level.
     unseen : tuple of int
-        Slots that no training row fell in, and that are scored as `fallback`: that of missing values,
-        and the only interval of a column that held no ordinary number. In release 1.0's models, codes too.
+        Slots without a line, which are scored as `fallback`: the only interval of a column that held no ordinary
+        number, and in an imported table or a model from an earlier release, those that training never met.
     tallies : tuple of Tally
         One for each slot.
     bands : Bands
@@ -53,6 +55,11 @@ class Feature:
         that shrinks the band to what is credible.
     extent : tuple of float
         The least and the greatest number in training, or nothing if that is not known.
+    thin_below : float or None
+        The weight of training rows that a rule needed. None in an imported table or a model from an earlier release,
+        whose unseen values fall back on the `typical` slot.
+    neutral : tuple
+        A value from each slot whose line was drawn towards neutral; None stands for missing.
     """
 
     name: str
@@ -71,6 +78,8 @@ class Feature:
     median: float | None = None
     band_ridges: tuple[tuple[float, ...], ...] = ()
     extent: tuple[float, ...] = ()
+    thin_below: float | None = None
+    neutral: tuple[Level | None, ...] = ()
 
     @property
     def is_numeric(self) -> bool:
@@ -83,7 +92,45 @@ class Feature:
 
     @cached_property
     def missing_slot(self) -> int:
-        return self.n_main + len(self.special)
+        return self.n_main + len(self.special) + self.has_other_slot
+
+    @cached_property
+    def has_other_slot(self) -> bool:
+        """Whether levels that training never met have a slot to themselves."""
+        if self.is_numeric or self.rare or self.thin_below is None:
+            return False
+        is_complete = self.value_type == "boolean" and sum(map(len, self.groups)) + len(self.special) == 2
+        return not is_complete and self.n_main + len(self.special) < MOST_BINS
+
+    @cached_property
+    def other_slot(self) -> int | None:
+        """That of the levels which no line lists: the pool, or the slot of those that training never met."""
+        return len(self.groups) if self.rare else self.missing_slot - 1 if self.has_other_slot else None
+
+    @cached_property
+    def neutral_slots(self) -> frozenset[int]:
+        slots = (
+            self.missing_slot if at is None else self.slot_of_level.get(at, self.other_slot) for at in self.neutral
+        )
+        return frozenset(slot for slot in slots if slot is not None)
+
+    def is_thin(self, slot: int) -> bool:
+        return self.thin_below is not None and self.tallies[slot].weight < self.thin_below
+
+    def has_no_data(self, slot: int) -> bool:
+        """Whether a slot has a neutral line, on which no training row fell."""
+        is_code = self.n_main <= slot < self.n_main + len(self.special)
+        is_empty = (is_code or slot in self.neutral_slots) and not self.tallies[slot].weight
+        return is_empty and any(tally.weight for tally in self.tallies)
+
+    @cached_property
+    def unmet(self) -> tuple[int, ...]:
+        """The slots of values that training never met, and that were not declared as codes."""
+        return (*self.unseen, self.missing_slot) if self.has_no_data(self.missing_slot) else self.unseen
+
+    @property
+    def met_missing(self) -> bool:
+        return self.missing_slot not in self.unmet
 
     @property
     def operators(self) -> tuple[str, str]:
@@ -101,13 +148,13 @@ class Feature:
         return (1 << self.n_main) - 1
 
     @property
-    def met_missing(self) -> bool:
+    def missing_has_slot(self) -> bool:
         return self.missing_slot not in self.unseen
 
     @property
     def fallback(self) -> int:
         """Where a level that training never met is scored."""
-        return len(self.groups) if self.rare else self.typical
+        return self.typical if self.other_slot is None else self.other_slot
 
     @cached_property
     def slot_of_level(self) -> dict[Level, int]:
@@ -156,9 +203,9 @@ class Feature:
             below = (1 << bisect_right(self.cuts, condition.threshold)) - 1
             bits = below if condition.operator[0] == "<" else self.main_mask - below
         else:
-            bits = sum({1 << self.slot_of_level[level] for level in condition.levels}) | condition.other << len(
-                self.groups
-            )
+            bits = sum({1 << self.slot_of_level[level] for level in condition.levels})
+            if condition.other and self.other_slot is not None:
+                bits |= 1 << self.other_slot
         bits |= condition.missing << self.missing_slot
         for slot in self.unseen:
             bits = bits & ~(1 << slot) | (bits >> self.fallback & 1) << slot
@@ -182,7 +229,7 @@ class Feature:
             self.name,
             "in",
             levels=tuple(levels),
-            other=bool(self.rare and bits >> len(self.groups) & 1),
+            other=self.other_slot is not None and bool(bits >> self.other_slot & 1),
             missing=missing,
         )
 
@@ -277,24 +324,31 @@ class Unseen:
     values: tuple[Level | None, ...]
 
 
-def settle_unseen(features: Sequence[Feature], table: Table, slots: Array) -> list[Unseen]:
-    """Move values that training never met to their fallback slots, and describe them."""
+def settle_unseen(features: Sequence[Feature], table: Table, slots: Array, expected: Collection[str]) -> list[Unseen]:
+    """Move values without a slot to their fallback, and describe all that training never met.
+
+    Missing values are `expected` in the features that are named there.
+    """
     notes = []
     for feature, own in zip(features, slots, strict=True):
-        if feature.is_numeric and not feature.unseen:
+        unmet = feature.unseen if feature.name in expected else feature.unmet
+        if feature.is_numeric and not unmet:
             continue
-        if not len(own) or own.max() < min(feature.unseen, default=UNSEEN):
+        if not len(own) or own.max() < min(unmet, default=UNSEEN):
             continue
         unseen = own == UNSEEN if not feature.is_numeric else np.zeros(len(own), dtype=bool)
         for slot in feature.unseen:
             unseen |= own == slot
+        falls_back = unseen
+        if unmet != feature.unseen:
+            unseen = falls_back | (own == feature.missing_slot)
         if unseen.any():
             found = table[feature.name].take(unseen).as_levels()
             values = tuple(
                 None if code < 0 else found.levels[code] for code in np.unique(found.codes)[: _VALUES_SHOWN + 1]
             )
             notes.append(Unseen(feature.name, int(unseen.sum()), values))
-            own[unseen] = feature.fallback
+            own[falls_back] = feature.fallback
     return notes
 
 
@@ -311,7 +365,7 @@ def report_unseen(notes: Sequence[Unseen], on_unseen: str) -> None:
     message = f"Values that training never met: {'; '.join(parts)}."
     if on_unseen == "error":
         raise InputError(message)
-    warn(f"{message} They are scored as the rare levels if there are any, or else as the typical value.")
+    warn(f"{message} The model's table says how they are scored.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,9 +377,11 @@ class SlottedRows:
     ends: Array | None = None
 
     @classmethod
-    def of(cls, features: Sequence[Feature], table: Table) -> tuple["SlottedRows", list[Unseen]]:
+    def of(
+        cls, features: Sequence[Feature], table: Table, expected: Collection[str] = ()
+    ) -> tuple["SlottedRows", list[Unseen]]:
         slots = find_slots(features, table, ends := np.zeros((len(features), 1, 2)))
-        return cls(table, slots, ends[:, 0]), settle_unseen(features, table, slots)
+        return cls(table, slots, ends[:, 0]), settle_unseen(features, table, slots, expected)
 
     def take(self, rows: Array) -> "SlottedRows":
         return SlottedRows(self.table.take(rows), np.ascontiguousarray(self.slots[:, rows]))

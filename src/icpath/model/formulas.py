@@ -54,7 +54,7 @@ class Lookup(_Arithmetic):
         for value, group in zip(self.by_slot, feature.groups, strict=False):
             if value != self.otherwise:
                 groups.setdefault(value, []).extend(group)
-        slots = zip(feature.special, self.by_slot[feature.n_main : -1], strict=True)
+        slots = zip(feature.special, self.by_slot[feature.n_main :], strict=False)
         # A number's code is matched as a float64, which may not hold all of its digits.
         codes = [(float(code) if feature.is_numeric and float(code) != code else code, value) for code, value in slots]
         found = [*(([code], value) for code, value in codes), *((own, value) for value, own in groups.items())]

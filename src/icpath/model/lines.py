@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from icpath.model.conditions import interval_text, levels_text, name_text
-from icpath.model.features import Feature
+from icpath.model.features import OTHER, Feature
 from icpath.model.ramps import span_text
 from icpath.model.summaries import Tally
 from icpath.model.terms import Rule, Term
 from icpath.tables.columns import Level
 
 MOST_LEVELS_SHOWN, _LEVELS_SHOWN_OF_MANY = 64, 5
+NO_DATA, FEW_ROWS = "no data", "few rows"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Line:
         Any term that does not merge.
     rise : float
         What the score gains from the line's lower end to its upper end.
+    evidence : {"", "no data", "few rows"}
+        Set on a neutral line whose training rows were too few to estimate it.
     """
 
     features: tuple[str, ...]
@@ -40,6 +43,12 @@ class Line:
     takes_unseen: bool = False
     term: Term | None = None
     rise: float = 0.0
+    evidence: str = ""
+
+    @property
+    def is_starred(self) -> bool:
+        """Whether it takes unseen values beside those that its text names."""
+        return self.takes_unseen and self.evidence != NO_DATA
 
     @property
     def is_step(self) -> bool:
@@ -73,6 +82,11 @@ def slot_groups(feature: Feature, terms: Sequence[Term]) -> list[tuple[int, ...]
     else:
         groups = [tuple(run) for _, run in itertools.groupby(range(feature.n_main), answers)]
     groups += [(slot,) for slot in range(feature.n_main, feature.missing_slot + 1)]
+    if feature.has_other_slot:  # new levels and missing values share a line if neither has rows
+        last_two = feature.missing_slot - 1, feature.missing_slot
+        is_alike = answers(last_two[0]) == answers(last_two[1])
+        if is_alike and feature.neutral_slots.issuperset(last_two) and not feature.tallies[-1].weight:
+            groups[-2:] = [last_two]
     return [slots for slots in groups if slots[0] not in feature.unseen]
 
 
@@ -90,14 +104,23 @@ def slot_levels(feature: Feature, slots: Sequence[int]) -> list[Level]:
     return [level for slot in slots if slot < len(feature.groups) for level in feature.groups[slot]] + codes
 
 
+def _evidence(feature: Feature, slots: Sequence[int]) -> str:
+    """What a neutral line says of its training rows, if they were too few to estimate it."""
+    if all(map(feature.has_no_data, slots)):
+        return NO_DATA
+    is_thin = all(slot in feature.neutral_slots and feature.is_thin(slot) for slot in slots)
+    return FEW_ROWS if is_thin and any(feature.tallies[slot].weight for slot in slots) else ""
+
+
 def slots_text(feature: Feature, slots: Sequence[int], *, is_sloped: bool = False) -> str:
     first, last = slots[0], slots[-1]
     if first == feature.missing_slot:
         return f"{name_text(feature.name)} is missing"
+    if feature.has_other_slot and first == feature.other_slot:
+        return f"{name_text(feature.name)} in {{{OTHER}{', missing' if last == feature.missing_slot else ''}}}"
     levels, is_date = slot_levels(feature, slots), feature.kind == "date"
     if first >= feature.n_main:
-        is_empty = not feature.tallies[first].weight and any(tally.weight for tally in feature.tallies)
-        kind = "special, no data" if is_empty else "special"
+        kind = f"special, {NO_DATA}" if feature.has_no_data(first) else "special"
         return f"{levels_text(feature.name, levels)} ({kind})"
     if feature.is_numeric:
         low, high = slot_bounds(feature, slots)
@@ -112,13 +135,20 @@ def slots_text(feature: Feature, slots: Sequence[int], *, is_sloped: bool = Fals
 def line_key(feature: Feature, line: Line) -> tuple[object, ...]:
     """The values that a feature's line takes, by which it is known again after an edit."""
     slots = line.slots
-    kinds = slots[0] == feature.missing_slot, bool(feature.rare) and len(feature.groups) in slots
+    kinds = feature.missing_slot in slots, feature.other_slot in slots
     return slot_bounds(feature, slots), frozenset(slot_levels(feature, slots)), *kinds
 
 
 def sloped_slots(feature: Feature, terms: Sequence[Term]) -> set[int]:
     """Those within which some of these terms change."""
     return {slot for term in terms for slot, (low, high) in enumerate(term.by_slot(feature)) if low != high}
+
+
+def _slot_of_unseen(feature: Feature) -> int | None:
+    """Where levels that training never met are scored; if there can be none, such missing values."""
+    if feature.unseen or feature.other_slot is not None or (feature.thin_below is None and not feature.is_numeric):
+        return feature.fallback
+    return None if feature.met_missing else feature.missing_slot
 
 
 def feature_lines(feature: Feature, terms: Sequence[Term]) -> list[Line]:
@@ -134,7 +164,8 @@ def feature_lines(feature: Feature, terms: Sequence[Term]) -> list[Line]:
             scores[slots[0]],
             Tally.sum(feature.tallies[slot] for slot in slots),
             slots,
-            takes_unseen=feature.fallback in slots and bool(feature.unseen or not feature.is_numeric),
+            takes_unseen=_slot_of_unseen(feature) in slots,
+            evidence=_evidence(feature, slots),
             rise=ends[slots[-1]] - scores[slots[0]],
         )
         for slots in groups

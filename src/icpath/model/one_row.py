@@ -43,7 +43,7 @@ class _Reader(NamedTuple):
     def of(cls, feature: Feature, score: Score) -> "_Reader":
         own = [(rule_mask(feature, rule), rule.coef) for rule in score.rules if rule.features == (feature.name,)]
         added = [
-            None if slot in feature.unseen else sum(coef for bits, coef in own if bits >> slot & 1)
+            None if slot in feature.unmet else sum(coef for bits, coef in own if bits >> slot & 1)
             for slot in range(feature.missing_slot + 1)
         ]
         # A number that float32 cannot tell from a level or a code is matched by the column's type, which is gone here.

@@ -10,7 +10,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.errors import InputError, check_number
 from icpath.model.conditions import name_text, number_text
-from icpath.model.features import UNSEEN, Feature
+from icpath.model.features import OTHER, UNSEEN, Feature
 from icpath.model.lines import Line, sloped_slots, slot_bounds, slot_groups, slots_text
 from icpath.model.ramps import factor_at
 from icpath.model.terms import Term
@@ -43,9 +43,22 @@ def place_of(feature: Feature, value: Any) -> Place:
     return at
 
 
+def ordinary_slots(feature: Feature) -> list[int]:
+    """Those whose scores the fitted terms alone decide, and from which the table may therefore count."""
+    slots = range(feature.missing_slot + 1)
+    return [slot for slot in slots if slot not in feature.unseen and slot not in feature.neutral_slots]
+
+
 def slot_at(feature: Feature, at: Place) -> int:
     if at is None:
         return feature.missing_slot
+    if not feature.is_numeric:
+        if isinstance(at, str) and at in feature.slot_of_level:
+            return feature.slot_of_level[at]
+        if isinstance(at, str) and at.rstrip("'") == OTHER:
+            return UNSEEN if feature.other_slot is None else feature.other_slot
+    elif at in feature.special:
+        return feature.slot_of_level[at]
     if feature.kind == "date":  # a date itself would lose the last digits of the seconds
         return int(feature.edges.searchsorted(float(at)))
     return feature.slot_of(at)
@@ -53,8 +66,13 @@ def slot_at(feature: Feature, at: Place) -> int:
 
 def place_in(feature: Feature, slot: int) -> Place:
     """Some place that lies in a slot."""
+    if slot == feature.missing_slot:
+        return None
+    if feature.has_other_slot and slot == feature.other_slot:
+        spellings = (OTHER + "'" * count for count in itertools.count())
+        return next(each for each in spellings if each not in feature.slot_of_level)
     if slot >= feature.n_main:
-        return (*feature.special, None)[slot - feature.n_main]
+        return feature.special[slot - feature.n_main]
     if not feature.is_numeric:
         return (*feature.groups, feature.rare)[slot][0]
     if not feature.cuts:
@@ -79,7 +97,10 @@ def line_at(feature: Feature, merged: Sequence[Term], at: Place) -> tuple[int, .
     slot = slot_at(feature, at)
     if slot in sloped_slots(feature, merged):
         return None
-    return next((group for group in slot_groups(feature, merged) if slot in group), (slot,))
+    if slot in feature.neutral_slots:
+        return (slot,)
+    line = next((group for group in slot_groups(feature, merged) if slot in group), (slot,))
+    return tuple(each for each in line if each not in feature.neutral_slots)
 
 
 def place_text(feature: Feature, merged: Sequence[Term], at: Place) -> str:

@@ -8,7 +8,7 @@ from icpath.errors import ConstraintError, InputError, check_choice
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines import line_key, sloped_slots, slot_groups
-from icpath.model.places import Place, place_in, place_of, slot_at
+from icpath.model.places import Place, ordinary_slots, place_in, place_of, slot_at
 from icpath.model.records import Anchor, Change, Wording
 from icpath.model.scores import Score
 from icpath.model.survival import checked_horizons
@@ -60,6 +60,9 @@ def has_lines(model: AdditiveModel, name: str) -> bool:
 def _with_bases(model: AdditiveModel, base: Any) -> AdditiveModel:
     if isinstance(base, Mapping):
         chosen = {name: _line_place(model, name, value, "be the base") for name, value in base.items()}
+        for name, at in chosen.items():
+            if model.feature(name).has_no_data(slot_at(model.feature(name), at)):
+                raise InputError(f"Training met no such value of {name!r}, so its line cannot be the base.")
     elif isinstance(base, str) and base == "largest":
         chosen = {name: _largest(model, model.feature(name)) for name in model.names if has_lines(model, name)}
     else:
@@ -188,5 +191,5 @@ def _steady_place(model: AdditiveModel, part: Score, name: str) -> Place:
     for pin in model.pins:
         if (pin.feature, pin.label) == (name, part.label) and pin.against:
             return pin.against[0]
-    places = [place_in(feature, slot) for slot in range(feature.missing_slot + 1) if slot not in feature.unseen]
+    places = [place_in(feature, slot) for slot in ordinary_slots(feature) or [0]]
     return min(places, key=lambda at: abs(part.added_at(name, at)))

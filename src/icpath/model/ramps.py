@@ -41,7 +41,7 @@ class Span:
         return min(max((value - self.start) / (self.end - self.start), 0.0), 1.0) + 0.0
 
     def at_missing(self, feature: Feature) -> float:
-        return float(self.missing) if feature.met_missing or feature.median is None else self.share(feature.median)
+        return float(self.missing) if feature.missing_has_slot or feature.median is None else self.share(feature.median)
 
     def by_slot(self, feature: Feature) -> list[tuple[float, float]]:
         ends = [self.share(cut) for cut in (-math.inf, *feature.cuts, math.inf)]
@@ -137,7 +137,7 @@ class Ramp(Term):
                 {span.start, span.end} <= set(feature.cuts)
                 and 0 < abs(span.end - span.start) < math.inf
                 and span.is_date == (feature.kind == "date")
-                and (feature.met_missing or (feature.median is not None and not span.missing))
+                and (feature.missing_has_slot or (feature.median is not None and not span.missing))
             )
 
         return (

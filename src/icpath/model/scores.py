@@ -17,7 +17,7 @@ from icpath.model.packing import PackedRules
 from icpath.model.places import Place, factors_at
 from icpath.model.records import Anchor, PinnedLine, Presentation, Wording
 from icpath.model.summaries import Tally
-from icpath.model.terms import Rule, Term, pack_rules
+from icpath.model.terms import Neutral, Rule, Term, pack_rules
 from icpath.tables.columns import Level, Numbers
 from icpath.tables.frames import Table
 
@@ -41,6 +41,11 @@ class Score:
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         return tuple(term for term in self.terms if isinstance(term, Rule))
+
+    @cached_property
+    def size(self) -> int:
+        """How many of its terms a budget counts."""
+        return sum(not isinstance(term, Neutral) for term in self.terms)
 
     @cached_property
     def slopes(self) -> tuple[Term, ...]:
@@ -151,6 +156,18 @@ class Score:
     def merged_on(self, name: str) -> list[Term]:
         """The rules and ramps that make that feature's lines."""
         return [term for term in self._by_features.get((name,), ()) if term.merges]
+
+    @cached_property
+    def _bounded_by_feature(self) -> dict[str, list[Term]]:
+        found: dict[str, list[Term]] = {}
+        for term in self.terms:
+            for name in term.features if term.is_bounded else ():
+                found.setdefault(name, []).append(term)
+        return found
+
+    def bounded_on(self, name: str) -> list[Term]:
+        """The rules and ramps that use that feature, alone or in a pair."""
+        return self._bounded_by_feature.get(name, [])
 
     def slopes_on(self, name: str) -> list[Term]:
         return [term for term in self._by_features.get((name,), ()) if not isinstance(term, Rule)]

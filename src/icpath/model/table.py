@@ -9,7 +9,7 @@ from icpath.model.lines import Line, slot_bounds, slot_levels
 from icpath.model.ramps import plain_unit
 from icpath.model.records import Wording
 from icpath.model.scores import Score
-from icpath.model.terms import SECONDS_A_DAY
+from icpath.model.terms import SECONDS_A_DAY, Linear
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,8 +47,20 @@ def rate_heading(model: AdditiveModel) -> str:
     return "event rate" if model.classes or model.baselines else "rate" if is_per_unit else "mean"
 
 
+def linear_fills(model: AdditiveModel) -> dict[str, float]:
+    """What stands in for a missing value in each term per unit, where training met none and the line does not say."""
+    linear = (term for term in model.terms if isinstance(term, Linear))
+    return {term.feature: term.fill for term in linear if not model.feature(term.feature).met_missing}
+
+
+def has_thin_lines(model: AdditiveModel) -> bool:
+    """Whether its table needs the column "evidence". Release 1.1 marked a code without rows in its text instead."""
+    lines = (line for part in model.parts for line in part.lines)
+    return any(line.evidence and model.feature(line.features[0]).neutral for line in lines)
+
+
 def records(model: AdditiveModel) -> list[dict[str, Any]]:
-    rows = []
+    rows, has_remarks = [], has_thin_lines(model)
     for part in model.parts:
         for line in lines_of(model, part):
             row: dict[str, Any] = {} if part.label is None else {"class": part.label}
@@ -62,7 +74,8 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
                 "rate": rate_of(model, part, line),
                 "takes_unseen": line.takes_unseen,
             }
-            rows.append(row | _extent(model, line) | line_wording(part, line))
+            row |= _extent(model, line) | line_wording(part, line)
+            rows.append(row | {"evidence": line.evidence or None} if has_remarks else row)
     return rows
 
 

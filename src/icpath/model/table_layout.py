@@ -14,6 +14,7 @@ from icpath.model.risks import Risk, group_by_total, risks, totals_of
 from icpath.model.survival import MOST_HORIZONS
 from icpath.model.table import (
     amount_text,
+    has_thin_lines,
     line_text,
     line_wording,
     lines_of,
@@ -54,7 +55,7 @@ def _value_text(model: AdditiveModel, line: Line, scale: float) -> str:
 
 
 def sections(model: AdditiveModel) -> list[Section]:
-    found = []
+    found, has_remarks = [], has_thin_lines(model)
     for part in model.parts:
         lines = lines_of(model, part)
         sizes = [max(abs(line.score), abs(line.score + line.rise)) for line in lines[1:] if not line.is_per_unit]
@@ -68,10 +69,12 @@ def sections(model: AdditiveModel) -> list[Section]:
             is_base = not line.features and (model.points or model.target.link.multiplies)
             text = "base" if is_base else line_text(model, line)
             words = (name_text(each) if each else "" for each in line_wording(part, line).values())
-            rows.append((line, (text + " *" * line.takes_unseen, value, share, rate, *words)))
+            remarks = [line.evidence] if has_remarks else []
+            rows.append((line, (text + " *" * line.is_starred, value, share, rate, *words, *remarks)))
         value_name = "points" if model.points else "multiplier" if model.target.link.multiplies else "score"
         value_name = "hazard ratio" if model.baselines and not model.points else value_name
         headings = ("", value_name, "rows", rate_heading(model), *model.presentation.kinds_of_wording)
+        headings += ("evidence",) if has_remarks else ()
         found.append(Section(meaning(model, part), headings, rows))
     return found
 

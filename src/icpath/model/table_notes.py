@@ -8,12 +8,13 @@ import numpy as np
 from icpath.errors import listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
-from icpath.model.lines import Line, slots_text
+from icpath.model.features import Feature
+from icpath.model.lines import FEW_ROWS, NO_DATA, Line, slots_text
 from icpath.model.places import line_at, place_text
 from icpath.model.records import BARRED, SCREENED_OUT, SET_ASIDE, Change
 from icpath.model.scores import Score
 from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, hazard_name, horizons_of
-from icpath.model.table import percent_text
+from icpath.model.table import has_thin_lines, linear_fills, percent_text
 from icpath.tables.identifiers import NameKind, name_kind
 
 
@@ -95,6 +96,26 @@ def _ramp_notes(model: AdditiveModel, lines: Sequence[Line]) -> list[str]:
     return found
 
 
+def _falls_back(feature: Feature) -> bool:
+    """Whether values that training never met count as others that it did meet."""
+    return bool(feature.unseen or feature.rare or (feature.thin_below is None and not feature.is_numeric))
+
+
+def _evidence_notes(model: AdditiveModel, lines: Sequence[Line]) -> list[str]:
+    found = []
+    if starred := [model.feature(line.features[0]) for line in lines if line.is_starred]:
+        if any(feature.thin_below is None or feature.unseen for feature in starred):
+            found.append("* Also takes values that training never met, and missing ones if they have no line.")
+        else:
+            found.append("* Also takes levels that training never met.")
+    remarks = {line.evidence for line in lines} if has_thin_lines(model) else set()
+    if NO_DATA in remarks:
+        found.append("A line with no data scores as its feature's average in training.")
+    if FEW_ROWS in remarks:
+        found.append("A line with few rows leaves its feature's average only as far as those rows bear out.")
+    return found
+
+
 def _baseline_notes(model: AdditiveModel) -> list[str]:
     target, timing = model.target, model.target.timing
     if target.is_ordered and not model.points:
@@ -169,20 +190,24 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
     if any(line.is_per_unit for line in lines):
         how = "raise its multiplier to the power of" if model.target.link.multiplies else "multiply its score by"
         found.append(f"For a line per unit or per day, {how} the row's value.")
+    if fills := linear_fills(model):
+        means = (
+            f"{name_text(name)} {number_text(fill, model.feature(name).kind == 'date')}" for name, fill in fills.items()
+        )
+        found.append(f"On those lines, a missing value counts as the mean in training: {'; '.join(means)}.")
     found += _ramp_notes(model, lines)
-    if any(line.takes_unseen for line in lines):
-        found.append("* Also takes values that training never met, and missing ones if they have no line.")
+    found += _evidence_notes(model, lines)
     if medians := [
         f"{name_text(feature.name)} {number_text(feature.median, feature.kind == 'date')}"
         for feature in model.features
-        if feature.median is not None and not feature.met_missing
+        if feature.median is not None and not feature.missing_has_slot
     ]:
         found.append(f"On a slope, a missing value counts as: {'; '.join(medians)}.")
     paired = {name for term in model.terms if len(term.features) == 2 for name in term.features}
     if fallbacks := [
         slots_text(feature, [feature.fallback])
         for feature in model.features
-        if feature.name in paired and feature.median is None and (feature.unseen or not feature.is_numeric)
+        if feature.name in paired and feature.median is None and _falls_back(feature)
     ]:
         found.append(f"In pair rules, a value that training never met counts as: {'; '.join(fallbacks)}.")
     for feature in model.features:

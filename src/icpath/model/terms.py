@@ -142,7 +142,8 @@ class Rule(Term):
     def _as_met(self, features: Mapping[str, Feature]) -> tuple[Condition, ...]:
         """Silent on missing values where training met none."""
         return tuple(
-            each if features[each.feature].met_missing else replace(each, missing=False) for each in self.conditions
+            each if features[each.feature].missing_has_slot else replace(each, missing=False)
+            for each in self.conditions
         )
 
     def steps(self, feature: Feature) -> list[tuple[int, bool]]:
@@ -159,7 +160,17 @@ class Rule(Term):
 
 @dataclass(frozen=True)
 class Neutral(Rule):
-    """Gives codes that no training row had their feature's mean score. No budget counts it, and a refit may fit it."""
+    """Takes a slot with little or no evidence from what the fitted terms give it to its neutral line.
+
+    No budget counts it, and no refit fits it: see `model.neutral`.
+    """
+
+    @property
+    def text(self) -> str:
+        return f"the neutral line of {super().text}"
+
+    def __str__(self) -> str:
+        return f"on {self.text}: {addition_text(self)}"
 
 
 @dataclass(frozen=True)

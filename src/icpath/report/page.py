@@ -152,7 +152,7 @@ def _model_content(data: LabelledRows) -> dict[str, Any]:
         "training_rows": model.training.rows,
         "is_weighted": data.batch.weight is not None,
         "is_training": are_training_rows(data),
-        "sentences": [in_words(model, term) for term in model.terms],
+        "sentences": [in_words(model, term) for term in model.fitted_terms],
         "scores": [
             (section, list(line_blocks(data, part, section)))
             for part, section in zip(model.parts, sections(model), strict=True)

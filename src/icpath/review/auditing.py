@@ -186,7 +186,7 @@ def audit_rows(
     with serial_blas:
         rules, kept = list(signs.term_rows(data)), list(kept_constraints(data, custom))
         against = list(contradictions(data)) if outcomes.events()[0] else []
-        refitted, steadiness = _lines(plain, data)
+        refitted, steadiness = _lines(outcomes, data)
         measures = quality(outcomes)
         is_fitted = why_level_is_fitted(data) or why_seen
         is_own = "These are the training rows." if is_training else why_seen
@@ -199,7 +199,7 @@ def audit_rows(
             *calibration_checks.unchecked(outcomes),
             *proportions.proportion_checks(plain, steadiness),
             *leak_checks(plain, data.batch.table),
-            signs.reversal_check(plain, refitted).unless(is_own or calibration_checks.too_few(outcomes)),
+            signs.reversal_check(outcomes, refitted).unless(is_own or calibration_checks.too_few(outcomes)),
             _constant_check(outcomes, measures).unless(is_own),
             *([calibration_checks.group_check(outcomes, groupings)] if groupings else []),
             signs.base_rate_check(data, plain, rules, is_training),
@@ -233,11 +233,11 @@ def _lines(
     outcomes: Outcomes, data: LabelledRows
 ) -> tuple[list[tuple[effects.Effect, Estimate]], list[proportions.Proportion]]:
     """Each line refitted freely, and how far its effect varies over time or thresholds."""
-    if effects.why_no_effects(data.model) or (outcomes.proportional and not outcomes.events()[0]):
+    if effects.why_no_effects(outcomes.model) or (outcomes.proportional and not outcomes.events()[0]):
         return [], []
     if not outcomes.proportional:
         return effects.refitted_effects(outcomes, data.batch.table), []
-    fitted = effects.fitted_lines(outcomes, data.model.parts[0], data.batch.table)
+    fitted = effects.fitted_lines(outcomes, outcomes.model.parts[0], data.batch.table)
     return effects.estimates_of([fitted]), proportions.proportions(outcomes, fitted)
 
 

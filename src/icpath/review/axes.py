@@ -109,7 +109,7 @@ def _of_numbers(feature: Feature, table: Table, bins: int) -> Axis:
         interval_text(feature.name, low, high, is_date, feature.closed)
         for low, high in itertools.pairwise([None, *inner.tolist(), None])
     ]
-    others = np.unique(slots[~is_plain])
+    others = np.union1d(slots[~is_plain], sorted(feature.neutral_slots)).astype(int)
     codes[~is_plain] = len(labels) + others.searchsorted(slots[~is_plain])
     labels += [[*map(level_text, feature.special), "missing"][slot - feature.n_main] for slot in others]
     return Axis(codes, labels, edges, unit, others.tolist(), named)
@@ -151,7 +151,8 @@ def _of_levels(feature: Feature, table: Table, part: Score) -> Axis:
         keys = [(slot, pooled.get(slot, level_text(level))) for slot, level in zip(own, column.levels, strict=True)]
         bins = {keys[code] for code in np.flatnonzero(np.bincount(column.codes[column.codes >= 0]))}
     missing = feature.missing_slot, "missing"
-    bins |= {missing} if column.missing().any() else set()
+    bins |= {missing} if column.missing().any() or feature.missing_slot in feature.neutral_slots else set()
+    bins |= {(UNSEEN, "(never met)")} if feature.has_other_slot else set()
     order = [slot for line in part.lines if line.features == (feature.name,) for slot in line.slots]
     ranked = sorted(bins, key=lambda key: (order.index(key[0]) if key[0] in order else UNSEEN, key))
     places = {key: place for place, key in enumerate(ranked)}

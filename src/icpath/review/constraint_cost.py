@@ -130,8 +130,8 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
         shared |= {name: model.settings.get(name) for name in ("rule_cost", "min_support")}
         # The features have been chosen already.
         shared["false_discovery"] = None
-        shared["max_rules"] = max(1, *(len(part.terms) for part in model.parts))
-        sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.terms]
+        shared["max_rules"] = max(1, *(part.size for part in model.parts))
+        sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.fitted_terms]
         shared |= {"max_conditions": max(sizes, default=1), "slopes": _sloped(model, table, directions)}
     if model.classes:
         shared |= {"pos_label": model.pos_label, "class_weight": class_weight_of(model)}

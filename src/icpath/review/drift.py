@@ -12,6 +12,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.extents import far_rows
 from icpath.model.features import UNSEEN, Feature, SlottedRows, find_slots
+from icpath.model.neutral import training_mean
 from icpath.model.table import percent_text
 from icpath.review import training_rows
 from icpath.review.checks import is_real
@@ -110,7 +111,7 @@ class Drift:
             row = {"feature": feature.name, "psi": self._index(banding), "missing": shares[feature.missing_slot]}
             row["missing_in_training"] = feature.tallies[feature.missing_slot].weight / total
             far = 0.0 if is_far is None else float(np.average(is_far[self.rows], weights=self.weight))
-            found.append(row | {"unseen": shares[[*feature.unseen, UNSEEN]].sum() + far})
+            found.append(row | {"unseen": shares[[*feature.unmet, UNSEEN]].sum() + far})
         return found
 
     @cached_property
@@ -137,7 +138,7 @@ class Drift:
                 found.append(row((name,), line.text, shares[list(line.slots)].sum(), share, line.score - mean))
         table = self.new.table.take(self.rows)
         for term in (term for term in part.terms if not (term.merges and term.features[0] in stepped)):
-            means = float(weight @ part.term_values(term, table)), training_rows.training_mean(part, term)
+            means = float(weight @ part.term_values(term, table)), training_mean(part, term)
             own = row(term.features, term.line_text(model.by_name), *means, term.coef)
             found.append(own if term.is_bounded else own | {"share": None, "share_in_training": None})
         return found

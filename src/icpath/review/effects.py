@@ -42,7 +42,7 @@ class Effect:
 
 def effects_of(part: Score) -> Iterator[Effect]:
     """A step counts against its feature's line of no effect, which is itself left out. A slope counts end to end."""
-    for line in part.lines:
+    for line in (line for line in part.lines if not line.evidence):  # one with too few rows claims no effect
         contrast = np.array([term is line.term for term in part.terms], dtype=float)
         for place, term in enumerate(part.terms):
             if line.slots and term.merges and term.features == line.features:

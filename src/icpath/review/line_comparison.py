@@ -128,8 +128,8 @@ def _feature_lines(
         ):
             groups.setdefault(tuple(scores(level)), []).append(level)
         yield from ((levels_text(name, levels), list(own)) for own, levels in groups.items())
-        if any(feature.rare for feature in known):
+        if any(feature.other_slot is not None for feature in known):
             yield levels_text(name, [], other=True), scores_in(lambda feature: feature.fallback)
     yield from ((f"{levels_text(name, [code])} (special)", scores(code)) for code in special)
-    if any(feature.met_missing for feature in known):
+    if any(feature.missing_has_slot for feature in known):
         yield f"{name_text(name)} is missing", scores(None)

@@ -34,7 +34,7 @@ def measures(outcomes: Outcomes) -> dict[str, float]:
 
 def cuts_of(model: AdditiveModel) -> list[Cut]:
     found: list[Cut] = []
-    for term in model.terms:
+    for term in model.fitted_terms:
         if not isinstance(term, Rule):
             found += [(name, cut) for name in term.features for cut in term.cuts(name)]
             continue

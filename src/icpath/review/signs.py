@@ -11,13 +11,15 @@ from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import counted
 from icpath.model.conditions import name_text
+from icpath.model.lines import FEW_ROWS
+from icpath.model.neutral import training_mean
 from icpath.model.table import shown_rate
 from icpath.review.checks import Check, is_large, is_real
 from icpath.review.effects import Effect, effect_name, on_scale, sampled_rows, typical_change, why_no_effects
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
 from icpath.review.results import figure_text, p_text
-from icpath.review.training_rows import training_mean, training_observations
+from icpath.review.training_rows import training_observations
 from icpath.tables.text import cell_text
 
 _ADVICE = "Check that the column means what it did in training; if so, refit or drop it."
@@ -101,6 +103,8 @@ def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[Effect, Estimate
                 f"model, {now} on these rows; {p_text(p_value)}). {_ADVICE}",
             )
     lacking = f"; these rows give no estimate of {len(refitted) - len(known)} more" * (len(known) < len(refitted))
+    if thin := sum(line.evidence == FEW_ROWS for part in outcomes.model.parts for line in part.lines):
+        lacking += f"; not checked: {counted(thin, 'line')} with too few training rows to have a direction"
     return Check(name, counted(len(known), "line") + lacking, list(findings.values()))
 
 

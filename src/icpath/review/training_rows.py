@@ -9,9 +9,7 @@ from icpath.editing.labelled import LabelledRows, class_weight_of
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, Feature, SlottedRows
 from icpath.model.lines import sloped_slots, slot_groups
-from icpath.model.scores import Score
 from icpath.model.summaries import Bands
-from icpath.model.terms import Term
 from icpath.tables.frames import Table
 
 _LEAST_SHARE = 1e-4  # stands in for an empty band, whose logarithm would be infinite
@@ -64,15 +62,6 @@ def expected_class_weights(model: AdditiveModel, rows: SlottedRows) -> Floats:
     return np.asarray(1 / (model.probabilities(model.scores(rows)) @ (1 / factors)))
 
 
-def training_mean(part: Score, term: Term) -> float:
-    """Of a term's values. For a rule, that is the share of the rows on which it held."""
-    if term.summary:
-        return term.summary.mean
-    feature = part.features[term.features[0]]
-    held = (tally.weight * ends[0] for tally, ends in zip(feature.tallies, term.by_slot(feature), strict=True))
-    return sum(held) / part.tally.weight
-
-
 def score_banding(bands: Bands, scores: Floats) -> Banding | None:
     """About ten bands of the training scores, any offset aside. None if the model has no bands."""
     return Banding(np.array(bands.shares), np.searchsorted(bands.cuts, scores)) if bands.shares else None
@@ -90,13 +79,13 @@ def _bands_within(feature: Feature, line: tuple[int, ...]) -> tuple[Floats, Floa
 def feature_banding(model: AdditiveModel, feature: Feature, slots: Array, table: Table) -> Banding:
     """The feature's lines. One along which the score changes is split at the bands of the feature's values.
 
-    `slots` still mark the values that training never met. Those join the rare levels, or else get a last band.
+    `slots` still mark the values that training never met. Those join their line, or else get a last band.
     """
     own = [term for term in model.terms if feature.name in term.features]
     bounded = [term for term in own if term.is_bounded]
     sloped = sloped_slots(feature, bounded) if len(bounded) == len(own) else set(range(feature.n_main))
     before, bands = list[float](), np.full(len(slots), -1, dtype=np.int16)
-    slots = np.where(slots == UNSEEN, feature.fallback, slots) if feature.rare else slots
+    slots = np.where(slots == UNSEEN, feature.fallback, slots) if feature.other_slot is not None else slots
     for group in slot_groups(feature, bounded):
         on_line = np.isin(slots, group)
         if group[0] in sloped and feature.bands.shares:

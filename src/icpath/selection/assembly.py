@@ -1,8 +1,9 @@
 """From rules on fine bins to a `AdditiveModel` that keeps only the cuts in use."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,23 @@ from icpath.design.profiles import Extremes
 from icpath.design.thresholds import equal_weight_ends
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
-from icpath.model.neutral import with_neutral
+from icpath.model.neutral import SlotKey, Steps, open_slots, training_mean, with_neutral
 from icpath.model.packing import PackedRules, PackedScore, SlotSet
 from icpath.model.ramps import Ramp, Span
+from icpath.model.scores import Score
 from icpath.model.shapes import BENDS
 from icpath.model.summaries import Bands, TermSummary
-from icpath.model.terms import Rule, Term
+from icpath.model.terms import Neutral, Rule, Term, rule_mask
 from icpath.selection.coarsening import BinnedFeature, tallies, with_typical
+from icpath.selection.thin_evidence import (
+    Columns,
+    ScoredRows,
+    binned_slot,
+    settled,
+    settlement,
+    thin_below,
+    with_shifts,
+)
 from icpath.tables.columns import Level
 
 SCORE_BANDS, VALUE_BANDS = 10, 5  # in which the training rows' scores, and a column's values, are remembered
@@ -51,6 +62,7 @@ class Assembler:
     empty: AdditiveModel
     features: Mapping[int, BinnedFeature]
     pair_summaries: Mapping[bytes, TermSummary]
+    steps: Steps = field(default_factory=dict)
 
     @classmethod
     def for_rules(
@@ -76,7 +88,63 @@ class Assembler:
             )
         return cls(empty, features, _pair_summaries(all_marginals, rules, empty.training.tally.weight))
 
+    def final_model(
+        self, scores: Sequence[PackedScore], all_marginals: Sequence[Marginals]
+    ) -> tuple[AdditiveModel, list[PackedScore], "Assembler"]:
+        """The model; its scores on the rows, neutral lines and all; and the assembler of its smaller models."""
+        model = self._of_terms(scores)
+
+        def rows_of(part: Score) -> ScoredRows:
+            marginals = all_marginals[part.index]
+            return ScoredRows(
+                marginals.parts, marginals.task, scores[part.index], marginals.total_weight, self._columns
+            )
+
+        found = settlement(model, rows_of)
+        scores = [found.scores.get(index, score) for index, score in enumerate(scores)]
+        steps = {key._replace(slot=self._from_end(model, key)): step for key, step in found.steps.items()}
+        return settled(model, found), scores, replace(self, steps=steps)
+
+    @staticmethod
+    def _from_end(model: AdditiveModel, key: SlotKey) -> int:
+        """A slot counted back from that of missing values, which is the same whatever cuts a model keeps."""
+        return model.feature(key.feature).missing_slot - key.slot
+
     def model(self, scores: Sequence[PackedScore]) -> AdditiveModel:
+        """A smaller model. The rows are gone, so its neutral lines take the steps of the final model's."""
+        model, steps = self._of_terms(scores), dict[SlotKey, float]()
+        for part, (name, feature) in itertools.product(model.parts, model.by_name.items()):
+            for slot in open_slots(model, part, feature) if part.bounded_on(name) else ():
+                key = SlotKey(part.index, name, slot)
+                step = self.steps.get(key._replace(slot=self._from_end(model, key)))
+                if feature.tallies[slot].weight and (step is not None or feature.is_thin(slot)):
+                    steps[key] = step or 0.0
+        model = with_neutral(model, steps)
+        added = (
+            sum(term.coef * training_mean(part, term) for term in part.terms if isinstance(term, Neutral))
+            for part in model.parts
+        )
+        return with_shifts(model, [-each for each in added])  # so that the mean score stays
+
+    def on_rows(self, score: PackedScore) -> PackedScore:
+        """A smaller model's only score as the parts take it, neutral lines and all."""
+        if not self.steps:
+            return score
+        model, sets, coef = self.model([score]), [], []
+        for term in (term for term in model.terms if isinstance(term, Neutral)):
+            feature = model.feature(term.features[0])
+            slot = rule_mask(feature, term).bit_length() - 1
+            if feature.tallies[slot].weight:  # then the term is on that slot alone
+                sets.append([binned_slot(self._columns, feature, slot)])
+                coef.append(term.coef)
+        rules = PackedRules.joined([score.rules, PackedRules.of(sets)])
+        return PackedScore(rules, np.append(score.coef, coef), score.intercept)
+
+    @property
+    def _columns(self) -> Columns:
+        return {each.feature.name: (place, each.feature) for place, each in self.features.items()}
+
+    def _of_terms(self, scores: Sequence[PackedScore]) -> AdditiveModel:
         decoded = [score.rules.conditions() for score in scores]
         factors = [each for own in decoded for term in own for each in term]
         # By feature, the number that stands for each of its cuts in use. A knot is itself.
@@ -98,13 +166,11 @@ class Assembler:
                 for key, each, value in zip(score.rules.ids(), own, coef.tolist(), strict=True)
             ]
             terms += [term for _, term in sorted(found, key=lambda each: each[0])]
-        features = []
+        features, least = [], thin_below(self.empty, self.empty.training.rows, self.empty.training.tally.weight)
         for place, known in sorted(thresholds.items()):
-            coarse = self.features[place].coarse(known)
+            coarse = self.features[place].coarse(known, least)
             features.append(self.features[place].with_spread(coarse) if place in sloped else coarse)
-        return with_neutral(
-            replace(self.empty, terms=tuple(terms), intercepts=tuple(intercepts), features=tuple(features))
-        )
+        return replace(self.empty, terms=tuple(terms), intercepts=tuple(intercepts), features=tuple(features))
 
     def _term(
         self,
@@ -120,13 +186,13 @@ class Assembler:
         conditions, spans, order = list[Condition](), list[Span](), []
         for each in factors:
             binned, known = self.features[each.feature], thresholds[each.feature]
-            feature = binned.feature
+            feature, bits = binned.feature, each.bits & ~binned.empty_slots  # the search may have taken them along
             if each.is_ramp:
-                missing = bool(each.bits >> feature.missing_slot & 1)
+                missing = bool(bits >> feature.missing_slot & 1)
                 spans.append(Span(feature.name, each.start, each.end, missing, feature.kind == "date"))
                 order.append((each.feature, False, each.start, each.bits, each.end))
                 continue
-            found = feature.condition(each.bits & ~binned.empty_codes)  # a set of levels may have taken them along
+            found = feature.condition(bits)
             if found.threshold is not None:
                 if (cut := found.threshold) not in known:
                     known[cut] = binned.threshold(cut)

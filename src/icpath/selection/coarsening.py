@@ -10,6 +10,7 @@ from icpath.arrays import Floats
 from icpath.design.thresholds import equal_weight_ends, round_cuts
 from icpath.model.extents import extent_of
 from icpath.model.features import Feature
+from icpath.model.neutral import without_fallback
 from icpath.model.ramps import Span
 from icpath.model.summaries import Bands, Tally, TermSummary
 
@@ -38,10 +39,10 @@ class BinnedFeature:
     means: Floats | None = None
 
     @cached_property
-    def empty_codes(self) -> int:
-        return sum(
-            1 << slot for slot in range(self.feature.n_main, self.feature.missing_slot) if not self.sums[slot, 0]
-        )
+    def empty_slots(self) -> int:
+        """As bits, those of codes and missing values that no row has."""
+        outside = range(self.feature.n_main, self.feature.missing_slot + 1)
+        return sum(1 << slot for slot in outside if not self.sums[slot, 0])
 
     def threshold(self, cut: float) -> float:
         """The roundest number that divides the rows as this cut does."""
@@ -86,11 +87,11 @@ class BinnedFeature:
             coarse, median=float(median[0]), bands=Bands(tuple(feature.edges[ends].tolist()), tuple(shares.tolist()))
         )
 
-    def coarse(self, thresholds: Mapping[float, float]) -> Feature:
+    def coarse(self, thresholds: Mapping[float, float], thin_below: float) -> Feature:
         """With only the given cuts, each at its threshold."""
         feature, sums = self.feature, self.sums
         if not feature.is_numeric:
-            return replace(feature, tallies=tallies(sums))
+            return without_fallback(replace(feature, tallies=tallies(sums)), thin_below)
         kept = dict(sorted((threshold, feature.cuts.index(cut) + 1) for cut, threshold in thresholds.items()))
         starts = np.array([0, *kept.values(), *range(feature.n_main, feature.missing_slot + 1)])
         typical, *unseen = (starts.searchsorted([feature.typical, *feature.unseen], side="right") - 1).tolist()
@@ -98,6 +99,8 @@ class BinnedFeature:
             feature,
             cuts=tuple(kept),
             typical=typical,
+            thin_below=thin_below,
+            neutral=() if sums[-1, 0] else (None,),
             unseen=tuple(unseen),
             tallies=tallies(np.add.reduceat(sums, starts)),
             extent=extent_of(self.least[: feature.n_main].min(), self.greatest[: feature.n_main].max()),
@@ -109,14 +112,13 @@ def tallies(sums: Floats) -> tuple[Tally, ...]:
 
 
 def with_typical(feature: Feature, weights: Floats) -> Feature:
-    """Note the median or the most frequent level, and the slots that training never met."""
+    """Note the median or the most frequent level, and whether a number had no ordinary value."""
     main = weights[: feature.n_main]
-    unseen = [feature.missing_slot] * (not weights[feature.missing_slot])
     if not main.any():
-        return replace(feature, typical=int(weights.argmax()), unseen=tuple([0] * feature.is_numeric + unseen))
+        return replace(feature, typical=int(weights.argmax()), unseen=(0,) if feature.is_numeric else ())
     if feature.kind == "category":
         typical = int(np.argmax(main >= main.max() * (1 - 1e-9)))
     else:
         reached = main.cumsum()
         typical = int(reached.searchsorted(reached[-1] * (0.5 - 1e-9)))
-    return replace(feature, typical=typical, unseen=tuple(unseen))
+    return replace(feature, typical=typical)

@@ -170,20 +170,23 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         (), (), (), target, training, types.offsets(request.offsets), limits, settings_json=request.settings
     )
     smaller = [[score.up_to(size) for score in scores] for size in range(max(len(final.coef) for final in finals))]
-    baselines: list[dict[str, Any]] = [{}] * (len(smaller) + 1)
+    baselines: list[dict[str, Any]] = [{}] * len(smaller)
     if isinstance(loss, BaselineLoss):  # which takes the intercept's place
         *smaller, finals = ([each._replace(intercept=0.0)] for (each,) in (*smaller, finals))
-        rough: Any = loss.for_planning
-        baselines = [baseline_fields(rough, sums_at(parts, each), grid and grid.rough) for (each,) in smaller]
-        baselines.append(baseline_fields(loss, sums_at(parts, finals[0]), grid))
     met = PackedRules.joined([score.rules for scores in [*smaller, finals] for score in scores])
     exact = frozenset(request.cuts if request.cuts_are_exact else ())
     assembler = Assembler.for_rules(empty, all_marginals, ranges, exact, met)
+    model, finals, assembler = assembler.final_model(finals, all_marginals)
+    if isinstance(loss, BaselineLoss):
+        rough: Any = loss.for_planning
+        baselines = [
+            baseline_fields(rough, sums_at(parts, assembler.on_rows(each)), grid and grid.rough) for (each,) in smaller
+        ]
+        model = replace(model, **baseline_fields(loss, sums_at(parts, finals[0]), grid))
     model = replace(
-        assembler.model(finals),
+        model,
         training=replace(training, bands=score_distribution(parts, finals[target.leading])),
         left_out=_left_out(request, features, screen, used) + _barred(scores, features),
-        **baselines[-1],
     )
     if (lacking := request.include - set(model.names)) and all(score.solution.converged for score in scores):
         raise ConstraintError(
@@ -194,9 +197,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     guards.check_reversal(target, request.pos_label, settings[target.leading].evidence.trends())
     guards.check_held_out(cv_losses)
     p_values = dict(zip((feature.name for feature in features), screen.p_values.tolist(), strict=True))
-    return Fit(
-        model, tuple(score.solution for score in scores), cv_losses, p_values, assembler, smaller, baselines[:-1]
-    )
+    return Fit(model, tuple(score.solution for score in scores), cv_losses, p_values, assembler, smaller, baselines)
 
 
 def _target(

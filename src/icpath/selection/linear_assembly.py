@@ -1,5 +1,6 @@
 """From a linear fit's coefficients to a model that keeps only the terms in use."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats, even_draws
+from icpath.design.binned import ASKED_AGAIN, Binned, Task
 from icpath.design.linear_terms import LinearDesign, round_fill
+from icpath.design.partitions import Batch
 from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
-from icpath.model.features import Feature
-from icpath.model.neutral import with_neutral
+from icpath.model.features import Feature, SlottedRows
+from icpath.model.neutral import with_neutral, without_fallback
 from icpath.model.records import HELD_AT_ZERO, SET_ASIDE, LeftOut
+from icpath.model.scores import Score
 from icpath.model.summaries import Bands, Tally, TermSummary
-from icpath.model.terms import SECONDS_A_DAY, Linear, Term, changed
+from icpath.model.terms import SECONDS_A_DAY, Linear, Neutral, Term, changed
 from icpath.selection.assembly import SCORE_BANDS, VALUE_BANDS, bands_of
 from icpath.selection.coarsening import tallies
 from icpath.selection.limits import finite_or_none
 from icpath.selection.restrictions import recorded
+from icpath.selection.thin_evidence import ScoredRows, settled, settlement, thin_below
 from icpath.solver.declared import Direction
 from icpath.solver.region import Region, constraint_name
 from icpath.solver.solution import Solution
@@ -34,6 +39,7 @@ def linear_model(
     means: Floats,
     by_row: Sequence[Floats],
     solved: Sequence[tuple[Solution, Region]],
+    batch: Batch,
 ) -> AdditiveModel:
     """`means` are the columns'. `by_row` holds what a tally adds up: weight, exposure and each score's target."""
     coefs, layout, whole = np.array([solution.coef for solution, _ in solved]), design.layout, empty.training.tally
@@ -44,7 +50,7 @@ def linear_model(
     block = np.asarray(block.toarray() if is_sparse else block, dtype=float)
     spreads = np.abs(block - means[used]).mean(axis=0)
     leading, (least, greatest) = empty.target.leading, column_extents(design.matrix)
-    bands = bands_of(block @ coefs[leading, used] + solved[leading][0].intercept, None, SCORE_BANDS)
+    least_weight = thin_below(empty, empty.training.rows, whole.weight)
 
     restrictions = [[each for each in region.constraints if not isinstance(each, Direction)] for _, region in solved]
     box = Region(len(means), restrictions[0])
@@ -57,7 +63,7 @@ def linear_model(
         term = design.terms[column]
         (name,) = term.features
         if name not in features:
-            feature = _tallied(design, places[name], by_row, whole)
+            feature = without_fallback(_tallied(design, places[name], by_row, whole), least_weight)
             is_freed = feature.direction == "auto" and layout.owners[column] in signed_by_bounds
             features[name] = replace(feature, direction="free") if is_freed else feature
         if isinstance(term, Linear):
@@ -85,7 +91,6 @@ def linear_model(
         ),
         intercepts=tuple(solution.intercept for solution, _ in solved),
         features=tuple(features.values()),
-        training=replace(empty.training, bands=bands),
         left_out=tuple(each for each in left_out if each.features),
         limits=replace(
             limits,
@@ -98,7 +103,28 @@ def linear_model(
             ),
         ),
     )
-    return with_neutral(model)
+    scores = block @ coefs[leading, used] + model.intercepts[leading]
+    if design.slots is None:
+        model = with_neutral(model)
+    else:
+        model = _settled(model, batch)
+        part = model.parts[leading]
+        if any(isinstance(term, Neutral) for term in part.terms):
+            scores = part.values(SlottedRows.of(model.features, batch.table.take(rows))[0])
+    return replace(model, training=replace(model.training, bands=bands_of(scores, None, SCORE_BANDS)))
+
+
+def _settled(model: AdditiveModel, batch: Batch) -> AdditiveModel:
+    @functools.cache
+    def binned_rows() -> tuple[Binned, SlottedRows]:
+        rows, are_copies = SlottedRows.of(model.features, batch.table)[0], model.training.weights_are_copies
+        return Binned.of(batch, rows.slots, model.classes, are_copies, np.zeros(0), 0, ASKED_AGAIN), rows
+
+    def rows_of(part: Score) -> ScoredRows:
+        binned, rows = binned_rows()
+        return ScoredRows.in_memory(binned, Task(model.target.loss, model.target.events[part.index]), part, rows)
+
+    return settled(model, settlement(model, rows_of))
 
 
 def column_extents(matrix: Any) -> tuple[Array, Array]:

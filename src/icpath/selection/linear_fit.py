@@ -30,6 +30,7 @@ from icpath.solver.limits import MaxColumns, MaxGroups, norm_limits, set_by
 from icpath.solver.linear import solve_matrix
 from icpath.solver.matrices import as_matrix
 from icpath.solver.matrix_rows import Matrix
+from icpath.solver.region import Region
 from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution
 from icpath.tables.columns import Level, Numbers
@@ -79,7 +80,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
     if matrix is None:
         design = _design(batch, weight, request, responses, counts.sample_weight if are_copies else counts.rows)
     else:
-        features = [Feature(name, "number", direction=request.directions[name], unseen=(1,)) for name in request.names]
+        features = [Feature(name, "number", direction=request.directions[name]) for name in request.names]
         design = LinearDesign.of_matrix(matrix, features)
 
     columns, constraints = as_matrix(design.matrix, batch.weight, design.layout.labels), _constraints(design, request)
@@ -89,6 +90,8 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
         for each in responses
     ]
 
+    if design.unreferenced and request.limits.has_intercept and not request.ridge:
+        solved = [(_with_references(design, weight, *each), each[1]) for each in solved]
     exposure = weight * np.exp(batch.offset) if batch.offset is not None and target.link.multiplies else weight
     by_row = [shown, exposure, *(weight * each for each in responses)]
     training = Training(
@@ -103,7 +106,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
     limits = replace(request.limits, ridge=(request.ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
     offsets = StoredTypes.of(batch.table, [each.column for each in request.offsets]).offsets(request.offsets)
     empty = AdditiveModel((), (), (), target, training, offsets, limits, is_linear=True, settings_json=request.settings)
-    model = linear_model(empty, design, columns.transpose_times(shown) / shown.sum(), by_row, solved)
+    model = linear_model(empty, design, columns.transpose_times(shown) / shown.sum(), by_row, solved, given)
     guards.check_separation(model)
     guards.check_reversal(target, request.pos_label, _trends(design, columns, weight, responses[0]))
     return model, design.layout, [solution for solution, _ in solved]
@@ -170,7 +173,40 @@ def _design(
     if len(responses) == 1:
         means, offset = request.loss.of_means, np.zeros(len(weight)) if batch.offset is None else batch.offset
         excess = responses[0] - means.link.inverse(offset + means.best_constant(responses[0], weight, offset))
-    return LinearDesign.of_table(batch.table, request.names, features, slots, weight, excess)
+    unreferenced = [each.name for each in features if _needs_every_level(each, request)]
+    return LinearDesign.of_table(batch.table, request.names, features, slots, weight, excess, least, unreferenced)
+
+
+def _needs_every_level(feature: Feature, request: LinearRequest) -> bool:
+    """Whether the model would depend on a category's reference level, as signs and penalties count from it.
+
+    The user's own bounds and constraints are on differences from the reference, so under those it stays.
+    """
+    if feature.kind != "category" or request.constraints or feature.name in request.bounds:
+        return False
+    limits = request.limits
+    is_penalized = bool(request.ridge) or (limits.max_l1, limits.max_l2) != (None, None)
+    return feature.direction != "free" or is_penalized or not limits.has_intercept
+
+
+def _with_references(design: LinearDesign, weight: Floats, solution: Solution, region: Region) -> Solution:
+    """The same scores with 0 for one level of each category: the largest that leaves all coefficients their signs."""
+    assert design.slots is not None
+    coef, intercept = solution.coef, solution.intercept
+    for feature, slots in zip(design.features, design.slots, strict=True):
+        if feature.name not in design.unreferenced:
+            continue
+        own = np.flatnonzero([term.features == (feature.name,) for term in design.terms])
+        weights = np.bincount(slots, weight, feature.missing_slot + 1)
+        holds = np.array([[low for low, _ in design.terms[at].by_slot(feature)] for at in own.tolist()])
+        shares = holds.reshape(len(own), len(weights)) @ weights / weights.sum()
+        for at in own[np.argsort(-shares.round(9), kind="stable")]:
+            shifted = coef.copy()
+            shifted[own] -= coef[at]
+            if design.layout.is_main[at] and region.allows(shifted, np.zeros(len(coef))):
+                coef, intercept = shifted, intercept + float(coef[at])
+                break
+    return replace(solution, coef=coef, intercept=intercept)
 
 
 def _constraints(design: LinearDesign, request: LinearRequest) -> list[Constraint]:

@@ -22,7 +22,13 @@ class Training(format_2.Training, frozen=True):
     effective_groups: float | None
 
 
+class Feature(format_2.Feature, frozen=True):
+    thin_below: float | None
+    neutral: tuple[Level | None, ...]
+
+
 class Model(format_2.Model, frozen=True):
+    features: tuple[Feature, ...]
     target: Target
     training: Training
 
@@ -37,6 +43,7 @@ def from_format_2(old: format_2.Model) -> Model:
     model: Model = _extended(
         old,
         Model,
+        features=tuple(_extended(each, Feature, thin_below=None, neutral=()) for each in old.features),
         target=_extended(old.target, Target, timing=timing),
         training=_extended(old.training, Training, groups=None, effective_groups=None),
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
-from icpath.model.features import DIRECTIONS, YEARS_1_TO_9999, Feature
+from icpath.model.features import DIRECTIONS, OTHER, YEARS_1_TO_9999, Feature
 from icpath.model.places import Place
 from icpath.model.summaries import Bands, Tally
 
@@ -75,7 +75,7 @@ def check_model(model: AdditiveModel) -> None:
         )
         _require(_rises(points.groups), "the risk groups are out of order")
         _require(len(points.uncertainty) in (0, 3), "the points' uncertainty is wrong")
-        values = [*(rule.coef for rule in model.rules), *(each.score for each in model.presentation.anchors)]
+        values = [*(term.coef for term in model.terms), *(each.score for each in model.presentation.anchors)]
         whole = [value / points.unit if points.unit else math.inf for value in values]
         _require(
             points.unit and sum(map(abs, whole)) < 1e7 and all(abs(each - round(each)) < 1e-6 for each in whole),
@@ -111,7 +111,10 @@ def _check_baselines(model: AdditiveModel) -> None:
 
 
 def _has_place(feature: Feature, at: Place) -> bool:
-    return at is None or (not isinstance(at, str) if feature.is_numeric else at in feature.slot_of_level)
+    if at is None or feature.is_numeric:
+        return not isinstance(at, str)
+    is_other = isinstance(at, str) and at.rstrip("'") == OTHER and feature.other_slot is not None
+    return is_other or at in feature.slot_of_level
 
 
 def _check_tally(tally: Tally | None, scores: int) -> None:
@@ -156,6 +159,7 @@ def _check_feature(feature: Feature, scores: int) -> None:
     outside = range(0 if feature.is_numeric and not feature.cuts else feature.n_main, feature.missing_slot + 1)
     _require(0 <= feature.typical <= feature.missing_slot and feature.typical not in feature.unseen, f"{fault} slots")
     _require(all(slot in outside for slot in feature.unseen) and len(feature.unseen) <= len(outside), f"{fault} slots")
+    _require(all(_has_place(feature, at) for at in feature.neutral), f"{fault} neutral lines")
     _require(len(feature.tallies) == feature.missing_slot + 1, f"{fault} tallies")
     for tally in feature.tallies:
         _check_tally(tally, scores)

@@ -7,7 +7,6 @@ import numpy as np
 
 from icpath.arrays import Array
 from icpath.editing.edits import figure_of
-from icpath.editing.groups import POOL
 from icpath.editing.knots import knots_of
 from icpath.editing.line_walls import favoured_text, step_text
 from icpath.editing.pins import pinned_place, pinned_text
@@ -16,7 +15,7 @@ from icpath.editing.thin_lines import share_text
 from icpath.errors import unknown
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
-from icpath.model.features import DIRECTIONS, Feature
+from icpath.model.features import DIRECTIONS, OTHER, Feature
 from icpath.model.lines import Line, slot_bounds, slot_levels
 from icpath.model.places import Place, place_in, slot_at
 from icpath.model.shapes import BENDS, SHAPES
@@ -100,7 +99,7 @@ def _level(level: Place) -> dict[str, Any]:
 
 
 def _pool(feature: Feature) -> list[dict[str, Any]]:
-    return [{"value": POOL, "text": POOL}] * bool(feature.rare and POOL not in feature.slot_of_level)
+    return [{"value": OTHER, "text": OTHER}] * (feature.other_slot is not None and OTHER not in feature.slot_of_level)
 
 
 def _levels(feature: Feature) -> list[dict[str, Any]]:
@@ -140,11 +139,11 @@ def _place_on(feature: Feature, line: Line) -> Place:
         near += [(low + high) / 2] if low is not None and high is not None else []
         if on_line := [at for at in near if slot_at(feature, at) in line.slots]:
             return on_line[0]
-    return place_in(feature, line.slots[0])
+    return None if feature.missing_slot in line.slots else place_in(feature, line.slots[0])
 
 
 def _members(feature: Feature, line: Line) -> list[Place]:
-    pool = [each["value"] for each in _pool(feature) if len(feature.groups) in line.slots]
+    pool = [each["value"] for each in _pool(feature) if feature.other_slot in line.slots]
     return [*slot_levels(feature, line.slots), *pool, *[None] * (feature.missing_slot in line.slots)]
 
 

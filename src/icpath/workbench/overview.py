@@ -53,7 +53,7 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
         "features": [{"name": name, "text": name_text(name), "size": size / most} for name, size in spread.iter_rows()],
         "unused": [{"name": name, "text": name_text(name)} for name in bench.columns if name not in model.by_name],
         "budget": {
-            "used": max(len(part.terms) for part in model.parts),
+            "used": max(part.size for part in model.parts),
             "most": model.limits.max_rules,
             "noun": noun_for_terms(model),
         },
@@ -138,7 +138,7 @@ def whole_table(model: AdditiveModel) -> list[dict[str, Any]]:
     """As it is printed."""
     found = []
     for section in sections(model):
-        kinds = [str, Figure, Figure, Figure, str, str]
+        kinds = [str, Figure, Figure, Figure, str, str, str]
         rows = [
             {heading or "line": kind(cell) for heading, kind, cell in zip(section.headings, kinds, cells, strict=False)}
             for _, cells in section.rows
