@@ -59,7 +59,8 @@ def test_four_copies_of_each_person_are_no_more_evidence_than_one(kind):
     model, once = fitted(kind), people(400, 1, kind)
     repeated = pl.concat([once] * 4)
     plain, grouped, lacking = (icpath.audit(model, rows) for rows in (once.drop("id"), repeated, repeated.drop("id")))
-    for name in ("quality", "calibration", "bands", "effects")[: 3 if kind == "median" else 4]:
+    tables = "quality", "calibration", "bands", "effects", "curves", "proportions"
+    for name in (name for name in tables if getattr(plain, name) is not None):
         assert width(getattr(grouped, name)) == pytest.approx(width(getattr(plain, name)), rel=0.25)
         assert width(getattr(lacking, name)) < 0.7 * width(getattr(plain, name))
     assert "within the 400 groups of id" in str(grouped)

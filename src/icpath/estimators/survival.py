@@ -62,7 +62,7 @@ class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
             The names of the time's and the event's columns in `X`; scikit-survival's array; or a frame or array of
             the time and the event.
         sample_weight : array or str, optional
-            Whole numbers are copies, unless `weight_kind` says otherwise.
+            See `weight_kind`. Those of a case-cohort sample, which depend only on the event, are sampling weights.
         """
         return super().fit(X, y, sample_weight)
 

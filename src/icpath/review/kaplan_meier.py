@@ -24,6 +24,7 @@ class KaplanMeier:
     weight: Floats
     copies: Floats
     is_competing: Array
+    design_effect: float = 1.0  # how many times any dependence among the rows multiplies the curve's variance
 
     @cached_property
     def _orders(self) -> list[tuple[Array, Floats]]:
@@ -124,6 +125,10 @@ class KaplanMeier:
         at_end, (least, most) = (survival == 0) | (survival == 1), wilson(survival, counts)
         return np.where(at_end, least, low), np.where(at_end, most, high)
 
+    @property
+    def _squares(self) -> Floats:
+        return self.design_effect * self.weight**2 / self.copies
+
     def _variances(self, times: Floats, survival: Floats) -> Floats:
         """By the delta method, which without competing events gives Greenwood's formula.
 
@@ -131,7 +136,7 @@ class KaplanMeier:
         is then ``direct + carried * value``, so the sum of the squares needs three running sums.
         """
         ends = np.unique(self.time[self.is_event | self.is_competing])
-        cells, squares = ends.searchsorted(self.time), self.weight**2 / self.copies
+        cells, squares = ends.searchsorted(self.time), self._squares
 
         def by_ending(values: Floats) -> Floats:
             own = [np.bincount(cells[rows], values[rows], len(ends)) for rows in (self.is_event, self.is_competing)]
@@ -153,8 +158,8 @@ class KaplanMeier:
 
     def _worth_at_risk(self, times: Floats) -> Floats:
         """By Kish's formula."""
-        weight, squares = (self.present(times, each) for each in (self.weight, self.weight**2 / self.copies))
+        weight, squares = (self.present(times, each) for each in (self.weight, self._squares))
         return np.nan_to_num(ratio(weight**2, squares))
 
     def take(self, rows: Any) -> "KaplanMeier":
-        return KaplanMeier(*(getattr(self, each.name)[rows] for each in fields(self)))
+        return KaplanMeier(*(getattr(self, each.name)[rows] for each in fields(self) if each.name != "design_effect"))

@@ -1,6 +1,7 @@
 """Kaplan-Meier curves by risk group, with the numbers at risk."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -33,8 +34,12 @@ def risk_curves(outcomes: Outcomes) -> dict[str, KaplanMeier]:
         places = np.unique(outcomes.scores, return_inverse=True)[1]
         ends = equal_weight_ends(np.bincount(places, outcomes.weight).astype(float), 3)
         groups = Grouping(np.searchsorted(ends, places), _THIRDS[len(ends)])
-    both = zip(groups.names, groups.members(), strict=True)
-    return {name: outcomes.curve.take(rows) for name, rows in both if len(rows)}
+    filled = {name: rows for name, rows in zip(groups.names, groups.members(), strict=True) if len(rows)}
+    effects = outcomes.design_effects(len(outcomes.horizons) - 1, np.unique(groups.codes, return_inverse=True)[1])
+    return {
+        name: replace(outcomes.curve.take(rows), design_effect=effect)
+        for (name, rows), effect in zip(filled.items(), effects.tolist(), strict=True)
+    }
 
 
 def round_times(outcomes: Outcomes) -> Floats:
