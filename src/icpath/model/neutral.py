@@ -5,6 +5,7 @@ the step that its own rows have earned, which `selection.thin_evidence` finds. T
 """
 
 import math
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -116,16 +117,21 @@ def gaps_to_neutral(part: Score, feature: Feature) -> list[float]:
     A pair counts in full, since a row that lacks one of its features lacks all of it. A term per unit does not count,
     since it takes such a row at its own mean.
     """
-    shares = [tally.weight / part.tally.weight for tally in feature.tallies]
-    added, mean = [0.0] * len(shares), 0.0
-    for term in part.bounded_on(feature.name):
-        factors = [(low + high) / 2 for low, high in term.by_slot(feature)]
-        own_mean = sum(share * factor for share, factor in zip(shares, factors, strict=True))
-        term_mean = term.summary.mean if term.summary else own_mean
-        # In a pair, the other feature's factor stands at its mean over the rows on which this one's counts.
-        size = term.coef if term.merges or not own_mean else term.coef * term_mean / own_mean
-        added = [so_far + size * factor for so_far, factor in zip(added, factors, strict=True)]
-        mean += term.coef * term_mean
+    slots, terms = range(feature.missing_slot + 1), part.bounded_on(feature.name)
+    shares, added = [tally.weight / part.tally.weight for tally in feature.tallies], [0.0] * len(slots)
+    for term in part.rules_on(feature.name):
+        bits = rule_mask(feature, term)
+        for slot in slots:
+            added[slot] += term.coef * (bits >> slot & 1)
+    mean = sum(map(operator.mul, shares, added))
+    for term in terms:
+        if term.summary:  # which all but those rules have
+            factors = [(low + high) / 2 for low, high in term.by_slot(feature)]
+            own_mean = sum(map(operator.mul, shares, factors))
+            # In a pair, the other feature's factor stands at its mean over the rows on which this one's counts.
+            size = term.coef if term.merges or not own_mean else term.coef * term.summary.mean / own_mean
+            added = [so_far + size * factor for so_far, factor in zip(added, factors, strict=True)]
+            mean += term.coef * term.summary.mean
     # Adding to a slot moves the mean too, by the slot's share.
     return [(mean - own) / (1 - share) if share < 1 else 0.0 for own, share in zip(added, shares, strict=True)]
 
@@ -209,9 +215,9 @@ def with_neutral(model: AdditiveModel, steps: Steps | None = None, frozen: Froze
 
 
 def binary_grid(part: Score) -> float:
-    """One that is coarser than that of the fitted coefficients and the intercept, so that sums stay exact."""
+    """That of the fitted coefficients and the intercept, on which every sum is exact."""
     spread = sum(abs(term.coef) for term in part.terms)
-    return 2.0 ** max(math.frexp(spread)[1] - 36, math.frexp(spread + abs(part.intercept))[1] - 49, -1000)
+    return 2.0 ** max(math.frexp(spread)[1] - 40, math.frexp(spread + abs(part.intercept))[1] - 49, -1000)
 
 
 def _amounts(

@@ -50,7 +50,8 @@ def rate_heading(model: AdditiveModel) -> str:
 def linear_fills(model: AdditiveModel) -> dict[str, float]:
     """What stands in for a missing value in each term per unit, where training met none and the line does not say."""
     linear = (term for term in model.terms if isinstance(term, Linear))
-    return {term.feature: term.fill for term in linear if not model.feature(term.feature).met_missing}
+    features = model.by_name
+    return {term.feature: term.fill for term in linear if features[term.feature].has_no_data(features[term.feature].missing_slot)}
 
 
 def has_thin_lines(model: AdditiveModel) -> bool:
