@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
-from icpath.model.neutral import NOTHING_FROZEN, Frozen, with_neutral, without_fallbacks
+from icpath.model.fallbacks import without_fallbacks
+from icpath.model.neutral import NOTHING_FROZEN, Frozen, with_neutral
 from icpath.model.scores import Score
 from icpath.selection.thin_evidence import ScoredRows, Settlement, settlement, thin_below, with_shifts
 

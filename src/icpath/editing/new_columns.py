@@ -19,8 +19,9 @@ from icpath.editing.labelled import LabelledRows, class_weight_of
 from icpath.errors import InputError, unknown
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.additive import AdditiveModel
+from icpath.model.fallbacks import without_fallback
 from icpath.model.features import MOST_BINS, Feature, find_slots
-from icpath.model.neutral import without_fallback, without_neutral
+from icpath.model.neutral import without_neutral
 from icpath.model.places import place_in, position
 from icpath.model.records import FormerFeature, Limits, Offset
 from icpath.model.shapes import BENDS

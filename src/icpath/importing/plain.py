@@ -25,8 +25,8 @@ from icpath.importing.wordings import with_wordings
 from icpath.losses.choice import LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature
-from icpath.model.neutral import without_fallback
 from icpath.model.records import Change, KeptLines, Limits, Points, Recalibration, Target, Training
 from icpath.model.shapes import SHAPES
 from icpath.selection.thin_evidence import thin_below

@@ -9,8 +9,8 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.design.thresholds import equal_weight_ends, round_cuts
 from icpath.model.extents import extent_of
+from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature
-from icpath.model.neutral import without_fallback
 from icpath.model.ramps import Span
 from icpath.model.summaries import Bands, Tally, TermSummary
 

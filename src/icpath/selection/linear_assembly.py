@@ -14,8 +14,9 @@ from icpath.design.linear_terms import LinearDesign, round_fill
 from icpath.design.partitions import Batch
 from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
+from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature, SlottedRows
-from icpath.model.neutral import with_neutral, without_fallback
+from icpath.model.neutral import with_neutral
 from icpath.model.records import HELD_AT_ZERO, SET_ASIDE, LeftOut
 from icpath.model.scores import Score
 from icpath.model.summaries import Bands, Tally, TermSummary
