@@ -218,6 +218,14 @@ def test_a_lone_rare_level_and_a_small_pool_are_neutral_and_say_so():
             assert line(model, text)["evidence"] == "few rows"
 
 
+def test_a_refit_on_few_rows_leaves_thin_levels_in_their_groups():
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 40, 4000)
+    X, y = pl.DataFrame({"trade": [f"trade {each}" for each in level]}), 2.0 * (level % 2) + rng.normal(size=4000)
+    model = ICPRuleRegressor(max_rules=1).fit(X, y).model_
+    assert icpath.refit(model, X[:100], y[:100]).table()["line"].sort().equals(model.table()["line"].sort())
+
+
 def test_a_stream_gives_the_model_of_the_whole_table():
     X, y, _ = coded(6000)
     frame, options = X.with_columns(y=y, usage=pl.col("usage").round(1)), {"special_values": [98]}

@@ -243,7 +243,7 @@ def test_work_survives_and_no_tab_overwrites_another(loans, serve, serve_apart, 
     twin, held = Twin(loans.model, loans.rows.filter(~is_held)), loans.rows.filter(is_held)
     first, second = open_tab(server.address), open_tab(server.address)
     first.column("debt_ratio")
-    lines, top = first.text("#lines"), first.page.locator("#lines input").last
+    lines, top = first.text("#lines"), first.page.locator("#lines input").nth(-2)  # the last band
     shown = top.input_value()
     first.type(top.get_attribute("aria-label"), -5)
     assert "direction 'increasing'" in first.text("#notice")
@@ -337,7 +337,8 @@ def test_awkward_names_stay_text(serve, open_tab, tmp_path):
     table = model.table().filter(pl.col("class") == model.classes[0])
     for name in model.importances()["feature"]:
         tab.press("ArrowDown")
-        lines = [text.removesuffix(" *") for text in tab.page.locator("#lines td.text").all_text_contents()]
+        cells = tab.page.locator("#lines td.text").all_text_contents()
+        lines = [re.sub(r"( \*)?( no data| few rows)?$", "", text) for text in cells]
         assert tab.text("h2") == name.replace("line\nbreak", r'"line\nbreak"')
         assert lines == table.filter(pl.col("feature").str.contains(name, literal=True))["line"].to_list()
 

@@ -37,9 +37,10 @@ _SHARED_DOC = """directions : str, mapping or list, default="auto"
     constraints : list of Constraint, optional
         `LinearConstraint`, `Ordering`, `OrderByStrength`, `MaxGroups`, or your own.
     categorical_features : list of columns, optional
-        Columns whose numbers are codes. Like text, they get a coefficient for each level but one.
+        Columns whose numbers are codes. Like text, they get a coefficient for each level, of which one is 0 or
+        left out unless there is a penalty.
     special_values : mapping from column to list, or one list for all columns, optional
-        Codes that, like missing values, get a coefficient of their own.
+        Codes that, like missing values, get a coefficient of their own if they have `min_support`.
     min_support : float, optional
         Levels with less weight are pooled. The default is as for rules, at most 30; 0 pools only past 64 levels.
     on_unseen : {"warn", "error", "ignore"}, default="warn"

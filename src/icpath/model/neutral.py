@@ -144,7 +144,10 @@ def open_slots(model: AdditiveModel, part: Score, feature: Feature, frozen: Froz
         slots = [slot for slot in slots if slot in feature.neutral_slots]  # the user laid out the other lines
     if forbids_thin_levels(model, feature.name):
         return [slot for slot in slots if slot >= feature.n_main]
-    return [slot for slot in slots if slot >= len(feature.groups) or feature.is_thin(slot)]
+    # A fit pools thin levels, unless there is just one. Several, as on a refit's fewer rows, stay in their groups.
+    thin = {slot for slot in range(len(feature.groups)) if feature.is_thin(slot)}
+    lone = thin if len(thin) == 1 else thin & feature.neutral_slots
+    return [slot for slot in slots if slot >= len(feature.groups) or slot in lone]
 
 
 def with_neutral(model: AdditiveModel, steps: Steps | None = None, frozen: Frozen = NOTHING_FROZEN) -> AdditiveModel:
@@ -163,9 +166,8 @@ def with_neutral(model: AdditiveModel, steps: Steps | None = None, frozen: Froze
             own = [pin for pin in held if pin.feature == name]
             amounts = _amounts(model, part, feature, open_slots(model, part, feature, frozen), steps or {}, own, grid)
             slots[name].update(amounts)
-            added += (
-                neutral_terms(feature, amounts, part.label) if any(amounts.values()) or part.bounded_on(name) else []
-            )
+            if part.bounded_on(name) or any(amounts.values()):
+                added += neutral_terms(feature, amounts, part.label)
     features = (_with_neutral_slots(feature, slots[feature.name]) for feature in model.features)
     return replace(model, terms=(*model.terms, *added), features=tuple(features))
 
@@ -187,7 +189,8 @@ def _amounts(
 ) -> dict[int, float]:
     """What each of a feature's neutral lines adds to the fitted terms."""
     amounts = {slot_at(feature, pin.at): pin.score - float(part.pin_factors(pin) @ part.coef) for pin in held}
-    stepped = {slot: steps[key] for slot in slots if (key := SlotKey(part.index, feature.name, slot)) in steps}
+    keys = [SlotKey(part.index, feature.name, slot) for slot in slots]
+    stepped = {key.slot: steps[key] for key in keys if key in steps}
     empty = [slot for slot in slots if not feature.tallies[slot].weight]
     gaps, (low, high) = gaps_to_neutral(part, feature), room_for_lines(model, part, feature)
     is_bounded = (low, high) != (-math.inf, math.inf)

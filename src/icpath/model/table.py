@@ -50,12 +50,8 @@ def rate_heading(model: AdditiveModel) -> str:
 def linear_fills(model: AdditiveModel) -> dict[str, float]:
     """What stands in for a missing value in each term per unit, where training met none and the line does not say."""
     linear = (term for term in model.terms if isinstance(term, Linear))
-    features = model.by_name
-    return {
-        term.feature: term.fill
-        for term in linear
-        if features[term.feature].has_no_data(features[term.feature].missing_slot)
-    }
+    unmet = {each.name for each in model.features if each.has_no_data(each.missing_slot)}
+    return {term.feature: term.fill for term in linear if term.feature in unmet}
 
 
 def has_thin_lines(model: AdditiveModel) -> bool:

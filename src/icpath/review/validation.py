@@ -263,7 +263,7 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
         return _Start.of(recorded_procedure(model, names), Sample(columns, named, target, weight))
 
     def is_same(start: _Start) -> bool:
-        return {term.text for term in start.model.terms} == {term.text for term in model.terms}
+        return {term.text for term in start.model.fitted_terms} == {term.text for term in model.fitted_terms}
 
     start = attempt(recorded)
     # Rounding to points may lose a feature without a record of it, and release 1.0 kept none of those left out.
