@@ -1,5 +1,6 @@
 """Missing values, special codes and levels that training met seldom or never, in worlds with a known truth."""
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -202,9 +203,14 @@ def test_codes_that_go_together_share_their_effect(estimator, rows):
         first, second = (from_neutral(each, X, name, 98) for name in ("late", "later"))
         assert first == pytest.approx(second, abs=0.02) and first > 1.1
         assert each.predict_proba(X[:count])[:, 1].mean() == pytest.approx(0.58, abs=0.06)
-    assert not icpath.audit(model, X, y).findings or estimator is ICPRuleClassifier
-    checks = icpath.audit(model, *coded(rows, 1)[:2]).checks.filter(check="direction of each line")
-    assert ("not checked: 2 lines" in checks["detail"][0]) == (count < 30 and "few rows" in str(model))
+
+
+def test_an_audit_says_which_lines_had_too_few_rows_to_check():
+    X, y, _ = coded(6000)
+    model = ICPRuleClassifier(special_values=[98], min_support=30).fit(X, y).model_
+    found = icpath.audit(model, *coded(6000, 1)[:2])
+    assert "not checked: 2 lines" in found.checks.filter(check="direction of each line")["detail"][0]
+    assert not any("98" in finding for finding in found.findings)
 
 
 def test_a_lone_rare_level_and_a_small_pool_are_neutral_and_say_so():
@@ -226,12 +232,23 @@ def test_a_refit_on_few_rows_leaves_thin_levels_in_their_groups():
     assert icpath.refit(model, X[:100], y[:100]).table()["line"].sort().equals(model.table()["line"].sort())
 
 
-def test_a_stream_gives_the_model_of_the_whole_table():
+def test_parts_give_the_model_of_the_whole_table():
     X, y, _ = coded(6000)
-    frame, options = X.with_columns(y=y, usage=pl.col("usage").round(1)), {"special_values": [98]}
-    whole = ICPRuleClassifier(**options).fit(frame, "y").model_
-    streamed = ICPRuleClassifier(**options).fit(frame.lazy(), "y").model_
-    assert_allclose(streamed.score(X), whole.score(X), atol=1e-6)
+    frame = X.with_columns(y=y, usage=pl.col("usage").round(1)).sample(fraction=1, shuffle=True, seed=0)
+    whole = ICPRuleClassifier(special_values=[98]).fit(frame, "y").model_
+    for parts in (frame.lazy(), dd.from_pandas(frame.to_pandas(), npartitions=3)):
+        assert_allclose(
+            ICPRuleClassifier(special_values=[98]).fit(parts, "y").model_.score(X), whole.score(X), atol=1e-6
+        )
+
+
+def test_a_scorecard_on_other_rows_keeps_the_neutral_lines():
+    X, y, count = coded(6000)
+    model = ICPRuleClassifier(special_values=[98]).fit(X, y).model_
+    others = X.with_columns(X["usage"].clone().scatter(range(100, 140), None))[count:]
+    cases = pl.concat([X[:1], others[100:101]])
+    assert cases["usage"].null_count() == 1
+    assert_allclose(icpath.scorecard(model, others, y[count:], pdo=200).score(cases), model.score(cases), atol=0.03)
 
 
 def test_edits_leave_neutral_lines_neutral_and_a_freeze_or_a_pin_holds_them():

@@ -82,7 +82,9 @@ def scorecard(
     data, unit = _labelled(unwrap(model), X, y, sample_weight, max_rules), short_unit(-math.log(2) / pdo)
     with serial_blas:
         data = in_bands(data, -unit, constraints)
-    steps, data = steps_of(data.model), replace(data, model=without_neutral(data.model))
+    # Nothing is refitted, so each neutral line stays as far from the mean of these rows as it is.
+    steps = steps_of(data.tallied([data.model.parts[0].coef], data.model.intercepts, snap=False))
+    data = replace(data, model=without_neutral(data.model))
     (part,) = data.model.parts
     pins = tuple(replace(pin, score=round(pin.score / unit) * unit) for pin in data.model.pins)
     anchors = tuple(replace(each, score=round(each.score / unit) * unit) for each in part.anchors.values())
@@ -95,7 +97,8 @@ def scorecard(
     if data.model.points is None or data.model.points.unit != unit:
         scaled = _with_limits_noted(scaled)
     with serial_blas:
-        return RuleModel(laid_out(on_scale(replace(data, model=scaled), part.coef, part.intercept, constraints, steps)))
+        data, frozen = replace(data, model=scaled), Frozen(scaled.names)
+        return RuleModel(laid_out(on_scale(data, part.coef, part.intercept, constraints, steps, frozen=frozen)))
 
 
 def bedside_score(

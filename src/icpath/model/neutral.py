@@ -39,7 +39,7 @@ class Frozen(NamedTuple):
 
 
 NOTHING_FROZEN = Frozen()
-Steps = Mapping[SlotKey, float]  # how far from neutral the lines of some slots with rows lie
+Steps = Mapping[SlotKey, float]  # how far from neutral the lines of some slots lie
 
 
 def without_neutral(model: AdditiveModel) -> AdditiveModel:
@@ -75,10 +75,10 @@ def gaps_to_neutral(part: Score, feature: Feature) -> list[float]:
     """
     slots, terms = range(feature.missing_slot + 1), part.bounded_on(feature.name)
     shares, added = [tally.weight / part.tally.weight for tally in feature.tallies], [0.0] * len(slots)
-    for term in part.rules_on(feature.name):
-        bits = rule_mask(feature, term)
+    for rule in part.rules_on(feature.name):
+        bits = rule_mask(feature, rule)
         for slot in slots:
-            added[slot] += term.coef * (bits >> slot & 1)
+            added[slot] += rule.coef * (bits >> slot & 1)
     mean = sum(map(operator.mul, shares, added))
     for term in terms:
         if term.summary:  # which all but those rules have
@@ -153,8 +153,8 @@ def open_slots(model: AdditiveModel, part: Score, feature: Feature, frozen: Froz
 def with_neutral(model: AdditiveModel, steps: Steps | None = None, frozen: Frozen = NOTHING_FROZEN) -> AdditiveModel:
     """A model of fitted terms, tallied on its rows, with its neutral lines.
 
-    Open slots without rows get them at neutral, and those with `steps` that far from it. Pinned or `frozen` ones get
-    the value that is held.
+    Slots with `steps` get them that far from neutral, and other open ones without rows at it. Pinned or `frozen` ones
+    get the value that is held.
     """
     added: list[Term] = []
     slots: dict[str, set[int]] = {name: set() for name in model.names}
@@ -189,9 +189,9 @@ def _amounts(
 ) -> dict[int, float]:
     """What each of a feature's neutral lines adds to the fitted terms."""
     amounts = {slot_at(feature, pin.at): pin.score - float(part.pin_factors(pin) @ part.coef) for pin in held}
-    keys = [SlotKey(part.index, feature.name, slot) for slot in slots]
-    stepped = {key.slot: steps[key] for key in keys if key in steps}
-    empty = [slot for slot in slots if not feature.tallies[slot].weight]
+    keys = [SlotKey(part.index, feature.name, slot) for slot in range(feature.missing_slot + 1)] if steps else []
+    stepped = {key.slot: steps[key] for key in keys if key in steps and key.slot not in amounts}
+    empty = [slot for slot in slots if not feature.tallies[slot].weight and slot not in stepped]
     gaps, (low, high) = gaps_to_neutral(part, feature), room_for_lines(model, part, feature)
     is_bounded = (low, high) != (-math.inf, math.inf)
     lines = slot_scores(feature, part.merged_on(feature.name)) if is_bounded else [0.0] * len(gaps)
@@ -234,11 +234,10 @@ def steps_of(model: AdditiveModel) -> dict[SlotKey, float]:
     steps: dict[SlotKey, float] = {}
     for part, fitted in zip(model.parts, without_neutral(model).parts, strict=True):
         for name, feature in part.features.items():
-            with_rows = [slot for slot in feature.neutral_slots if feature.tallies[slot].weight]
-            if with_rows:
-                amounts = slot_scores(feature, [rule for rule in part.rules if isinstance(rule, Neutral)])
-                gaps = gaps_to_neutral(fitted, feature)
-                steps |= {SlotKey(part.index, name, slot): amounts[slot] - gaps[slot] for slot in with_rows}
+            amounts = slot_scores(feature, [rule for rule in part.rules_on(name) if isinstance(rule, Neutral)])
+            gaps = gaps_to_neutral(fitted, feature)
+            for slot in neutral_slots_of(part, feature):
+                steps[SlotKey(part.index, name, slot)] = amounts[slot] - gaps[slot]
     return steps
 
 
