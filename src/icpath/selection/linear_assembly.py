@@ -16,7 +16,6 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
 from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature, SlottedRows
-from icpath.model.neutral import with_neutral
 from icpath.model.records import HELD_AT_ZERO, SET_ASIDE, LeftOut
 from icpath.model.scores import Score
 from icpath.model.summaries import Bands, Tally, TermSummary
@@ -64,7 +63,7 @@ def linear_model(
         term = design.terms[column]
         (name,) = term.features
         if name not in features:
-            feature = without_fallback(_tallied(design, places[name], by_row, whole), least_weight)
+            feature = _tallied(design, places[name], by_row, whole, least_weight)
             is_freed = feature.direction == "auto" and layout.owners[column] in signed_by_bounds
             features[name] = replace(feature, direction="free") if is_freed else feature
         if isinstance(term, Linear):
@@ -105,9 +104,7 @@ def linear_model(
         ),
     )
     scores = block @ coefs[leading, used] + model.intercepts[leading]
-    if design.slots is None:
-        model = with_neutral(model)
-    else:
+    if design.slots is not None:
         model = _settled(model, batch)
         part = model.parts[leading]
         if any(isinstance(term, Neutral) for term in part.terms):
@@ -151,9 +148,10 @@ def _bands(values: Floats) -> Bands:
     return Bands(tuple(cuts), tuple((high - low) / len(ranked) for low, high in itertools.pairwise(reached)))
 
 
-def _tallied(design: LinearDesign, place: int, by_row: Sequence[Floats], whole: Tally) -> Feature:
+def _tallied(design: LinearDesign, place: int, by_row: Sequence[Floats], whole: Tally, least_weight: float) -> Feature:
     feature = design.features[place]
-    if design.slots is None:
-        return replace(feature, tallies=(whole, Tally(0.0, 0.0, (0.0,) * len(whole.totals))))
+    if design.slots is None:  # no value is missing, and the term takes such a one at the mean, which is neutral
+        nothing = Tally(0.0, 0.0, (0.0,) * len(whole.totals))
+        return replace(feature, tallies=(whole, nothing), thin_below=least_weight, neutral=(None,))
     sums = [np.bincount(design.slots[place], each, feature.missing_slot + 1) for each in by_row]
-    return replace(feature, tallies=tallies(np.array(sums, dtype=float).T))
+    return without_fallback(replace(feature, tallies=tallies(np.array(sums, dtype=float).T)), least_weight)
