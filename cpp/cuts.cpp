@@ -81,23 +81,20 @@ Index quantile_ends(const double* weights, Index size, Index count, std::int64_t
     return equal_weight_ends(stressed.data(), size, count, out);
 }
 
-void round_grid(const double* weights, const double* roundness, Index cuts, Index count, double reach, double* out) {
+void round_grid(const double* weights, const double* roundness, Index cuts, Index count, double reach, bool* out) {
     std::vector<std::int64_t> ends(cuts + 1);
     const Index quantiles = equal_weight_ends(weights, cuts + 1, count, ends.data()) - 1;
     const double heavy = std::accumulate(weights, weights + cuts + 1, 0.0) / count;
-    std::vector<double> ranked(roundness, roundness + cuts);
-    std::nth_element(ranked.begin(), ranked.begin() + cuts / 2, ranked.end());
-    std::fill_n(out, cuts, 0.0);
-    for (Index q = 0, first = 0; q < quantiles; ++q) {
-        const Index at = ends[q], end = q + 1 < quantiles ? (at + ends[q + 1]) / 2 + 1 : cuts;
-        const auto distance = [&](Index cut) { return double(std::abs(cut - at)) * count / cuts; };
-        const auto merit = [&](Index cut) { return roundness[cut] - distance(cut) / 4; };
-        const double allowed = std::max(weights[at], weights[at + 1]) >= heavy ? 0 : reach;
-        Index best = -1;
-        for (Index cut = first; cut < end; ++cut)
-            if (distance(cut) <= allowed && (best < 0 || merit(cut) > merit(best))) best = cut;
-        const double usual = std::min(roundness[best], ranked[cuts / 2] + 2);  // zero is no yardstick for the others
-        for (; first < end; ++first) out[first] = first == best ? -1 : std::clamp(usual - roundness[first], 0.0, 2.0);
+    std::fill_n(out, cuts, false);
+    for (Index q = 0; q < quantiles; ++q) {
+        const Index at = ends[q];
+        const bool is_beside_heavy = std::max(weights[at], weights[at + 1]) >= heavy;
+        const Index allowed = is_beside_heavy ? 0 : static_cast<Index>(reach * cuts / count);
+        Index best = at;
+        for (Index distance = 1; distance <= allowed; ++distance)
+            for (const Index cut : {at - distance, at + distance})
+                if (cut >= 0 && cut < cuts && roundness[cut] > roundness[best]) best = cut;
+        out[best] = true;
     }
 }
 

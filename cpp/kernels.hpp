@@ -112,9 +112,9 @@ RoundCut roundest(double below, double above, bool closed_left);
 Index equal_weight_ends(const double* weights, Index size, Index count, std::int64_t* out);
 // The same, but among many values the bins narrow towards both ends, where a rare extreme may matter most.
 Index quantile_ends(const double* weights, Index size, Index count, std::int64_t* out);
-// Marks with -1 the roundest cut within `reach` of each of `count` quantiles, in steps between them. Every other
-// cut gets how much less round it is than its marked neighbour, up to 2. A cut beside a heavy value does not move.
-void round_grid(const double* weights, const double* roundness, Index cuts, Index count, double reach, double* out);
+// Marks the roundest cut within `reach` of each of `count` quantiles, in steps between them, and of equally round ones
+// the nearest. A cut beside a heavy value does not move.
+void round_grid(const double* weights, const double* roundness, Index cuts, Index count, double reach, bool* out);
 
 // losses.cpp
 
@@ -387,10 +387,8 @@ struct ScanInput {
     Condition given;
     std::int8_t given_sign;
     Pair overall;  // slope and curvature over all rows
-    // A rule's ridge is `ridge` / (1 + (`ridge_decay` * d)^2), where d is the difference in base rates.
-    double ridge;
-    const double* ridge_decay;  // by feature
-    double level_prior;  // rows without a slope that join each level, so that small ones stay off the ends of the order
+    // By feature. A rule's ridge is `ridge` / (1 + (`ridge_decay` * d)^2), where d is the difference in base rates.
+    const double *ridge, *ridge_decay;
     double least_support, least_excess;
     double dispersion;  // turns costs into the loss's units
     double long_step;   // beyond a step of this size, the quadratic model is not believed in full
@@ -404,6 +402,9 @@ struct Candidate {
     double cost = 0, ridge = 0, gain = 0;  // the gain is net of the cost, and in its units
     bool found = false;
 };
+
+// Whether missing values or a level have too few rows to say which other values they should share a line with.
+inline bool is_thin(const ScanInput& in, double weight) { return weight < in.least_support * (1 - kTie); }
 
 // What a condition that is no ramp must gain, given its feature's costs.
 double step_cost(const Condition&, const Layout&, const double* cost);

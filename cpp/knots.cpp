@@ -7,8 +7,6 @@
 namespace icpath {
 namespace {
 
-constexpr double kRampDecay = 3;  // as `RAMP_DECAY` in design/cuts.py
-
 // The weights under which ramps are summed. The curvature times each active term follows.
 enum Weights { kSlope, kCurvature, kWeight, kExcess, kMargin, kOwn };
 
@@ -28,7 +26,7 @@ struct Ridge {
 
     double operator()(double weight, double squared_weight, double excess) const {
         const double spread = squared_weight - weight * weight * per_total, as_step = weight * (1 - weight * per_total);
-        const double allowance = kRampDecay * decay * excess;
+        const double allowance = decay * excess;
         return decay == 0 ? ridge : ridge * spread * spread / (spread * as_step + allowance * allowance + 1e-300);
     }
 };
@@ -117,7 +115,7 @@ class RampScan {
             if (const Condition* own = in_.active[r].beside(in_.given); own && Index(own->feature) == feature_)
                 own_.push_back({*own, in_.coef[r]});
         weigh(position);
-        ridge_ = {in_.ridge, in_.ridge_decay[feature_], 1 / whole_[kMargin]};
+        ridge_ = {in_.ridge[feature_], in_.ridge_decay[feature_], 1 / whole_[kMargin]};
         level_ = !paired_ || given_is_active ? whole_[kCurvature] + 1e-300 : in_.overall.second;
         for (Index j = 0; j < active(); ++j)
             for (Index k = 0; k < active(); ++k)
@@ -280,7 +278,7 @@ class RampScan {
         std::vector<Ends> found;
         for (const bool falls : {false, true})
             for (const bool with_missing : {false, true}) {
-                if ((falls && !paired_) || (with_missing && !(at_missing_[kWeight] > 0))) continue;
+                if ((falls && !paired_) || (with_missing && is_thin(in_, at_missing_[kMargin]))) continue;
                 found.push_back({falls, with_missing, {}});
                 for (std::size_t row = 0; row < ordered.size(); ++row)
                     found.back().outside.push_back(falls * ordered[row] + with_missing * missing[row]);

@@ -51,12 +51,12 @@ class FeatureScan {
         replaced_ = replaced;
         prepare(replaced);
         if (layout_.nominal == kBySlope) order_by_slope();
-        best_ = {{}, -HUGE_VAL, 0, 0, 0, kFree};
+        best_ = {{}, -HUGE_VAL, 0, 0, 0, 0, kFree};
         if (replaced >= 0)
             best_.gain = gain(sum_over(own_[replaced].condition)) * (1 + 1e-6) -
                          step_cost(own_[replaced].condition, layout_, cost_);
         const double to_beat = replaced >= 0 ? best_.gain : 0;
-        const bool has_missing = totals_[missing_].first > 0 && !layout_.nominal;
+        const bool has_missing = totals_[missing_].first > 0 && !stays_out(missing_) && !layout_.nominal;
         // Alone, a condition and its opposite make the same rule, unless special codes are in neither.
         const bool reversible = !paired_ && (layout_.nominal || !layout_.special);
         for (int high = 0; high <= int(!reversible); ++high)
@@ -69,11 +69,13 @@ class FeatureScan {
         Candidate found{
             {{std::uint64_t(feature_), {}, 0, 0}, {}}, best_.sign, best_.cost, best_.ridge, best_.gain - to_beat, true};
         Cut cut = best_.cut;
-        if (reversible && cut.length && best_.weight > weight_ / 2 * (1 + kTie)) {  // name the smaller side
+        if (reversible && cut.length && best_.weight > weight_ / 2 * (1 + kTie) && keeps_sign_if_reversed()) {
+            // The smaller side is named.
             cut = {true, positions() - cut.length, has_missing && cut.outside < 0 ? missing_ : -1};
             found.sign = static_cast<std::int8_t>(-found.sign);
         }
-        for (Index k = 0; k < cut.length; ++k) found.rule.first.add(bin_at(cut.high, k));
+        for (Index k = 0; k < cut.length; ++k)
+            if (!stays_out(bin_at(cut.high, k))) found.rule.first.add(bin_at(cut.high, k));
         if (cut.outside >= 0) found.rule.first.add(cut.outside);
         found.rule.join(in_.given);
         return found;
@@ -93,13 +95,26 @@ class FeatureScan {
 
     struct Best {
         Cut cut;
-        double gain, cost, ridge, weight;
+        double gain, cost, ridge, weight, excess;
         std::int8_t sign;
     };
 
     Index positions() const { return layout_.nominal ? missing_ + 1 : layout_.ordered; }
     Index bin_at(bool high, Index k) const { return order_[high ? positions() - 1 - k : k]; }
     bool given_here() const { return paired_ && Index(in_.given.feature) == feature_; }
+
+    // A thin bin outside an order joins neither side of a cut, since a few rows would choose the side by chance.
+    bool stays_out(Index bin) const {
+        return (layout_.nominal || bin == missing_) && is_thin(in_, margins_[bin].first);
+    }
+
+    // Whether the best rule's opposite has the opposite base-rate sign, though some rows are in neither.
+    bool keeps_sign_if_reversed() const {
+        double excess = best_.excess;
+        for (Index bin = layout_.nominal ? 0 : missing_; bin <= missing_; ++bin)
+            excess += stays_out(bin) ? totals_[bin].second : 0;
+        return excess == best_.excess || excess * std::copysign(1.0, best_.excess) > in_.least_excess;
+    }
 
     // Two conditions on one feature must be steps that bound it from opposite sides.
     bool may_join(bool high) const {
@@ -135,7 +150,7 @@ class FeatureScan {
     }
 
     void order_by_slope() {
-        const double prior = in_.level_prior * in_.overall.second / all_weight_;
+        const double prior = in_.ridge[feature_];  // which keeps small levels off the ends of the order
         float pull[256];  // single precision leaves levels tied that differ only by rounding
         for (Index b = 0; b <= missing_; ++b)
             pull[b] = totals_[b].first > kTie * all_weight_
@@ -171,7 +186,7 @@ class FeatureScan {
     double ridge(const Sums& sums) const {
         const double spread = sums.weight * (all_weight_ - sums.weight),
                      allowance = in_.ridge_decay[feature_] * sums.excess * all_weight_;
-        return in_.ridge * spread * spread / (spread * spread + allowance * allowance + 1e-300);
+        return in_.ridge[feature_] * spread * spread / (spread * spread + allowance * allowance + 1e-300);
     }
 
     double resistance(const Sums& sums) const {
@@ -201,6 +216,7 @@ class FeatureScan {
     void sweep(bool high, bool with_missing) {
         Sums sums = with_missing ? add(start(), missing_) : start();
         for (Index k = 0; k + 1 < positions(); ++k) {
+            if (stays_out(bin_at(high, k))) continue;
             sums = add(sums, bin_at(high, k));
             const Index position = high ? positions() - 2 - k : k;
             // Most cuts fall short even without their ridge.
@@ -232,7 +248,7 @@ class FeatureScan {
         }
         if (gain(sums) <= (best_.gain + cost) * (1 + kTie)) return;
         const bool free = declared == kFree && in_.given_sign == kFree;
-        best_ = {cut, gain(sums) - cost, cost, ridge(sums), sums.weight, free ? kFree : downhill};
+        best_ = {cut, gain(sums) - cost, cost, ridge(sums), sums.weight, sums.excess, free ? kFree : downhill};
     }
 
     const ScanInput& in_;

@@ -30,7 +30,7 @@ void bind_search(nb::module_& m) {
            std::tuple<In<std::uint64_t, kWords>, std::int8_t> condition_given,
            std::tuple<In<std::int64_t, -1, 4>, In<Bin, -1, -1>, In<std::int8_t, -1, -1>, In<double, -1, -1>> cuts,
            std::tuple<double, double> least, std::tuple<RuleArray, Vector> score,
-           std::tuple<double, double, double, double> overall, std::tuple<double, Vector, double> shrinkage,
+           std::tuple<double, double, double, double> overall, std::tuple<Vector, Vector> shrinkage,
            Index limit,
            std::tuple<Out<std::uint64_t, -1, 2, kWords>, Out<std::int8_t, -1>, Out<double, -1, 3>, Out<double, -1>> out,
            std::optional<KnotArrays> knots) {
@@ -40,11 +40,11 @@ void bind_search(nb::module_& m) {
             const auto& [least_support, least_excess] = least;
             const auto& [active, coef] = score;
             const auto& [slope, curvature, dispersion, long_step] = overall;
-            const auto& [ridge, ridge_decay, level_prior] = shrinkage;
+            const auto& [ridge, ridge_decay] = shrinkage;
             auto& [rules, signs, figures, gains] = out;
             const Index width = slopes.shape(1), known = layout.shape(0);
             require_length(features.size(), slopes, totals, margins, gains);
-            require_length(known, order, steps, cost, ridge_decay);
+            require_length(known, order, steps, cost, ridge, ridge_decay);
             require_length(active.shape(0), coef);
             require_length(rules.shape(0), signs, figures);
             require_below(features.data(), features.size(), known);
@@ -75,9 +75,8 @@ void bind_search(nb::module_& m) {
                                      condition,
                                      given_sign,
                                      {slope, curvature},
-                                     ridge,
+                                     ridge.data(),
                                      ridge_decay.data(),
-                                     level_prior,
                                      least_support,
                                      least_excess,
                                      dispersion,
@@ -139,7 +138,7 @@ void bind_cuts(nb::module_& m) {
         "weights"_a, "count"_a, "out"_a.noconvert(), "narrows"_a = false, Released());
     m.def(
         "round_grid",
-        [](Vector weights, Vector roundness, Index count, double reach, Out<double, -1> out) {
+        [](Vector weights, Vector roundness, Index count, double reach, Out<bool, -1> out) {
             require_length(weights.size() - 1, roundness, out);
             require(count > 0 && out.size() > 0 && reach >= 0, "there must be a cut");
             round_grid(weights.data(), roundness.data(), out.size(), count, reach, out.data());

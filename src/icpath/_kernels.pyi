@@ -113,7 +113,7 @@ def scan(
     least: tuple[float, float],
     active: tuple[Array, Array],
     overall: tuple[float, float, float, float],
-    shrinkage: tuple[float, Array, float],
+    shrinkage: tuple[Array, Array],
     limit: int,
     out: tuple[Array, Array, Array, Array],
     knots: tuple[Array, Array, Array, Array, Array, Array, Array] | None = None,

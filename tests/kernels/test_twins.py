@@ -265,7 +265,7 @@ def test_scan_picks_the_best_cut_that_agrees_with_its_base_rate(seed):
         least=(40.0, 0.0),
         active=(NO_RULES.words, np.zeros(0)),
         overall=(0.0, slopes[:, 1].sum(), 1.0, np.inf),
-        shrinkage=(ridge, np.zeros(1), 0.0),
+        shrinkage=(np.full(1, ridge), np.zeros(1)),
         limit=1,
         out=(rules, signs, np.empty((1, 3)), best),
     )

@@ -281,10 +281,9 @@ def test_a_rare_decisive_flag_and_a_far_tail_get_their_cuts():
 
 def test_a_clear_step_that_the_automatic_sign_forbids_is_named():
     x, y = cross_table([2000, 1000, 2000], [0.3, 0.05, 0.6])
-    assert "a clear step that direction 'auto' forbids, and 'free' would allow, on 'x'" in str(
-        ICPRuleClassifier().fit({"x": x}, y).model_
-    )
-    assert "Left out" not in str(ICPRuleClassifier(directions="free").fit({"x": x}, y).model_)
+    said = " ".join(str(ICPRuleClassifier().fit({"x": x}, y).model_).split())
+    assert "A sign forbids a clear step of 'x'" in said and "directions={'x': 'free'}" in said
+    assert "forbids" not in str(ICPRuleClassifier(directions="free").fit({"x": x}, y).model_)
 
 
 def test_no_rule_on_a_category_is_a_sum_of_others():

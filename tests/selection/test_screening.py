@@ -1,11 +1,11 @@
 """Simulations with a known truth, and with nothing to find."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
 from icpath import ConstraintError, ICPRuleClassifier, ICPRuleRegressor
-from icpath.selection.screening import discoveries
 
 NOISE = {
     "binary": ("log_loss", lambda rng, n: rng.random(n) < 0.1),
@@ -52,10 +52,33 @@ def test_an_empty_model_says_why_and_the_screen_can_be_lifted():
     assert fit("log_loss", X, y, false_discovery=None).n_rules_ == 20
 
 
-def test_the_screen_admits_what_benjamini_and_hochberg_do_when_most_features_are_null():
-    rng = np.random.default_rng(0)
-    p_values = np.r_[10 ** rng.uniform(-5, -2, 5), rng.uniform(0.5, 1, 40), rng.uniform(0, 0.1, 10)]
-    assert discoveries(p_values, 0.1).tolist() == (stats.false_discovery_control(p_values) <= 0.1).tolist()
+def beside_noise(real, noise, seed, effect=0.25, rows=1500):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, real + noise))
+    return fit("log_loss", X, effect * X[:, :real].sum(axis=1) + rng.logistic(size=rows) > 1, max_rules=None)
+
+
+def test_the_screen_admits_all_that_benjamini_and_hochberg_do():
+    for seed in range(10):
+        table = beside_noise(5, 30, seed).screening_
+        is_found = stats.false_discovery_control(table["p_value"]) <= 0.1
+        assert is_found.any() and not table.filter(is_found)["result"].str.contains("chance").any()
+
+
+def test_the_screen_asks_less_of_a_feature_where_most_are_real():
+    def admitted_of_the_doubtful(real, noise):
+        table = pl.concat(beside_noise(real, noise, seed, effect=0.15).screening_ for seed in range(20))
+        doubtful = table.filter(pl.col("p_value").is_between(0.15, 0.4))
+        assert doubtful.height >= 20
+        return 1 - doubtful["result"].str.contains("chance").mean()
+
+    assert admitted_of_the_doubtful(12, 0) > 0.8 and admitted_of_the_doubtful(3, 40) < 0.05
+
+
+@pytest.mark.parametrize(("real", "effect"), [(2, 0.8), (5, 0.5), (10, 0.3)])
+def test_beside_fifty_noise_columns_at_most_a_tenth_of_the_rules_are_on_them(real, effect):
+    rules = [rule for seed in range(20) for rule in beside_noise(real, 50, seed, effect).model_.rules]
+    assert np.mean([int(rule.features[0][1:]) >= real for rule in rules]) <= 0.1
 
 
 def planted(kind, rng, rows=5000):

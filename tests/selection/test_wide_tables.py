@@ -14,7 +14,7 @@ def test_pair_rules_may_use_nearly_every_column():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 54))
     y = ((X[:, 0::2] > 0) & (X[:, 1::2] > 0)) @ np.linspace(3, 1, 27) + rng.normal(size=6000) / 2
-    assert len(ICPRuleRegressor(max_conditions=2).fit(X, y).model_.features) > 32
+    assert len(ICPRuleRegressor(max_conditions=2, max_rules=24).fit(X, y).model_.features) > 32
 
 
 def wide_table():

@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import re
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,12 @@ def test_files_of_format_2_open_whole_and_answer_as_they_did(path, tmp_path):
         assert_allclose(np.reshape(found, (rows.height, -1)), expected.to_numpy(), rtol=1e-12)
     model.save(tmp_path / "again.json")
     before, after = (json.loads(each.read_bytes())["model"] for each in (path, tmp_path / "again.json"))
+    stepped, factor = before["limits"].pop("stepped"), before["limits"].pop("stepped_factor")
+    assert {(each["feature"], each["decay"]) for each in after["limits"]["feature_ridges"]} == {
+        (name, decay * factor) for name in stepped for decay in before["limits"]["ridge_decay"]
+    }
+    for each in before["left_out"]:
+        each["reason"] = re.sub("a clear step that direction .*", "as a sign forbids a clear effect", each["reason"])
     assert with_keys_of(before, after) == before and str(model)
 
 

@@ -52,7 +52,7 @@ def choose_bins(
     room = MOST_BINS - len(special)
     if cuts is None:
         cuts = _round_quantiles(profile, room - 2 * has_ramps, closed)
-        cuts = _with_outer_cuts(cuts, profile, closed) if has_ramps and len(cuts) else cuts
+        cuts = _with_outer_cuts(cuts, profile, least_weight) if has_ramps and len(cuts) else cuts
     elif len(cuts) >= room:
         raise InputError(f"{len(cuts)} cut points were given for {profile.name!r}, but the limit is {room - 1}.")
     kind = "date" if profile.is_date else "number"
@@ -92,12 +92,14 @@ def _round_quantiles(profile: NumberProfile, count: int, closed: str) -> Floats:
     return np.asarray(round_cuts(ends[:-1], ends[1:], profile.is_date, closed)[0])
 
 
-def _with_outer_cuts(cuts: Floats, profile: NumberProfile, closed: str) -> Floats:
-    """With round cuts at or just beyond the extreme values, so that a ramp can take in all of them."""
+def _with_outer_cuts(cuts: Floats, profile: NumberProfile, least_weight: float) -> Floats:
+    """With cuts from which a ramp can take in all values: at an extreme one that is common, or else just beyond it."""
     least, greatest = profile.least, float(profile.values[-1])
     middle = float(profile.values[profile.weights.cumsum().searchsorted(profile.weights.sum() / 2)])
 
     def beyond(extreme: float, side: int) -> list[float]:
+        if np.isfinite(extreme) and profile.weights[profile.values == extreme].sum() >= least_weight * (1 - 1e-9):
+            return [extreme]
         margin = _OUTER_MARGIN * (abs(extreme - middle) or greatest - least)
         if profile.is_date:  # whole days stay whole
             margin = min(

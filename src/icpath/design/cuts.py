@@ -22,22 +22,21 @@ UNORDERED_BY_RATE, UNORDERED_BY_SLOPE = 1, 2  # how the scan lines up a category
 
 
 class Shrinkage(NamedTuple):
-    """A rule whose base rates differ by d has the ridge ``ridge / (1 + (decay * d)**2)``, with its feature's `decays`.
+    """By feature. A rule whose base rates differ by d has the ridge ``ridge / (1 + (decay * d)**2)``.
 
-    `level_prior` is the number of rows without any effect that join each level when levels are lined up.
+    A whole model's has one more entry, the last, for the terms of two conditions.
     """
 
-    ridge: float
+    ridges: Floats
     decays: Floats
-    level_prior: float = 0.0
 
 
-# A ramp's ridge decays this much faster than a rule's. Otherwise what the ridge leaves of a strong straight line
-# is taken up by a dozen near copies. Between 1 and 3 the accuracy on the further data sets is the same to 0.002.
-RAMP_DECAY = 3.0
+def owners_of(rules: PackedRules, features: int) -> Array:
+    """Each term's place in a whole model's `Shrinkage`."""
+    return np.where(rules.is_pair, features, rules.features[:, 0])
 
 
-def term_ridges(ridge: float, decays: Floats, spreads: Floats, as_rules: Floats, slopes: Floats) -> Floats:
+def term_ridges(ridges: Floats, decays: Floats, spreads: Floats, as_rules: Floats, slopes: Floats) -> Floats:
     """The ridges of `Shrinkage`, for rules and ramps alike. `slopes` are the target's on each term alone.
 
     `spreads` are the terms' sums of squares about their means, and `as_rules` those of rules with the same means.
@@ -45,7 +44,7 @@ def term_ridges(ridge: float, decays: Floats, spreads: Floats, as_rules: Floats,
     A ridge without decay is the user's own, and stays as it is.
     """
     excess = np.divide(as_rules, spreads, out=np.ones(len(spreads)), where=(decays > 0) & (spreads > 0))
-    return np.asarray(ridge / (excess + (decays * slopes) ** 2))
+    return np.asarray(ridges / (excess + (decays * slopes) ** 2))
 
 
 class Histograms(NamedTuple):
@@ -91,7 +90,7 @@ class Cuts:
     knots: Knots | None = None
 
     @classmethod
-    def of(cls, marginals: Marginals, least_support: float, level_prior: float) -> "Cuts":
+    def of(cls, marginals: Marginals, least_support: float) -> "Cuts":
         """At no cost yet."""
         features, shape = marginals.features, marginals.exposures.shape
         order = np.tile(np.arange(shape[1], dtype=np.uint8), (shape[0], 1))
@@ -100,7 +99,7 @@ class Cuts:
         for place, feature in enumerate(features):
             excess = marginals.totals[place, :, 1]
             if feature.kind == "category":
-                rates = (excess / (masses[place] + level_prior))[: feature.missing_slot + 1]
+                rates = (excess / (masses[place] + least_support))[: feature.missing_slot + 1]
                 order[place, : len(rates)] = np.argsort(np.round(rates / (np.abs(rates).max() or 1), 9), kind="stable")
             if feature.direction != "auto":
                 signs = step_signs(feature, excess, masses[place])
@@ -157,7 +156,7 @@ class Cuts:
         extra = np.array(feature.band_ridges[marginals.task.event or 0 if len(feature.band_ridges) > 1 else 0])
         weight, excess = marginals.totals[place, : len(extra)].T
         spread = np.maximum(weight * (1 - weight / marginals.total_weight), 1e-300)
-        ridges = term_ridges(shrinkage.ridge, shrinkage.decays[[place] * len(extra)], spread, spread, excess / spread)
+        ridges = shrinkage.ridges[place] / (1 + (shrinkage.decays[place] * excess / spread) ** 2)
         signs = (np.sign(excess) * (feature.direction != "free")).astype(np.int8)
         figures = np.stack([self.costs[place, : len(extra)], ridges + extra, np.zeros(len(extra))], axis=1)
         found = Candidates(PackedRules.of([[SlotSet(place, 1 << slot)] for slot in range(len(extra))]), signs, figures)
@@ -218,7 +217,7 @@ class Cuts:
         rule = SlotSet(place, low if side < 0 else marginals.features[place].main_mask - low)
         sign = np.sign(excess) if self.steps[place, cut] == BASE_RATE else side * self.steps[place, cut]
         difference = excess / (weight * (1 - weight / marginals.total_weight))
-        ridge = shrinkage.ridge / (1 + (shrinkage.decays[place] * difference) ** 2)
+        ridge = shrinkage.ridges[place] / (1 + (shrinkage.decays[place] * difference) ** 2)
         return Candidates(
             PackedRules.of([[rule]]), np.array([sign], dtype=np.int8), np.array([[self.costs[place, cut], ridge, 0]])
         )

@@ -1,20 +1,31 @@
 """How much each bin says against a model without terms, and how much of that chance would explain."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 from icpath.design.binned import Task, loss_sums, scatter_histograms, scatter_sums
 from icpath.design.cross_tables import cell_dispersion
+from icpath.design.group_effects import group_effects
 from icpath.design.marginals import Marginals
 from icpath.losses.base import LossSums
 from icpath.model.features import Feature
 from icpath.model.packing import PackedScore
 
+AKAIKE = 1.0  # the log-likelihood by which one more coefficient flatters a fit
 _PRIOR_ROWS = 3  # of no effect, which join each bin; so a lone outlier keeps three quarters of its scatter
+
+
+def independent_cuts(count: Array | int, chance: float) -> Floats:
+    """How many independent tests a feature's cuts are worth, since neighbouring ones nearly repeat each other.
+
+    Miller and Siegmund (1982) give about z**2 * 5 for all cuts but the outer 1%, and z**2 is about -2 log(chance).
+    """
+    return np.asarray(1 / (1 / count + 1 / (-10 * math.log(chance))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +44,8 @@ class Evidence:
         Of the total slope.
     design_effect : float
         The weight that is worth one observation: 1 if weights are copies.
+    group_effects : ndarray
+        By feature, the observations that are worth one independent one: 1 if rows come in no groups.
     known_dispersion : float or None
         For the cells of a cross-table of counts.
     """
@@ -44,6 +57,7 @@ class Evidence:
     scatter: Floats | None
     skew: float
     design_effect: float
+    group_effects: Floats
     known_dispersion: float | None = None
 
     @property
@@ -63,24 +77,32 @@ class Evidence:
         differ = task.loss.is_for_times or (marginals.has_offset and task.loss.variance_follows_mean)
         shares = curvatures if differ else marginals.totals[..., 0]
         shares = shares / max(shares[0].sum(), 1e-300)
+        by_group = group_effects(marginals, task, null)
         known = cell_dispersion(parts.whole, task) if task.loss.is_for_counts and parts.whole is not None else None
         if known and variance > 1.5 * known * sums.curvature:
             variance, centred = known * sums.curvature, slopes - shares * sums.slope
             skew, effect = -np.sqrt(known / sums.curvature), variance / sums.squared_slope
-            return cls(marginals, sums, centred / np.sqrt(variance), shares, None, skew, effect, known)
+            return cls(marginals, sums, centred / np.sqrt(variance), shares, None, skew, effect, by_group, known)
         scatter = None
         if not (task.loss.classifies and counts_copies):
             scatter = parts.total(scatter_histograms, task, null, everything, marginals.width) / variance
         effect = 1.0 if counts_copies or not sums.squared_slope else variance / sums.squared_slope
         centred = (slopes - shares * sums.slope) / np.sqrt(variance)
-        return cls(marginals, sums, centred, shares, scatter, float(third / variance / np.sqrt(variance)), effect)
+        return cls(
+            marginals, sums, centred, shares, scatter, float(third / variance / np.sqrt(variance)), effect, by_group
+        )
 
+    @staticmethod
+    def with_pairs(by_feature: Floats) -> Floats:
+        """With one more entry for the terms of two conditions, which may involve any feature."""
+        return np.append(by_feature, by_feature.max())
+
+    @cached_property
     def strengths(self) -> Floats:
         """About the z-score of each feature's best cut."""
         reached = self.shares.cumsum(axis=1)
-        return np.asarray(
-            (np.abs(self.slopes.cumsum(axis=1)) / np.sqrt(np.abs(reached * (1 - reached)) + 0.01)).max(axis=1)
-        )
+        errors = np.sqrt(np.abs(reached * (1 - reached)) + 0.01)
+        return np.asarray((np.abs(self.slopes.cumsum(axis=1)) / errors).max(axis=1) / np.sqrt(self.group_effects))
 
     def trends(self) -> Iterator[tuple[Feature, float]]:
         """For each feature, the z-score of the target's rise with its rank."""
@@ -108,6 +130,7 @@ class Evidence:
             ratio = ratio / np.maximum(observed / np.maximum(expected, 1e-300), 1)
         return np.asarray(np.maximum(ratio, 1))
 
+    @cached_property
     def excess_scatter(self) -> Floats:
         """How many times the usual variance the smaller side of each cut has, and at least 1.
 

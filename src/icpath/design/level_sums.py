@@ -8,6 +8,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import Binned, Task
+from icpath.design.dependence import group_places
 from icpath.model.packing import PackedScore
 
 
@@ -49,11 +50,16 @@ def level_sums(
             first.curvature.sum(), 1e-300
         )
         curvatures = np.maximum(curvatures - slopes * (leaning / max(first.squared_slope.sum(), 1e-300)), 0)
-    copies = 1.0 if part.copies is None else part.copies
+    codes, copies = part.level_codes[place], 1.0 if part.copies is None else part.copies
+    firsts = [np.bincount(codes, each, count)[:count] for each in (weight, weight * means, slopes, curvatures)]
+    if part.groups is not None:  # a group's rows within one level are one observation
+        keys = group_places(part.groups) * (int(codes.max(initial=0)) + 1) + codes
+        _, rows, cells = np.unique(keys, return_index=True, return_inverse=True)
+        codes, slopes, curvatures, copies = codes[rows], np.bincount(cells, slopes), np.bincount(cells, curvatures), 1.0
     squares = slopes**2 / copies
-    second = squares, slopes * curvatures / copies, curvatures**2 / copies
-    by_row = weight, weight * means, slopes, curvatures, *second, squares**2 / copies
-    return LevelSums(*(np.bincount(part.level_codes[place], each, count)[:count].astype(float) for each in by_row))
+    by_observation = squares, slopes * curvatures / copies, curvatures**2 / copies, squares**2 / copies
+    seconds = [np.bincount(codes, each, count)[:count] for each in by_observation]
+    return LevelSums(*(each.astype(float) for each in (*firsts, *seconds)))
 
 
 def with_bands(part: Binned, _: int, slots: Mapping[int, Array]) -> Binned:

@@ -70,7 +70,8 @@ class AddFeature(Edit):
         else:
             found = self._searched(model, column)
             (feature,), terms = found.features, list(found.terms)
-            model = with_limits(model, stepped=tuple(dict.fromkeys([*model.limits.stepped, *found.limits.stepped])))
+            others = (each for each in model.limits.feature_ridges if each.feature != feature.name)
+            model = with_limits(model, feature_ridges=(*others, *found.limits.feature_ridges))
         model = replace(with_column(model, feature), terms=(*model.terms, *terms))
         shape = f" as {feature.direction}" * (feature.direction != "auto")
         return noted(model, f"Added {feature.name}{shape}.", self.reason)

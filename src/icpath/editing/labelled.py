@@ -10,7 +10,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.design.baselines import baseline_fields, fitting_loss
 from icpath.design.binned import ASKED_AGAIN, Binned, Task
-from icpath.design.cuts import RAMP_DECAY, term_ridges
+from icpath.design.cuts import term_ridges
 from icpath.design.dependence import design_effect
 from icpath.design.events import follow_up_of
 from icpath.design.marginals import Marginals, find_marginals
@@ -156,7 +156,11 @@ class LabelledRows:
             replace(each, band_ridges=tuple(tuple(unit * ridge for ridge in own) for own in each.band_ridges))
             for each in model.features
         )
-        limits = replace(model.limits, ridge=tuple(unit * ridge for ridge in model.limits.ridge))
+        limits = replace(
+            model.limits,
+            ridge=tuple(unit * ridge for ridge in model.limits.ridge),
+            feature_ridges=tuple(replace(each, ridge=unit * each.ridge) for each in model.limits.feature_ridges),
+        )
         return replace(model, features=tuple(features), limits=limits)
 
     def under(self, model: AdditiveModel) -> "LabelledRows":
@@ -327,18 +331,18 @@ class LabelledRows:
 
     def ridges(self, part: Score) -> Floats:
         limits = self.model.limits
-        singles = (term.merges and len(getattr(term, "conditions", ())) < 2 for term in part.terms)
-        stepped = [
-            term.features[0] in limits.stepped and is_single
-            for term, is_single in zip(part.terms, singles, strict=True)
+        usual = limits.ridge[part.index], limits.ridge_decay[part.index]
+        own = {each.feature: (each.ridge, each.decay) for each in limits.feature_ridges if each.label == part.label}
+        by_term = [
+            own.get(term.features[0], usual) if term.merges and len(getattr(term, "conditions", ())) < 2 else usual
+            for term in part.terms
         ]
-        factors = np.where(stepped, limits.stepped_factor, 1)
+        ridges, decays = np.reshape(by_term, (-1, 2)).T
         (spreads, slopes), weight = self.base_rates(part), self.fit_weight
         sums = self.matrices[part.index].transpose_times(weight)
         is_ramp = np.array([isinstance(term, Ramp) for term in part.terms], dtype=bool)
         as_rules = np.where(is_ramp, sums * (1 - sums / weight.sum()), spreads)
-        decays = limits.ridge_decay[part.index] * factors * np.where(is_ramp, RAMP_DECAY, 1)
-        found = term_ridges(limits.ridge[part.index], decays, spreads, as_rules, slopes)
+        found = term_ridges(ridges, decays, spreads, as_rules, slopes)
         for feature in (each for each in self.model.features if each.band_ridges):
             for at, term in enumerate(part.terms):
                 if isinstance(term, Rule) and term.features == (feature.name,):

@@ -27,7 +27,7 @@ from icpath.model.records import FormerFeature, Limits, Offset
 from icpath.model.shapes import BENDS
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import Term, changed
-from icpath.selection import defaults
+from icpath.selection import defaults, sizes
 from icpath.selection.coarsening import with_typical
 from icpath.selection.fit import fit_rules
 from icpath.selection.limits import RuleLimits
@@ -127,7 +127,7 @@ class NewColumn:
         count = float(self.rows.weight.sum()) if model.training.weights_are_copies else batch.table.rows
         least = defaults.least_support(count) if (given := model.settings.get("min_support")) is None else given
         cuts, closed = np.zeros(0) if is_numeric else None, closed_side(model)
-        feature = choose_bins(profile, self.special, cuts, least / count * total, defaults.MOST_NAMED_LEVELS, closed)
+        feature = choose_bins(profile, self.special, cuts, least / count * total, sizes.MOST_NAMED_LEVELS, closed)
         (feature,) = StoredTypes.of(batch.table, [self.name]).features([feature])
         weights = np.bincount(find_slots([feature], batch.table)[0], self.rows.weight, feature.missing_slot + 1)
         word = direction_word((self._setting("directions") or "auto") if self.direction is None else self.direction)
@@ -154,7 +154,7 @@ class NewColumn:
     @property
     def outer_knots(self) -> tuple[float, ...]:
         """Round numbers at or just beyond its extreme values."""
-        cuts = choose_bins(self.profile, self.special, None, 0.0, 0, has_ramps=True).cuts
+        cuts = choose_bins(self.profile, self.special, None, np.inf, 0, has_ramps=True).cuts
         return cuts[:1] + cuts[-1:]
 
     def linear_terms(self) -> tuple[Feature, list[Term]]:

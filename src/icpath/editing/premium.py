@@ -88,9 +88,7 @@ def premium(frequency: RuleModel, severity: RuleModel, X: Any, y: Any, *, sample
 def _history(source: AdditiveModel, role: str) -> Iterator[Change]:
     for change in source.changes:
         yield replace(change, description=f"In the {role} model: {change.description}", step="")
-    limits = replace(
-        source.limits, ridge=(), ridge_decay=(), max_rules=None, stepped=(), stepped_factor=1.0, kept=(), former=()
-    )
+    limits = replace(source.limits, ridge=(), ridge_decay=(), max_rules=None, feature_ridges=(), kept=(), former=())
     if source.pins or limits != Limits():
         yield Change(f"The {role} model's pins and limits were its own. They do not bind the premium or its refits.")
 

@@ -13,7 +13,6 @@ from icpath.arrays import Array, Floats
 from icpath.estimators.base import ICPEstimator
 from icpath.fitting.options import RuleClassifierOptions, RuleOptions, RuleRegressorOptions
 from icpath.fitting.rules import fit_rule_model
-from icpath.model.records import BARRED
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.frames import Table
 from icpath.tables.lazy import is_lazy, map_rows
@@ -135,8 +134,7 @@ class RuleEstimator(ICPEstimator, RuleOptions):
         import polars as pl
 
         check_is_fitted(self)
-        left_out = (each for each in self._fit.model.left_out if each.reason != BARRED)
-        results = {name: f"left out, {each.reason}" for each in left_out for name in each.features}
+        results = {name: f"left out, {each.reason}" for each in self._fit.model.left_out for name in each.features}
         results |= dict.fromkeys(self.model_.features, "in the model")
         rows = [(name, self._fit.p_values.get(name), result) for name, result in results.items()]
         schema = {"feature": pl.String, "p_value": pl.Float64, "result": pl.String}

@@ -296,6 +296,7 @@ def find_slots(features: Sequence[Feature], table: Table, ranges: Array | None =
     """
     slots = np.empty((len(features), table.rows), dtype=np.uint8)
     numeric = [place for place, feature in enumerate(features) if feature.is_numeric]
+    numeric.sort(key=lambda place: table.place(features[place].name))  # neighbours may share their cache lines
     for place, feature in enumerate(features):
         if not feature.is_numeric:
             slots[place] = feature.level_slots(table[feature.name])

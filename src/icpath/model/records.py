@@ -179,17 +179,50 @@ class Training:
 
 SCREENED_OUT = "with no more effect than chance explains"
 NOT_NEEDED = "with too little to add to the lines above"
-BARRED = "a clear step that direction 'auto' forbids, and 'free' would allow, on"
+WRONG_SIGN = "as a sign forbids a clear effect"
+OVER_BUDGET = "as the budget ran out"
+HELD_BACK = "as a constraint, or a limit on the search, is in the way"
 HELD_AT_ZERO = "with a coefficient of zero"
 SET_ASIDE = "as unusable"
 
 
 @dataclass(frozen=True)
+class Effect:
+    """About what a rule that the model lacks would add to the score beside the model's own. `text` is its condition."""
+
+    feature: str
+    text: str
+    score: float
+    label: Level | None = None
+
+
+@dataclass(frozen=True)
 class LeftOut:
-    """Columns that got no term, or for `BARRED` not all that they might, for one reason."""
+    """Columns that got no term for one reason. Under `WRONG_SIGN` are also those that only lack one step.
+
+    Attributes
+    ----------
+    effects : tuple of Effect
+        The clearest of those that a sign forbids.
+    more_rules, gain : int, float
+        So many rules past the budget would add about this share to the log-likelihood that the model explains.
+    """
 
     reason: str
     features: tuple[str, ...]
+    effects: tuple[Effect, ...] = ()
+    more_rules: int = 0
+    gain: float = 0.0
+
+
+@dataclass(frozen=True)
+class FeatureRidge:
+    """The shrinkage of one score's terms on one feature alone, as `Limits` describes it."""
+
+    feature: str
+    label: Level | None
+    ridge: float
+    decay: float
 
 
 @dataclass(frozen=True)
@@ -278,8 +311,8 @@ class Limits:
     ridge, ridge_decay : tuple of float
         One for each score. A rule's ridge is ``ridge / (1 + (ridge_decay * d)**2)``, where d is its
         base-rate difference. `design.cuts.term_ridges` has a ramp's.
-    stepped : tuple of str
-        The features whose effect was found to be a few clear steps, whose `ridge_decay` is times `stepped_factor`.
+    feature_ridges : tuple of FeatureRidge
+        What takes their place for some features.
     bounds : tuple
         The least and greatest coefficient of any rule; None where there is no bound.
     order : {"overall", "feature"} or None
@@ -307,8 +340,7 @@ class Limits:
     custom: tuple[str, ...] = ()
     restrictions: tuple[Restriction, ...] = ()
     has_intercept: bool = True
-    stepped: tuple[str, ...] = ()
-    stepped_factor: float = 1.0
+    feature_ridges: tuple[FeatureRidge, ...] = ()
     kept: tuple[KeptLines, ...] = ()
     favoured: tuple[Favoured, ...] = ()
     steps: tuple[StepLimit, ...] = ()

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from icpath.errors import listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
+from icpath.model.left_out_notes import left_out_notes
 from icpath.model.lines import FEW_ROWS, NO_DATA, Line, slots_text
 from icpath.model.places import line_at, place_text
-from icpath.model.records import BARRED, SCREENED_OUT, SET_ASIDE, Change
+from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Change
 from icpath.model.scores import Score
 from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, hazard_name, horizons_of
 from icpath.model.table import has_thin_lines, linear_fills, percent_text
@@ -69,7 +69,7 @@ def _why_empty(model: AdditiveModel) -> str:
         return "No term is left"
     if model.limits.max_rules == 0:
         return "max_rules is 0"
-    if any(each.reason == BARRED for each in model.left_out):
+    if any(each.reason == WRONG_SIGN for each in model.left_out):
         return "No rule has an allowed sign"
     if {each.reason for each in model.left_out} - {SET_ASIDE} == {SCREENED_OUT}:
         return f"No feature passed the screen (false_discovery={model.settings.get('false_discovery')})"
@@ -224,11 +224,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
             )
         elif feature.rare and "imported" not in model.settings:
             found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
-    found += [
-        f"Left out, {each.reason}{':' * (each.reason != BARRED)} {listed(each.features, 12)}."
-        for each in model.left_out
-    ]
-    found += evidence_notes(model)
+    found += left_out_notes(model)
     if model.settings.get("class_weight") is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from icpath.model.records import BARRED
 from icpath.review.outcomes import Outcomes
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.subgroups import grouping_by
@@ -20,9 +19,7 @@ def candidate_table(
 ) -> pl.DataFrame:
     """The strongest first."""
     model = outcomes.model
-    results = {
-        name: f"left out, {each.reason}" for each in model.left_out for name in each.features if each.reason != BARRED
-    }
+    results = {name: f"left out, {each.reason}" for each in model.left_out for name in each.features}
     results |= dict.fromkeys(model.names, "in the model")
     rows = [
         {"feature": name}

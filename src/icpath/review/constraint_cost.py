@@ -18,8 +18,8 @@ from icpath.model.records import HELD_AT_ZERO
 from icpath.model.shapes import BENDS
 from icpath.model.table import percent_text
 from icpath.review.kinds import outcomes_of
-from icpath.selection.defaults import CROSS_VALIDATION_FOLDS
 from icpath.selection.restrictions import restated
+from icpath.selection.sizes import CROSS_VALIDATION_FOLDS
 from icpath.solver.constraints import Constraint
 from icpath.solver.declared import Bounds, ByLabels, OrderByStrength
 from icpath.tables.columns import Column, Levels, Numbers

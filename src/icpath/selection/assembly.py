@@ -57,10 +57,14 @@ def sums_by_rule(all_marginals: Sequence[Marginals], rules: PackedRules) -> Floa
 
 @dataclass(frozen=True)
 class Assembler:
-    """Holds small summaries only, so that the smaller models of a fit can be built when asked for."""
+    """Holds small summaries only, so that the smaller models of a fit can be built when asked for.
+
+    `features` are by their places in the parts, and `ranks` give each one's place among the user's columns.
+    """
 
     empty: AdditiveModel
     features: Mapping[int, BinnedFeature]
+    ranks: Mapping[int, int]
     pair_summaries: Mapping[bytes, TermSummary]
     steps: Steps = field(default_factory=dict)
 
@@ -72,6 +76,7 @@ class Assembler:
         ranges: Extremes,
         exact: frozenset[str],
         rules: PackedRules,
+        names: Sequence[str],
     ) -> "Assembler":
         features, first = {}, all_marginals[0]
         sloped = {each.feature for own in rules[rules.is_ramp].conditions() for each in own if each.is_ramp}
@@ -86,7 +91,9 @@ class Assembler:
             features[place] = BinnedFeature(
                 with_typical(feature, sums[:, 0]), sums, *ends, feature.name in exact, means
             )
-        return cls(empty, features, _pair_summaries(all_marginals, rules, empty.training.tally.weight))
+        columns = {name: rank for rank, name in enumerate(names)}
+        ranks = {place: columns[each.feature.name] for place, each in features.items()}
+        return cls(empty, features, ranks, _pair_summaries(all_marginals, rules, empty.training.tally.weight))
 
     def final_model(
         self, scores: Sequence[PackedScore], all_marginals: Sequence[Marginals]
@@ -167,7 +174,7 @@ class Assembler:
             ]
             terms += [term for _, term in sorted(found, key=lambda each: each[0])]
         features, least = [], thin_below(self.empty, self.empty.training.rows, self.empty.training.tally.weight)
-        for place, known in sorted(thresholds.items()):
+        for place, known in sorted(thresholds.items(), key=lambda each: self.ranks[each[0]]):
             coarse = self.features[place].coarse(known, least)
             features.append(self.features[place].with_spread(coarse) if place in sloped else coarse)
         return replace(self.empty, terms=tuple(terms), intercepts=tuple(intercepts), features=tuple(features))
@@ -184,13 +191,13 @@ class Assembler:
         if len(factors) == 2 and factors[0].feature == factors[1].feature and factors[0].bits & 1:
             factors = factors[::-1]  # the lower end of an interval comes first
         conditions, spans, order = list[Condition](), list[Span](), []
-        for each in factors:
+        for each in sorted(factors, key=lambda each: self.ranks[each.feature]):
             binned, known = self.features[each.feature], thresholds[each.feature]
             feature, bits = binned.feature, each.bits & ~binned.empty_slots  # the search may have taken them along
             if each.is_ramp:
                 missing = bool(bits >> feature.missing_slot & 1)
                 spans.append(Span(feature.name, each.start, each.end, missing, feature.kind == "date"))
-                order.append((each.feature, False, each.start, each.bits, each.end))
+                order.append((self.ranks[each.feature], False, each.start, each.bits, each.end))
                 continue
             found = feature.condition(bits)
             if found.threshold is not None:
@@ -198,7 +205,7 @@ class Assembler:
                     known[cut] = binned.threshold(cut)
                 found = found if known[cut] == cut else replace(found, threshold=known[cut])
             conditions.append(found)
-            order.append((each.feature, found.threshold is None, found.threshold or 0, each.bits, 0.0))
+            order.append((self.ranks[each.feature], found.threshold is None, found.threshold or 0, each.bits, 0.0))
         if not spans:
             return (len(order), order), Rule(tuple(conditions), coef, label, summary)
         return (len(order), order), Ramp(

@@ -12,7 +12,7 @@ from icpath.design.level_sums import LevelSums, level_sums, with_bands
 from icpath.design.partitions import Partitions
 from icpath.losses.base import BaselineLoss, Loss
 from icpath.model.features import Feature
-from icpath.selection import credibility, defaults
+from icpath.selection import credibility, defaults, sizes
 from icpath.selection.clustering import clustered
 from icpath.selection.scores import FittedScore, ScoreFitter
 
@@ -26,7 +26,7 @@ def banded(fitter: ScoreFitter, wide: Sequence[int]) -> ScoreFitter:
     Features with fewer levels go first, so that a postcode is left what its district does not explain.
     """
     request, pilots = fitter.request, None
-    budget = request.max_rules if isinstance(request.max_rules, int) else defaults.MOST_AUTO_RULES
+    budget = request.max_rules if isinstance(request.max_rules, int) else sizes.MOST_AUTO_RULES
     for place in sorted(wide, key=lambda at: len(fitter.features[at].rare)):
         if pilots is None:
             quiet = replace(fitter.progress, solver=replace(request.solver, callback=None), bar=None)
@@ -36,14 +36,14 @@ def banded(fitter: ScoreFitter, wide: Sequence[int]) -> ScoreFitter:
         p_value = min(1.0, len(by_score) * min(each.p_value() for each in by_score))
         # Bands finer than the budget can pay for would be wasted. They may win half of it from the other features.
         room = max(budget // 2, budget - max(len(each.final.coef) for each in pilots), 1)
-        feature, slots = _in_bands(fitter.features[place], by_score, min(room, defaults.MOST_LEVEL_BANDS))
+        feature, slots = _in_bands(fitter.features[place], by_score, min(room, sizes.MOST_LEVEL_BANDS))
         fitter = replace(
             fitter,
             parts=fitter.parts.mapped(with_bands, {place: slots}),
             features=[*fitter.features[:place], feature, *fitter.features[place + 1 :]],
             level_p_values={**fitter.level_p_values, place: p_value},
         )
-        if p_value < defaults.WORTH_A_NEW_PILOT or any(place in each.final.rules.features for each in pilots):
+        if p_value < defaults.SIGNIFICANCE or any(place in each.final.rules.features for each in pilots):
             pilots = None
     return fitter
 

@@ -9,7 +9,8 @@ from icpath.design.cuts import UNORDERED_BY_RATE, Cuts, Histograms, Shrinkage
 from icpath.design.directions import CLOSED, FREE
 from icpath.losses.base import LossSums
 from icpath.model.packing import PackedRules, PackedScore
-from icpath.selection import defaults
+
+_STUMPS, _LEARNING_RATE = 100, 0.1  # the article's, which are scikit-learn's defaults
 
 
 def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
@@ -21,7 +22,7 @@ def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
     outside, steps = np.full_like(cuts.outside_signs, CLOSED), np.full_like(cuts.steps, CLOSED)
     free = replace(cuts, outside_signs=FREE * outside, steps=FREE * steps, costs=0 * cuts.costs)
     score = PackedScore.constant(marginals.base if marginals.has_offset else task.loss.score_of_mean(marginals.mean))
-    for _ in range(defaults.STUMPS):
+    for _ in range(_STUMPS):
         slopes = marginals.parts.total(slope_histograms, task, score, features, width, [None])[0]
         overall = slopes[0].sum(axis=0)
         ridge = overall[1] / marginals.total_weight  # one row's worth, which keeps a pure leaf finite
@@ -31,7 +32,12 @@ def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
         )
         if not overall[1] > 0 or not (
             stump := free.scan(
-                found, PackedScore.constant(0.0), sums, Shrinkage(ridge, np.zeros(len(features))), 1.0, 1
+                found,
+                PackedScore.constant(0.0),
+                sums,
+                Shrinkage(np.full(len(features), ridge), np.zeros(len(features))),
+                1.0,
+                1,
             )[0].rules
         ):
             break
@@ -39,7 +45,7 @@ def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
         place, holds = condition.feature, condition.holds(width)
         inside = slopes[place, holds].sum(axis=0)
         leaf, other_leaf = (
-            -defaults.LEARNING_RATE * slope / (curvature + ridge) for slope, curvature in (inside, overall - inside)
+            -_LEARNING_RATE * slope / (curvature + ridge) for slope, curvature in (inside, overall - inside)
         )
         rules, coef = PackedRules.joined([score.rules, stump]), np.append(score.coef, leaf - other_leaf)
         score = PackedScore(rules, coef, score.intercept + other_leaf)

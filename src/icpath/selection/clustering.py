@@ -10,7 +10,7 @@ _MOST_ROUNDS = 20  # of moving levels to their nearest band
 
 def clustered(effects: Floats, sharpness: Floats, weight: Floats, least_weight: float, most: int) -> Array:
     """Weighted k-means, by one split after another. Band 0 has its centre fixed at 0. Arrays are by level and score."""
-    band_of, gained, pulls = np.zeros(len(weight), dtype=np.intp), 0.0, effects * sharpness
+    band_of, pulls = np.zeros(len(weight), dtype=np.intp), effects * sharpness
     # Levels with equal evidence must stay together, whatever their names and however sums were rounded.
     keys = np.round(effects / max(np.abs(effects).max(), 1e-300), 7)
     orders = [(order, key[order]) for own in keys.T for key in (own, -own) for order in [key.argsort(kind="stable")]]
@@ -24,9 +24,9 @@ def clustered(effects: Floats, sharpness: Floats, weight: Floats, least_weight: 
             gains *= (np.minimum(reached, reached[-1] - reached)[:-1] >= least_weight) & (np.diff(key[inside]) > 0)
             if gains.max(initial=0) > best * (1 + 1e-9):
                 best, moved = float(gains.max()), members[: gains.argmax() + 1]
-        if best <= (count > 1) * max(defaults.LEAST_BAND_GAIN, defaults.LEAST_BAND_SHARE * gained):
+        if best <= (count > 1) * defaults.PLACE_COST:
             break
-        band_of[moved], gained = count, gained + best
+        band_of[moved] = count
         band_of = _settled(band_of, effects, sharpness, weight, least_weight)
     return band_of
 

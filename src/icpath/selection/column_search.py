@@ -55,7 +55,7 @@ def _candidates(settings: SearchSettings) -> tuple[_AllCandidates, Array]:
     weight, excess = matrix.sums(marginals.totals[..., 0]), matrix.sums(marginals.totals[..., 1])
     supported = np.minimum(weight, marginals.total_weight - weight) >= cuts.least_support * (1 - 1e-9)
     kept = supported & ((declared != BASE_RATE) | (np.abs(excess) > marginals.least_excess))
-    kept &= settings.admitted[places]
+    kept &= settings.screen.admitted[places]
     places, starts, ends = places[kept], starts[kept], ends[kept]
 
     ranks = np.full((len(cuts.order), 256), -1, dtype=np.int16)
@@ -79,7 +79,7 @@ def search_columns(
         constraints.append(MaxGroups(max_groups, groups[matrix.places].tolist()))
     rows = matrix.rows(marginals.task)
     problem = Problem(
-        rows, Region(len(signs), constraints), settings.least_gain, settings.shrinkage.ridge, max_step=settings.max_step
+        rows, Region(len(signs), constraints), settings.least_gain, settings.prior.ridges[0], max_step=settings.max_step
     )
     solution = run(problem, rows.place(problem.region.feasible_start(np.zeros(len(signs))), intercept), progress, rng)
 

@@ -1,4 +1,4 @@
-"""What each cut must gain, in log-likelihood, to earn its line."""
+"""What each cut and each knot must gain, in log-likelihood, to earn its line."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.design.cuts import Cuts
 from icpath.design.directions import CLOSED
-from icpath.design.evidence import Evidence
+from icpath.design.evidence import AKAIKE, Evidence, independent_cuts
+from icpath.design.profiles import Extremes
 from icpath.design.thresholds import roundness
 from icpath.model.features import Feature
 from icpath.selection import defaults
@@ -24,50 +25,55 @@ def cut_costs(
 ) -> Floats:
     """By feature, for a cut after each place in its order, and then for a rule on a special or missing bin."""
     features, weights = evidence.marginals.features, evidence.marginals.totals[..., 0]
-    costs, strengths = np.empty(weights.shape), evidence.strengths().tolist()
-    has_ramps = set(sloped)
+    costs, has_ramps = np.empty(weights.shape), set(sloped)
     for place, feature in enumerate(features):
         is_admitted, own = screen.admitted[place], weights[place]
         if is_admitted and rule_cost is not None:
             costs[place] = rule_cost
         elif is_admitted and not screen.stepped[place]:
-            costs[place] = _smooth(
-                feature, own, defaults.grid_size(evidence.size, strengths[place], place in has_ramps)
-            )
-            if place in has_ramps and len(feature.cuts) >= defaults.FEWEST_SMOOTH_CUTS:
-                costs[place, : feature.n_main - 1] += defaults.STEP_BESIDE_RAMPS
+            costs[place] = _smooth(feature, own, screen.grids[place], screen.doubts[place])
+            if place in has_ramps and len(feature.cuts) > defaults.CURVE_DEGREE:
+                costs[place, : feature.n_main - 1] += AKAIKE  # where a ramp can follow, a small step is mostly noise
         else:
             # A further cut of a real feature is judged against that feature's cuts, and any other against all.
             assert rate is not None
-            chance = (
-                rate * defaults.FURTHER_CUT_SHARE if is_admitted else rate * defaults.SECOND_WAY_SHARE / len(features)
-            )
+            chance = rate * defaults.STRICT_SHARE / (1 if is_admitted else len(features))
             costs[place] = np.maximum(_strict(feature, own, chance), rule_cost or 0)
-    return costs if rule_cost is not None and rate is None else costs * evidence.excess_scatter()
+    if rule_cost is not None and rate is None:
+        return costs
+    return costs * evidence.excess_scatter * evidence.group_effects[:, None]
 
 
 def _roundness(feature: Feature) -> Floats:
-    return (
-        roundness(np.array(feature.cuts), feature.kind == "date", feature.closed)
-        if feature.cuts
-        else np.zeros(feature.n_main - 1)
-    )
+    if not feature.cuts:
+        return np.zeros(feature.n_main - 1)
+    return roundness(np.array(feature.cuts), feature.kind == "date", feature.closed)
 
 
-def _smooth(feature: Feature, weights: Floats, coarse: int) -> Floats:
+def _digit_costs(own: Floats) -> Floats:
+    """From the cuts' roundness: each digit is priced as one more parameter."""
+    median = np.sort(own)[len(own) // 2]
+    return np.asarray(AKAIKE * (median + defaults.FREE_DIGITS - own).clip(0, defaults.MOST_DIGITS))
+
+
+def _on_grid(weights: Floats, own: Floats, size: int) -> Array:
+    """Which cuts are the roundest near each of so many quantiles. `own` is their roundness."""
+    found = np.ones(len(own), dtype=bool)
+    if len(own) >= size:
+        _kernels.round_grid(weights[: len(own) + 1], own, size, defaults.GRID_REACH, found)
+    return found
+
+
+def _smooth(feature: Feature, weights: Floats, grid: int, doubt: float) -> Floats:
     """The more choices a feature offers, the better its best looks by chance.
 
     So a coarse grid of round quantiles is cheap, and a cut between those needs evidence that the exact place matters.
     """
-    costs, count = np.full(len(weights), defaults.LEAST_COST), feature.n_main
-    if feature.kind == "category":
-        return np.asarray(costs + defaults.LEVEL_COST * max(int(np.count_nonzero(weights)) - 2, 0))
-    cheap = defaults.LEAST_COST + defaults.CHOICE_COST * math.log(max(min(count - 1, coarse), 1))
-    costs[:count] = cheap
-    if count > coarse:
-        digits = np.empty(count - 1)
-        _kernels.round_grid(weights[:count], _roundness(feature), coarse, defaults.GRID_REACH, digits)
-        costs[: count - 1] += (digits >= 0) * (defaults.OFF_GRID_COST + defaults.DIGIT_COST * digits)
+    by_chance = math.log(max(grid - 1, 1))  # about what the best of so many cuts gains, if the feature is noise
+    costs = np.full(len(weights), defaults.NEGLIGIBLE_GAIN * math.log(max(grid, 2)) + doubt * by_chance)
+    if feature.kind != "category" and feature.n_main > grid:
+        own = _roundness(feature)
+        costs[: len(own)] += np.where(_on_grid(weights, own, grid), 0, defaults.PLACE_COST + _digit_costs(own))
     return costs
 
 
@@ -84,49 +90,51 @@ def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:
         )
     costs = np.full(len(weights), float(chdtri(1, chance / (1 + (used > 2)))) / 2)
     if (count := feature.n_main) > 1:
-        costs[: count - 1] = chdtri(1, chance / defaults.independent_cuts(count - 1, chance)) / 2
+        costs[: count - 1] = chdtri(1, chance / independent_cuts(count - 1, chance)) / 2
         if count > defaults.SCREEN_BANDS:
-            own = _roundness(feature)
-            costs[: count - 1] += defaults.STRICT_DIGIT_COST * np.clip(np.sort(own)[len(own) // 2] + 1.5 - own, 0, 2)
+            costs[: count - 1] += _digit_costs(_roundness(feature))
     return costs
 
 
 def knot_costs(
-    cuts: Cuts, evidence: Evidence, screen: Screen, sloped: Sequence[int], rule_cost: float | None
+    cuts: Cuts, ranges: Extremes, evidence: Evidence, screen: Screen, sloped: Sequence[int], rule_cost: float | None
 ) -> dict[int, tuple[Array, Floats]]:
     """Each sloped feature's knots, by the bins below them, and what each adds to a ramp's cost."""
-    found, strengths, scatter = {}, evidence.strengths().tolist(), evidence.excess_scatter()
+    found = {}
     for place in sloped:
         feature, weights = cuts.marginals.features[place], cuts.marginals.totals[place, :, 0]
-        count = len(feature.cuts)
-        if count < 2:
+        (allowed,) = _may_be_knot(cuts, ranges, place).nonzero()
+        if len(allowed) < 2:
             continue
-        coarse = min(
-            max(defaults.grid_size(evidence.size, strengths[place], True), defaults.FEWEST_KNOTS), defaults.MOST_KNOTS
-        )
-        is_cheap = _on_grid(feature, weights, coarse)
-        is_cheap[[0, -1]] = True
-        is_cheap[1:] |= cuts.steps[place, 1:count] * cuts.steps[place, : count - 1] == -1  # a peak's summit
-        is_knot = is_cheap | _on_grid(feature, weights, min(defaults.FINE_KNOTS * coarse, defaults.MOST_FINE_KNOTS))
-        is_knot[[1, -2]] = True  # so that a ramp can take in all values but the outliers
-        if not cuts.bends[place]:
-            is_knot &= cuts.steps[place, :count] != CLOSED
-        (after,) = np.nonzero(is_knot & (np.abs(feature.cuts) < _LARGEST_KNOT))
-        if len(after) < 2:
-            continue
+        own, steps = _roundness(feature), cuts.steps[place, : len(feature.cuts)]
+        is_cheap = _on_grid(weights, own, screen.grids[place])
+        is_cheap[allowed[[0, -1]]] = True
+        is_cheap[1:] |= steps[1:] * steps[:-1] == -1  # a peak's summit
+        after = allowed[(is_cheap | _on_grid(weights, own, defaults.KNOTS))[allowed]]
         if screen.admitted[place] and not screen.stepped[place] and rule_cost is None:
-            choice = defaults.RAMP_CHOICE_COST * math.log(is_cheap.sum()) + defaults.FINE_KNOT_COST * ~is_cheap[after]
-            costs = (defaults.LEAST_COST / 2 + choice) * scatter[place, after]
-            costs[[0, -1]] = defaults.LEAST_COST / 2
+            # A knot that is a little off does half the harm of such a cut. The outer ones are no choice.
+            costs = defaults.NEGLIGIBLE_GAIN * math.log(is_cheap.sum()) + defaults.PLACE_COST / 2 * ~is_cheap[after]
+            costs[[0, -1]] = defaults.NEGLIGIBLE_GAIN
+            costs *= evidence.excess_scatter[place, after] * evidence.group_effects[place]
         else:
-            costs = (cuts.costs[place, after] + defaults.STRICT_RAMP_COST * (rule_cost is None)) / 2
+            costs = (cuts.costs[place, after] + AKAIKE * (rule_cost is None)) / 2  # with the choice of a width
         found[place] = after, costs
     return found
 
 
-def _on_grid(feature: Feature, weights: Floats, size: int) -> Array:
-    """Which cuts are the roundest near each of so many quantiles."""
-    digits = np.full(len(feature.cuts), -1.0)
-    if len(digits) > size:
-        _kernels.round_grid(weights[: len(digits) + 1], _roundness(feature), size, defaults.GRID_REACH, digits)
-    return digits < 0
+def _may_be_knot(cuts: Cuts, ranges: Extremes, place: int) -> Array:
+    """A knot needs the least support at or beyond it, or a ramp would carry its slope on to where nothing is known.
+
+    A convex or concave feature is the exception: its shape must hold over all its values.
+    """
+    feature = cuts.marginals.features[place]
+    count, is_small = len(feature.cuts), np.abs(feature.cuts) < _LARGEST_KNOT
+    if cuts.bends[place]:
+        return np.asarray(is_small)
+    weights = cuts.marginals.totals[place, : count + 1, 0]
+    below = weights.cumsum()[:-1]
+    above = weights.sum() - below
+    below += weights[1:] * (ranges.greatest[place, 1 : count + 1] == feature.cuts)
+    above += weights[:-1] * (ranges.least[place, :count] == feature.cuts)
+    is_supported = np.minimum(below, above) >= cuts.least_support * (1 - 1e-9)
+    return np.asarray(is_small & is_supported & (cuts.steps[place, :count] != CLOSED))

@@ -16,6 +16,7 @@ from icpath.selection import defaults
 
 _PASSES = 3  # of reweighting the variance's estimate; it hardly moves after the second
 _TINY = 1e-300
+_STANDING_OUT = defaults.SIGNIFICANCE / 2  # of the two tests of a column, that for a level which stands out
 
 
 def _agreement(sums: LevelSums) -> tuple[Floats, Floats]:
@@ -83,15 +84,15 @@ def effects(sums: LevelSums, least_weight: float) -> Effects:
     dispersion = float(np.clip(within / freedom, 1e-6 * overall, overall)) if freedom > 0 else overall
 
     # One level far from the rest must not make all the others look credible.
-    clear = float(chdtri(1, defaults.STANDING_OUT / len(products)))
+    clear = float(chdtri(1, _STANDING_OUT / len(products)))
     products = np.minimum(products, clear * np.maximum(overall * curvature, sums.squared_slope))
-    least, variance = defaults.LEAST_CREDIBILITY * dispersion / float(curvature.mean()), 0.0
+    least, variance = _STANDING_OUT * dispersion / float(curvature.mean()), 0.0
     for _ in range(_PASSES):
         weights = 1 / (curvature * (1 + variance * curvature / dispersion)) ** 2
         variance = max(float(weights @ products) / max(float(weights @ expected), _TINY), least)
     if (stands_out := squared_z > clear).any():  # they got the column past the screen, so the others need a test
         others = LevelSums(*(each[~stands_out] for each in sums))
-        variance = variance if p_value(others, least_weight) < defaults.STANDING_OUT else least
+        variance = variance if p_value(others, least_weight) < _STANDING_OUT else least
 
     # A level whose rows scatter more than they should gets the geometric mean of its own dispersion and the usual.
     scatter = sums.squared_slope / (dispersion * np.maximum(curvature, -sums.slope) + variance * sums.squared_curvature)

@@ -52,13 +52,14 @@ class _Chooser:
 
     def newcomers(self, positions: Sequence[RulePosition], excluded: set[int]) -> list[int]:
         """The unused groups whose best single rules promise most."""
+        everything = np.arange(len(self._groups))
         gains = sum(
-            np.maximum(Shortlister(search.settings, np.arange(len(self._groups))).gains(position, search.dispersion), 0)
+            Shortlister(search.settings, everything).everything(position, search.dispersion)[1].clip(0)
             for search, position in zip(self._searches, positions, strict=True)
         )
         ranked = np.argsort(-np.round(gains, 6), kind="stable")
         promising = dict.fromkeys(self._groups[ranked[np.asarray(gains)[ranked] > 0]].tolist())
-        return [group for group in promising if group not in excluded][: defaults.NEWCOMERS]
+        return [group for group in promising if group not in excluded][: defaults.TRIALS]
 
 
 def choose_features(
@@ -77,7 +78,8 @@ def choose_features(
         chosen.remove(leaving)
         positions = chooser.regrown(trials[leaving], chosen)
     tried = {frozenset(chosen)}
-    for _ in range(defaults.MOST_SWEEPS):
+    before: set[int] | None = None
+    while chosen != before:
         before = chosen
         for leaving in sorted(before - required):
             if searches[0].progress.interruption():
@@ -88,8 +90,6 @@ def choose_features(
                 if (groups_tried := frozenset(rest | {entering})) not in tried:
                     tried.add(groups_tried)
                     trial = chooser.regrown(reduced, set(groups_tried))
-                    if chooser.objective(trial) < chooser.objective(positions) - defaults.LEAST_MOVE:
+                    if chooser.objective(trial) < chooser.objective(positions) - defaults.NEGLIGIBLE_GAIN:
                         chosen, positions = set(groups_tried), trial
-        if chosen == before:
-            break
     return chooser.features(chosen), positions

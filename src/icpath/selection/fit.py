@@ -23,15 +23,15 @@ from icpath.losses.base import BaselineLoss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.packing import PackedRules, PackedScore
-from icpath.model.records import BARRED, NOT_NEEDED, SCREENED_OUT, SET_ASIDE, LeftOut, Target, Training
+from icpath.model.records import FeatureRidge, Limits, Target, Training
 from icpath.model.shapes import BENDS
-from icpath.selection import defaults, guards
+from icpath.selection import guards, sizes
 from icpath.selection.assembly import Assembler, score_distribution, sums_by_bin
 from icpath.selection.banding import banded
 from icpath.selection.coarsening import tallies
+from icpath.selection.left_out import left_out
 from icpath.selection.request import Request
 from icpath.selection.scores import FittedScore, ScoreFitter, best_size
-from icpath.selection.screening import Screen
 from icpath.selection.settings import least_weight
 from icpath.selection.time_units import in_seconds
 from icpath.solver.fences import Fences, widening_fences
@@ -79,8 +79,8 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     target, grid = _target(target_profile, request, least, greatest)
     loss = fitting_loss(target, grid, are_copies)
     features = _features(request, profiles, counts.rows, least_weight(request, counts.weight, observations), types)
-    if request.pairs and len(features) > defaults.PAIRED_FEATURES:
-        warn(f"Pairs without main effects are only sought among the first {defaults.PAIRED_FEATURES} features.")
+    if request.pairs and len(features) > sizes.PAIRED_FEATURES:
+        warn(f"Pairs without main effects are only sought among the first {sizes.PAIRED_FEATURES} features by name.")
     suspects = {each.name for each in profiles if guards.may_be_identifier(each)}
     del profiles  # 6 KB a column
 
@@ -106,7 +106,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     ranges, checksum = parts.total(bin_ranges)
     guards.check_infinities(features, ranges)
     if isinstance(request.max_rules, str):
-        guards.check_folds(counts, defaults.CROSS_VALIDATION_FOLDS)
+        guards.check_folds(counts, sizes.CROSS_VALIDATION_FOLDS)
 
     if are_copies and counts.weighted and request.weight_kind == "auto":
         guards.check_averages(parts, target.loss)
@@ -157,15 +157,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         effective_groups=counts.effective_groups,
     )
     used = {place for final in finals for place in final.rules.features.ravel().tolist()}
-    limits = replace(
-        request.limits.record,
-        ridge=tuple(each.shrinkage.ridge for each in settings),
-        ridge_decay=tuple(each.ridge_decay for each in settings),
-        stepped_factor=defaults.stepped_factor(settings[0].evidence.size),
-        stepped=tuple(
-            features[place].name for place in sorted(used) if screen.stepped[place] or not screen.admitted[place]
-        ),
-    )
+    limits = _with_ridges(request.limits.record, scores, target.labels)
     empty = AdditiveModel(
         (), (), (), target, training, types.offsets(request.offsets), limits, settings_json=request.settings
     )
@@ -175,7 +167,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         *smaller, finals = ([each._replace(intercept=0.0)] for (each,) in (*smaller, finals))
     met = PackedRules.joined([score.rules for scores in [*smaller, finals] for score in scores])
     exact = frozenset(request.cuts if request.cuts_are_exact else ())
-    assembler = Assembler.for_rules(empty, all_marginals, ranges, exact, met)
+    assembler = Assembler.for_rules(empty, all_marginals, ranges, exact, met, request.names)
     model, finals, assembler = assembler.final_model(finals, all_marginals)
     if isinstance(loss, BaselineLoss):
         rough: Any = loss.for_planning
@@ -186,7 +178,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     model = replace(
         model,
         training=replace(training, bands=score_distribution(parts, finals[target.leading])),
-        left_out=_left_out(request, features, screen, used) + _barred(scores, features),
+        left_out=left_out(request.names, scores, target.labels, {features[place].name for place in used}),
     )
     if (lacking := request.include - set(model.names)) and all(score.solution.converged for score in scores):
         raise ConstraintError(
@@ -214,23 +206,22 @@ def _target(
 
 
 def _is_wide(feature: Feature, request: Request) -> bool:
-    return request.may_band and not feature.groups and len(feature.rare) > defaults.MOST_NAMED_LEVELS
+    return request.may_band and not feature.groups and len(feature.rare) > sizes.MOST_NAMED_LEVELS
 
 
-def _barred(scores: Sequence[FittedScore], features: Sequence[Feature]) -> tuple[LeftOut, ...]:
-    names = tuple(features[place].name for place in sorted({place for score in scores for place in score.barred}))
-    return (LeftOut(BARRED, names),) if names else ()
-
-
-def _left_out(request: Request, features: Sequence[Feature], screen: Screen, used: set[int]) -> tuple[LeftOut, ...]:
-    reasons = dict.fromkeys(request.names, SET_ASIDE)
-    for place, (feature, is_admitted) in enumerate(zip(features, screen.admitted.tolist(), strict=True)):
-        reasons[feature.name] = "" if place in used else NOT_NEEDED if is_admitted else SCREENED_OUT
-    groups = (
-        (reason, tuple(name for name in reasons if reasons[name] == reason))
-        for reason in (SCREENED_OUT, NOT_NEEDED, SET_ASIDE)
+def _with_ridges(limits: Limits, scores: Sequence[FittedScore], labels: Sequence[Level | None]) -> Limits:
+    """With what a refit needs to shrink as the fit did. That of pairs also serves features that edits add."""
+    by_feature = []
+    for score, label in zip(scores, labels, strict=True):
+        (ridges, decays), features = score.shrinkage, score.settings.marginals.features
+        for place in np.unique(score.final.rules.features).tolist() if decays.any() else ():
+            by_feature.append(FeatureRidge(features[place].name, label, float(ridges[place]), float(decays[place])))
+    return replace(
+        limits,
+        ridge=tuple(float(score.shrinkage.ridges[-1]) for score in scores),
+        ridge_decay=tuple(float(score.shrinkage.decays[-1]) for score in scores),
+        feature_ridges=tuple(by_feature),
     )
-    return tuple(LeftOut(reason, names) for reason, names in groups if names)
 
 
 def _class_weights(batches: Partitions, request: Request) -> Mapping[Level, float] | None:
@@ -267,7 +258,7 @@ def _features(
             special,
             cuts,
             least,
-            defaults.MOST_NAMED_LEVELS,
+            sizes.MOST_NAMED_LEVELS,
             request.closed,
             request.may_slope(profile.name),
             request.may_band,
@@ -280,6 +271,8 @@ def _features(
         features.append(feature if direction == "auto" else replace(feature, direction=direction))
     if not features:
         raise InputError(f"No column is left to make rules from: {listed(request.names)} were all set aside.")
+    if request.width is None:  # the search settles ties by this order, which must not be that of the columns
+        features.sort(key=lambda feature: feature.name)
     return types.features(features)
 
 

@@ -21,7 +21,7 @@ from icpath.losses.base import Loss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, find_slots
 from icpath.model.records import Limits, Offset, Target, Training
-from icpath.selection import defaults, guards
+from icpath.selection import defaults, guards, sizes
 from icpath.selection.coarsening import tallies, with_typical
 from icpath.selection.linear_assembly import linear_model
 from icpath.solver.constraints import Constraint, Interval
@@ -153,7 +153,7 @@ def _design(
                 special,
                 np.zeros(0) if isinstance(profile, NumberProfile) else None,
                 least,
-                defaults.MOST_NAMED_LEVELS,
+                sizes.MOST_NAMED_LEVELS,
             )
             features.append(
                 replace(

@@ -24,27 +24,35 @@ class PoolModel:
         self._shift: float = -sums.slope / self._curvature.total
         self.twins = cuts.twins(pool.rules, self._curvature.gram, self._curvature.total)
 
-    def allow_for_error(self, negligible: float) -> None:
+    def _shares(self, ridges: Floats) -> tuple[Floats, Floats]:
+        """Each unused rule's regression on the rules in use, under their `ridges`, and the curvature that it leaves."""
+        size, gram, least = len(self.position.coef), self._curvature.gram, 1e-9 * self._curvature.total
+        shared = np.linalg.solve(gram[:size, :size] + np.diag(ridges + least), gram[:size, size:])
+        return shared, np.maximum(gram.diagonal()[size:] - (shared * gram[:size, size:]).sum(axis=0), least)
+
+    def unshrunk_effects(self) -> tuple[Floats, Floats]:
+        """Each unused rule's coefficient and gain in a plain regression on it and the rules in use, by one Newton step."""
+        size = len(self.position.coef)
+        shared, left = self._shares(np.zeros(size))
+        slopes = self._slope[size:] - self._slope[:size] @ shared
+        return -slopes / left, slopes**2 / (2 * left)
+
+    def allow_for_error(self) -> None:
         """Allow for what the quadratic model gets wrong about each unused rule.
 
         Where the curvature falls along the step, as towards a rate of zero, the true gain is up to twice the promise.
         Where it rises, as from a rare event, a step of length u should be only log(1 + u).
         """
-        size, loss, gram = len(self.position.coef), self.position.rows.loss, self._curvature.gram
+        size, loss = len(self.position.coef), self.position.rows.loss
         if loss.has_constant_curvature:
             return
-        shared = np.linalg.solve(
-            gram[:size, :size] + np.diag(self._ridge[:size] + 1e-9 * self._curvature.total), gram[:size, size:]
-        )
-        left = np.maximum(
-            gram.diagonal()[size:] - (shared * gram[:size, size:]).sum(axis=0), 1e-9 * self._curvature.total
-        )
+        left = self._shares(self._ridge[:size])[1]
         steps = np.abs(self._slope[size:]) / (left + self._ridge[size:])
         lengths = steps / (loss.typical_change(self.position.loss / self.position.rows.total_weight) or np.inf)
         damping = np.maximum(lengths / np.log1p(lengths + 1e-300) * (lengths > 2), 1)
         self._ridge[size:] += (left + self._ridge[size:]) * (damping - 1)
         credit = steps / damping * np.abs(self._slope[size:]) / 2 * np.minimum(lengths / 2, 1)
-        self._costs[size:] -= np.maximum(credit - negligible, 0)
+        self._costs[size:] -= credit
 
     def best(self, standing: Array, size: int, least_gain: float) -> tuple[Floats, float]:
         """The best coefficients found with at most `size` rules, and the gain that they promise."""
@@ -64,9 +72,3 @@ class PoolModel:
         return self.position.rows.over(self.pool.take(used)).place(
             coef[used], self.position.intercept + self.shift(coef)
         )
-
-    def best_unused_pairs(self, count: int) -> Candidates:
-        gains = self._slope**2 / (2 * np.maximum(self._curvature.diagonal + self._ridge, 1e-300)) - self._costs
-        gains[(self.coef != 0) | ~self.pool.rules.is_pair] = -np.inf
-        best = np.argsort(-np.round(gains / (self._costs.max() or 1), 6), kind="stable")[:count]
-        return self.pool[best[gains[best] > -np.inf]]

@@ -8,8 +8,7 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.design.binned import Task, loss_sums, weight_histograms
 from icpath.design.candidates import NO_CANDIDATES, Candidates
-from icpath.design.cuts import RAMP_DECAY, Cuts, term_ridges
-from icpath.design.directions import BASE_RATE, FREE
+from icpath.design.cuts import Cuts, Shrinkage
 from icpath.design.marginals import find_marginals
 from icpath.design.partitions import Partitions
 from icpath.design.profiles import Extremes
@@ -17,7 +16,7 @@ from icpath.design.rule_rows import RuleMatrix, RulePosition, RuleRows
 from icpath.model.features import Feature
 from icpath.model.packing import PackedScore
 from icpath.model.records import Limits
-from icpath.selection import defaults
+from icpath.selection import defaults, sizes
 from icpath.selection.column_search import search_columns
 from icpath.selection.feature_budget import choose_features
 from icpath.selection.limits import RuleLimits
@@ -25,7 +24,7 @@ from icpath.selection.request import Request
 from icpath.selection.screening import Screen, screen
 from icpath.selection.search import RuleSearch
 from icpath.selection.settings import SearchSettings, least_weight, null_evidence, search_settings
-from icpath.selection.shortlist import Shortlister
+from icpath.selection.shrinkage import settled
 from icpath.selection.stepwise import grow
 from icpath.solver.descent import Problem, descend
 from icpath.solver.newton import convex_order
@@ -37,13 +36,25 @@ from icpath.solver.solution import Solution
 
 @dataclass(frozen=True)
 class FittedScore:
-    """`by_size` holds the last rules met with each number of them."""
+    """One score's rules, and how they were found.
+
+    Attributes
+    ----------
+    by_size : dict
+        The last rules met with each number of them.
+    shrinkage : Shrinkage
+        That of the `final` rules.
+    chosen : RulePosition
+        Where the search for rules ended, before the ridges were estimated.
+    """
 
     settings: SearchSettings
     final: PackedScore
     by_size: dict[int, PackedScore]
     solution: Solution
-    barred: Sequence[int] = ()  # the features on which only the automatic sign keeps out a clear step
+    shrinkage: Shrinkage
+    chosen: RulePosition
+    dispersion: float
 
     def up_to(self, size: int) -> PackedScore:
         if size >= len(self.final.coef):
@@ -84,9 +95,7 @@ class ScoreFitter:
             self.suspect,
             self.level_p_values,
         )
-        cuts = [
-            Cuts.of(each.marginals, least, defaults.LEVEL_PRIOR_FOR_RATES * each.design_effect) for _, each in by_score
-        ]
+        cuts = [Cuts.of(each.marginals, least) for _, each in by_score]
         if (leading := self.leading) is not None:
             cuts = [each if at == leading else each.mirrored_from(cuts[leading]) for at, each in enumerate(cuts)]
         required = np.flatnonzero(included)
@@ -100,7 +109,7 @@ class ScoreFitter:
         if request.solver.order != "newton":
             return [self._by_columns(settings, budget) for settings in by_score]
 
-        budget = defaults.MOST_RULES if budget is None else budget
+        budget = sizes.MOST_RULES if budget is None else budget
         features = np.arange(len(self.features))
         groups, limit = request.limits.groups([feature.name for feature in self.features])
         if limit > groups.max():
@@ -130,7 +139,12 @@ class ScoreFitter:
         by_size, final, solution = search_columns(
             settings, budget, null if asked is None else asked, self.progress, self.rng
         )
-        return FittedScore(settings, final, {0: PackedScore.constant(null)} | by_size, solution)
+        terms = Candidates(final.rules, np.sign(final.coef).astype(np.int8), np.zeros((len(final.coef), 3)))
+        rows = RuleRows(self.parts, settings.task, terms, settings.marginals.total_weight)
+        search = RuleSearch(settings, len(terms), self.progress)
+        chosen = search.arrive(rows.place(final.coef, final.intercept))
+        by_size = {0: PackedScore.constant(null)} | by_size
+        return FittedScore(settings, final, by_size, solution, settings.prior, chosen, search.dispersion)
 
     def _begin(self, settings: SearchSettings, budget: int, *, aside: bool = False) -> RuleSearch:
         """A search that stands at the best intercept. From one that the user chose, it has descended there."""
@@ -157,19 +171,24 @@ class ScoreFitter:
             search.follow([scout.position])
             if search.stop_reason == "converged":
                 search.stop_reason, search.by_size = scout.stop_reason, search.by_size | scout.by_size
+                search.settled = scout.settled
             return search
         if not settings.limits.signs_only:
             free = replace(settings, limits=RuleLimits(Limits()))
             scout = self._search(self._begin(free, search.budget, aside=True), features)
-            end = _last_descent(scout, self.progress.aside())[1]
-            if search.allows(scout.position.rows.place(end.coef, end.intercept)) or self.progress.interruption():
+            position, shrinkage = settled(scout)
+            end = _last_descent(scout, position, self.progress.aside())[1]
+            position = position.rows.place(end.coef, end.intercept)
+            if search.allows(position):
+                search.settled = position, shrinkage
+            if search.settled or self.progress.interruption():
                 return _retrace(search, scout, search.allows)
         position = grow(search, search.position, features)
         for _ in range(solver.n_restarts):
             if search.progress.stop_reason() or not (size := len(position.coef)):
                 break
             # A restart forgets some rules, and regrows first without one of their features.
-            shaken = search.keeping(position, self.rng.random(size) < defaults.RESTART_SHARE)
+            shaken = search.keeping(position, self.rng.choice([False, True], size))
             barred = position.candidates.rules.features[self.rng.integers(size), 0]
             for allowed in (features[features != barred], features):
                 scout = RuleSearch(settings, search.budget, search.progress.aside(solver.max_iter), search.dispersion)
@@ -182,14 +201,12 @@ class ScoreFitter:
         settings, progress, searched = search.settings, search.progress, search.stop_reason
         if known is not None:
             search.follow([known])
-        _settle_ramps(search)
-        problem, end, reason = _last_descent(search, progress)
+        position, shrinkage = search.settled or settled(search)
+        problem, end, reason = _last_descent(search, position, progress)
         while (dust := _dust(problem, end)).any() and not progress.interruption():
-            search.arrive(
-                search.position.rows.over(search.position.candidates[~dust]).place(end.coef[~dust], end.intercept)
-            )
-            problem, end, reason = _last_descent(search, progress)
-        rules, used = search.position.candidates.rules, end.coef != 0
+            position = position.rows.over(position.candidates[~dust]).place(end.coef[~dust], end.intercept)
+            problem, end, reason = _last_descent(search, position, progress)
+        rules, used = position.candidates.rules, end.coef != 0
         groups, limit = settings.limits.groups([feature.name for feature in self.features])
         held = () if settings.limits.signs_only and used.all() else binding(problem, end)
         held += ("max_rules",) * (len(rules) == self.request.max_rules)
@@ -200,19 +217,18 @@ class ScoreFitter:
         solution = progress.solution(searched if reason == "converged" else reason, held, settings.least_gain)
         self.progress.called_off = progress.called_off
         by_size = {size: position.score for size, position in search.by_size.items()}
-        return FittedScore(
-            settings, PackedScore(rules[used], end.coef[used], end.intercept), by_size, solution, _barred(search)
-        )
+        final = PackedScore(rules[used], end.coef[used], end.intercept)
+        return FittedScore(settings, final, by_size, solution, shrinkage, search.position, search.dispersion)
 
     def cross_validate(self, prepared: Callable[["ScoreFitter"], "ScoreFitter"]) -> Floats:
         """The held-out mean loss of each size, from 0 up, in each fold. Each fold's fitter is `prepared` afresh."""
-        folds, seed = defaults.CROSS_VALIDATION_FOLDS, int(self.rng.integers(2**31))
+        folds, seed = sizes.CROSS_VALIDATION_FOLDS, int(self.rng.integers(2**31))
         quiet = replace(self.request.solver, callback=None)
-        losses = np.zeros((folds, defaults.MOST_AUTO_RULES + 1))
+        losses = np.zeros((folds, sizes.MOST_AUTO_RULES + 1))
         for fold in range(folds):
             tasks = [replace(task, fold=(seed, folds, fold, False)) for task in self.tasks]
             fitter = prepared(replace(self, tasks=tasks, progress=replace(self.progress, solver=quiet)))
-            for task, fitted in zip(self.tasks, fitter.fit(fitter.prepare()[1], defaults.MOST_AUTO_RULES), strict=True):
+            for task, fitted in zip(self.tasks, fitter.fit(fitter.prepare()[1], sizes.MOST_AUTO_RULES), strict=True):
                 held_out = replace(task, fold=(seed, folds, fold, True))
                 weight = fitter.parts.total(
                     weight_histograms, held_out, "target", 0.0, np.zeros(1, dtype=np.int64), 256, [None]
@@ -235,28 +251,12 @@ def _retrace(search: RuleSearch, scout: RuleSearch, allows: Callable[[RulePositi
     return search
 
 
-def _settle_ramps(search: RuleSearch) -> None:
-    """The scan judged ramps' signs and ridges by the middles of bins. Take them from the rows' own values."""
-    position, settings = search.position, search.settings
-    terms, marginals = position.candidates, settings.marginals
-    if not (is_ramp := terms.rules.is_ramp).any():
-        return
-    places, (spread, excess, as_rules) = terms.rules.features, marginals.covariances(terms.rules)
-    decays = np.where(terms.rules.is_pair, settings.ridge_decay, settings.shrinkage.decays[places[:, 0]])
-    decays = decays * RAMP_DECAY
-    ridges = term_ridges(settings.shrinkage.ridge, decays, spread, as_rules, excess / np.maximum(spread, 1e-300))
-    settled = Candidates(terms.rules, terms.signs, terms.figures.copy())
-    settled.ridges[is_ramp] = ridges[is_ramp]
-    is_auto = np.array([feature.direction == "auto" for feature in marginals.features])[places].any(axis=1)
-    against = is_ramp & is_auto & (excess * terms.signs <= marginals.least_excess)
-    search.arrive(search.keeping(position.restated(settled, position.coef), ~against))
-
-
-def _last_descent(search: RuleSearch, progress: Progress) -> tuple[Problem, Position, str]:
-    """To the optimum of the chosen rules, under the true loss."""
-    position, task = search.position, search.settings.marginals.task
+def _last_descent(search: RuleSearch, position: RulePosition, progress: Progress) -> tuple[Problem, Position, str]:
+    """From a position on the chosen rules to their optimum, under the true loss."""
+    task = search.settings.marginals.task
     problem = search.problem(position, search.settings.least_gain)
-    problem = replace(problem, costs=None, constant=search.objective(position) - search.penalised_loss(position))
+    # The record of the objective goes on from where the search left it, though the ridges may now be others.
+    problem = replace(problem, costs=None, constant=search.objective(search.position) - search.penalised_loss(position))
     start: Position = position
     if task.loss.has_kink:  # its line search needs each row's score
         problem = replace(problem, rows=RuleMatrix(position.rows.parts.whole, position.candidates.rules).rows(task))
@@ -267,28 +267,11 @@ def _last_descent(search: RuleSearch, progress: Progress) -> tuple[Problem, Posi
     return problem, *descend(problem, start, convex_order(problem, progress), progress)
 
 
-def _barred(search: RuleSearch) -> list[int]:
-    settings, cuts, position = search.settings, search.settings.cuts, search.position
-    if len(position.coef) >= search.budget or not search.dispersion or search.progress.stop_reason():
-        return []
-    everything = np.arange(len(cuts.steps))
-    lifted = replace(cuts, steps=np.where(cuts.steps == BASE_RATE, FREE, cuts.steps).astype(np.int8))
-    (suspects,) = np.nonzero(
-        Shortlister(replace(settings, cuts=lifted), everything).gains(position, search.dispersion) > defaults.CLEAR_STEP
-    )
-    if not len(suspects):
-        return []
-    # Any other constraint would keep out a step of the allowed sign too.
-    return list(
-        suspects[Shortlister(settings, suspects).gains(position, search.dispersion) < defaults.CLEAR_STEP / 2].tolist()
-    )
-
-
 def _dust(problem: Problem, end: Position) -> Array:
     """The coefficients that a loss with a kink leaves a hair from zero, where its optimum has them."""
-    loss, sizes = problem.rows.loss, np.abs(end.coef)
+    loss, lengths = problem.rows.loss, np.abs(end.coef)
     scale = loss.typical_change(end.loss / problem.rows.total_weight) if loss.has_kink else 0.0
-    return np.asarray((sizes > 0) & (sizes < defaults.DUST * scale))
+    return np.asarray((lengths > 0) & (lengths < defaults.DUST * scale))
 
 
 def best_size(losses: Floats) -> int:

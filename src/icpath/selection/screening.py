@@ -8,7 +8,7 @@ from scipy.special import chdtrc, xlog1py
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
-from icpath.design.evidence import Evidence
+from icpath.design.evidence import AKAIKE, Evidence, independent_cuts
 from icpath.selection import defaults
 
 _FEATURES_AT_ONCE = 128  # the tests take some 20 KB of scratch for each
@@ -16,11 +16,28 @@ _FEATURES_AT_ONCE = 128  # the tests take some 20 KB of scratch for each
 
 @dataclass(frozen=True)
 class Screen:
-    """By feature. One that is not `admitted` can still get a rule, on much stronger evidence."""
+    """By feature. One that is not `admitted` can still get a rule, on much stronger evidence.
+
+    Attributes
+    ----------
+    doubts : ndarray
+        The chance that it has no effect, given all the p-values: its local false discovery rate.
+    stepped : ndarray
+        Whether its effect is a few clear steps.
+    grids : ndarray
+        Into how many bands, or levels, its cheap cuts part it.
+    """
 
     p_values: Floats
+    doubts: Floats
     admitted: Array
     stepped: Array
+    grids: Array
+
+    @property
+    def is_strict(self) -> Array:
+        """Whether each of its rules must be significant by itself."""
+        return np.asarray(self.stepped | ~self.admitted)
 
 
 def screen(
@@ -40,30 +57,57 @@ def screen(
     by_own_test = [np.concatenate([each.p_values() for each in own]) for own in by_score]
     p_values = np.minimum(np.min(by_own_test, axis=0) * len(by_score), 1)
     p_values[list(known)] = list(known.values())
+    distinct = np.count_nonzero(evidence[0].shares, axis=1)
+    tested = ~included & ~suspect & (distinct > 1)
+    doubts, grids = np.zeros(len(p_values)), _grids(evidence, distinct)
+    doubts[tested] = local_false_discovery(p_values[tested])
     if rate is None:
-        return Screen(p_values, np.ones(len(p_values), dtype=bool), np.zeros(len(p_values), dtype=bool))
-    varies = np.count_nonzero(evidence[0].shares, axis=1) > 1
-    admitted, tested = included.copy(), ~included & ~suspect & varies
-    admitted[tested] = discoveries(p_values[tested], rate)
+        return Screen(p_values, doubts, np.ones(len(p_values), dtype=bool), np.zeros(len(p_values), dtype=bool), grids)
+    admitted = included.copy()
+    # Bands that were formed by their own outcomes always seem to gain, so they get no benefit of the doubt.
+    is_banded = np.isin(np.arange(len(p_values)), list(known))
+    admitted[tested] = discoveries(p_values[tested], np.where(is_banded, 1, doubts)[tested], rate)
     stepped = admitted.copy()
     for own in by_score:
         for block, each in zip(blocks, own, strict=True):
-            stepped[block] &= each.are_stepped(admitted[block])
+            stepped[block] &= each.are_stepped(admitted[block], rate)
     stepped[list(known)] = False
-    return Screen(p_values, admitted, stepped)
+    return Screen(p_values, doubts, admitted, stepped, grids)
 
 
-def discoveries(p_values: Floats, rate: float) -> Array:
-    """Benjamini and Hochberg's procedure, with Storey's estimate of the share of null features.
+def _grids(evidence: Sequence[Evidence], distinct: Array) -> Array:
+    strengths = np.max([each.strengths for each in evidence], axis=0)
+    wanted = [defaults.grid_size(strength) for strength in strengths.tolist()]
+    has_order = [feature.kind != "category" for feature in evidence[0].marginals.features]
+    return np.where(has_order, np.minimum(distinct, wanted), distinct).clip(1)
 
-    Nothing is admitted unless the plain procedure finds something, which is Simes' test that anything is real.
+
+def local_false_discovery(p_values: Floats) -> Floats:
+    """Under Pounds and Morris's mixture: a null feature's p-value is uniform, and a real one's is Beta(shape, 1).
+
+    A few features say little of the null share or the shape, so the result is averaged over their posterior.
     """
-    ranked, count = np.sort(p_values), len(p_values)
-    limits = rate * np.arange(1, count + 1) / max(count, 1)
-    if not (ranked <= limits).any():
-        return np.zeros(count, dtype=bool)
-    null_share = min(1.0, (1 + np.count_nonzero(p_values > 0.5)) / (count / 2))
-    return np.asarray(p_values <= ranked[ranked <= np.minimum(limits / null_share, 0.5)].max(initial=ranked[0]))
+    tenths = (np.arange(10) + 0.5) / 10
+    null_shares, shapes = tenths[:, None, None], tenths[:, None] / 2  # a greater shape is hardly told from a null
+    densities = null_shares + (1 - null_shares) * shapes * np.maximum(p_values, 1e-300) ** (shapes - 1)
+    likelihoods = np.log(densities).sum(axis=2, keepdims=True)
+    posterior = np.exp(likelihoods - likelihoods.max())
+    return np.asarray((posterior * null_shares / densities).sum(axis=(0, 1)) / posterior.sum())
+
+
+def discoveries(p_values: Floats, doubts: Floats, rate: float) -> Array:
+    """The least doubtful features, for as long as few are expected to be false, and all of Benjamini and Hochberg's.
+
+    Nothing is admitted unless their procedure finds something, which is Simes' test that anything is real.
+    """
+    ranked = np.sort(p_values)
+    passed = ranked[ranked <= rate * np.arange(1, len(ranked) + 1) / max(len(ranked), 1)]
+    if not len(passed):
+        return np.zeros(len(ranked), dtype=bool)
+    rising = np.sort(doubts)
+    most_false = np.maximum(defaults.FALSE_FEATURES, rate * np.arange(1, len(rising) + 1))
+    bearable = rising[(rising < defaults.MOST_DOUBT) & (rising.cumsum() <= most_false)]
+    return np.asarray((p_values <= passed[-1]) | (doubts <= bearable.max(initial=-1)))
 
 
 def _skew_corrected_squares(sums: Floats, variances: Floats, skews: Floats) -> Floats:
@@ -73,12 +117,29 @@ def _skew_corrected_squares(sums: Floats, variances: Floats, skews: Floats) -> F
     return np.asarray(z**2 * 2 * (xlog1py(1 + reach, reach) - reach) / reach**2)
 
 
+def _curve_gains(bins: Floats, places: Floats, freedom: Array) -> Floats:
+    """What the best polynomial in the bins' `places` gains, less Akaike's price. `bins` hold slopes and variances."""
+    slopes, variances = bins[..., 0], bins[..., 1]
+    basis, gained, best = list[Floats](), np.zeros(len(bins)), np.zeros(len(bins))
+    for degree in range(defaults.CURVE_DEGREE + 1):
+        curve = places * basis[-1] if basis else np.ones_like(places)
+        for lower in basis[-2:]:  # it is orthogonal to the earlier ones already
+            curve -= np.einsum("ij,ij,ij->i", curve, lower, variances)[:, None] * lower
+        curve /= np.sqrt(np.maximum(np.einsum("ij,ij,ij->i", curve, curve, variances), 1e-24))[:, None]
+        basis.append(curve)
+        if degree:
+            gained += np.einsum("ij,ij->i", curve, slopes) ** 2 / 2 - AKAIKE
+            best = np.where(degree < freedom, np.maximum(best, gained), best)
+    return best
+
+
 class _Ordered:
     """One score's evidence on some features, with each bin's place in its feature's order, from 0 to 1."""
 
     def __init__(self, whole: Evidence, block: slice, least_share: float) -> None:
         scatter = None if whole.scatter is None else whole.scatter[block]
-        evidence = replace(whole, slopes=whole.slopes[block], shares=whole.shares[block], scatter=scatter)
+        slopes = whole.slopes[block] / np.sqrt(whole.group_effects[block, None])
+        evidence = replace(whole, slopes=slopes, shares=whole.shares[block], scatter=scatter)
         self._evidence, self._least_share, features = evidence, least_share, whole.marginals.features[block]
         self._has_order = np.array([feature.kind != "category" for feature in features])
         ends = np.array([feature.n_main for feature in features]) * self._has_order
@@ -132,7 +193,7 @@ class _Ordered:
         )
         return squares.reshape(count, width), np.where(shares >= self._least_share, shares, 0).reshape(count, width)
 
-    def are_stepped(self, admitted: Array) -> Array:
+    def are_stepped(self, admitted: Array, rate: float) -> Array:
         """Whether a few cuts, each at a strict cost, explain a feature better than a smooth curve does.
 
         Levels are lined up by their rates, and their smooth alternative is that each has an effect of its own.
@@ -145,27 +206,18 @@ class _Ordered:
         for own in np.flatnonzero(~has_order):
             bins[own] = bins[own, np.argsort(bins[own, :, 0] / np.maximum(shares[own], 1e-300))]
         freedom = np.where(has_order, self._distinct[places] - 1, self._freedom[places])
-        by_steps = np.empty((len(places), 2))
-        _kernels.best_steps(bins, defaults.step_evidence(freedom, has_order), self._least_share, by_steps)
+        found_steps = np.empty((len(places), 2))
+        naming = np.where(has_order, np.log(independent_cuts(freedom, rate)), np.log(2) * freedom)
+        _kernels.best_steps(bins, AKAIKE + naming, self._least_share, found_steps)
 
-        if not (hopeful := (by_steps[:, 0] > defaults.STEP_MARGIN) & (by_steps[:, 1] <= defaults.FEW_STEPS)).any():
+        # The more steps there are, the likelier it is that they only follow a curve with a bend in it.
+        by_steps = found_steps[:, 0] - defaults.PLACE_COST * np.maximum(found_steps[:, 1], 1)
+        hopeful = by_steps > 0
+        if not hopeful.any():
             return found
         places, has_order, freedom = places[hopeful], has_order[hopeful], freedom[hopeful]
         bins, ranks, by_steps = bins[hopeful], ranks[hopeful], by_steps[hopeful]
-        basis, gained, by_curve = list[Floats](), np.zeros(len(places)), np.zeros(len(places))
-        for degree in range(
-            defaults.CURVE_DEGREE + 1
-        ):  # polynomials in the rank, each made orthogonal to the lower ones
-            curve = (ranks - 0.5) * basis[-1] if basis else np.ones_like(ranks)
-            for lower in basis[-2:]:
-                curve -= np.einsum("ij,ij,ij->i", curve, lower, bins[..., 1])[:, None] * lower
-            curve /= np.sqrt(np.maximum(np.einsum("ij,ij,ij->i", curve, curve, bins[..., 1]), 1e-24))[:, None]
-            basis.append(curve)
-            if degree:
-                gained += np.einsum("ij,ij->i", curve, bins[..., 0]) ** 2 / 2 - defaults.DEGREE_EVIDENCE
-                by_curve = np.where(degree < freedom, np.maximum(by_curve, gained), by_curve)
         statistic = np.maximum((bins[..., 0] ** 2 / np.maximum(bins[..., 1], 1e-300)).sum(axis=1), freedom)
         by_levels = (statistic - freedom - freedom * np.log(statistic / freedom)) / 2
-        smooth = np.where(has_order, by_curve + defaults.STEP_MARGIN, by_levels + defaults.LEVEL_MARGIN)
-        found[places] = by_steps[:, 0] > smooth
+        found[places] = by_steps > np.where(has_order, _curve_gains(bins, ranks - 0.5, freedom), by_levels)
         return found

@@ -11,6 +11,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.design.candidates import NO_CANDIDATES, Candidates
+from icpath.design.cuts import Shrinkage
 from icpath.design.rule_rows import RulePosition
 from icpath.selection import defaults
 from icpath.selection.settings import SearchSettings
@@ -34,6 +35,8 @@ class RuleSearch:
         The latest position with each number of rules.
     charges_costs : bool
         False on the way to rules that have been chosen already.
+    settled : (RulePosition, Shrinkage) or None
+        The chosen rules under their final ridges, if a search without this one's limits has found those already.
     """
 
     def __init__(self, settings: SearchSettings, budget: int, progress: Progress, dispersion: float = math.inf) -> None:
@@ -41,6 +44,7 @@ class RuleSearch:
         self.trail: list[RulePosition] = []
         self.by_size: dict[int, RulePosition] = {}
         self.stop_reason, self.charges_costs = "converged", True
+        self.settled: tuple[RulePosition, Shrinkage] | None = None
         self._numbers: dict[bytes, int] = {}
 
     @property
@@ -107,18 +111,16 @@ class RuleSearch:
         union.signs[here * there < 0] = 0  # a shaped feature's set of bins may be wanted the other way round
         return self.pathway(position.restated(union, here), there, end.intercept - position.intercept, gain, least_gain)
 
-    def refit(self, position: RulePosition, least_gain: float, needed: float = 0.0) -> RulePosition | None:
+    def refit(self, position: RulePosition, least_gain: float) -> RulePosition | None:
         """Scout ahead to the optimum of these rules under all the constraints.
 
-        None if there is no allowed start, or if the gain that is `needed` is far beyond what the start promises.
+        None if there is no allowed start.
         """
         problem = Problem(position.rows, self.region(position.candidates), least_gain, position.candidates.ridges)
         coef = problem.region.nearest(position.coef)
         if coef is None or not problem.region.allows(coef, np.zeros(len(coef))):
             return None
         start = position if (coef == position.coef).all() else position.rows.place(coef, position.intercept)
-        if needed > 0 and defaults.MOST_UNDERRATED * Newton(problem).plan(start)[1] < needed:
-            return None
         end, _ = descend(problem, start, Newton(problem), self.progress.aside())
         assert isinstance(end, RulePosition)
         return end.without_zeros()
@@ -129,7 +131,7 @@ class RuleSearch:
             return position
         rest = position.rows.over(position.candidates[kept]).place(position.coef[kept], position.intercept)
         empty = position.rows.over(NO_CANDIDATES).place(np.zeros(0), self.settings.marginals.null_intercept)
-        return self.refit(rest, max(self.settings.least_gain, defaults.ROUGH_GAIN * self.dispersion)) or empty
+        return self.refit(rest, max(self.settings.least_gain, defaults.NEGLIGIBLE_GAIN * self.dispersion)) or empty
 
     def run(self, order: Order, start: RulePosition) -> RulePosition:
         """Hand an order to the descent."""

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from icpath.arrays import Array
 from icpath.design.binned import Task, loss_sums
 from icpath.design.cuts import Cuts, Shrinkage
@@ -12,11 +10,13 @@ from icpath.design.evidence import Evidence
 from icpath.design.knots import Knots
 from icpath.design.marginals import Marginals, best_intercept
 from icpath.design.profiles import Extremes
+from icpath.design.slope_sums import SlopeSums
 from icpath.model.packing import PackedScore
 from icpath.selection import defaults
 from icpath.selection.boosting import boosted_cuts
 from icpath.selection.costs import cut_costs, knot_costs
 from icpath.selection.limits import RuleLimits
+from icpath.selection.priors import first_guess, for_search, given_ridge
 from icpath.selection.request import Request
 from icpath.selection.screening import Screen
 from icpath.solver.runs import least_gain
@@ -24,27 +24,28 @@ from icpath.solver.runs import least_gain
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """`task` has a smooth loss. `pair_cost` is None if there are to be no pair rules.
+    """`task` has a smooth loss.
 
     Attributes
     ----------
     included : ndarray
         The places of the features that must have a rule.
-    admitted : ndarray
-        Whether each feature passed the screen.
+    prior, shrinkage : Shrinkage
+        The first guess at the whole model's, and that under which single rules are chosen.
     """
 
     cuts: Cuts
     task: Task
     limits: RuleLimits
+    prior: Shrinkage
     shrinkage: Shrinkage
-    ridge_decay: float
-    pair_cost: float | None
+    has_pairs: bool
     least_gain: float
     max_step: float | None
     evidence: Evidence
     included: Array
-    admitted: Array
+    screen: Screen
+    slope_sums: SlopeSums
 
     @property
     def marginals(self) -> Marginals:
@@ -79,35 +80,29 @@ def search_settings(
     sloped: Sequence[int],
     ranges: Extremes,
 ) -> SearchSettings:
-    marginals, sums, effect = cuts.marginals, evidence.sums, evidence.design_effect
-    weight = marginals.total_weight
+    marginals = cuts.marginals
     cuts = replace(cuts, costs=cut_costs(evidence, screen, request.false_discovery, request.rule_cost, sloped))
     declared = cuts.steps
     if request.boosting:
         cuts = boosted_cuts(cuts, replace(task, loss=task.loss.of_means) if task.loss.classifies else task)
-    if chosen := knot_costs(cuts, evidence, screen, sloped, request.rule_cost) if sloped else None:
+    chosen = knot_costs(cuts, ranges, evidence, screen, sloped, request.rule_cost)
+    if chosen:
         cuts = replace(cuts, knots=Knots.of(marginals, chosen, declared, cuts.bends, ranges))
-    ridge, decay = request.ridge or 0.0, 0.0
     if request.ridge is None and request.solver.order == "newton":
-        ridge = defaults.ridge(evidence.size) * effect * task.loss.ridge_unit(sums, weight)
-        decay = defaults.RIDGE_DECAY / max(task.loss.rate_unit(marginals.mean, sums, weight), 1e-300)
-    null_loss = (
-        task.loss.explainable(sums.loss) * max(sums.curvature, 1e-300) / max(sums.squared_slope, 1e-300) / effect
-    )
-    pair_cost = defaults.pair_cost(evidence.size, null_loss) if request.pairs else None
-    decays = decay * np.where(screen.stepped | ~screen.admitted, defaults.stepped_factor(evidence.size), 1)
-    shrinkage = Shrinkage(float(ridge), decays, defaults.LEVEL_PRIOR_FOR_SLOPES * effect)
-    enough = least_gain(request.solver, task.loss.explainable(sums.loss), weight)
+        prior = first_guess(evidence, screen, task.loss, list(chosen))
+    else:
+        prior = given_ridge(request.ridge or 0.0, len(marginals.features))
     return SearchSettings(
-        cuts,
-        task,
-        request.limits,
-        shrinkage,
-        float(decay),
-        pair_cost,
-        enough,
-        request.solver.max_step,
-        evidence,
-        included,
-        screen.admitted,
+        cuts=cuts,
+        task=task,
+        limits=request.limits,
+        prior=prior,
+        shrinkage=for_search(prior, screen, evidence.size),
+        has_pairs=request.pairs,
+        least_gain=least_gain(request.solver, task.loss.explainable(evidence.sums.loss), marginals.total_weight),
+        max_step=request.solver.max_step,
+        evidence=evidence,
+        included=included,
+        screen=screen,
+        slope_sums=SlopeSums(marginals, task),
     )

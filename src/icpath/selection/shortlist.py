@@ -8,11 +8,11 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.design.binned import slope_histograms, slope_products, weight_histograms
 from icpath.design.candidates import NO_CANDIDATES, Candidates
-from icpath.design.cuts import Histograms
+from icpath.design.cuts import Histograms, Shrinkage
 from icpath.design.directions import BASE_RATE, FREE
 from icpath.design.rule_rows import RulePosition
 from icpath.model.packing import PackedRules, SlotSet
-from icpath.selection import defaults
+from icpath.selection import defaults, sizes
 from icpath.selection.settings import SearchSettings
 
 
@@ -24,13 +24,10 @@ class Shortlister:
         self._watch(features, -np.inf)
         self.saw_everything = False
         self._last_gains = np.zeros(len(features))  # at the last full scan
-        self._summed_at: RulePosition | None = None
-        self._sums, self._is_summed = np.zeros(self._marginals.totals.shape), np.zeros(len(settings.admitted), bool)
-        self._pair_shrinkage = settings.shrinkage._replace(decays=np.full(len(settings.admitted), settings.ridge_decay))
+        admitted = settings.screen.admitted
+        self._pair_shrinkage = Shrinkage(*(np.full(len(admitted), each[-1]) for each in settings.prior))
         self._waiting: list[SlotSet] = []  # conditions in use, the longest untried first
-        self._banded = [
-            at for at in features.tolist() if settings.admitted[at] and settings.marginals.features[at].band_ridges
-        ]
+        self._banded = [at for at in features.tolist() if admitted[at] and settings.marginals.features[at].band_ridges]
         self._bands = Candidates.joined(
             [NO_CANDIDATES, *(settings.cuts.bands(at, settings.shrinkage) for at in self._banded)]
         )
@@ -46,17 +43,8 @@ class Shortlister:
         return np.asarray(parts.total(slope_histograms, task, position.score, features, width, givens))
 
     def _slopes(self, position: RulePosition) -> Floats:
-        """Of the watched features. None is summed twice at one position."""
-        if self._summed_at is not position:
-            self._summed_at, self._is_summed[:] = position, False
-        if len(fresh := self._features[~self._is_summed[self._features]]):
-            self._is_summed[fresh] = True
-            self._sums[fresh] = (
-                self._slopes_given(position, fresh, [None])[0]
-                if len(position.score.coef)
-                else self._marginals.null_slopes(self._settings.task, position.intercept)[fresh]
-            )
-        return self._sums if len(self._features) == len(self._sums) else self._sums[self._features]
+        """Of the watched features."""
+        return self._settings.slope_sums.at(position.score, self._features)
 
     def _scan(
         self, position: RulePosition, dispersion: float, most: int, slopes: Floats, totals: Floats, *given: Any
@@ -79,8 +67,7 @@ class Shortlister:
     def _scanned_singles(self, position: RulePosition, dispersion: float, thorough: bool) -> Candidates:
         if thorough and len(self._features) < len(self._everything):
             self._watch(self._everything, -np.inf)
-        most = defaults.LAST_NEW_RULES if thorough else defaults.NEW_RULES
-        found, gains = self._scan(position, dispersion, most, self._slopes(position), self._totals)
+        found, gains = self._scan(position, dispersion, defaults.SHORTLIST, self._slopes(position), self._totals)
         self.saw_everything = len(self._features) == len(self._everything)
         if not self.saw_everything:
             if gains.max() >= self._best_left_out:
@@ -106,26 +93,26 @@ class Shortlister:
         else:
             self._watch(self._everything, -np.inf)
 
-    def bumps(self, dispersion: float) -> Iterator[Candidates]:
+    def bumps(self, position: RulePosition, dispersion: float) -> Iterator[Candidates]:
         """Call after a `singles` that `saw_everything`."""
-        return self._settings.cuts.bumps(
-            self._sums, self._settings.evidence, self._settings.shrinkage, dispersion, defaults.BUMP_EVIDENCE
-        )
+        settings, slopes = self._settings, np.zeros(self._marginals.totals.shape)
+        slopes[self._everything] = settings.slope_sums.at(position.score, self._everything)
+        return settings.cuts.bumps(slopes, settings.evidence, settings.shrinkage, dispersion, defaults.CLEAR_GAIN)
 
-    def gains(self, position: RulePosition, dispersion: float) -> Floats:
-        """What the best further rule on each feature promises."""
+    def everything(self, position: RulePosition, dispersion: float) -> tuple[Candidates, Floats]:
+        """A shortlist from a scan of all the features, and what the best further rule on each promises."""
         self._watch(self._everything, -np.inf)
-        return self._scan(position, dispersion, 0, self._slopes(position), self._totals)[1]
+        return self._scan(position, dispersion, defaults.SHORTLIST, self._slopes(position), self._totals)
 
-    def pairs(
-        self, position: RulePosition, dispersion: float, pair_cost: float, *, thorough: bool, sweeps: bool
-    ) -> Candidates:
+    def pairs(self, position: RulePosition, dispersion: float, *, thorough: bool, sweeps: bool) -> Candidates:
         """Rules that join a condition in use, or its opposite, to a new one. Call after `singles`."""
-        conditions = (condition for rule in position.score.rules.conditions() for condition in rule)
+        # They take turns by their rules' sizes, and then by their own, so that the order of columns does not matter.
+        rules, largest = position.score.rules.conditions(), np.argsort(-np.abs(position.score.coef), kind="stable")
+        conditions = (condition for at in largest for condition in sorted(rules[at], key=self._weight))
         in_use = dict.fromkeys(each for each in conditions if each.feature not in self._banded)
         known = [condition for condition in self._waiting if condition in in_use]
         waiting = [condition for condition in in_use if condition not in known] + known
-        chosen = waiting if sweeps else waiting[: defaults.PAIRED_CONDITIONS]
+        chosen = waiting if sweeps else waiting[: defaults.TRIALS]
         self._waiting = waiting[len(chosen) :] + chosen
         if thorough:
             self._watch(self._everything, -np.inf)
@@ -133,13 +120,14 @@ class Shortlister:
         if not chosen:
             return NO_CANDIDATES
         found, costs = [], []
+        pair_cost = defaults.CLEAR_GAIN * self._settings.evidence.group_effects.max()
         for given, slopes, totals in self._histograms_given(position, chosen):
             sign, cost = self._sign_and_cost(given)
-            best, _ = self._scan(position, dispersion, defaults.PAIRS_A_CONDITION, slopes, totals, given, sign)
+            best, _ = self._scan(position, dispersion, defaults.TRIALS, slopes, totals, given, sign)
             found.append(best)
             costs += [cost + pair_cost] * len(best)
         everything = Candidates.joined(found).dearer_by(np.array(costs))
-        return everything.take(np.argsort(-everything.gains.round(6), kind="stable")[: defaults.NEW_PAIRS])
+        return everything.take(np.argsort(-everything.gains.round(6), kind="stable")[: defaults.SHORTLIST])
 
     def _histograms_given(
         self, position: RulePosition, conditions: Sequence[SlotSet]
@@ -169,30 +157,33 @@ class Shortlister:
 
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""
-        marginals, places = self._marginals, self._everything[: defaults.PAIRED_FEATURES]
+        marginals, places = self._marginals, self._everything[: sizes.PAIRED_FEATURES]
         halves = [half for place in places.tolist() if (half := self._settings.cuts.lower_half(place))]
         if len(halves) < 2:
             return []
         products = marginals.parts.total(
             slope_products, self._settings.task, position.score, PackedRules.of([[each] for each in halves])
         )
-        shares = (
-            np.array([each.holds(marginals.width) @ marginals.totals[each.feature, :, 0] for each in halves])
-            / marginals.total_weight
-        )
+        shares = np.array([self._weight(each) for each in halves]) / marginals.total_weight
         crossed = np.outer(shares, products.diagonal())
         centred = np.triu(products - crossed - crossed.T + position.sums.slope * np.outer(shares, shares), 1)
         gains = (
             centred**2 / np.outer(*[shares * (1 - shares)] * 2) / (2 * dispersion * position.sums.curvature + 1e-300)
         )
         best = np.unravel_index(gains.argmax(), gains.shape)
-        return [halves[at] for at in best] if gains[best] > defaults.crossing_evidence(len(halves)) else []
+        return (
+            sorted((halves[at] for at in best), key=self._weight)
+            if gains[best] > 2 * np.log(len(halves)) + defaults.CLEAR_GAIN
+            else []
+        )
+
+    def _weight(self, condition: SlotSet) -> float:
+        return float(condition.holds(self._marginals.width) @ self._marginals.totals[condition.feature, :, 0])
 
     def _smaller_side(self, condition: SlotSet) -> SlotSet:
-        weights = self._marginals.totals[condition.feature, :, 0]
-        if 2 * (condition.holds(len(weights)) @ weights) <= self._marginals.total_weight:
+        if 2 * self._weight(condition) <= self._marginals.total_weight:
             return condition
-        return SlotSet(condition.feature, ~condition.bits & (1 << len(weights)) - 1)
+        return SlotSet(condition.feature, ~condition.bits & (1 << self._marginals.width) - 1)
 
     def _opposite(self, condition: SlotSet) -> SlotSet | None:
         """The condition that holds where this one does not, if one can say that."""

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.candidates import NO_CANDIDATES, Candidates
+from icpath.design.candidates import Candidates
 from icpath.design.rule_rows import RulePosition
 from icpath.model.packing import PackedRules
 from icpath.selection import defaults
@@ -26,7 +26,6 @@ class Stepwise:
     def __init__(self, search: RuleSearch, features: Array) -> None:
         self._search, self._settings = search, search.settings
         self._shortlister = Shortlister(search.settings, features)
-        self._spare_pairs = NO_CANDIDATES
         self._has_swept = False
         self._misjudged: set[bytes] = set()  # by the quadratic model; they stay as they are until the last look
         self._last: tuple[PoolModel, Array, float] | None = None  # what the latest proposal was made from
@@ -34,18 +33,20 @@ class Stepwise:
     def pathways(self, position: RulePosition) -> Iterator[Pathway]:
         position = self.arrive(position)
         size, budget = len(position.coef), self._search.budget
-        room = min(budget, size + defaults.arrivals(size))
-        has_doubts = size < budget or bool(self._misjudged) or self._settings.pair_cost is not None
+        room = min(budget, size + min(max(size, 1), defaults.SHORTLIST))
+        has_doubts = size < budget or bool(self._misjudged) or self._settings.has_pairs
         yield from self._proposals(position, self._pool(position, thorough=False), room, thorough=False)
         if has_doubts or not self._shortlister.saw_everything:
             # A last look, at all features. Nothing that was refused at an earlier position is barred.
             yield from self._proposals(position, self._pool(position, thorough=True), room, thorough=True)
-        for bump in itertools.islice(self._shortlister.bumps(self._search.dispersion), defaults.BUMPS * (budget > 1)):
+        for bump in itertools.islice(
+            self._shortlister.bumps(position, self._search.dispersion), defaults.TRIALS * (budget > 1)
+        ):
             yield from self._forced(position, position, bump)
         if size == budget <= defaults.MOST_RESCANNED:  # a rule's best replacement may gain little while it is there
             for rest in (self._search.keeping(position, kept) for kept in ~np.eye(size, dtype=bool)):
                 best = self._shortlister.singles(rest, self._search.dispersion, thorough=True)
-                for at in range(min(len(best), defaults.REPLACEMENTS)):
+                for at in range(min(len(best), defaults.TRIALS)):
                     yield from self._forced(position, rest, best[at : at + 1])
 
     def is_optimal(self, position: RulePosition) -> bool:
@@ -63,15 +64,12 @@ class Stepwise:
         return position
 
     def _pool(self, position: RulePosition, thorough: bool) -> Candidates:
-        search, shortlister, pair_cost = self._search, self._shortlister, self._settings.pair_cost
+        search, shortlister = self._search, self._shortlister
         found = [position.candidates, shortlister.singles(position, search.dispersion, thorough=thorough)]
-        if pair_cost is not None:
+        if self._settings.has_pairs:
             # Pairs are swept in full only once, since that takes a pass for each condition in use.
             sweeps, self._has_swept = thorough and not self._has_swept, thorough or self._has_swept
-            found += [
-                self._spare_pairs,
-                shortlister.pairs(position, search.dispersion, pair_cost, thorough=thorough, sweeps=sweeps),
-            ]
+            found.append(shortlister.pairs(position, search.dispersion, thorough=thorough, sweeps=sweeps))
         return Candidates.joined(found)
 
     def _proposals(self, position: RulePosition, pool: Candidates, room: int, thorough: bool) -> Iterator[Pathway]:
@@ -79,17 +77,15 @@ class Stepwise:
         if not len(pool):
             return
         model, least_move = PoolModel(position, pool, search.dispersion, settings.cuts), search.least_move(position)
-        if settings.pair_cost is not None:
-            self._spare_pairs = model.best_unused_pairs(defaults.SPARE_PAIRS)
         standing = np.full(len(pool), OUT, dtype=np.int8)
         standing[:size] = IN
         if thorough and size < search.budget:
-            model.allow_for_error(defaults.NEGLIGIBLE_ERROR * search.dispersion)
+            model.allow_for_error()
         if self._misjudged and not thorough:
             (doubted,) = np.nonzero([each in self._misjudged for each in pool.rules.ids()])
             standing[doubted] = np.where(doubted < size, KEPT, BANNED)
         self._last = model, standing, least_move
-        for _ in range(2 * len(pool) if thorough and size < search.budget else defaults.PROPOSALS):
+        for _ in range(2 * len(pool) if thorough and size < search.budget else defaults.TRIALS):
             coef, promised = model.best(standing, room, least_move)
             if promised <= least_move:
                 return
@@ -137,20 +133,20 @@ class Stepwise:
         coef, promised = model.best(standing, search.budget, search.least_move(position))
         if promised < least_promise or not coef[size:].any() or np.count_nonzero(coef) > search.budget:
             return None
-        return self._optimum(model, coef, may_give_up=least_promise >= 0)
+        return self._optimum(model, coef)
 
     def _forced(self, position: RulePosition, start: RulePosition, arrivals: Candidates) -> Iterator[Pathway]:
         self._last = None
         yield from self._towards(position, self.with_rules(start, arrivals, 0.0), self._search.least_move(position))
 
-    def _optimum(self, model: PoolModel, coef: Floats, may_give_up: bool = True) -> RulePosition | None:
+    def _optimum(self, model: PoolModel, coef: Floats) -> RulePosition | None:
         """Of the proposed rules, sought from the proposal if that is a fair start and otherwise from here."""
         search, proposal, start = self._search, model.at(coef), model.coef * (coef != 0)
-        enough = search.least_move(model.position) * defaults.REFIT_PRECISION
+        enough = search.least_move(model.position)
         some_leave = (start != model.coef).any()
         deficit = search.objective(proposal) - search.objective(model.position)
         if search.allows(proposal) and (some_leave or deficit < 0):
-            return search.refit(proposal, enough, deficit if may_give_up else 0.0)
+            return search.refit(proposal, enough)
         intercept = model.position.intercept + (model.shift(start) if some_leave else 0.0)
         return search.refit(proposal.rows.place(start[coef != 0], intercept), enough)
 

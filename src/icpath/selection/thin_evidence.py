@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import Binned, Task, loss_sums, slope_moments
@@ -34,10 +35,8 @@ from icpath.model.scores import Score
 from icpath.model.terms import rule_mask
 from icpath.selection import defaults
 
-# The standard deviation of an ordinary slot's step, in log-odds, log-rates or residual standard deviations.
-USUAL_STEP = 0.3
-# The squared z-score from which rows tell two values apart: the 5% point, and more than three rows can reach.
-CLEAR_EVIDENCE = 3.84
+# The squared z-score from which rows tell two values apart: more than three rows can reach.
+CLEAR_EVIDENCE = float(chdtri(1, defaults.SIGNIFICANCE))
 _MOST_NEWTON_STEPS, _NEGLIGIBLE_GAIN = 30, 1e-4  # the latter in log-likelihood
 
 Columns = Mapping[str, tuple[int, Feature]]  # by feature, its place in the parts and how those have it binned
@@ -284,7 +283,7 @@ def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple
     design_effect = start.total_scatter / start.sums.squared_slope if start.sums.squared_slope else 1.0
     dispersion = max(design_effect * loss.dispersion(start.sums), 1e-300)
     unit_ridge = design_effect * loss.ridge_unit(start.sums, lines.rows.weight)
-    usual_ridge = unit_ridge / USUAL_STEP**2
+    usual_ridge = unit_ridge * defaults.RIDGE
 
     # A slot keeps its fitted value if its rows agree with that, and either outweigh the prior or reject neutral.
     go_together, against_fit = _go_together(start, usual_ridge), start.evidence(dispersion)

@@ -1,6 +1,6 @@
 """Format 3, the one that is written, and the way to it from format 2. Records that did not change are format 2's."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import asdict
 
@@ -27,8 +27,52 @@ class Feature(format_2.Feature, frozen=True):
     neutral: tuple[Level | None, ...]
 
 
+class FeatureRidge(Record, frozen=True):
+    feature: str
+    label: Level | None
+    ridge: float
+    decay: float
+
+
+class Limits(Record, frozen=True):
+    ridge: tuple[float, ...]
+    ridge_decay: tuple[float, ...]
+    feature_ridges: tuple[FeatureRidge, ...]
+    max_rules: int | None
+    max_features: int | None
+    max_l1: float | None
+    max_l2: float | None
+    bounds: tuple[float | None, float | None]
+    order: Literal["overall", "feature"] | None
+    max_groups: int | None
+    groups: tuple[tuple[str, int], ...]
+    custom: tuple[str, ...]
+    restrictions: tuple[format_2.Restriction, ...]
+    has_intercept: bool
+    kept: tuple[format_2.KeptLines, ...]
+    favoured: tuple[format_2.Favoured, ...]
+    steps: tuple[format_2.StepLimit, ...]
+    shares: tuple[format_2.ShareLimit, ...]
+    former: tuple[format_2.FormerFeature, ...]
+
+
+class Effect(Record, frozen=True):
+    feature: str
+    text: str
+    score: float
+    label: Level | None
+
+
+class LeftOut(format_2.LeftOut, frozen=True):
+    effects: tuple[Effect, ...]
+    more_rules: int
+    gain: float
+
+
 class Model(format_2.Model, frozen=True):
     features: tuple[Feature, ...]
+    limits: Limits  # type: ignore[assignment]
+    left_out: tuple[LeftOut, ...]
     target: Target
     training: Training
 
@@ -38,12 +82,32 @@ def _extended(old: Record, kind: Any, **fields: Any) -> Any:
     return kind(**asdict(old) | fields)
 
 
+def _limits(old: format_2.Model) -> Limits:
+    """Format 2 had one ridge for each score, and a faster decay for the features of clear steps."""
+    fields, classes = asdict(old.limits), old.target.classes
+    stepped, factor = fields.pop("stepped"), fields.pop("stepped_factor")
+    labels = classes if len(old.intercepts) > 1 else (None,)
+    ridges = tuple(
+        FeatureRidge(name, label, ridge, decay * factor)
+        for label, ridge, decay in zip(labels, old.limits.ridge, old.limits.ridge_decay, strict=False)
+        for name in stepped
+    )
+    return Limits(**fields, feature_ridges=ridges)
+
+
+def _left_out(old: format_2.LeftOut) -> LeftOut:
+    is_sign = old.reason.startswith("a clear step that direction 'auto' forbids")
+    return LeftOut("as a sign forbids a clear effect" if is_sign else old.reason, old.features, (), 0, 0.0)
+
+
 def from_format_2(old: format_2.Model) -> Model:
     timing = _extended(old.target.timing, Timing, competing=()) if old.target.timing else None
     model: Model = _extended(
         old,
         Model,
         features=tuple(_extended(each, Feature, thin_below=None, neutral=()) for each in old.features),
+        limits=_limits(old),
+        left_out=tuple(map(_left_out, old.left_out)),
         target=_extended(old.target, Target, timing=timing),
         training=_extended(old.training, Training, groups=None, effective_groups=None),
     )

@@ -43,6 +43,7 @@ def check_model(model: AdditiveModel) -> None:
         len(model.limits.ridge) == len(model.limits.ridge_decay) == scores and min(model.limits.ridge) >= 0,
         "the ridge is wrong",
     )
+    _require(all(each.ridge >= 0 for each in model.limits.feature_ridges), "a feature's ridge is wrong")
     _require(len(model.terms) <= MOST_TERMS, f"it has more than {MOST_TERMS:,} terms")
     features = model.by_name
     for feature in model.features:

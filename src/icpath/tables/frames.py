@@ -28,6 +28,9 @@ class Table:
     def __contains__(self, name: object) -> bool:
         return name in self._places
 
+    def place(self, name: str) -> int:
+        return self._places.get(name, -1)
+
     def __getitem__(self, name: str) -> Column:
         if name not in self._converted:
             if name not in self._places:

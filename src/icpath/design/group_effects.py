@@ -1,0 +1,45 @@
+"""How much less the rows of one customer say than as many independent rows would."""
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.design.binned import Binned, Task
+from icpath.design.marginals import Marginals
+from icpath.design.partitions import GROUP_CELLS
+from icpath.model.packing import PackedScore
+
+
+def _has_groups(part: Binned) -> int:
+    return int(part.groups is not None)
+
+
+def _trend_sums(part: Binned, task: Task, null: PackedScore, ranks: Floats) -> tuple[Floats, Floats]:
+    """For a trend in each feature's `ranks`: its slope and curvature by cell of groups, and the squared slopes."""
+    assert part.groups is not None
+    cells, (slopes, curvatures) = part.groups % GROUP_CELLS, part.derivatives(task, null)[0].T
+    squared_slopes = slopes**2 if part.copies is None else slopes**2 / part.copies
+    by_cell, squares = np.empty((2, len(ranks), GROUP_CELLS)), np.empty(len(ranks))
+    for place, own in enumerate(ranks):
+        values = own.take(part.bins[place])
+        by_cell[0, place] = np.bincount(cells, slopes * values, GROUP_CELLS)
+        values *= values
+        by_cell[1, place] = np.bincount(cells, curvatures * values, GROUP_CELLS)
+        squares[place] = squared_slopes @ values
+    return by_cell, squares
+
+
+def group_effects(marginals: Marginals, task: Task, null: PackedScore) -> Floats:
+    """By feature: the variance of its trend's slope over that which independent rows would give, and at least 1.
+
+    This is the cluster sandwich. It is near the size of a group for a feature that, like the outcome, stays the same
+    within groups, and near 1 for one that does not.
+    """
+    if not marginals.parts.total(_has_groups):
+        return np.ones(len(marginals.features))
+    shares = marginals.totals[..., 0] / marginals.total_weight
+    ranks = shares.cumsum(axis=1) - shares / 2 - 0.5
+    (slopes, curvatures), squares = marginals.parts.total(_trend_sums, task, null, ranks)
+    # Each cell's part of a real trend is taken out. That flatters a cell by as much as it is of the whole.
+    leverages = curvatures / np.maximum(curvatures.sum(axis=1, keepdims=True), 1e-300)
+    residuals = (slopes - leverages * slopes.sum(axis=1, keepdims=True)) / np.maximum(1 - leverages, 1e-9)
+    return np.asarray(np.maximum((residuals**2).sum(axis=1) / np.maximum(squares, 1e-300), 1))

@@ -1,0 +1,60 @@
+"""The sentences below a table that say why it lacks a column, or a step of one."""
+
+import math
+
+from icpath.errors import counted, listed
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import level_text
+from icpath.model.records import WRONG_SIGN, Effect, LeftOut
+
+_MOST_NAMED = 12
+
+
+def left_out_notes(model: AdditiveModel) -> list[str]:
+    """What more lines would do is only known of the model as it was fitted, so an edited one does not say."""
+    is_as_fitted, found = not any(change.step for change in model.changes), []
+    for each in model.left_out:
+        unused = [name for name in each.features if name not in model.by_name]
+        sentences = [f"Left out, {each.reason}: {listed(unused, _MOST_NAMED)}."] if unused else []
+        if is_as_fitted and each.reason == WRONG_SIGN:
+            sentences += _sign_sentences(model, each)
+        if is_as_fitted and each.more_rules:
+            sentences.append(_budget_sentence(model, each))
+        if sentences:
+            found.append(" ".join(sentences))
+    return found
+
+
+def _sign_sentences(model: AdditiveModel, left_out: LeftOut) -> list[str]:
+    sentences = []
+    if in_use := [name for name in left_out.features if name in model.by_name]:
+        sentences.append(f"A sign forbids a clear step of {listed(in_use, _MOST_NAMED)}.")
+    if effects := "; ".join(_effect_text(model, effect) for effect in left_out.effects):
+        sentences.append(f"Beside the lines above, {effects}.")
+    first = left_out.effects[0].feature if left_out.effects else left_out.features[0]
+    options = f"directions={{{first!r}: 'free'}}"
+    if first not in model.by_name:  # it may show too little by itself to pass the screen
+        return [*sentences, f"To let it in, give {options} and include=[{first!r}] (--directions, --include)."]
+    return [*sentences, f"To allow that, give {options} (--directions)."]
+
+
+def _effect_text(model: AdditiveModel, effect: Effect) -> str:
+    link, ratio = model.target.link, math.exp(min(effect.score, 700))
+    whose = "" if effect.label is None else f" for {level_text(effect.label)}"
+    if link.gives_probabilities:
+        return f"{effect.text} has an odds ratio{whose} of about {ratio:.2g}"
+    if link.multiplies:
+        return f"{effect.text} has a {'hazard ratio' if model.baselines else 'multiplier'} of about {ratio:.2g}"
+    return f"{effect.text} adds about {float(f'{effect.score:.2g}'):+g}{whose}"
+
+
+def _budget_sentence(model: AdditiveModel, left_out: LeftOut) -> str:
+    limits = model.limits
+    if limits.max_groups is not None:
+        budget = "the budget"
+    elif limits.max_features is not None and len(model.features) >= limits.max_features:
+        budget = f"the budget (max_features={limits.max_features})"
+    else:
+        budget = f"the budget (max_rules={limits.max_rules})"
+    share = f"about {left_out.gain:.0%}" if left_out.gain >= 0.01 else "under 1%"
+    return f"Past {budget}, {counted(left_out.more_rules, 'more rule')} would add {share} to what the model explains."
