@@ -19,7 +19,7 @@ double times_power_of_ten(double whole, int power) {
 
 }  // namespace
 
-RoundCut roundest(double below, double above, bool closed_left) {
+ICPATH_WIDE RoundCut roundest(double below, double above, bool closed_left) {
     const auto divides = [&](double cut) {
         return closed_left ? below < cut && cut <= above : below <= cut && cut < above;
     };

@@ -60,12 +60,11 @@ ICPATH_WIDE void join_codes(const Bin* high, const Bin* low, Index count, std::u
 }
 
 // From sums by the answers of some rules, the sums where all the rules of a subset hold.
-template <class T>
-void sum_supersets(T* table, Index codes, Index run) {
-    for (Index bit = 1; bit < codes; bit *= 2)
-        for (Index code = 0; code < codes; ++code)
-            if (!(code & bit))
-                for (Index i = 0; i < run; ++i) table[code * run + i] += table[(code | bit) * run + i];
+template <Index Codes, Index Run, class T>
+void sum_supersets(T* table) {
+    for (Index bit = 1; bit < Codes; bit *= 2)
+        for (Index first = 0; first < Codes; first += 2 * bit)
+            for (Index i = first * Run; i < (first + bit) * Run; ++i) table[i] += table[i + bit * Run];
 }
 
 // The answers of `Bits` rules make a code. A histogram of each two codes holds a block of the Gram matrix, and one of
@@ -93,7 +92,7 @@ class Moments {
 
     // Writes the sums, then the lower triangle of the Gram matrix if there is one.
     void finish(double* sums, double* gram) {
-        for (Index n = 0; n < groups_; ++n) sum_supersets(&alone_[n * kTable], kCodes, 1);
+        for (Index n = 0; n < groups_; ++n) sum_supersets<kCodes, 1>(&alone_[n * kTable]);
         for (Index r = 0; r < size_; ++r) {
             const Pair* table = &alone_[r / Bits * kTable];
             const int own = 1 << r % Bits;
@@ -103,12 +102,11 @@ class Moments {
         }
         for (std::size_t p = 0; p < pairs_.size(); ++p) {
             const auto [a, b] = pairs_[p];
-            sum_supersets(&crossed_[p * kCrossed], kCodes, kCodes);
+            sum_supersets<kCodes, kCodes>(&crossed_[p * kCrossed]);
             for (Index r = Bits * a; r < std::min(Bits * a + Bits, size_); ++r) {
-                const double* line = &crossed_[p * kCrossed + (kCodes << r % Bits)];
-                for (int s = 0; s < Bits; ++s)
-                    for (int code = 0; code < kCodes; ++code)
-                        if (code >> s & 1) gram[r * size_ + Bits * b + s] += line[code];
+                double* line = &crossed_[p * kCrossed + (kCodes << r % Bits)];
+                sum_supersets<kCodes, 1>(line);
+                for (int s = 0; s < Bits; ++s) gram[r * size_ + Bits * b + s] = line[1 << s];
             }
         }
     }
@@ -215,6 +213,7 @@ void rule_moments(const Bins& bins, const Rule* rules, Index n_rules, const Pair
     if (std::any_of(rules, rules + n_rules, [](const Rule& rule) { return rule.has_ramp(); }))
         return ramp_moments(bins, rules, n_rules, values, sums, gram);
     std::vector<Matcher> matchers;
+    matchers.reserve(n_rules);
     for (Index r = 0; r < n_rules; ++r) matchers.emplace_back(bins, rules[r]);
     std::vector<double> total(n_rules * (gram ? 2 + n_rules : 2));
     const Chunks chunks(bins.rows, 1536, bins.rows < 200000 ? 2 : 16);

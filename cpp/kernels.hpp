@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -277,7 +278,7 @@ class Matcher {
   private:
     struct Runs {
         const Bin* column = nullptr;
-        std::vector<Bin> low, span;
+        std::vector<std::array<Bin, 2>> all;  // each run's lowest bin, and how many more it has
         void mark(Index begin, Index count, Bin bit, Bin* out) const;
     } first_, second_;
 };

@@ -1,4 +1,5 @@
 // Where rules hold, and what they add up to.
+#include <bitset>
 #include <cmath>
 
 #include "kernels.hpp"
@@ -20,9 +21,8 @@ class Summer {
     void add(const Bins& bins, const Rule& rule, double coef) {
         if (rule.has_ramp()) return ramps_.add(bins, rule, coef);
         const std::size_t known = std::size_t{1} << matchers_.size() % 8;
-        if (known == 1) tables_.emplace_back(1, 0.0);
+        if (known == 1) tables_.emplace_back();
         auto& table = tables_.back();
-        table.resize(2 * known);
         for (std::size_t code = 0; code < known; ++code) table[known + code] = table[code] + coef;
         matchers_.emplace_back(bins, rule);
     }
@@ -41,7 +41,7 @@ class Summer {
 
   private:
     std::vector<Matcher> matchers_;
-    std::vector<std::vector<double>> tables_;
+    std::vector<std::array<double, 256>> tables_;
     RampSummer ramps_;
 };
 
@@ -62,21 +62,24 @@ ICPATH_WIDE void keep_better(double* __restrict cost, double* __restrict feature
 Matcher::Matcher(const Bins& bins, const Rule& rule) {
     const auto split = [&](const Condition& condition, Runs& runs) {
         runs.column = bins.column(condition.feature);
-        for (int bin = 0; bin < 256; ++bin) {
-            if (!(condition.mask[bin >> 6] >> (bin & 63))) bin |= 63;  // nothing more in this word
-            if (!condition.has(bin)) continue;
-            const int low = bin;
-            while (bin < 255 && condition.has(bin + 1)) ++bin;
-            runs.low.push_back(static_cast<Bin>(low));
-            runs.span.push_back(static_cast<Bin>(bin - low));
+        const auto add = [&](int low, int end) { runs.all.push_back({Bin(low), Bin(end - 1 - low)}); };
+        int low = -1;  // where the open run began, if there is one
+        for (int word = 0; word < 4; ++word) {
+            const std::uint64_t mask = condition.mask[word];
+            for (std::uint64_t changes = mask ^ (mask << 1 | (low >= 0)); changes; changes &= changes - 1) {
+                const int bin = 64 * word + int(std::bitset<64>(~changes & (changes - 1)).count());  // the lowest
+                if (low >= 0) add(low, bin);
+                low = low >= 0 ? -1 : bin;
+            }
         }
+        if (low >= 0) add(low, 256);
     };
     split(rule.first, first_);
     if (!rule.second.always()) split(rule.second, second_);
 }
 
 void Matcher::Runs::mark(Index begin, Index count, Bin bit, Bin* out) const {
-    for (std::size_t r = 0; r < low.size(); ++r) mark_run(column + begin, count, low[r], span[r], bit, out);
+    for (const auto [low, span] : all) mark_run(column + begin, count, low, span, bit, out);
 }
 
 void Matcher::mark(Index begin, Index count, Bin bit, Bin* out) const {

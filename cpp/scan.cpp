@@ -269,8 +269,10 @@ class FeatureScan {
 
 bool are_twins(const Condition& a, const Condition& b, const Layout& layout, const Pair* margins, double least) {
     double apart[2] = {}, together[2] = {};  // in the ordered bins, and outside them
-    for (Index bin = 0; bin <= layout.ordered + layout.special; ++bin)
+    for (Index bin = 0; bin <= layout.ordered + layout.special; ++bin) {
         (a.has(bin) != b.has(bin) ? apart : together)[bin >= layout.ordered || layout.nominal] += margins[bin].first;
+        if (apart[0] >= least && together[0] >= least) return false;
+    }
     const auto is_thin = [&](const double* line) { return line[0] < least && (line[0] > 0 || line[1] < least); };
     return is_thin(apart) || is_thin(together);
 }

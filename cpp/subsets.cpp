@@ -12,6 +12,14 @@ struct Move {
     double gain = 0;
 };
 
+// Takes `scale` times the outer product of a line with itself from a square table.
+ICPATH_WIDE void subtract_square(const double* line, Index size, double scale, double* __restrict table) {
+    for (Index i = 0; i < size; ++i) {
+        const double factor = line[i] * scale;
+        for (Index j = 0; j < size; ++j) table[i * size + j] -= factor * line[j];
+    }
+}
+
 class Subset {
   public:
     explicit Subset(const SubsetInput& input)
@@ -148,11 +156,7 @@ class Subset {
     void sweep(Index k) {
         const std::vector<double> line(&at(k, 0), &at(k, 0) + size_ + 1);
         const double inverse = 1 / line[k], way = chosen_[k] ? -1 : 1;
-        for (Index i = 0; i <= size_; ++i) {
-            const double factor = line[i] * inverse;
-            double* row = &at(i, 0);
-            for (Index j = 0; j <= size_; ++j) row[j] -= factor * line[j];
-        }
+        subtract_square(line.data(), size_ + 1, inverse, table_.data());
         for (Index i = 0; i <= size_; ++i) at(i, k) = at(k, i) = way * line[i] * inverse;
         at(k, k) = -inverse;
         cost_ += way * in_->cost[k];

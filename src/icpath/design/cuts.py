@@ -106,7 +106,7 @@ class Cuts:
                 steps[place, : len(signs)] = signs
             if feature.band_ridges:  # each band is a candidate by itself, which `bands` gives
                 steps[place] = CLOSED
-        level_order = np.array([UNORDERED_BY_SLOPE * (feature.kind == "category") for feature in features])
+        level_order = np.where(marginals.has_order, 0, UNORDERED_BY_SLOPE)
         outside = np.array([FREE if feature.direction == "free" else BASE_RATE for feature in features])
         bends = np.array([BENDS.get(feature.direction, 0) for feature in features], dtype=np.int8)
         return cls(marginals, least_support, level_order, outside, bends, order, steps, costs)
@@ -118,8 +118,9 @@ class Cuts:
 
     @cached_property
     def _layout(self) -> Array:
-        ordered, ends = np.array([(max(each.n_main, 1), each.missing_slot) for each in self.marginals.features]).T
-        return np.stack([ordered, np.maximum(ends - ordered, 0), self.level_order, self.outside_signs], axis=1)
+        mains, ends = self.marginals.slot_counts.T
+        ordered = np.maximum(mains, 1)
+        return np.array([ordered, np.maximum(ends - ordered, 0), self.level_order, self.outside_signs]).T.copy()
 
     def scan(
         self, found: Histograms, score: PackedScore, sums: LossSums, shrinkage: Shrinkage, dispersion: float, most: int
@@ -186,9 +187,8 @@ class Cuts:
         _kernels.best_bumps(
             slopes, weights, self.step_signs, dispersion * self.costs, counts, self.least_support, found
         )
-        for place in np.argsort(-found[:, 2], kind="stable")[
-            : np.count_nonzero(found[:, 2] > dispersion * least_gain)
-        ].tolist():
+        (clear,) = np.nonzero(found[:, 2] > dispersion * least_gain)
+        for place in sorted(clear.tolist(), key=lambda place: -found[place, 2]):
             cuts = found[place, :2].astype(int).tolist()
             if found[place, 2] > dispersion * self.costs[place, cuts].sum() * (
                 evidence.scatter_between(place, *cuts) - 1

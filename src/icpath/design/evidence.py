@@ -70,7 +70,7 @@ class Evidence:
         """`task` has a smooth loss. `counts_copies`: every row's weight in the loss is its number of copies."""
         parts, everything = marginals.parts, np.arange(len(marginals.features))
         sums = parts.total(loss_sums, task, null)
-        slopes, curvatures = np.moveaxis(marginals.null_slopes(task, null.intercept), 2, 0)
+        slopes, curvatures = marginals.null_slopes(task, null.intercept).transpose(2, 0, 1)
         variance, third = parts.total(scatter_sums, task, null)
         variance = max(variance, 1e-300)
         # Beside an offset or a time, a count's or an event's variance differs from row to row, as the curvature does.
@@ -141,7 +141,7 @@ class Evidence:
             return np.ones_like(self.shares)
         features, below = self.marginals.features, self._by_bin.cumsum(axis=2)
         sides = np.where(below[1] <= 0.5, below, below[..., -1:] - below)
-        is_cut = np.arange(self.marginals.width) < np.array([[each.n_main - 1] for each in features])
+        is_cut = np.arange(self.marginals.width) < self.marginals.slot_counts[:, :1] - 1
         found = self._times_usual(np.where(is_cut, sides, self._by_bin))
         for place, feature in enumerate(features):
             if feature.kind == "category" and (count := feature.missing_slot):

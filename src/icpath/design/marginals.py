@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 from icpath.design.binned import Task, excess_moments, loss_sums, slope_histograms, weight_histograms, weight_moments
 from icpath.design.candidates import NO_CANDIDATES
 from icpath.design.partitions import Partitions
@@ -56,6 +56,15 @@ class Marginals:
         return int(self.totals.shape[1])
 
     @cached_property
+    def slot_counts(self) -> Array:
+        """By feature: its slots before the special ones, and before that of missing values."""
+        return np.array([(each.n_main, each.missing_slot) for each in self.features])
+
+    @cached_property
+    def has_order(self) -> Array:
+        return np.array([each.kind != "category" for each in self.features])
+
+    @cached_property
     def least_excess(self) -> float:
         """An excess smaller than this is rounding, and gives a rule no sign."""
         return 1e-12 * float(np.abs(self.targets[0, :, 1]).sum() + np.abs(self.totals[0, :, 1]).sum())
@@ -86,16 +95,18 @@ class Marginals:
 
     def null_slopes(self, task: Task, intercept: float) -> Floats:
         """Slope and curvature of a model without terms. `task` may have another loss than the marginals' own."""
+        if (task, intercept) not in self._null_slopes:
+            self._null_slopes[task, intercept] = self._summed_null_slopes(task, intercept)
+        return self._null_slopes[task, intercept]
+
+    def _summed_null_slopes(self, task: Task, intercept: float) -> Floats:
         if task.loss == task.loss.of_means and not (task.loss.has_baseline or self.has_offset):
             # Both are then linear in the target, so a bin counts as one row with its mean, and no pass is needed.
             weights, totals = np.ascontiguousarray(self.targets.reshape(-1, 2).T)
             means = np.divide(totals, weights, out=np.full(len(totals), self.mean), where=weights > 0)
             return task.loss.derivatives(means, weights, np.full(len(means), intercept))[0].reshape(self.targets.shape)
-        if (task, intercept) not in self._null_slopes:
-            null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
-            found = self.parts.total(slope_histograms, task, null, everything, self.width, [None])
-            self._null_slopes[task, intercept] = found[0]
-        return self._null_slopes[task, intercept]
+        null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
+        return np.asarray(self.parts.total(slope_histograms, task, null, everything, self.width, [None])[0])
 
     def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
         """Each term's weighted sum of squares about its mean, and of products with the target's excess.

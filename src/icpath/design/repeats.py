@@ -32,7 +32,7 @@ def _is_text(column: Column) -> bool:
 def _numbers(column: Column) -> Floats:
     """Text becomes its hash, in which only equality has a meaning. NaN is missing."""
     if isinstance(column, Numbers):
-        return column.values.astype(float)
+        return column.values.astype(float, copy=False)
     if not _is_text(column):
         return column.recoded(column.levels, np.nan, float)
     present, codes = np.unique(column.codes, return_inverse=True)  # a few rows need not hash every level
@@ -52,9 +52,21 @@ def _may_hold_codes(column: Column) -> bool:
     return not any((some > np.floor(some)).any() for some in (values[:8], values))  # the first few mostly settle it
 
 
+def _finite(values: Floats) -> Floats:
+    """So that missing and infinite values can be subtracted."""
+    return np.asarray(np.fmin(np.fmax(values, -1e300), 1e300))
+
+
+def _stable_order(codes: Array) -> Array:
+    """Of whole numbers. NumPy sorts those of 16 bits by their digits, in a tenth of the time."""
+    if len(codes) and codes.min() >= 0 and codes.max() < 2**16:
+        codes = codes.astype(np.uint16)
+    return np.argsort(codes, kind="stable")
+
+
 @dataclass(frozen=True, eq=False)
 class _Compared:
-    """Some rows of the columns in which a group's rows are compared."""
+    """Some rows of the columns in which a group's rows are compared. `values` are by column, and then by row."""
 
     names: Sequence[str]
     values: Floats
@@ -64,16 +76,15 @@ class _Compared:
     def of(cls, table: Table, names: Sequence[str], *, across_parts: bool) -> "_Compared":
         """Within one part, the levels' own codes will do for text."""
         columns = [table[name] for name in names]
-        values = np.empty((table.rows, len(names)), order="F")
-        for at, column in enumerate(columns):
-            values[:, at] = column.codes if isinstance(column, Levels) and not across_parts else _numbers(column)
-        values = np.fmin(np.fmax(values, -1e300), 1e300)  # so that missing and infinite values can be subtracted
+        values = np.empty((len(names), table.rows))
+        for own, column in zip(values, columns, strict=True):
+            own[:] = column.codes if isinstance(column, Levels) and not across_parts else _numbers(column)
         return cls(names, values, np.array([_is_text(each) for each in columns]))
 
     def may_be_plain(self, column: Column) -> bool:
         """Half as strict as `_Sample._is_plain`, so that it does not matter which rows come first."""
         codes, known = column.codes if isinstance(column, Levels) else column.values, np.flatnonzero(~column.missing())
-        found = self.constant_columns(column.name, codes, known[np.argsort(codes[known], kind="stable")])
+        found = self.constant_columns(column.name, codes, known[_stable_order(codes[known])])
         return found is None or found[0] >= found[1] / 4
 
     def constant_columns(self, name: str, codes: Array, order: Array) -> tuple[int, int] | None:
@@ -82,23 +93,24 @@ class _Compared:
         `order` sorts the rows by their `codes`. Neighbours in one group are set against neighbours in two. So a
         measurement fails, however closely others follow it: rows that nearly tie in it are as alike as those that tie.
         """
-        is_tie = codes[order[1:]] == codes[order[:-1]]
-        if min(is_tie.sum(), (~is_tie).sum()) < _FEWEST_GROUPS:
+        ranked = codes[order]
+        (ties,), (changes,) = (ranked[1:] == ranked[:-1]).nonzero(), (ranked[1:] != ranked[:-1]).nonzero()
+        if min(len(ties), len(changes)) < _FEWEST_GROUPS:
             return None
-        others = np.array([each != name for each in self.names])
+        ties, changes = (each[:: len(each) // _MOST_PAIRS + 1] for each in (ties, changes))
+        pairs = np.concatenate([ties, changes])
+        earlier, later = _finite(self.values.take(order[[pairs, pairs + 1]], axis=1)).swapaxes(0, 1)
+        gaps = np.abs(later - earlier)
+        gaps[[each == name for each in self.names]] = 0  # so that it is not judged itself
+        within, between = gaps[:, : len(ties)], gaps[:, len(ties) :]
 
-        def gaps(pairs: Array) -> Floats:
-            pairs = pairs[:: len(pairs) // _MOST_PAIRS + 1]
-            return np.asarray(np.abs(self.values[order[pairs + 1]] - self.values[order[pairs]])[:, others])
-
-        within, between = gaps(np.flatnonzero(is_tie)), gaps(np.flatnonzero(~is_tie))
-        tolerance = np.where(self.is_text[others], 0, _NEARLY * np.sort(between, axis=0)[len(between) // 2])
-        usual = (between > tolerance).mean(axis=0)
-        is_judged = usual * len(within) * _NEARLY >= 1
+        tolerance = np.where(self.is_text, 0, _NEARLY * np.sort(between)[:, len(changes) // 2])[:, None]
+        usual = (between > tolerance).sum(axis=1) / len(changes)
+        is_judged = usual * len(ties) * _NEARLY >= 1
         # Copies of a row say nothing of any one column, so that repeated rows are judged as weights would be.
-        within = within[within.any(axis=1)]
-        is_constant = (within > tolerance).sum(axis=0) <= _NEARLY * usual * len(within)
-        return int((is_constant & is_judged).sum()), int(is_judged.sum())
+        differing = np.count_nonzero(within.any(axis=0))
+        is_constant = (within > tolerance).sum(axis=1) <= _NEARLY * usual * differing
+        return int(np.count_nonzero(is_constant & is_judged)), int(np.count_nonzero(is_judged))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +149,7 @@ class _Sample:
         kept = hashes <= np.uint64(bound - 1)
         compared = replace(
             self.compared,
-            values=np.r_[self.compared.values, other.compared.values][kept],
+            values=np.hstack([self.compared.values, other.compared.values])[:, kept],
             is_text=self.compared.is_text | other.compared.is_text,
         )
         return _Sample(
@@ -184,7 +196,7 @@ class _Sample:
     def _is_plain(self, name: str) -> bool:
         """Whether at least half of the other columns, and at least two, are nearly constant within groups."""
         # A hash shuffles each group's rows alike in any order. Sorting them by a column would make it look constant.
-        bits = mixed(np.ascontiguousarray(self.compared.values).view(np.uint64)).sum(axis=1, dtype=np.uint64)
+        bits = mixed(np.ascontiguousarray(_finite(self.compared.values)).view(np.uint64)).sum(axis=0, dtype=np.uint64)
         order = np.lexsort((bits, self.hashes, self.codes))
         constant, judged = self.compared.constant_columns(name, self.hashes, order) or (0, 0)
         return constant >= max(2, judged / 2)
@@ -224,14 +236,15 @@ class Suspects:
         for name in allowed if len(features) > 1 else ():
             if not _may_hold_codes(head[name]):
                 continue
-            codes = _distinct(head[name])
-            if room == np.inf and len(codes) < _FEWEST_GROUPS:
-                continue
             kind = name_kind(name)
-            fewest = min(_FEWEST_GROUPS if kind == NameKind.UNIT else _MANY_GROUPS, room)
-            if kind == NameKind.FACTOR or (kind != NameKind.IDENTIFIER and len(codes) < fewest):
+            if kind == NameKind.FACTOR:
                 continue
-            if is_whole and not _may_repeat(table[name]):
+            if kind == NameKind.IDENTIFIER:
+                fewest = _FEWEST_GROUPS if room == np.inf else 0.0
+            else:
+                fewest = min(_FEWEST_GROUPS if kind == NameKind.UNIT else _MANY_GROUPS, room)
+            codes = _distinct(head[name], fewest)
+            if codes is None or (is_whole and not _may_repeat(table[name])):
                 continue
             if kind != NameKind.SILENT:
                 named.append(name)
@@ -261,12 +274,13 @@ def _may_repeat(column: Column) -> bool:
     return isinstance(column, Numbers) or np.bincount(column.codes[~column.missing()]).max(initial=0) > 1
 
 
-def _distinct(column: Column) -> Array:
-    """A column's different codes, in order. Levels give only their places."""
+def _distinct(column: Column, fewest: float) -> Array | None:
+    """A column's different codes, in order, or None if they are too few. Levels give only their places."""
     if isinstance(column, Levels):
-        return np.arange(len(column.levels))
-    values = column.values
-    if values.dtype.kind != "f" and len(values) and int(values.max()) - int(values.min()) <= 1:  # flags need no sort
-        return np.arange(2)
-    values = np.sort(values)
-    return np.concatenate([values[:1], values[1:][values[1:] > values[:-1]]])
+        return np.arange(len(column.levels)) if len(column.levels) >= fewest else None
+    values = column.values.copy()  # a column of a wide array is slow to read
+    if len(values) and float(values.max()) - float(values.min()) + 1 < fewest:  # flags and grades need no sort
+        return None
+    values.sort()
+    codes = np.concatenate([values[:1], values[1:][values[1:] > values[:-1]]])
+    return codes if len(codes) >= fewest else None

@@ -18,16 +18,19 @@ class SlopeSums:
 
     def at(self, score: PackedScore, features: Array) -> Floats:
         """For the features at these rising places. The result holds until the next call."""
-        if self._score is not score:
-            self._score, self._is_summed[:] = score, False
-        fresh = features[~self._is_summed[features]]
-        if len(fresh):
+        if self._score is score:
+            fresh = features[~self._is_summed[features]]
+        else:
+            self._score, self._is_summed[:], fresh = score, False, features
+        if len(fresh) == len(self._sums):
+            self._is_summed[:], self._sums = True, self._summed(score, fresh)
+        elif len(fresh):
             self._is_summed[fresh], self._sums[fresh] = True, self._summed(score, fresh)
-        return self._sums if len(features) == len(self._sums) else self._sums[features]
+        return self._sums if len(features) == len(self._sums) else self._sums.take(features, 0)
 
     def _summed(self, score: PackedScore, features: Array) -> Floats:
         marginals = self._marginals
         if not len(score.coef):
-            return marginals.null_slopes(self._task, score.intercept)[features]
+            return marginals.null_slopes(self._task, score.intercept).take(features, 0)
         found: Floats = marginals.parts.total(slope_histograms, self._task, score, features, marginals.width, [None])[0]
         return found

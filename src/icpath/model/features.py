@@ -140,7 +140,7 @@ class Feature:
     @property
     def edges(self) -> Array:
         """The greatest number of each interval but the last."""
-        cuts = np.asarray(self.cuts, dtype=float)
+        cuts = np.fromiter(self.cuts, float, len(self.cuts))
         return np.nextafter(cuts, -np.inf) if self.closed == "left" else cuts
 
     @property

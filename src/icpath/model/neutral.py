@@ -127,15 +127,21 @@ def forbids_thin_levels(model: AdditiveModel, name: str) -> bool:
     return any(each.feature in (None, name) for each in model.limits.shares)
 
 
+def _held_slots(model: AdditiveModel, part: Score, feature: Feature, frozen: Frozen) -> set[int]:
+    held = [(pin.at, *pin.against) for pin in model.pins if (pin.feature, pin.label) == (feature.name, part.label)]
+    held += [(pin.at,) for pin in frozen.lines if (pin.feature, pin.label) == (feature.name, part.label)]
+    return {slot_at(feature, at) for places in held for at in places}
+
+
 def open_slots(model: AdditiveModel, part: Score, feature: Feature, frozen: Frozen = NOTHING_FROZEN) -> list[int]:
     """Those whose lines the evidence decides: they lie outside any order, and no edit holds them."""
     if feature.thin_below is None:
         return []
     first = 0 if feature.kind == "category" and not feature.band_ridges else feature.n_main
-    held = [(pin.at, *pin.against) for pin in model.pins if (pin.feature, pin.label) == (feature.name, part.label)]
-    held += [(pin.at,) for pin in frozen.lines if (pin.feature, pin.label) == (feature.name, part.label)]
-    taken = {slot_at(feature, at) for places in held for at in places}
-    slots = [slot for slot in range(first, feature.missing_slot + 1) if slot not in taken]
+    slots = list(range(first, feature.missing_slot + 1))
+    if model.pins or frozen.lines:
+        held = _held_slots(model, part, feature, frozen)
+        slots = [slot for slot in slots if slot not in held]
     if feature.name in frozen.features:
         slots = [slot for slot in slots if slot in feature.neutral_slots]
     if feature.kind != "category":
@@ -189,9 +195,11 @@ def _amounts(
 ) -> dict[int, float]:
     """What each of a feature's neutral lines adds to the fitted terms."""
     amounts = {slot_at(feature, pin.at): pin.score - float(part.pin_factors(pin) @ part.coef) for pin in held}
-    keys = [SlotKey(part.index, feature.name, slot) for slot in range(feature.missing_slot + 1)] if steps else []
-    stepped = {key.slot: steps[key] for key in keys if key in steps and key.slot not in amounts}
+    own = {key.slot: step for key, step in steps.items() if key.feature == feature.name and key.score == part.index}
+    stepped = {slot: own[slot] for slot in sorted(own) if slot not in amounts}
     empty = [slot for slot in slots if not feature.tallies[slot].weight and slot not in stepped]
+    if not (amounts or stepped or empty):
+        return {}
     gaps, (low, high) = gaps_to_neutral(part, feature), room_for_lines(model, part, feature)
     is_bounded = (low, high) != (-math.inf, math.inf)
     lines = slot_scores(feature, part.merged_on(feature.name)) if is_bounded else [0.0] * len(gaps)

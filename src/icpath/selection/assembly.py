@@ -23,7 +23,7 @@ from icpath.model.scores import Score
 from icpath.model.shapes import BENDS
 from icpath.model.summaries import Bands, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, rule_mask
-from icpath.selection.coarsening import BinnedFeature, tallies, with_typical
+from icpath.selection.coarsening import BinnedFeature, tallies, with_unseen
 from icpath.selection.thin_evidence import (
     Columns,
     ScoredRows,
@@ -88,9 +88,7 @@ class Assembler:
                     first.parts.total(value_sums, place)[: len(sums)] / np.maximum(sums[:, 0], 1e-300)
                 )
             ends = ranges.least[place].copy(), ranges.greatest[place].copy()
-            features[place] = BinnedFeature(
-                with_typical(feature, sums[:, 0]), sums, *ends, feature.name in exact, means
-            )
+            features[place] = BinnedFeature(with_unseen(feature, sums[:, 0]), sums, *ends, feature.name in exact, means)
         columns = {name: rank for rank, name in enumerate(names)}
         ranks = {place: columns[each.feature.name] for place, each in features.items()}
         return cls(empty, features, ranks, _pair_summaries(all_marginals, rules, empty.training.tally.weight))
@@ -255,7 +253,8 @@ def score_distribution(parts: Partitions, score: PackedScore) -> Bands:
         for end in sorted(set(reached.searchsorted(np.arange(1, SCORE_BANDS) / SCORE_BANDS - 1e-9).tolist()))
         if reached[end] < 1 - 1e-9
     ]
-    return Bands(tuple(low + (end + 1) * width for end in ends), tuple(np.diff([0, *reached[ends], 1]).tolist()))
+    shares = (later - earlier for earlier, later in itertools.pairwise([0.0, *reached[ends].tolist(), 1.0]))
+    return Bands(tuple(low + (end + 1) * width for end in ends), tuple(shares))
 
 
 def bands_of(values: Floats, weight: Floats | None, count: int) -> Bands:

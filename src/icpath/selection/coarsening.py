@@ -1,5 +1,6 @@
 """A feature's fine bins, and the few slots of it that a model keeps."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,6 +40,10 @@ class BinnedFeature:
     means: Floats | None = None
 
     @cached_property
+    def typical(self) -> int:
+        return _typical_slot(self.feature, self.sums[:, 0])
+
+    @cached_property
     def empty_slots(self) -> int:
         """As bits, those of codes and missing values that no row has."""
         outside = range(self.feature.n_main, self.feature.missing_slot + 1)
@@ -52,9 +57,9 @@ class BinnedFeature:
         after = feature.cuts.index(cut) + 1
         if self.means is not None and not self.sums[after - 1 : after + 1, 0].all():
             return cut  # or it might move past a knot
-        below, above = self.greatest[:after].max(keepdims=True), self.least[after : feature.n_main].min(keepdims=True)
-        if not (self.sums[:after, 0].any() and self.sums[after : feature.n_main, 0].any()):
+        if not (np.count_nonzero(self.sums[:after, 0]) and np.count_nonzero(self.sums[after : feature.n_main, 0])):
             return cut  # only missing values lie on one side
+        below, above = self.greatest[:after].max(keepdims=True), self.least[after : feature.n_main].min(keepdims=True)
         return float(round_cuts(below, above, feature.kind == "date", feature.closed)[0, 0])
 
     def summary(self, span: Span) -> TermSummary:
@@ -80,7 +85,7 @@ class BinnedFeature:
             if weights[: end + 1].any() and weights[end + 1 :].any()
         ]
         shares = np.diff([0, *weights.cumsum()[ends], weights.sum()]) / weights.sum()
-        least, greatest = self.least[feature.typical, None], self.greatest[feature.typical, None]
+        least, greatest = self.least[self.typical, None], self.greatest[self.typical, None]
         is_wide = bool(np.isfinite(greatest - least) and least < greatest)
         median = round_cuts(least, greatest, feature.kind == "date", "right")[0] if is_wide else np.nan_to_num(least)
         return replace(
@@ -91,10 +96,10 @@ class BinnedFeature:
         """With only the given cuts, each at its threshold."""
         feature, sums = self.feature, self.sums
         if not feature.is_numeric:
-            return without_fallback(replace(feature, tallies=tallies(sums)), thin_below)
+            return without_fallback(replace(feature, typical=self.typical, tallies=tallies(sums)), thin_below)
         kept = dict(sorted((threshold, feature.cuts.index(cut) + 1) for cut, threshold in thresholds.items()))
-        starts = np.array([0, *kept.values(), *range(feature.n_main, feature.missing_slot + 1)])
-        typical, *unseen = (starts.searchsorted([feature.typical, *feature.unseen], side="right") - 1).tolist()
+        starts = [0, *kept.values(), *range(feature.n_main, feature.missing_slot + 1)]
+        typical, *unseen = (bisect_right(starts, slot) - 1 for slot in (self.typical, *feature.unseen))
         return replace(
             feature,
             cuts=tuple(kept),
@@ -111,14 +116,22 @@ def tallies(sums: Floats) -> tuple[Tally, ...]:
     return tuple(Tally(weight, exposure, tuple(totals)) for weight, exposure, *totals in sums.tolist())
 
 
-def with_typical(feature: Feature, weights: Floats) -> Feature:
-    """Note the median or the most frequent level, and whether a number had no ordinary value."""
+def _typical_slot(feature: Feature, weights: Floats) -> int:
+    """That of the median, or of the most frequent level."""
     main = weights[: feature.n_main]
-    if not main.any():
-        return replace(feature, typical=int(weights.argmax()), unseen=(0,) if feature.is_numeric else ())
+    if not np.count_nonzero(main):
+        return int(weights.argmax())
     if feature.kind == "category":
-        typical = int(np.argmax(main >= main.max() * (1 - 1e-9)))
-    else:
-        reached = main.cumsum()
-        typical = int(reached.searchsorted(reached[-1] * (0.5 - 1e-9)))
-    return replace(feature, typical=typical)
+        return int((main >= main.max() * (1 - 1e-9)).argmax())
+    reached = main.cumsum()
+    return int(reached.searchsorted(reached[-1] * (0.5 - 1e-9)))
+
+
+def with_typical(feature: Feature, weights: Floats) -> Feature:
+    return replace(with_unseen(feature, weights), typical=_typical_slot(feature, weights))
+
+
+def with_unseen(feature: Feature, weights: Floats) -> Feature:
+    """Note if a number had no ordinary value."""
+    is_empty = feature.is_numeric and not np.count_nonzero(weights[: feature.n_main])
+    return replace(feature, unseen=(0,)) if is_empty else feature

@@ -26,12 +26,11 @@ def cut_costs(
     """By feature, for a cut after each place in its order, and then for a rule on a special or missing bin."""
     features, weights = evidence.marginals.features, evidence.marginals.totals[..., 0]
     costs, has_ramps = np.empty(weights.shape), set(sloped)
-    for place, feature in enumerate(features):
-        is_admitted, own = screen.admitted[place], weights[place]
+    for place, (feature, own, is_admitted) in enumerate(zip(features, weights, screen.admitted.tolist(), strict=True)):
         if is_admitted and rule_cost is not None:
             costs[place] = rule_cost
         elif is_admitted and not screen.stepped[place]:
-            costs[place] = _smooth(feature, own, screen.grids[place], screen.doubts[place])
+            costs[place] = _smooth(feature, own, int(screen.grids[place]), float(screen.doubts[place]))
             if place in has_ramps and len(feature.cuts) > defaults.CURVE_DEGREE:
                 costs[place, : feature.n_main - 1] += AKAIKE  # where a ramp can follow, a small step is mostly noise
         else:
@@ -41,19 +40,21 @@ def cut_costs(
             costs[place] = np.maximum(_strict(feature, own, chance), rule_cost or 0)
     if rule_cost is not None and rate is None:
         return costs
-    return costs * evidence.excess_scatter * evidence.group_effects[:, None]
+    costs *= evidence.excess_scatter
+    costs *= evidence.group_effects[:, None]
+    return costs
 
 
 def _roundness(feature: Feature) -> Floats:
     if not feature.cuts:
         return np.zeros(feature.n_main - 1)
-    return roundness(np.array(feature.cuts), feature.kind == "date", feature.closed)
+    return roundness(np.fromiter(feature.cuts, float, len(feature.cuts)), feature.kind == "date", feature.closed)
 
 
 def _digit_costs(own: Floats) -> Floats:
     """From the cuts' roundness: each digit is priced as one more parameter."""
-    median = np.sort(own)[len(own) // 2]
-    return np.asarray(AKAIKE * (median + defaults.FREE_DIGITS - own).clip(0, defaults.MOST_DIGITS))
+    digits = np.sort(own)[len(own) // 2] + defaults.FREE_DIGITS - own
+    return np.asarray(AKAIKE * np.minimum(np.maximum(digits, 0), defaults.MOST_DIGITS))
 
 
 def _on_grid(weights: Floats, own: Floats, size: int) -> Array:

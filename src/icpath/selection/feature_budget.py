@@ -8,7 +8,7 @@ from icpath.arrays import Array
 from icpath.design.rule_rows import RulePosition
 from icpath.selection import defaults
 from icpath.selection.search import RuleSearch
-from icpath.selection.shortlist import Shortlister
+from icpath.selection.shortlist import scan_afresh
 from icpath.selection.stepwise import grow
 
 
@@ -54,7 +54,7 @@ class _Chooser:
         """The unused groups whose best single rules promise most."""
         everything = np.arange(len(self._groups))
         gains = sum(
-            Shortlister(search.settings, everything).everything(position, search.dispersion)[1].clip(0)
+            scan_afresh(search.settings, search.settings.cuts, everything, position, search.dispersion)[1].clip(0)
             for search, position in zip(self._searches, positions, strict=True)
         )
         ranked = np.argsort(-np.round(gains, 6), kind="stable")

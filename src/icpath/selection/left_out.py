@@ -27,7 +27,7 @@ from icpath.selection import defaults
 from icpath.selection.proposals import PoolModel
 from icpath.selection.scores import FittedScore
 from icpath.selection.settings import SearchSettings
-from icpath.selection.shortlist import Shortlister
+from icpath.selection.shortlist import scan_afresh
 from icpath.solver.exchanges import BANNED, KEPT, OUT
 from icpath.tables.columns import Level
 
@@ -75,7 +75,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
     if not dispersion:  # the fit is perfect
         return _Findings(reasons, [], 0, 0.0, 0.0)
 
-    allowed, gains = Shortlister(settings, np.arange(len(reasons))).everything(position, dispersion)
+    allowed, gains = scan_afresh(settings, settings.cuts, np.arange(len(reasons)), position, dispersion)
     is_full = bool({"max_rules", "max_features", "MaxGroups"}.intersection(score.solution.binding))
     if is_full:
         reasons[gains > 0] = _PRECEDENCE.index(OVER_BUDGET)
@@ -97,7 +97,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
     places, effects = forbidden.rules.features[:, 0], []
     if len(forbidden):
         scores, own_gains = (each[len(allowed) :] for each in model.unshrunk_effects())
-        is_used = np.isin(places, position.candidates.rules.features)
+        is_used = (places[:, None] == position.candidates.rules.features.ravel()).any(axis=1)
         # One more step of a feature in use is only worth a note if it is clear, and beats all that the budget kept out.
         needed = np.where(is_used, max(defaults.CLEAR_GAIN, gains.max() * is_full), defaults.PLACE_COST)
         needed = np.maximum(needed * settings.evidence.group_effects[places], forbidden.costs)
@@ -114,15 +114,14 @@ def _forbidden(settings: SearchSettings, position: RulePosition, dispersion: flo
     cuts = settings.cuts
     lifted = replace(
         cuts,
-        steps=np.where(cuts.steps == CLOSED, CLOSED, FREE).astype(np.int8),
+        steps=np.where(cuts.steps == CLOSED, cuts.steps, FREE),
         outside_signs=np.where(cuts.outside_signs == CLOSED, CLOSED, FREE),
         knots=None,
     )
-    free = replace(settings, cuts=lifted)
-    free_gains = Shortlister(free, np.arange(len(gains))).everything(position, dispersion)[1]
+    free_gains = scan_afresh(settings, lifted, np.arange(len(gains)), position, dispersion)[1]
     (places,) = np.nonzero(free_gains > gains + defaults.NEGLIGIBLE_GAIN)
     if not len(places):
         return NO_CANDIDATES
-    found = Shortlister(free, places).everything(position, dispersion)[0][: min(len(places), defaults.SHORTLIST)]
+    found = scan_afresh(settings, lifted, places, position, dispersion)[0][: min(len(places), defaults.SHORTLIST)]
     # The scan understates a gain by as much as other features go along with the step, so even a modest one is weighed.
     return found[found.gains + found.costs > AKAIKE]

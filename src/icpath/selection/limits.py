@@ -44,7 +44,7 @@ class RuleLimits:
         self, marginals: Marginals, rules: PackedRules, signs: Array, kept: Array | None = None
     ) -> list[Constraint]:
         """Sizes are ordered only among the `kept` rules: one that is leaving has no place in the order."""
-        own = Interval(np.arange(len(signs)), _LOWER[signs], _UPPER[signs], "the rules' signs")
+        own = Interval(np.arange(len(signs)), _LOWER.take(signs), _UPPER.take(signs), "the rules' signs")
         if self.signs_only:
             return [own]
         if not self.record.order or not len(rules):

@@ -65,8 +65,9 @@ def screen(
         return Screen(p_values, doubts, np.ones(len(p_values), dtype=bool), np.zeros(len(p_values), dtype=bool), grids)
     admitted = included.copy()
     # Bands that were formed by their own outcomes always seem to gain, so they get no benefit of the doubt.
-    is_banded = np.isin(np.arange(len(p_values)), list(known))
-    admitted[tested] = discoveries(p_values[tested], np.where(is_banded, 1, doubts)[tested], rate)
+    for_admission = doubts.copy()
+    for_admission[list(known)] = 1
+    admitted[tested] = discoveries(p_values[tested], for_admission[tested], rate)
     stepped = admitted.copy()
     for own in by_score:
         for block, each in zip(blocks, own, strict=True):
@@ -78,8 +79,7 @@ def screen(
 def _grids(evidence: Sequence[Evidence], distinct: Array) -> Array:
     strengths = np.max([each.strengths for each in evidence], axis=0)
     wanted = [defaults.grid_size(strength) for strength in strengths.tolist()]
-    has_order = [feature.kind != "category" for feature in evidence[0].marginals.features]
-    return np.where(has_order, np.minimum(distinct, wanted), distinct).clip(1)
+    return np.maximum(np.where(evidence[0].marginals.has_order, np.minimum(distinct, wanted), distinct), 1)
 
 
 def local_false_discovery(p_values: Floats) -> Floats:
@@ -119,17 +119,17 @@ def _skew_corrected_squares(sums: Floats, variances: Floats, skews: Floats) -> F
 
 def _curve_gains(bins: Floats, places: Floats, freedom: Array) -> Floats:
     """What the best polynomial in the bins' `places` gains, less Akaike's price. `bins` hold slopes and variances."""
-    slopes, variances = bins[..., 0], bins[..., 1]
-    basis, gained, best = list[Floats](), np.zeros(len(bins)), np.zeros(len(bins))
-    for degree in range(defaults.CURVE_DEGREE + 1):
-        curve = places * basis[-1] if basis else np.ones_like(places)
-        for lower in basis[-2:]:  # it is orthogonal to the earlier ones already
-            curve -= np.einsum("ij,ij,ij->i", curve, lower, variances)[:, None] * lower
-        curve /= np.sqrt(np.maximum(np.einsum("ij,ij,ij->i", curve, curve, variances), 1e-24))[:, None]
-        basis.append(curve)
+    slopes, variances = bins.transpose(2, 0, 1).copy()
+    curve, lower, gained, best = np.ones_like(places), 0.0, np.zeros(len(bins)), np.zeros(len(bins))
+    for degree in range(defaults.CURVE_DEGREE + 1):  # Stieltjes's recurrence for orthonormal polynomials
+        masses = curve * curve * variances
+        square = np.maximum(masses.sum(axis=1, keepdims=True), 1e-24)
         if degree:
-            gained += np.einsum("ij,ij->i", curve, slopes) ** 2 / 2 - AKAIKE
+            gained += np.vecdot(curve, slopes) ** 2 / (2 * square[:, 0]) - AKAIKE
             best = np.where(degree < freedom, np.maximum(best, gained), best)
+        length = np.sqrt(square)
+        unit = curve / length
+        curve, lower = (places - np.vecdot(masses, places)[:, None] / square) * unit - length * lower, unit
     return best
 
 
@@ -140,18 +140,17 @@ class _Ordered:
         scatter = None if whole.scatter is None else whole.scatter[block]
         slopes = whole.slopes[block] / np.sqrt(whole.group_effects[block, None])
         evidence = replace(whole, slopes=slopes, shares=whole.shares[block], scatter=scatter)
-        self._evidence, self._least_share, features = evidence, least_share, whole.marginals.features[block]
-        self._has_order = np.array([feature.kind != "category" for feature in features])
-        ends = np.array([feature.n_main for feature in features]) * self._has_order
+        self._evidence, self._least_share, self._has_order = evidence, least_share, whole.marginals.has_order[block]
+        ends = whole.marginals.slot_counts[block, 0] * self._has_order
         self._in_order = np.arange(evidence.shares.shape[1]) < ends[:, None]
         self._shares = evidence.shares * self._in_order
         reached = self._shares.cumsum(axis=1)
         self._total = np.maximum(reached[:, -1:], 1e-300)
         self._ranks = (reached - self._shares / 2) / self._total
         self._distinct = np.count_nonzero(self._shares, axis=1)
-        squares, shares = self._by_band()
-        self._freedom = np.count_nonzero(shares, axis=1) - 1
-        self._band_test = np.where(self._freedom > 0, chdtrc(np.maximum(self._freedom, 1), squares.sum(axis=1)), 1.0)
+        statistics, bands = self._by_band()
+        self._freedom = bands - 1
+        self._band_test = np.where(self._freedom > 0, chdtrc(np.maximum(self._freedom, 1), statistics), 1.0)
 
     def p_values(self) -> Floats:
         """The lesser of two tests' p-values, doubled. With fewer than three values there is only one test."""
@@ -161,20 +160,14 @@ class _Ordered:
     def _trend_test(self) -> Floats:
         evidence, centred = self._evidence, (self._ranks - 0.5) * self._in_order
         squared = centred * centred
-        variance = np.einsum("ij,ij->i", self._shares, squared)
-        skews = (
-            evidence.skew
-            * np.einsum("ij,ij,ij->i", self._shares, squared, centred)
-            / np.maximum(variance, 1e-100) ** 1.5
-        )
+        variance = np.vecdot(self._shares, squared)
+        skews = evidence.skew * np.vecdot(self._shares, squared * centred) / np.maximum(variance, 1e-100) ** 1.5
         if evidence.scatter is not None:
-            variance = np.maximum(variance, np.einsum("ij,ij->i", evidence.scatter, squared))
-        return np.asarray(
-            chdtrc(1, _skew_corrected_squares(np.einsum("ij,ij->i", evidence.slopes, centred), variance, skews))
-        )
+            variance = np.maximum(variance, np.vecdot(evidence.scatter, squared))
+        return np.asarray(chdtrc(1, _skew_corrected_squares(np.vecdot(evidence.slopes, centred), variance, skews)))
 
-    def _by_band(self) -> tuple[Floats, Floats]:
-        """Each band's squared z-score, and its share. A level, a code and the missing values are bands too."""
+    def _by_band(self) -> tuple[Floats, Array]:
+        """The sum of the bands' squared z-scores, and their number. Levels, codes and missing values are bands too."""
         evidence, (count, width) = self._evidence, self._shares.shape
         # A feature with few values keeps them apart.
         quantiles = np.minimum(self._ranks * defaults.SCREEN_BANDS, defaults.SCREEN_BANDS - 1).astype(np.intp)
@@ -182,16 +175,14 @@ class _Ordered:
         bands = (np.where(is_merged, quantiles, np.arange(width)) + width * np.arange(count)[:, None]).ravel()
 
         def summed(values: Floats) -> Floats:
-            return np.bincount(bands, values.ravel(), count * width).astype(float)
+            return np.bincount(bands, values.ravel(), count * width).astype(float, copy=False)
 
         shares = summed(evidence.shares)
         (kept,) = np.nonzero(shares >= self._least_share)
-        variances = shares if evidence.scatter is None else np.maximum(shares, summed(evidence.scatter))
-        squares = np.zeros(count * width)
-        squares[kept] = _skew_corrected_squares(
-            summed(evidence.slopes)[kept], variances[kept], evidence.skew / np.sqrt(shares[kept])
-        )
-        return squares.reshape(count, width), np.where(shares >= self._least_share, shares, 0).reshape(count, width)
+        shares = shares[kept]
+        variances = shares if evidence.scatter is None else np.maximum(shares, summed(evidence.scatter)[kept])
+        squares = _skew_corrected_squares(summed(evidence.slopes)[kept], variances, evidence.skew / np.sqrt(shares))
+        return np.bincount(kept // width, squares, count).astype(float), np.bincount(kept // width, minlength=count)
 
     def are_stepped(self, admitted: Array, rate: float) -> Array:
         """Whether a few cuts, each at a strict cost, explain a feature better than a smooth curve does.

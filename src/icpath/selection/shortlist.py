@@ -8,12 +8,22 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.design.binned import slope_histograms, slope_products, weight_histograms
 from icpath.design.candidates import NO_CANDIDATES, Candidates
-from icpath.design.cuts import Histograms, Shrinkage
+from icpath.design.cuts import Cuts, Histograms, Shrinkage
 from icpath.design.directions import BASE_RATE, FREE
 from icpath.design.rule_rows import RulePosition
 from icpath.model.packing import PackedRules, SlotSet
 from icpath.selection import defaults, sizes
 from icpath.selection.settings import SearchSettings
+
+
+def scan_afresh(
+    settings: SearchSettings, cuts: Cuts, features: Array, position: RulePosition, dispersion: float
+) -> tuple[Candidates, Floats]:
+    """A shortlist from these features, and what the best further rule on each promises."""
+    totals = settings.marginals.totals
+    totals = totals if len(features) == len(totals) else totals[features]
+    found = Histograms(features, settings.slope_sums.at(position.score, features), totals, totals)
+    return cuts.scan(found, position.score, position.sums, settings.shrinkage, dispersion, defaults.SHORTLIST)
 
 
 class Shortlister:
@@ -28,9 +38,7 @@ class Shortlister:
         self._pair_shrinkage = Shrinkage(*(np.full(len(admitted), each[-1]) for each in settings.prior))
         self._waiting: list[SlotSet] = []  # conditions in use, the longest untried first
         self._banded = [at for at in features.tolist() if admitted[at] and settings.marginals.features[at].band_ridges]
-        self._bands = Candidates.joined(
-            [NO_CANDIDATES, *(settings.cuts.bands(at, settings.shrinkage) for at in self._banded)]
-        )
+        self._bands = [settings.cuts.bands(at, settings.shrinkage) for at in self._banded]
 
     def _watch(self, features: Array, best_left_out: float) -> None:
         self._features, self._best_left_out = features, best_left_out
@@ -60,9 +68,8 @@ class Shortlister:
         if not self._banded:
             return found
         in_use = set(position.candidates.rules.ids())
-        return Candidates.joined(
-            [found, self._bands[np.flatnonzero([key not in in_use for key in self._bands.rules.ids()])]]
-        )
+        bands = Candidates.joined(self._bands)
+        return Candidates.joined([found, bands[np.flatnonzero([key not in in_use for key in bands.rules.ids()])]])
 
     def _scanned_singles(self, position: RulePosition, dispersion: float, thorough: bool) -> Candidates:
         if thorough and len(self._features) < len(self._everything):
@@ -75,7 +82,9 @@ class Shortlister:
             self._watch_rivals(gains.max())
             return self._scanned_singles(position, dispersion, False)
         if len(gains) > 2 * defaults.WATCHED_FEATURES + len(position.coef):
-            gains[np.isin(self._features, position.score.rules.features)] = np.inf
+            is_used = np.zeros(len(self._marginals.features), dtype=bool)
+            is_used[position.score.rules.features] = True
+            gains[is_used[self._features]] = np.inf
             self._last_gains = np.round(gains, 6)
             if (count := defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf))) < len(gains):
                 self._watch_best(count)
@@ -98,11 +107,6 @@ class Shortlister:
         settings, slopes = self._settings, np.zeros(self._marginals.totals.shape)
         slopes[self._everything] = settings.slope_sums.at(position.score, self._everything)
         return settings.cuts.bumps(slopes, settings.evidence, settings.shrinkage, dispersion, defaults.CLEAR_GAIN)
-
-    def everything(self, position: RulePosition, dispersion: float) -> tuple[Candidates, Floats]:
-        """A shortlist from a scan of all the features, and what the best further rule on each promises."""
-        self._watch(self._everything, -np.inf)
-        return self._scan(position, dispersion, defaults.SHORTLIST, self._slopes(position), self._totals)
 
     def pairs(self, position: RulePosition, dispersion: float, *, thorough: bool, sweeps: bool) -> Candidates:
         """Rules that join a condition in use, or its opposite, to a new one. Call after `singles`."""

@@ -84,5 +84,5 @@ def _choices(owners: Array, settings: SearchSettings) -> Floats:
     """
     used = np.bincount(owners)[owners]
     offered = np.append(settings.screen.grids - 1, np.inf)[owners]
-    has_order = np.array([each.kind != "category" for each in settings.marginals.features] + [True])[owners]
+    has_order = np.append(settings.marginals.has_order, True)[owners]
     return np.asarray(np.clip(offered / used, 1, np.where(has_order, defaults.CUT_FREEDOM, np.inf)))

@@ -35,10 +35,13 @@ class Stepwise:
         size, budget = len(position.coef), self._search.budget
         room = min(budget, size + min(max(size, 1), defaults.SHORTLIST))
         has_doubts = size < budget or bool(self._misjudged) or self._settings.has_pairs
-        yield from self._proposals(position, self._pool(position, thorough=False), room, thorough=False)
+        model = self._model(position, thorough=False)
+        yield from self._proposals(model, room, thorough=False)
         if has_doubts or not self._shortlister.saw_everything:
             # A last look, at all features. Nothing that was refused at an earlier position is barred.
-            yield from self._proposals(position, self._pool(position, thorough=True), room, thorough=True)
+            if self._settings.has_pairs or not self._shortlister.saw_everything:
+                model = self._model(position, thorough=True)
+            yield from self._proposals(model, room, thorough=True)
         for bump in itertools.islice(
             self._shortlister.bumps(position, self._search.dispersion), defaults.TRIALS * (budget > 1)
         ):
@@ -63,20 +66,22 @@ class Stepwise:
         self._last = None
         return position
 
-    def _pool(self, position: RulePosition, thorough: bool) -> Candidates:
+    def _model(self, position: RulePosition, thorough: bool) -> PoolModel | None:
+        """Over the rules in use and a shortlist. None if there are neither."""
         search, shortlister = self._search, self._shortlister
         found = [position.candidates, shortlister.singles(position, search.dispersion, thorough=thorough)]
         if self._settings.has_pairs:
             # Pairs are swept in full only once, since that takes a pass for each condition in use.
             sweeps, self._has_swept = thorough and not self._has_swept, thorough or self._has_swept
             found.append(shortlister.pairs(position, search.dispersion, thorough=thorough, sweeps=sweeps))
-        return Candidates.joined(found)
+        pool = Candidates.joined(found)
+        return PoolModel(position, pool, search.dispersion, self._settings.cuts) if len(pool) else None
 
-    def _proposals(self, position: RulePosition, pool: Candidates, room: int, thorough: bool) -> Iterator[Pathway]:
-        search, settings, size = self._search, self._settings, len(position.coef)
-        if not len(pool):
+    def _proposals(self, model: PoolModel | None, room: int, thorough: bool) -> Iterator[Pathway]:
+        if model is None:
             return
-        model, least_move = PoolModel(position, pool, search.dispersion, settings.cuts), search.least_move(position)
+        search, settings, position, pool = self._search, self._settings, model.position, model.pool
+        size, least_move = len(position.coef), search.least_move(position)
         standing = np.full(len(pool), OUT, dtype=np.int8)
         standing[:size] = IN
         if thorough and size < search.budget:

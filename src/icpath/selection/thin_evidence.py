@@ -145,7 +145,7 @@ class _Slot(NamedTuple):
 
 
 def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
-    found = []
+    found, overall_rate = [], part.tally.rate(part.index) or 0.0
     for name, feature in part.features.items():
         slots = [slot for slot in open_slots(model, part, feature, frozen) if feature.tallies[slot].weight]
         if not slots or not any(term.coef and name in term.features for term in part.terms):
@@ -155,14 +155,14 @@ def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
         masks = {rule_mask(feature, rule) for rule in part.rules_on(name)}
         for slot in slots:
             # As a rule would, the line keeps to the side of its base rate.
-            excess = (feature.tallies[slot].rate(part.index) or 0.0) - (part.tally.rate(part.index) or 0.0)
+            excess = (feature.tallies[slot].rate(part.index) or 0.0) - overall_rate
             found.append(
                 _Slot(
                     SlotKey(part.index, name, slot),
                     gaps[slot],
                     low - lines[slot],
                     high - lines[slot],
-                    side=0.0 if feature.direction == "free" else float(np.sign(excess)),
+                    side=0.0 if feature.direction == "free" else float((excess > 0) - (excess < 0)),
                     is_thin=feature.is_thin(slot),
                     has_own_rule=1 << slot in masks,
                 )

@@ -96,9 +96,8 @@ def descend(problem: Problem, position: Position, order: Order, progress: Progre
     while (reason := progress.stop_reason()) is None:
         for pathway in order.pathways(position):
             here, start = pathway.origin or (problem, position)
-            end = follow(here, start, pathway, how_far(here, start, pathway))
-            if end is not None and here.objective(start) - (objective := here.objective(end)) >= here.least_gain:
-                position = end
+            if step := _worthwhile_step(here, start, pathway):
+                position, objective = step
                 progress.record(objective, position, here.numbers)
                 break
             if reason := progress.interruption():
@@ -106,6 +105,25 @@ def descend(problem: Problem, position: Position, order: Order, progress: Progre
         else:
             return position, progress.interruption() or ("converged" if order.is_optimal(position) else "stalled")
     return position, reason
+
+
+def _worthwhile_step(problem: Problem, start: Position, pathway: Pathway) -> tuple[Position, float] | None:
+    """Where a pathway leads, and the objective there. None if it gains too little, or breaks its promise."""
+    limit, promised = how_far(problem, start, pathway), pathway.promised
+    if limit <= 0:
+        return None
+    is_whole = pathway.exchange or (promised is not None and limit >= 1)
+    end = _far_end(problem, start, pathway) if is_whole else follow(problem, start, pathway, limit)
+    if end is None:
+        return None
+    before, after = problem.objective(start), problem.objective(end)
+    if is_whole and promised is not None and abs(before - after - promised) > _PROMISE_KEPT * promised:
+        return None
+    return (end, after) if before - after >= problem.least_gain else None
+
+
+def _far_end(problem: Problem, start: Position, pathway: Pathway) -> Position:
+    return problem.rows.place(problem.region.land(start.coef, pathway.direction), start.intercept + pathway.shift)
 
 
 def how_far(problem: Problem, position: Position, pathway: Pathway) -> float:
@@ -120,17 +138,7 @@ def how_far(problem: Problem, position: Position, pathway: Pathway) -> float:
 
 
 def follow(problem: Problem, position: Position, pathway: Pathway, limit: float) -> Position | None:
-    """The best position along a pathway. None if that is where it starts, or if it breaks its promise."""
-    if limit <= 0:
-        return None
-    promised = pathway.promised
-    if pathway.exchange or (promised is not None and limit >= 1):
-        coef = problem.region.land(position.coef, pathway.direction)
-        end = problem.rows.place(coef, position.intercept + pathway.shift)
-        if promised is None:
-            return end
-        gain = problem.objective(position) - problem.objective(end)
-        return end if abs(gain - promised) <= _PROMISE_KEPT * promised else None
+    """The best position along a pathway. None if that is where it starts."""
     line = position.line(pathway.direction, pathway.shift)
     slope = float(position.coef @ (problem.ridge * pathway.direction))
     curvature = float(pathway.direction @ (problem.ridge * pathway.direction))

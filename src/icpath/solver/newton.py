@@ -34,7 +34,7 @@ class Newton:
     def __init__(self, problem: Problem, *, try_products: bool = False) -> None:
         self.problem = problem
         # Damping keeps rounding errors from moving coefficients that the data does not determine.
-        self._damping = 1e-12 if np.any(problem.ridge) else 1e-5
+        self._damping = 1e-12 if np.count_nonzero(problem.ridge) else 1e-5
         self._effort = 40.0
         self._promised = math.inf
         self._blocked: tuple[Quadratic, Floats, Floats] | None = None  # the last plan, should it be refused
@@ -98,13 +98,14 @@ class Newton:
         while len(columns):
             quadratic = self._quadratic(columns, curvature, slope[columns] - curvature.means * intercept_slope)
             x = self._least(quadratic, position.coef)
-            if x is None or quadratic.gain(x) < -1e-6 * problem.objective(position):
+            promised = -math.inf if x is None else quadratic.gain(x)
+            if x is None or (promised < 0 and promised < -1e-6 * problem.objective(position)):
                 gain = math.inf  # rounding defeated the plan, so nothing is known of the optimum
                 break
             if self._damping > 1e-12 and self._damping * (x @ x) > 0.01 * (x @ (quadratic.gram @ x) + gain):
                 self._damping /= 100
                 continue
-            direction, gain = quadratic.change(x, position.coef), gain + quadratic.gain(x)
+            direction, gain = quadratic.change(x, position.coef), gain + promised
             self._blocked = quadratic, x, curvature.means
             break
         shift = -intercept_slope / curvature.total - float(curvature.means @ direction[columns])
@@ -127,7 +128,7 @@ class Newton:
         useful = movable & ~np.where(slope > 0, coef <= region.lower, coef >= region.upper)
         if region.is_box:
             cheap = rows.loss.has_constant_curvature and len(coef) <= 500
-            return np.flatnonzero(movable if cheap or region.custom else useful)
+            return (movable if cheap or region.custom else useful).nonzero()[0]
         if region.max_l1 < math.inf:  # under this limit the steepest columns enter first
             waiting = np.flatnonzero(useful & (coef == 0))
             useful[waiting[np.argsort(-np.abs(slope[waiting]), kind="stable")[100 + np.count_nonzero(coef) :]]] = False
@@ -142,11 +143,12 @@ class Newton:
         ridge, means = self.problem.ridges(columns), curvature.means
         level = 0.0 if self.problem.fit_intercept else curvature.total
         floor = 1e-22 * curvature.total * self.problem.rows.sizes[columns] ** 2
-        diagonal = curvature.diagonal + level * means**2
+        diagonal = curvature.diagonal + level * means**2 if level else curvature.diagonal
         flat = diagonal <= floor  # a constant column, whose slope is only rounding
-        if flat.any() and not ridge.any():
-            slope = np.where(flat, 0.0, slope)
-        scale = np.sqrt(np.where(flat, 1e16 * floor, diagonal) + ridge)
+        if flat.any():
+            slope = slope if ridge.any() else np.where(flat, 0.0, slope)
+            diagonal = np.where(flat, 1e16 * floor, diagonal)
+        scale = np.sqrt(diagonal + ridge)
         scale[scale == 0] = math.sqrt(1e-6 * curvature.total)
         extra = self._damping + ridge / scale**2
         if isinstance(curvature.gram, np.ndarray):

@@ -23,10 +23,10 @@ def _factor(gram: Floats) -> Floats:
 
 
 def _newton(gram: Floats, slope: Floats, free: Array) -> Floats:
-    step = np.zeros(len(slope))
-    if free.any():
-        block = gram if free.all() else gram[free][:, free]
-        step[free] = lapack.dpotrs(_factor(block), -slope[free], lower=1)[0]
+    step, (places,) = np.zeros(len(slope)), free.nonzero()
+    if len(places):
+        block = gram if len(places) == len(slope) else gram.take(places, 0).take(places, 1)
+        step[places] = lapack.dpotrs(_factor(block), -slope[places], lower=1)[0]
     return step
 
 
@@ -41,10 +41,11 @@ def least_in_box(gram: Floats, slope: Floats, lower: Floats, upper: Floats) -> F
         if settled is not None and not (free & ~settled).any():
             break
         step = _newton(gram, gradient, free)
-        while (outward := (low & (step < 0)) | (high & (step > 0))).any():
+        reach = _kernels.box_step(x, step, lower, upper)
+        while not reach and (outward := (low & (step < 0)) | (high & (step > 0))).any():
             free &= ~outward
             step = _newton(gram, gradient, free)
-        reach = _kernels.box_step(x, step, lower, upper)
+            reach = _kernels.box_step(x, step, lower, upper)
         if reach >= 1 and free.all():  # no bound is in the way
             return np.asarray(np.minimum(np.maximum(x + step, lower), upper))
         if reach >= 1 and settled is not None and (free == settled).all():
@@ -54,7 +55,7 @@ def least_in_box(gram: Floats, slope: Floats, lower: Floats, upper: Floats) -> F
         for length in [length for length in (1.0, 0.5, 0.2, 0.05, 0.01) if length > reach] + [
             min(1.0, reach * (1 + 1e-12))
         ]:
-            trial = np.clip(x + length * step, lower, upper)
+            trial = np.minimum(np.maximum(x + length * step, lower), upper)
             pull = gram @ (trial - x)
             change = float((trial - x) @ (gradient + pull / 2))
             if change < best_change:

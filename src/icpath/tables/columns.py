@@ -4,7 +4,7 @@ import datetime as dt
 import decimal
 import numbers
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Numbers:
         return self.values if self.holds_floats else self.values.astype(self.float_type)
 
     def take(self, rows: Any) -> "Numbers":
-        return replace(self, values=self.values[rows])
+        return Numbers(self.name, self.values[rows], self.is_date, self.is_duration)
 
     def missing(self) -> Array:
         return np.asarray(self.values != self.values)
@@ -71,7 +71,7 @@ class Levels:
     ordered: bool = False
 
     def take(self, rows: Any) -> "Levels":
-        return replace(self, codes=self.codes[rows])
+        return Levels(self.name, self.codes[rows], self.levels, self.ordered)
 
     def missing(self) -> Array:
         return self.codes < 0
