@@ -56,7 +56,8 @@ void add_columns(const Bin* const* columns, Index n_columns, Rows rows, Index co
 
 template <int Bits>
 ICPATH_WIDE void join_codes(const Bin* high, const Bin* low, Index count, std::uint16_t* __restrict out) {
-    for (Index i = 0; i < count; ++i) out[i] = static_cast<std::uint16_t>(high[i] << Bits | low[i]);
+    constexpr int kAnswers = (1 << Bits) - 1;
+    for (Index i = 0; i < count; ++i) out[i] = std::uint16_t((high[i] & kAnswers) << Bits | (low[i] & kAnswers));
 }
 
 // From sums by the answers of some rules, the sums where all the rules of a subset hold.
@@ -78,11 +79,12 @@ class Moments {
             for (Index b = 0; b < a; ++b) pairs_.push_back({a, b});
         crossed_.resize(pairs_.size() * kCrossed);
         codes_.resize(groups_ * kStride);
+        for (Index i = 0; i < kBlock; ++i) blank_[i] = Bin(i % kCopies << Bits);
     }
 
     void add(Index begin, Index count, const Pair* values) {
         std::vector<const Bin*> columns;
-        for (Index n = 0; n < groups_; ++n) columns.push_back(code(n)), std::fill_n(code(n), count, Bin{0});
+        for (Index n = 0; n < groups_; ++n) columns.push_back(code(n)), std::copy_n(blank_, count, code(n));
         for (Index r = 0; r < size_; ++r) matchers_[r].mark(begin, count, Bin(1 << r % Bits), code(r / Bits));
         add_columns(columns.data(), groups_, EveryRow{}, count, values + begin, alone_.data());
         double second[kBlock];
@@ -92,7 +94,11 @@ class Moments {
 
     // Writes the sums, then the lower triangle of the Gram matrix if there is one.
     void finish(double* sums, double* gram) {
-        for (Index n = 0; n < groups_; ++n) sum_supersets<kCodes, 1>(&alone_[n * kTable]);
+        for (Index n = 0; n < groups_; ++n) {
+            Pair* table = &alone_[n * kTable];
+            for (Index at = kCodes; at < kCopies * kCodes; ++at) table[at % kCodes] += table[at];
+            sum_supersets<kCodes, 1>(table);
+        }
         for (Index r = 0; r < size_; ++r) {
             const Pair* table = &alone_[r / Bits * kTable];
             const int own = 1 << r % Bits;
@@ -113,6 +119,8 @@ class Moments {
 
   private:
     static constexpr Index kCodes = 1 << Bits, kCrossed = kCodes * kCodes + 8;
+    // Rows take turns among copies of a code's histogram, or equal codes would wait for one another's stores.
+    static constexpr Index kCopies = 4;
     static constexpr Index kStride = kBlock + 64;  // keeps the columns in different cache sets
     Bin* code(Index n) { return &codes_[n * kStride]; }
 
@@ -137,6 +145,7 @@ class Moments {
     std::vector<double> crossed_;
     std::vector<std::array<Index, 2>> pairs_;
     std::vector<Bin> codes_;
+    Bin blank_[kBlock];  // codes without answers, whose upper bits choose the copy
 };
 
 // Where each row is a 1 and a 0 or 1, as with unweighted events, one whole number holds both sums. That is exact too,

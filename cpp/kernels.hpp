@@ -10,9 +10,9 @@
 #include <functional>
 #include <vector>
 
-// Compiles a function for two vector widths; the loader picks the widest that the processor has.
+// Compiles a function for three vector widths; the loader picks the widest that the processor has.
 #if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__)
-#define ICPATH_WIDE __attribute__((target_clones("avx2", "default")))
+#define ICPATH_WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define ICPATH_WIDE
 #endif

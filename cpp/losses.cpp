@@ -29,7 +29,7 @@ inline Kink kink_of(const Loss& loss, double y) {
     return {hinge ? (2 * y - 1) * loss.parameter : y, share * loss.scale, (1 - share) * loss.scale};
 }
 
-struct Block {
+struct alignas(64) Block {
     double loss[kBlock], slope[kBlock], curvature[kBlock];
 };
 
@@ -53,9 +53,12 @@ void tweedie(double power, const double* y, const double* score, Index count, Bl
 ICPATH_WIDE void evaluate(const Loss loss, const double* y, const double* score, Index count, Block& __restrict out) {
     switch (loss.kind) {
         case LossKind::log:
+            // In three short loops, since the processor overlaps too few turns of a long one.
+            for (Index i = 0; i < count; ++i) out.curvature[i] = exp_of(-std::abs(score[i]));
+            for (Index i = 0; i < count; ++i) out.loss[i] = log1p_of(out.curvature[i]);
             for (Index i = 0; i < count; ++i) {
-                const double s = score[i], e = exp_of(-std::abs(s)), likely = 1 / (1 + e), unlikely = e * likely;
-                out.loss[i] = log1p_of(e) + (s > 0 ? 1 - y[i] : -y[i]) * s;
+                const double s = score[i], e = out.curvature[i], likely = 1 / (1 + e), unlikely = e * likely;
+                out.loss[i] += (s > 0 ? 1 - y[i] : -y[i]) * s;
                 out.slope[i] = s > 0 ? (1 - y[i]) - unlikely : unlikely - y[i];
                 out.curvature[i] = likely * unlikely;
             }
@@ -94,13 +97,17 @@ ICPATH_WIDE void multiply(double* __restrict values, const double* factors, Inde
     for (Index i = 0; i < count; ++i) values[i] *= factors[i];
 }
 
+ICPATH_WIDE void interleave(const double* first, const double* second, Index count, Pair* __restrict out) {
+    for (Index i = 0; i < count; ++i) out[i].first = first[i], out[i].second = second[i];
+}
+
 // With `change`, derivatives are by the step; without, by each row's score, and go to `out`.
 LossSums sum_losses(const Loss& loss, const Response& response, const double* scores, const double* change, double step,
                     Pair* out) {
     double sums[4];
     sum_chunks(Chunks(response.rows, 1536, 32), 4, sums, [&](Index begin, Index end, double* part) {
         Block block;
-        double scratch[kBlock];
+        alignas(64) double scratch[kBlock];
         for (Index row = begin; row < end; row += kBlock) {
             const Index count = std::min(kBlock, end - row);
             if (change)
@@ -115,7 +122,7 @@ LossSums sum_losses(const Loss& loss, const Response& response, const double* sc
                 for (double* values : {block.slope, block.curvature, block.curvature})
                     multiply(values, change + row, count);
             else
-                for (Index i = 0; i < count; ++i) out[row + i] = {block.slope[i], block.curvature[i]};
+                interleave(block.slope, block.curvature, count, out + row);
             int k = 0;
             for (const double* values : {block.loss, block.slope, block.curvature, scratch})
                 part[k++] += sum(values, count);

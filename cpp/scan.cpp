@@ -1,5 +1,6 @@
 // From histograms to a shortlist of rules. Gains here are estimates: they allow for the active
 // rules on the same feature only. The search then weighs the shortlist against all of them.
+#include <bitset>
 #include <cmath>
 
 #include "kernels.hpp"
@@ -36,11 +37,12 @@ class FeatureScan {
                 own_.push_back({*own, in_.coef[r], 0, 0});
         for (Index b = layout_.ordered; b < missing_; ++b) special_weight_ += totals_[b].first;
         ordered_weight_ = weight_ - special_weight_ - totals_[missing_].first;
+        find_cells();
         for (Own& own : own_)
-            for (Index b = 0; b <= missing_; ++b) {
-                own.weight += own.condition.has(b) ? totals_[b].first : 0;
-                own.low_weight +=
-                    b < layout_.ordered && own.condition.has(b) == own.condition.has(0) ? totals_[b].first : 0;
+            for (const Cell& cell : cells_) {
+                const bool holds = own.condition.has(cell.first_bin);
+                own.weight += holds ? cell.weight : 0;
+                own.low_weight += holds == own.condition.has(0) ? cell.ordered_weight : 0;
             }
     }
 
@@ -88,6 +90,12 @@ class FeatureScan {
         double low_weight;  // of the ordered bins below its cut; all of them if it has none
     };
 
+    struct Cell {  // bins that no active rule tells apart
+        Index first_bin;
+        double curvature, weight, ordered_weight;
+        Bin group;  // shared with the cells from which only the replaced rule parts it
+    };
+
     struct Cut {  // the `length` lowest or highest bins, and one outside the order unless that is -1
         bool high;
         Index length, outside;
@@ -121,32 +129,62 @@ class FeatureScan {
         return !given_here() || (!layout_.nominal && !in_.given.is_ramp() && in_.given.has(bin_at(high, 0)));
     }
 
-    // Groups the bins that the active rules do not tell apart, and takes one rule's effect away.
-    void prepare(Index replaced) {
-        std::fill_n(group_, missing_ + 1, Bin{0});
-        groups_ = 1;
-        for (Index r = 0; centred_ && r < active(); ++r) {
-            if (r == replaced) continue;
-            int renamed[512], count = 0;
-            std::fill_n(renamed, 2 * groups_, -1);
-            for (Index b = 0; b <= missing_; ++b) {
-                int& name = renamed[2 * group_[b] + own_[r].condition.has(b)];
-                if (name < 0) name = count++;
-                group_[b] = static_cast<Bin>(name);
+    // Whether all the active rules, but for the `ignored` one, give two bins the same answers.
+    bool are_alike(Index a, Index b, Index ignored) const {
+        for (Index r = 0; r < active(); ++r)
+            if (r != ignored && own_[r].condition.has(a) != own_[r].condition.has(b)) return false;
+        return true;
+    }
+
+    void find_cells() {
+        Condition parted{};  // the bins in which some rule's answer is not that in the bin before
+        for (const Own& own : own_)
+            for (int word = 0; word < 4; ++word) {
+                const std::uint64_t* mask = own.condition.mask;
+                parted.mask[word] |= mask[word] ^ (mask[word] << 1 | (word ? mask[word - 1] >> 63 : 0));
             }
-            groups_ = count;
+        for (Index b = 0; b <= missing_;) {
+            std::size_t at = 0;
+            while (at < cells_.size() && !are_alike(cells_[at].first_bin, b, -1)) ++at;
+            if (at == cells_.size()) cells_.push_back({b, 0, 0, 0, 0});
+            Cell cell = cells_[at];
+            do {
+                cell_[b] = static_cast<Bin>(at);
+                cell.curvature += slopes_[b].second, cell.weight += totals_[b].first;
+                cell.ordered_weight += b < layout_.ordered ? totals_[b].first : 0;
+            } while (++b <= missing_ && !parted.has(b));
+            cells_[at] = cell;
         }
+    }
+
+    // Groups the cells that the other active rules do not tell apart, and takes one rule's effect away.
+    void prepare(Index replaced) {
+        groups_ = 0;
+        for (auto cell = cells_.begin(); cell != cells_.end(); ++cell) {
+            const auto earlier = std::find_if(cells_.begin(), cell, [&](const Cell& other) {
+                return !centred_ || are_alike(other.first_bin, cell->first_bin, replaced);
+            });
+            cell->group = earlier == cell ? static_cast<Bin>(groups_++) : earlier->group;
+        }
+        const auto is_freed = [&](const Cell& cell) {
+            return replaced >= 0 && own_[replaced].condition.has(cell.first_bin);
+        };
         std::fill_n(inverse_, groups_, centred_ ? 1e-300 : in_.overall.second);
-        for (Index b = 0; centred_ && b <= missing_; ++b) inverse_[group_[b]] += slopes_[b].second;
+        std::fill_n(taken_, groups_, 0.0);
+        for (const Cell& cell : cells_) {
+            inverse_[cell.group] += centred_ ? cell.curvature : 0;
+            taken_[cell.group] += is_freed(cell) ? cell.curvature : 0;
+        }
         for (Index g = 0; g < groups_; ++g) inverse_[g] = 1 / inverse_[g];
         const double drift = in_.overall.first / in_.overall.second;  // the intercept takes this up
-        for (Index b = 0; b <= missing_; ++b) slope_[b] = slopes_[b].first - drift * slopes_[b].second;
-        if (replaced < 0) return;
-        const Own& own = own_[replaced];
-        sum_over(own.condition);  // leaves its curvature by group in taken_
-        for (Index b = 0; b <= missing_; ++b)
-            slope_[b] -=
-                own.coef * slopes_[b].second * (own.condition.has(b) - taken_[group_[b]] * inverse_[group_[b]]);
+        const double coef = replaced < 0 ? 0 : own_[replaced].coef;
+        double shifts[256], *shift = shifts;  // by cell: how far its score falls
+        for (const Cell& cell : cells_)
+            *shift++ = drift + coef * (is_freed(cell) - taken_[cell.group] * inverse_[cell.group]);
+        for (Index b = 0; b <= missing_; ++b) {
+            group_[b] = cells_[cell_[b]].group;
+            slope_[b] = slopes_[b].first - shifts[cell_[b]] * slopes_[b].second;
+        }
     }
 
     void order_by_slope() {
@@ -179,7 +217,6 @@ class FeatureScan {
         Sums sums = start();
         for (Index b = 0; b <= missing_; ++b)
             if (condition.has(b)) sums = add(sums, b);
-        taken_[sums.group] = sums.taken;
         return sums;
     }
 
@@ -260,9 +297,10 @@ class FeatureScan {
     const std::int8_t* steps_;
     const double* cost_;
     std::vector<Own> own_;
+    std::vector<Cell> cells_;
     double weight_ = 0, all_weight_ = 0, ordered_weight_ = 0, special_weight_ = 0;
     Index groups_ = 1, replaced_ = -1;
-    Bin order_[256], group_[256];
+    Bin order_[256], cell_[256], group_[256];
     double inverse_[256], taken_[256], slope_[256];
     Best best_{};
 };
@@ -281,7 +319,8 @@ bool are_twins(const Condition& a, const Condition& b, const Layout& layout, con
 
 double step_cost(const Condition& condition, const Layout& layout, const double* cost) {
     Index held = 0;
-    for (Index b = 0; b < layout.ordered; ++b) held += condition.has(b);
+    for (Index first = 0; first < layout.ordered; first += 64)
+        held += (std::bitset<64>(condition.mask[first / 64]) << std::max<Index>(first + 64 - layout.ordered, 0)).count();
     if (layout.nominal) return cost[std::max<Index>(held, 1) - 1];
     if (!held) return cost[layout.ordered + layout.special];
     return cost[condition.has(0) ? held - 1 : layout.ordered - held - 1];

@@ -176,7 +176,7 @@ def slot_moments(
     """As `slope_moments`; the observations' squared slopes, by rule and in all; and slopes by rule and group."""
     slopes = part.derivatives(task, score)[0][:, 0]
     squares = slopes**2 if part.copies is None else slopes**2 / part.copies
-    by_rule = part.sums(rules, np.stack([squares, squares], axis=1))[:, 0]
+    by_rule = part.sums(rules, np.column_stack([squares, squares]))[:, 0]
     by_group = np.zeros((len(rules), 0 if part.groups is None else GROUP_CELLS))
     if part.groups is not None:
         for own, (holds,) in zip(by_group, rules.conditions(), strict=True):
@@ -231,25 +231,27 @@ class _Lines:
     def best(self, centre: Floats, ridges: Floats, lower: Floats, upper: Floats, dispersion: float) -> Floats:
         """Projected Newton steps on the loss plus ridges about `centre`, within bounds."""
 
-        def objective(at: Floats, moments: _Moments) -> float:
-            return moments.sums.loss + float(ridges @ (at - centre) ** 2) / 2
+        def evaluated(at: Floats) -> tuple[float, Floats, Floats]:
+            """The objective, its gradient and its Hessian."""
+            sums, by_rule, products = self.rows.parts.total(slope_moments, self.rows.task, self.score(at), self.rules)
+            hessian = np.diag(ridges + 1e-12 * sums.curvature + 1e-300)
+            hessian[:-1, :-1] += products
+            hessian[-1, :-1] = hessian[:-1, -1] = np.maximum(products.diagonal(), 1e-300)
+            hessian[-1, -1] += sums.curvature
+            pulls = ridges * (at - centre)
+            return sums.loss + float(pulls @ (at - centre)) / 2, np.append(by_rule[:, 0], sums.slope) + pulls, hessian
 
         point = centre.clip(lower, upper)
-        here = self.moments(point)
+        objective, gradient, hessian = evaluated(point)
         for _ in range(_MOST_NEWTON_STEPS):
-            gradient = np.append(here.slopes, here.sums.slope) + ridges * (point - centre)
-            hessian = np.diag(ridges + 1e-12 * here.sums.curvature + 1e-300)
-            hessian[:-1, :-1] += here.products
-            hessian[-1, :-1] = hessian[:-1, -1] = here.curvatures
-            hessian[-1, -1] += here.sums.curvature
             is_free = np.where(gradient > 0, point > lower, point < upper)
             step = np.zeros(len(point))
-            step[is_free] = -np.linalg.solve(hessian[np.ix_(is_free, is_free)], gradient[is_free])
+            step[is_free] = -np.linalg.solve(hessian[is_free][:, is_free], gradient[is_free])
             while -gradient @ step > _NEGLIGIBLE_GAIN * dispersion:
                 trial = (point + step).clip(lower, upper)
-                there = self.moments(trial)
-                if objective(trial, there) < objective(point, here):
-                    point, here = trial, there
+                there = evaluated(trial)
+                if there[0] < objective:
+                    point, (objective, gradient, hessian) = trial, there
                     break
                 step /= 2
             else:
