@@ -2,7 +2,6 @@ import json
 import os
 import pickle
 import re
-import re
 import subprocess
 import sys
 from pathlib import Path

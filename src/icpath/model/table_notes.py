@@ -225,6 +225,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
         elif feature.rare and "imported" not in model.settings:
             found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
     found += left_out_notes(model)
+    found += evidence_notes(model)
     if model.settings.get("class_weight") is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:

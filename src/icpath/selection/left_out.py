@@ -99,7 +99,8 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
         scores, own_gains = (each[len(allowed) :] for each in model.unshrunk_effects())
         is_used = (places[:, None] == position.candidates.rules.features.ravel()).any(axis=1)
         # One more step of a feature in use is only worth a note if it is clear, and beats all that the budget kept out.
-        needed = np.where(is_used, max(defaults.CLEAR_GAIN, gains.max() * is_full), defaults.PLACE_COST)
+        kept_out = gains.max() if is_full else 0.0
+        needed = np.where(is_used, max(defaults.CLEAR_GAIN, kept_out), defaults.PLACE_COST)
         needed = np.maximum(needed * settings.evidence.group_effects[places], forbidden.costs)
         for at in np.lexsort((-own_gains.round(6), is_used)).tolist():
             if own_gains[at] > needed[at] * dispersion:

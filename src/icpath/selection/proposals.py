@@ -31,7 +31,7 @@ class PoolModel:
         return shared, np.maximum(gram.diagonal()[size:] - (shared * gram[:size, size:]).sum(axis=0), least)
 
     def unshrunk_effects(self) -> tuple[Floats, Floats]:
-        """Each unused rule's coefficient and gain in a plain regression on it and the rules in use, by one Newton step."""
+        """Each unused rule's coefficient and gain in a plain regression on it and those in use, by a Newton step."""
         size = len(self.position.coef)
         shared, left = self._shares(np.zeros(size))
         slopes = self._slope[size:] - self._slope[:size] @ shared
