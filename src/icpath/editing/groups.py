@@ -175,7 +175,7 @@ def _other_lines(
     by_rule, found = [rule.by_slot(old) for rule in part.rules_on(old.name)], dict[object, list[int]]()
     for slot in sorted(set(range(feature.missing_slot + 1)) - taken):
         held = tuple(values[min(origins[slot])][0] for values in by_rule)
-        if slot < feature.n_main or (slot not in feature.neutral_slots and (weights[slot] or any(held))):
+        if slot not in feature.neutral_slots and (slot < feature.n_main or weights[slot] or any(held)):
             found.setdefault(held, []).append(slot)
     return list(found.values())
 
