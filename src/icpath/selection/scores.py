@@ -9,6 +9,7 @@ from icpath.arrays import Array, Floats
 from icpath.design.binned import Task, loss_sums, weight_histograms
 from icpath.design.candidates import NO_CANDIDATES, Candidates
 from icpath.design.cuts import Cuts, Shrinkage
+from icpath.design.evidence import Evidence
 from icpath.design.marginals import find_marginals
 from icpath.design.partitions import Partitions
 from icpath.design.profiles import Extremes
@@ -84,9 +85,10 @@ class ScoreFitter:
             marginals = find_marginals(self.parts, task, self.features, request.offsets)
             by_score.append(null_evidence(marginals, self.counts_copies))
         weight, included = marginals.total_weight, np.array([each.name in request.include for each in self.features])
-        least, first = least_weight(request, weight, weight * self.observations), by_score[0][1]
-        if first.known_dispersion and request.min_support is None:  # a cell is as many observations as it has counts
-            least = min(least, least_weight(request, weight, weight * marginals.mean / first.known_dispersion))
+        observations = weight * self.observations
+        if request.min_support is None:
+            observations = _independent(observations, by_score[0][1])
+        least = least_weight(request, weight, observations)
         found = screen(
             [each for _, each in by_score],
             least / weight * (1 - 1e-9),
@@ -239,6 +241,14 @@ class ScoreFitter:
                 ]
                 losses[fold] += np.pad(own, (0, losses.shape[1] - len(own)), mode="edge")
         return losses
+
+
+def _independent(observations: float, evidence: Evidence) -> float:
+    """A cell of a cross-table is as many observations as it has counts, and a group's rows are fewer than they seem."""
+    if evidence.known_dispersion:
+        counts = evidence.marginals.total_weight * evidence.marginals.mean
+        observations = max(observations, counts / evidence.known_dispersion)
+    return observations / float(evidence.group_effects.mean())
 
 
 def _retrace(search: RuleSearch, scout: RuleSearch, allows: Callable[[RulePosition], bool]) -> RuleSearch:
