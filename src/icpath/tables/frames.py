@@ -144,7 +144,7 @@ def _from_pandas(name: str, array: Any) -> Column:
     if getattr(dtype, "tz", None) is not None:
         return from_array(name, np.asarray(array.tz_convert(None)))
     try:
-        codes, distinct = pandas.factorize(array)
+        codes, distinct = pandas.factorize(pandas.Series(array, copy=False))
     except TypeError:
         return from_objects(name, list(array))
     return from_codes(name, codes, np.asarray(distinct, dtype=object).tolist())
