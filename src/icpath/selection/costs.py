@@ -30,7 +30,8 @@ def cut_costs(
         if is_admitted and rule_cost is not None:
             costs[place] = rule_cost
         elif is_admitted and not screen.stepped[place]:
-            costs[place] = _smooth(feature, own, int(screen.grids[place]), float(screen.doubts[place]))
+            doubt = 0.0 if rate is None else float(screen.doubts[place])
+            costs[place] = _smooth(feature, own, int(screen.grids[place]), doubt)
             if place in has_ramps and len(feature.cuts) > defaults.CURVE_DEGREE:
                 costs[place, : feature.n_main - 1] += AKAIKE  # where a ramp can follow, a small step is mostly noise
         else:

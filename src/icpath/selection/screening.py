@@ -62,7 +62,8 @@ def screen(
     doubts, grids = np.zeros(len(p_values)), _grids(evidence, distinct)
     doubts[tested] = local_false_discovery(p_values[tested])
     if rate is None:
-        return Screen(p_values, doubts, np.ones(len(p_values), dtype=bool), np.zeros(len(p_values), dtype=bool), grids)
+        everything = np.ones(len(p_values), dtype=bool)
+        return Screen(p_values, doubts, everything, ~everything, grids)
     admitted = included.copy()
     # Bands that were formed by their own outcomes always seem to gain, so they get no benefit of the doubt.
     for_admission = doubts.copy()
