@@ -33,5 +33,5 @@ def model(kind="risk"):
         return estimator.fit(policies(8000, 0).drop("garage"), "claims").model_
     rows = borrowers(8000, 0)
     if kind == "risk":
-        return icpath.ICPRuleClassifier(max_rules=4).fit(rows, "y").model_
+        return icpath.ICPRuleClassifier(max_rules=4, candidates={"a": [0, 1]}).fit(rows, "y").model_
     return {"card": icpath.scorecard, "bedside": icpath.bedside_score}[kind](model(), rows)

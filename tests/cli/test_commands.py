@@ -207,12 +207,12 @@ def test_points_overrides_audit_and_comparison(command, fitted):
         == f"{icpath.bedside_score(fitted, frame, max_points=3)}\n"
     )
     flags = (
-        "--drop-feature home --move-cut age:25=24 --add-cut debt_ratio:0.7 --pin age:20=-30 --reason policy -o new.json"
+        "--drop-feature home --move-cut age:26=24 --add-cut debt_ratio:0.7 --pin age:20=-30 --reason policy -o new.json"
     )
     command("refit", "card.json", LOANS, *flags.split())
     changes = [
         icpath.DropFeature("home"),
-        icpath.MoveCut("age", 25, 24),
+        icpath.MoveCut("age", 26, 24),
         icpath.AddCut("debt_ratio", 0.7),
         icpath.Pin("age", 20, -30),
     ]

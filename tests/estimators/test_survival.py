@@ -33,7 +33,7 @@ def columns(frame, entry=None, strata=None):
 @pytest.mark.parametrize(("entry", "strata"), [*itertools.product([None, "entry"], [None, "centre"])])
 @pytest.mark.parametrize("whole_days", [True, False])
 def test_coefficients_and_curves_are_those_of_statsmodels(entry, strata, whole_days):
-    frame = patients(whole_days=whole_days)
+    frame = patients(whole_days=whole_days).fill_null(1.0)  # a neutral line is no term of the likelihood
     found = fitted(frame, entry=entry, strata=strata, **FREE).model_
     time, event, entries, groups = columns(frame, entry, strata)
     matrix = found.term_matrix(frame)

@@ -14,6 +14,12 @@ from sklearn.base import clone
 
 HERE = Path(__file__).parent
 PROGRAMS = dict(re.findall(r"(?ms)^## (\S+)\n(.*?)(?=^## |\Z)", (HERE / "manual_1_0.md").read_text(encoding="utf-8")))
+# The upgrade step for a script that edits a feature which a new fit may leave out.
+PROGRAMS["docs/how-to/overrides.md"] = re.sub(
+    r"(?<=max_rules=8)|(?<=--max-rules 8)( )",
+    lambda found: " --include age " if found[1] else ', include=["age"]',
+    PROGRAMS["docs/how-to/overrides.md"],
+)
 EXPECTED = json.loads((HERE / "pickles" / "expected.json").read_text())
 ROWS = pd.DataFrame(EXPECTED.pop("rows"))
 

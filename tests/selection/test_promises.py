@@ -184,5 +184,7 @@ def test_pair_rules_hold_no_redundant_condition(seed, loss):
 def test_limits_on_coefficients_hold(options, holds, seed, loss, slopes):
     X, y, _ = problem(seed, loss)
     model = estimator(loss, max_rules=5, slopes=slopes, **options).fit(X, y).model_
-    strength = [abs(np.corrcoef(column, y)[0, 1]) for column in model.term_matrix(X).T]
+    columns = model.term_matrix(X).T
+    columns[[term in model.rules for term in model.terms]] = model.rule_matrix(X).T  # as stated, on neutral lines too
+    strength = [abs(np.corrcoef(column, y)[0, 1]) for column in columns]
     assert not model.terms or holds(np.array([term.coef for term in model.terms]), strength)

@@ -32,7 +32,7 @@ def test_planted_rules_are_found_among_many_features():
 @pytest.mark.parametrize("loss", OPTIONS)
 def test_coefficients_are_the_optimum_for_their_rules(loss):
     X, signal, rng = random_table(4)
-    X = X.fill_null(strategy="min")  # a few missing values would get a neutral line, which is no rule
+    X = X.fill_nan(None).fill_null(strategy="min")  # a few missing values would get a neutral line, which is no rule
     y, weight, offset = (
         draw_target(loss, signal, rng),
         rng.uniform(0.5, 2, len(signal)),

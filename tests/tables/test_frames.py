@@ -53,7 +53,7 @@ def test_an_ordered_category_keeps_its_order():
     size = pd.Categorical.from_codes(rng.integers(0, 3, 900), ["small", "medium", "large"], ordered=True)
     y = rng.random(900) < np.array([0.1, 0.9, 0.5])[size.codes]
     lines = ICPRuleClassifier(directions="increasing").fit(pd.DataFrame({"size": size}), y).model_.table()["line"]
-    assert lines.to_list() == ["intercept", "size in {small}", "size in {medium, large}"]
+    assert lines.to_list() == ["intercept", "size in {small}", "size in {medium, large}", "size in {(other), missing}"]
 
 
 def test_an_array_of_objects_may_mix_text_and_numbers():

@@ -154,7 +154,8 @@ def test_a_word_among_bands_leaves_them_unordered_until_it_is_missing(read):
 def test_bands_take_a_direction(read):
     frame = read(table(["5-9"] * 60 + ["10-14"] * 60 + ["15+"] * 60))
     model = ICPRuleRegressor(directions="increasing").fit(frame, "n").model_
-    assert model.table()["line"].to_list() == ["intercept", "a in {5-9}", "a in {10-14}", "a in {15+}"]
+    lines = model.table()["line"].to_list()
+    assert lines == ["intercept", "a in {5-9}", "a in {10-14}", "a in {15+}", "a in {(other), missing}"]
 
 
 def test_every_batch_has_all_the_bands(read, tmp_path, monkeypatch):

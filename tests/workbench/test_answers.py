@@ -83,7 +83,8 @@ def test_the_rates_of_a_tariffs_lines_are_per_exposure(edit):
     sums = rows.group_by("owner").agg(pl.sum("claims", "years")).sort("owner")
 
     def visit(page):
-        bins = page("feature", name="owner")["bins"]
+        *bins, without_data = page("feature", name="owner")["bins"]
+        assert np.isnan(without_data["observed"])
         assert_allclose([each["observed"] for each in bins], sums["claims"] / sums["years"])
         assert all(each["low"] < each["observed"] < each["high"] for each in bins)
 
