@@ -7,35 +7,41 @@
 namespace icpath {
 namespace {
 
+const auto kPowersOfTen = [] {
+    std::array<double, 309> found{1.0};
+    for (int p = 1; p < 309; ++p) found[p] = p <= 22 ? found[p - 1] * 10 : std::pow(10.0, p);
+    return found;
+}();
+
 // Exact for powers up to 22 either way, because both operands of the one rounding are then exact.
-double times_power_of_ten(double whole, int power) {
-    static const auto powers = [] {
-        std::vector<double> found(309, 1.0);
-        for (int p = 1; p < 309; ++p) found[p] = p <= 22 ? found[p - 1] * 10 : std::pow(10.0, p);
-        return found;
-    }();
-    return power >= 0 ? whole * powers[power] : whole / powers[-power];
+inline double times_power_of_ten(double whole, int power) {
+    return power >= 0 ? whole * kPowersOfTen[power] : whole / kPowersOfTen[-power];
 }
 
 }  // namespace
 
-ICPATH_WIDE RoundCut roundest(double below, double above, bool closed_left) {
+RoundCut roundest(double below, double above, bool closed_left) {
     const auto divides = [&](double cut) {
         return closed_left ? below < cut && cut <= above : below <= cut && cut < above;
     };
     if (divides(0)) return {0, kRoundnessOfZero};
     const double middle = below / 2 + above / 2;
     const int top = static_cast<int>(std::floor(std::log10(std::max(std::abs(below), std::abs(above)))));
-    for (int power = std::min(top, 308); power > std::max(top - 16, -308); --power)
-        for (const int step : {5, 1}) {
-            const double first = std::floor(times_power_of_ten(middle, -power) / step);
-            double best = HUGE_VAL;
-            for (const double multiple : {first, first + 1}) {
-                const double cut = times_power_of_ten(multiple * step, power);
-                if (divides(cut) && !(std::abs(best - middle) <= std::abs(cut - middle))) best = cut;
-            }
-            if (best != HUGE_VAL) return {best, power + (step == 5 ? 0.5 : 0)};
+    const auto nearest = [&](int step, int power) {  // of the multiples that divide; infinite if none does
+        const double first = std::floor(times_power_of_ten(middle, -power) / step);
+        double best = HUGE_VAL;
+        for (const double multiple : {first, first + 1}) {
+            const double cut = times_power_of_ten(multiple * step, power);
+            if (divides(cut) && !(std::abs(best - middle) <= std::abs(cut - middle))) best = cut;
         }
+        return best;
+    };
+    for (int power = std::min(top, 308); power > std::max(top - 16, -308); --power) {
+        const double cut = nearest(1, power);
+        if (cut == HUGE_VAL) continue;
+        const double by_fives = nearest(5, power);
+        return by_fives == HUGE_VAL ? RoundCut{cut, double(power)} : RoundCut{by_fives, power + 0.5};
+    }
     return {closed_left ? above : below, top - 16.0};
 }
 

@@ -60,33 +60,95 @@ ICPATH_WIDE void join_codes(const Bin* high, const Bin* low, Index count, std::u
     for (Index i = 0; i < count; ++i) out[i] = std::uint16_t((high[i] & kAnswers) << Bits | (low[i] & kAnswers));
 }
 
-// From sums by the answers of some rules, the sums where all the rules of a subset hold.
-template <Index Codes, Index Run, class T>
-void sum_supersets(T* table) {
-    for (Index bit = 1; bit < Codes; bit *= 2)
-        for (Index first = 0; first < Codes; first += 2 * bit)
-            for (Index i = first * Run; i < (first + bit) * Run; ++i) table[i] += table[i + bit * Run];
+// Whether a rule holds only where another does, as one threshold does beyond another.
+bool implies(const Rule& narrow, const Rule& wide) {
+    if (narrow.first.feature != wide.first.feature || !(narrow.second == wide.second)) return false;
+    for (int word = 0; word < 4; ++word)
+        if (narrow.first.mask[word] & ~wide.first.mask[word]) return false;
+    return true;
 }
 
-// The answers of `Bits` rules make a code. A histogram of each two codes holds a block of the Gram matrix, and one of
-// each code holds the sums and the block on the diagonal. Longer codes need fewer passes, but larger tables.
+// Chains of up to `most` rules, of which each implies those before it. The longest come first.
+std::vector<std::vector<Index>> find_chains(const Rule* rules, Index n_rules, std::size_t most) {
+    std::vector<std::vector<Index>> chains;
+    for (Index r = 0; r < n_rules; ++r) {
+        const auto is_wider = [&](Index s) { return implies(rules[r], rules[s]); };
+        const auto is_nested = [&](Index s) { return is_wider(s) || implies(rules[s], rules[r]); };
+        const auto chain = std::find_if(chains.begin(), chains.end(), [&](const std::vector<Index>& each) {
+            return each.size() < most && std::all_of(each.begin(), each.end(), is_nested);
+        });
+        if (chain == chains.end())
+            chains.push_back({r});
+        else
+            chain->insert(std::partition_point(chain->begin(), chain->end(), is_wider), r);
+    }
+    std::stable_sort(chains.begin(), chains.end(), [](const auto& a, const auto& b) { return a.size() > b.size(); });
+    return chains;
+}
+
+// Some rules' answers as one number. Each digit counts the rules of one chain that hold, which tells which they are.
+struct Code {
+    struct Member {
+        Index rule;
+        int unit, least;  // of its digit, and the least code in which it holds
+    };
+    std::vector<Member> members;
+    int values = 1;
+
+    void add_digit(const std::vector<Index>& chain) {
+        const int unit = values;
+        for (const Index rule : chain) members.push_back({rule, unit, values}), values += unit;
+    }
+
+    // From `Run` sums for each code, those over all the codes that have no lesser digit.
+    template <int Run, class T>
+    void accumulate(T* table) const {
+        int span = values;  // of the digits up to the present one
+        for (auto member = members.rbegin(); member != members.rend(); ++member) {
+            for (int first = 0; first < values; first += span) {
+                const T* from = table + (first + member->least) * Run;
+                T* to = table + (first + member->least - member->unit) * Run;
+                for (int i = 0; i < member->unit * Run; ++i) to[i] += from[i];
+            }
+            if (member->least == member->unit) span = member->unit;
+        }
+    }
+};
+
+// Few codes of at most so many `values` that hold all the rules between them.
+std::vector<Code> find_codes(const Rule* rules, Index n_rules, int values) {
+    std::vector<Code> codes;
+    for (const auto& chain : find_chains(rules, n_rules, values - 1)) {
+        const auto has_room = [&](const Code& code) { return code.values * int(chain.size() + 1) <= values; };
+        const auto code = std::find_if(codes.begin(), codes.end(), has_room);
+        (code == codes.end() ? codes.emplace_back() : *code).add_digit(chain);
+    }
+    return codes;
+}
+
+// A histogram of each two codes holds a block of the Gram matrix, and one of each code holds the sums and the block on
+// the diagonal. Codes of more `Bits` need fewer passes, but larger tables.
 template <int Bits>
 class Moments {
   public:
-    Moments(const std::vector<Matcher>& matchers, bool crossed)
-        : matchers_(matchers), size_(matchers.size()), groups_((size_ + Bits - 1) / Bits), alone_(groups_ * kTable) {
+    Moments(const std::vector<Matcher>& matchers, const std::vector<Code>& codes, bool crossed)
+        : matchers_(matchers), codes_(codes), groups_(codes.size()), alone_(groups_ * kTable) {
         for (Index a = 0; crossed && a < groups_; ++a)
             for (Index b = 0; b < a; ++b) pairs_.push_back({a, b});
         crossed_.resize(pairs_.size() * kCrossed);
-        codes_.resize(groups_ * kStride);
+        by_row_.resize(groups_ * kStride);
         for (Index i = 0; i < kBlock; ++i) blank_[i] = Bin(i % kCopies << Bits);
     }
 
     void add(Index begin, Index count, const Pair* values) {
-        std::vector<const Bin*> columns;
-        for (Index n = 0; n < groups_; ++n) columns.push_back(code(n)), std::copy_n(blank_, count, code(n));
-        for (Index r = 0; r < size_; ++r) matchers_[r].mark(begin, count, Bin(1 << r % Bits), code(r / Bits));
+        std::vector<const Bin*> columns(groups_);
+        for (Index n = 0; n < groups_; ++n) {
+            columns[n] = code(n);
+            std::copy_n(blank_, count, code(n));
+            for (const auto& each : codes_[n].members) matchers_[each.rule].mark(begin, count, Bin(each.unit), code(n));
+        }
         add_columns(columns.data(), groups_, EveryRow{}, count, values + begin, alone_.data());
+        if (pairs_.empty()) return;
         double second[kBlock];
         for (Index i = 0; i < count; ++i) second[i] = values[begin + i].second;
         add_crossed(0, count, second);
@@ -94,25 +156,28 @@ class Moments {
 
     // Writes the sums, then the lower triangle of the Gram matrix if there is one.
     void finish(double* sums, double* gram) {
+        const auto product = [&](Index r, Index s) -> double& {
+            return gram[std::max(r, s) * Index(matchers_.size()) + std::min(r, s)];
+        };
         for (Index n = 0; n < groups_; ++n) {
             Pair* table = &alone_[n * kTable];
             for (Index at = kCodes; at < kCopies * kCodes; ++at) table[at % kCodes] += table[at];
-            sum_supersets<kCodes, 1>(table);
-        }
-        for (Index r = 0; r < size_; ++r) {
-            const Pair* table = &alone_[r / Bits * kTable];
-            const int own = 1 << r % Bits;
-            sums[2 * r] = table[own].first, sums[2 * r + 1] = table[own].second;
-            for (Index s = r / Bits * Bits; gram && s <= r; ++s)
-                gram[r * size_ + s] = table[own | 1 << s % Bits].second;
+            codes_[n].template accumulate<1>(table);
+            for (const auto& a : codes_[n].members) {
+                sums[2 * a.rule] = table[a.least].first, sums[2 * a.rule + 1] = table[a.least].second;
+                if (!gram) continue;
+                for (const auto& b : codes_[n].members)
+                    product(a.rule, b.rule) =
+                        table[a.unit == b.unit ? std::max(a.least, b.least) : a.least + b.least].second;
+            }
         }
         for (std::size_t p = 0; p < pairs_.size(); ++p) {
-            const auto [a, b] = pairs_[p];
-            sum_supersets<kCodes, kCodes>(&crossed_[p * kCrossed]);
-            for (Index r = Bits * a; r < std::min(Bits * a + Bits, size_); ++r) {
-                double* line = &crossed_[p * kCrossed + (kCodes << r % Bits)];
-                sum_supersets<kCodes, 1>(line);
-                for (int s = 0; s < Bits; ++s) gram[r * size_ + Bits * b + s] = line[1 << s];
+            const Code &high = codes_[pairs_[p][0]], &low = codes_[pairs_[p][1]];
+            high.accumulate<kCodes>(&crossed_[p * kCrossed]);
+            for (const auto& a : high.members) {
+                double* line = &crossed_[p * kCrossed + a.least * kCodes];
+                low.accumulate<1>(line);
+                for (const auto& b : low.members) product(a.rule, b.rule) = line[b.least];
             }
         }
     }
@@ -122,7 +187,7 @@ class Moments {
     // Rows take turns among copies of a code's histogram, or equal codes would wait for one another's stores.
     static constexpr Index kCopies = 4;
     static constexpr Index kStride = kBlock + 64;  // keeps the columns in different cache sets
-    Bin* code(Index n) { return &codes_[n * kStride]; }
+    Bin* code(Index n) { return &by_row_[n * kStride]; }
 
     template <int Pairs = kGroup>
     void add_crossed(std::size_t first, Index count, const double* values) {
@@ -140,11 +205,12 @@ class Moments {
     }
 
     const std::vector<Matcher>& matchers_;
-    const Index size_, groups_;
+    const std::vector<Code>& codes_;
+    const Index groups_;
     std::vector<Pair> alone_;
     std::vector<double> crossed_;
     std::vector<std::array<Index, 2>> pairs_;
-    std::vector<Bin> codes_;
+    std::vector<Bin> by_row_;
     Bin blank_[kBlock];  // codes without answers, whose upper bits choose the copy
 };
 
@@ -224,6 +290,9 @@ void rule_moments(const Bins& bins, const Rule* rules, Index n_rules, const Pair
     std::vector<Matcher> matchers;
     matchers.reserve(n_rules);
     for (Index r = 0; r < n_rules; ++r) matchers.emplace_back(bins, rules[r]);
+    // The larger tables pay if many rows fill them, and if they all fit in the second-level cache.
+    const bool is_long = bins.rows >= 8192 && n_rules <= 50;
+    const std::vector<Code> codes = find_codes(rules, n_rules, is_long ? 32 : 16);
     std::vector<double> total(n_rules * (gram ? 2 + n_rules : 2));
     const Chunks chunks(bins.rows, 1536, bins.rows < 200000 ? 2 : 16);
     sum_chunks(chunks, total.size(), total.data(), [&](Index begin, Index end, double* part) {
@@ -231,8 +300,7 @@ void rule_moments(const Bins& bins, const Rule* rules, Index n_rules, const Pair
             for (Index row = begin; row < end; row += kBlock) moments.add(row, std::min(kBlock, end - row), values);
             moments.finish(part, gram ? part + 2 * n_rules : nullptr);
         };
-        // The larger tables pay if many rows fill them, and if they all fit in the second-level cache.
-        bins.rows >= 8192 && n_rules <= 50 ? sum(Moments<5>(matchers, gram)) : sum(Moments<4>(matchers, gram));
+        is_long ? sum(Moments<5>(matchers, codes, gram)) : sum(Moments<4>(matchers, codes, gram));
     });
     for (Index r = 0; r < n_rules; ++r) {
         sums[r] = {total[2 * r], total[2 * r + 1]};

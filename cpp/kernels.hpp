@@ -272,14 +272,14 @@ struct Rule {
 class Matcher {
   public:
     Matcher(const Bins&, const Rule&);
-    // Sets `bit` in out[i] where the rule holds for row begin + i; count is at most kBlock.
-    void mark(Index begin, Index count, Bin bit, Bin* out) const;
+    // Adds `amount` to out[i] where the rule holds for row begin + i; count is at most kBlock.
+    void mark(Index begin, Index count, Bin amount, Bin* out) const;
 
   private:
     struct Runs {
         const Bin* column = nullptr;
         std::vector<std::array<Bin, 2>> all;  // each run's lowest bin, and how many more it has
-        void mark(Index begin, Index count, Bin bit, Bin* out) const;
+        void mark(Index begin, Index count, Bin amount, Bin* out) const;
     } first_, second_;
 };
 
@@ -421,7 +421,7 @@ inline double estimated_gain(const ScanInput& in, double slope, double curvature
 }
 
 // The best new rule of the `limit` most promising features, then a better place for each active
-// rule that has one. feature_gains gets each feature's best gain.
+// rule that has one. feature_gains gets each feature's best gain, which is all that a `limit` of 0 asks for.
 std::vector<Candidate> scan(const ScanInput&, double* feature_gains);
 
 // Marks the pairs of rules that differ on too few rows to be two lines. Two on one feature are compared by their

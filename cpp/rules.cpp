@@ -7,12 +7,12 @@
 namespace icpath {
 namespace {
 
-ICPATH_WIDE void mark_run(const Bin* bins, Index count, Bin low, Bin span, Bin bit, Bin* __restrict out) {
-    for (Index i = 0; i < count; ++i) out[i] |= static_cast<Bin>(bins[i] - low) <= span ? bit : 0;
+ICPATH_WIDE void mark_run(const Bin* bins, Index count, Bin low, Bin span, Bin amount, Bin* __restrict out) {
+    for (Index i = 0; i < count; ++i) out[i] += static_cast<Bin>(bins[i] - low) <= span ? amount : 0;
 }
 
 ICPATH_WIDE void mark_both(const Bin* first, const Bin* second, Index count, Bin* __restrict out) {
-    for (Index i = 0; i < count; ++i) out[i] |= first[i] & second[i];
+    for (Index i = 0; i < count; ++i) out[i] += first[i] & second[i];
 }
 
 // Sums coefficients eight rules at a time: the eight answers of a row index a table of sums.
@@ -78,15 +78,15 @@ Matcher::Matcher(const Bins& bins, const Rule& rule) {
     if (!rule.second.always()) split(rule.second, second_);
 }
 
-void Matcher::Runs::mark(Index begin, Index count, Bin bit, Bin* out) const {
-    for (const auto [low, span] : all) mark_run(column + begin, count, low, span, bit, out);
+void Matcher::Runs::mark(Index begin, Index count, Bin amount, Bin* out) const {
+    for (const auto [low, span] : all) mark_run(column + begin, count, low, span, amount, out);
 }
 
-void Matcher::mark(Index begin, Index count, Bin bit, Bin* out) const {
-    if (!second_.column) return first_.mark(begin, count, bit, out);
+void Matcher::mark(Index begin, Index count, Bin amount, Bin* out) const {
+    if (!second_.column) return first_.mark(begin, count, amount, out);
     Bin first[kBlock] = {}, second[kBlock] = {};
-    first_.mark(begin, count, bit, first);
-    second_.mark(begin, count, bit, second);
+    first_.mark(begin, count, amount, first);
+    second_.mark(begin, count, amount, second);
     mark_both(first, second, count, out);
 }
 

@@ -355,7 +355,7 @@ std::vector<Candidate> scan(const ScanInput& in, double* feature_gains) {
         for (Index f = task; f < in.n_features; f += tasks) {
             FeatureScan feature(in, f, given_is_active);
             additions[2 * f] = feature.best(-1);
-            for (Index r = 0; r < feature.active(); ++r)
+            for (Index r = 0; in.limit && r < feature.active(); ++r)
                 if (const Candidate slide = feature.best(r); slide.found) slides[f].push_back(slide);
             const bool is_given = !in.given.always() && Index(in.given.feature) == in.features[f];
             if (in.knots.most && in.knots.counts[in.features[f]] > 1 && !is_given) {
@@ -377,6 +377,7 @@ std::vector<Candidate> scan(const ScanInput& in, double* feature_gains) {
         chosen.push_back(*best);
         best->found = false;
     }
+    if (!in.limit) return chosen;  // only the gains were asked for
     for (const auto& found : slides) chosen.insert(chosen.end(), found.begin(), found.end());
     return chosen;
 }

@@ -100,7 +100,7 @@ class Cuts:
             excess = marginals.totals[place, :, 1]
             if feature.kind == "category":
                 rates = (excess / (masses[place] + least_support))[: feature.missing_slot + 1]
-                order[place, : len(rates)] = np.argsort(np.round(rates / (np.abs(rates).max() or 1), 9), kind="stable")
+                order[place, : len(rates)] = (rates / (np.abs(rates).max() or 1)).round(9).argsort(kind="stable")
             if feature.direction != "auto":
                 signs = step_signs(feature, excess, masses[place])
                 steps[place, : len(signs)] = signs
@@ -127,7 +127,7 @@ class Cuts:
     ) -> tuple[Candidates, Floats]:
         """The `most` promising of the features' best new steps and ramps, and better ones for the terms in `score`.
 
-        Also returns the best gain of each feature scanned.
+        Also returns the best gain of each feature scanned, which is all that it finds if `most` is 0.
         """
         room, gains = most + 2 * len(score.coef), np.empty(len(found.features))
         out = Candidates(PackedRules.blank(room), np.empty(room, dtype=np.int8), np.empty((room, 3)))

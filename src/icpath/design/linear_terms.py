@@ -1,7 +1,7 @@
 """A table's columns as the terms of a linear model, and those terms as a matrix."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,16 +60,33 @@ class LinearDesign:
         if not found:
             raise InputError("No column varies, so there is nothing to make a term of.")
         owners, terms, is_main = zip(*found, strict=True)
-        by_name = {feature.name: feature for feature in features}
-        columns = (evaluate(term.formula(by_name), by_name, table) for term in terms)
+        by_name = {feature.name: (feature, own) for feature, own in zip(features, slots, strict=True)}
+        columns = (_column(term, *by_name[term.features[0]], table) for term in terms)
         if len(terms) > 4 * len(features):  # mostly levels, so mostly zeros
-            matrix: Any = sparse.hstack([sparse.csc_array(column[:, None]) for column in columns])
+            matrix: Any = _sparse_matrix(columns, table.rows)
         else:
             matrix = np.empty((table.rows, len(terms)), order="F")
             for place, column in enumerate(columns):
                 matrix[:, place] = column
         layout = ColumnMap(names, [term.text for term in terms], np.array(owners), np.array(is_main))
         return cls(features, terms, layout, matrix, slots, unreferenced)
+
+
+def _column(term: Term, feature: Feature, slots: Array, table: Table) -> Array:
+    if isinstance(term, Rule):
+        return np.array([low > 0 for low, _ in term.by_slot(feature)]).take(slots)
+    return evaluate(term.formula({feature.name: feature}), {feature.name: feature}, table)
+
+
+def _sparse_matrix(columns: Iterable[Array], count: int) -> Any:
+    rows, values = [], []
+    for column in columns:
+        rows.append(np.flatnonzero(column))
+        values.append(column[rows[-1]])
+    starts = np.cumsum([0, *map(len, rows)])
+    index_type = np.int32 if max(starts[-1], count) < 2**31 else np.int64
+    parts = np.concatenate(values, dtype=float), np.concatenate(rows, dtype=index_type), starts.astype(index_type)
+    return sparse.csc_array(parts, shape=(count, len(rows)))
 
 
 def _terms(

@@ -234,16 +234,17 @@ class Suspects:
         share_read = head.rows / max(table.rows, 1) if is_whole else 0.0
         named, unnamed = [], []
         for name in allowed if len(features) > 1 else ():
-            if not _may_hold_codes(head[name]):
+            column = head[name]
+            if not _may_hold_codes(column):
                 continue
-            kind = name_kind(name)
+            kind = name_kind(name) if table.named else NameKind.SILENT
             if kind == NameKind.FACTOR:
                 continue
             if kind == NameKind.IDENTIFIER:
                 fewest = _FEWEST_GROUPS if room == np.inf else 0.0
             else:
                 fewest = min(_FEWEST_GROUPS if kind == NameKind.UNIT else _MANY_GROUPS, room)
-            codes = _distinct(head[name], fewest)
+            codes = _distinct(column, fewest)
             if codes is None or (is_whole and not _may_repeat(table[name])):
                 continue
             if kind != NameKind.SILENT:

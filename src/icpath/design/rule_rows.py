@@ -48,13 +48,15 @@ class RulePosition:
     def __init__(self, rows: RuleRows, coef: Floats, intercept: float, sums: LossSums | None = None) -> None:
         self.rows, self.candidates, self.coef, self.intercept, self._sums = rows, rows.candidates, coef, intercept, sums
         self._score: PackedScore | None = None
+        self._moments: tuple[Floats, Floats] | None = None
 
     @property
     def score(self) -> PackedScore:
         """Without the rules at zero, so that the parts know the same scores again on other columns."""
         if self._score is None:
             (used,) = self.coef.nonzero()
-            self._score = PackedScore(self.candidates.rules.take(used), self.coef[used], self.intercept)
+            rules = self.candidates.rules if len(used) == len(self.coef) else self.candidates.rules.take(used)
+            self._score = PackedScore(rules, self.coef[used], self.intercept)
         return self._score
 
     @property
@@ -67,17 +69,23 @@ class RulePosition:
     def loss(self) -> float:
         return self.sums.loss
 
-    @cached_property
+    @property
     def moments(self) -> tuple[Floats, Floats]:
         """Each rule's slope and curvature, and the curvature between rules."""
-        rows = self.rows
-        self._sums, by_rule, products = rows.parts.total(slope_moments, rows.task, self.score, self.candidates.rules)
-        return by_rule, products
+        if self._moments is None:
+            rows = self.rows
+            self._sums, by_rule, products = rows.parts.total(
+                slope_moments, rows.task, self.score, rows.candidates.rules
+            )
+            self._moments = by_rule, products
+        return self._moments
 
     def restated(self, candidates: Candidates, coef: Floats) -> "RulePosition":
         """The same point, as coefficients of other columns."""
         same = RulePosition(self.rows.over(candidates), coef, self.intercept, self._sums)
         same._score = self._score
+        if candidates.rules is self.candidates.rules:
+            same._moments = self._moments
         return same
 
     def without_zeros(self) -> "RulePosition":

@@ -17,6 +17,7 @@ from icpath.arrays import Array, Floats
 
 _EVERY_SLOT = (1 << 256) - 1
 _CONDITION, _WORDS = struct.Struct("<Q32sdd"), 7
+_WHOLE_RULE = np.dtype(f"V{2 * _CONDITION.size}")
 
 
 class Fractions(NamedTuple):
@@ -102,7 +103,7 @@ class PackedRules:
 
     def ids(self) -> list[bytes]:
         """What tells each rule from any other."""
-        return list(np.frombuffer(self.words.tobytes(), dtype=f"V{2 * _CONDITION.size}").tolist())
+        return list(np.frombuffer(self.words.tobytes(), _WHOLE_RULE).tolist())
 
     @property
     def features(self) -> Array:

@@ -117,8 +117,10 @@ class Ramp(Term):
         return shares
 
     def by_slot(self, feature: Feature) -> list[tuple[float, float]]:
-        own = next((span for span in self.spans if span.feature == feature.name), self._where)
-        return own.by_slot(feature)
+        for span in self.spans:
+            if span.feature == feature.name:
+                return span.by_slot(feature)
+        return self._where.by_slot(feature)
 
     def cuts(self, name: str) -> set[float]:
         own = (span for span in self.spans if span.feature == name)

@@ -107,7 +107,7 @@ class Rule(Term):
 
     @property
     def features(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(condition.feature for condition in self.conditions))
+        return tuple({condition.feature: None for condition in self.conditions})
 
     @property
     def text(self) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtri, gammaln
+from scipy.special import chdtri, gammaln, ndtri
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
@@ -79,6 +79,11 @@ def _smooth(feature: Feature, weights: Floats, grid: int, doubt: float) -> Float
     return costs
 
 
+def _by_chance(chance: Floats | float) -> Floats:
+    """The gain that one needless coefficient reaches with this chance: half a squared z-score."""
+    return ndtri(chance / 2) ** 2 / 2  # type: ignore[no-any-return]
+
+
 def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:
     """The gains that the feature's best cut would reach with this chance, if it had no effect."""
     used = int(np.count_nonzero(weights))
@@ -86,13 +91,12 @@ def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:
         # Against all sets of as many levels, or against the levels' whole chi-squared, whichever asks less.
         sizes = np.minimum(np.arange(1, len(weights) + 1), used - 1)
         sets = gammaln(used + 1) - gammaln(sizes + 1) - gammaln(used - sizes + 1)
-        by_sets = chdtri(1, chance / used * np.exp(-np.minimum(sets, 600)))
-        return np.asarray(
-            np.minimum(by_sets if used > 2 else np.inf, chdtri(max(used - 1, 1), chance) * np.ones(len(weights))) / 2
-        )
-    costs = np.full(len(weights), float(chdtri(1, chance / (1 + (used > 2)))) / 2)
+        by_sets = _by_chance(chance / used * np.exp(-np.minimum(sets, 600)))
+        whole = np.full(len(weights), chdtri(max(used - 1, 1), chance) / 2)
+        return np.minimum(by_sets, whole) if used > 2 else whole
+    costs = np.full(len(weights), _by_chance(chance / (1 + (used > 2))))
     if (count := feature.n_main) > 1:
-        costs[: count - 1] = chdtri(1, chance / independent_cuts(count - 1, chance)) / 2
+        costs[: count - 1] = _by_chance(chance / independent_cuts(count - 1, chance))
         if count > defaults.SCREEN_BANDS:
             costs[: count - 1] += _digit_costs(_roundness(feature))
     return costs

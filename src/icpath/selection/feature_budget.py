@@ -54,7 +54,7 @@ class _Chooser:
         """The unused groups whose best single rules promise most."""
         everything = np.arange(len(self._groups))
         gains = sum(
-            scan_afresh(search.settings, search.settings.cuts, everything, position, search.dispersion)[1].clip(0)
+            scan_afresh(search.settings, search.settings.cuts, everything, position, search.dispersion, 0)[1].clip(0)
             for search, position in zip(self._searches, positions, strict=True)
         )
         ranked = np.argsort(-np.round(gains, 6), kind="stable")

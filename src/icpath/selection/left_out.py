@@ -75,13 +75,13 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
     if not dispersion:  # the fit is perfect
         return _Findings(reasons, [], 0, 0.0, 0.0)
 
-    allowed, gains = scan_afresh(settings, settings.cuts, np.arange(len(reasons)), position, dispersion)
     is_full = bool({"max_rules", "max_features", "MaxGroups"}.intersection(score.solution.binding))
+    wanted = defaults.SHORTLIST if is_full else 0
+    allowed, gains = scan_afresh(settings, settings.cuts, np.arange(len(reasons)), position, dispersion, wanted)
     if is_full:
         reasons[gains > 0] = _PRECEDENCE.index(OVER_BUDGET)
     elif score.solution.binding or not score.solution.converged:
         reasons[gains > AKAIKE] = _PRECEDENCE.index(HELD_BACK)
-    allowed = allowed if is_full else NO_CANDIDATES
     forbidden = _forbidden(settings, position, dispersion, gains)
     if not len(allowed) + len(forbidden):
         return _Findings(reasons, [], 0, 0.0, 0.0)
@@ -119,10 +119,11 @@ def _forbidden(settings: SearchSettings, position: RulePosition, dispersion: flo
         outside_signs=np.where(cuts.outside_signs == CLOSED, CLOSED, FREE),
         knots=None,
     )
-    free_gains = scan_afresh(settings, lifted, np.arange(len(gains)), position, dispersion)[1]
+    free_gains = scan_afresh(settings, lifted, np.arange(len(gains)), position, dispersion, 0)[1]
     (places,) = np.nonzero(free_gains > gains + defaults.NEGLIGIBLE_GAIN)
     if not len(places):
         return NO_CANDIDATES
-    found = scan_afresh(settings, lifted, places, position, dispersion)[0][: min(len(places), defaults.SHORTLIST)]
+    most = min(len(places), defaults.SHORTLIST)
+    found = scan_afresh(settings, lifted, places, position, dispersion, most)[0][:most]
     # The scan understates a gain by as much as other features go along with the step, so even a modest one is weighed.
     return found[found.gains + found.costs > AKAIKE]

@@ -17,13 +17,13 @@ from icpath.selection.settings import SearchSettings
 
 
 def scan_afresh(
-    settings: SearchSettings, cuts: Cuts, features: Array, position: RulePosition, dispersion: float
+    settings: SearchSettings, cuts: Cuts, features: Array, position: RulePosition, dispersion: float, most: int
 ) -> tuple[Candidates, Floats]:
-    """A shortlist from these features, and what the best further rule on each promises."""
+    """The `most` promising rules on these features, and what the best further rule on each promises."""
     totals = settings.marginals.totals
     totals = totals if len(features) == len(totals) else totals[features]
     found = Histograms(features, settings.slope_sums.at(position.score, features), totals, totals)
-    return cuts.scan(found, position.score, position.sums, settings.shrinkage, dispersion, defaults.SHORTLIST)
+    return cuts.scan(found, position.score, position.sums, settings.shrinkage, dispersion, most)
 
 
 class Shortlister:

@@ -35,6 +35,7 @@ class NameKind(IntEnum):
     IDENTIFIER = 4  # id, customer_id, PolicyNo
 
 
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _PATTERNS = {
     NameKind.IDENTIFIER: re.compile(
         rf"(.* )?({_UNITS}|{_AMOUNTS}) ?({_NUMBERED})|id ?({_UNITS}|pol)|([psu]|usubj)?id|id ?(no|num|number|code)|mrn"
@@ -46,8 +47,11 @@ _PATTERNS = {
 
 
 def name_kind(name: str) -> NameKind:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()
-    return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(spaced)), NameKind.SILENT)
+    spaced = _WORD_BREAK.sub(" ", name).strip().lower()
+    for kind, pattern in _PATTERNS.items():
+        if pattern.fullmatch(spaced):
+            return kind
+    return NameKind.SILENT
 
 
 def mixed(bits: Array) -> Array:
