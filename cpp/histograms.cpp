@@ -54,10 +54,15 @@ void add_columns(const Bin* const* columns, Index n_columns, Rows rows, Index co
     if constexpr (Columns > 1) add_columns<Columns - 1>(columns, n_columns, rows, count, values, tables);
 }
 
+// Rows in which either code is 0 count towards no product. They are many, so they take turns among the places of a
+// first code of 0, and do not wait for one another's stores.
 template <int Bits>
 ICPATH_WIDE void join_codes(const Bin* high, const Bin* low, Index count, std::uint16_t* __restrict out) {
     constexpr int kAnswers = (1 << Bits) - 1;
-    for (Index i = 0; i < count; ++i) out[i] = std::uint16_t((high[i] & kAnswers) << Bits | (low[i] & kAnswers));
+    for (std::uint16_t i = 0; i < std::uint16_t(count); ++i) {
+        const std::uint16_t first = high[i] & kAnswers, second = low[i] & kAnswers;
+        out[i] = std::uint16_t((first != 0) & (second != 0) ? first << Bits | second : i & kAnswers);
+    }
 }
 
 // Whether a rule holds only where another does, as one threshold does beyond another.

@@ -35,9 +35,11 @@ def _numbers(column: Column) -> Floats:
         return column.values.astype(float, copy=False)
     if not _is_text(column):
         return column.recoded(column.levels, np.nan, float)
-    present, codes = np.unique(column.codes, return_inverse=True)  # a few rows need not hash every level
-    hashes = value_hashes(Levels("", codes, tuple(column.levels[code] for code in present.tolist())))
-    return np.where(column.missing(), np.nan, hashes.astype(float))
+    known = column
+    if len(column.levels) > len(column.codes):  # a few rows need not hash every level
+        present, codes = np.unique(column.codes, return_inverse=True)
+        known = Levels("", codes, tuple(column.levels[code] for code in present.tolist()))
+    return np.where(column.missing(), np.nan, value_hashes(known).astype(float))
 
 
 def _may_hold_codes(column: Column) -> bool:
