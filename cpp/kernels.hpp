@@ -445,6 +445,9 @@ struct Steps {
 // variance, and each step needs more than `least_mass` of that.
 Steps best_steps(const Pair* bins, Index count, double cost, double least_mass);
 
+// What each further degree of a polynomial in the `places` of such bins gains, from the first to the `degree`th.
+void curve_gains(const Pair* bins, const double* places, Index count, Index degree, double* out);
+
 struct Bump {
     Index first, second;  // cuts after these bins
     double gain;          // beyond both costs; 0 if no bump has any

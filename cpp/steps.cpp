@@ -48,6 +48,25 @@ Steps best_steps(const Pair* bins, Index count, double cost, double least_mass) 
     return {best[count] - sums.gain(0, count), cuts};
 }
 
+void curve_gains(const Pair* bins, const double* places, Index count, Index degree, double* out) {
+    double curve[256], lower[256] = {};  // by Stieltjes's recurrence for orthonormal polynomials
+    std::fill_n(curve, count, 1.0);
+    for (Index power = 0; power <= degree; ++power) {
+        double square = 0, moment = 0, slope = 0;
+        for (Index b = 0; b < count; ++b) {
+            const double mass = curve[b] * curve[b] * bins[b].second;
+            square += mass, moment += mass * places[b], slope += curve[b] * bins[b].first;
+        }
+        square = std::max(square, 1e-24);
+        if (power) out[power - 1] = slope * slope / (2 * square);
+        const double length = std::sqrt(square), centre = moment / square;
+        for (Index b = 0; b < count; ++b) {
+            const double unit = curve[b] / length;
+            curve[b] = (places[b] - centre) * unit - length * lower[b], lower[b] = unit;
+        }
+    }
+}
+
 Bump best_bump(const Pair* slopes, const double* weights, const std::int8_t* signs, const double* cost, Index count,
                double least_weight) {
     const Running sums(slopes, count);

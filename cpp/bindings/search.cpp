@@ -167,6 +167,15 @@ void bind_cuts(nb::module_& m) {
         },
         "bins"_a, "costs"_a, "least_mass"_a, "out"_a.noconvert(), Released());
     m.def(
+        "curve_gains",
+        [](Histograms bins, In<double, -1, -1> places, Out<double, -1, -1> out) {
+            require_length(bins.shape(0), places, out);
+            require(bins.shape(1) <= 256 && places.shape(1) == bins.shape(1), "bins do not fit");
+            for (std::size_t f = 0; f < bins.shape(0); ++f)
+                curve_gains(pairs(&bins(f, 0, 0)), &places(f, 0), bins.shape(1), out.shape(1), &out(f, 0));
+        },
+        "bins"_a, "places"_a, "out"_a.noconvert(), Released());
+    m.def(
         "best_bumps",
         [](Histograms slopes, In<double, -1, -1> weights, In<std::int8_t, -1, -1> signs, In<double, -1, -1> costs,
            Indices counts, double least_weight, Out<double, -1, 3> out) {

@@ -114,6 +114,19 @@ def test_rule_scores_and_moments_are_matrix_products(seed, rows, count):
     assert_allclose(gram, holds * values[:, 1] @ holds.T)
 
 
+@given(seeds, st.sampled_from([300, 9000]), st.integers(1, 45))
+def test_moments_of_nested_and_repeated_thresholds_are_matrix_products(seed, rows, count):
+    rng = np.random.default_rng(seed)
+    bins, values = rng.integers(0, 40, (2, rows), dtype=np.uint8), rng.random((rows, 2))
+    features, is_low = rng.integers(0, 2, count), rng.random((count, 1)) < 0.9
+    masks = (np.arange(256) < rng.integers(0, 41, (count, 1))) == is_low
+    holds = np.take_along_axis(masks, bins[features], axis=1)
+    sums, gram = np.empty((count, 2)), np.empty((count, count))
+    _kernels.rule_moments(bins, PackedRules.of_singles(features, masks).words, values, sums, gram)
+    assert_allclose(sums, holds @ values)
+    assert_allclose(gram, holds * values[:, 1] @ holds.T)
+
+
 @given(seeds, lengths, st.integers(1, 11), st.booleans())
 def test_histograms_are_bin_counts_at_any_thread_count(seed, rows, features, restricted):
     rng = np.random.default_rng(seed)
@@ -375,6 +388,15 @@ def test_best_steps_is_the_best_of_all_sets_of_cuts(seed):
     best = max((cuts for size in range(8) for cuts in itertools.combinations(range(1, 8), size)), key=gain)
     _kernels.best_steps(bins[None], np.array([2.0]), 1.5, out := np.empty((1, 2)))
     assert_allclose(out[0], [gain(best) - gain(()), len(best)], atol=1e-9)
+
+
+@given(seeds)
+def test_curve_gains_are_those_of_weighted_polynomial_fits(seed):
+    rng = np.random.default_rng(seed)
+    places, means, variances = np.linspace(-0.5, 0.5, 12), rng.normal(size=12), rng.uniform(0.5, 2, 12)
+    misfits = [np.polyfit(places, means, degree, w=np.sqrt(variances), full=True)[1][0] for degree in range(4)]
+    _kernels.curve_gains(np.column_stack([means * variances, variances])[None], places[None], out := np.empty((1, 3)))
+    assert_allclose(out[0], -np.diff(misfits) / 2, atol=1e-9)
 
 
 @given(seeds)

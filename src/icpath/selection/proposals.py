@@ -65,7 +65,7 @@ class PoolModel:
 
     def shift(self, coef: Floats) -> float:
         """The change of intercept that goes best with these coefficients."""
-        return self._shift - float(self._curvature.means @ (coef - self.coef))
+        return self._shift - float(self._curvature.means.dot(coef - self.coef))
 
     def at(self, coef: Floats) -> RulePosition:
         (used,) = coef.nonzero()

@@ -120,18 +120,10 @@ def _skew_corrected_squares(sums: Floats, variances: Floats, skews: Floats) -> F
 
 def _curve_gains(bins: Floats, places: Floats, freedom: Array) -> Floats:
     """What the best polynomial in the bins' `places` gains, less Akaike's price. `bins` hold slopes and variances."""
-    slopes, variances = bins.transpose(2, 0, 1).copy()
-    curve, lower, gained, best = np.ones_like(places), 0.0, np.zeros(len(bins)), np.zeros(len(bins))
-    for degree in range(defaults.CURVE_DEGREE + 1):  # Stieltjes's recurrence for orthonormal polynomials
-        masses = curve * curve * variances
-        square = np.maximum(masses.sum(axis=1, keepdims=True), 1e-24)
-        if degree:
-            gained += np.vecdot(curve, slopes) ** 2 / (2 * square[:, 0]) - AKAIKE
-            best = np.where(degree < freedom, np.maximum(best, gained), best)
-        length = np.sqrt(square)
-        unit = curve / length
-        curve, lower = (places - np.vecdot(masses, places)[:, None] / square) * unit - length * lower, unit
-    return best
+    by_degree = np.empty((len(bins), defaults.CURVE_DEGREE))
+    _kernels.curve_gains(bins, places, by_degree)
+    is_allowed = np.arange(1, defaults.CURVE_DEGREE + 1) < freedom[:, None]
+    return np.asarray((by_degree - AKAIKE).cumsum(axis=1).max(axis=1, where=is_allowed, initial=0))
 
 
 class _Ordered:

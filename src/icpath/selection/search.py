@@ -61,7 +61,7 @@ class RuleSearch:
         return position
 
     def penalised_loss(self, position: RulePosition) -> float:
-        return position.loss + float(position.candidates.ridges @ position.coef**2) / 2
+        return position.loss + float(position.candidates.ridges.dot(position.coef**2)) / 2
 
     def objective(self, position: RulePosition) -> float:
         return self.penalised_loss(position) + self.charges_costs * self.dispersion * float(

@@ -47,8 +47,8 @@ class Problem:
 
     def objective(self, position: Position) -> float:
         coef = position.coef
-        costs = 0.0 if self.costs is None else float(self.costs @ (coef != 0))
-        return position.loss + float(coef @ (self.ridge * coef)) / 2 + costs + self.constant
+        costs = 0.0 if self.costs is None else float(self.costs.dot(coef != 0))
+        return position.loss + float(coef.dot(self.ridge * coef)) / 2 + costs + self.constant
 
     def slope(self, position: Position) -> tuple[Floats, float]:
         slope, intercept_slope = position.slope()

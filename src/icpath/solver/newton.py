@@ -155,7 +155,7 @@ class Newton:
             gram = (
                 (curvature.gram + level * means * means[:, None] if level else curvature.gram) / scale / scale[:, None]
             )
-            gram.flat[:: len(scale) + 1] += extra
+            gram.ravel("K")[:: len(scale) + 1] += extra  # a view of the diagonal
             return Quadratic(columns, scale, gram, slope / scale)
         from scipy.sparse.linalg import LinearOperator
 
