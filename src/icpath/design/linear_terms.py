@@ -11,7 +11,6 @@ from scipy import sparse
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError
 from icpath.model.features import Feature
-from icpath.model.formulas import evaluate
 from icpath.model.terms import SECONDS_A_DAY, Linear, Rule, Term
 from icpath.solver.declared import ColumnMap
 from icpath.tables.frames import Table
@@ -75,7 +74,7 @@ class LinearDesign:
 def _column(term: Term, feature: Feature, slots: Array, table: Table) -> Array:
     if isinstance(term, Rule):
         return np.array([low > 0 for low, _ in term.by_slot(feature)]).take(slots)
-    return evaluate(term.formula({feature.name: feature}), {feature.name: feature}, table)
+    return term.values({feature.name: feature}, table)
 
 
 def _sparse_matrix(columns: Iterable[Array], count: int) -> Any:
@@ -109,8 +108,9 @@ def _terms(
         values, known = feature.numbers_in(table[feature.name]), slots == 0
         if np.isinf(values).any():
             raise InputError(f"Column {feature.name!r} of X holds infinity, which a linear model cannot take.")
-        mean = float(np.average(values[known], weights=weight[known]))
-        fill = round_fill(mean, float(np.abs(values[known] - mean).mean()), feature.kind == "date")
+        values = values[known]
+        mean = float(np.average(values, weights=weight[known]))
+        fill = round_fill(mean, float(np.abs(values - mean).mean()), feature.kind == "date")
         main = [Linear(feature.name, fill, 0.0)]
     elif feature.kind == "ordered":  # a step from each level to the next, so that one sign gives the shape
         main = [Rule((feature.condition(feature.main_mask >> slot << slot),), 0.0) for slot in range(1, feature.n_main)]

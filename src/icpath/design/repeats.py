@@ -282,7 +282,7 @@ def _distinct(column: Column, fewest: float) -> Array | None:
     if isinstance(column, Levels):
         return np.arange(len(column.levels)) if len(column.levels) >= fewest else None
     values = column.values.copy()  # a column of a wide array is slow to read
-    if len(values) and float(values.max()) - float(values.min()) + 1 < fewest:  # flags and grades need no sort
+    if len(values) and values.max().item() - values.min().item() + 1 < fewest:  # flags and grades need no sort
         return None
     values.sort()
     codes = np.concatenate([values[:1], values[1:][values[1:] > values[:-1]]])

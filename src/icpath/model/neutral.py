@@ -78,7 +78,8 @@ def gaps_to_neutral(part: Score, feature: Feature) -> list[float]:
     for rule in part.rules_on(feature.name):
         bits = rule_mask(feature, rule)
         for slot in slots:
-            added[slot] += rule.coef * (bits >> slot & 1)
+            if bits >> slot & 1:
+                added[slot] += rule.coef
     mean = sum(map(operator.mul, shares, added))
     for term in terms:
         if term.summary:  # which all but those rules have
@@ -103,7 +104,15 @@ def _is_held_back(model: AdditiveModel, part: Score) -> bool:
     return any(limit and math.isclose(size, limit, rel_tol=1e-6) for size, limit in reached)
 
 
-def room_for_lines(model: AdditiveModel, part: Score, feature: Feature) -> tuple[float, float]:
+def room_by_slot(model: AdditiveModel, part: Score, feature: Feature) -> list[tuple[float, float]]:
+    """The least and the most that the model's limits let a further term add to each slot's line."""
+    low, high = _room_for_lines(model, part, feature)
+    if (low, high) == (-math.inf, math.inf):
+        return [(low, high)] * (feature.missing_slot + 1)
+    return [(low - line, high - line) for line in slot_scores(feature, part.merged_on(feature.name))]
+
+
+def _room_for_lines(model: AdditiveModel, part: Score, feature: Feature) -> tuple[float, float]:
     """The least and the greatest score that the model's limits leave to a further line of a feature."""
     name, layout = feature.name, model.presentation.layout
     most = abs(model.points.unit) * model.points.max_points if model.points and model.points.max_points else math.inf
@@ -200,12 +209,11 @@ def _amounts(
     empty = [slot for slot in slots if not feature.tallies[slot].weight and slot not in stepped]
     if not (amounts or stepped or empty):
         return {}
-    gaps, (low, high) = gaps_to_neutral(part, feature), room_for_lines(model, part, feature)
-    is_bounded = (low, high) != (-math.inf, math.inf)
-    lines = slot_scores(feature, part.merged_on(feature.name)) if is_bounded else [0.0] * len(gaps)
+    gaps, room = gaps_to_neutral(part, feature), room_by_slot(model, part, feature)
 
     def within_room(slot: int, amount: float) -> float:
-        return min(max(amount, low - lines[slot]), high - lines[slot])
+        least, most = room[slot]
+        return min(max(amount, least), most)
 
     amounts |= {slot: within_room(slot, gaps[slot] + step) for slot, step in stepped.items()}
     amounts = {slot: round(amount / grid) * grid + 0.0 for slot, amount in amounts.items()}

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
 from icpath.arrays import Floats
 from icpath.model.conditions import Condition, condition_words, level_text, name_text, number_text
 from icpath.model.features import YEARS_1_TO_9999, Feature
@@ -197,6 +199,14 @@ class Linear(Term):
         value = Number(self.feature, is_date=True) / SECONDS_A_DAY if is_date else Number(self.feature)
         fill = self.fill / SECONDS_A_DAY if is_date else self.fill
         return Lookup(feature, (value,) * feature.n_main + (fill,) * (len(feature.special) + 1))
+
+    def values(self, features: Mapping[str, Feature], table: Table) -> Floats:
+        feature = features[self.feature]
+        if feature.special or feature.kind == "date":
+            return super().values(features, table)
+        numbers = feature.numbers_in(table[self.feature]).astype(float)
+        numbers[np.isnan(numbers)] = self.fill
+        return numbers
 
     def fits(self, features: Mapping[str, Feature]) -> bool:
         kind = features[self.feature].kind

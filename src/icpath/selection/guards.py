@@ -23,6 +23,7 @@ from icpath.model.summaries import Tally
 from icpath.tables.columns import Level
 
 _LEAST_ROWS = 30  # with fewer, any column may look like anything
+_RUNAWAY_SCORE = 8  # a factor of 3,000
 _CLEAR_TREND = 3.0  # standard errors
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|key)$|^id[\W_]|^(index|row_?(number|id)|unnamed.*|\(unnamed\))$)|[a-z]I[Dd]$"
@@ -165,8 +166,13 @@ def check_separation(model: AdditiveModel) -> None:
     link = model.target.link
     if any(model.limits.ridge) or not (link.multiplies or link.gives_probabilities):
         return
+    sizes = (sum(abs(rule.coef) for rule in part.rules_on(name)) for part in model.parts for name in model.names)
+    if max(sizes, default=0) <= _RUNAWAY_SCORE:  # then no line is worth laying out
+        return
     lines = [(line, line.tally.rate(part.index)) for part in model.parts for line in part.lines if line.slots]
-    if pure := [line.text for line, rate in lines if abs(line.score) > 8 and rate in (0, *[1] * bool(model.classes))]:
+    pure_rates = (0, 1) if model.classes else (0,)
+    pure = [line.text for line, rate in lines if abs(line.score) > _RUNAWAY_SCORE and rate in pure_rates]
+    if pure:
         warn(
             f"All rows of {listed(pure, 3)} have the same outcome, so the size of that line means little. Set a ridge."
         )

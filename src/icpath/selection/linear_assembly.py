@@ -153,5 +153,6 @@ def _tallied(design: LinearDesign, place: int, by_row: Sequence[Floats], whole: 
     if design.slots is None:  # no value is missing, and the term takes such a one at the mean, which is neutral
         nothing = Tally(0.0, 0.0, (0.0,) * len(whole.totals))
         return replace(feature, tallies=(whole, nothing), thin_below=least_weight, neutral=(None,))
-    sums = [np.bincount(design.slots[place], each, feature.missing_slot + 1) for each in by_row]
+    slots = design.slots[place].astype(np.intp)
+    sums = [np.bincount(slots, each, feature.missing_slot + 1) for each in by_row]
     return without_fallback(replace(feature, tallies=tallies(np.array(sums, dtype=float).T)), least_weight)

@@ -19,7 +19,6 @@ from icpath.design.partitions import GROUP_CELLS, InMemory, Partitions
 from icpath.losses.base import LossSums
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
-from icpath.model.lines import slot_scores
 from icpath.model.neutral import (
     NOTHING_FROZEN,
     Frozen,
@@ -27,7 +26,7 @@ from icpath.model.neutral import (
     binary_grid,
     gaps_to_neutral,
     open_slots,
-    room_for_lines,
+    room_by_slot,
     with_neutral,
 )
 from icpath.model.packing import PackedRules, PackedScore, SlotSet
@@ -150,8 +149,7 @@ def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
         slots = [slot for slot in open_slots(model, part, feature, frozen) if feature.tallies[slot].weight]
         if not slots or not any(term.coef and name in term.features for term in part.terms):
             continue
-        gaps, (low, high) = gaps_to_neutral(part, feature), room_for_lines(model, part, feature)
-        lines = slot_scores(feature, part.merged_on(name))
+        gaps, room = gaps_to_neutral(part, feature), room_by_slot(model, part, feature)
         masks = {rule_mask(feature, rule) for rule in part.rules_on(name)}
         for slot in slots:
             # As a rule would, the line keeps to the side of its base rate.
@@ -160,8 +158,7 @@ def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
                 _Slot(
                     SlotKey(part.index, name, slot),
                     gaps[slot],
-                    low - lines[slot],
-                    high - lines[slot],
+                    *room[slot],
                     side=0.0 if feature.direction == "free" else float((excess > 0) - (excess < 0)),
                     is_thin=feature.is_thin(slot),
                     has_own_rule=1 << slot in masks,
