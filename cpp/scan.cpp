@@ -319,8 +319,10 @@ bool are_twins(const Condition& a, const Condition& b, const Layout& layout, con
 
 double step_cost(const Condition& condition, const Layout& layout, const double* cost) {
     Index held = 0;
-    for (Index first = 0; first < layout.ordered; first += 64)
-        held += (std::bitset<64>(condition.mask[first / 64]) << std::max<Index>(first + 64 - layout.ordered, 0)).count();
+    for (Index first = 0; first < layout.ordered; first += 64) {
+        const Index beyond_order = std::max<Index>(first + 64 - layout.ordered, 0);
+        held += (std::bitset<64>(condition.mask[first / 64]) << beyond_order).count();
+    }
     if (layout.nominal) return cost[std::max<Index>(held, 1) - 1];
     if (!held) return cost[layout.ordered + layout.special];
     return cost[condition.has(0) ? held - 1 : layout.ordered - held - 1];

@@ -83,7 +83,7 @@ def _sparse_matrix(columns: Iterable[Array], count: int) -> Any:
         rows.append(np.flatnonzero(column))
         values.append(column[rows[-1]])
     starts = np.cumsum([0, *map(len, rows)])
-    index_type = np.int32 if max(starts[-1], count) < 2**31 else np.int64
+    index_type: Any = np.int32 if max(starts[-1], count) < 2**31 else np.int64
     parts = np.concatenate(values, dtype=float), np.concatenate(rows, dtype=index_type), starts.astype(index_type)
     return sparse.csc_array(parts, shape=(count, len(rows)))
 

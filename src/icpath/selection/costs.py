@@ -81,7 +81,7 @@ def _smooth(feature: Feature, weights: Floats, grid: int, doubt: float) -> Float
 
 def _by_chance(chance: Floats | float) -> Floats:
     """The gain that one needless coefficient reaches with this chance: half a squared z-score."""
-    return ndtri(chance / 2) ** 2 / 2  # type: ignore[no-any-return]
+    return np.asarray(ndtri(chance / 2) ** 2 / 2)
 
 
 def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:
@@ -93,7 +93,7 @@ def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:
         sets = gammaln(used + 1) - gammaln(sizes + 1) - gammaln(used - sizes + 1)
         by_sets = _by_chance(chance / used * np.exp(-np.minimum(sets, 600)))
         whole = np.full(len(weights), chdtri(max(used - 1, 1), chance) / 2)
-        return np.minimum(by_sets, whole) if used > 2 else whole
+        return np.asarray(np.minimum(by_sets, whole) if used > 2 else whole)
     costs = np.full(len(weights), _by_chance(chance / (1 + (used > 2))))
     if (count := feature.n_main) > 1:
         costs[: count - 1] = _by_chance(chance / independent_cuts(count - 1, chance))
