@@ -63,13 +63,18 @@ def suite_table(sets, binary, seed):
         ways["10 in points"] = {"max_rules": 10, "finish": bedside_score}
     else:
         ways |= {"steps, free": FREE, "slopes, free": SLOPES | FREE}
-    rows = [
-        {"set": data.name, "rows": f"{len(data.y):,}"}
-        | {name: cross_validated(data, binary, seed, **options)[0] for name, options in ways.items()}
-        for data in sets
-    ]
+    rows, log_losses = [], []
+    for data in sets:
+        found = {name: cross_validated(data, binary, seed, **options) for name, options in ways.items()}
+        rows.append({"set": data.name, "rows": f"{len(data.y):,}"} | {name: own[0] for name, own in found.items()})
+        if binary:
+            rows[-1]["log loss of steps"] = found["steps"][1]
+            log_losses.append({name: own[1] for name, own in found.items()})
     means = pd.DataFrame(rows).mean(numeric_only=True).to_dict()
-    print_table([*rows, {"set": "mean"} | means], dict.fromkeys(means, ".4f"))
+    last_rows = [{"set": "mean"} | means]
+    if binary:
+        last_rows.append({"set": "mean log loss"} | pd.DataFrame(log_losses).mean().to_dict())
+    print_table([*rows, *last_rows], dict.fromkeys(means, ".4f"))
     print(f"The most that a set loses by pairs: {max(row['steps'] - row['steps, pairs'] for row in rows):.4f}")
     print(f"Terms against their base rate so far: {sum(AGAINST_BASE_RATE)} of {len(AGAINST_BASE_RATE):,}\n")
 
@@ -143,6 +148,20 @@ def noise(given):
         for shape in ((400, 200), (2000, 10), (20_000, 40))
     ]
     print_table(rows, dict.fromkeys(draws, ".1%"))
+
+    def repeated(rng):
+        """500 people, each with four like rows."""
+        X = pd.DataFrame(rng.normal(size=(500, 10))).add_prefix("x").assign(id=range(500))
+        return X.loc[X.index.repeat(4)], np.repeat(rng.random(500) < 0.3, 4)
+
+    def undersampled(rng):
+        """A tenth of the non-events are kept, with a weight of ten."""
+        y = rng.random(2000) < 0.3
+        return rng.normal(size=(2000, 10)), y, np.where(y, 1, 10)
+
+    for draw in (repeated, undersampled):
+        fits = (ICPRuleClassifier().fit(*draw(np.random.default_rng(seed))) for seed in range(200))
+        print(f"Fits with a rule, on {draw.__name__} rows: {np.mean([each.n_rules_ > 0 for each in fits]):.1%}")
 
     rows, sets = [], list(load(given.data, suite="binary"))
     for rate, count in itertools.product((0.1, None), (0, 50)):
