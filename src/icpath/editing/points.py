@@ -9,7 +9,6 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.design.binned import slope_moments
-from icpath.design.dependence import group_scatter
 from icpath.editing.bands import in_bands
 from icpath.editing.constraints import Held, lines_matrix, model_constraints
 from icpath.editing.edits import noted, with_budget
@@ -18,7 +17,8 @@ from icpath.editing.line_walls import step_text
 from icpath.editing.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.pins import pinned_place, pinned_text
 from icpath.editing.risk_groups import with_risk_groups
-from icpath.errors import ConstraintError, InputError, check_count, check_number, warn
+from icpath.editing.risk_intervals import risk_uncertainty
+from icpath.errors import ConstraintError, InputError, check_count, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import NOTHING_FROZEN, Frozen, Steps, steps_of, with_neutral, without_neutral
 from icpath.model.packing import PackedScore
@@ -288,42 +288,9 @@ def _finished(data: LabelledRows, model: AdditiveModel, unrounded: AdditiveModel
         task.loss.derivatives(target, weight, scores)[1].loss / data.all_marginals[0].total_weight
         for scores in (before, after)
     )
-    uncertainty = _uncertainty(data, after) if model.points.kind == "bedside" else ()
+    uncertainty = risk_uncertainty(data, after) if model.points.kind == "bedside" else ()
     scale = replace(model.points, loss_before=loss_before, loss_after=loss_after, uncertainty=uncertainty)
     return data.with_scores_recorded(replace(model, points=scale))
-
-
-def _uncertainty(data: LabelledRows, scores: Floats) -> tuple[float, ...]:
-    """The covariance of the level and the slope of a logistic regression on the score.
-
-    Class weights make the risks themselves unreal, so there is then none.
-    """
-    if data.model.settings.get("class_weight") is not None:
-        return ()
-    groups = data.model.training.groups
-    if groups is not None and data.batch.groups is None:
-        warn(f"The rows lack {groups!r}, which holds the groups, so the intervals take them as independent.")
-    if data.loss.has_baseline:
-        return slope_variance(data, scores)
-    chances, columns = data.model.target.link.inverse(scores), np.stack([np.ones(len(scores)), scores])
-    curvatures = data.weight * chances * (1 - chances)
-    covariance = np.linalg.pinv(columns * curvatures @ columns.T, rcond=1e-10)
-    slopes = data.weight * (chances - data.binned.response(data.tasks[0])[0])
-    if data.batch.groups is not None:
-        covariance = covariance @ group_scatter((columns * slopes).T, data.batch.groups) @ covariance
-    elif not data.model.training.weights_are_copies:  # Huber's sandwich
-        covariance = covariance @ (columns * slopes**2 @ columns.T) @ covariance
-    return tuple(covariance[np.triu_indices(2)].tolist())
-
-
-def slope_variance(data: LabelledRows, scores: Floats) -> tuple[float, ...]:
-    """For a Cox regression on the score. Its curvature is taken from the slopes, which are exact, just beside 1."""
-    if not (data.model.baselines and data.model.training.weights_are_copies):
-        return ()
-    target, weight = data.binned.response(data.tasks[0])
-    below, above = (data.loss.along(target, weight, scores, scores, step)[1] for step in (-1e-4, 1e-4))
-    effect = data.design_effect(scores, scores - np.average(scores, weights=data.weight))
-    return 0.0, 0.0, effect * 2e-4 / (above - below) if above > below else 0.0
 
 
 class _BedsideSearch:

@@ -12,7 +12,8 @@ from scipy.optimize import brentq
 from icpath.arrays import Floats
 from icpath.editing.constraints import holds, model_constraints
 from icpath.editing.labelled import LabelledRows
-from icpath.editing.points import short_unit, slope_variance
+from icpath.editing.points import short_unit
+from icpath.editing.risk_intervals import slope_variance
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel
