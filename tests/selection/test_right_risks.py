@@ -33,15 +33,16 @@ def test_a_score_on_flags_gives_the_true_risks():
     assert np.mean(losses) < 0.008  # an unshrunk fit of the true form is about 0.006 above the truth
 
 
-def test_a_bedside_score_on_flags_has_intervals_that_hold_the_truth():
+@pytest.mark.parametrize(("count", "seeds"), [(300, 60), (600, 60), (30_000, 15)])
+def test_a_bedside_score_on_flags_has_intervals_that_hold_the_truth(count, seeds):
     X_fresh, _, truth = patients(np.random.default_rng(1000), 3000)
     held = []
-    for rng in map(np.random.default_rng, range(40)):
-        X, y, _ = patients(rng, 600)
+    for rng in map(np.random.default_rng, range(seeds)):
+        X, y, _ = patients(rng, count)
         card = icpath.bedside_score(ICPRuleClassifier().fit(X, y).model_, X, y)
         rows = pl.DataFrame({"total": card.points(X_fresh), "truth": truth}).join(card.risk_table(), on="total")
         held.append(rows.select(pl.col("truth").mean().over("total").is_between("low", "high").mean()).item())
-    assert np.mean(held) >= 0.85
+    assert 0.88 <= np.mean(held) < 1
 
 
 def world(kind, rng, rows):

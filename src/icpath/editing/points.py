@@ -288,7 +288,7 @@ def _finished(data: LabelledRows, model: AdditiveModel, unrounded: AdditiveModel
         task.loss.derivatives(target, weight, scores)[1].loss / data.all_marginals[0].total_weight
         for scores in (before, after)
     )
-    uncertainty = risk_uncertainty(data, after) if model.points.kind == "bedside" else ()
+    uncertainty = risk_uncertainty(data, after, unrounded) if model.points.kind == "bedside" else ()
     scale = replace(model.points, loss_before=loss_before, loss_after=loss_after, uncertainty=uncertainty)
     return data.with_scores_recorded(replace(model, points=scale))
 
