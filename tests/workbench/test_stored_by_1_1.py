@@ -1,0 +1,36 @@
+"""A workbench folder, a workbook and a file of edits that release 1.1 wrote. They are never written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import icpath
+
+STORED = Path(__file__).parents[1] / "released" / "work_1_1"
+ROWS = icpath.read_table(STORED / "rows.parquet")
+
+
+def test_unsaved_changes_go_on_where_they_were(edit):
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    versions = json.loads(Path("out.json.workbench/history.json").read_text())["versions"]
+    last = icpath.load(f"out.json.workbench/{versions[-1]}.json")
+
+    def visit(page):
+        page("go", number=0)
+        page("go", number=2)
+        page("save")
+
+    assert "Going on from the 2 steps" in edit(visit, "card.json", "rows.parquet", "-o", "out.json").err
+    assert_array_equal(icpath.load("out.json").points(ROWS), last.points(ROWS))
+
+
+def test_a_workbook_is_the_model_that_it_was():
+    assert icpath.import_table(STORED / "edited.xlsx") == icpath.load(STORED / "edited.json")
+
+
+def test_a_file_of_edits_gives_the_points_that_it_gave():
+    replayed = icpath.refit(icpath.load(STORED / "card.json"), ROWS, changes=STORED / "edits.json")
+    assert replayed.points(ROWS) == pytest.approx(icpath.load(STORED / "edited.json").points(ROWS))
