@@ -218,7 +218,7 @@ class ScoreFitter:
         progress.restate(problem.objective(end), end, problem.numbers)
         solution = progress.solution(searched if reason == "converged" else reason, held, settings.least_gain)
         self.progress.called_off = progress.called_off
-        by_size = {size: position.score for size, position in search.by_size.items()}
+        by_size = {size: _levelled(search, position) for size, position in search.by_size.items()}
         final = PackedScore(rules[used], end.coef[used], end.intercept)
         return FittedScore(settings, final, by_size, solution, shrinkage, search.position, search.dispersion)
 
@@ -259,6 +259,20 @@ def _retrace(search: RuleSearch, scout: RuleSearch, allows: Callable[[RulePositi
         search.stop_reason = scout.stop_reason
         search.by_size |= {size: position for size, position in scout.by_size.items() if allows(position)}
     return search
+
+
+def _levelled(search: RuleSearch, position: RulePosition) -> PackedScore:
+    """A move takes one Newton step, and a long one leaves the level off. Another, from known sums, mends that."""
+    sums, coef, ridges = position.sums, position.coef, position.candidates.ridges
+    if sums.slope**2 <= 2 * sums.curvature * defaults.NEGLIGIBLE_GAIN * search.dispersion or not sums.curvature > 0:
+        return position.score
+    curvature = position.curvature(np.arange(len(coef)))
+    slopes = position.slope()[0] - curvature.means * sums.slope + ridges * coef
+    step = -np.linalg.solve(curvature.gram + np.diag(ridges + 1e-9 * curvature.total), slopes)
+    if not (search.settings.limits.signs_only and ((coef + step) * coef > 0).all()):
+        step = np.zeros(len(coef))
+    shift = -sums.slope / curvature.total - float(curvature.means @ step)
+    return PackedScore(position.candidates.rules, coef + step, position.intercept + shift)
 
 
 def _last_descent(search: RuleSearch, position: RulePosition, progress: Progress) -> tuple[Problem, Position, str]:
