@@ -64,7 +64,7 @@ def test_the_budget_is_named_with_what_more_would_gain():
     fitted, larger = ICPRuleClassifier().fit(X, y), ICPRuleClassifier(max_rules=40).fit(X, y)
     newcomers = set(larger.model_.features) - set(fitted.model_.features)
     assert len(newcomers) >= 3 and {reasons(fitted)[name] for name in newcomers} == {BUDGET}
-    promised = re.search(r"budget \(max_rules=20\), \d more rules would add about (\d+)%", said(fitted.model_))
+    promised = re.search(r"budget \(max_rules=20\), the next \d rules would add about (\d+)%", said(fitted.model_))
     null, before, after = (
         log_loss(y, each) for each in (0 * y + y.mean(), *(e.predict_proba(X) for e in (fitted, larger)))
     )
@@ -83,7 +83,7 @@ def test_a_budget_of_features_and_other_limits_are_named():
 def test_a_plain_step_that_the_budget_keeps_out_is_told():
     x = np.repeat([0, 1, 2], 2000)
     y = np.random.default_rng(0).random(6000) < np.array([0.05, 0.3, 0.7])[x]
-    assert "Past the budget (max_rules=1), 1 more rule would add" in said(
+    assert "Past the budget (max_rules=1), the next rule would add" in said(
         ICPRuleClassifier(max_rules=1).fit({"x": x}, y).model_
     )
 
@@ -97,3 +97,24 @@ def test_a_copy_has_little_to_add_and_noise_is_seldom_called_anything_but_chance
     assert {each["twin"] for each in found} == {LITTLE}
     of_noise = np.array([[reason for name, reason in each.items() if "noise" in name] for each in found])
     assert np.mean(of_noise == CHANCE) > 0.95 and np.mean((of_noise == SIGN).any(axis=1)) <= 0.1
+
+
+@pytest.mark.parametrize("events", [9, 35, 90])
+def test_a_large_forbidden_effect_is_the_cross_product_ratio(events):
+    flag, y = np.arange(20_000) < 1000, np.r_[np.arange(1000) < 10 * events, np.arange(19_000) < 950]
+    model = ICPRuleClassifier(directions="decreasing").fit(pl.DataFrame({"flag": flag}), y).model_
+    ratio = float(re.search(r"odds ratio of about ([\d.]*\d)", said(model))[1])
+    assert ratio == pytest.approx(events / (100 - events) * 19, rel=0.06)
+
+
+def test_each_of_many_forbidden_flags_is_put_down_to_its_sign():
+    rng = np.random.default_rng(0)
+    X = rng.random((5000, 14)) < 0.3
+    fitted = ICPRuleRegressor(directions="decreasing").fit(X, X.sum(axis=1) + rng.normal(size=5000))
+    assert set(reasons(fitted).values()) == {SIGN}
+
+
+def test_a_flag_with_too_few_rows_is_not_put_down_to_chance():
+    X, y = pl.DataFrame({"flag": np.arange(3000) < 12}), (np.arange(3000) < 12) | (np.arange(3000) % 20 == 0)
+    assert "too few rows" in reasons(ICPRuleClassifier().fit(X, y))["flag"]
+    assert ICPRuleClassifier(min_support=10).fit(X, y).n_rules_ == 1

@@ -2,10 +2,11 @@
 
 import math
 
-from icpath.errors import counted, listed
+from icpath.errors import listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
-from icpath.model.records import WRONG_SIGN, Effect, LeftOut
+from icpath.model.records import HELD_BACK, OVER_BUDGET, WRONG_SIGN, Effect, LeftOut
+from icpath.model.survival import hazard_name
 
 _MOST_NAMED = 12
 
@@ -15,7 +16,9 @@ def left_out_notes(model: AdditiveModel) -> list[str]:
     is_as_fitted, found = not any(change.step for change in model.changes), []
     for each in model.left_out:
         unused = [name for name in each.features if name not in model.by_name]
-        sentences = [f"Left out, {each.reason}: {listed(unused, _MOST_NAMED)}."] if unused else []
+        is_of_then = not is_as_fitted and each.reason in (OVER_BUDGET, HELD_BACK)
+        start = "Left out of the first fit" if is_of_then else "Left out"
+        sentences = [f"{start}, {each.reason}: {listed(unused, _MOST_NAMED)}."] if unused else []
         if is_as_fitted and each.reason == WRONG_SIGN:
             sentences += _sign_sentences(model, each)
         if is_as_fitted and each.more_rules:
@@ -39,22 +42,27 @@ def _sign_sentences(model: AdditiveModel, left_out: LeftOut) -> list[str]:
 
 
 def _effect_text(model: AdditiveModel, effect: Effect) -> str:
-    link, ratio = model.target.link, math.exp(min(effect.score, 700))
+    link, ratio = model.target.link, _roughly(math.exp(min(effect.score, 700)))
     whose = "" if effect.label is None else f" for {level_text(effect.label)}"
     if link.gives_probabilities:
-        return f"{effect.text} has an odds ratio{whose} of about {ratio:.2g}"
+        return f"{effect.text} has an odds ratio{whose} of about {ratio:g}"
     if link.multiplies:
-        return f"{effect.text} has a {'hazard ratio' if model.baselines else 'multiplier'} of about {ratio:.2g}"
-    return f"{effect.text} adds about {float(f'{effect.score:.2g}'):+g}{whose}"
+        noun = f"{hazard_name(model)} ratio" if model.baselines else "multiplier"
+        return f"{effect.text} has a {noun} of about {ratio:g}"
+    return f"{effect.text} adds about {_roughly(effect.score):+g}{whose}"
+
+
+def _roughly(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def _budget_sentence(model: AdditiveModel, left_out: LeftOut) -> str:
-    limits = model.limits
-    if limits.max_groups is not None:
-        budget = "the budget"
-    elif limits.max_features is not None and len(model.features) >= limits.max_features:
-        budget = f"the budget (max_features={limits.max_features})"
-    else:
-        budget = f"the budget (max_rules={limits.max_rules})"
+    limits, reached = model.limits, []
+    if limits.max_rules == max(part.size for part in model.parts):
+        reached.append(f"max_rules={limits.max_rules}")
+    if limits.max_features == len(model.features):
+        reached.append(f"max_features={limits.max_features}")
+    budget = f"the budget ({', '.join(reached)})" if reached else "the budget"
+    rules = "rule" if left_out.more_rules == 1 else f"{left_out.more_rules} rules"
     share = f"about {left_out.gain:.0%}" if left_out.gain >= 0.01 else "under 1%"
-    return f"Past {budget}, {counted(left_out.more_rules, 'more rule')} would add {share} to what the model explains."
+    return f"Past {budget}, the next {rules} would add {share} to what the model explains."

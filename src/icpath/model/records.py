@@ -178,6 +178,7 @@ class Training:
 
 
 SCREENED_OUT = "with no more effect than chance explains"
+TOO_RARE = "with too few rows apart from the rest for a line (min_support)"
 NOT_NEEDED = "with too little to add to the lines above"
 WRONG_SIGN = "as a sign forbids a clear effect"
 OVER_BUDGET = "as the budget ran out"

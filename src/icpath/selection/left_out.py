@@ -19,6 +19,7 @@ from icpath.model.records import (
     OVER_BUDGET,
     SCREENED_OUT,
     SET_ASIDE,
+    TOO_RARE,
     WRONG_SIGN,
     Effect,
     LeftOut,
@@ -28,10 +29,16 @@ from icpath.selection.proposals import PoolModel
 from icpath.selection.scores import FittedScore
 from icpath.selection.settings import SearchSettings
 from icpath.selection.shortlist import scan_afresh
+from icpath.solver.descent import Problem, descend
 from icpath.solver.exchanges import BANNED, KEPT, OUT
+from icpath.solver.newton import Newton
+from icpath.solver.progress import Progress
+from icpath.solver.region import Region
+from icpath.solver.settings import ICP
 from icpath.tables.columns import Level
 
-_PRECEDENCE = (WRONG_SIGN, OVER_BUDGET, HELD_BACK, NOT_NEEDED, SCREENED_OUT)  # where a model has several scores
+_PRECEDENCE = (WRONG_SIGN, OVER_BUDGET, HELD_BACK, NOT_NEEDED, SCREENED_OUT, TOO_RARE)  # among several scores
+_MOST_EFFECTS = 3  # that a note spells out
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ def left_out(
         own = (name for name in names if reasons.get(name, SET_ASIDE) == reason)
         entries[reason] = LeftOut(reason, tuple(name for name in own if name not in used or reason == WRONG_SIGN))
     effects = [effect for each in found for effect in each.effects]
-    entries[WRONG_SIGN] = replace(entries[WRONG_SIGN], effects=tuple(effects[: defaults.TRIALS]))
+    entries[WRONG_SIGN] = replace(entries[WRONG_SIGN], effects=tuple(effects[:_MOST_EFFECTS]))
     gain, explained = sum(each.gain for each in found), sum(each.explained for each in found)
     if gain > (0 if entries[OVER_BUDGET].features else defaults.CLEAR_GAIN) and explained > 0:
         more_rules = max(each.more_rules for each in found)
@@ -72,6 +79,8 @@ def left_out(
 def _findings(score: FittedScore, label: Level | None) -> _Findings:
     settings, position, dispersion = score.settings, score.chosen, score.dispersion
     reasons = np.where(settings.screen.admitted, _PRECEDENCE.index(NOT_NEEDED), _PRECEDENCE.index(SCREENED_OUT))
+    beside_commonest = settings.marginals.total_weight - settings.marginals.totals[..., 0].max(axis=1)
+    reasons[beside_commonest < settings.cuts.least_support * (1 - 1e-9)] = _PRECEDENCE.index(TOO_RARE)
     if not dispersion:  # the fit is perfect
         return _Findings(reasons, [], 0, 0.0, 0.0)
 
@@ -82,7 +91,11 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
         reasons[gains > 0] = _PRECEDENCE.index(OVER_BUDGET)
     elif score.solution.binding or not score.solution.converged:
         reasons[gains > AKAIKE] = _PRECEDENCE.index(HELD_BACK)
-    forbidden = _forbidden(settings, position, dispersion, gains)
+    forbidden, free_gains = _forbidden(settings, position, dispersion, gains)
+    # Only the first few are weighed below, but the scan alone shows that the plainest are kept out by their signs.
+    is_plain = (free_gains > defaults.CLEAR_GAIN * settings.evidence.group_effects) & (gains <= 0)
+    is_plain[position.candidates.rules.features] = False
+    reasons[is_plain] = _PRECEDENCE.index(WRONG_SIGN)
     if not len(allowed) + len(forbidden):
         return _Findings(reasons, [], 0, 0.0, 0.0)
 
@@ -94,7 +107,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
     gain = max(promised / dispersion - AKAIKE * more_rules, 0.0)
     explained = (settings.evidence.sums.loss - position.loss) / dispersion
 
-    places, effects = forbidden.rules.features[:, 0], []
+    places, effects = forbidden.rules.features[:, 0], list[Effect]()
     if len(forbidden):
         scores, own_gains = (each[len(allowed) :] for each in model.unshrunk_effects())
         is_used = (places[:, None] == position.candidates.rules.features.ravel()).any(axis=1)
@@ -104,14 +117,33 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
         needed = np.maximum(needed * settings.evidence.group_effects[places], forbidden.costs)
         for at in np.lexsort((-own_gains.round(6), is_used)).tolist():
             if own_gains[at] > needed[at] * dispersion:
-                feature, ((rule,),) = settings.marginals.features[places[at]], forbidden.rules[at : at + 1].conditions()
-                effects.append(Effect(feature.name, str(feature.condition(rule.bits)), float(scores[at]), label))
                 reasons[places[at]] = _PRECEDENCE.index(WRONG_SIGN)
+                if len(effects) < _MOST_EFFECTS:
+                    effects.append(_effect(score, forbidden[at : at + 1], float(scores[at]), label))
     return _Findings(reasons, effects, more_rules, gain, explained)
 
 
-def _forbidden(settings: SearchSettings, position: RulePosition, dispersion: float, gains: Floats) -> Candidates:
-    """The most promising steps that are their feature's best, but for a sign. `gains` are the best under the signs."""
+def _effect(score: FittedScore, step: Candidates, first_estimate: float, label: Level | None) -> Effect:
+    """`first_estimate` is from one Newton step, which overshoots a large effect on odds or rates. That is refitted."""
+    position, loss, size = score.chosen, score.settings.task.loss, first_estimate
+    is_large = 2 * abs(size) > loss.typical_change(position.loss / position.rows.total_weight)
+    if is_large and not loss.has_constant_curvature:
+        start = position.restated(Candidates.joined([position.candidates, step]), np.append(position.coef, 0))
+        enough = defaults.NEGLIGIBLE_GAIN * score.dispersion  # which also ends a run away from rows of one outcome
+        problem = Problem(start.rows, Region(len(start.coef), []), enough, 1e-9 * position.sums.curvature)
+        size = float(descend(problem, start, Newton(problem), Progress(ICP(), start.rows.total_weight))[0].coef[-1])
+    ((rule,),) = step.rules.conditions()
+    feature = score.settings.marginals.features[rule.feature]
+    return Effect(feature.name, str(feature.condition(rule.bits)), size, label)
+
+
+def _forbidden(
+    settings: SearchSettings, position: RulePosition, dispersion: float, gains: Floats
+) -> tuple[Candidates, Floats]:
+    """The most promising steps that are their feature's best but for a sign, and each feature's gain without signs.
+
+    `gains` are the best under the signs.
+    """
     cuts = settings.cuts
     lifted = replace(
         cuts,
@@ -122,8 +154,8 @@ def _forbidden(settings: SearchSettings, position: RulePosition, dispersion: flo
     free_gains = scan_afresh(settings, lifted, np.arange(len(gains)), position, dispersion, 0)[1]
     (places,) = np.nonzero(free_gains > gains + defaults.NEGLIGIBLE_GAIN)
     if not len(places):
-        return NO_CANDIDATES
+        return NO_CANDIDATES, free_gains
     most = min(len(places), defaults.SHORTLIST)
     found = scan_afresh(settings, lifted, places, position, dispersion, most)[0][:most]
     # The scan understates a gain by as much as other features go along with the step, so even a modest one is weighed.
-    return found[found.gains + found.costs > AKAIKE]
+    return found[found.gains + found.costs > AKAIKE], free_gains
