@@ -21,7 +21,8 @@ from icpath import ICPRuleClassifier, ICPRuleRegressor, ICPRuleSurvival
 
 FRESH_ROWS = 5000
 STRENGTHS = {"strong": 1.0, "weak": 0.5}
-SEEDS_BY_ROWS = {300: 60, 1500: 30, 8000: 10, 50_000: 4}
+SEEDS_BY_ROWS = {300: 200, 1500: 60, 8000: 10, 50_000: 4}
+PEER_SEEDS_BY_ROWS = {300: 12, 1500: 6, 8000: 2, 50_000: 1}  # tuning the peer is slow
 LEAST_EVENTS = 100
 FLAG_SHARES, FLAG_EFFECTS = np.array([0.3, 0.15, 0.1, 0.4, 0.08, 0.2]), np.array([0.9, 1.1, 1.2, 0.6, 1.4, 0.7])
 
@@ -221,12 +222,14 @@ def cell(family, world, strength, rows, seeds, with_peer):
         X, sample, X_fresh, fresh = trial(family, world, strength, rows, seed)
         ours.append(family.judge(family.fit(X, sample), X_fresh, fresh))
         events.append(sample.events)
-        if with_peer:
+        if with_peer and len(theirs) < PEER_SEEDS_BY_ROWS[rows]:
             theirs.append(by_peer(family, X, sample, X_fresh, fresh))
     found = {"events": int(np.median(events))}
     for prefix, figures in (("", ours), ("GLM ", theirs))[: 1 + with_peer]:
         losses, slopes = np.array(figures).T
         found |= {f"{prefix}slope": float(np.nanmedian(slopes)), f"{prefix}loss": 1000 * float(losses.mean())}
+    if with_peer:  # on the same samples
+        found["loss over GLM"] = float(np.sum(ours[: len(theirs)], axis=0)[0] / np.sum(theirs, axis=0)[0])
     return found
 
 
@@ -236,7 +239,7 @@ def worlds(given):
         seeds = range(given.seed, given.seed + SEEDS_BY_ROWS[count])
         figures = cell(FAMILIES[name], world, STRENGTHS[word], count, seeds, not given.alone)
         rows.append({"outcome": name, "world": world.__name__, "effects": word, "rows": count} | figures)
-    print_table(rows, {"slope": ".2f", "GLM slope": ".2f", "loss": ".2f", "GLM loss": ".2f"})
+    print_table(rows, {"slope": ".2f", "GLM slope": ".2f", "loss": ".2f", "GLM loss": ".2f", "loss over GLM": ".2f"})
     table = pd.DataFrame(rows).query(f"events >= {LEAST_EVENTS}")
     for key in ("outcome", "world", "rows"):
         print_table([{key: name} | summary(own) for name, own in table.groupby(key, sort=False)], SUMMARY_FORMATS)
@@ -248,9 +251,10 @@ SUMMARY_FORMATS = dict.fromkeys(["least slope", "greatest slope", "loss", "GLM l
 def summary(table):
     """Losses are geometric means."""
     found = {"cells": len(table), "least slope": table["slope"].min(), "greatest slope": table["slope"].max()}
+    found["within 0.15 of 1"] = int(table["slope"].between(0.85, 1.15).sum())
     found["loss"] = float(np.exp(np.log(table["loss"]).mean()))
     if "GLM loss" in table:
-        found["loss over GLM"] = float(np.exp(np.log(table["loss"] / table["GLM loss"]).mean()))
+        found["loss over GLM"] = float(np.exp(np.log(table["loss over GLM"]).mean()))
     return found
 
 

@@ -158,3 +158,36 @@ def test_the_order_of_the_columns_changes_nothing(seed, max_conditions, slopes):
     assert turned.features == model.features[::-1]
     assert_allclose(turned.score(frame), model.score(frame), atol=1e-9)
     assert_allclose(estimator.fit(X, y).predict(X), estimator.fit(X[:, ::-1], y).predict(X[:, ::-1]), atol=1e-6)
+
+
+def test_noise_whose_size_is_fixed_by_the_group_seldom_gets_a_rule():
+    def has_rule(rng):
+        group = np.repeat(np.arange(60), 30)
+        x = rng.uniform(size=60)[group] * rng.choice([-1, 1], len(group))
+        frame = pl.DataFrame({"g": group, "x": x, "y": rng.normal(size=60)[group] + rng.normal(size=len(group))})
+        return ICPRuleRegressor(groups="g").fit(frame, "y").n_rules_ > 0
+
+    assert np.mean([has_rule(np.random.default_rng(seed)) for seed in range(60)]) <= 0.15
+
+
+def test_a_useless_column_of_many_levels_seldom_gets_a_price():
+    def is_used(rng):
+        X = pl.DataFrame({"real": rng.normal(size=1500), "zone": rng.integers(0, 50, 1500)})
+        y = rng.gamma(2, np.exp(0.3 * X["real"].to_numpy()))
+        return "zone" in ICPRuleRegressor(loss="gamma", categorical_features=["zone"]).fit(X, y).model_.features
+
+    assert np.mean([is_used(np.random.default_rng(seed)) for seed in range(60)]) <= 0.25
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "poisson"])
+def test_the_smaller_models_have_the_right_level(loss):
+    rng = np.random.default_rng(0)
+    X = (rng.random((6000, 5)) < 0.2) * 1.0
+    scores = X @ [2.8, 1.2, 0.8, 0.6, 0.5] - 2.8
+    if loss == "poisson":
+        y = rng.poisson(np.exp(scores))
+        means = [model.predict(X).mean() for model in ICPRuleRegressor(loss=loss).fit(X, y).path_]
+    else:
+        y = rng.random(6000) < expit(scores)
+        means = [model.predict_proba(X)[:, 1].mean() for model in ICPRuleClassifier().fit(X, y).path_]
+    assert_allclose(means, y.mean(), rtol=0.02)

@@ -77,9 +77,7 @@ def fit(
     max_conditions: Annotated[int, Option(metavar="N", help="2 allows rules that join two conditions.")] = 1,
     false_discovery: Annotated[
         str | None,
-        Option(
-            metavar="RATE", help="The share of admitted features that may be noise, 0.1 by default; none admits all."
-        ),
+        Option(metavar="RATE", help="The screen's rate of false features, 0.1 by default; none admits all."),
     ] = None,
     include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None,
     rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None,

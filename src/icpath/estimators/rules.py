@@ -39,7 +39,8 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
         The last two shapes are made of ramps, whatever `slopes` says. One word applies to every feature,
         and a list goes by position. Those left out of a mapping stay "auto".
     false_discovery : float or None, default=0.1
-        The share of the features that pass the screen which may be noise. One that does not pass
+        The chance that the screen admits anything if nothing is real. Beside real features, the share
+        of those admitted that may be noise, or one or two if that is more. One that does not pass
         gets a rule only on much stronger evidence. None lifts the screen.
     include : list of columns, optional
         Features that must have a line, whatever the screen says.
@@ -62,13 +63,15 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
         survey weight or an exposure does. "auto" means copies, except for weights that are fractions,
         that depend only on the class, or that under a log link turn rates into whole counts.
     ridge : float, optional
-        Adds ``ridge * sum(coef**2) / 2`` to the summed loss. The default suits the data.
+        Adds ``ridge * sum(coef**2) / 2`` to the summed loss. By default each feature's is
+        estimated from the data.
     rule_cost : float, optional
         The log-likelihood that a rule must gain. The default grows with the number of
-        thresholds or levels that its feature offers.
+        thresholds or levels that its feature offers. Unless `false_discovery` is None, it is raised
+        for features that fail the screen, for noisy ranges and for grouped rows.
     min_support : float, optional
         The least weight on each side of a rule, below which levels are also pooled. The default
-        grows with the square root of the total weight.
+        grows with the square root of the number of observations.
     max_l1, max_l2 : float, optional
         Limits on the norms of the rules' coefficients.
     constraints : list of Constraint, optional

@@ -71,7 +71,7 @@ def _smooth(feature: Feature, weights: Floats, grid: int, doubt: float) -> Float
 
     So a coarse grid of round quantiles is cheap, and a cut between those needs evidence that the exact place matters.
     """
-    by_chance = math.log(max(grid - 1, 1))  # about what the best of so many cuts gains, if the feature is noise
+    by_chance = _gain_by_choice(feature, grid)
     costs = np.full(len(weights), defaults.NEGLIGIBLE_GAIN * math.log(max(grid, 2)) + doubt * by_chance)
     if feature.kind != "category" and feature.n_main > grid:
         own = _roundness(feature)
@@ -82,6 +82,14 @@ def _smooth(feature: Feature, weights: Floats, grid: int, doubt: float) -> Float
 def _by_chance(chance: Floats | float) -> Floats:
     """The gain that one needless coefficient reaches with this chance: half a squared z-score."""
     return np.asarray(ndtri(chance / 2) ** 2 / 2)
+
+
+def _gain_by_choice(feature: Feature, grid: int) -> float:
+    """About what the best cut gains on a feature of noise that passed the screen. A flag offers no choice."""
+    if grid <= 2:
+        return 0.0
+    # Parting normal effects at their mean keeps 2 / pi of their chi-squared, which is twice the gain.
+    return AKAIKE + ((grid - 2) / math.pi if feature.kind == "category" else math.log(grid - 1))
 
 
 def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:

@@ -1,4 +1,4 @@
-"""Every tuning constant of the search, with its reason.
+"""The tuning constants of the search, each with its reason.
 
 Each is here because neutralising it made a test, or a figure of benchmarks/accuracy.py, truth.py, tariffs.py or
 speed.py, worse. Costs and gains are in units of log-likelihood, and sizes in observations.
@@ -8,8 +8,8 @@ import math
 
 # The screen
 SCREEN_BANDS = 6  # enough to see a hump, and few enough to keep power
-MOST_DOUBT = 0.75  # no feature is admitted that is likelier than this to have no effect
-FALSE_FEATURES = 1.5  # so many are expected to be admitted falsely, if that is more than false_discovery's share
+MOST_DOUBT = 0.75  # beyond Benjamini and Hochberg's discoveries, none is admitted that is likelier to be noise
+FALSE_FEATURES = 1.5  # the expected number of false admissions allowed, if false_discovery allows fewer
 STRICT_SHARE = 0.25  # of false_discovery: the chance of a false line where each must be significant by itself
 CURVE_DEGREE = 3  # a cubic follows a hump or an S; a higher degree begins to follow a step
 
@@ -28,9 +28,9 @@ SUPPORT_SCALE, MOST_SUPPORT = 0.3, 30.0  # see `least_support`
 
 # Shrinkage
 RIDGE = 14.0  # of a weak effect before the data speak: a standard deviation of 0.27 in log-odds
-POOLING = 8.0  # terms' worth of all the features' evidence in each one's own ridge
+POOLING = 8.0  # each feature's ridge is drawn to the common one by a prior of so many degrees of freedom
 CUT_FREEDOM = 2.5  # the degrees of freedom that a cut spends, on its place and its height
-DOUBT_WEIGHT = 3.0  # times a feature's doubt: the share of its fit that is put down to its having passed the screen
+DOUBT_WEIGHT = 2.5  # times a feature's doubt: the share of its fit that is put down to its having passed the screen
 SIZE_TOLERANCE = 0.25  # standard errors. A whole one, as is customary, leaves small tables with hardly a rule.
 
 # Losses with a kink, in units of the mean loss
@@ -53,7 +53,8 @@ def least_support(size: float) -> float:
 def grid_size(strength: float) -> int:
     """Into how many quantiles a smooth feature's cheap cuts part it, given its effect's z-score.
 
-    With k steps, a staircase's squared bias falls as z**2 / k**2 and its variance grows as k, which gives the power.
+    With k steps, a staircase's squared bias falls as z**2 / k**2 and its variance grows as k.
+    So the best k is proportional to z**(2/3).
     """
     return int(max(COARSEST_GRID, GRID_SCALE * strength ** (2 / 3)))
 

@@ -21,8 +21,9 @@ def given_ridge(ridge: float, features: int) -> Shrinkage:
 
 
 def first_guess(evidence: Evidence, screen: Screen, loss: Loss, sloped: Sequence[int]) -> Shrinkage:
-    """A flag, a clear step, a band of levels or a ramp can carry its whole base-rate difference in one term.
+    """Each feature's prior ridge, and how fast it falls as a rule's base-rate difference grows.
 
+    A flag, a clear step, a band of levels or a ramp can carry its whole base-rate difference in one term.
     Any other feature shares that among its steps, each of which is then expected to be smaller.
     """
     marginals, sums = evidence.marginals, evidence.sums
@@ -37,8 +38,9 @@ def first_guess(evidence: Evidence, screen: Screen, loss: Loss, sloped: Sequence
 
 
 def for_search(prior: Shrinkage, screen: Screen, size: float) -> Shrinkage:
-    """For single rules. The ridge of a clear step must not be worth sharing with a near copy of it.
+    """The prior under which single rules are chosen: weaker where each rule must be significant by itself.
 
+    The ridge of a clear step must not be worth sharing with a near copy of it.
     Base rates understate a step that all but separates two classes, whose size grows as the logarithm of the rows.
     """
     factors = np.where(screen.is_strict, max(math.log(size), 1), 1)
