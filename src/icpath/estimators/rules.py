@@ -40,7 +40,7 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
         and a list goes by position. Those left out of a mapping stay "auto".
     false_discovery : float or None, default=0.1
         The chance that the screen admits anything if nothing is real. Beside real features, the share
-        of those admitted that may be noise, or one or two if that is more. One that does not pass
+        of those admitted, or of 15 if they are fewer, that may be noise. One that does not pass
         gets a rule only on much stronger evidence. None lifts the screen.
     include : list of columns, optional
         Features that must have a line, whatever the screen says.

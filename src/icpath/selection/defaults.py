@@ -9,7 +9,7 @@ import math
 # The screen
 SCREEN_BANDS = 6  # enough to see a hump, and few enough to keep power
 MOST_DOUBT = 0.75  # beyond Benjamini and Hochberg's discoveries, none is admitted that is likelier to be noise
-FALSE_FEATURES = 1.5  # the expected number of false admissions allowed, if false_discovery allows fewer
+FEWEST_COUNTED = 15  # false_discovery is a share of at least so many features, or a narrow table could risk none
 STRICT_SHARE = 0.25  # of false_discovery: the chance of a false line where each must be significant by itself
 CURVE_DEGREE = 3  # a cubic follows a hump or an S; a higher degree begins to follow a step
 

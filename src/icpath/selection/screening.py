@@ -106,7 +106,7 @@ def discoveries(p_values: Floats, doubts: Floats, rate: float) -> Array:
     if not len(passed):
         return np.zeros(len(ranked), dtype=bool)
     rising = np.sort(doubts)
-    most_false = np.maximum(defaults.FALSE_FEATURES, rate * np.arange(1, len(rising) + 1))
+    most_false = rate * np.maximum(np.arange(1, len(rising) + 1), defaults.FEWEST_COUNTED)
     bearable = rising[(rising < defaults.MOST_DOUBT) & (rising.cumsum() <= most_false)]
     return np.asarray((p_values <= passed[-1]) | (doubts <= bearable.max(initial=-1)))
 
