@@ -240,7 +240,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
         if max(len(model.baselines) * len(horizons_of(model)), len(model.thresholds)) > MOST_HORIZONS:
             found.append(f"A printed table of risks stops at {MOST_HORIZONS} columns. risk_table and exports have all.")
         if points.uncertainty:
-            found.append("The intervals take the points as given, and do not allow for their choice from these rows.")
+            found.append("The intervals do not allow for the choice of the lines from these rows.")
         if points.loss_after:  # imported points were never rounded
             measure = "partial log loss" if model.baselines else "log loss"
             found.append(
