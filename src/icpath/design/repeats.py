@@ -60,10 +60,11 @@ def _finite(values: Floats) -> Floats:
 
 
 def _stable_order(codes: Array) -> Array:
-    """Of whole numbers. NumPy sorts those of 16 bits by their digits, in a tenth of the time."""
-    if len(codes) and codes.min() >= 0 and codes.max() < 2**16:
-        codes = codes.astype(np.uint16)
-    return np.argsort(codes, kind="stable")
+    """Of whole numbers. A plain sort, with each one's place in its low bits, takes a tenth of the time."""
+    bits = len(codes).bit_length()
+    if not len(codes) or max(-codes.min().item(), codes.max().item()) >= 2 ** (63 - bits):
+        return np.argsort(codes, kind="stable")
+    return np.sort(codes.astype(np.int64) << bits | np.arange(len(codes))) & (1 << bits) - 1
 
 
 @dataclass(frozen=True, eq=False)
