@@ -113,13 +113,16 @@ def test_a_line_per_unit_cannot_be_shown_as_non_negative():
         samples.model("linear").presented(layout="non-negative")
 
 
-def test_the_intervals_of_a_bedside_score_are_those_of_a_regression_on_its_total():
+def test_the_intervals_of_a_bedside_score_are_those_of_a_regression_on_its_total_plus_one_scatter():
     score, rows = samples.model("bedside"), samples.rows_for("")
     peer = sm.Logit((rows["status"] == "good").to_numpy(), sm.add_constant(score.score(rows)))
     table, covariance = score.risk_table(), np.linalg.inv(-peer.hessian(np.array([0.0, 1.0])))
     columns = sm.add_constant(logit(table["risk"].to_numpy()))
-    errors = np.sqrt(np.diag(columns @ covariance @ columns.T))
-    assert_allclose(logit(table["high"].to_numpy()) - logit(table["low"].to_numpy()), 3.92 * errors, rtol=1e-4)
+    errors = (logit(table["high"].to_numpy()) - logit(table["low"].to_numpy())) / (2 * 1.959964)
+    scatter = errors**2 - np.diag(columns @ covariance @ columns.T)
+    assert_allclose(scatter, scatter[0], rtol=1e-3)
+    # The simulations of test_right_risks.py judge its size. Here it is within that of one parameter for each rule.
+    assert 0 < scatter[0] < len(score.rules) * covariance[0, 0]
 
 
 def test_labels_and_codes_reach_the_table_and_the_reasons(command):

@@ -88,7 +88,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
     wanted = defaults.SHORTLIST if is_full else 0
     allowed, gains = scan_afresh(settings, settings.cuts, np.arange(len(reasons)), position, dispersion, wanted)
     if is_full:
-        reasons[gains > AKAIKE] = _PRECEDENCE.index(OVER_BUDGET)
+        reasons[gains > 0] = _PRECEDENCE.index(OVER_BUDGET)
     elif score.solution.binding or not score.solution.converged:
         reasons[gains > AKAIKE] = _PRECEDENCE.index(HELD_BACK)
     forbidden, free_gains = _forbidden(settings, position, dispersion, gains)

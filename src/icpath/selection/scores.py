@@ -262,15 +262,18 @@ def _retrace(search: RuleSearch, scout: RuleSearch, allows: Callable[[RulePositi
 
 
 def _levelled(search: RuleSearch, position: RulePosition) -> PackedScore:
-    """A move takes one Newton step, and a long one leaves the level off. Another, from known sums, mends that."""
+    """A move takes one Newton step, and a long one leaves the level off. Another mends that."""
     sums, coef, ridges = position.sums, position.coef, position.candidates.ridges
     if sums.slope**2 <= 2 * sums.curvature * defaults.NEGLIGIBLE_GAIN * search.dispersion or not sums.curvature > 0:
         return position.score
+    level_alone = position.score._replace(intercept=position.intercept - sums.slope / sums.curvature)
+    if position not in search.trail or not search.settings.limits.signs_only:  # only the trail's curvatures are known
+        return level_alone
     curvature = position.curvature(np.arange(len(coef)))
     slopes = position.slope()[0] - curvature.means * sums.slope + ridges * coef
     step = -np.linalg.solve(curvature.gram + np.diag(ridges + 1e-9 * curvature.total), slopes)
-    if not (search.settings.limits.signs_only and ((coef + step) * coef > 0).all()):
-        step = np.zeros(len(coef))
+    if ((coef + step) * coef <= 0).any():
+        return level_alone
     shift = -sums.slope / curvature.total - float(curvature.means @ step)
     return PackedScore(position.candidates.rules, coef + step, position.intercept + shift)
 
