@@ -22,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from suites import DataSet, in_turn, load, one_hot, print_table, run_parts
 
 from icpath import ICPRuleClassifier, ICPRuleRegressor, bedside_score
+from icpath.rule_model import unwrap
 
 SIZES = (3, 5, 7, 10, 15, 20, 30, 40)
 AGAINST_BASE_RATE = []  # for each term fitted, whether its sign is not that of its covariance with the target
@@ -32,8 +33,12 @@ OTHER_REGRESSION_PEERS = {"mars": 0.739, "mars with pairs": 0.778, "aplr": 0.708
 
 
 def checked(model, X, y):
-    for term, values in zip(model.terms, model.term_matrix(X).T, strict=True):
+    """Terms are taken as they are stated, whatever neutral lines lie on top."""
+    inner = unwrap(model)
+    table = inner.rows_of(X, "ignore").table
+    for term in model.terms:
         if model.settings["directions"] == "auto":
+            values = inner.parts[0].term_values(term, table)
             target = y if term.label is None else y == term.label
             AGAINST_BASE_RATE.append(term.coef * np.cov(values, target)[0, 1] <= 0)
     return model
