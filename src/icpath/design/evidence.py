@@ -10,8 +10,8 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.design.binned import Task, loss_sums, scatter_histograms, scatter_sums
 from icpath.design.cross_tables import cell_dispersion
-from icpath.design.group_effects import group_effects
 from icpath.design.marginals import Marginals
+from icpath.design.variance_inflation import variance_inflation
 from icpath.losses.base import LossSums
 from icpath.model.features import Feature
 from icpath.model.packing import PackedScore
@@ -44,7 +44,7 @@ class Evidence:
         Of the total slope.
     design_effect : float
         The weight that is worth one observation: 1 if weights are copies.
-    group_effects : ndarray
+    variance_inflation : ndarray
         By feature, the observations that are worth one independent one: 1 if rows come in no groups.
     known_dispersion : float or None
         For the cells of a cross-table of counts.
@@ -57,7 +57,7 @@ class Evidence:
     scatter: Floats | None
     skew: float
     design_effect: float
-    group_effects: Floats
+    variance_inflation: Floats
     known_dispersion: float | None = None
 
     @property
@@ -77,7 +77,7 @@ class Evidence:
         differ = task.loss.is_for_times or (marginals.has_offset and task.loss.variance_follows_mean)
         shares = curvatures if differ else marginals.totals[..., 0]
         shares = shares / max(shares[0].sum(), 1e-300)
-        by_group = group_effects(marginals, task, null)
+        by_group = variance_inflation(marginals, task, null)
         known = cell_dispersion(parts.whole, task) if task.loss.is_for_counts and parts.whole is not None else None
         if known and variance > 1.5 * known * sums.curvature:
             variance, centred = known * sums.curvature, slopes - shares * sums.slope
@@ -102,7 +102,7 @@ class Evidence:
         """About the z-score of each feature's best cut."""
         reached = self.shares.cumsum(axis=1)
         errors = np.sqrt(np.abs(reached * (1 - reached)) + 0.01)
-        return np.asarray((np.abs(self.slopes.cumsum(axis=1)) / errors).max(axis=1) / np.sqrt(self.group_effects))
+        return np.asarray((np.abs(self.slopes.cumsum(axis=1)) / errors).max(axis=1) / np.sqrt(self.variance_inflation))
 
     def trends(self) -> Iterator[tuple[Feature, float]]:
         """For each feature, the z-score of the target's rise with its rank."""

@@ -42,7 +42,7 @@ def cut_costs(
     if rule_cost is not None and rate is None:
         return costs
     costs *= evidence.excess_scatter
-    costs *= evidence.group_effects[:, None]
+    costs *= evidence.variance_inflation[:, None]
     return costs
 
 
@@ -129,7 +129,7 @@ def knot_costs(
             # A knot that is a little off does half the harm of such a cut. The outer ones are no choice.
             costs = defaults.NEGLIGIBLE_GAIN * math.log(is_cheap.sum()) + defaults.PLACE_COST / 2 * ~is_cheap[after]
             costs[[0, -1]] = defaults.NEGLIGIBLE_GAIN
-            costs *= evidence.excess_scatter[place, after] * evidence.group_effects[place]
+            costs *= evidence.excess_scatter[place, after] * evidence.variance_inflation[place]
         else:
             costs = (cuts.costs[place, after] + AKAIKE * (rule_cost is None)) / 2  # with the choice of a width
         found[place] = after, costs

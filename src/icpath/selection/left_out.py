@@ -93,7 +93,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
         reasons[gains > AKAIKE] = _PRECEDENCE.index(HELD_BACK)
     forbidden, free_gains = _forbidden(settings, position, dispersion, gains)
     # Only the first few are weighed below, but the scan alone shows that the plainest are kept out by their signs.
-    is_plain = (free_gains > defaults.CLEAR_GAIN * settings.evidence.group_effects) & (gains <= 0)
+    is_plain = (free_gains > defaults.CLEAR_GAIN * settings.evidence.variance_inflation) & (gains <= 0)
     is_plain[position.candidates.rules.features] = False
     reasons[is_plain] = _PRECEDENCE.index(WRONG_SIGN)
     if not len(allowed) + len(forbidden):
@@ -114,7 +114,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
         # One more step of a feature in use is only worth a note if it is clear, and beats all that the budget kept out.
         kept_out = gains.max() if is_full else 0.0
         needed = np.where(is_used, max(defaults.CLEAR_GAIN, kept_out), defaults.PLACE_COST)
-        needed = np.maximum(needed * settings.evidence.group_effects[places], forbidden.costs)
+        needed = np.maximum(needed * settings.evidence.variance_inflation[places], forbidden.costs)
         for at in np.lexsort((-own_gains.round(6), is_used)).tolist():
             if own_gains[at] > needed[at] * dispersion:
                 reasons[places[at]] = _PRECEDENCE.index(WRONG_SIGN)

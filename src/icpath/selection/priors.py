@@ -33,8 +33,8 @@ def first_guess(evidence: Evidence, screen: Screen, loss: Loss, sloped: Sequence
     is_whole[list(sloped)] = True
     steps = np.where(is_whole, 1, np.maximum(screen.grids - 1, 1))
     # A pair is taken to be like one step of a weak, smooth feature.
-    steps, effects = np.append(steps, defaults.COARSEST_GRID), evidence.with_pairs(evidence.group_effects)
-    return Shrinkage(ridge * effects, decay / np.sqrt(steps))
+    steps, inflation = np.append(steps, defaults.COARSEST_GRID), evidence.with_pairs(evidence.variance_inflation)
+    return Shrinkage(ridge * inflation, decay / np.sqrt(steps))
 
 
 def for_search(prior: Shrinkage, screen: Screen, size: float) -> Shrinkage:

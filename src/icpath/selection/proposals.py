@@ -54,11 +54,11 @@ class PoolModel:
         credit = steps / damping * np.abs(self._slope[size:]) / 2 * np.minimum(lengths / 2, 1)
         self._costs[size:] -= credit
 
-    def best(self, standing: Array, size: int, least_gain: float) -> tuple[Floats, float]:
+    def best(self, membership: Array, size: int, least_gain: float) -> tuple[Floats, float]:
         """The best coefficients found with at most `size` rules, and the gain that they promise."""
-        coef, one_group = np.empty(len(standing)), np.zeros((len(standing), 2), dtype=np.int64)
+        coef, one_group = np.empty(len(membership)), np.zeros((len(membership), 2), dtype=np.int64)
         gain = _kernels.best_subset(
-            self._curvature.gram, self._slope, self.coef, self.pool.signs, self._costs, one_group, standing,
+            self._curvature.gram, self._slope, self.coef, self.pool.signs, self._costs, one_group, membership,
             self._ridge, least_gain, size, 1, coef, self.twins,
         )  # fmt: skip
         return coef, gain + self._shift**2 * self._curvature.total / 2

@@ -25,7 +25,7 @@ from icpath.selection.request import Request
 from icpath.selection.screening import Screen, screen
 from icpath.selection.search import RuleSearch
 from icpath.selection.settings import SearchSettings, least_weight, null_evidence, search_settings
-from icpath.selection.shrinkage import settled
+from icpath.selection.shrinkage import with_final_ridges
 from icpath.selection.stepwise import grow
 from icpath.solver.descent import Problem, descend
 from icpath.solver.newton import convex_order
@@ -178,7 +178,7 @@ class ScoreFitter:
         if not settings.limits.signs_only:
             free = replace(settings, limits=RuleLimits(Limits()))
             scout = self._search(self._begin(free, search.budget, aside=True), features)
-            position, shrinkage = settled(scout)
+            position, shrinkage = with_final_ridges(scout)
             end = _last_descent(scout, position, self.progress.aside())[1]
             position = position.rows.place(end.coef, end.intercept)
             if search.allows(position):
@@ -203,7 +203,7 @@ class ScoreFitter:
         settings, progress, searched = search.settings, search.progress, search.stop_reason
         if known is not None:
             search.follow([known])
-        position, shrinkage = search.settled or settled(search)
+        position, shrinkage = search.settled or with_final_ridges(search)
         problem, end, reason = _last_descent(search, position, progress)
         while (dust := _dust(problem, end)).any() and not progress.interruption():
             position = position.rows.over(position.candidates[~dust]).place(end.coef[~dust], end.intercept)
@@ -248,7 +248,7 @@ def _independent(observations: float, evidence: Evidence) -> float:
     if evidence.known_dispersion:
         counts = evidence.marginals.total_weight * evidence.marginals.mean
         observations = max(observations, counts / evidence.known_dispersion)
-    return observations / float(evidence.group_effects.mean())
+    return observations / float(evidence.variance_inflation.mean())
 
 
 def _retrace(search: RuleSearch, scout: RuleSearch, allows: Callable[[RulePosition], bool]) -> RuleSearch:

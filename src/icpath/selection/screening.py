@@ -131,7 +131,7 @@ class _Ordered:
 
     def __init__(self, whole: Evidence, block: slice, least_share: float) -> None:
         scatter = None if whole.scatter is None else whole.scatter[block]
-        slopes = whole.slopes[block] / np.sqrt(whole.group_effects[block, None])
+        slopes = whole.slopes[block] / np.sqrt(whole.variance_inflation[block, None])
         evidence = replace(whole, slopes=slopes, shares=whole.shares[block], scatter=scatter)
         self._evidence, self._least_share, self._has_order = evidence, least_share, whole.marginals.has_order[block]
         ends = whole.marginals.slot_counts[block, 0] * self._has_order

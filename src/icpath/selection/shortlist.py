@@ -125,7 +125,7 @@ class Shortlister:
         if not chosen:
             return NO_CANDIDATES
         found, costs = [], []
-        pair_cost = defaults.CLEAR_GAIN * self._settings.evidence.group_effects.max()
+        pair_cost = defaults.CLEAR_GAIN * self._settings.evidence.variance_inflation.max()
         for given, slopes, totals in self._histograms_given(position, chosen):
             sign, cost = self._sign_and_cost(given)
             best, _ = self._scan(position, dispersion, defaults.TRIALS, slopes, totals, given, sign)

@@ -19,7 +19,7 @@ from icpath.solver.rows import Curvature
 _ROUNDS = 2  # towards the fixed point; more change no calibration slope by more than 0.04
 
 
-def settled(search: RuleSearch) -> tuple[RulePosition, Shrinkage]:
+def with_final_ridges(search: RuleSearch) -> tuple[RulePosition, Shrinkage]:
     """The search's position with its terms under their final ridges, and the shrinkage that gives those."""
     position, settings = search.position, search.settings
     terms, marginals, prior = position.candidates, settings.marginals, settings.prior
@@ -27,14 +27,14 @@ def settled(search: RuleSearch) -> tuple[RulePosition, Shrinkage]:
         return position, prior
     owners = owners_of(terms.rules, len(marginals.features))
     # Bands of many levels have been shrunk by their credibility already.
-    is_open = np.array([not each.band_ridges for each in marginals.features] + [True])
+    is_estimated = np.array([not each.band_ridges for each in marginals.features] + [True])
     spread, excess, as_rules = marginals.covariances(terms.rules)
     slopes = excess / np.maximum(spread, 1e-300)
     ridges = term_ridges(prior.ridges[owners], prior.decays[owners], spread, as_rules, slopes)
-    ridges = np.where(is_open[owners], ridges, terms.ridges)
-    factors = np.ones(len(is_open))
+    ridges = np.where(is_estimated[owners], ridges, terms.ridges)
+    factors = np.ones(len(is_estimated))
     if prior.decays.any() and search.dispersion:  # or else the ridge is the user's own, or the fit is perfect
-        factors = _factors(position, ridges, owners, is_open, settings, search.dispersion)
+        factors = _factors(position, ridges, owners, is_estimated, settings, search.dispersion)
     terms = Candidates(terms.rules, terms.signs, terms.figures.copy())
     terms.ridges[:] = ridges * factors[owners]
 
@@ -46,7 +46,12 @@ def settled(search: RuleSearch) -> tuple[RulePosition, Shrinkage]:
 
 
 def _factors(
-    position: RulePosition, ridges: Floats, owners: Array, is_open: Array, settings: SearchSettings, dispersion: float
+    position: RulePosition,
+    ridges: Floats,
+    owners: Array,
+    is_estimated: Array,
+    settings: SearchSettings,
+    dispersion: float,
 ) -> Floats:
     """By feature, what multiplies the terms' `ridges`. Each feature's is drawn towards that of all together.
 
@@ -55,8 +60,8 @@ def _factors(
     by_term, products = position.moments
     curvature = Curvature.from_products(position.sums.curvature, by_term[:, 1], products)
     pull = curvature.gram @ position.coef - by_term[:, 0] + curvature.means * position.sums.slope
-    evidence, screen, count = settings.evidence, settings.screen, len(is_open)
-    dispersions = dispersion * evidence.with_pairs(evidence.group_effects)[owners]
+    evidence, screen, count = settings.evidence, settings.screen, len(is_estimated)
+    dispersions = dispersion * evidence.with_pairs(evidence.variance_inflation)[owners]
     choices = _choices(owners, settings)
     # A feature that got in by the second way, or a pair, was not chosen by the test that casts the doubt.
     doubts = defaults.DOUBT_WEIGHT * np.append(screen.doubts * screen.admitted, 0)[owners]
@@ -69,10 +74,10 @@ def _factors(
         coef = covariance @ pull
         # As much of a feature's fit as may be noise counts as spent.
         noise = doubts * np.maximum(coef * (curvature.gram @ coef), 0) / dispersions
-        freedom = np.bincount(owners, choices * (1 - trial * covariance.diagonal()) + noise, count) * is_open
-        penalty = np.bincount(owners, ridges * coef**2 / dispersions, count) * is_open
+        freedom = np.bincount(owners, choices * (1 - trial * covariance.diagonal()) + noise, count) * is_estimated
+        penalty = np.bincount(owners, ridges * coef**2 / dispersions, count) * is_estimated
         common = (freedom.sum() + 1e-12) / (penalty.sum() + 1e-12)
-        factors = np.where(is_open, (freedom + defaults.POOLING) / (penalty + defaults.POOLING / common), 1)
+        factors = np.where(is_estimated, (freedom + defaults.POOLING) / (penalty + defaults.POOLING / common), 1)
     return factors
 
 

@@ -59,9 +59,9 @@ class Stepwise:
         """Take note of where the descent is, and of models of the sizes that its last step passed over."""
         position = self._search.arrive(position)
         if self._last is not None:
-            model, standing, least_move = self._last
+            model, membership, least_move = self._last
             for size in range(len(model.position.coef) + 1, len(position.coef)):
-                if self._search.allows(passed := model.at(model.best(standing, size, least_move)[0])):
+                if self._search.allows(passed := model.at(model.best(membership, size, least_move)[0])):
                     self._search.by_size[size] = passed
         self._last = None
         return position
@@ -82,16 +82,16 @@ class Stepwise:
             return
         search, settings, position, pool = self._search, self._settings, model.position, model.pool
         size, least_move = len(position.coef), search.least_move(position)
-        standing = np.full(len(pool), OUT, dtype=np.int8)
-        standing[:size] = IN
+        membership = np.full(len(pool), OUT, dtype=np.int8)
+        membership[:size] = IN
         if thorough and size < search.budget:
             model.allow_for_error()
         if self._misjudged and not thorough:
             (doubted,) = np.nonzero([each in self._misjudged for each in pool.rules.ids()])
-            standing[doubted] = np.where(doubted < size, KEPT, BANNED)
-        self._last = model, standing, least_move
+            membership[doubted] = np.where(doubted < size, KEPT, BANNED)
+        self._last = model, membership, least_move
         for _ in range(2 * len(pool) if thorough and size < search.budget else defaults.TRIALS):
-            coef, promised = model.best(standing, room, least_move)
+            coef, promised = model.best(membership, room, least_move)
             if promised <= least_move:
                 return
             (leaving,), arriving = (coef[:size] == 0).nonzero(), size + coef[size:].nonzero()[0]
@@ -103,10 +103,10 @@ class Stepwise:
                 yield search.pathway(start, coef[columns], model.shift(coef), promised, enough)
                 # The quadratic model was wrong about these rules, or a constraint is in the way: find their optimum.
                 yield from self._towards(position, self._optimum(model, coef), enough)
-            if (free := leaving[standing[leaving] != KEPT]).size:
-                standing[blamed := free[np.abs(position.coef[free]).argmax()]] = KEPT
+            if (free := leaving[membership[leaving] != KEPT]).size:
+                membership[blamed := free[np.abs(position.coef[free]).argmax()]] = KEPT
             elif len(arriving):
-                standing[:size], standing[blamed := arriving[np.abs(coef[arriving]).argmax()]] = IN, BANNED
+                membership[:size], membership[blamed := arriving[np.abs(coef[arriving]).argmax()]] = IN, BANNED
             else:
                 return
             self._misjudged.add(pool.rules.ids()[blamed])
@@ -129,13 +129,13 @@ class Stepwise:
         model = PoolModel(
             position, Candidates.joined([position.candidates, arrivals]), search.dispersion, self._settings.cuts
         )
-        standing = np.r_[np.where(model.twins[:size, size:].any(axis=1), BANNED, IN), [KEPT] * len(arrivals)].astype(
+        membership = np.r_[np.where(model.twins[:size, size:].any(axis=1), BANNED, IN), [KEPT] * len(arrivals)].astype(
             np.int8
         )
         for feature in self._settings.included:  # each keeps its largest rule
             if (sizes := np.abs(position.coef) * (position.candidates.rules.features == feature).any(axis=1)).any():
-                standing[sizes.argmax()] = KEPT
-        coef, promised = model.best(standing, search.budget, search.least_move(position))
+                membership[sizes.argmax()] = KEPT
+        coef, promised = model.best(membership, search.budget, search.least_move(position))
         if promised < least_promise or not coef[size:].any() or np.count_nonzero(coef) > search.budget:
             return None
         return self._optimum(model, coef)

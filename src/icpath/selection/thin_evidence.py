@@ -36,7 +36,7 @@ from icpath.selection import defaults
 
 # The squared z-score from which rows tell two values apart: more than three rows can reach.
 CLEAR_EVIDENCE = float(chdtri(1, defaults.SIGNIFICANCE))
-_MOST_NEWTON_STEPS, _NEGLIGIBLE_GAIN = 30, 1e-4  # the latter in log-likelihood
+_MOST_NEWTON_STEPS, _NEWTON_TOLERANCE = 30, 1e-4  # the latter in log-likelihood
 
 Columns = Mapping[str, tuple[int, Feature]]  # by feature, its place in the parts and how those have it binned
 
@@ -244,7 +244,7 @@ class _Lines:
             is_free = np.where(gradient > 0, point > lower, point < upper)
             step = np.zeros(len(point))
             step[is_free] = -np.linalg.solve(hessian[is_free][:, is_free], gradient[is_free])
-            while -gradient @ step > _NEGLIGIBLE_GAIN * dispersion:
+            while -gradient @ step > _NEWTON_TOLERANCE * dispersion:
                 trial = (point + step).clip(lower, upper)
                 there = evaluated(trial)
                 if there[0] < objective:
@@ -316,6 +316,11 @@ def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple
 def _ridges(neutral: _Moments, usual_ridge: float, dispersion: float) -> Floats:
     """The narrow prior's or, if that is less, one that leaves 1 - (CLEAR_EVIDENCE / z**2)**2 of a slot's own step."""
     narrow = usual_ridge * neutral.variances(dispersion) / (dispersion * neutral.curvatures)
-    doubts = (CLEAR_EVIDENCE / np.maximum(neutral.evidence(dispersion), CLEAR_EVIDENCE)) ** 2
-    wide = np.divide(neutral.curvatures * doubts, 1 - doubts, out=np.full(len(doubts), np.inf), where=doubts < 1)
+    shrunk_shares = (CLEAR_EVIDENCE / np.maximum(neutral.evidence(dispersion), CLEAR_EVIDENCE)) ** 2
+    wide = np.divide(
+        neutral.curvatures * shrunk_shares,
+        1 - shrunk_shares,
+        out=np.full(len(shrunk_shares), np.inf),
+        where=shrunk_shares < 1,
+    )
     return np.asarray(np.minimum(narrow, wide))

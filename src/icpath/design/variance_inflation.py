@@ -31,7 +31,7 @@ def _contrast_sums(part: Binned, task: Task, null: PackedScore, contrasts: Float
     return by_cell, squares
 
 
-def group_effects(marginals: Marginals, task: Task, null: PackedScore) -> Floats:
+def variance_inflation(marginals: Marginals, task: Task, null: PackedScore) -> Floats:
     """By feature: the variance of its effect over that which independent rows would give, and at least 1.
 
     This is the cluster sandwich. It is near the size of a group for a feature that, like the outcome, stays the same
