@@ -30,6 +30,9 @@ class Shrinkage(NamedTuple):
     ridges: Floats
     decays: Floats
 
+    def of_rules(self, place: int, differences: Floats) -> Floats:
+        return np.asarray(self.ridges[place] / (1 + (self.decays[place] * differences) ** 2))
+
 
 def owners_of(rules: PackedRules, features: int) -> Array:
     """Each term's place in a whole model's `Shrinkage`."""
@@ -157,7 +160,7 @@ class Cuts:
         extra = np.array(feature.band_ridges[marginals.task.event or 0 if len(feature.band_ridges) > 1 else 0])
         weight, excess = marginals.totals[place, : len(extra)].T
         spread = np.maximum(weight * (1 - weight / marginals.total_weight), 1e-300)
-        ridges = shrinkage.ridges[place] / (1 + (shrinkage.decays[place] * excess / spread) ** 2)
+        ridges = shrinkage.of_rules(place, excess / spread)
         signs = (np.sign(excess) * (feature.direction != "free")).astype(np.int8)
         figures = np.stack([self.costs[place, : len(extra)], ridges + extra, np.zeros(len(extra))], axis=1)
         found = Candidates(PackedRules.of([[SlotSet(place, 1 << slot)] for slot in range(len(extra))]), signs, figures)
@@ -217,7 +220,7 @@ class Cuts:
         rule = SlotSet(place, low if side < 0 else marginals.features[place].main_mask - low)
         sign = np.sign(excess) if self.steps[place, cut] == BASE_RATE else side * self.steps[place, cut]
         difference = excess / (weight * (1 - weight / marginals.total_weight))
-        ridge = shrinkage.ridges[place] / (1 + (shrinkage.decays[place] * difference) ** 2)
+        ridge = shrinkage.of_rules(place, difference)
         return Candidates(
             PackedRules.of([[rule]]), np.array([sign], dtype=np.int8), np.array([[self.costs[place, cut], ridge, 0]])
         )

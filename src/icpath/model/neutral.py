@@ -189,8 +189,12 @@ def with_neutral(model: AdditiveModel, steps: Steps | None = None, frozen: Froze
 
 def binary_grid(part: Score) -> float:
     """That of the fitted coefficients and the intercept, on which every sum is exact."""
-    spread = sum(abs(term.coef) for term in part.terms)
-    return 2.0 ** max(math.frexp(spread)[1] - 40, math.frexp(spread + abs(part.intercept))[1] - 49, -1000)
+    return exact_grid(sum(abs(term.coef) for term in part.terms), part.intercept)
+
+
+def exact_grid(spread: float, intercept: float) -> float:
+    """A power of two whose multiples add without rounding, for coefficients whose sizes sum to `spread`."""
+    return 2.0 ** max(math.frexp(spread)[1] - 40, math.frexp(spread + abs(intercept))[1] - 49, -1000)
 
 
 def _amounts(

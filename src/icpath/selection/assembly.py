@@ -16,7 +16,7 @@ from icpath.design.profiles import Extremes
 from icpath.design.thresholds import equal_weight_ends
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
-from icpath.model.neutral import SlotKey, Steps, open_slots, training_mean, with_neutral
+from icpath.model.neutral import SlotKey, Steps, exact_grid, open_slots, training_mean, with_neutral
 from icpath.model.packing import PackedRules, PackedScore, SlotSet
 from icpath.model.ramps import Ramp, Span
 from icpath.model.scores import Score
@@ -234,7 +234,7 @@ def exactly_summable(coef: Floats, intercept: float) -> tuple[Floats, float]:
     explanation adds them. Coefficients round towards zero, which keeps signs and limits on norms.
     """
     spread = float(np.abs(coef).sum())
-    grid = 2.0 ** max(math.frexp(spread)[1] - 40, math.frexp(spread + abs(intercept))[1] - 49, -1000) if spread else 0.0
+    grid = exact_grid(spread, intercept) if spread else 0.0
     return (np.trunc(coef / grid) * grid, round(intercept / grid) * grid) if grid else (coef, float(intercept))
 
 

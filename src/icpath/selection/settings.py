@@ -11,6 +11,7 @@ from icpath.design.knots import Knots
 from icpath.design.marginals import Marginals, best_intercept
 from icpath.design.profiles import Extremes
 from icpath.design.slope_sums import SlopeSums
+from icpath.losses.base import Loss
 from icpath.model.packing import PackedScore
 from icpath.selection import defaults
 from icpath.selection.boosting import boosted_cuts
@@ -58,13 +59,19 @@ def least_weight(request: Request, weight: float, observations: float) -> float:
     return max(least / observations, 1e-9) * weight
 
 
+def rounded_off(loss: Loss, mean_loss: float) -> Loss:
+    """A copy of a loss with a kink that has the curvature to plan with."""
+    return loss.smoothed(max(defaults.SMOOTHING * mean_loss, loss.least_planning_width) or 1.0)
+
+
 def null_evidence(marginals: Marginals, counts_copies: bool) -> tuple[Task, Evidence]:
     """Rules are chosen under a smoothed copy of a loss with a kink, and refitted under the loss itself."""
     task, parts, null = marginals.task, marginals.parts, PackedScore.constant(marginals.null_intercept)
     task = replace(task, loss=task.loss.for_planning)
     if task.loss.has_kink:
-        width = defaults.SMOOTHING * parts.total(loss_sums, task, null).loss / marginals.total_weight
-        task = replace(task, loss=task.loss.smoothed(max(width, task.loss.least_planning_width) or 1.0))
+        task = replace(
+            task, loss=rounded_off(task.loss, parts.total(loss_sums, task, null).loss / marginals.total_weight)
+        )
     if task.loss != task.loss.of_means and (task.loss.is_robust or marginals.has_offset):
         null = PackedScore.constant(best_intercept(parts, task, marginals.total_weight, null.intercept))
     return task, Evidence.of(marginals, task, null, counts_copies)

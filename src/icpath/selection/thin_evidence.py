@@ -33,6 +33,7 @@ from icpath.model.packing import PackedRules, PackedScore, SlotSet
 from icpath.model.scores import Score
 from icpath.model.terms import rule_mask
 from icpath.selection import defaults
+from icpath.selection.settings import rounded_off
 
 # The squared z-score from which rows tell two values apart: more than three rows can reach.
 CLEAR_EVIDENCE = float(chdtri(1, defaults.SIGNIFICANCE))
@@ -261,8 +262,8 @@ def _smooth(rows: ScoredRows) -> ScoredRows:
     loss = rows.task.loss
     if not loss.has_kink:
         return rows
-    width = defaults.SMOOTHING * rows.parts.total(loss_sums, rows.task, rows.score).loss / rows.weight
-    return replace(rows, task=replace(rows.task, loss=loss.smoothed(max(width, loss.least_planning_width) or 1.0)))
+    mean_loss = rows.parts.total(loss_sums, rows.task, rows.score).loss / rows.weight
+    return replace(rows, task=replace(rows.task, loss=rounded_off(loss, mean_loss)))
 
 
 def _go_together(start: _Moments, usual_ridge: float) -> Array:
