@@ -263,11 +263,13 @@ def _retrace(search: RuleSearch, scout: RuleSearch, allows: Callable[[RulePositi
 
 def _levelled(search: RuleSearch, position: RulePosition) -> PackedScore:
     """A move takes one Newton step, and a long one leaves the level off. Another mends that."""
+    if position not in search.trail:  # a size that a move passed over, which was levelled then
+        return position.score
     sums, coef, ridges = position.sums, position.coef, position.candidates.ridges
     if sums.slope**2 <= 2 * sums.curvature * defaults.NEGLIGIBLE_GAIN * search.dispersion or not sums.curvature > 0:
         return position.score
     level_alone = position.score._replace(intercept=position.intercept - sums.slope / sums.curvature)
-    if position not in search.trail or not search.settings.limits.signs_only:  # only the trail's curvatures are known
+    if not search.settings.limits.signs_only:
         return level_alone
     curvature = position.curvature(np.arange(len(coef)))
     slopes = position.slope()[0] - curvature.means * sums.slope + ridges * coef

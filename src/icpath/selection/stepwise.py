@@ -61,7 +61,12 @@ class Stepwise:
         if self._last is not None:
             model, membership, least_move = self._last
             for size in range(len(model.position.coef) + 1, len(position.coef)):
-                if self._search.allows(passed := model.at(model.best(membership, size, least_move)[0])):
+                coef, promised = model.best(membership, size, least_move)
+                passed = model.at(coef)
+                # The quadratic model's error in the level grows as the gain does, and the step has just shown its size.
+                share = min(promised / max(model.position.loss - position.loss, 1e-300), 1)
+                passed.intercept -= share * position.sums.slope / max(position.sums.curvature, 1e-300)
+                if self._search.allows(passed):
                     self._search.by_size[size] = passed
         self._last = None
         return position
