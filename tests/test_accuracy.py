@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 from icpath import ICP, ICPRuleClassifier, read_table
 
@@ -25,9 +25,12 @@ def test_adult(data_folder):
         assert recipe.set_params(random_state=seed).fit(train, "income").score(test, test["income"]) >= 0.8475
 
 
-@pytest.mark.parametrize(("options", "least"), [({"max_rules": 10}, 0.848), ({}, 0.857), ({"max_conditions": 2}, 0.86)])
-def test_mean_auc_on_the_binary_suite(options, least, data_folder):
-    areas = []
+@pytest.mark.parametrize(
+    ("options", "least_auc", "most_loss"),
+    [({"max_rules": 10}, 0.848, 0.389), ({}, 0.856, 0.38), ({"max_conditions": 2}, 0.86, 0.374)],
+)
+def test_mean_auc_and_log_loss_on_the_binary_suite(options, least_auc, most_loss, data_folder):
+    areas, losses = [], []
     for entry in csv.DictReader(
         (data_folder / "MANIFEST.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t"
     ):
@@ -38,4 +41,5 @@ def test_mean_auc_on_the_binary_suite(options, least, data_folder):
             for test in folds == np.arange(5)[:, None]:
                 model = ICPRuleClassifier(**options).fit(X.filter(~test), y[~test]).model_
                 areas.append(roc_auc_score(y[test], model.score(X.filter(test))))
-    assert len(areas) == 70 and np.mean(areas) >= least
+                losses.append(log_loss(y[test], model.predict_proba(X.filter(test))))
+    assert len(areas) == 70 and np.mean(areas) >= least_auc and np.mean(losses) <= most_loss
