@@ -204,10 +204,13 @@ class ScoreFitter:
         if known is not None:
             search.follow([known])
         position, shrinkage = search.settled or with_final_ridges(search)
-        problem, end, reason = _last_descent(search, position, progress)
+        # The record of the objective goes on from where the search left it, though the ridges may now be others.
+        constant = search.objective(search.position) - search.penalised_loss(position)
+        problem, end, reason = _last_descent(search, position, progress, constant)
         while (dust := _dust(problem, end)).any() and not progress.interruption():
+            constant -= search.charges_costs * search.dispersion * float(position.candidates.costs[dust].sum())
             position = position.rows.over(position.candidates[~dust]).place(end.coef[~dust], end.intercept)
-            problem, end, reason = _last_descent(search, position, progress)
+            problem, end, reason = _last_descent(search, position, progress, constant)
         rules, used = position.candidates.rules, end.coef != 0
         groups, limit = settings.limits.groups([feature.name for feature in self.features])
         held = () if settings.limits.signs_only and used.all() else binding(problem, end)
@@ -280,12 +283,12 @@ def _levelled(search: RuleSearch, position: RulePosition) -> PackedScore:
     return PackedScore(position.candidates.rules, coef + step, position.intercept + shift)
 
 
-def _last_descent(search: RuleSearch, position: RulePosition, progress: Progress) -> tuple[Problem, Position, str]:
+def _last_descent(
+    search: RuleSearch, position: RulePosition, progress: Progress, constant: float = 0.0
+) -> tuple[Problem, Position, str]:
     """From a position on the chosen rules to their optimum, under the true loss."""
     task = search.settings.marginals.task
-    problem = search.problem(position, search.settings.least_gain)
-    # The record of the objective goes on from where the search left it, though the ridges may now be others.
-    problem = replace(problem, costs=None, constant=search.objective(search.position) - search.penalised_loss(position))
+    problem = replace(search.problem(position, search.settings.least_gain), costs=None, constant=constant)
     start: Position = position
     if task.loss.has_kink:  # its line search needs each row's score
         problem = replace(problem, rows=RuleMatrix(position.rows.parts.whole, position.candidates.rules).rows(task))
