@@ -25,7 +25,7 @@ def fetch(given, name):
     return X, (y if name == "adult" else y >= 23).astype(int)
 
 
-def recipe(order="swap", max_step=0.2, **options):
+def recipe(order="swap", max_step=0.1, **options):
     return ICPRuleClassifier(
         loss="hinge", candidates="boosting", max_rules=None, solver=ICP(order=order, max_step=max_step), **options
     )

@@ -19,7 +19,7 @@ def test_adult(data_folder):
     assert fitted.score(test, test["income"]) >= 0.852
     assert roc_auc_score(test["income"], fitted.decision_function(test)) >= 0.903
     recipe = ICPRuleClassifier(
-        loss="hinge", candidates="boosting", max_rules=None, solver=ICP(order="swap", max_step=0.2)
+        loss="hinge", candidates="boosting", max_rules=None, solver=ICP(order="swap", max_step=0.1)
     )
     for seed in range(5):  # the order of the columns is random, and a single one may be lucky
         assert recipe.set_params(random_state=seed).fit(train, "income").score(test, test["income"]) >= 0.8475

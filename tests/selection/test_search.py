@@ -252,3 +252,14 @@ def test_bad_input_is_refused_by_name(options, arguments, message):
     X, signal, _ = random_table(0)
     with pytest.raises(InputError, match=message):
         ICPRuleClassifier(**options).fit(**{"X": X, "y": signal > 0} | arguments)
+
+
+def test_boosting_opens_the_cut_beside_a_thin_level_and_the_objective_is_the_loss():
+    rng = np.random.default_rng(0)
+    level = np.array(["low"] * 2000 + ["rare"] * 6 + ["high"] * 1500)
+    X = pl.DataFrame({"level": level, "x": rng.normal(size=len(level))})
+    y = 3.0 * (level == "high") + (level == "rare") + 0.3 * X["x"].to_numpy() + rng.normal(size=len(level))
+    fitted = ICPRuleRegressor(loss="absolute_error", candidates="boosting", ridge=0, rule_cost=0).fit(X, y)
+    low, high = fitted.predict(pl.DataFrame({"level": ["low", "high"], "x": 0.0}))
+    assert high - low == pytest.approx(3, abs=0.2)
+    assert fitted.solution_.objective == pytest.approx(np.abs(y - fitted.predict(X)).mean(), rel=0.01)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from icpath.arrays import Array
 from icpath.design.binned import Task, slope_histograms
 from icpath.design.cuts import UNORDERED_BY_RATE, Cuts, Histograms, Shrinkage
 from icpath.design.directions import CLOSED, FREE
@@ -51,11 +52,19 @@ def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
         score = PackedScore(rules, coef, score.intercept + other_leaf)
 
         feature = marginals.features[place]
-        in_order = holds[
-            cuts.order[place, : feature.missing_slot + 1 if feature.kind == "category" else feature.n_main]
-        ]
-        made = np.flatnonzero(in_order[1:] != in_order[:-1])
+        made = _made_cuts(cuts, place, holds)
         steps[place, made] = cuts.steps[place, made]
         if not len(made) or feature.kind != "category":
             outside[place] = cuts.outside_signs[place]
     return replace(cuts, outside_signs=outside, steps=steps)
+
+
+def _made_cuts(cuts: Cuts, place: int, holds: Array) -> list[int]:
+    """The places in a feature's order at which a rule parts its bins. A thin level is on neither side."""
+    feature = cuts.marginals.features[place]
+    counted = np.arange(feature.n_main)
+    if feature.kind == "category":
+        weights = cuts.marginals.totals[place, cuts.order[place, : feature.missing_slot + 1], 0]
+        counted = np.flatnonzero(weights >= cuts.least_support * (1 - 1e-9))
+    sides = holds[cuts.order[place, counted]]
+    return [cut for at in np.flatnonzero(sides[1:] != sides[:-1]) for cut in range(counted[at], counted[at + 1])]
