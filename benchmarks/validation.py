@@ -62,7 +62,9 @@ def free_coefficients(matrix, y):
 def true_effects(model, population):
     """Each line's odds ratio, had the model's terms been fitted to the whole population."""
     coef = free_coefficients(model.term_matrix(population), population["y"])
-    return np.exp([effect.contrast @ coef for effect in effects_of(unwrap(model).parts[0])])
+    (part,) = unwrap(model).parts
+    is_fitted = [term in model.terms for term in part.terms]  # the others are neutral lines
+    return np.exp([effect.contrast[is_fitted] @ coef for effect in effects_of(part)])
 
 
 def one_validation(world, kind, population, rng, resamples):
