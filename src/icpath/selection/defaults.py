@@ -1,7 +1,7 @@
 """The tuning constants of the search, each with its reason.
 
-Each is here because neutralising it made a test, or a figure of benchmarks/accuracy.py, truth.py, tariffs.py or
-speed.py, worse. Costs and gains are in units of log-likelihood, and sizes in observations.
+Judge a change by the tests, and by benchmarks/accuracy.py, truth.py, tariffs.py and speed.py.
+Costs and gains are in units of log-likelihood, and sizes in observations.
 """
 
 import math
