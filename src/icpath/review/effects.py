@@ -167,7 +167,8 @@ def effect_table(outcomes: Outcomes, refitted: list[tuple[Effect, Estimate]]) ->
 def effect_section(outcomes: Outcomes, table: pl.DataFrame, is_training: bool) -> Section:
     note = (
         "Each is against its feature's line of no effect, and is refitted to these rows without constraints or "
-        "shrinkage, with a 95% interval. A line with no rows, or with one outcome alone, has none. "
+        "shrinkage, with a 95% interval. A line has none if it has no rows or one outcome alone, or if its feature's "
+        "line of no effect has too few rows to measure from. "
     )
     note += (
         "These rows chose the lines, and the intervals do not allow for that: those of validate do."
