@@ -12,6 +12,8 @@ from survival_samples import audited
 
 import icpath
 from icpath import ICPRuleSurvival
+from icpath.model.survival import horizons_of
+from icpath.rule_model import unwrap
 
 TARGET, YEARS = ("time", "event"), np.arange(1, 6)
 FREE = {"ridge": 0, "directions": "free", "max_rules": 4}
@@ -126,3 +128,12 @@ def test_with_strata_an_audit_expects_the_risks_that_it_observes():
     frame = yearly(20_000, 0, 0.4, 1.2).with_columns(site=pl.int_range(pl.len()) % 2)
     bands = audited(ICPRuleSurvival(strata="site").fit(frame, TARGET).model_, frame, horizons=2).bands
     assert_allclose(bands["predicted"], bands["observed"], atol=0.025)
+
+
+@pytest.mark.parametrize("year", [12, 365.25])
+def test_the_default_horizon_is_a_recorded_time(year):
+    frame = yearly().with_columns(pl.col("time") * year)
+    fitted = ICPRuleSurvival().fit(frame, TARGET)
+    for model in (fitted.model_, fitted.path_[1]):
+        (horizon,) = horizons_of(unwrap(model))
+        assert horizon in frame["time"].to_list()

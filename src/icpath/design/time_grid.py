@@ -12,6 +12,7 @@ from icpath.arrays import Array, Floats
 from icpath.design.events import endings_of_levels, row_endings, with_values_read
 from icpath.errors import InputError, listed, unknown
 from icpath.losses.cox import CellHazards, Cox
+from icpath.losses.grouped_times import FEWEST_TIES
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT, Lingering, endings_of, exits_of, stays_of, sums_before
 from icpath.model.records import Baseline, Timing
 from icpath.tables.columns import Level
@@ -151,6 +152,11 @@ class TimeGrid:
     @cached_property
     def starts(self) -> Array:
         return np.cumsum([0, *(len(own) + 1 for own in self.times)], dtype=np.int64)
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether so many events share each time that it stands for the interval which it ends."""
+        return self.events >= FEWEST_TIES * sum(map(len, self.times))
 
     def check_events(self) -> None:
         if self.events:

@@ -14,13 +14,13 @@ from icpath.arrays import Array, Floats
 
 # With fewer ties, a hazard for each cell would bias the coefficients, as in matched pairs. With a smaller share of the
 # stratum's events, Efron's approximation is as good, and it needs no iteration.
-_FEWEST_TIES, _LEAST_SHARE = 10, 0.05
+FEWEST_TIES, _LEAST_SHARE = 10, 0.05
 _MOST_STEPS, _LONGEST_STEP, _LAST_STEP = 40, 3.0, 1e-5  # in log(h). Newton's method squares the last step's error.
 
 
 def grouped_cells(ties: Floats, event_weight: Floats, starts: Array) -> Array:
     """Those that stand for an interval. They do not depend on the scores."""
-    cells = np.flatnonzero(ties >= _FEWEST_TIES)
+    cells = np.flatnonzero(ties >= FEWEST_TIES)
     if not len(cells):
         return cells
     totals = np.add.reduceat(event_weight, starts[:-1])[starts.searchsorted(cells, side="right") - 1]

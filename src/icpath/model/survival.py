@@ -71,6 +71,17 @@ def horizons_of(model: AdditiveModel) -> tuple[float, ...]:
     return (float(f"{math.floor(middle / 10.0**power * (1 + 1e-12))}e{power}"),)
 
 
+def recorded_horizons(model: AdditiveModel) -> tuple[float, ...]:
+    """For coarse times: the last event time before the round horizon, or nothing if that is an event time itself.
+
+    The risk by a time inside an interval is not known. The baseline would give that at the interval's start.
+    """
+    (horizon,), times = horizons_of(model), np.concatenate([each.times for each in model.baselines])
+    if horizon in times:
+        return ()
+    return (float(times[times < horizon].max(initial=times.min())),)
+
+
 def risk_names(model: AdditiveModel) -> list[str]:
     """Of the outputs that hold the risk by each horizon."""
     return [f"risk_{number_text(each)}" for each in horizons_of(model)]

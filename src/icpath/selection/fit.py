@@ -25,6 +25,7 @@ from icpath.model.features import MOST_BINS, Feature
 from icpath.model.packing import PackedRules, PackedScore
 from icpath.model.records import FeatureRidge, Limits, Target, Training
 from icpath.model.shapes import BENDS
+from icpath.model.survival import recorded_horizons
 from icpath.selection import guards, sizes
 from icpath.selection.assembly import Assembler, score_distribution, sums_by_bin
 from icpath.selection.banding import banded
@@ -175,6 +176,9 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
             baseline_fields(rough, sums_at(parts, assembler.on_rows(each)), grid and grid.rough) for (each,) in smaller
         ]
         model = replace(model, **baseline_fields(loss, sums_at(parts, finals[0]), grid))
+    if grid and grid.is_coarse:
+        model = replace(model, presentation=replace(model.presentation, horizons=recorded_horizons(model)))
+        baselines = [each | {"presentation": model.presentation} for each in baselines]
     model = replace(
         model,
         training=replace(training, bands=score_distribution(parts, finals[target.leading])),
