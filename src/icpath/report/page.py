@@ -72,6 +72,29 @@ def write_report(
     validation : Validation, optional
         What `validate` found for this model on its training rows.
     """
+    page = report_text(
+        model, X, y, sample_weight, by, title, constraints, cutoff, time, every, against, validation, horizons
+    )
+    write_text(path, page)
+
+
+def report_text(
+    model: RuleModel,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    by: str | Sequence[str] = (),
+    title: str | None = None,
+    constraints: Sequence[Constraint] | None = None,
+    cutoff: float | None = None,
+    time: str | None = None,
+    every: str | None = None,
+    against: RuleModel | str | None = None,
+    validation: Validation | None = None,
+    horizons: Iterable[float] | float | None = None,
+    why_seen: str = "",
+) -> str:
+    """The page of `write_report`. `why_seen` is as for `audit_rows`."""
     jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
     data = labelled_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
     _check_validation(validation, model)
@@ -80,9 +103,10 @@ def write_report(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         table, target, weight = data.batch.table, data.batch.target, data.batch.weight
-        audited = audit_rows(data, constraints, by, cutoff)
+        audited = audit_rows(data, constraints, by, cutoff, why_seen=why_seen)
         watched = None  # the training rows as a whole cannot differ from themselves
-        if time is not None or every is not None or not are_training_rows(data):
+        why_own = "These are the training rows." if are_training_rows(data) else why_seen
+        if time is not None or every is not None or not why_own:
             watched = monitor_rows(data.model, X, y, sample_weight, time, every, is_audited=True)
         compared = (
             None
@@ -102,11 +126,12 @@ def write_report(
                 *([] if validation else _candidates(data, outcomes)),
             ],
         }
-        stability = checks_of(watched) if watched else [Check.skipped("stability", "These are the training rows.")]
+        stability = checks_of(watched) if watched else [Check.skipped("stability", why_own)]
         checks = [*checks_of(audited), *stability, *_validation_checks(validation)]
         content = _model_content(data) | {
             "chapters": [(*names, blocks) for names, own in results.items() if (blocks := list(own))],
             "checks": checks,
+            "why_seen": why_seen,
             "is_validated": validation is not None,
             "findings": findings_of(checks),
             "against": f"the column {name_text(against)}" if isinstance(against, str) else "the present model",
@@ -117,7 +142,7 @@ def write_report(
     environment.filters |= {"cell": cell_text, "name": name_text, "cost": cost_text}
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     title = title or f"{kind_text(data.model)} {name_text(data.model.target.name)}"
-    write_text(path, template.render(content, title=title, fingerprint=fingerprint(model)))
+    return str(template.render(content, title=title, fingerprint=fingerprint(model)))
 
 
 def _check_validation(validation: Validation | None, model: RuleModel) -> None:

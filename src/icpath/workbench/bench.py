@@ -44,6 +44,11 @@ class Workbench:
     def judged(self) -> Rows:
         return self.held_out or self.fitting
 
+    @property
+    def why_seen(self) -> str:
+        """Why the held-out rows cannot clear the model, or "" if they can."""
+        return "The starting model was fitted on these rows." if self.has_seen_held_out else ""
+
     @cached_property
     def starting_metrics(self) -> dict[Rows, dict[str, float]]:
         start = self.history.snapshot.start

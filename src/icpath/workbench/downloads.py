@@ -1,12 +1,11 @@
 """The files that the page offers."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from icpath.errors import InputError
 from icpath.export.formats import export_model, suffix_of
-from icpath.report.page import write_report
+from icpath.report.page import report_text
 from icpath.rule_model import RuleModel
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
@@ -20,10 +19,9 @@ def download(bench: Workbench, now: Snapshot, what: str, dialect: str | None) ->
     """The name and the content of the report, the edits or an export."""
     model, output = bench.finished(now.current), bench.history.output
     if what == "report":
-        with tempfile.TemporaryDirectory() as folder:
-            rows, path = bench.judged, Path(folder, "report.html")
-            write_report(RuleModel(model), rows.given, rows.target, path=path, sample_weight=rows.weight)
-            return f"{output.stem}-report.html", path.read_bytes()
+        rows = bench.judged
+        page = report_text(RuleModel(model), rows.given, rows.target, rows.weight, why_seen=bench.why_seen)
+        return f"{output.stem}-report.html", page.encode(errors="backslashreplace")
     name = output.stem + suffix_of(what)
     if what == "edits":
         if not now.position:

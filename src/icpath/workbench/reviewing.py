@@ -18,7 +18,7 @@ _SECONDS_AT_ONCE = 0.25  # after which the page hears how far the ranking has co
 
 
 def findings_view(bench: Workbench, now: Snapshot) -> dict[str, Any]:
-    seen = "The starting model was fitted on these rows." * bench.has_seen_held_out
+    seen = bench.why_seen
     sections = sections_of(audit_rows(bench.judged.labelled(now.current), None, (), None, priced=False, why_seen=seen))
     return {name: section_view(sections[name]) for name in ("findings", "checks")}
 
