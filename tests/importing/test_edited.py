@@ -191,6 +191,7 @@ def test_labels_and_codes_are_read_back(tmp_path):
         ("age <= 30", "line", "age <= 29", InputError, "leaves a gap after {}"),
         ("age <= 30", "line", "age <= 31", InputError, "overlaps {}"),
         ("age <= 30", "line", "18 < age <= 30", InputError, "{} .* leaves a gap below 18"),
+        ("age <= 30", "line", "age <= 30.000", InputError, "{} .* may be 30.000 or 30000"),
         ("age <= 30", "points", 2.5, InputError, "{} .* whole number"),
         ("age <= 30", "points", None, InputError, "{} is empty"),
         ("branch in {3, 10}", "line", "branch in {3, 7, 10}", InputError, "{}.* both take 7"),

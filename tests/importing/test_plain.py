@@ -163,6 +163,24 @@ def test_points_that_rise_with_the_risk_are_a_bedside_score():
         (["['a' 'b c']", "['missing']", "Missing"], ["b c", "missing", None], [1, 2, 3]),
         (["TRUE", "FALSE"], [True, False], [1, 2]),
         (["1, 3", "2"], [1, 2, 3], [1, 2, 1]),
+        (["[-inf ~ 30)", "[30 ~ inf)", "nan"], [29.9, 30, None], [1, 2, 3]),
+        (["x:<30", "x:30-39", "x: >=40"], [29, 30, 40], [1, 2, 3]),
+        (["x < 30", "x => 30"], [29, 30], [1, 2]),
+        (["[18-25]", "[26-35]"], [25, 26], [1, 2]),
+        (["<18years", "18 to 64 years old", "65 plus"], [17, 18, 65, 66], [1, 2, 3, 3]),
+        (["< 7 mmol/L", ">= 7 mmol/L"], [6.9, 7], [1, 2]),
+        (["< 15.000", "15.000 - <20.000,5", ">= 20.000,5"], [16, 15_000, 20_000.5], [1, 2, 3]),
+        (["< 5", ">= 5", "-9,999, -8,888"], [-9, 888, -9999, -8888], [1, 2, 3, 3]),
+        (["x< 30, _MISSING_, _UNKNOWN_", "30<= x"], [29, None, 30], [1, 1, 2]),
+        (
+            ["yes, listed%,%no", "maybe, later", "a%,%missing"],
+            ["yes, listed", "no", "maybe, later", None],
+            [1, 1, 2, 3],
+        ),
+        (["a", "b", "_MISSING_", "_UNKNOWN_"], ["a", None, "z"], [1, 3, 4]),
+        (["a", "Unknown", "<NA>", "(Other)"], ["Unknown", None, "z"], [2, 3, 4]),
+        (["Tier 1", "Tier 2, A1", "B1, 4x4", "36 months"], ["Tier 1", "A1", "4x4", "36 months"], [1, 2, 3, 4]),
+        (['"1"', '"2", "18-25"'], ["1", "2", "18-25"], [1, 2, 2]),
     ],
 )
 def test_ranges_and_levels_as_people_write_them(lines, values, points):
@@ -189,12 +207,68 @@ def test_ranges_and_levels_as_people_write_them(lines, values, points):
         (["< 6 months", ">= 6 years"], "Cell B3 ('>= 6 years') has another unit"),
         (["30-20", "31+"], "Cell B2 ('30-20') is a range that holds no value"),
         (["own or rent", "family"], "Cell B2 ('own or rent') may be one level or several"),
+        (["yes, listed; no", "maybe"], "Cell B2 ('yes, listed; no') may be one level or several"),
+        (["own", "Unknown/Missing"], "Cell B3 ('Unknown/Missing') may be one level or several"),
+        (["< 5", ">= 5", "-9,999"], "Cell B4 ('-9,999') may be one number or several"),
+        (["< 5", ">= 5", "missing", "other"], "Cell B5 ('other') takes all other values"),
+        (["0", "1-4", "5 lakh"], "Cell B4 ('5 lakh') holds the word 'lakh'"),
+        (["{a, b} and 70 more", "c"], "Cell B2 ('{a, b} and 70 more') leaves out some of its levels"),
     ],
 )
 def test_gaps_overlaps_and_doubts_are_refused_with_the_cell_named(lines, message, tmp_path):
     pl.DataFrame(table(*lines)).write_csv(tmp_path / "card.csv")
     with pytest.raises(InputError, match=re.escape(message)):
         import_table(tmp_path / "card.csv")
+
+
+@pytest.mark.parametrize(
+    "amount",
+    [f"5 {word}" for word in ("mln", "mil", "Mio", "Mio.", "MM", "mm", "B", "G", "lakh", "crore", "Tsd", "dozen", "万")]
+    + ["5M", "5bn", "$5 grand", "5 eur mln", "5 x10^9/L"],
+)
+def test_a_word_that_may_change_a_number_is_refused(amount):
+    with pytest.raises(InputError, match=re.escape(f"Row 1 of 'range' ('< {amount}')")):
+        import_table(table(f"< {amount}", f">= {amount}"))
+
+
+def test_a_word_of_the_columns_name_is_its_unit():
+    card = {"feature": ["sales_mln", ""], "range": ["< 5 mln", ">= 5 mln"], "points": [1, 2]}
+    assert import_table(card).points({"sales_mln": [4.9, 5]}).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["age:<30", "age:>=30"],
+        ["[<30]", "[30+]"],
+        ["18 bis 25", "26 bis 35"],
+        ["bis 29", "ab 30"],
+        ["0", "1", "2 und mehr"],
+        ["30岁以下", "30岁以上"],
+        ["..30", "31.."],
+        ["≦30", "≧31"],
+        ["18_25", "26_35"],
+        ['< 5"', '>= 5"'],
+    ],
+)
+def test_a_range_that_is_not_understood_is_a_level_only_if_declared(lines):
+    with pytest.raises(InputError, match="Row . of 'range' .* looks like a range"):
+        import_table(table(*lines))
+    levels = [line.strip("[]") for line in lines]
+    assert import_table(table(*lines), categorical_features=["x"]).points({"x": levels}).tolist()[:2] == [1, 2]
+
+
+@pytest.mark.parametrize("ends", [("a", "f"), ("NA", "25"), ("1 mln", "")])
+def test_two_columns_that_are_not_the_ends_of_a_range_are_refused(ends):
+    card = {"feature": ["x", "x"], "from": [ends[0], "26"], "to": [ends[1], ""], "points": [1, 2]}
+    with pytest.raises(InputError, match="Row 1 of 'from'"):
+        import_table(card)
+
+
+def test_a_word_for_missing_also_takes_a_level_that_is_so_called():
+    rows = {"x": ["EU", "NA", None, "Asia"] * 2}
+    model = quietly(table("EU", "NA", "other"), rows, [1, 1, 0, 0, 1, 0, 1, 0], **SCALE)
+    assert model.points(rows).tolist() == [1, 2, 2, 3] * 2
 
 
 def test_closed_says_which_line_holds_a_shared_end_but_hides_no_gap():
@@ -251,6 +325,19 @@ def test_a_decimal_mark_is_never_guessed(tmp_path):
     path.write_text("feature,range,points\nx,< 1,500,1\nx,>= 1,500,2\n")
     with pytest.raises(InputError, match="Cell D2 .* has no heading"):
         import_table(path)
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "xlsx"])
+def test_the_points_own_decimals_do_not_settle_those_of_a_typed_range(form, tmp_path):
+    card = pl.DataFrame({"feature": "x", "range": ["< 15.000", ">= 15.000"], "points": [1.125, 2.5]})
+    card.write_csv(tmp_path / "csv")
+    card.write_excel(tmp_path / "xlsx.xlsx")
+    source = {"frame": card, "csv": tmp_path / "csv", "xlsx": tmp_path / "xlsx.xlsx"}[form]
+    with pytest.raises(InputError, match="may be 15.000 or 15000"):
+        import_table(source)
+    assert import_table(source, decimal=".").score({"x": [16]})[0] == 2.5
+    if form != "csv":  # in which no cell is stored as a number
+        assert import_table(source, decimal=",").score({"x": [16]})[0] == 1.125
 
 
 def test_input_past_a_limit_is_refused(tmp_path):

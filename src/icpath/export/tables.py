@@ -5,14 +5,14 @@ from typing import Any
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, number_text
-from icpath.model.lines import slot_bounds
+from icpath.model.lines import slot_bounds, slot_levels
 from icpath.model.risks import scale_records
 from icpath.model.survival import MOST_HORIZONS
 from icpath.model.table import linear_fills, lines_of, percent_text, records
 from icpath.model.table_layout import risk_cells, sections
 from icpath.model.table_notes import notes
-from icpath.tables.columns import plain_level
-from icpath.tables.output import inert
+from icpath.tables.columns import Level, plain_level
+from icpath.tables.output import PLAIN_NUMBER, inert
 
 SCALE_HEADINGS = {"low": "95% from", "high": "95% to", "cumulative_hazard": "cumulative hazard"}
 BASELINE_GUIDE = (
@@ -33,17 +33,35 @@ def to_csv(model: AdditiveModel) -> str:
         elif model.has_ramps:  # on a slope, the line alone may not give the score of a missing value
             takes_missing = feature is not None and line.takes_unseen and not feature.missing_has_slot
             numbers["missing_as"] = feature.median if feature and takes_missing else None
+        if feature and row["levels"]:
+            row["levels"] = ", ".join(map(typed_level_text, slot_levels(feature, line.slots)))
         is_date = feature is not None and feature.kind == "date"
         row |= {name: number_text(at, True) if is_date and at is not None else at for name, at in numbers.items()}
+    for offset in model.offsets:
+        rows[0]["exposure" if offset.is_exposure else "offset"] = offset.column
     kind = "total" if model.points else "baseline" if model.baselines else "threshold"
     rows += [{"line": kind} | each for each in scale_records(model)]
     names = list({**rows[0], **rows[-1]})
     return "".join(",".join(map(_cell, row)) + "\n" for row in [names, *(map(row.get, names) for row in rows)])
 
 
+def typed_level_text(level: Level) -> str:
+    """With quotes round text that could be taken for a number or a truth value."""
+    looks_typed = isinstance(level, str) and (re.fullmatch(PLAIN_NUMBER, level) or level.lower() in ("true", "false"))
+    return f'"{level}"' if looks_typed else level_text(level)
+
+
+def needs_apostrophe(text: str) -> bool:
+    """A formula gets one. So does a formula that has some already, so that a reader can always take one off."""
+    bare = text.lstrip("'")
+    return inert(bare) != bare
+
+
 def _cell(value: object) -> str:
     """Quoted if it holds anything that may end a cell. Python's writer leaves a carriage return or a semicolon bare."""
-    text = inert(value) if isinstance(value, str) else "" if value is None else str(value)
+    text = "" if value is None else str(value)
+    if needs_apostrophe(text):
+        text = "'" + text
     return '"' + text.replace('"', '""') + '"' if re.search('[,;"\t\r\n]', text) else text
 
 

@@ -1,13 +1,19 @@
 """A table of points as rows of cells, each of which knows where it is."""
 
+import ast
 import re
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from icpath.errors import InputError, listed
+from icpath.export.tables import needs_apostrophe
 from icpath.export.workbook_table import EDIT_REASON, MULTIPLYING, UPPER_END
+from icpath.model.conditions import name_text
 from icpath.tables.options import folded
-from icpath.tables.output import inert
+
+QUOTED = r'"(?:[^"\\]|\\.)*"'
+TOOL_SEPARATOR = "%,%"  # between levels, in the cards of scorecardpy and R's scorecard
 
 # The headings that a column may have. Of several columns for one role, that with the earliest heading counts.
 _HEADINGS = {
@@ -28,18 +34,20 @@ _HEADINGS = {
     "count": ("count",),
     "takes_unseen": ("takes unseen",),
     "evidence": ("evidence",),
+    "multiplier": MULTIPLYING,
+    "offset": ("offset", "exposure"),
 }
 _BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
-_SCALE_LINES = ("baseline", "threshold", "total")  # under the lines of a CSV export
 _NOTHING = ("", "-", "na", "n/a", "nan", "all")
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`place` is such as "cell C7"."""
+    """`place` is such as "cell C7". `decimal` is the decimal mark of its numbers, if that is known."""
 
     place: str
     text: str = ""
+    decimal: str | None = None
 
     def __str__(self) -> str:
         return f"{self.place} ({listed([self.text])})" if self.text else self.place
@@ -50,11 +58,20 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One line of the table. `feature` is "" for the base, and is carried down into empty cells, as `label` is."""
+    """One line of the table. `feature` is "" for the base, and is carried down into empty cells, as `label` is.
+
+    In a table that `has_tool_separator`, nothing else parts levels.
+    """
 
     feature: str
     label: str
     cells: dict[str, Cell]
+    has_tool_separator: bool = False
+
+    @property
+    def is_exported(self) -> bool:
+        """Whether it is from our own CSV, frame or workbook."""
+        return "takes_unseen" in self.cells or "reason" in self.cells
 
     def text(self, role: str) -> str:
         return self.cells[role].text if role in self.cells else ""
@@ -66,10 +83,30 @@ class Row:
         return next((cell for cell in own if cell.text), own[0])
 
 
-def cell_of(place: str, text: str) -> Cell:
-    """Without the apostrophe that keeps text from being run as a formula."""
-    text = text.strip()
-    return Cell(place, text[1:] if text and inert(text[1:]) == text else text)
+def unquoted(text: str) -> str | None:
+    """Text in quotes, with Python's escapes. None if it is not that."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
+            found = ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return None
+    return found if isinstance(found, str) else None
+
+
+def _without_apostrophe(cell: Cell) -> Cell:
+    """The one that keeps text from being run as a formula."""
+    return replace(cell, text=cell.text[1:]) if cell.text.startswith("'") and needs_apostrophe(cell.text) else cell
+
+
+def _exported_name(row: Row) -> str:
+    """A cell loses the spaces round a name, but we also write such a name in quotes: in this cell, or in the line."""
+    text = row.text("feature")
+    for quoted in re.findall(QUOTED, text)[:1] + re.findall(QUOTED, row.line.text)[:1]:
+        name = unquoted(quoted) or ""
+        is_named = quoted == text or (name.split() == text.split() and not row.line.text.startswith(f"{text} in {{"))
+        if is_named and name_text(name) == quoted:
+            return name
+    return text
 
 
 def _heading(cell: Cell) -> str:
@@ -110,15 +147,19 @@ def rows_of(grid: Sequence[Sequence[Cell]]) -> tuple[dict[str, Cell], list[Row]]
 
 def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int], header: list[str]) -> Iterator[Row]:
     feature = label = ""
+    has_tool_separator = "line" in roles and any(TOOL_SEPARATOR in cells[roles["line"]].text for cells in grid)
     for cells in grid:
         own = {role: cells[at] for role, at in roles.items()}
-        row, name = Row("", "", own), own["feature"].text
+        if "reason" not in roles:  # our workbook keeps text inert without apostrophes
+            own = {role: _without_apostrophe(cell) for role, cell in own.items()}
+        row = Row("", "", own)
+        name = _exported_name(row) if row.is_exported else row.text("feature")
         first = next((cell.text for cell in cells if cell.text), "#")
         is_comment = first.startswith(("#", "//")) and not own["value"].text
         if is_comment or list(map(_heading, cells)) == header:
             continue
         label, line = row.text("class") or label, folded(row.line.text)
-        if "takes_unseen" in roles and not (name or own["value"].text) and line in _SCALE_LINES:
+        if row.is_exported and not (name or own["value"].text) and line in ("baseline", "threshold", "total"):
             raise row.line.error(
                 "belongs to a model with a baseline, thresholds or risk groups, which a plain table cannot hold. "
                 "Import the model's own workbook."
@@ -137,4 +178,4 @@ def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int], header: list[s
                 f"is empty, but must give the range or the levels of {feature!r}, or say missing. "
                 "If these points are for every row, call the feature base."
             )
-        yield Row(feature, label, own)
+        yield Row(feature, label, own, has_tool_separator)

@@ -54,7 +54,7 @@ class Block:
         return any(moved) or any(each.line.slots for each in self.removed)
 
 
-def blocks_of(table: PointsTable, model: AdditiveModel, decimal: str | None) -> list[Block]:
+def blocks_of(table: PointsTable, model: AdditiveModel) -> list[Block]:
     labels = {"" if label is None else level_text(label): label for label in model.target.labels}
     blocks: dict[tuple[str, str], Block] = {}
     for each in shown_lines(model):
@@ -69,18 +69,19 @@ def blocks_of(table: PointsTable, model: AdditiveModel, decimal: str | None) -> 
             raise row.cells.get("class", row.line).error(
                 f"has no class of the model. {unknown('The class', row.label, labels)}"
             )
-        key = row.label, near_matches([row.feature], names).get(row.feature, row.feature)
+        written = name_text(row.feature) if row.feature else ""
+        key = row.label, near_matches([written], names).get(written, written)
         shown = known.get((key, row.line.text.removesuffix(" *") if row.feature else "base"))
         if shown and (twin := taken.setdefault(shown.row, row)) is not row:
             raise row.line.error(f"overlaps {twin.line}.")
-        block = blocks.setdefault(key, Block(labels[row.label], names.get(key[1], key[1]), [], []))
-        block.entries.append(_entry(model, row, shown, decimal))
+        block = blocks.setdefault(key, Block(labels[row.label], names.get(key[1], row.feature), [], []))
+        block.entries.append(_entry(model, row, shown))
     if any(not block.entries for block in blocks.values() if not block.name):
         raise table.headings["line"].error("heads a table that has lost its base. Put that line back.")
     return list(blocks.values())
 
 
-def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None, decimal: str | None) -> Entry:
+def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None) -> Entry:
     is_sloped = bool(shown and shown.end is not None)
     if row.text("end") and not is_sloped and shown:
         raise row.cells["end"].error("must be empty, since its line is not a slope.")
@@ -89,7 +90,7 @@ def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None, decimal: str
     found, is_new = [], False
     for rise, role in enumerate(["value", "end"][: 1 + is_sloped]):
         cell, was = row.cells[role], (shown.value, shown.end)[rise] if shown else None
-        value = value_in(cell, decimal if "," in cell.text else ".")
+        value = value_in(cell)
         if model.points and not (value.is_integer() and abs(value) < _MOST_POINTS):
             raise cell.error(f"must be a whole number of points, below {_MOST_POINTS:,}.")
         if shown and was is not None and math.isclose(value, was, rel_tol=ROUNDING):

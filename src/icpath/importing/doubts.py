@@ -20,10 +20,11 @@ def doubts(
     if notes and not sample:
         warn(f"{notes[0]} Check that this is meant, or import with rows to have it checked.")
     used = {row for layout in layouts for row in layout.rows}
-    unused = [row for row in table.rows if row.feature and row not in used and not row.text("count")]
+    special = (row for row in table.rows if row.feature and "special" in row.line.text.lower())
+    unused = [row for row in special if row not in used and not row.text("count")]
     if unused and given.special_values is None:
         warn(f"The line in {unused[0].line} names no code, so such lines were left out. Give special_values.")
-    is_counted = sample is not None and sample.sample_weight is None and _compared_counts(layouts, model, given.decimal)
+    is_counted = sample is not None and sample.sample_weight is None and _compared_counts(layouts, model)
     cuts = [cut for feature in model.features for cut in feature.cuts]
     is_optbinning = table.headings["feature"].text == "Variable" and any(
         row.text("line") == "Special" for row in table.rows
@@ -40,14 +41,14 @@ def doubts(
     return notes
 
 
-def _compared_counts(layouts: Sequence[Layout], model: AdditiveModel, decimal: str | None) -> bool:
+def _compared_counts(layouts: Sequence[Layout], model: AdditiveModel) -> bool:
     """Whether the table counts as many rows as were given. If so, each line should take as many as it counts."""
     for layout, feature in zip(layouts, model.features, strict=True):
         found: dict[Row, float] = {}
         for row, tally in zip(layout.rows, feature.tallies, strict=True):
             if row and row.text("count"):
                 found[row] = found.get(row, 0.0) + tally.weight
-        stated = {row: value_in(row.cells["count"], decimal) for row in found}
+        stated = {row: value_in(row.cells["count"]) for row in found}
         if sum(stated.values()) != model.training.rows:
             return False
         if odd := next((row for row in found if found[row] != stated[row]), None):

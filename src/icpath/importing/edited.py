@@ -18,6 +18,7 @@ from icpath.importing.plain import with_new_lines
 from icpath.importing.refining import edited_layout, refined
 from icpath.importing.rules import Wanted, part_of, unit_of, with_base, with_lines
 from icpath.importing.sources import PointsTable
+from icpath.importing.values import check_is_one_step
 from icpath.importing.wordings import with_wordings
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
@@ -36,7 +37,7 @@ def edited_model(
     if folded(table.headings["value"].text) != value_heading(model):
         raise table.headings["value"].error(f"must be the heading {value_heading(model)!r}.")
     saved, checks = model, list[tuple[AdditiveModel, Cell]]()
-    for block in blocks_of(table, saved, given.decimal):
+    for block in blocks_of(table, saved):
         if not (edits := list(edits_in(block))):
             continue
         before, cell = model, edits[0][0] or table.headings["feature"]
@@ -148,11 +149,11 @@ def _with_new_feature(
     model: AdditiveModel, block: Block, lines: Sequence[Entry], given: Conventions, sample: Sample | None
 ) -> tuple[AdditiveModel, list[str]]:
     data = as_table(sample.X) if sample else None
-    if block.name in (*model.columns, *model.target.columns) or (
-        data is not None and block.name not in data and " & " not in block.name
-    ):
+    for each in lines:
+        check_is_one_step(each.row, block.name)
+    if block.name in (*model.columns, *model.target.columns) or (data is not None and block.name not in data):
         raise lines[0].row.cells["feature"].error("must name a column of the rows, other than the target or an offset.")
-    layout = new_layout(block.name, [each.row for each in lines], given, None if " & " in block.name else data)
+    layout = new_layout(block.name, [each.row for each in lines], given, data)
     entries, riskier = {each.row: each for each in lines}, math.copysign(1, unit_of(model))
     wanted = {slot: Wanted(row, entries[row].start, entries[row].end) for slot, row in enumerate(layout.rows) if row}
     model = uncounted(replace(model, features=(*model.features, layout.feature)))

@@ -11,8 +11,8 @@ from icpath.errors import InputError, counted, listed, warn
 from icpath.importing.amounts import value_in
 from icpath.importing.bands import Unstated
 from icpath.importing.cells import Row
-from icpath.importing.layouts import Layout, check_no_range, level_layout, number_layout
-from icpath.importing.ranges import Values, values_of
+from icpath.importing.layouts import Layout, level_layout, number_layout
+from icpath.importing.values import Values, check_no_range, values_of
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.shapes import SHAPES
@@ -25,7 +25,6 @@ from icpath.tables.options import folded
 class Conventions:
     """What the user says of the table, as `import_table` describes it."""
 
-    decimal: str | None
     closed: str | None
     directions: Mapping[str, str]
     special_values: Mapping[str, Sequence[Any]] | Sequence[Any] | None
@@ -35,13 +34,13 @@ class Conventions:
 def new_layout(name: str, rows: Sequence[Row], given: Conventions, data: Table | None) -> Layout:
     column, direction = None if data is None else data[name], given.directions.get(name, "free")
     has_levels = name in given.categorical_features or (isinstance(column, Levels) and bool(column.levels))
-    lines = {row: values_of(row, name, given.decimal, has_ranges=not has_levels) for row in rows}
+    lines = {row: values_of(row, name, has_ranges=not has_levels) for row in rows}
     is_numeric = any(values.range for values in lines.values())
     if not (is_numeric or has_levels):
         check_no_range(lines)
     lines = dict(_with_codes(name, lines, given))
     if is_numeric:
-        layout = number_layout(name, lines, given.decimal, given.closed, is_strict=False)
+        layout = number_layout(name, lines, given.closed, is_strict=False)
     else:
         known = None
         if column is not None:
@@ -83,10 +82,8 @@ def _with_codes(name: str, lines: Mapping[Row, Values], given: Conventions) -> I
         codes = list(stated.get(name, ()))
     else:
         codes = [code for code in stated or () if isinstance(code, str) == is_text]
-    texts = tuple(
-        code if isinstance(code, str) else level_text(plain_level(code)).replace(".", given.decimal or ".")
-        for code in codes
-    )
+    mark = next(iter(lines)).line.decimal or "."
+    texts = tuple(code if isinstance(code, str) else level_text(plain_level(code)).replace(".", mark) for code in codes)
     named = {text for values in lines.values() for text in values.levels}
     is_bare = {row: values.is_special and not values.levels for row, values in lines.items()}
     if isinstance(stated, Mapping) and not any(is_bare.values()) and (absent := set(texts) - named):
@@ -99,7 +96,7 @@ def _with_codes(name: str, lines: Mapping[Row, Values], given: Conventions) -> I
             )
         elif own := tuple(text for text in texts if text not in named):
             yield row, replace(values, levels=own, is_exact=True)
-        elif row.text("count") and value_in(row.cells["count"], given.decimal):
+        elif row.text("count") and value_in(row.cells["count"]):
             raise row.line.error(f"has rows, but names no code. Give the codes of {name!r} in special_values.")
 
 

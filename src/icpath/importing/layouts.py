@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from icpath.errors import listed
 from icpath.importing.bands import Unstated, cuts_of, sorted_out
 from icpath.importing.cells import Row
-from icpath.importing.ranges import End, Values, single_number
+from icpath.importing.ranges import End, single_number
+from icpath.importing.values import Values
 from icpath.model.conditions import level_text
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.lines import NO_DATA
 from icpath.model.places import place_in
 from icpath.model.summaries import Tally
-from icpath.tables.bands import band_ends
 from icpath.tables.columns import Level, plain_number
 from icpath.tables.options import near_matches
 
@@ -61,14 +61,15 @@ def _check_distinct(levels: Sequence[tuple[Level, Row]]) -> None:
             raise row.line.error(f"overlaps {owner.line}: both take {level_text(level)}.")
 
 
-def number_layout(name: str, lines: Lines, decimal: str | None, closed: str | None, *, is_strict: bool) -> Layout:
+def number_layout(name: str, lines: Lines, closed: str | None, *, is_strict: bool) -> Layout:
     """See `cuts_of` for the options."""
     bands = [(values.range, row) for row, values in lines.items() if values.range]
     singles, codes, units = list[tuple[End, Row]](), list[tuple[End, Row]](), dict[str, Row]()
     for row, values in lines.items():
-        units.setdefault(values.unit, row)
-        for text in (*values.levels, *filter(None, [values.other])):
-            if not (single := single_number(text, row.line, decimal)):
+        units.setdefault(values.range.unit if values.range else "", row)
+        for text in values.levels:
+            single = single_number(text, name, row.line)
+            if not single:
                 if re.match(r"\d{4}-\d\d-\d\d|\d+[-/.](\d+[-/.]\d+|[^\W\d]{3})|[^\W\d]{3}-\d+$", text):
                     raise row.line.error("is a single date. A spreadsheet may have made it of a range such as 1-5.")
                 raise row.line.error(
@@ -91,27 +92,26 @@ def number_layout(name: str, lines: Lines, decimal: str | None, closed: str | No
     bands, further = sorted_out(bands, list(dict.fromkeys(singles)))
     special = {plain_number(end.value): row for end, row in codes + further}
     cuts = cuts_of(bands, list(special), closed, is_strict=is_strict)
+    other = _only(lines, "other", "all other values")
+    is_complete = not cuts.unstated and _only(lines, "missing", "missing values")
+    if other and not (is_complete and lines[other].other.lower() == "_unknown_"):  # SAS writes it for numbers too
+        raise other.line.error(f"takes all other values of {name!r}, which has ranges. Write which values those are.")
     feature = Feature(
         name, "date" if dated else "number", tuple(cuts.values), special=tuple(special), closed=cuts.closed
     )
     return _layout(feature, [*cuts.rows, *special.values()], lines, cuts.unstated)
 
 
-def check_no_range(lines: Lines) -> None:
-    """A range that could not be read must not pass for a level."""
-    for row, values in lines.items():
-        if not values.is_exact and any(len(band_ends(text)) > 1 for text in (row.line.text, *values.levels)):
-            raise row.line.error(
-                "looks like a range, but cannot be read as one. Write plain numbers in the column's own unit, with no "
-                f"% sign. If the column holds such text, name {row.feature!r} in categorical_features."
-            )
-
-
 def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is_ordered: bool = False) -> Layout:
     """`known` are the levels that the column holds, which settle the spelling and the type of the table's."""
     spelled = None if known is None else {each if isinstance(each, str) else level_text(each): each for each in known}
     texts = {row: _whole_levels(row, values, spelled) for row, values in lines.items()}
-    typed = _typed([text for own in texts.values() for text in own], spelled)
+    named = [text for own in texts.values() for text in own]
+    for row, values in lines.items():  # a word such as NA may be one of the column's levels too
+        if spelled and values.missing in spelled.keys() - {"", *named}:
+            texts[row].append(values.missing)
+            named.append(values.missing)
+    typed = _typed(named, spelled, is_text=any(values.quoted for values in lines.values()))
     for row, own in texts.items():
         if strangers := [text for text in own if text not in typed]:
             raise row.line.error(
@@ -156,17 +156,20 @@ def _stand_in(word: str, taken: Collection[Level], row: Row) -> tuple[Level]:
 
 def _whole_levels(row: Row, values: Values, known: Mapping[str, Level] | None) -> list[str]:
     """Words such as "own or rent" may be one level or two, which only the column can tell."""
-    if values.is_exact:
-        return list(values.levels)
-    if known is not None and len(values.levels) > 1 and row.line.text in known:
+    if known is not None and values.levels and row.line.text in known and not values.is_exact:
         return [row.line.text]
     found: list[str] = []
     for text in values.levels:
-        parts = re.split(" or | and | / | & " if known is None else " or | and | ?/ ?| & ", text)
-        if known is None and len(parts) > 1:
+        parts = re.split(", ?| or | and | ?/ ?| & ", text)
+        if values.is_exact or text in values.quoted:
+            found.append(text)
+        elif known is not None:
+            is_several = not _matches([text], known) and len(_matches(parts, known)) == len(parts)
+            found += parts if is_several else [text]
+        elif re.search(r", | or | and | / | & |(?i:\bmissing\b)", text):
             raise row.line.error("may be one level or several. Put commas between levels, or double quotes round one.")
-        is_several = known is not None and not _matches([text], known) and len(_matches(parts, known)) == len(parts)
-        found += parts if is_several else [text]
+        else:
+            found.append(text)
     return found
 
 
@@ -174,17 +177,17 @@ def _matches(texts: Sequence[str], known: Collection[str]) -> dict[str, str]:
     return {text: text for text in texts if text in known} | near_matches(texts, known)
 
 
-def _typed(texts: Sequence[str], known: Mapping[str, Level] | None) -> dict[str, Level]:
+def _typed(texts: Sequence[str], known: Mapping[str, Level] | None, *, is_text: bool) -> dict[str, Level]:
     """Each text's level. A text that is not of the column's type is left out."""
     truths: dict[str, Level] = {text: text.lower() == "true" for text in texts if text.lower() in ("true", "false")}
     numbers: dict[str, Level] = {
-        text: plain_number(float(text) if "." in text else int(text))
+        text: plain_number(int(text) if text.lstrip("-").isdigit() else float(text))
         for text in texts
-        if re.fullmatch(r"-?(0|[1-9]\d{0,18})(\.\d+)?", text)
+        if re.fullmatch(r"-?(0|[1-9]\d{0,18})(\.\d+)?(e[-+]\d\d)?", text)
     }
     words: dict[str, Level] = {text: text for text in texts}
     if not known:
-        return next(each for each in (truths, numbers, words) if len(each) == len(words))
+        return words if is_text else next(each for each in (truths, numbers, words) if len(each) == len(words))
     example = next(iter(known.values()))
     if isinstance(example, bool):
         answers = {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}

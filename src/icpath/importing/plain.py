@@ -46,7 +46,9 @@ def _by_feature(rows: Sequence[Row], columns: Sequence[str] | None) -> dict[str,
         name = near.get(row.feature, row.feature)
         if name and columns is not None and name not in columns:
             raise row.cells["feature"].error(f"names no column of the rows. {unknown('The column', name, columns)}")
-        if name not in found and (twins := [each for each in found if folded(each) == folded(name)]) and not columns:
+        may_be_misspelt = name not in found and not (columns or row.is_exported)
+        twins = [each for each in found if folded(each) == folded(name)] if may_be_misspelt else []
+        if twins:
             raise row.cells["feature"].error(f"differs from {twins[0]!r} only in its spelling. Write them alike.")
         found.setdefault(name, []).append(row)
     if len(bases := found.get("", [])) > 1:
@@ -57,8 +59,9 @@ def _by_feature(rows: Sequence[Row], columns: Sequence[str] | None) -> dict[str,
 def plain_model(
     table: PointsTable, given: Conventions, sample: Sample | None, pos_label: Any, stated: Scale | None, reason: str
 ) -> AdditiveModel:
+    _check_is_a_card(table)
     data = as_table(sample.X) if sample else None
-    rows, values = _by_feature(table.rows, None if data is None else list(data.names)), _values(table, given.decimal)
+    rows, values = _by_feature(table.rows, None if data is None else list(data.names)), _values(table)
     base = sum(values[row] for row in rows.pop("", ()))
     _check_names(given, list(rows))
     if not (sample or stated) and (shaped := [name for name, word in given.directions.items() if word in SHAPES]):
@@ -109,11 +112,20 @@ def _with_neutral_slots(layout: Layout, tallied: Feature, least_weight: float) -
     return replace(layout, feature=feature, rows=[*layout.rows[:-1], *added, layout.rows[-1]])
 
 
-def _values(table: PointsTable, decimal: str | None) -> dict[Row, float]:
-    if folded(table.headings["value"].text) in MULTIPLYING:
-        raise table.headings["value"].error("heads multipliers, which can be read only from the model's own workbook.")
-    marks = {row: "." if table.is_workbook and "," not in row.text("value") else decimal for row in table.rows}
-    values = {row: value_in(row.cells["value"], mark) for row, mark in marks.items()}
+def _check_is_a_card(table: PointsTable) -> None:
+    """Our own table of another kind of model would pass for a sum of points."""
+    first, heading = table.rows[0], table.headings["value"]
+    cure = "which a plain table cannot hold. Import the model's own workbook."
+    if folded(heading.text) in MULTIPLYING or (first.is_exported and "multiplier" in first.cells):
+        raise table.headings.get("multiplier", heading).error(f"heads the multipliers of a tariff or a hazard, {cure}")
+    if first.is_exported and first.text("offset"):
+        raise first.cells["offset"].error(f"names the model's offset, {cure}")
+    if first.is_exported and len({row.label for row in table.rows}) > 1:
+        raise table.headings["class"].error(f"heads a score for each of several classes, {cure}")
+
+
+def _values(table: PointsTable) -> dict[Row, float]:
+    values = {row: value_in(row.cells["value"]) for row in table.rows}
     if sum(map(abs, values.values())) > MOST_POINTS:
         largest = max(values, key=lambda row: abs(values[row])).cells["value"]
         raise largest.error(f"takes the points of all the lines together past the limit of {MOST_POINTS:,}.")

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from icpath.importing.cells import Row
 from icpath.importing.layouts import Layout, level_layout, number_layout
-from icpath.importing.ranges import End, Range, Values, values_of
+from icpath.importing.ranges import End, Range
+from icpath.importing.values import Values, values_of
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition, level_text
 from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
@@ -23,19 +24,19 @@ def edited_layout(feature: Feature, rows: Sequence[tuple[Row, Line | None]]) -> 
     lines = {
         row: replace(_values(feature, line), takes_unseen=row.line.text.endswith(" *"))
         if line
-        else values_of(row, feature.name, ".", has_ranges=feature.is_numeric)
+        else values_of(row, feature.name, has_ranges=feature.is_numeric)
         for row, line in rows
     }
     for row, line in rows:  # a line with no data gives way to one that is typed for missing values
-        is_taken = sum(values.missing for values in lines.values()) > 1
+        is_taken = sum(bool(values.missing) for values in lines.values()) > 1
         if line and line.evidence == NO_DATA and lines[row].missing and is_taken:
-            lines[row] = replace(lines[row], missing=False)
+            lines[row] = replace(lines[row], missing="")
     lines = {
         row: values for row, values in lines.items() if values.range or values.levels or values.other or values.missing
     }
     if not feature.is_numeric:
         return level_layout(feature.name, lines, list(feature.slot_of_level))
-    layout = number_layout(feature.name, lines, ".", feature.closed, is_strict=True)
+    layout = number_layout(feature.name, lines, feature.closed, is_strict=True)
     if layout.feature.cuts and layout.feature.kind != feature.kind:
         raise rows[0][0].line.error(f"is a line of {feature.name!r}, which holds {feature.kind}s.")
     return layout
@@ -49,7 +50,7 @@ def _values(feature: Feature, line: Line) -> Values:
         return Values(Range(start, end, feature.kind == "date"))
     return Values(
         levels=tuple(each if isinstance(each, str) else level_text(each) for each in slot_levels(feature, line.slots)),
-        missing=feature.missing_slot in line.slots,
+        missing="missing" if feature.missing_slot in line.slots else "",
         other=OTHER if feature.other_slot in line.slots else "",
         is_special=feature.n_main <= first < feature.n_main + len(feature.special),
         evidence=NO_DATA if feature.has_other_slot and first == feature.other_slot else "",

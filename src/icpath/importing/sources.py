@@ -5,18 +5,21 @@ import binascii
 import io
 import itertools
 import os
+import re
 import string
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from icpath.errors import InputError, listed
+from icpath.export.tables import typed_level_text
 from icpath.export.workbook_table import MODEL_SHEET, TABLE_SHEET
-from icpath.importing.cells import Cell, Row, cell_of, has_header, rows_of
+from icpath.importing.amounts import decimal_mark
+from icpath.importing.cells import Cell, Row, has_header, rows_of
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import level_text
+from icpath.model.conditions import name_text
 from icpath.storage import files
 from icpath.tables import encoding, excel
 from icpath.tables.columns import is_missing, plain_level
@@ -26,26 +29,26 @@ from icpath.tables.options import Findings, ReadOptions
 from icpath.tables.records import Record, records
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 32 * 2**20, 12_000, 52
+_FLOAT = re.compile(r"-?\d+\.(0|\d*[1-9])(e[-+]\d+)?")
+_TYPED_NUMBER = r"\d,\d|\.\d\d0\b"
 _LETTERS = [*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_uppercase)]
 
 
 @dataclass(frozen=True)
 class PointsTable:
-    """`name` is the file's. `decimal` is the mark that the user or the format implies; None leaves it to the cells."""
+    """`name` is the file's."""
 
     name: str
     headings: dict[str, Cell]
     rows: list[Row]
-    decimal: str | None
     saved: AdditiveModel | None = None
-    is_workbook: bool = False
 
 
 def read_points(source: Any, options: ReadOptions) -> PointsTable:
     if not isinstance(source, str | os.PathLike):
         if (options.sheet, options.encoding, options.separator) != (None, None, None):
             raise InputError("sheet, encoding and separator apply only to a file.")
-        return PointsTable("", *rows_of(_frame_grid(source)), options.decimal or ".")
+        return _table("", _frame_grid(source), options, is_point_likely=True)
     if os.fspath(source) == "-":
         raw = sys.stdin.buffer.read(MOST_BYTES + 1)
     else:
@@ -57,7 +60,28 @@ def read_points(source: Any, options: ReadOptions) -> PointsTable:
     return read(Path(source).name, raw, options)
 
 
-def _grid(found: Iterable[Record], first_column: int = 0) -> list[list[Cell]]:
+def _table(name: str, grid: list[list[Cell]], options: ReadOptions, *, is_point_likely: bool) -> PointsTable:
+    """With a decimal mark in each cell. What a program wrote has a point, and says nothing of what people typed."""
+    headings, rows = rows_of(grid)
+    for row in rows:
+        # We write no comma in a number, and no 0 at the end of a fraction.
+        is_as_exported = name_text(row.feature) in row.text("line") and not re.search(_TYPED_NUMBER, row.text("line"))
+        if row.is_exported and is_as_exported:
+            row.cells["line"] = replace(row.cells["line"], decimal=".")
+
+    def typed(*roles: str) -> list[str]:
+        return [cell.text for row in rows for role, cell in row.cells.items() if role in roles and not cell.decimal]
+
+    is_point_likely = is_point_likely or rows[0].is_exported
+    ranges, amounts = typed("line", "lower", "upper"), typed("value")
+    mark = options.decimal or decimal_mark(ranges, amounts, is_point_likely=is_point_likely)
+    for row in rows:
+        row.cells.update({role: replace(cell, decimal=mark) for role, cell in row.cells.items() if not cell.decimal})
+    return PointsTable(name, headings, rows)
+
+
+def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = True) -> list[list[Cell]]:
+    """If it `has_floats`, a cell that reads as Python writes a float is one."""
     numbered = ((number, each.cells) for number, each in enumerate(found, 1) if each.filled)
     if len(rows := list(itertools.islice(numbered, MOST_ROWS + 1))) > MOST_ROWS:
         raise InputError(f"It has more than {MOST_ROWS:,} rows, the limit for a table of points.")
@@ -67,7 +91,7 @@ def _grid(found: Iterable[Record], first_column: int = 0) -> list[list[Cell]]:
     letters = _LETTERS[first_column : first_column + width]
     return [
         [
-            cell_of(f"cell {letter}{number}", text)
+            Cell(f"cell {letter}{number}", text.strip(), "." if has_floats and _FLOAT.fullmatch(text) else None)
             for letter, text in zip(letters, [*cells, *[""] * width], strict=False)
         ]
         for number, cells in rows
@@ -86,10 +110,10 @@ def _delimited(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
     if len(text.splitlines()) > 4 * MOST_ROWS:
         raise InputError(f"It has more than {MOST_ROWS:,} rows, the limit for a table of points.")
     separator, quote = choose_dialect(text[: encoding.HEAD_BYTES], options)
-    grid = _grid(records(text, separator, quote))
-    headings, rows = rows_of(grid)
-    _check_widths(grid, headings)
-    return PointsTable(name, headings, rows, options.decimal or ("." if separator == "," else None))
+    grid = _grid(records(text, separator, quote), has_floats=separator == "," and not options.decimal)
+    table = _table(name, grid, options, is_point_likely=separator == ",")
+    _check_widths(grid, table.headings)
+    return table
 
 
 def _check_widths(grid: Sequence[Sequence[Cell]], headings: dict[str, Cell]) -> None:
@@ -115,7 +139,7 @@ def _workbook(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
         if len(fitting) > 1:
             raise InputError(f"The sheets {listed(fitting)} each hold a table of points. Choose one with --sheet.")
         sheet = (fitting or names)[0]
-    return PointsTable(name, *rows_of(grid(sheet)), options.decimal, saved, is_workbook=True)
+    return replace(_table(name, grid(sheet), options, is_point_likely=False), saved=saved)
 
 
 def _top_left(raw: bytes, sheet: str) -> list[list[Cell]]:
@@ -153,7 +177,7 @@ def _frame_grid(frame: Any) -> list[list[Cell]]:
     by_column = (
         [
             Cell("the heading", str(name)),
-            *(cell_of(f"row {at} of {name!r}", _text(each)) for at, each in enumerate(own, 1)),
+            *(_frame_cell(f"row {at} of {name!r}", each) for at, each in enumerate(own, 1)),
         ]
         for name, own in columns
     )
@@ -164,7 +188,9 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def _text(value: Any) -> str:
+def _frame_cell(place: str, value: Any) -> Cell:
     if _is_list(value):
-        return "{" + ", ".join("missing" if is_missing(each) else level_text(plain_level(each)) for each in value) + "}"
-    return "" if is_missing(value) else str(plain_level(value))
+        levels = ("missing" if is_missing(each) else typed_level_text(plain_level(each)) for each in value)
+        return Cell(place, "{" + ", ".join(levels) + "}", ".")
+    text = "" if is_missing(value) else str(plain_level(value))
+    return Cell(place, text.strip(), None if isinstance(value, str) else ".")

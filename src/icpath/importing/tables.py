@@ -8,7 +8,6 @@ from typing import Any
 from icpath.design.directions import direction_word
 from icpath.editing.edits import with_budget
 from icpath.errors import InputError, check_choice
-from icpath.importing.amounts import decimal_mark
 from icpath.importing.counting import Sample
 from icpath.importing.edited import edited_model
 from icpath.importing.features import Conventions
@@ -88,9 +87,8 @@ def import_table(
         raise InputError("The target, its event and the weights apply only with rows.")
     if closed is not None:
         check_choice("closed", closed, ("left", "right"))
-    mark = table.decimal or decimal_mark(row.text(role) for row in table.rows for role in _numeric_roles(table))
     names = [categorical_features] if isinstance(categorical_features, str) else categorical_features or ()
-    given = Conventions(mark, closed, _directions(directions), _codes(special_values), names)
+    given = Conventions(closed, _directions(directions), _codes(special_values), names)
     sample, scale = None if X is None else Sample(X, y, sample_weight), stated_scale(base_score, base_odds, pdo)
     saved = None if table.saved and "outcomes" in table.saved.lacks and (sample or scale) else table.saved
     if saved is None and max_rules is not None:
@@ -119,11 +117,6 @@ def _named_errors(source: Any) -> Iterator[None]:
         if not isinstance(source, str | os.PathLike):
             raise
         raise InputError(f"{os.fspath(source)}: {error}") from None
-
-
-def _numeric_roles(table: PointsTable) -> tuple[str, ...]:
-    """Those whose cells show the decimal mark. A workbook's own numbers always come with a point."""
-    return ("line",) if table.is_workbook else ("line", "lower", "upper", "value")
 
 
 def _directions(given: Any) -> dict[str, str]:

@@ -1,0 +1,84 @@
+"""Our own tables, imported as they were exported: the same model, or a refusal that names the cause."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+import icpath
+from icpath import InputError, export_model, import_table
+
+STORED = Path(__file__).parents[1] / "released" / "format_2"
+AWKWARD = [
+    *("R & D", "R", "D", "age ", "age", "Age", " ", "'=1", "=1", "''+1", "'", "@a", "-a ", "a\r\nb", "\t=1", 'a" '),
+    *('"a"', "a, b", "a;b", "a%,%b", "{a}", "a in {b}", "a < 5", "18-25", "30", "1.5", "007", "1e3", "true", "x"),
+    *("missing", "NA", "other", "(other)", "special", "a or missing", "a and b", "a *", "base", "intercept", "total"),
+    *("#a", "from", "inf", "a\\", "_x0041_", "<r>a</r>", "a\u00a0b", "5 mln", "日付"),
+]
+
+
+def awkward_card(seed):
+    """A card with four awkward names, and awkward levels and words; and its rows."""
+    rng = np.random.default_rng(seed)
+    names, levels, words = (rng.choice(AWKWARD, 4, replace=False).tolist() for _ in range(3))
+    digits = [["1", "2", "3", "4"], [1, 2, 3, 4], ["true", "false", "true", "false"], [0.5, 1e-5, 1.125, 2]][seed % 4]
+    draws = rng.integers(0, 4, (4, 600))
+    columns = [draws[0] * 15.0, draws[1] * 1.125, np.array(levels)[draws[2]], np.array(digits)[draws[3]]]
+    rows = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    y = 2 * (draws[:2].sum(axis=0) / 2 + (draws[2:] % 2).sum(axis=0)) - 5 + rng.logistic(size=600) > 0
+    fitted = icpath.ICPRuleClassifier(categorical_features=names[2:], groups=None).fit(rows, y).model_
+    labels = {name: word.strip() for name, word in zip(names, words, strict=True) if word.strip().isprintable()}
+    card = icpath.scorecard(fitted, rows, y).presented(labels={name: word for name, word in labels.items() if word})
+    assert set(card.features) == set(names)
+    return card, rows
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_awkward_names_and_levels_come_back_as_they_were_and_stay_text(seed, tmp_path):
+    card, rows = awkward_card(seed)
+    export_model(card, "xlsx", path=tmp_path / "card.xlsx")
+    assert import_table(tmp_path / "card.xlsx") == card
+    sheet = openpyxl.load_workbook(tmp_path / "card.xlsx")["Table"]
+    assert all(cell.data_type != "f" for row in sheet.iter_rows(min_row=5) for cell in row)
+
+    text = export_model(card, "csv", path=tmp_path / "card.csv")
+    found = import_table(tmp_path / "card.csv")
+    assert found.points(rows).tolist() == card.points(rows).tolist()
+    before, after = (set(each.table().select("feature", "points", "label").rows()) for each in (card, found))
+    assert before == after and len(found.changes) == 1
+    for line in csv.DictReader(io.StringIO(text, newline="")):
+        assert not any(line[name].lstrip().startswith(("=", "+", "-", "@")) for name in ("feature", "line", "label"))
+
+
+def test_a_line_with_more_levels_than_it_prints_keeps_them_all(tmp_path):
+    levels = [f"town {number}" for number in range(100)]
+    card = import_table({"feature": ["x", "x"], "range": [levels, ["city"]], "points": [5, 1]})
+    assert "95 more" in export_model(card, "csv", path=tmp_path / "card.csv")
+    assert import_table(tmp_path / "card.csv").points({"x": levels}).tolist() == [5] * 100
+
+
+def test_a_cards_frame_with_dates_gives_its_points():
+    card, rows = icpath.load(STORED / "scorecard.json"), pl.read_parquet(STORED / "scorecard.parquet")
+    found = import_table(card.table())
+    assert found.points(rows, on_unseen="ignore").tolist() == card.points(rows, on_unseen="ignore").tolist()
+
+
+@pytest.mark.parametrize(
+    ("kinds", "cause"),
+    [
+        (["tariff", "premium", "linear_tariff", "ramp_pairs"], "multipliers of a tariff"),
+        (["quantile"], "names the model's offset"),
+        (["classes", "linear_classes"], "several classes"),
+        (["survival", "strata_points", "ordinal", "risk_groups"], "a baseline, thresholds or risk groups"),
+        (["ramps", "linear", "pairs", "awkward"], "a pair or a slope"),
+    ],
+)
+def test_the_csv_of_a_model_that_is_no_card_is_refused_for_its_cause(kinds, cause, tmp_path):
+    for kind in kinds:
+        export_model(icpath.load(STORED / f"{kind}.json"), "csv", path=tmp_path / "model.csv")
+        with pytest.raises(InputError, match=f"{cause}.*own workbook"):
+            import_table(tmp_path / "model.csv")
