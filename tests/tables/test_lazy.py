@@ -8,7 +8,7 @@ import samples
 from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
 
-from icpath import InputError, read_table
+from icpath import ICPRuleRegressor, InputError, read_table
 from icpath.tables import lazy
 
 
@@ -21,6 +21,14 @@ def test_batches_are_the_rows_in_order_with_or_without_polars_unstable_method(st
     monkeypatch.undo()
     assert [each.height for each in batches] == [1000, 1000, 500]
     assert_frame_equal(pl.concat(batches), frame)
+
+
+def test_a_query_that_fails_midway_gives_no_model():
+    """Before 1.37, polars ended the batches there without a word."""
+    sound = pl.LazyFrame({"x": range(30_000)}).with_columns(y=pl.col("x") % 7, x=pl.col("x").cast(pl.String))
+    query = pl.concat([sound] * 8 + [sound.with_columns(x=pl.lit("oops"))]).with_columns(pl.col("x").cast(pl.Int64))
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="oops"):
+        ICPRuleRegressor().fit(query, "y")
 
 
 def in_a_fork(call):

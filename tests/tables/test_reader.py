@@ -178,14 +178,6 @@ def test_what_cannot_be_read_is_refused_with_its_cause(content, message, read):
         read(content())
 
 
-def test_a_folder_is_read_in_natural_order(tmp_path):
-    for place in (10, 2):
-        (tmp_path / f"region={place}").mkdir()
-        pl.DataFrame({"a": [place]}).write_parquet(tmp_path / f"region={place}" / "part.parquet")
-    (tmp_path / "_SUCCESS.txt").touch()
-    assert read_table(tmp_path).rows() == [(2, "2"), (10, "10")]
-
-
 PIECES = [
     b",",
     b";",

@@ -17,7 +17,7 @@ from icpath.threads import map_in_threads
 
 _TRUTH = {"true": True, "false": False}
 _HAS_YEAR = re.compile(r"\b(1[89]|20)[0-9]{2}\b")
-_SHOWN = ("doubtful", "limits", "dates", "turned", "future")  # the tests of which messages give an example
+_SHOWN = ("doubtful", "limits", "dates", "turned", "future", "commas", "respelt")  # messages give examples of these
 _UP_TO = " up to "  # joins a date format and its latest year, where a model remembers them
 _KEPT = 12  # examples of each thing
 
@@ -65,12 +65,17 @@ class Evidence:
             ",": by_comma.is_not_null(),
             "doubtful": (by_point != by_comma).fill_null(False),  # a different number under each decimal mark
             "limits": is_number & cells.str.contains(values.LIMIT),
-            "codes": cells.str.contains(r"^0[0-9]+$|^[0-9]{19,}$"),
+            "codes": cells.str.contains(r"^0[0-9]+(\.[0-9]+)?$|^[0-9]{19,}$"),
             "fractions": is_number & ~bare.str.contains(r"^[-+]?[0-9]{1,18}$"),
             "booleans": cells.str.to_lowercase().is_in(list(_TRUTH)),
             "times": cells.str.contains(":", literal=True),
             "dates": values.look_like_dates(cells) & ~is_number,
         }
+        if self.name in self.findings.stores_fractions:
+            tests["commas"] = by_comma.is_not_null() & cells.str.contains(",", literal=True)
+            as_typed = cells.cast(pl.Float64, strict=False)
+            is_respelt = cells.is_first_distinct() & ~as_typed.is_first_distinct()  # as 250.10 is, beside 250.1
+            tests["respelt"] = is_respelt & as_typed.is_not_null()
         if form or "%" in self.format or tests["dates"].any():
             tests |= _date_tests(cells, [form] if form else [*DATE_ORDERS, *[self.format] * ("%" in self.format)])
         counts.update({name: int(times.filter(holds).sum()) for name, holds in tests.items()})
@@ -92,10 +97,14 @@ class Evidence:
         return InputError(f"Column {self.name!r} {text}")
 
     @property
+    def stores_fractions(self) -> bool:
+        return self.findings.stores_fractions.get(self.name, False)
+
+    @property
     def decimal(self) -> str | None:
         """The decimal mark that its own cells show, if they do."""
         point, comma = self.counts["."], self.counts[","]
-        if point == comma or self.counts["numbers"] < self.counts["cells"] / 2:
+        if point == comma or self.stores_fractions or self.counts["numbers"] < self.counts["cells"] / 2:
             return None
         return "." if point > comma else ","
 
@@ -152,6 +161,8 @@ def _kind_of(own: Evidence) -> str:
         return "boolean"
     if cells and max(counts["dates"], counts[form or "dates"]) >= 0.95 * cells:
         return "text" if counts["seasons"] == cells and not form else "date"  # seasons are 2009-10, 2010-11
+    if counts["respelt"] and not own.stores_fractions:  # a sheet's text cells, which would merge as numbers
+        return "text"
     strays, varied, words = cells - counts["numbers"], len(own.numbers) > 10, listed(own.words, 3)
     is_text = counts["codes"] or strays >= max(1, cells / 2) or (counts["limits"] and not varied and _are_grades(own))
     may_be_bands = (is_text or strays) and len(own.levels) <= MOST_BANDS and not counts["plainly_text"]
@@ -169,6 +180,8 @@ def _kind_of(own: Evidence) -> str:
     if strays:
         own.warn(f"is numbers but for {words} in {counted(strays, 'row')}, read as missing. To keep them, use --text.")
         own.findings.stray_words.update(own.words)
+    if counts["respelt"]:
+        own.warn(f"is read as numbers, so {own.example('respelt')} equals another cell. If they are codes, use --text.")
     return "number"
 
 
@@ -182,7 +195,9 @@ def _are_grades(own: Evidence) -> bool:
 
 def _inferred_decimal(own: Evidence, marks: set[str], separator: str | None) -> str:
     """For a column whose own cells do not show it."""
-    if not own.counts["doubtful"]:
+    if own.stores_fractions and own.counts["commas"]:
+        raise own.error(f"holds numbers, but {own.example('commas')} is text. Say what its comma is with --decimal.")
+    if own.stores_fractions or not own.counts["doubtful"]:
         return "."
     if own.format in (marks or (".", ",")):
         return own.format

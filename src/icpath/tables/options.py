@@ -88,6 +88,7 @@ class Findings:
     formats: dict[str, str] = field(default_factory=dict)  # by column; under the empty name, the code page
     stray_words: dict[str, None] = field(default_factory=dict)
     special: dict[str, list[Level]] = field(default_factory=dict)  # the declared missing codes
+    stores_fractions: dict[str, bool] = field(default_factory=dict)  # by a sheet's column: in cells that are numbers
     has_header: bool = True
     is_tidy: bool = True  # until a cell may be padded, or may spell a missing value
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +18,8 @@ import polars as pl
 from icpath.errors import InputError, listed, unknown, warn
 from icpath.tables import encoding
 from icpath.tables.body import clean_frame, plain_types, tidy_frame
-from icpath.tables.excel import sheet_records
+from icpath.tables.excel import StoredFraction, sheet_records
+from icpath.tables.folders import files_in, partition_values
 from icpath.tables.kinds import Evidence, Kind, convert, decide
 from icpath.tables.layout import Layout, choose_dialect, find_layout
 from icpath.tables.lazy import batch_rows, check_not_forked
@@ -30,7 +31,6 @@ BATCH_BYTES = 2**24
 _FIRST_BYTES = 2**20  # read to find the layout, before the rest of a file is touched
 _HEAD_LINES = 400  # of those, more than the layout samples
 _Part = tuple[pl.DataFrame, Sequence[str]]  # rows, and those of their columns whose types must be found
-_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
 
 
 def read_table(
@@ -102,11 +102,7 @@ class TableFile:
         if self.path == "-":
             self._piped = sys.stdin.buffer.read()
         elif Path(path).is_dir():
-            inside = (each for each in Path(path).rglob("*") if each.is_file() and each.suffix.lower() in _SUFFIXES)
-            shown = (each for each in inside if not any(part[0] in "._" for part in each.relative_to(path).parts))
-            self.files = sorted(shown, key=_natural_order)
-            if not self.files:
-                raise InputError(f"The folder {self.path} holds no CSV or Parquet file.")
+            self.files = files_in(Path(path))
         elif not Path(path).is_file():  # a pipe can only be read once
             self._piped = Path(path).read_bytes()
         self._separator: str | None = None
@@ -223,32 +219,39 @@ class TableFile:
                     for span in [] if text_only else spans:  # slices, because polars' own streaming reads far ahead
                         yield lazy.slice(*span).collect(), ()
                 elif is_workbook:
-                    rows = sheet_records(stream.read(), self.options.sheet, self.findings)
-                    layout = find_layout(rows, self.options, self.findings)
-                    body = (row for row in rows if row.line >= layout.first_line)
-                    frame = tidy_frame(body, layout, self.options, self.findings, is_last=True)
-                    yield _named(frame, names := self._names(layout)), names
+                    yield self._sheet(stream.read())
                 elif reader := statistical_reader(magic):
                     self._start_binary("from SAS, Stata or SPSS")
                     yield statistical_frame(stream, reader, self._matched, self.options, self.findings)
                 else:
                     yield from ((frame, frame.columns) for frame in self._text(stream, streaming, plain))
 
+    def _sheet(self, workbook: bytes) -> _Part:
+        options, findings = self.options, self.findings
+        rows = sheet_records(workbook, options.sheet, findings, options.decimal or ".")
+        layout = find_layout(rows, options, findings)
+        names, body = self._names(layout), rows[layout.first_line - 1 :]
+        findings.stores_fractions = {
+            name: any(isinstance(row.cells[place], StoredFraction) for row in body) for place, name in enumerate(names)
+        }
+        return _named(tidy_frame(body, layout, options, findings, is_last=True), names), names
+
     def _start_binary(self, kind: str, *others: str) -> None:
         self.findings.is_tidy = False
         if any(getattr(self.options, option) is not None for option in ("separator", "header", "skip_rows", *others)):
             raise InputError(f"It is {kind}, which has its own types, so the options for text do not apply.")
 
+    @cached_property
+    def _partitions(self) -> dict[Path, pl.DataFrame]:
+        return partition_values([file.relative_to(self.path) for file in self.files], self.options, self.findings)
+
     def _parquet(self) -> pl.LazyFrame:
         self._start_binary("Parquet", "encoding", "decimal", "date_format", "latest_year")
         lazy = pl.scan_parquet(self._current.resolve() if self._piped is None else self._piped, glob=False)
         names = lazy.collect_schema().names()
-        # A folder such as region=north/ holds a column that its files leave out.
-        for folder in self._current.relative_to(self.path).parts[:-1]:
-            key, is_pair, value = folder.partition("=")
-            if is_pair and key not in names:
-                level = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-                lazy = lazy.with_columns(pl.lit(level, dtype=pl.String).alias(key))
+        for column in self._partitions[self._current.relative_to(self.path)]:
+            if column.name not in names:
+                lazy = lazy.with_columns(pl.lit(column.item(), dtype=column.dtype).alias(column.name))
         names = lazy.collect_schema().names()
         return lazy.rename(dict(zip(names, self._matched(names), strict=True)))
 
@@ -341,7 +344,3 @@ def _line_start(raw: bytes, lines: int) -> int:
     """Where the text is after so many lines."""
     ends = itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", raw), lines)
     return max((end.end() for end in ends), default=0)
-
-
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", str(path))]
