@@ -95,6 +95,55 @@ def test_a_declared_code_among_dates_is_simply_missing(saved):
     assert read_table(sav)["a"].to_list() == read_table(dta)["a"].to_list() == [dt.date(2020, 1, 2), None]
 
 
+@pytest.mark.parametrize(
+    ("kind", "display", "per_second"),
+    [
+        *(("sav", each, 1) for each in ["TIME8", "TIME11.2", "DTIME14", "MTIME8"]),
+        *(("xpt", each, 1) for each in ["TIME8.", "HHMM5.", "HOUR4.1", "MMSS8.", "TOD8.", "E8601TM8."]),
+        *(("dta", each, 1000) for each in ["%tcHH:MM:SS", "%tcHH:MM", "%tChh:MM:SS.sss_am"]),
+    ],
+)
+def test_a_duration_keeps_its_days_and_its_sign(kind, display, per_second, saved):
+    hours = [26, 50, 240, 0.5, -3]
+    path = saved(kind, {"a": [3600.0 * per_second * each for each in hours]}, variable_format={"a": display})
+    assert read_table(path)["a"].to_list() == [dt.timedelta(hours=each) for each in hours]
+
+
+DAY, MOMENT = dt.date(2020, 7, 1), dt.datetime(2020, 7, 1, 10, 30, 5)
+DAYS, SECONDS = (DAY - dt.date(1960, 1, 1)).days, (MOMENT - dt.datetime(1960, 1, 1)).total_seconds()
+SPSS_DAY = (DAY - dt.date(1582, 10, 14)).total_seconds()
+
+
+@pytest.mark.parametrize(
+    ("kind", "displays", "stored", "expected"),
+    [
+        ("sav", "DATE11 ADATE10 EDATE10 JDATE7 SDATE10 QYR8 MOYR8 WKYR10", SPSS_DAY, DAY),
+        ("sav", "DATETIME20 YMDHMS19", SPSS_DAY + 37805, MOMENT),
+        ("sav", "WKDAY3 MONTH3 F8.2 DOLLAR8", 7, 7),
+        (
+            "xpt",
+            "DATE9. YYMMDD10. DDMMYYS10. MONYY7. YYQ6. YEAR4. WORDDATE18. JULIAN7. E8601DA10. NLDATE20.",
+            DAYS,
+            DAY,
+        ),
+        ("xpt", "DATETIME20. DTDATE9. DTMONYY7. E8601DN10. E8601DZ20. NLDATM30. TOD8.", SECONDS, MOMENT),
+        ("xpt", "BEST12. DOLLAR8.2 YEARGRP. TIMEPT. DAYS.", 7, 7),
+        ("dta", "%td %d %tdDD/NN/CCYY %-tdMonth_dd,_CCYY %dD_m_Y", DAYS, DAY),
+        ("dta", "%tc %tcDDmonCCYY_HH:MM:SS %tcHH:MM", 1000 * SECONDS, MOMENT),
+        ("dta", "%tm %tmCCYY-NN", 60 * 12 + 6, DAY),
+        ("dta", "%tq", 60 * 4 + 2, DAY),
+        ("dta", "%th", 60 * 2 + 1, DAY),
+        ("dta", "%tw", 60 * 52 + 26, DAY),
+        ("dta", "%tm", -1, dt.date(1959, 12, 1)),
+        ("dta", "%ty %9.0g %tg", 2020, 2020),
+    ],
+)
+def test_each_format_of_a_date_gives_the_date(kind, displays, stored, expected, saved):
+    formats = {f"c{place}": display for place, display in enumerate(displays.split())}
+    frame = read_table(saved(kind, {name: [float(stored), None] for name in formats}, variable_format=formats))
+    assert frame.rows() == [(expected,) * len(formats), (None,) * len(formats)]
+
+
 def test_a_float_of_four_bytes_reads_as_it_was_typed(tmp_path):
     pd.DataFrame({"a": [1.1, 2.3]}, dtype="float32").to_stata(tmp_path / "old.dta", write_index=False, version=114)
     assert read_table(tmp_path / "old.dta")["a"].to_list() == [1.1, 2.3]

@@ -1,6 +1,5 @@
 """SAS, Stata and SPSS files, with their value labels and declared missing codes."""
 
-import datetime as dt
 import re
 from collections.abc import Callable
 from typing import IO, Any
@@ -11,6 +10,7 @@ from icpath.errors import InputError, import_extra
 from icpath.tables.bands import ordered_bands
 from icpath.tables.columns import plain_level
 from icpath.tables.options import Findings, ReadOptions, cause_of, folded
+from icpath.tables.stored_times import as_times
 
 _MOST_CODES = 30  # as many as a feature can have
 _ORDERED_MEASURE = "ordinal"  # one of SPSS's levels of measurement
@@ -36,18 +36,23 @@ def statistical_frame(
     read = getattr(import_extra("pyreadstat", "stat"), reader)
     extra = {} if reader == "read_xport" else {"user_missing": True}
     try:
-        data, about = read(stream, encoding=options.encoding, output_format="dict", **extra)
+        data, about = read(
+            stream, encoding=options.encoding, output_format="dict", disable_datetime_conversion=True, **extra
+        )
     except Exception as error:
         raise InputError(f"It is not a SAS, Stata or SPSS file that can be read ({cause_of(error)}).") from None
     if about.file_encoding:
         findings.note(f"encoding {about.file_encoding.lower()}")
     names = dict(zip(data, rename([own or "(unnamed)" for own in data]), strict=True))
     declared = about.variable_value_labels | about.missing_ranges
-    frame = pl.DataFrame({names[own]: _column(names[own], own, data[own], about, options, findings) for own in data})
+    columns = {names[own]: _column(names[own], own, data[own], reader, about, options, findings) for own in data}
+    frame = pl.DataFrame(columns)
     return frame, [names[own] for own in data if own not in declared and frame.schema[names[own]] == pl.String]
 
 
-def _column(name: str, own: str, cells: list[Any], about: Any, options: ReadOptions, findings: Findings) -> pl.Series:
+def _column(
+    name: str, own: str, cells: list[Any], reader: str, about: Any, options: ReadOptions, findings: Findings
+) -> pl.Series:
     """`own` is its name in the file."""
     expected, storage = (options.expected or {}).get(name), about.readstat_variable_types[own]
     labels, ranges = about.variable_value_labels.get(own, {}), about.missing_ranges.get(own, [])
@@ -57,6 +62,18 @@ def _column(name: str, own: str, cells: list[Any], about: Any, options: ReadOpti
     present = set(cells) - {None}
     codes = {each for each in present if any(span["lo"] <= each <= span["hi"] for span in ranges)}
     codes |= {*tags.values(), *(span["lo"] for span in ranges if span["lo"] == span["hi"])}
+
+    if storage != "string":
+        numbers = pl.Series([None if each in codes else each for each in cells], dtype=pl.Float64, strict=False)
+        times = as_times(numbers, about.original_variable_types[own] or "", reader)
+        if times is not None and expected and expected.kind == "number" and times.dtype != pl.Duration:
+            findings.warn(
+                f"Column {name!r} holds dates, but the model takes numbers, so it gets those that are stored."
+            )
+        elif times is not None:
+            if codes & present:
+                findings.note(f"declared codes in {name!r} read as missing")
+            return times
 
     texts = {code: f".{tag}" for tag, code in tags.items()} | {tags.get(code, code): labels[code] for code in labels}
     read_as, kind = {code: plain_level(code) for code in codes}, None
@@ -70,8 +87,7 @@ def _column(name: str, own: str, cells: list[Any], about: Any, options: ReadOpti
         findings.note(f"value labels in {name!r}")
 
     # A code stays only where it can have a line of its own. Elsewhere it is simply missing.
-    is_date = any(isinstance(each, dt.date | dt.time) for each in present)
-    has_lines = len(codes) <= _MOST_CODES and not is_date and folded(name) not in map(folded, options.outcomes)
+    has_lines = len(codes) <= _MOST_CODES and folded(name) not in map(folded, options.outcomes)
     special = [code for code in sorted(codes) if (read_as[code] in expected.levels if expected else has_lines)]
     if special and not expected:
         findings.special[name] = [read_as[code] for code in special]
