@@ -121,10 +121,3 @@ def test_other_arrow_types_are_refused_by_name(array):
 @pytest.mark.parametrize("column", ["job", "grade", "owner", "opened", "income"])
 def test_a_name_is_never_a_pattern(column, name):
     assert values_of(pl.DataFrame({name: X[column]}), name) == values_of(X, column)
-
-
-def test_pandas_is_read_without_its_private_shortcut_too(monkeypatch):
-    frame = as_pandas()
-    expected = [values_of(frame, name) for name in frame]
-    monkeypatch.delattr(pd.DataFrame, "_get_column_array", raising=False)
-    assert [values_of(frame, name) for name in frame] == expected

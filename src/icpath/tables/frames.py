@@ -64,7 +64,7 @@ def as_table(data: Any) -> Table:
         labels = data.columns.tolist()
         named = labels != list(range(len(labels)))
         names = list(map(str, labels)) if named else positional_names(len(labels))
-        return Table(names, len(data), lambda place, name: _from_pandas(name, _pandas_array(data, place)), named=named)
+        return Table(names, len(data), lambda place, name: _from_pandas(name, data[labels[place]].array), named=named)
     if is_from(data, "polars", "DataFrame"):
         return Table(data.columns, data.height, lambda place, name: _from_polars(name, data.to_series(place)))
     if is_from(data, "pyarrow", "Table", "RecordBatch"):
@@ -121,12 +121,6 @@ def as_column(name: str, values: Any) -> Column:
     if array.ndim != 1:
         raise InputError(f"{name} must be one column, but its shape is {array.shape}.")
     return from_array(name, array)
-
-
-def _pandas_array(frame: Any, place: int) -> Any:
-    # Building a Series takes longer than all else that a small fit does with the column.
-    direct = getattr(type(frame), "_get_column_array", None)
-    return frame.iloc[:, place].array if direct is None else direct(frame, place)
 
 
 def _from_pandas(name: str, array: Any) -> Column:
