@@ -13,7 +13,7 @@ from hypothesis import given, strategies as st
 from polars.testing import assert_frame_equal
 from samples import EXAMPLES
 
-from icpath import DataWarning, ICPRuleRegressor, InputError, read_table
+from icpath import DataWarning, ICPRuleRegressor, InputError
 from icpath.tables import reader
 from icpath.tables.options import ReadOptions
 from icpath.tables.values import MISSING_AMONG_TEXT

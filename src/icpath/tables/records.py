@@ -1,12 +1,11 @@
 """Delimited text as rows of cells, each row with its line, however ragged the rows are."""
 
-import itertools
+import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-
-import polars as pl
 
 from icpath.errors import InputError
 from icpath.tables.options import MOST_CELL_CHARACTERS, WHITESPACE
@@ -14,7 +13,7 @@ from icpath.tables.values import MISSING_AMONG_VALUES
 
 _COMMENT_MARKS = ("#", "//", ";;;", "%", "|", "--")
 _WORDS = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_TOO_LONG = f"has a cell longer than the limit of {MOST_CELL_CHARACTERS:,} characters."
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,10 @@ class Record:
     line: int
     last_line: int
     cells: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if max(map(len, self.cells), default=0) > MOST_CELL_CHARACTERS:
+            raise InputError(f"Line {self.line:,} {_TOO_LONG}")
 
     @cached_property
     def filled(self) -> list[str]:
@@ -37,47 +40,23 @@ class Record:
 
 def records(text: str, separator: str, quote: str, line: int = 1, *, complete: bool = True) -> Iterator[Record]:
     """Split text that starts at `line`. Unless it is `complete`, a quoted cell may be cut off at its end."""
-    text += "\n" * (text[-1:] not in "\r\n")
-    rows: Iterator[list[str]]
+    if text and not text.endswith(("\r", "\n")):
+        text += "\n"
+    lines = io.StringIO(text, newline="").readlines()
     if separator == WHITESPACE:
-        lines = _LINE_END.split(text)[:-1]
-        rows = ([quoted.replace('""', '"') or bare for quoted, bare in _WORDS.findall(each)] for each in lines)
-    else:
-        rows = _rows(_well_quoted(text, separator, quote, line, complete), separator, quote)
-    for cells in rows:
-        joined = ",".join(cells)
-        if len(joined) > MOST_CELL_CHARACTERS and max(map(len, cells)) > MOST_CELL_CHARACTERS:
-            raise InputError(f"Line {line:,} has a cell longer than the limit of {MOST_CELL_CHARACTERS:,} characters.")
-        last_line = line + len(_LINE_END.findall(joined))
-        yield Record(line, last_line, cells if joined else [])
-        line = last_line + 1
-
-
-def _rows(text: str, separator: str, quote: str) -> Iterator[list[str]]:
-    """polars pads a short row and refuses a long one, so it gets every cell as a row, and every line break too."""
-    marks = {end: f"{separator}{end}\n{separator}" for end in ("\n", "\r\n", "\r")}
-    marked = _LINE_END.sub(lambda end: marks[end[0]], text) if "\r" in text else text.replace("\n", marks["\n"])
-    headed = f"\N{BULLET}{separator}{marked}".encode()  # under a name that cannot hold the separator
-    cells = pl.read_csv(headed, separator="\0", eol_char=separator, quote_char=quote, infer_schema=False)
-    found = cells.to_series().fill_null("")
-    ends = found.is_in(["\n\n", "\r\n\n", "\r\n"]).arg_true().to_list()
-    unmarked = (found.str.replace_many(list(marks.values()), list(marks)) if quote in text else found).to_list()
-    return (unmarked[start + 1 : end] for start, end in itertools.pairwise([-1, *ends]))
-
-
-def _well_quoted(text: str, separator: str, quote: str, line: int, complete: bool) -> str:
-    """With quotes as RFC 4180 has them, which polars needs. As in a spreadsheet, only a cell's first can open it."""
-    ends, inside = f"{re.escape(separator)}\\r\\n", f"[^{quote}]*(?:{quote}{quote}[^{quote}]*)*"
-    sound = f"(?:(?:{quote}{inside}{quote}|[^{quote}{ends}]*)[{ends}]){{0,1000}}"  # cells that need no mending
-
-    def mended(match: re.Match[str]) -> str:
-        before, quoted, closed, rest = match.groups()
-        is_open = quoted is not None and not closed
-        if complete and (is_open or (rest and _LINE_END.search(quoted or ""))):
-            at = line + len(_LINE_END.findall(text, 0, match.end(1)))
-            raise InputError(f"Line {at:,} opens a quote that is not closed where its cell ends.")
-        if is_open or not (closed or rest):
-            return before
-        return before + quote + (quoted or "") + rest.replace(quote, 2 * quote) + quote
-
-    return re.sub(f"({sound})(?: *{quote}({inside})({quote}?))?([^{ends}]*)", mended, text) if quote in text else text
+        for number, each in enumerate(lines, line):
+            yield Record(number, number, [quoted.replace('""', '"') or bare for quoted, bare in _WORDS.findall(each)])
+        return
+    is_padded = bool(re.search(f"[\r\n{re.escape(separator)}] +{quote}", "\n" + text))  # spaces come before a quote
+    rows, start = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=is_padded), 0
+    try:
+        for cells in rows:
+            # The reader forgives a stray quote, even one that swallows lines. Such a cell is not there in quotes.
+            written = "".join(lines[start : rows.line_num])
+            spanning = (cell for cell in cells if "\n" in cell or "\r" in cell)
+            if complete and any(quote + cell.replace(quote, 2 * quote) + quote not in written for cell in spanning):
+                raise InputError(f"Line {line + start:,} opens a quote that is not closed where its cell ends.")
+            yield Record(line + start, line + rows.line_num - 1, cells if cells != [""] else [])
+            start = rows.line_num
+    except csv.Error:  # a cell passed the reader's own limit, which is a little above ours
+        raise InputError(f"Line {line + start:,} opens a quote that is not closed, or {_TOO_LONG}") from None

@@ -1,6 +1,7 @@
 """The dates, moments and durations of SAS, Stata and SPSS, which are plain numbers but for their display format."""
 
 import re
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -25,7 +26,12 @@ _STATA = {
     r"%-?t[cC]": ("moment", 0.001),
     r"%-?t?d": ("date", _DAY),
 }
-_FORMATS = {"read_sav": _SPSS, "read_dta": _STATA, "read_sas7bdat": _SAS, "read_xport": _SAS}
+_FORMATS: dict[str, Mapping[str, tuple[str, float]]] = {
+    "read_sav": _SPSS,
+    "read_dta": _STATA,
+    "read_sas7bdat": _SAS,
+    "read_xport": _SAS,
+}
 _PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2}  # Stata's %tw, %tm, %tq and %th count these from 1960
 
 
@@ -34,7 +40,8 @@ def as_times(numbers: pl.Series, display: str, reader: str) -> pl.Series | None:
     origin = pl.datetime(1582, 10, 14) if reader == "read_sav" else pl.datetime(1960, 1, 1)
     if period := re.match(r"%-?t([wmqh])", display):
         per_year = _PERIODS_A_YEAR[period[1]]
-        year, passed = 1960 + numbers // per_year, numbers.floor() % per_year
+        periods = pl.lit(numbers).floor()
+        year, passed = 1960 + periods // per_year, periods % per_year
         if per_year == 52:  # the last week takes the year's odd days
             return pl.select(pl.date(year, 1, 1) + pl.duration(weeks=passed)).to_series()
         return pl.select(pl.date(year, 1 + passed * 12 // per_year, 1)).to_series()
