@@ -50,8 +50,10 @@ class Span:
 
     def formula(self, feature: Feature) -> Lookup:
         value, width = Number(self.feature, self.is_date), self.end - self.start
-        # From a knot at 0 the tiniest values would underflow, which PostgreSQL makes an error. So count from the other.
-        between = (value + -self.start) / width if self.start else (value + -self.end) / width + 1.0
+        # Next to a knot at 0 the quotient could underflow, which PostgreSQL makes an error. Adding a tiny number and
+        # taking it away again makes such a value 0, and leaves any above 1e-83 as it is, to the last bit.
+        distance = value + -self.start if self.start else value + 1e-100 + -1e-100
+        between = distance / width
         return Lookup(feature, tuple(low if low == high else between for low, high in self.by_slot(feature)))
 
     def __str__(self) -> str:
