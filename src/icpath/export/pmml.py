@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from icpath.errors import InputError
 from icpath.export.formulas import check_levels_fit_floats, formulas, input_columns, input_features, unused_name
-from icpath.export.pmml_expressions import BOOLEAN, NUMBER, TEXT, expression, field_type
+from icpath.export.pmml_expressions import BOOLEAN, NUMBER, TEXT, expression_or_missing, field_type
 from icpath.export.pmml_scorecard import Card
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
@@ -55,14 +55,13 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
         table = SubElement(body, "RegressionTable", intercept="0")
         SubElement(table, "NumericPredictor", name=next(iter(sum_fields.values())), coefficient="1")
     for name, formula in sums.items():
-        SubElement(derived, "DerivedField", {"name": sum_fields[name], **NUMBER}).append(
-            expression(formula, sum_fields)
-        )
+        field = SubElement(derived, "DerivedField", {"name": sum_fields[name], **NUMBER})
+        field.append(expression_or_missing(formula, sum_fields))
     for name, result in ({name: Result(name) for name in sums} | following).items():
         field = SubElement(
             output, "OutputField", {"name": names[name], "feature": "transformedValue", **field_type(result)}
         )
-        field.append(expression(result, sum_fields))
+        field.append(expression_or_missing(result, sum_fields))
     output.extend(card.reason_outputs() if card else ())
 
     indent(root)

@@ -28,6 +28,25 @@ def constant(value: Level) -> Element:
     return element
 
 
+def expression_or_missing(formula: Formula, sum_fields: dict[str, str]) -> Element:
+    """Missing if any of its operands is.
+
+    That must be asked first: min and max pass over a missing value, and in JPMML exp and ln fail the whole row.
+    """
+    operands = dict.fromkeys(_nullable_operands(formula)) if isinstance(formula, Apply) else ()
+    result = expression(formula, sum_fields)
+    for operand in operands:
+        result = apply("if", apply("isNotMissing", expression(operand, sum_fields)), result)
+    return result
+
+
+def _nullable_operands(formula: Formula) -> list[Formula]:
+    """Offsets, earlier outputs and unknown baselines. A lookup always has a value."""
+    if isinstance(formula, Apply):
+        return [each for operand in formula.operands for each in _nullable_operands(operand)]
+    return [formula] if isinstance(formula, Number | Result | Steps) else []
+
+
 def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
     match formula:
         case Lookup():
@@ -40,9 +59,8 @@ def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
             return Element("FieldRef", field=sum_fields[name])
         case Apply(function, operands):
             parts = [expression(operand, sum_fields) for operand in operands]
-            if function == "clip":  # min and max would pass over a missing value
-                clipped = apply("min", apply("max", *parts[:2]), parts[2])
-                return apply("if", apply("isNotMissing", expression(operands[0], sum_fields)), clipped)
+            if function == "clip":
+                return apply("min", apply("max", *parts[:2]), parts[2])
             if function in ("+", "*") and len(parts) == 1:
                 return parts[0]
             if function in ("+", "*") and len(parts) > 2:  # halved, since + and * take two operands
