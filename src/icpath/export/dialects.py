@@ -1,6 +1,8 @@
 """How each database spells names, literals and the reading of a column."""
 
+import math
 import re
+from fractions import Fraction
 
 from icpath.errors import InputError
 
@@ -19,8 +21,12 @@ class Dialect:
         A NaN that equals itself, if a column can hold one.
     layout : {"nested", "lateral", "repeated"}
         How an output refers to the score, while all the table's columns are selected too.
-    fence : str
-        Ends a subquery whose expressions would otherwise be worked out again wherever they are used.
+    sorting : {"windows", "subqueries", "aggregates", "structs"}
+        How a row's reasons are put in order. Only "structs" needs `element` and `descending`.
+    element : str
+        Of the array ``{0}``, the element ``{1}`` counted from 1, or NULL past its end.
+    row_number : str
+        A number of its own for each row of a table.
     text_type : str
     """
 
@@ -30,7 +36,9 @@ class Dialect:
     nan: str | None = "CAST('NaN' AS DOUBLE PRECISION)"
     minus_infinity = "CAST('-Infinity' AS DOUBLE PRECISION)"
     layout = "nested"
-    fence = ""
+    sorting = "windows"
+    element = "{0}[{1}]"
+    row_number = "ROW_NUMBER() OVER ()"
     text_type = "VARCHAR"
 
     def as_stored(self, name: str) -> bytes:
@@ -49,8 +57,8 @@ class Dialect:
         return "'" + text.replace("'", "''") + "'"
 
     def fraction(self, digits: str) -> str:
-        """A float64, given as Python prints it."""
-        return digits
+        """A float64, given as Python prints it. A bare number would be a decimal, whose sums round otherwise."""
+        return f"CAST('{digits}' AS DOUBLE PRECISION)"
 
     def whole(self, column: str) -> str:
         """A column of whole numbers, which may be too long for a float64."""
@@ -63,15 +71,31 @@ class Dialect:
     def all_columns(self, outputs: list[str]) -> str:
         return "t.*"
 
+    def check_levels(self, name: str, levels: list[str]) -> None:
+        """Refuse levels of text that the database takes for the same."""
+
+    def lateral(self, items: str) -> str:
+        """Joins these named expressions to the table as s. A plain subquery would be copied into each use of it."""
+        return f", LATERAL (\nSELECT\n  {items}\nOFFSET 0\n) AS s"
+
+    def descending(self, structs: list[dict[str, str]]) -> str:
+        raise NotImplementedError
+
 
 class _SQLite(Dialect):
     double, nan, minus_infinity, layout = "REAL", None, "-9e999", "repeated"
-    fence = "\nLIMIT -1 OFFSET 0"
+    sorting = "subqueries"
     # Its date functions round to the millisecond, so the fraction of a second is read apart.
     date = (
         "((STRFTIME('%s', SUBSTR({0}, 1, 19) || LTRIM(SUBSTR({0}, 20), '.0123456789')) * 1000000"
         " + ROUND(CAST('0' || SUBSTR({0}, 20, 7) AS REAL) * 1000000)) / 1000000)"
     )
+
+    def fraction(self, digits: str) -> str:
+        # It rounds twice as it parses, so digits almost halfway between two doubles, as 96.460839, can give the other.
+        value = float(digits)
+        distance = abs(Fraction(digits) - Fraction(value)) / Fraction(math.ulp(value))
+        return digits if distance < 0.499 else f"{value:.17e}"
 
     def whole(self, column: str) -> str:
         return f"CAST({column} AS NUMERIC)"
@@ -88,9 +112,14 @@ class _SQLite(Dialect):
 class _DuckDB(Dialect):
     date = "(EPOCH_US({0}) / 1e6)"
     duration = "(EPOCH_US(CAST(CAST({0} AS TEXT) AS INTERVAL)) / 1e6)"  # through text, to take times and seconds too
+    sorting = "structs"
 
     def fraction(self, digits: str) -> str:
-        return digits if "e" in digits else f"{digits}e0"  # or it would be a decimal
+        return digits if "e" in digits else f"{digits}e0"
+
+    def descending(self, structs: list[dict[str, str]]) -> str:
+        fields = (", ".join(f"{name} := {value}" for name, value in each.items()) for each in structs)
+        return "LIST_REVERSE_SORT([" + ",".join(f"\n    STRUCT_PACK({each})" for each in fields) + "\n  ])"
 
     def all_columns(self, outputs: list[str]) -> str:
         names = ", ".join(f"LOWER({self.text(name)})" for name in outputs)
@@ -100,7 +129,7 @@ class _DuckDB(Dialect):
 class _Postgres(Dialect):
     date = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)"
     duration = date.format("CAST(CAST({0} AS TEXT) AS INTERVAL)")  # through text, to take times and seconds too
-    layout, fence = "lateral", "\nOFFSET 0"
+    layout, sorting = "lateral", "aggregates"
 
     def as_stored(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -108,6 +137,9 @@ class _Postgres(Dialect):
     def text(self, text: str) -> str:
         # This form means the same whatever standard_conforming_strings is.
         return "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
+
+    def fraction(self, digits: str) -> str:
+        return f"{digits}::FLOAT8"
 
 
 class _Spark(Dialect):
@@ -120,7 +152,8 @@ class _Spark(Dialect):
         " CAST(CAST(CAST({0} AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP))) / 1e6)"
     )
     duration = "CAST(CAST({0} AS DECIMAL(25, 6)) AS DOUBLE)"
-    layout, text_type = "lateral", "STRING"
+    layout, sorting, text_type = "lateral", "structs", "STRING"
+    element = "TRY_ELEMENT_AT({0}, {1})"
 
     def name(self, name: str) -> str:
         if "\0" in name or "${" in name or not name:
@@ -131,17 +164,21 @@ class _Spark(Dialect):
         return "'" + re.sub(r"[\\'${\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", text) + "'"
 
     def fraction(self, digits: str) -> str:
-        return f"{digits}D"  # or it would be a decimal
+        return f"{digits}D"
+
+    def lateral(self, items: str) -> str:
+        return f"\nLATERAL VIEW INLINE(ARRAY(STRUCT(\n  {items}\n))) s"
+
+    def descending(self, structs: list[dict[str, str]]) -> str:
+        fields = (", ".join(f"{value} AS {name}" for name, value in each.items()) for each in structs)
+        return "SORT_ARRAY(ARRAY(" + ",".join(f"\n    STRUCT({each})" for each in fields) + "\n  ), FALSE)"
 
 
 class _Warehouse(Dialect):
-    """A backslash escapes in any text, and a bare number is a decimal of at most 38 digits."""
+    """A backslash escapes in any text."""
 
     def text(self, text: str) -> str:
         return super().text(text.replace("\\", "\\\\"))
-
-    def fraction(self, digits: str) -> str:
-        return f"CAST('{digits}' AS DOUBLE PRECISION)"
 
 
 class _Snowflake(_Warehouse):
@@ -152,6 +189,7 @@ class _Snowflake(_Warehouse):
         " + FLOOR(DATE_PART(NANOSECOND, CAST({0} AS TIMESTAMP_NTZ)) / 1000) AS DOUBLE PRECISION) / 1000000)"
     )
     minus_infinity = "CAST('-inf' AS DOUBLE PRECISION)"
+    row_number = "ROW_NUMBER() OVER (ORDER BY 1)"  # it demands an order, and reads the 1 as a constant
 
     def __init__(self, *, keeps_case: bool) -> None:
         self._keeps_case = keeps_case
@@ -184,6 +222,13 @@ class _Redshift(_Warehouse):
 
     def as_stored(self, name: str) -> bytes:
         return name.encode().lower()[:127]
+
+    def check_levels(self, name: str, levels: list[str]) -> None:
+        if len({level.rstrip(" ") for level in levels}) < len(levels):
+            raise InputError(
+                f"Redshift ignores trailing spaces, so it cannot tell the levels of {name!r} apart. "
+                "Strip them, and fit again."
+            )
 
 
 def _is_quoted(name: str) -> bool:

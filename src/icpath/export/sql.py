@@ -1,12 +1,14 @@
 """A model as one SELECT."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from icpath.errors import InputError, check_choice, listed
 from icpath.export.baselines import STRATUM_NUMBER
 from icpath.export.dialects import DIALECTS, Dialect, dialect_for
 from icpath.export.formulas import LARGEST_EXPONENT, formulas, has_long_levels, input_columns
 from icpath.export.reasons import Ranking, Reason
+from icpath.export.sql_sorting import SORTINGS, Candidates, Sorting
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
@@ -20,45 +22,62 @@ def to_sql(
 ) -> str:
     check_choice("The dialect", dialect, DIALECTS)
     spelling = dialect_for(dialect, table)
-    writer, (sums, following) = _Writer(model, spelling), formulas(model)
-    ranker = ranking and _Ranker(ranking, writer, spelling)
+    writer = _Writer(model, spelling)
+    sums, following = formulas(model)
     outputs = [*sums, *following, *(ranking.outputs if ranking else ())]
     for names in (input_columns(model), outputs):
         if len(set(map(spelling.as_stored, names))) < len(names):
             raise InputError(f"{dialect} cannot tell all of these names apart: {listed(names)}.")
-    clashing = [
-        name for name in (input_columns(model) if keep is None else keep) if name.lower() in map(str.lower, outputs)
-    ]
-    if keep is not None and clashing:
-        raise InputError(f"The column {clashing[0]!r} cannot be kept, because an output has that name.")
-    selects_all = keep is None and not clashing
-    carried = [spelling.all_columns(outputs)] if selects_all else [writer.column(name) for name in keep or ()]
-    source = f"FROM {spelling.table(table)} AS t"
-    totals = [
-        writer.named(writer.total(each, whole=name in ("points", STRATUM_NUMBER)), name) for name, each in sums.items()
-    ]
-    results = [writer.named(writer.formula(each), name) for name, each in following.items()]
-    reasons = [writer.named(each, name) for name, each in ranker.outputs.items()] if ranker else []
+    kept = _kept(keep, input_columns(model), outputs)
+    sorting = _sorting(ranking, writer, spelling, spelling.table(table))
 
-    if not following and not ranker:
+    carried = [spelling.all_columns(outputs)]
+    if kept is not None:
+        carried = [*map(writer.column, kept), *(f"t.{name}" for name in sorting.added)]
+    source = f"FROM {sorting.source}"
+    totals = writer.named(
+        {name: writer.total(each, whole=name in ("points", STRATUM_NUMBER)) for name, each in sums.items()}
+    )
+    helpers = [f"{expression} AS {name}" for name, expression in sorting.helpers.items()]
+    results = {name: writer.formula(each) for name, each in following.items()}
+    reasons = {name: sorting.pick(kind, rank) for name, (rank, kind) in ranking.outputs.items()} if ranking else {}
+
+    if not following and not ranking:
         return f"{_select(*carried, *totals)}\n{source}\n"
     # The table may have a score of its own, which s."score" must never mean. So s holds none of its columns.
-    if selects_all and spelling.layout == "lateral":
-        joined = f"{source}, LATERAL (\n{_select(*totals)}\n) AS s"
-        if ranker:
-            joined += f", LATERAL (\n{_select(*reasons)}\n{ranker.source()}\n) AS r"
-        return f"{_select(*carried, 's.*', *results, *['r.*'] * bool(ranker))}\n{joined}\n"
-    if selects_all and spelling.layout == "repeated":
-        again = [(name, writer.formula(each), _from(_select(*totals))) for name, each in following.items()]
-        again += [(name, each, ranker.source()) for name, each in ranker.outputs.items()] if ranker else []
-        results = [writer.named(f"(SELECT {each} {own})", name) for name, each, own in again]
-        return f"{_select(*carried, *totals, *results)}\n{source}\n"
-    if not ranker:
-        return f"{_select('s.*', *results)}\n{_from(_select(*carried, *totals), source)}\n"
-    passed = [f"s.{spelling.name(name)}" for name in (*(keep or ()), *sums)]
-    if selects_all:
-        passed = [f"s.* EXCLUDE ({', '.join(ranker.helpers)})" if ranker.helpers else "s.*"]
-    return f"{_select(*passed, *results, *reasons)}\n{ranker.source([*carried, *totals], source)}\n"
+    if spelling.layout == "lateral":
+        passed = [writer.formula(Result(name)) for name in sums]
+        joined = spelling.lateral(",\n  ".join([*totals, *helpers]))
+        return f"{_select(*carried, *passed, *writer.named(results | reasons))}\n{source}{joined}\n"
+    if spelling.layout == "repeated" and (kept is None or ranking):
+        results = {name: f"(SELECT {each} {_from(_select(*totals))})" for name, each in results.items()}
+        return f"{_select(*carried, *totals, *writer.named(results | reasons))}\n{source}\n"
+    query = f"{_select('s.*', *writer.named(results | reasons))}\n{_from(_select(*carried, *totals, *helpers), source)}"
+    if not helpers:
+        return f"{query}\n"
+    # Snowflake puts EXCLUDE after the star, and Redshift after the whole list. With only a star, both are met.
+    return f"SELECT * EXCLUDE ({', '.join([*sorting.added, *sorting.helpers])})\n{_from(query)}{sorting.closing}\n"
+
+
+def _kept(keep: Sequence[str] | None, inputs: Sequence[str], outputs: list[str]) -> Sequence[str] | None:
+    """The columns to select beside the outputs, or None for all."""
+    taken = {name.lower() for name in outputs}
+    if keep is None:
+        return () if any(name.lower() in taken for name in inputs) else None
+    for name in keep:
+        if name.lower() in taken:
+            raise InputError(f"The column {name!r} cannot be kept, because an output has that name.")
+    return keep
+
+
+def _sorting(ranking: Ranking | None, writer: "_Writer", dialect: Dialect, table: str) -> Sorting:
+    if ranking and ranking.reasons:
+        return SORTINGS[dialect.sorting](writer.candidates(ranking), table, dialect)
+
+    def no_reason(kind: str, rank: int) -> str:
+        return f"CAST(NULL AS {dialect.double if kind == 'cost' else dialect.text_type})"
+
+    return Sorting(f"{table} AS t", no_reason)
 
 
 def _select(*items: str) -> str:
@@ -66,7 +85,7 @@ def _select(*items: str) -> str:
 
 
 def _from(*lines: str) -> str:
-    return "\n".join(["FROM (", *filter(None, lines), ") AS s"])
+    return "\n".join(["FROM (", *lines, ") AS s"])
 
 
 def _sum(terms: list[str], joint: str) -> str:
@@ -81,8 +100,8 @@ class _Writer:
         self._durations = {feature.name for feature in model.features if feature.stored_as == "duration"}
         self._durations |= {offset.column for offset in model.offsets if offset.is_duration}
 
-    def named(self, expression: str, name: str) -> str:
-        return f"{expression} AS {self._dialect.name(name)}"
+    def named(self, expressions: dict[str, str]) -> list[str]:
+        return [f"{expression} AS {self._dialect.name(name)}" for name, expression in expressions.items()]
 
     def column(self, name: str) -> str:
         return f"t.{self._dialect.name(name)}"  # qualified, or SQLite would take a misspelt column for a string
@@ -103,7 +122,8 @@ class _Writer:
             raise InputError(f"SQL cannot hold the level {level!r}.")
         return self._dialect.text(level)
 
-    def lookup(self, lookup: Lookup) -> str:
+    def lookup(self, lookup: Lookup, spell: Callable[[Any], str]) -> str:
+        """`spell` writes the value of a branch."""
         feature, dialect = lookup.feature, self._dialect
         kind, column = feature.value_type, self.column(feature.name)
         value, missing = column, f"{column if kind == 'text' else dialect.checked(column, feature.name, kind)} IS NULL"
@@ -111,6 +131,8 @@ class _Writer:
             value = self.as_float(feature.name, column, is_date=kind == "date")
         if kind == "number" and dialect.nan:
             missing += f" OR {value} = {dialect.nan}"
+        if kind == "text":
+            dialect.check_levels(feature.name, list(map(str, feature.slot_of_level)))
         if has_long_levels(feature):
             value = dialect.whole(column)
         branches = [(missing, lookup.missing)]
@@ -118,22 +140,23 @@ class _Writer:
         for cut, each in lookup.steps:
             remark = f" /* {number_text(cut, is_date=True)} */" if kind == "date" else ""
             branches.append((f"{value} {feature.operators[0]} {self.number(cut)}{remark}", each))
-        whens = "".join(f"\n        WHEN {test} THEN {self.formula(each)}" for test, each in branches)
-        return f"CASE{whens}\n        ELSE {self.formula(lookup.otherwise)}\n      END"
+        whens = "".join(f"\n        WHEN {test} THEN {spell(each)}" for test, each in branches)
+        return f"CASE{whens}\n        ELSE {spell(lookup.otherwise)}\n      END"
 
     def steps(self, steps: Steps) -> str:
         total, unknown = self.formula(steps.of), f"CAST(NULL AS {self._dialect.double})"
+        values = [unknown if each is None else self.level(each) for each in steps.values]
+        if steps.of.name == STRATUM_NUMBER:  # named once, since an engine may put its long formula in each such place
+            return f"CASE {total}{''.join(f' WHEN {number} THEN {each}' for number, each in enumerate(values))} END"
         tests = [*(f"<= {self.number(cut)}" for cut in steps.cuts), f"> {self.number(steps.cuts[-1])}"]
-        values = (unknown if each is None else self.level(each) for each in steps.values)
-        return (
-            f"CASE{''.join(f' WHEN {total} {test} THEN {each}' for test, each in zip(tests, values, strict=True))} END"
-        )
+        whens = "".join(f" WHEN {total} {test} THEN {each}" for test, each in zip(tests, values, strict=True))
+        return f"CASE{whens} END"
 
     def formula(self, formula: Formula) -> str:
         dialect = self._dialect
         match formula:
             case Lookup():
-                return self.lookup(formula)
+                return self.lookup(formula, self.formula)
             case Steps():
                 return self.steps(formula)
             case Number(name, is_date) if name in self._features:
@@ -163,56 +186,15 @@ class _Writer:
         terms = _sum(list(map(self.formula, formula.operands)), "\n    + ")
         return f"CAST(\n    {terms}\n  AS {'BIGINT' if whole else self._dialect.double})"
 
+    def candidates(self, ranking: Ranking) -> Candidates:
+        return {
+            "cost": [self.total(reason.cost, whole=False) for reason in ranking.reasons],
+            "place": [str(place) for place in range(1, len(ranking.reasons) + 1)],
+            **{kind: [self.wording(each, kind) for each in ranking.reasons] for kind in ("feature", *ranking.kinds)},
+        }
 
-class _Ranker:
-    """Reasons in three layers of plain SELECT, which every database has: each feature's cost, its rank, the outputs."""
-
-    def __init__(self, ranking: Ranking, writer: _Writer, dialect: Dialect) -> None:
-        self._writer, self._dialect, self._reasons = writer, dialect, dict(enumerate(ranking.reasons, 1))
-        self._costs: dict[str, str] = {}
-        for place, reason in self._reasons.items():
-            self._costs[self._helper("cost", place)] = writer.total(reason.cost, whole=False)
-            if isinstance(reason.wording, Lookup):
-                self._costs[self._helper("wording", place)] = writer.lookup(reason.wording)
-        self._ranks = {self._helper("rank", place): self._rank(place) for place in self._reasons}
-        self.helpers = [*self._costs, *self._ranks]
-        self.outputs = {name: self._output(*each) for name, each in ranking.outputs.items()}
-
-    def source(self, carried: Sequence[str] = (), table: str = "") -> str:
-        """The FROM clause of the outputs. Without a table, it refers to the row of an outer query."""
-        costs, ranks = ([f"{each} AS {name}" for name, each in own.items()] for own in (self._costs, self._ranks))
-        first = _select(*[*carried, *costs] or ["1 AS one"])
-        inner = _from(f"{first}\n{table}".rstrip() + self._dialect.fence)
-        return _from(_select("s.*", *ranks), inner + self._dialect.fence)
-
-    def _helper(self, kind: str, place: int) -> str:
-        return self._dialect.name(f"icpath {kind} {place}")
-
-    def _rank(self, place: int) -> str:
-        """One more than the number of features that come before it. NULL if it costs nothing."""
-        own = f"s.{self._helper('cost', place)}"
-        ahead = [
-            f"CASE WHEN s.{self._helper('cost', other)} {'>=' if other < place else '>'} {own} THEN 1 ELSE 0 END"
-            for other in self._reasons
-            if other != place
-        ]
-        count = _sum(["1", *ahead], "\n    + ")
-        return f"CASE WHEN {own} > 0 THEN {count}\n  END"
-
-    def _output(self, rank: int, kind: str) -> str:
-        if not self._reasons:
-            return f"CAST(NULL AS {self._dialect.double if kind == 'cost' else self._dialect.text_type})"
-        whens = (
-            f"\n    WHEN s.{self._helper('rank', place)} = {rank} THEN {self._value(place, reason, kind)}"
-            for place, reason in self._reasons.items()
-        )
-        return f"CASE{''.join(whens)}\n  END"
-
-    def _value(self, place: int, reason: Reason, kind: str) -> str:
-        if kind == "cost":
-            return f"s.{self._helper('cost', place)}"
-        texts = [self._writer.level(each.get(kind, reason.feature.name)) for each in reason.wordings]
-        if len(set(texts)) == 1:
-            return texts[0]
-        whens = " ".join(f"WHEN {at} THEN {text}" for at, text in enumerate(texts))
-        return f"CASE s.{self._helper('wording', place)} {whens} END"
+    def wording(self, reason: Reason, kind: str) -> str:
+        texts = [self.level(each.get(kind, reason.feature.name)) for each in reason.wordings]
+        if isinstance(reason.wording, Lookup) and len(set(texts)) > 1:
+            return self.lookup(reason.wording, texts.__getitem__)
+        return texts[0]
