@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import functools
 import sqlite3
 
 import duckdb
@@ -9,7 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import polars as pl
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from icpath import export_model
 
@@ -53,7 +54,8 @@ def assert_reasons_alike(found, model, frame, reasons, **options):
     wanted = model.reasons(frame, reasons, on_unseen="ignore", **options)
     for column in wanted:
         if column.name.endswith("_cost"):
-            assert_allclose(np.array(found[column.name], dtype=float), column.to_numpy(), rtol=1e-12, atol=1e-12)
+            # To the last bit, since that decides a tie, and whether a cost is positive.
+            assert_array_equal(np.array(found[column.name], dtype=float), column.to_numpy())
         elif not column.name.endswith(("_line", "_value", "_level")):
             assert [each if isinstance(each, str) else None for each in found[column.name]] == column.to_list()
 
@@ -119,7 +121,8 @@ def in_duckdb(model, frame, *, query=None, **options):
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.execute(f"SET TimeZone = '{SESSION_ZONE}'")
         connection.register("my rows", frame.with_row_index(PLACE).to_arrow())
-        return dict(connection.execute(query or _query(model, "duckdb", **options)).df().items())
+        found = connection.execute(query or _query(model, "duckdb", **options)).df()
+    return dict((found.sort_values(PLACE, ignore_index=True) if PLACE in found else found).items())
 
 
 _POSTGRES_TYPES = {
@@ -192,16 +195,20 @@ def in_onnx(model, frame, **options):
     return _unsuffixed(dict(zip((each.name for each in session.get_outputs()), session.run(None, feeds), strict=True)))
 
 
-def in_pmml(reader, model, frame, **options):
-    """`reader` is PyPMML's `Model`."""
-    evaluator = reader.fromString(export_model(model, "pmml", **options))
-    rows = [
-        {
-            name: value if isinstance(value, str | bool) else float(value)
-            for name, value in row.items()
-            if value is not None
-        }
-        for row in in_seconds(frame).to_dicts()
-    ]
-    found = [dict(evaluator.predict({name: row[name] for name in columns_of(model) if name in row})) for row in rows]
+def _pmml_outputs(evaluate, model, frame):
+    """PMML takes every number as a double, and has no entry for a missing value."""
+    found = []
+    for row in in_seconds(frame).to_dicts():
+        given = {name: row[name] for name in columns_of(model) if row.get(name) is not None}
+        cells = {name: each if isinstance(each, str | bool) else float(each) for name, each in given.items()}
+        found.append(dict(evaluate(cells)))
     return _unsuffixed({name: [row[name] for row in found] for name in found[0]})
+
+
+def in_pypmml(read, model, frame, **options):
+    return _pmml_outputs(read(export_model(model, "pmml", **options)).predict, model, frame)
+
+
+def in_jpmml(read, model, frame, **options):
+    evaluator = read(export_model(model, "pmml", **options).encode())
+    return _pmml_outputs(functools.partial(evaluator.evaluate, nan_as_missing=False), model, frame)

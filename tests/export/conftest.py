@@ -1,4 +1,5 @@
 import functools
+import importlib.util
 import os
 import shutil
 import socket
@@ -58,20 +59,38 @@ def postgres(lacking):
 
 
 @pytest.fixture(scope="session")
-def pmml_reader(lacking):
+def java(lacking):
     if not shutil.which("java"):
-        lacking("there is no Java to run the PMML evaluator")
-    from pypmml import Model
-
-    return Model
+        lacking("there is no Java")
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    """A session in this process, on loopback. It is slow to start, so pyspark is not among the tests' needs."""
+def jpmml(java, lacking):
+    """A function of a document, which gives its evaluator. Java has a process of its own, on loopback."""
+    if not importlib.util.find_spec("jpmml_evaluator"):
+        lacking("jpmml-evaluator is not installed")
+    from jpmml_evaluator import make_evaluator
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    yield functools.partial(make_evaluator, backend=Py4JBackend())
+    Py4JBackend.destroyGateway()
+
+
+@pytest.fixture(scope="session")
+def pypmml(java):
+    from pypmml import Model
+
+    return Model.fromString
+
+
+@pytest.fixture(scope="session")
+def spark(java, tmp_path_factory):
+    """A session on loopback. It is slow to start, so pyspark is not among the tests' needs."""
     sql = pytest.importorskip("pyspark.sql", reason="pyspark is not installed")
     settings = {
         "spark.ui.enabled": "false",
+        "spark.driver.memory": "512m",
+        "spark.sql.debug.maxToStringFields": "10000",  # or a plan is printed only in part
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.sql.session.timeZone": engines.SESSION_ZONE,
@@ -84,7 +103,7 @@ def spark(tmp_path_factory):
             yield session
 
 
-@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres", "spark", "python", "onnx", "pmml"])
+@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres", "spark", "python", "onnx", "jpmml", "pypmml"])
 def engine(request):
     """A function of a model and a frame, which gives the export's outputs by name."""
     return _engine(request)
@@ -96,8 +115,13 @@ def ranking_engine(request):
     return _engine(request)
 
 
+@pytest.fixture(scope="session", params=["jpmml", "pypmml"])
+def pmml_engine(request):
+    return _engine(request)
+
+
 def _engine(request):
-    needs = {"postgres": ["postgres"], "spark": ["spark"], "pmml": ["pmml_reader"]}.get(request.param, [])
+    needs = [request.param] if request.param in ("postgres", "spark", "jpmml", "pypmml") else []
     run = functools.partial(getattr(engines, f"in_{request.param}"), *map(request.getfixturevalue, needs))
     run.name = request.param
     return run

@@ -21,7 +21,8 @@ from icpath import DataWarning, InputError, export_model
 ROWS = samples.patients()
 AWKWARD = {"none": "it's <none>", "mild": "=1+1", "severe": 'a "b"', "critical": "Tab & é"}
 HORIZONS = {"survival": [0.5, 30, 90], "strata": [30, 90], "short": [30, 90], "recalibrated": [30, 90]}
-KINDS = [*samples.KINDS, "short", "recalibrated", "numbers", "awkward", "tied", "groups"]
+HORIZONS["competing"] = [30, 90]
+KINDS = [*samples.KINDS, "short", "recalibrated", "numbers", "awkward", "tied", "groups", "competing"]
 
 
 def stopped(rows, at):
@@ -38,6 +39,10 @@ def model_of(kind):
         found = samples.fitted(rows_of(kind), strata="centre", max_rules=4).model_
     elif kind == "recalibrated":
         return icpath.recalibrate(model_of("survival").presented(horizons=[30, 90]), stopped(ROWS, 60))
+    elif kind == "competing":
+        is_moved = (pl.col("status") == "dead") & (pl.int_range(1500) % 3 == 0)
+        rows = ROWS.with_columns(status=pl.when(is_moved).then(pl.lit("moved")).otherwise("status"))
+        found = samples.fitted(rows, pos_label="dead", censored="alive", max_rules=4).model_
     elif kind == "numbers":  # the second class is so rare that it is nowhere the likeliest
         stage = ROWS["stage"].to_physical().cast(pl.Float64).scatter(range(20), 0.5)
         found = samples.graded(ROWS.with_columns(stage), max_rules=5, slopes=True).model_
@@ -148,6 +153,20 @@ def test_extreme_and_missing_offsets_give_certainty_and_nothing(engine):
         None,
     ]
     assert_allclose(np.array(found["probability_mild"], dtype=float), [0, 0, np.nan], atol=1e-200)
+
+
+def test_a_row_keeps_the_outputs_that_are_known(engine):
+    rows = ROWS.with_columns(offset=pl.col("age") / 100)["smoker", "offset", "centre", "time", "status"]
+    model = icpath.ICPRuleSurvival(offset="offset", strata="centre").fit(rows, ("time", "status")).model_
+    first = rows["centre"].min()
+    cases = rows[:3].with_columns(offset=pl.Series([0.5, None, None]), centre=pl.Series(["new", first, None]))
+    outputs = engine(model, cases, horizons=30)
+    names = ["score", "stratum_number", "relative_hazard", "risk_30"]
+    found = {name: np.array(outputs[name], dtype=float) for name in names}
+    assert found["stratum_number"].tolist() == [0, 1, 0]
+    assert np.isnan(found["risk_30"]).all()
+    assert_allclose(found["score"], [*model.score(cases[:1]), np.nan, np.nan])
+    assert_allclose(found["relative_hazard"], [*model.predict(cases[:1]), np.nan, np.nan])
 
 
 def test_the_likeliest_class_changes_at_the_models_own_score():

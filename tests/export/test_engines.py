@@ -2,16 +2,19 @@
 
 import csv
 import datetime as dt
+import functools
 import io
 
 import duckdb
 import numpy as np
+import polars as pl
 import pytest
 import samples
 import sqlglot
 from engines import assert_scores_alike, in_duckdb, in_postgres, in_python
 from reading import is_missing
 
+import icpath
 from icpath import ICPRuleRegressor, InputError, export_model
 
 every_kind = pytest.mark.parametrize("kind", samples.KINDS)
@@ -25,6 +28,24 @@ def test_every_kind_of_model(kind, engine):
             export_model(model, "onnx")
     else:
         assert_scores_alike(engine(model, frame), model, frame)
+
+
+def test_a_premium(engine):
+    model, frame = premium()
+    assert_scores_alike(engine(model, frame), model, frame)
+
+
+@functools.cache
+def premium():
+    rows = samples.rows_for("").with_columns(cost=pl.col("claims") * pl.col("amount").abs())
+    claimed = rows.filter(pl.col("claims") > 0).select(*samples.FEATURES, "claims", "cost")
+    severity = ICPRuleRegressor(loss="gamma", exposure="claims", max_rules=6, **samples.OPTIONS).fit(claimed, "cost")
+    model = icpath.premium(samples.model("tariff"), severity.model_, rows, "cost")
+    return model, samples.hard_frame("tariff")
+
+
+def test_the_samples_hold_neutral_lines():
+    assert {"no data", "few rows"} <= set(samples.model("scorecard").table()["evidence"])
 
 
 def test_the_samples_hold_every_form_of_ramp():

@@ -15,7 +15,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import samples
-from engines import assert_scores_alike, in_duckdb, in_onnx, in_postgres, in_python, in_sqlite
+from engines import assert_scores_alike, in_duckdb, in_jpmml, in_onnx, in_postgres, in_python, in_sqlite
 from numpy.testing import assert_allclose
 
 import icpath
@@ -69,7 +69,7 @@ def test_an_ordinary_number_is_not_taken_for_a_long_code(engine):
 
 def test_long_whole_levels_are_told_apart_or_refused(engine):
     model, frame = staircase([2**60, 2**60 + 1], categorical_features=["x"])
-    if engine.name in ("onnx", "pmml"):
+    if engine.name in ("onnx", "jpmml", "pypmml"):
         with pytest.raises(InputError, match="cannot tell the levels of 'x' apart"):
             engine(model, frame)
     else:
@@ -108,9 +108,27 @@ def test_no_exposure_predicts_nothing(kind, engine):
     assert found["prediction"][1] == pytest.approx(samples.model(kind).predict(frame[1:])[0])
 
 
-def test_a_missing_exposure_predicts_no_number(engine):
-    frame = samples.hard_frame("tariff").head(2).with_columns(years=pl.Series([None, math.nan]))
-    assert np.isnan(np.array(engine(samples.model("tariff"), frame)["prediction"], dtype=float)).all()
+@pytest.mark.parametrize("kind", ["tariff", "linear_tariff", "ramp_pairs", "quantile"])
+def test_a_missing_exposure_or_offset_predicts_no_number(kind, engine):
+    frame = samples.hard_frame(kind).head(3).with_columns(years=pl.Series([None, math.nan, 0.5]))
+    found = engine(samples.model(kind), frame)
+    for name in ("score", "prediction"):
+        assert np.isnan(np.array(found[name], dtype=float)).tolist() == [True, True, False]
+
+
+def test_a_cut_is_the_models_own_double(engine):
+    """SQLite's parser takes the shortest digits of each of these for the double next to it."""
+    cuts = [63.623583, 73.137791, 96.460839]
+    model, _ = staircase([60.0, 70.0, 90.0, 100.0], candidates={"x": cuts})
+    assert {cut for term in model.terms for cut in term.cuts("x")} == set(cuts)
+    frame = pl.DataFrame({"x": [math.nextafter(cut, way) for cut in cuts for way in (0, cut, 100)]})
+    assert_scores_alike(engine(model, frame), model, frame)
+
+
+def test_levels_that_redshift_takes_for_one_are_refused():
+    with pytest.raises(InputError, match="trailing spaces, so it cannot tell the levels of 'x' apart"):
+        export_model(staircase(["a", "a "])[0], "sql", dialect="redshift")
+    assert "' a'" in export_model(staircase(["a", " a", "b "])[0], "sql", dialect="redshift")
 
 
 def test_sqlite_reads_numbers_in_a_text_column_as_numbers():
@@ -177,27 +195,20 @@ def test_onnx_takes_pythons_missing_values_for_text_unless_they_are_levels():
     assert_scores_alike(in_onnx(model, frame.fill_null("")), model, frame)
 
 
-def test_pmml_calls_a_value_of_the_wrong_type_invalid(pmml_reader):
-    model, frame = staircase([1.0, 2.0, None])
-    text = export_model(model, "pmml")
-    assert ElementTree.fromstring(text).find(".//{*}MiningField").get("invalidValueTreatment") == "returnInvalid"
-    for row in ({}, {"x": math.nan}):
-        assert dict(pmml_reader.fromString(text).predict(row))["score"] == pytest.approx(model.score(frame)[2])
+def test_pmml_takes_no_value_and_nan_for_missing(pmml_engine):
+    model, _ = staircase([1.0, 2.0, None])
+    frame = pl.DataFrame({"x": [None, math.nan, 1.0]})
+    assert_scores_alike(pmml_engine(model, frame), model, frame)
 
 
-def test_jpmml_refuses_a_value_of_the_wrong_type_and_scores_the_rest(tmp_path):
+def test_jpmml_refuses_a_value_of_the_wrong_type(jpmml):
     """PyPMML cannot show the refusal: it makes such a value missing before it looks at the document."""
-    jpmml = pytest.importorskip("jpmml_evaluator", reason="jpmml-evaluator is not installed")
-    model, frame = staircase([1.0, 2.0, None])
-    export_model(model, "pmml", path=tmp_path / "model.pmml")
-    evaluator = jpmml.make_evaluator(str(tmp_path / "model.pmml"), backend="jpype")
-    assert_allclose([evaluator.evaluate({"x": x})["score"] for x in (1.0, 2.0, math.nan)], model.score(frame))
-    with pytest.raises(jpmml.JavaError, match="cannot accept invalid value"):
-        evaluator.evaluate({"x": "n/a"})
+    with pytest.raises(Exception, match="cannot accept invalid value"):
+        in_jpmml(jpmml, staircase([1.0, 2.0, None])[0], pl.DataFrame({"x": ["n/a"]}))
 
 
 @pytest.mark.parametrize("values", [list(range(40)), [f"level {each}" for each in range(16)]], ids=["cuts", "levels"])
-def test_pmml_is_no_deeper_for_more_lines(values, pmml_reader):
+def test_pmml_is_no_deeper_for_more_lines(values):
     def depth(element):
         return 1 + max(map(depth, element), default=0)
 

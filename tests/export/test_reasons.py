@@ -1,15 +1,17 @@
 """Exported reasons are those of `RuleModel.reasons`, on the real engines."""
 
 import itertools
+import re
 import sqlite3
 
+import numpy as np
 import polars as pl
 import pytest
 import samples
 import sqlglot
-from engines import PLACE, assert_reasons_alike, assert_scores_alike, in_duckdb
+from engines import PLACE, assert_reasons_alike, assert_scores_alike, in_duckdb, in_postgres
 
-from icpath import InputError, export_model
+from icpath import ICPRuleRegressor, InputError, export_model
 
 
 @pytest.mark.parametrize("kind", ["card_presented", "bedside", "awkward", "ramp_pairs", "linear", "hinge", "empty"])
@@ -29,6 +31,34 @@ def test_ties_go_to_the_earlier_feature_and_no_cost_is_no_reason(ranking_engine)
     assert_reasons_alike(found, card, cases, 4)
     against_one = {"reference": cases[3]}
     assert_reasons_alike(ranking_engine(card, cases, reasons=3, **against_one), card, cases, 3, **against_one)
+
+
+@pytest.mark.parametrize("kind", ["bedside", "scorecard", "ramp_pairs", "linear"])
+@pytest.mark.parametrize("size", [1, 7])
+def test_ties_against_a_few_reference_rows_are_the_models(kind, size, ranking_engine):
+    """Their means are sevenths, or a row's own values, so that many costs tie or are exactly 0."""
+    model, rows = samples.model(kind), samples.rows_for(kind)[:200]
+    found = ranking_engine(model, rows, reasons=8, reference=rows[:size])
+    assert_reasons_alike(found, model, rows, 8, reference=rows[:size])
+
+
+def test_postgres_breaks_ties_in_points_as_the_model_does(postgres):
+    """In its decimals, two costs that are the same whole number and sevenths would differ in the last digit."""
+    card, rows = samples.model("bedside"), samples.rows_for("")[:300]
+    for reference in rows[:70].iter_slices(7):
+        found = in_postgres(postgres, card, rows, reasons=8, reference=reference)
+        assert_reasons_alike(found, card, rows, 8, reference=reference)
+
+
+def test_a_ramp_from_zero_costs_nothing_at_the_reference_value(ranking_engine):
+    x = np.arange(400) % 12 - 2
+    y = x.clip(0, 7) + np.random.default_rng(0).normal(size=400)
+    model = ICPRuleRegressor(slopes=True, max_rules=1, candidates={"x": [0, 7]}).fit({"x": x}, y).model_
+    assert {cut for term in model.terms for cut in term.cuts("x")} == {0, 7}
+    rows = pl.DataFrame({"x": range(8)})
+    for reference in (rows[1], rows[3]):
+        found = ranking_engine(model, rows, reasons=1, reference=reference)
+        assert_reasons_alike(found, model, rows, 1, reference=reference)
 
 
 def test_costs_that_are_equal_in_points_are_a_tie():
@@ -53,14 +83,25 @@ def test_the_options_of_reasons_are_followed(kind, options, ranking_engine):
     assert_reasons_alike(ranking_engine(model, frame, reasons=2, **options, **keep), model, frame, 2, **options)
 
 
+@pytest.mark.parametrize("keep", [None, [PLACE]])
+@pytest.mark.parametrize("kind", ["card_presented", "bedside", "empty"])
 @pytest.mark.parametrize("dialect", ["snowflake", "redshift"])
-def test_the_warehouses_mean_the_same_when_translated_back(dialect):
-    card, cases = samples.tied()
-    query = export_model(
-        card, "sql", dialect=dialect, table='"my rows"' if dialect == "snowflake" else "my rows", reasons=3
-    )
-    found = in_duckdb(card, cases, query=sqlglot.transpile(query, dialect, "duckdb")[0])
-    assert_reasons_alike(found, card, cases, 3)
+def test_the_warehouses_mean_the_same_when_translated_back(dialect, kind, keep):
+    model, rows = samples.model(kind), pl.concat([samples.rows_for(kind)[:50]] * 2)
+    options = {"reasons": 9, "reference": rows[:7]}
+    table = '"my rows"' if dialect == "snowflake" else "my rows"
+    query = export_model(model, "sql", dialect=dialect, table=table, keep=keep, **options)
+    found = in_duckdb(model, rows, query=sqlglot.transpile(query, dialect, "duckdb")[0])
+    assert_reasons_alike(found, model, rows, **options)
+    assert_scores_alike(found, model, rows)
+    assert list(found) == list(in_duckdb(model, rows, keep=keep, **options))
+
+
+@pytest.mark.parametrize("keep", [None, [PLACE]])
+def test_redshift_has_exclude_only_at_the_end_of_a_select_list(keep):
+    """Its grammar is ``SELECT list [EXCLUDE (columns)] FROM ...``."""
+    query = export_model(samples.model("card_presented"), "sql", dialect="redshift", reasons=2, keep=keep)
+    assert re.findall(r"EXCLUDE \(.*?\)\s*(\S+)", query, re.DOTALL) == ["FROM"]
 
 
 def test_the_command_takes_the_options_of_predict(command):
