@@ -15,7 +15,7 @@ from icpath import InputError, export_model, import_table
 STORED = Path(__file__).parents[1] / "released" / "format_2"
 AWKWARD = [
     *("R & D", "R", "D", "age ", "age", "Age", " ", "'=1", "=1", "''+1", "'", "@a", "-a ", "a\r\nb", "\t=1", 'a" '),
-    *('"a"', "a, b", "a;b", "a%,%b", "{a}", "a in {b}", "a < 5", "18-25", "30", "1.5", "007", "1e3", "true", "x"),
+    *('"a"', "a, b", "a;b", "a%,%b", "{a}", "a in {b}", "a < 5", "18-25", "30", "1.500", "007", "1e3", "true", "x"),
     *("missing", "NA", "other", "(other)", "special", "a or missing", "a and b", "a *", "base", "intercept", "total"),
     *("#a", "from", "inf", "a\\", "_x0041_", "<r>a</r>", "a\u00a0b", "5 mln", "日付"),
 ]

@@ -258,11 +258,33 @@ def test_a_range_that_is_not_understood_is_a_level_only_if_declared(lines):
     assert import_table(table(*lines), categorical_features=["x"]).points({"x": levels}).tolist()[:2] == [1, 2]
 
 
-@pytest.mark.parametrize("ends", [("a", "f"), ("NA", "25"), ("1 mln", "")])
+@pytest.mark.parametrize("ends", [("a", "f"), ("NA", "25"), ("1 mln", ""), ("", "NaN"), ("6 months", "2 years")])
 def test_two_columns_that_are_not_the_ends_of_a_range_are_refused(ends):
     card = {"feature": ["x", "x"], "from": [ends[0], "26"], "to": [ends[1], ""], "points": [1, 2]}
-    with pytest.raises(InputError, match="Row 1 of 'from'"):
+    with pytest.raises(InputError, match="Row 1 of '(from|to)'"):
         import_table(card)
+
+
+def test_each_end_in_a_column_of_its_own_is_read_by_its_own_cell(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "card.xlsx") as book:
+        sheet = book.add_worksheet()
+        rows = [
+            ["feature", "from", "to", "points"],
+            ["x", "", 1.125, 1],
+            ["x", 1.125, "2.500", 2],
+            ["x", "2.500", "", 3],
+        ]
+        for row, cells in enumerate(rows):
+            sheet.write_row(row, 0, cells)
+    model = import_table(tmp_path / "card.xlsx", closed="left", decimal=",")
+    assert model.points({"x": [1, 3, 2500]}).tolist() == [1, 2, 3]
+    (tmp_path / "card.csv").write_text("feature,from,to,points\nx,,24.0,1\nx,25.0,,2\n")
+    assert quietly(tmp_path / "card.csv").points({"x": [24, 25]}).tolist() == [1, 2]
+
+
+def test_a_name_is_the_same_however_its_accents_are_encoded():
+    card = table("< 5", ">= 5") | {"feature": ["\u00e2ge", "a\u0302ge"]}
+    assert import_table(card).points({"\u00e2ge": [4, 5]}).tolist() == [1, 2]
 
 
 def test_a_word_for_missing_also_takes_a_level_that_is_so_called():
@@ -324,6 +346,9 @@ def test_a_decimal_mark_is_never_guessed(tmp_path):
     assert [import_table(path, decimal=mark).points({"x": [9]})[0] for mark in ".,"] == [2, 1]
     path.write_text("feature,range,points\nx,< 1,500,1\nx,>= 1,500,2\n")
     with pytest.raises(InputError, match="Cell D2 .* has no heading"):
+        import_table(path)
+    path.write_text("feature,range,points,code\nx,< 20,000,1\nx,>= 20,000,2\n")
+    with pytest.raises(InputError, match="Cell C2 .* looks like the end of a number"):
         import_table(path)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -48,7 +49,9 @@ def _by_feature(rows: Sequence[Row], columns: Sequence[str] | None) -> dict[str,
             raise row.cells["feature"].error(f"names no column of the rows. {unknown('The column', name, columns)}")
         may_be_misspelt = name not in found and not (columns or row.is_exported)
         twins = [each for each in found if folded(each) == folded(name)] if may_be_misspelt else []
-        if twins:
+        if twins and unicodedata.normalize("NFC", twins[0]) == unicodedata.normalize("NFC", name):
+            name = twins[0]
+        elif twins:
             raise row.cells["feature"].error(f"differs from {twins[0]!r} only in its spelling. Write them alike.")
         found.setdefault(name, []).append(row)
     if len(bases := found.get("", [])) > 1:

@@ -58,6 +58,7 @@ class End:
     value: float
     holds: bool | None
     step: float = 1.0
+    is_date: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,11 @@ class Range:
 
     low: End | None
     high: End | None
-    is_date: bool = False
     unit: str = ""
+
+    @property
+    def is_date(self) -> bool:
+        return any(end.is_date for end in (self.low, self.high) if end)
 
 
 def range_in(text: str, name: str, cell: Cell) -> Range | None:
@@ -82,12 +86,16 @@ def range_in(text: str, name: str, cell: Cell) -> Range | None:
         ends = {side: end_in(number, _holds(side, parts), cell) for side, number in written.items()}
         if None in ends.values() or not (ends or re.search("inf|∞|has a value", bare)):  # such as low-high
             continue
-        low, high = ends.get("low"), ends.get("high")
-        dated = {bool(re.fullmatch(_DATE, number)) for number in written.values()}
-        if len(dated) > 1 or (low and high and _is_empty(low, high)):
-            raise cell.error("is a range that holds no value.")
-        return Range(low, high, True in dated, _unit(text, name, cell))
+        return checked_range(ends.get("low"), ends.get("high"), _unit(text, name, cell), cell)
     return None
+
+
+def checked_range(low: End | None, high: End | None, unit: str, cell: Cell) -> Range:
+    if low and high:
+        lacks_its_only_value = low.value == high.value and False in (low.holds, high.holds)
+        if low.is_date != high.is_date or low.value > high.value or lacks_its_only_value:
+            raise cell.error("is a range that holds no value.")
+    return Range(low, high, unit)
 
 
 def single_number(text: str, name: str, cell: Cell) -> tuple[End, str] | None:
@@ -101,7 +109,7 @@ def single_number(text: str, name: str, cell: Cell) -> tuple[End, str] | None:
 def end_in(text: str, holds: bool | None, cell: Cell) -> End | None:
     if re.fullmatch(_DATE, text):
         try:
-            return End(to_seconds(text.upper()), holds, SECONDS_A_DAY)
+            return End(to_seconds(text.upper()), holds, SECONDS_A_DAY, is_date=True)
         except ValueError:
             raise cell.error(f"holds {text}, which is not a date.") from None
     found = amount(text, cell)
@@ -121,10 +129,6 @@ def _holds(side: str, parts: dict[str, str]) -> bool | None:
     if word is None or (word == "from" and parts.get("high") and not parts.get("below")):
         return None
     return word not in {*_EXCLUDING, *open_brackets}
-
-
-def _is_empty(low: End, high: End) -> bool:
-    return low.value > high.value or (low.value == high.value and False in (low.holds, high.holds))
 
 
 def _unit(text: str, name: str, cell: Cell) -> str:

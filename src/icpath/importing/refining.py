@@ -46,8 +46,10 @@ def _values(feature: Feature, line: Line) -> Values:
     first, (low, high) = line.slots[0], slot_bounds(feature, line.slots)
     if feature.is_numeric and first < feature.n_main:
         ends = ((low, feature.closed == "left"), (high, feature.closed != "left"))
-        start, end = (None if value is None else End(value, holds) for value, holds in ends)
-        return Values(Range(start, end, feature.kind == "date"))
+        start, end = (
+            None if value is None else End(value, holds, is_date=feature.kind == "date") for value, holds in ends
+        )
+        return Values(Range(start, end))
     return Values(
         levels=tuple(each if isinstance(each, str) else level_text(each) for each in slot_levels(feature, line.slots)),
         missing="missing" if feature.missing_slot in line.slots else "",

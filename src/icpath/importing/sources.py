@@ -80,8 +80,13 @@ def _table(name: str, grid: list[list[Cell]], options: ReadOptions, *, is_point_
     return PointsTable(name, headings, rows)
 
 
-def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = True) -> list[list[Cell]]:
-    """If it `has_floats`, a cell that reads as Python writes a float is one."""
+def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = False) -> list[list[Cell]]:
+    """A sheet tells which cells are numbers. In text that `has_floats`, they are those written as Python would."""
+
+    def cell(place: str, text: str) -> Cell:
+        is_number = isinstance(text, excel.StoredFraction) or (has_floats and _FLOAT.fullmatch(text))
+        return Cell(place, text.strip(), "." if is_number else None)
+
     numbered = ((number, each.cells) for number, each in enumerate(found, 1) if each.filled)
     if len(rows := list(itertools.islice(numbered, MOST_ROWS + 1))) > MOST_ROWS:
         raise InputError(f"It has more than {MOST_ROWS:,} rows, the limit for a table of points.")
@@ -90,10 +95,7 @@ def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = 
         raise InputError(f"It has more than {MOST_COLUMNS} columns, the limit for a table of points.")
     letters = _LETTERS[first_column : first_column + width]
     return [
-        [
-            Cell(f"cell {letter}{number}", text.strip(), "." if has_floats and _FLOAT.fullmatch(text) else None)
-            for letter, text in zip(letters, [*cells, *[""] * width], strict=False)
-        ]
+        [cell(f"cell {letter}{number}", text) for letter, text in zip(letters, [*cells, *[""] * width], strict=False)]
         for number, cells in rows
     ]
 
@@ -112,16 +114,21 @@ def _delimited(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
     separator, quote = choose_dialect(text[: encoding.HEAD_BYTES], options)
     grid = _grid(records(text, separator, quote), has_floats=separator == "," and not options.decimal)
     table = _table(name, grid, options, is_point_likely=separator == ",")
-    _check_widths(grid, table.headings)
+    _check_not_shifted(grid, table)
     return table
 
 
-def _check_widths(grid: Sequence[Sequence[Cell]], headings: dict[str, Cell]) -> None:
+def _check_not_shifted(grid: Sequence[Sequence[Cell]], table: PointsTable) -> None:
     """A separator inside a cell, as in 20,000, moves the cells after it."""
-    start = next(at for at, cells in enumerate(grid) if headings["value"] in cells)
+    cure = "If a cell before it holds the separator, put that cell in double quotes."
+    start = next(at for at, cells in enumerate(grid) if table.headings["value"] in cells)
     width = max(at + 1 for at, cell in enumerate(grid[start]) if cell.text)
-    if stray := next((cell for cells in grid[start:] for cell in cells[width:] if cell.text), None):
-        raise stray.error("has no heading. If a cell before it holds the separator, put that cell in double quotes.")
+    stray = next((cell for cells in grid[start:] for cell in cells[width:] if cell.text), None)
+    if stray:
+        raise stray.error(f"has no heading. {cure}")
+    for row in table.rows:
+        if row.text("value") == "000":
+            raise row.cells["value"].error(f"looks like the end of a number. {cure}")
 
 
 def _workbook(name: str, raw: bytes, options: ReadOptions) -> PointsTable:

@@ -1,8 +1,7 @@
 """The one way in to every import."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from icpath.design.directions import direction_word
@@ -105,14 +104,9 @@ def import_table(
 
 
 def points_in(source: Any, options: ReadOptions) -> PointsTable:
-    with _named_errors(source):
-        return read_points(source, options)
-
-
-@contextmanager
-def _named_errors(source: Any) -> Iterator[None]:
+    """Errors name the file, if there is one."""
     try:
-        yield
+        return read_points(source, options)
     except InputError as error:
         if not isinstance(source, str | os.PathLike):
             raise

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from icpath.importing.amounts import LONGEST_TEXT, NUMBER, plain_text, readings
 from icpath.importing.cells import QUOTED, TOOL_SEPARATOR, Cell, Row, unquoted
-from icpath.importing.ranges import Range, end_in, range_in
+from icpath.importing.ranges import Range, checked_range, end_in, range_in
 from icpath.model.conditions import name_text
 from icpath.model.features import OTHER
 from icpath.model.lines import FEW_ROWS, NO_DATA
@@ -86,17 +86,18 @@ def check_is_one_step(row: Row, name: str) -> None:
 
 
 def _between_bounds(row: Row, name: str, has_ranges: bool) -> Values:
-    """From the columns for the two ends. An empty one is open."""
-    low, high = row.text("lower"), row.text("upper")
-    is_word = not (low and high) and not re.search(r"(?i)\d|inf", low + high)
+    """From the columns for the two ends, each with its own decimal mark. An empty one is open."""
+    low, high = (row.text(role).removesuffix(".0") for role in ("lower", "upper"))  # 24.0 to 25.0 is a whole step
+    is_word = not high and not re.search(r"(?i)\d|inf", low)
     if low == high or is_word:
-        return _values(low or high, row, name, has_ranges)
-    found = range_in(f"{low or '-inf'} to {high or 'inf'}", name, row.line)
-    if not found:
-        raise row.cells["lower"].error(
-            f"and {row.cells['upper']} are not the ends of a range. Leave an open end empty."
-        )
-    return Values(found)
+        return _values(low, row, name, has_ranges)
+    above = range_in(f"{low or '-inf'} to inf", name, row.cells["lower"])
+    below = range_in(f"-inf to {high or 'inf'}", name, row.cells["upper"])
+    if not (above and below):
+        raise row.cells["upper" if above else "lower"].error("is not the end of a range. Leave an open end empty.")
+    if above.unit and below.unit not in ("", above.unit):
+        raise row.cells["upper"].error(f"has another unit than {row.line}. Write them all in the column's own.")
+    return Values(checked_range(above.low, below.high, above.unit or below.unit, row.line))
 
 
 def _check_bounds_agree(span: Range, row: Row) -> None:
