@@ -110,6 +110,16 @@ def test_declared_codes_reach_the_fit_and_a_later_file(flags, command):
     assert scores(command, "one.sav") == [scores(command, "a.sav")[7]]
 
 
+def test_durations_score_alike_from_spss_and_from_the_csv_that_keeps_them(command):
+    hours = np.arange(200.0)
+    table = pl.DataFrame({"stay": 3600 * hours, "y": 10.0 * (hours > 48)})
+    pyreadstat.write_sav(table, "a.sav", variable_format={"stay": "DTIME14"})
+    command("fit", "a.sav", "--target", "y", "-o", "model.json")
+    command("predict", "model.json", "a.sav", "--keep", "stay", "-o", "out.csv")
+    assert_allclose(scores(command, "a.sav"), table["y"], atol=1)
+    assert scores(command, "out.csv") == scores(command, "a.sav")
+
+
 def test_a_new_code_in_a_declared_range_scores_as_missing(command):
     survey("a.sav")
     command("fit", "a.sav", "--target", "y", "-o", "model.json")

@@ -121,6 +121,15 @@ def test_a_name_is_never_a_pattern(column, name, read):
         assert read(content).to_dict(as_series=False) == expected
 
 
+@pytest.mark.parametrize("batch_bytes", [30, 10_000])
+def test_text_that_starts_as_a_zlib_stream_does_is_text(batch_bytes, read, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_BYTES", batch_bytes)
+    rows = [(f"x^{n}", n) for n in range(40)]
+    frame = read("x^y,n\n" + "".join(f"{power},{n}\n" for power, n in rows))
+    assert frame.columns == ["x^y", "n"] and frame.rows() == rows
+    assert pl.concat(reader.TableFile(tmp_path / "table", ReadOptions()).batches()).rows() == rows
+
+
 @pytest.mark.parametrize("cell", [*MISSING_AMONG_TEXT, '""', " x", "x\t", "x\xa0", "\u3000x", '" x"'])
 @pytest.mark.parametrize("varied", [False, True])
 def test_one_untidy_cell_in_a_large_clean_file_is_mended(cell, varied, read):

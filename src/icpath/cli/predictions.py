@@ -1,5 +1,6 @@
 """The table that ``icpath predict`` writes."""
 
+import errno
 import gzip
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import SlottedRows
 from icpath.model.risks import groups_of, has_groups
 from icpath.model.survival import horizons_of, risk_names, survival_of
+from icpath.tables.options import cause_of
 from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
 
 
@@ -87,21 +89,26 @@ def write_frames(frames: Iterable[pl.DataFrame], output: Path | None, *, as_json
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        parts = []
-        for place, frame in enumerate(frames):
-            parts.append(Path(folder) / f"{place}.parquet")
-            frame.write_parquet(parts[-1])
-        pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            parts = []
+            for place, frame in enumerate(frames):
+                parts.append(Path(folder) / f"{place}.parquet")
+                frame.write_parquet(parts[-1])
+            pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+    except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk
+        raise OSError(errno.EIO, f"It could not be written ({cause_of(error)})") from None
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     """With an apostrophe before any text that a spreadsheet would run."""
     columns = []
     for column in frame:
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
             raise InputError(f"Column {column.name!r} holds {column.dtype}, which CSV cannot. Write a .parquet file.")
         cells = column.rename("cell")  # polars takes a name such as ^a$ for a pattern
+        if cells.dtype == pl.Duration:  # in seconds, as a model reads it back
+            cells = cells.dt.total_microseconds() / 1e6
         if (
             cells.dtype == pl.String
             and (risky := cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN_NUMBER)).any()

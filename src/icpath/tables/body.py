@@ -61,7 +61,8 @@ def clean_frame(
     skipped, text = int(np.count_nonzero(data[:start] == ord("\n"))), list[pl.DataType]([pl.String()] * width)
     read = partial(pl.read_csv, glob=False, has_header=False, skip_lines=skipped, separator=separator, quote_char=quote)
     for attempt in [text] if has_codes or types == text else [types, text]:
-        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        # The OSError comes when text starts as a zlib stream does, with x^ for one, and polars tries to inflate it.
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             frame = read(source, schema=_schema(attempt))
             break
     else:

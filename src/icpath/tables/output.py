@@ -1,11 +1,13 @@
 """Writing files safely."""
 
+import glob
 import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -22,17 +24,32 @@ def inert(cell: str) -> str:
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Open a file that takes the place of `path` only once it is complete."""
-    if Path(path).exists() and not Path(path).is_file():  # a device or a pipe cannot be replaced
-        with Path(path).open("wb") as device:
-            yield device
-        return
-    final = Path(os.path.realpath(path))
-    draft = final.with_name(f".{final.name[:100]}.{secrets.token_hex(4)}.part")
+    is_device = Path(path).exists() and not Path(path).is_file()  # a device or a pipe cannot be replaced
     try:
-        stream = draft.open("xb")
+        with Path(path).open("wb") if is_device else _drafted(Path(os.path.realpath(path))) as stream:
+            yield stream
     except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    try:
+        if error.errno and (error.filename is None or str(error.filename).endswith(".part")):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+
+
+@contextmanager
+def _drafted(final: Path) -> Iterator[IO[bytes]]:
+    """A draft is locked until it is renamed. A killed save loses its lock, so the next one can remove its draft."""
+    prefix = f".{final.name[:100]}."
+    for other in final.parent.glob(glob.escape(prefix) + 8 * "[0-9a-f]" + ".part"):
+        with suppress(OSError), _locked(other, wait=False):
+            other.unlink()
+    with ExitStack() as held:
+        while True:
+            draft = final.with_name(f"{prefix}{secrets.token_hex(4)}.part")
+            stream = held.enter_context(draft.open("xb"))
+            held.callback(draft.unlink, missing_ok=True)
+            with suppress(OSError):  # where there are no locks, no draft is removed either
+                held.enter_context(_locked(draft, wait=True))
+            if draft.exists():  # or another save removed it before it was locked
+                break
         with stream:
             yield stream
             stream.flush()
@@ -40,8 +57,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         if final.exists():
             shutil.copymode(final, draft)
         draft.replace(final)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(path: Path, *, wait: bool) -> Iterator[None]:
+    if sys.platform == "win32":  # which itself refuses to remove a file that is open
+        yield
+        return
+    import fcntl
+
+    with path.open("r+b") as stream:
+        fcntl.flock(stream, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
