@@ -114,7 +114,7 @@ def test_durations_score_alike_from_spss_and_from_the_csv_that_keeps_them(comman
     hours = np.arange(200.0)
     table = pl.DataFrame({"stay": 3600 * hours, "y": 10.0 * (hours > 48)})
     pyreadstat.write_sav(table, "a.sav", variable_format={"stay": "DTIME14"})
-    command("fit", "a.sav", "--target", "y", "-o", "model.json")
+    command("fit", "a.sav", "--target", "y", "--task", "regression", "-o", "model.json")
     command("predict", "model.json", "a.sav", "--keep", "stay", "-o", "out.csv")
     assert_allclose(scores(command, "a.sav"), table["y"], atol=1)
     assert scores(command, "out.csv") == scores(command, "a.sav")
