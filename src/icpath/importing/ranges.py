@@ -26,7 +26,7 @@ _FORMS = [
         rf"{_ABOVE} ?{_LOW} ?(?:and|but|,|&)? ?{_X}? ?{_BELOW} ?{_HIGH}",
         rf"(?:{_ABOVE}|between)? ?{_LOW} ?(?:-|~|to|\.\.) ?{_BELOW}? ?{_HIGH}",
         rf"between {_LOW} and {_HIGH}",
-        rf"{_LOW} and {_BELOW} ?{_HIGH}",
+        rf"(?:between )?{_LOW} and {_BELOW} ?{_HIGH}",
         rf"{_ABOVE} ?{_LOW}",
         rf"{_BELOW} ?{_HIGH}",
         rf"{_LOW} ?(?P<above><=?) ?{_X}",
@@ -40,7 +40,7 @@ _EXCLUDING |= {"less than", "fewer than"}
 
 # A word after a number, unless it belongs to the range or is one letter of the number, as in 5k and 1e5.
 _WORD = re.compile(
-    r"(?:(?<=[\d+])|(?<=\dk)(?= ))(?![a-z](?![a-z])) ?(?!(?:to|or|and|but|plus)(?![a-z]))"
+    r"(?:(?<=[\d+])|(?<=\dk)(?= ))(?![a-z](?![a-z])) ?(?!(?:to|or|and|but|plus|inf|infinity)(?![a-z]))"
     r"(°?[^\W\d_]+(?:/\w[\w.]*)*)(?: old| of age)?"
 )
 # Only these are known to leave a number as it is. Not so m and mm, which are also millions, or min for minimum.

@@ -207,8 +207,9 @@ def check_no_range(lines: Mapping[Row, Values]) -> None:
     levels = [
         (plain_text(level[:LONGEST_TEXT]), row)
         for row, values in lines.items()
+        if not re.search(r"(?s)(^| in )\{.*\}", row.line.text)
         for level in values.levels
-        if level not in values.quoted and not re.search(r"(?s)(^| in )\{.*\}", row.line.text)
+        if level not in values.quoted
     ]
     doubted = (row for text, row in levels if _looks_like_a_range(text))
     row = next(itertools.chain(doubted, _sides_of_a_cut(levels)), None)
