@@ -6,10 +6,13 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
+
+LARGEST_SETTING = 1e100  # so that products of settings stay finite
 
 
 class InputError(ValueError):
@@ -18,6 +21,24 @@ class InputError(ValueError):
 
 class ConstraintError(InputError):
     """Constraints cannot hold together, or a change would break one. The message names them."""
+
+
+class RowError(InputError):
+    """A fault in one row. Its arguments are the text before the row's number, the row's index, and the text after."""
+
+    def __str__(self) -> str:
+        before, index, after = self.args
+        return f"{before} row {index + 1:,}{after}"
+
+
+@contextmanager
+def rows_taken_from(places: Any) -> Iterator[None]:
+    """Around work on some of the rows, which were at these places, so that an error names the user's own row."""
+    try:
+        yield
+    except RowError as error:
+        before, index, after = error.args
+        raise RowError(before, places[int(index)], after) from None
 
 
 class DataWarning(UserWarning):
@@ -61,17 +82,23 @@ def check_choice(what: str, given: object, choices: Collection[str]) -> None:
         raise unknown(what, given, choices)
 
 
-def check_count(name: str, value: Any, least: int = 0) -> int:
+def check_count(name: str, value: Any, least: int = 0, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if int(value) > most:
+        raise InputError(f"{name} may be at most {most:,}, not {value}.")
     return int(value)
 
 
-def check_number(name: str, value: Any, *, above: float = -math.inf, least: float = -math.inf) -> float:
+def check_number(
+    name: str, value: Any, *, above: float = -math.inf, least: float = -math.inf, largest: float = LARGEST_SETTING
+) -> float:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or not above < value < math.inf or value < least:
         limit = f" above {above:g}" if above > least else f" of at least {least:g}" if least > above else ""
         raise InputError(f"{name} must be a finite number{limit}, not {value!r}.")
+    if abs(value) > largest:
+        raise InputError(f"{name} may be at most {largest:.3g} in size, not {value!r}.")
     return float(value)
 
 

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -147,10 +149,10 @@ def _names_one(text: str, columns: Collection[str]) -> bool:
 
 
 def number(flag: str, text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"In {flag}, {text!r} is not a number.") from None
+    with suppress(ValueError):
+        if not math.isnan(float(text)):
+            return float(text)
+    raise InputError(f"In {flag}, {text!r} is not a number.")
 
 
 def level(text: str, levels: Iterable["Level"]) -> "Level":

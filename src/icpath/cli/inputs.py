@@ -9,10 +9,11 @@ import polars as pl
 
 from icpath.cli.flags import column, listed_names
 from icpath.cli.printing import say
-from icpath.errors import InputError, counted, listed, warn, warn_of_missing_targets
+from icpath.errors import InputError, counted, listed, rows_taken_from, warn, warn_of_missing_targets
 from icpath.model.additive import AdditiveModel
 from icpath.model.records import Source
 from icpath.tables.columns import Level
+from icpath.tables.frames import as_table
 from icpath.tables.options import AS_WRITTEN, Expected, ReadOptions, folded, near_matches
 from icpath.tables.reader import TableFile
 
@@ -158,7 +159,10 @@ def read_rows(
     if not (target or event or name in frame.columns):
         return frame, None, weight
     name = column("--target", name, frame.columns)
-    return frame, (name, column("--event", event or timing.event, frame.columns)) if timing else name, weight
+    if timing:
+        return frame, (name, column("--event", event or timing.event, frame.columns)), weight
+    _check_amounts(model, frame, name, weight)
+    return frame, name, weight
 
 
 def read_labelled(
@@ -193,3 +197,14 @@ def read_labelled(
         return frame, names, found_weight
     warn_of_missing_targets(name, frame.height - int(known.sum()))
     return frame.filter(known), name, found_weight
+
+
+def _check_amounts(model: AdditiveModel, frame: pl.DataFrame, target: str, weight: str | None) -> None:
+    """Refuse a faulty weight, exposure or outcome before any row is left out, while its place in the file is known."""
+    from icpath.design.partitions import Batch
+
+    known = has_target(frame, target)
+    table = as_table(frame).take(known.to_numpy())
+    offsets = [each for each in model.offsets if each.column in table]
+    with rows_taken_from(known.arg_true()):
+        Batch.checked(table, table[target], weight and table[weight], offsets, bool(model.classes))

@@ -9,7 +9,7 @@ from typer import Option
 
 from icpath.cli import flags
 from icpath.cli.printing import check_output, print_json, say
-from icpath.errors import InputError, check_choice, counted
+from icpath.errors import InputError, check_choice, counted, rows_taken_from
 
 Adverse = Annotated[
     str | None,
@@ -91,7 +91,9 @@ def predict(
             far += far_values(model.features, slotted) if on_unseen != "ignore" else ()
             if on_unseen == "error":
                 report_unseen(unseen, on_unseen)
-            result = pl.DataFrame(predictions.outputs(model, slotted, scores := model.scores(slotted)))
+            with rows_taken_from(range(rows, rows + frame.height)):
+                scores = model.scores(slotted)
+            result = pl.DataFrame(predictions.outputs(model, slotted, scores))
             if reasons is not None:
                 result = result.hstack(ranking.reasons(model, slotted, reasons, part, means, adverse))
             if cutoff is not None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from icpath.cli.training_rows import Rows, Selection
 from icpath.editing.labelled import LabelledRows
-from icpath.errors import DataWarning, InputError, counted
+from icpath.errors import DataWarning, InputError, RowError, counted, rows_taken_from
 from icpath.fitting.models import fit_model, groups_of
 from icpath.fitting.options import Options
 from icpath.model.additive import AdditiveModel
@@ -106,10 +107,12 @@ def train(
     """Fit without the held-out rows, measure on them, and fit again on all if they are many."""
     try:
         return _train(rows, selection, labelled, options, weight, with_sizes, horizons)
-    except InputError:
-        if selection.share and not isinstance(selection.target, str):
-            # A faulty row was named by its place among those of one side. A fit on all names its place in the file.
-            fit_model(options, rows.selected(replace(selection, share=0.0)), selection.target, weight)
+    except InputError as error:
+        # A faulty row was named by its place among those of one side. A fit on all names its place in the file.
+        whole = replace(selection, share=0.0)
+        if isinstance(error, RowError) or (selection.share and not isinstance(selection.target, str)):
+            with rows_taken_from(np.flatnonzero(np.concatenate(rows.each(whole.is_labelled)))):
+                fit_model(options, rows.selected(whole), selection.target, weight)
         raise
 
 

@@ -128,7 +128,8 @@ class Selection:
         frame = pl.DataFrame(
             [self._ordered(frame[name]) if name in self.orders else frame[name] for name in self.columns]
         )
-        if isinstance(self.target, str) and not (known := has_target(frame, self.target)).all():
+        known = self.is_labelled(frame, place)
+        if not known.all():
             frame = frame.filter(known)
         if not self.share:
             return frame
@@ -145,6 +146,11 @@ class Selection:
             ranks * self.share
         )  # never a stratum's first row
         return frame.filter(held == self.held_out)
+
+    def is_labelled(self, frame: pl.DataFrame, place: int) -> Array:
+        if isinstance(self.target, str):
+            return has_target(frame, self.target).to_numpy()
+        return np.ones(frame.height, dtype=bool)
 
     def keeping_together(self, groups: str, rows: Rows) -> "Selection":
         """With whole groups held out, in whatever parts their rows are."""

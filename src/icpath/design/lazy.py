@@ -8,7 +8,7 @@ from typing import Any
 from icpath.design.events import follow_up_of, named_columns
 from icpath.design.partitions import Batch, Partitions, Streamed
 from icpath.design.targets import check_labels
-from icpath.errors import InputError, import_extra
+from icpath.errors import InputError, RowError, import_extra
 from icpath.losses.base import Loss
 from icpath.model.records import Offset
 from icpath.solver.progress import with_progress
@@ -41,7 +41,13 @@ class BatchReader:
             target = table[y] if isinstance(y, str) else as_column(self.target_name, y)
             check_labels(target, self.loss)
         weight = table[weight] if isinstance(weight, str) else weight
-        batch = Batch.checked(table, target, weight, self.offsets, self.loss.classifies)
+        try:
+            batch = Batch.checked(table, target, weight, self.offsets, self.loss.classifies)
+        except RowError as error:
+            before, index, after = error.args
+            if first_row is None:
+                raise InputError(f"{before} row {index + 1:,} of one partition{after}") from None
+            raise RowError(before, first_row + index, after) from None
         return batch.grouped_by(self.groups, self.features)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from icpath.arrays import Array, Floats
-from icpath.errors import InputError
+from icpath.errors import InputError, listed
 from icpath.model.features import Feature
 from icpath.model.terms import SECONDS_A_DAY, Linear, Rule, Term
 from icpath.solver.declared import ColumnMap
@@ -56,6 +56,12 @@ class LinearDesign:
                 feature, table, own, weight, excess, least_weight, has_reference=feature.name not in unreferenced
             )
         ]
+        pooled = [feature.name for feature in features if len(feature.rare) > 1]
+        if not found and pooled:
+            raise InputError(
+                f"No level of {listed(pooled)} has the weight that min_support asks for a term of its own. "
+                "Lower it, merge levels, or fit a rule model, which puts them in bands."
+            )
         if not found:
             raise InputError("No column varies, so there is nothing to make a term of.")
         owners, terms, is_main = zip(*found, strict=True)

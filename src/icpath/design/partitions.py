@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.errors import InputError, counted
+from icpath.errors import InputError, RowError, counted, rows_taken_from
 from icpath.model.records import Offset, summed_offsets
 from icpath.solver.targets import checked_weights, finite_vector
 from icpath.tables.columns import Column, Level, Levels, Numbers
@@ -108,7 +108,9 @@ class Batch:
             weight, weight_name = weight.values, f"The weight column {weight.name!r}"
         weight = checked_weights(weight, rows, weight_name)
         if weight is not None and not weight.all():
-            table, target, weight = table.take(weight > 0), target.take(weight > 0), weight[weight > 0]
+            kept = np.flatnonzero(weight)
+            with rows_taken_from(kept):
+                return cls.checked(table.take(kept), target.take(kept), weight[kept], offsets, classifies)
         if (missing := target.missing()).any():
             raise InputError(
                 f"The target {target.name!r} is missing (NaN) in {missing.sum():,} of {len(missing):,} rows. "
@@ -134,10 +136,8 @@ class Batch:
     def _exposed(self, kept: Array) -> "Batch":
         assert isinstance(self.target, Numbers)
         if (odd := ~kept & (self.target.values != 0)).any():
-            raise InputError(
-                f"The exposure is 0 in {counted(odd.sum(), 'row')} where {self.target.name!r} is not; the first is row "
-                f"{np.argmax(odd) + 1:,}. An outcome needs some exposure."
-            )
+            fault = f"The exposure is 0 in {counted(odd.sum(), 'row')} where {self.target.name!r} is not"
+            raise RowError(f"{fault}; the first is", np.argmax(odd), ". An outcome needs some exposure.")
         weight, offset, exposure = (
             None if each is None else each[kept] for each in (self.weight, self.offset, self.exposure)
         )

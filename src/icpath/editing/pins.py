@@ -50,7 +50,10 @@ class Pin(Edit):
             return noted(unpinned, f"Unpinned {place}{whose}.", self.reason)
 
         multiplies = shows_multipliers(model)
-        value = check_number("A pin's value", self.value, above=0 if multiplies else -math.inf)
+        # Lines are sums of shared terms, so one that is far larger than the others would cost them their digits.
+        sizes = (abs(line.score) + abs(line.rise) for line in model.part(label).lines)
+        usual = 1.0 if model.points else max([1.0, *sizes])
+        value = check_number("A pin's value", self.value, above=0 if multiplies else -math.inf, largest=1e6 * usual)
         if model.points and not value.is_integer():
             raise ConstraintError(f"A points model has whole points, so a line cannot be pinned at {value:g}.")
         if not all(term.merges for term in model.part(label).slopes_on(feature.name)):

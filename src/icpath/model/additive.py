@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.errors import InputError, check_choice, check_number, listed, unknown
+from icpath.errors import LARGEST_SETTING, InputError, check_choice, check_number, listed, unknown
 from icpath.losses.links import class_probabilities
 from icpath.losses.ordinal import ordered_probabilities
 from icpath.model.extents import far_values, report_far
@@ -251,7 +251,7 @@ class AdditiveModel:
 
     def score_at(self, cutoff: float) -> float:
         """The score that divides rows as a cut-off does: above it, or at most it. Points divide below and from."""
-        cutoff = check_number("cutoff", cutoff)
+        cutoff = check_number("cutoff", cutoff, largest=2**53 if self.points else LARGEST_SETTING)
         if self.points is None:
             return cutoff
         return self.parts[0].intercept + self.points.unit * (math.ceil(cutoff) - 0.5 - self.points.base)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ def position(feature: Feature, value: Any) -> float:
     if not feature.is_numeric:
         raise InputError(f"{feature.name!r} holds levels, so it has no thresholds.")
     if feature.kind == "number":
-        return check_number(f"A value of {feature.name!r}", value)
+        return check_number(f"A value of {feature.name!r}", value, largest=sys.float_info.max)
     try:
         return to_seconds(value)
     except (ValueError, AttributeError):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.errors import InputError
+from icpath.errors import InputError, RowError
 from icpath.losses.base import Loss
 from icpath.losses.links import Link
 from icpath.model.summaries import Bands, Tally
@@ -133,9 +133,8 @@ class Offset:
             raise InputError(f"{name} must hold numbers.")
         values = finite_vector(name, getattr(column, "values", []))
         if self.is_exposure and (values < 0).any():
-            raise InputError(
-                f"{name} must be positive or 0, but row {np.argmax(values < 0) + 1:,} holds {values[values < 0][0]:g}."
-            )
+            first = np.argmax(values < 0)
+            raise RowError(f"{name} must be positive or 0, but", first, f" holds {values[first]:g}.")
         return values
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.errors import InputError, listed
+from icpath.errors import RowError, listed
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.formulas import Formula, Lookup
 from icpath.model.lines import Line, feature_lines, sloped_slots, slot_groups, slot_scores, slots_text
@@ -100,10 +100,8 @@ class Score:
     def term_values(self, term: Term, table: Table) -> Floats:
         values = term.values(self.features, table)
         if not np.isfinite(values).all():
-            raise InputError(
-                f"The term {term.text} is not finite in row {np.argmin(np.isfinite(values)) + 1:,}. "
-                f"Make any infinity in {listed(term.features)} a missing value."
-            )
+            cure = f"Make any infinity in {listed(term.features)} a missing value."
+            raise RowError(f"The term {term.text} is not finite in", np.argmin(np.isfinite(values)), f". {cure}")
         return values
 
     def values(self, rows: SlottedRows, offset: Floats | None = None) -> Floats:

@@ -141,7 +141,7 @@ def validate(
     verbose : bool, default=False
         Show a progress bar on standard error.
     """
-    n_resamples = check_count("n_resamples", n_resamples)
+    n_resamples = check_count("n_resamples", n_resamples, most=10**6)
     if time is None and every is not None:
         raise InputError("every applies only with time, which names the dates.")
     table = sparse_table(X.tocsc()) if is_from(X, "scipy.sparse", "spmatrix", "sparray") else as_table(X)

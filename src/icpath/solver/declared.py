@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from icpath.arrays import Array, Floats
-from icpath.errors import ConstraintError, InputError, listed, unknown
+from icpath.errors import LARGEST_SETTING, ConstraintError, InputError, listed, unknown
 from icpath.solver.constraints import Constraint, Inequalities, Interval, between, checked_constraints
 from icpath.solver.limits import group_codes
 from icpath.solver.region import Region
@@ -129,7 +129,7 @@ def check_interval(name: str, ends: Any) -> tuple[float, float]:
         low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be two numbers, (low, high), not {ends!r}.") from None
-    if not low <= high or low == math.inf or high == -math.inf:
+    if not low <= high or low > LARGEST_SETTING or high < -LARGEST_SETTING:
         raise ConstraintError(f"{name} leave no value: ({low:g}, {high:g}).")
     return low, high
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.errors import InputError
+from icpath.errors import InputError, RowError
 
 
 def finite_vector(name: str, values: Any, rows: int | None = None) -> Floats:
@@ -22,10 +22,8 @@ def finite_vector(name: str, values: Any, rows: int | None = None) -> Floats:
         wanted = "one number for each row" if rows is None else f"one number for each of the {rows} rows"
         raise InputError(f"{name} must hold {wanted}, but its shape is {vector.shape}.")
     if not (finite := np.isfinite(vector)).all():
-        raise InputError(
-            f"{name} is missing (NaN) or infinite in {np.sum(~finite):,} of its rows; the first is row "
-            f"{np.argmin(finite) + 1:,}."
-        )
+        fault = f"{name} is missing (NaN) or infinite in {np.sum(~finite):,} of its rows"
+        raise RowError(f"{fault}; the first is", np.argmin(finite), ".")
     return vector
 
 
@@ -34,9 +32,8 @@ def checked_weights(values: Any, rows: int | None = None, name: str = "sample_we
         return None
     weight = finite_vector(name, values, rows)
     if (weight < 0).any():
-        raise InputError(
-            f"{name} is negative in {np.sum(weight < 0):,} of its rows; the first is row {np.argmax(weight < 0) + 1:,}."
-        )
+        fault = f"{name} is negative in {np.sum(weight < 0):,} of its rows"
+        raise RowError(f"{fault}; the first is", np.argmax(weight < 0), ".")
     return weight
 
 

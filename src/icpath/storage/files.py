@@ -29,6 +29,10 @@ def document_of(model: AdditiveModel) -> dict[str, Any]:
 
 
 def write(model: AdditiveModel, path: str | os.PathLike[str]) -> None:
+    try:
+        check_model(model)
+    except InputError as error:
+        raise InputError(f"The model was not saved, since it could not be read again: {error}.") from None
     text = _indented(document_of(model), "") + "\n"
     if len(text.encode(errors="backslashreplace")) > MOST_BYTES:
         raise InputError(f"The model would take more than {MOST_BYTES // 2**20} MiB, the most that a model file may.")

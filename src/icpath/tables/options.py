@@ -74,7 +74,7 @@ class ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if self.skip_rows is not None:
-            check_count("skip_rows", self.skip_rows)
+            check_count("skip_rows", self.skip_rows, most=10**9)
         if self.latest_year is not None and check_count("latest_year", self.latest_year, 1100) > 9999:
             raise InputError(f"latest_year must have four digits, not {self.latest_year}.")
 
