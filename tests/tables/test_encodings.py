@@ -2,7 +2,7 @@
 
 import pytest
 
-from icpath import InputError
+from icpath import DataWarning, InputError
 from icpath.tables.options import ReadOptions
 from icpath.tables.reader import TableFile
 
@@ -40,6 +40,15 @@ def test_the_encoding_is_found_and_said(encoding, words, rows, tmp_path):
 
 def test_an_accent_far_into_the_file_still_counts(read):
     assert read((table(["Brno"], 200_000) + "Plzeň,1\n").encode("cp1250"))["place"][-1] == "Plzeň"
+
+
+@pytest.mark.parametrize(
+    "content", ["Größe,n\n1,2\n3,4\n".encode("cp1252"), table(["100 zł", "25 zł"]).encode("cp852")]
+)
+def test_a_guess_that_a_name_or_an_amount_depends_on_is_warned_of(content, read):
+    with pytest.warns(DataWarning, match="encoding is guessed.*--encoding"):
+        read(content)
+    read(content, encoding="cp852")
 
 
 def test_a_wrong_encoding_is_refused_with_its_line(read):

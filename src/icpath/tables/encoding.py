@@ -9,6 +9,8 @@ from typing import IO
 
 from icpath.errors import InputError
 from icpath.tables.options import Findings, ReadOptions
+from icpath.tables.records import Record
+from icpath.tables.values import is_value
 
 HEAD_BYTES = 2**16
 MOST_LINE_BYTES = 2**25
@@ -88,6 +90,16 @@ def _in_utf8(blocks: Iterable[bytes], options: ReadOptions, findings: Findings) 
     except UnicodeError as error:
         line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
         raise InputError(f"It is {str(encoding).upper()} in part, but line {line:,} is not. {_FLAG}") from None
+
+
+def warn_of_guess(header: Iterable[str], rows: Iterable[Record], options: ReadOptions, findings: Findings) -> None:
+    """No code page can be told for certain, and a wrong one changes a name, or makes a word of an amount like £100."""
+    if "" not in findings.formats or options.encoding or options.code_pages:
+        return
+    amounts = (cell for row in rows for cell in row.filled if re.search("[0-9]", cell) and not is_value(cell))
+    if doubtful := [text for text in (*header, *amounts) if not text.isascii()]:
+        guess = f"The encoding is guessed to be {findings.formats['']}, which gives {doubtful[0][:40]!r}"
+        findings.warn(f"{guess}. If that is wrong, use --encoding.")
 
 
 def _encoding_of(raw: bytes, pages: tuple[str, ...]) -> str:

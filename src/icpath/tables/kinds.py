@@ -72,7 +72,9 @@ class Evidence:
             "dates": values.look_like_dates(cells) & ~is_number,
         }
         if self.name in self.findings.stores_fractions:
-            tests["commas"] = by_comma.is_not_null() & cells.str.contains(",", literal=True)
+            has_comma = is_number & cells.str.contains(",", literal=True)
+            tests["commas"] = has_comma & by_comma.is_not_null()  # which may be decimal ones
+            tests["thousands"] = has_comma & by_comma.is_null()
             as_typed = cells.cast(pl.Float64, strict=False)
             is_respelt = cells.is_first_distinct() & ~as_typed.is_first_distinct()  # as 250.10 is, beside 250.1
             tests["respelt"] = is_respelt & as_typed.is_not_null()
@@ -195,7 +197,7 @@ def _are_grades(own: Evidence) -> bool:
 
 def _inferred_decimal(own: Evidence, marks: set[str], separator: str | None) -> str:
     """For a column whose own cells do not show it."""
-    if own.stores_fractions and own.counts["commas"]:
+    if own.stores_fractions and own.counts["commas"] and not own.counts["thousands"]:
         raise own.error(f"holds numbers, but {own.example('commas')} is text. Say what its comma is with --decimal.")
     if own.stores_fractions or not own.counts["doubtful"]:
         return "."

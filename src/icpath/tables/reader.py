@@ -275,6 +275,7 @@ class TableFile:
             findings.note("separated by " + {"\t": "tabs", ";": "semicolons", "|": "pipes"}.get(separator, separator))
         sample = records(head, *dialect, skipped + 1, complete=False)
         layout = replace(find_layout(sample, options, findings), dialect=dialect)
+        encoding.warn_of_guess(layout.header or (), layout.sample, options, findings)
         names, line, start = self._names(layout), layout.first_line, _line_start(first, layout.first_line - 1)
         types = plain_types(layout, names, self.options, plain and separator != ";")
         clean = partial(clean_frame, layout=layout, types=types, findings=findings)
