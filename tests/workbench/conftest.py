@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 import samples
 import uvicorn
+from tabs import Tab
 
 import icpath
 from icpath.cli.main import run
@@ -20,7 +21,8 @@ def loans():
     rows = icpath.read_table(samples.EXAMPLES / "loans.csv")
     options = {"special_values": {"months_since_arrears": [-1]}, "directions": {"debt_ratio": "increasing"}}
     model = icpath.ICPRuleClassifier(pos_label="bad", max_rules=9, **options).fit(rows.drop("income"), "outcome").model_
-    return SimpleNamespace(path=samples.EXAMPLES / "loans.csv", rows=rows, model=model)
+    card = icpath.scorecard(model, rows)
+    return SimpleNamespace(card=card, path=samples.EXAMPLES / "loans.csv", rows=rows, model=model)
 
 
 @pytest.fixture
@@ -36,19 +38,23 @@ def serve(tmp_path, monkeypatch):
 
     def start(*arguments):
         runs.append(pool.submit(run, ["edit", *map(str, arguments), "--no-browser"]))
-        runs[-1].add_done_callback(lambda _: addresses.put(None))
+        runs[-1].add_done_callback(lambda done: (done.exception() or done.result()) and addresses.put(None))
         address = addresses.get()
         assert address, "It did not start."
         return address
 
+    def stop():
+        for each in servers:
+            each.should_exit = True
+        assert all(each.result() == 0 for each in runs)
+
+    start.stop = stop
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(uvicorn, "Server", Stoppable)
     monkeypatch.setattr(server, "serve", lambda bench, listener, _: real_serve(bench, listener, announced.append))
     with ThreadPoolExecutor() as pool:
         yield start
-        for each in servers:
-            each.should_exit = True
-    assert all(each.result() == 0 for each in runs)
+        stop()
 
 
 @pytest.fixture
@@ -70,6 +76,34 @@ def serve_apart(tmp_path):
         assert "Traceback" not in process.communicate()[1]
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    with browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce") as context:
+        context.set_default_timeout(20_000)
+        yield context
+
+
+@pytest.fixture
+def open_tab(context):
+    """No tab may write to the console, open a dialog, or ask for anything that is not under its address."""
+    trouble = []
+
+    def opened(address):
+        page = context.new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda each: trouble.append(str(each)))
+        page.on("request", lambda each: each.url.startswith((address, "blob:")) or trouble.append(each.url))
+        page.goto(address)
+        (tab := Tab(page)).settle()
+        return tab
+
+    opened.trouble = trouble
+    yield opened
+    for page in context.pages:
+        page.close()
+    assert not trouble
+
+
 class Page:
     """Asks as the page does, without HTTP."""
 
@@ -83,7 +117,7 @@ class Page:
     def __call__(self, action, **fields):
         answer = self.ask(action, **fields)
         assert "refusal" not in answer, answer
-        if action in ("change", "go", "save", "reason"):
+        if action in ("change", "go", "bring", "save", "reason"):
             self.state = answer["result"]
         return answer["result"]
 

@@ -43,8 +43,8 @@ def test_every_view_of_a_model_agrees_with_its_table(kind, edit):
 
         case = page("case", number=3)
         typed = {field["name"]: field["value"] for field in case["fields"]}
-        assert page("case", number=1, typed=typed) == case
-        shown = float(case["result"]["rows"][0][2].replace(",", ""))
+        assert page("case", number=1, typed=typed)["sections"] == case["sections"]
+        shown = float(case["sections"][0]["rows"][0][2].replace(",", ""))
         assert shown == pytest.approx(
             (model.points if "points" in table.columns else model.score)(rows[2])[0], abs=0.01
         )
@@ -58,7 +58,8 @@ def test_each_merge_and_pin_that_is_offered_does_what_it_says(edit):
 
     def visit(page):
         for name in ("job", "grade", "opened", "arrears"):
-            lines = page("feature", name=name)["lines"]
+            first = page("feature", name=name)
+            lines = first["lines"]
             line = next(line for line in lines if line["value"] != "0")
             value = round(float(line["value"]) * 1.1, 2)
             page("change", edits=[{"edit": "Pin", "feature": name, "at": line["at"], "value": value}])
@@ -69,8 +70,8 @@ def test_each_merge_and_pin_that_is_offered_does_what_it_says(edit):
             page("change", edits=[view["limits"][0]["lift"]])
             assert not page("feature", name=name)["limits"]
             page("change", edits=[lines[0]["merge"]])
-            shares = [float(each["texts"]["volume"][:-1]) for each in page("feature", name=name)["lines"]]
-            merged = sum(float(each["texts"]["volume"][:-1]) for each in lines[:2])
+            shares = [float(share[:-1]) for share, _ in page("feature", name=name)["outcomes"]["rows"]]
+            merged = sum(float(share[:-1]) for share, _ in first["outcomes"]["rows"][:2])
             assert not shares or min(abs(share - merged) for share in shares) < 0.11
             page("go", number=0)
 
@@ -139,9 +140,12 @@ def test_refusals_and_warnings_reach_the_page(loans, edit):
             ("feature", {"name": "outcome"}, "is not known"),
             ("change", {"edits": [{"edit": "Explode"}]}, "is not known"),
             ("case", {"number": 3001}, "from 1 to 3,000"),
-            ("case", {"number": 1, "typed": {"debt_ratio": "1,5"}}, "holds numbers"),
+            ("bring", {"name": "start"}, "No such steps"),
+            ("state", {"horizon": 3}, "Only a survival model"),
         ]:
             assert words in page.ask(action, **fields)["refusal"]
+        answer = page.ask("case", number=1, typed={"debt_ratio": "1,5"})
+        assert "holds numbers" in answer["warnings"][0] and not answer["result"]["sections"]
         assert "'boat'" in page.ask("case", number=1, typed={"home": "boat"})["warnings"][0]
         Path("out.json").mkdir()
         assert "out.json" in page.ask("save")["refusal"] and not page("state")["isSaved"]
@@ -149,26 +153,83 @@ def test_refusals_and_warnings_reach_the_page(loans, edit):
     edit(visit, "model.json", loans.path, "-o", "out.json")
 
 
-def test_unsaved_work_is_never_given_up_for_other_work(loans, edit, command, monkeypatch):
+def test_work_is_never_given_up_for_other_work(loans, edit, command, monkeypatch):
     loans.model.save("model.json")
     samples.model("binary").save("other.json")
     start, steps = ("model.json", loans.path, "-o", "out.json"), []
     assert "Run this again to go on" in edit(lambda page: page("change", edits=DROP_HOME), *start).err
     with monkeypatch.context() as plain:
         plain.delenv("ICPATH_TRACEBACK")
-        command("edit", *start, "--holdout", 0.2, fails="holds unsaved changes")
-        command("edit", "other.json", *start[1:], fails="holds unsaved changes")
+        command("edit", *start, "--holdout", 0.2, fails="holds changes that were made without --holdout 0.2")
+        command("edit", "other.json", *start[1:], fails="holds changes that were made to another model")
+        loans.rows[1:].write_csv("fewer.csv")
+        command("edit", "model.json", "fewer.csv", "-o", "out.json", fails="holds changes that were made on other rows")
     assert "The model is saved in out.json" in edit(lambda page: page("save"), *start).err
     assert icpath.load("out.json") == icpath.refit(loans.model, loans.rows, changes=[icpath.DropFeature("home")])
 
     edit(lambda page: steps.append(len(page.state["steps"])), "out.json", *start[1:])
-    edit(lambda page: steps.append(len(page.state["steps"])), *start, "--holdout", 0.2)
-    assert steps == [1, 0] and not Path("out.json.workbench").exists()
+    assert steps == [1]
+    edit(lambda page: page("go", number=0), *start)
+    with monkeypatch.context() as plain:
+        plain.delenv("ICPATH_TRACEBACK")
+        command("edit", *start, "--holdout", 0.2, fails="holds changes")  # though they are saved, and undone
 
-    edit(lambda page: page("change", edits=DROP_HOME), *start)
     Path("out.json.workbench/history.json").write_text("{")
     monkeypatch.delenv("ICPATH_TRACEBACK")
     command("edit", *start, fails="history.json is damaged")
+
+
+def test_saving_keeps_what_something_else_wrote_to_the_output(loans, edit):
+    loans.model.save("model.json")
+    loans.card.save("out.json")
+
+    def visit(page):
+        (warning,) = page.ask("save")["warnings"]
+        assert icpath.load(warning.split()[-1].removesuffix(".")) == loans.card
+        page("change", edits=DROP_HOME)
+        assert not page.ask("save")["warnings"]
+
+    edit(visit, "model.json", loans.path, "-o", "out.json")
+
+
+def test_no_sequence_of_steps_loses_a_model(loans, edit):
+    loans.model.save("model.json")
+    rng, made = np.random.default_rng(0), set()
+
+    def histories(page):
+        return {tuple(step["texts"][0] for step in page.state["steps"][:count]) for count in range(30)}
+
+    def visit(page):
+        for budget in range(20, 32):
+            page("go", number=int(rng.integers(len(page.state["steps"]) + 1)))
+            page("change", max_rules=budget)
+            made.update(histories(page))
+            if page.state["setAside"] and budget % 3 == 0:
+                page("bring", name=rng.choice(page.state["setAside"])["name"])
+
+    def revisit(page):
+        found = histories(page)
+        for branch in page.state["setAside"]:
+            page("bring", name=branch["name"])
+            found |= histories(page)
+        assert found == made and len(made) == 13
+
+    edit(visit, "model.json", loans.path, "-o", "out.json")
+    edit(revisit, "model.json", loans.path, "-o", "out.json")
+
+
+@pytest.mark.parametrize(("test", "is_seen"), [(slice(2000, None), False), (slice(1700, None), True)])
+def test_test_rows_that_are_also_fitting_rows_cannot_clear_the_model(test, is_seen, loans, edit):
+    icpath.refit(loans.model, loans.rows[:2000]).save("model.json")
+    loans.rows[:2000].write_csv("fit.csv")
+    loans.rows[test].write_csv("later.csv")
+
+    def visit(page):
+        checks = {name: result for name, result, *_ in page("findings")["checks"]["rows"]}
+        assert checks["better than a constant"] == ("not checked" if is_seen else "passed")
+        assert ("also among the fitting rows" in page.state["caution"]) == is_seen
+
+    edit(visit, "model.json", "fit.csv", "-o", "out.json", "--test", "later.csv")
 
 
 def test_a_line_that_is_kept_at_zero_has_no_sign_to_reverse(loans, edit):

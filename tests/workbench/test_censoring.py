@@ -51,13 +51,13 @@ def test_risks_allow_for_censoring_and_late_entry(edit):
 
     def visit(page):
         assert page.state["predictions"] == ["risk by 30", "risk by 90"]
-        assert [each["name"] for each in page.state["unused"]] == ["stage"]
+        assert [each["name"] for each in page.state["unused"] + page.state["excluded"]] == ["stage"]
         view = page("feature", name="smoker", prediction=1)
         risks = [risk_by(rows.filter(pl.col("smoker") == each), 90) for each in (False, True)]
         assert_allclose(sorted(each["observed"] for each in view["bins"] if each["volume"]), sorted(risks))
-        assert {line["texts"]["observed"] for line in view["lines"] if not (line["isPair"] or line["words"])} == {
-            f"{r:.1%}" for r in risks
-        }
+        observed = zip(view["lines"], view["outcomes"]["risk by 90"], strict=True)
+        own = {risk for line, (risk, _) in observed if not (line["isPair"] or line["words"])}
+        assert own == {f"{risk:.1%}" for risk in risks}
 
         page("change", edits=[{"edit": "DropFeature", "feature": "drug"}])
         edited = icpath.refit(model, rows, changes=[icpath.DropFeature("drug")])
@@ -72,11 +72,13 @@ def test_risks_allow_for_censoring_and_late_entry(edit):
         assert risk.startswith(f"{risk_by(rows.filter(were_low & ~are_low), 90):.1%}")
 
         case = rows[4].with_columns(centre=pl.lit("west"))
-        result = cells(page("case", number=5, typed={"centre": "west"})["result"])
+        result = cells(page("case", number=5, typed={"centre": "west"})["sections"][0])
         assert result["risk by 90"] == [f"{1 - each.survival(case, [90]).item():.1%}" for each in (model, edited)]
         assert result["risk group"][1] == edited.risk_group(case)[0]
         answer = page.ask("case", number=5, typed={"centre": "east"})
-        assert "'east'" in answer["warnings"][0] and cells(answer["result"]["result"])["risk by 90"][1] == "unknown"
+        assert (
+            "'east'" in answer["warnings"][0] and cells(answer["result"]["sections"][0])["risk by 90"][1] == "unknown"
+        )
 
     edit(visit, *arguments)
 
@@ -120,7 +122,7 @@ def test_a_refit_is_judged_by_the_starting_models_horizon(edit):
         page("change")
         assert f"Uno's C by {horizon:g}" in cells(page.state["fit"])
         risks = [f"{1 - each.survival(rows[0], [horizon]).item():.1%}" for each in (model, edited)]
-        assert cells(page("case", number=1)["result"])[f"risk by {horizon:g}"] == risks
+        assert cells(page("case", number=1)["sections"][0])[f"risk by {horizon:g}"] == risks
 
     edit(visit, *arguments)
 
@@ -133,8 +135,8 @@ def test_a_shift_of_all_scores_moves_nobody_across_the_cutoff(edit):
 
     def visit(page):
         assert page.state["predictions"] == ["mean rank", *(f"share at least {each}" for each in STAGES[1:])]
-        lines, table = page("feature", name="drug")["lines"], model.table().filter(pl.col("feature") == "drug")
-        assert [line["texts"]["observed"] for line in lines] == [
+        view, table = page("feature", name="drug"), model.table().filter(pl.col("feature") == "drug")
+        assert [rate for rate, _ in view["outcomes"]["mean rank"]] == [
             "" if each is None else f"{each:.2f}" for each in table["rate"]
         ]
         page("change", edits=[{"edit": "DropFeature", "feature": "marker"}])

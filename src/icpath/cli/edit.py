@@ -11,11 +11,12 @@ from typer import Argument, Option
 
 from icpath.cli import flags
 from icpath.cli.printing import check_output, say
-from icpath.errors import InputError, counted, import_extra
+from icpath.errors import InputError, counted, import_extra, warn_of_missing_targets
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from icpath.arrays import Array
     from icpath.tables.options import Expected, ReadOptions
     from icpath.workbench.bench import Workbench
     from icpath.workbench.history import History
@@ -58,7 +59,6 @@ def edit(
     options = _flags_for(reading, holdout=holdout or None, target=target, event=event, sample_weight=sample_weight)
     if test:
         _files_of(test)
-    rows = shlex.join([*_digests(data), *options])
 
     def announce(address: str) -> None:
         print(address, flush=True)
@@ -66,7 +66,7 @@ def edit(
         if not no_browser:  # some browsers keep their caller waiting
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    with listen(port) as listener, closing(History(model_path, output, rows)) as history:
+    with listen(port) as listener, closing(History(model_path, output, _digests(data), options)) as history:
         if steps := len(history.snapshot.steps):
             say(f"Going on from the {counted(steps, 'step')} in {history.folder}.")
         is_replaced = output.exists() and output.samefile(model_path)
@@ -119,30 +119,43 @@ def _workbench(
     replay: str,
 ) -> "Workbench":
     from icpath.cli.inputs import read_labelled
-    from icpath.editing.held_out import held_apart
-    from icpath.review.inputs import labelled_rows
-    from icpath.review.training_rows import are_training_rows
+    from icpath.editing.held_out import held_out_rows
     from icpath.tables.reader import TableFile
     from icpath.workbench.bench import Workbench
-    from icpath.workbench.rows import Rows
+    from icpath.workbench.rows import Rows, why_seen
 
     model, files, reading = history.snapshot.start, list[TableFile](), replace(reading, types_all=True)
-    frame, y, own_weight = read_labelled([model], data, reading, target, weight, opened=files.append, event=event)
-    kept, held = held_apart(frame, holdout, model.training.groups)
-    fitting, formats = Rows("fitting rows", model, kept, y, own_weight), files[0].findings.formats
-    held_out, is_seen = None, False
-    if held is not None:
-        held_out = Rows("held-out rows", model, held, y, own_weight)
-        is_seen = are_training_rows(labelled_rows(model, frame, y, own_weight))
+    frame, y, own_weight = read_labelled(
+        [model], data, reading, target, weight, opened=files.append, event=event, keeps_all=True
+    )
+    places, formats = _with_outcomes(frame, y), files[0].findings.formats
+    is_held = held_out_rows(frame[places], holdout, model.training.groups)
+    fitting, held_out = Rows("fitting rows", model, frame, places[~is_held], y, own_weight), None
+    if holdout:
+        held_out = Rows("held-out rows", model, frame, places[is_held], y, own_weight)
     elif test:
         reading = replace(reading, expected=_as_in(frame, formats))
-        held_out = Rows("held-out rows", model, *read_labelled([model], test, reading, target, weight, event=event))
-        is_seen = are_training_rows(held_out.scored(model)[0])
+        later, *roles = read_labelled([model], test, reading, target, weight, event=event, keeps_all=True)
+        held_out = Rows("held-out rows", model, later, _with_outcomes(later, roles[0]), *roles)
     outcome_columns = [y] if isinstance(y, str) else y or ()
     taken = {*outcome_columns, *model.target.columns, own_weight, *(each.column for each in model.offsets)}
     taken.add(model.training.groups)
     columns = tuple(name for name in frame.columns if name in model.by_name or name not in taken)
-    return Workbench(history, fitting, held_out, columns, formats, replay, is_seen)
+    seen = why_seen(model, fitting, held_out) if held_out else ""
+    return Workbench(history, fitting, held_out, Path(test or data).name, columns, formats, replay, seen)
+
+
+def _with_outcomes(frame: "pl.DataFrame", y: Any) -> "Array":
+    """The places of the rows that ``icpath refit`` would read."""
+    import numpy as np
+
+    from icpath.cli.inputs import has_target
+
+    if not isinstance(y, str):
+        return np.arange(frame.height)
+    places = np.flatnonzero(has_target(frame, y))
+    warn_of_missing_targets(y, frame.height - len(places))
+    return places
 
 
 def _as_in(frame: "pl.DataFrame", formats: dict[str, str]) -> dict[str, "Expected"]:

@@ -98,7 +98,7 @@ def refit(
     from icpath.cli.inputs import read_labelled
     from icpath.editing import refitting
     from icpath.editing.edit_files import RefitCall, read_steps
-    from icpath.editing.held_out import held_apart
+    from icpath.editing.held_out import held_out_rows
     from icpath.editing.new_columns import with_formats
     from icpath.rule_model import RuleModel, load, unwrap
     from icpath.tables.reader import TableFile
@@ -129,7 +129,7 @@ def refit(
     frame, y, weight = read_labelled(
         [unwrap(model)], data, reading, target, sample_weight, wanted, opened=files.append, event=event
     )
-    frame = held_apart(frame, holdout, unwrap(model).training.groups)[0]
+    frame = frame.filter(~held_out_rows(frame, holdout, unwrap(model).training.groups))
 
     options: dict[str, Any] = {"freeze": freeze, "sample_weight": weight, "reason": reason, "max_rules": max_rules}
     if edits:

@@ -40,24 +40,22 @@ class GroupDraw:
         return int(parting[np.abs(below[parting] - share * rows_by_lot.sum()).argmin()])
 
 
-def held_apart(frame: pl.DataFrame, share: float, groups: str | None) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """The rows to fit on and those held out, each in their order.
+def held_out_rows(frame: pl.DataFrame, share: float, groups: str | None) -> Array:
+    """Whether each row is held out.
 
     The draw depends only on the `groups`, or without them on the number of rows. Files of edits are replayed by it, so
     it must never change.
     """
     check_share(share)
     if not share:
-        return frame, None
+        return np.zeros(frame.height, dtype=bool)
     count = round(share * frame.height)
     if not 0 < count < frame.height:
         raise InputError(f"--holdout {share:g} cannot part {counted(frame.height, 'row')} in two.")
     if groups is not None and groups in frame.columns:
         draw = GroupDraw(groups)
-        is_held = draw.lots(frame) < draw.first_kept(draw.rows_by_lot(frame), share)
-    else:
-        if groups is not None:
-            warn(f"The rows lack {groups!r}, which holds the groups, so a group may be on both sides of the hold-out.")
-        # NumPy promises that RandomState, unlike its newer generators, draws the same in every release.
-        is_held = np.random.RandomState(0).permutation(frame.height) < count
-    return frame.filter(~is_held), frame.filter(is_held)
+        return draw.lots(frame) < draw.first_kept(draw.rows_by_lot(frame), share)
+    if groups is not None:
+        warn(f"The rows lack {groups!r}, which holds the groups, so a group may be on both sides of the hold-out.")
+    # NumPy promises that RandomState, unlike its newer generators, draws the same in every release.
+    return np.random.RandomState(0).permutation(frame.height) < count

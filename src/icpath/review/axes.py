@@ -2,18 +2,18 @@
 
 import itertools
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.editing.new_columns import closed_side
-from icpath.model.conditions import interval_text, level_text, number_text
+from icpath.editing.steps import step_cuts
+from icpath.model.conditions import interval_text, level_text, name_text, number_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines import slot_levels, slot_scores
 from icpath.model.scores import Score
-from icpath.model.terms import SECONDS_A_DAY
+from icpath.model.terms import SECONDS_A_DAY, Rule, Term
 from icpath.review.constraint_cost import special_codes
 from icpath.review.grouping import MOST_GROUPS
 from icpath.review.outcomes import Groups, Outcomes, View
@@ -26,48 +26,64 @@ _EVENTS_A_BIN = 15  # with fewer, the bins' intervals hide the trend
 _TAIL = 0.005  # the share of the rows that may lie beyond each end of an even axis
 _CROWDED = 0.4  # with this share of the rows in one even bin, the bins follow the quantiles instead
 _MOST_SAMPLED = 100_000
+_PIECES_A_SLOPE = 8  # in each bin, since a straight slope of the score is a curve of multipliers
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """Where the values of a number or a date lie along an axis.
+
+    Attributes
+    ----------
+    ticks : ndarray
+        Rising values: the ends of the bins, or if `is_discrete` the one value in each. The outer bins take the tails.
+    spans : ndarray
+        For each tick, the first and the last position that stand for it. From one tick to the next, positions are even.
+    unit : float
+        The least step between values that is worth a cut: 1 for whole numbers, a day for days, or else 0.
+    """
+
+    ticks: Floats
+    spans: Floats
+    unit: float
+    closed: str
+    is_discrete: bool
+
+    @property
+    def bins(self) -> int:
+        return len(self.ticks) if self.is_discrete else len(self.ticks) - 1
+
+    def position(self, cuts: Floats) -> Floats:
+        """A cut at a tick lies at that end of the tick's span where the next line begins."""
+        places = np.interp(cuts, self.ticks, np.arange(len(self.ticks)))
+        among_ends = places + (np.floor(places) + 1 if self.closed == "right" else np.ceil(places))
+        return np.asarray(np.interp(among_ends, np.arange(self.spans.size), self.spans.ravel()))
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """Bin i runs from position i to i + 1.
+    """Bin i runs from position i to i + 1. The bins of a `scale` come first.
 
     Attributes
     ----------
     codes : ndarray
         Each row's bin. A bin may be empty.
-    edges : ndarray
-        For a number or a date, the values at the ends of its first bins. The outer ones take the tails too.
-    unit : float
-        The least step between its values that is worth a cut: 1 for whole numbers, a day for days, or else 0.
     slots : list of int
-        For a feature of the model, the slot of each bin that has no edges.
-    values : tuple of (int, str)
-        For a number with so few values that each has a bin, those bins and their values.
+        For a feature of the model, the slot of each bin that is not on the scale.
     """
 
     codes: Array
     labels: list[str]
-    edges: Floats
-    unit: float
-    slots: list[int]
-    values: tuple[tuple[int, str], ...] = ()
-
-    @property
-    def ranges(self) -> int:
-        """How many bins lie between edges."""
-        return max(len(self.edges) - 1, 0)
-
-    def position(self, values: Floats) -> Floats:
-        return np.asarray(np.interp(values, self.edges, np.arange(len(self.edges))))
+    slots: list[int] = field(default_factory=list)
+    scale: Scale | None = None
 
 
 def outcomes_by(view: View, codes: Array, count: int) -> Groups:
-    """As `Outcomes.by_group`, but a group may be empty, and then has no volume and NaN for its figures."""
+    """As `Outcomes.means_by`, but a group may be empty, and then has no volume and NaN for its figures."""
     is_met = np.bincount(codes, minlength=count) > 0
     found = np.full((len(Groups._fields), count), np.nan)
     found[0] = 0.0
-    found[:, is_met] = view.outcomes.by_group(view.at, (is_met.cumsum() - 1)[codes])
+    found[:, is_met] = view.outcomes.means_by(view.at, (is_met.cumsum() - 1)[codes])
     return Groups(*found)
 
 
@@ -77,50 +93,72 @@ def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
     bins = int(np.clip(outcomes.events()[0] // _EVENTS_A_BIN, _FEWEST_BINS, _MOST_BINS))
     if feature := model.by_name.get(name):
         part = model.parts[index]
-        return _of_numbers(feature, table, bins) if feature.is_numeric else _of_levels(feature, table, part)
+        terms = [term for term in model.terms if name in term.features]
+        return _of_numbers(feature, table, bins, terms) if feature.is_numeric else _of_levels(feature, table, part)
     declared = model.settings.get("categorical_features")
     categorical = [each.name for each in model.limits.former if each.is_categorical]
     if isinstance(column, Numbers) and name not in categorical + (declared if isinstance(declared, list) else []):
         codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
         kind = "date" if column.is_date else "number"
-        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table, bins)
+        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table, bins, [])
     groups = grouping_by(outcomes, Table([name], table.rows, lambda *_: column.as_levels()), name)
-    return Axis(groups.codes, groups.names, np.zeros(0), 0.0, [])
+    return Axis(groups.codes, groups.names)
 
 
-def _of_numbers(feature: Feature, table: Table, bins: int) -> Axis:
+def _of_numbers(feature: Feature, table: Table, bins: int, terms: list[Term]) -> Axis:
     values, (slots,) = feature.numbers_in(table[feature.name]).astype(float), find_slots([feature], table)
     is_date, is_plain = feature.kind == "date", slots < feature.n_main
-    sample = values[is_plain & np.isfinite(values)]
-    sample = sample[:: len(sample) // _MOST_SAMPLED + 1]
-    whole = SECONDS_A_DAY if is_date else 1.0
-    unit = 0.0 if (sample % whole).any() else whole
-    edges = np.unique(_edges(sample / whole, bool(unit), feature.closed, bins) * whole)
-    edges = np.unique([*edges, *(cut for cut in feature.cuts if not edges[0] <= cut <= edges[-1])])
-    # A cut at an end gets a bin beyond it, in which its outer line can be seen.
-    before, after = [2 * edges[0] - edges[1]], [2 * edges[-1] - edges[-2]]
-    edges = np.array([*before * (edges[0] in feature.cuts), *edges, *after * (edges[-1] in feature.cuts)])
-    inner = edges[1:-1]
-    side: Literal["left", "right"] = "right" if feature.closed == "left" else "left"
-    codes, distinct = inner.searchsorted(values, side), np.unique(sample)
-    few = distinct.tolist() if len(distinct) <= bins else []
-    named = tuple((int(inner.searchsorted(each, side)), number_text(each, is_date)) for each in few)
-    labels = [
-        interval_text(feature.name, low, high, is_date, feature.closed)
-        for low, high in itertools.pairwise([None, *inner.tolist(), None])
-    ]
+    scale = _scale(feature, values[is_plain & np.isfinite(values)], bins, terms)
+    if scale.is_discrete:
+        codes = scale.ticks[:-1].searchsorted(values)
+        labels = [f"{name_text(feature.name)} = {number_text(each, is_date)}" for each in scale.ticks]
+    else:
+        inner = scale.ticks[1:-1]
+        codes = inner.searchsorted(values, "right" if feature.closed == "left" else "left")
+        labels = [
+            interval_text(feature.name, low, high, is_date, feature.closed)
+            for low, high in itertools.pairwise([None, *inner.tolist(), None])
+        ]
     others = np.union1d(slots[~is_plain], sorted(feature.neutral_slots)).astype(int)
     codes[~is_plain] = len(labels) + others.searchsorted(slots[~is_plain])
     labels += [[*map(level_text, feature.special), "missing"][slot - feature.n_main] for slot in others]
-    return Axis(codes, labels, edges, unit, others.tolist(), named)
+    return Axis(codes, labels, others.tolist(), scale)
+
+
+def _scale(feature: Feature, values: Floats, bins: int, terms: list[Term]) -> Scale:
+    sample = values[:: len(values) // _MOST_SAMPLED + 1] if len(values) else np.zeros(1)
+    whole = SECONDS_A_DAY if feature.kind == "date" else 1.0
+    unit = 0.0 if (sample % whole).any() else whole
+    ticks = np.unique(sample)
+    if len(ticks) <= bins:
+        ticks = np.union1d(ticks, values)  # with any rare value that the sample missed
+    is_discrete = len(ticks) <= bins
+    if not is_discrete:
+        ticks = np.unique(_edges(sample / whole, bool(unit), feature.closed, bins) * whole)
+    ticks = np.union1d(ticks, [cut for cut in feature.cuts if not ticks[0] <= cut <= ticks[-1]])
+
+    # A step at an end gets a bin beyond it, in which its outer line can be seen.
+    steps = [cut for term in terms for cut in step_cuts(feature, term)]
+    gaps = np.diff(ticks) if len(ticks) > 1 else [max(abs(ticks[0]), whole)]
+    if ticks[0] in steps and (feature.closed == "left" or not is_discrete):
+        ticks = np.r_[ticks[0] - gaps[0], ticks]
+    if ticks[-1] in steps and (feature.closed == "right" or not is_discrete):
+        ticks = np.r_[ticks, ticks[-1] + gaps[-1]]
+
+    starts = ends = np.arange(len(ticks), dtype=float)
+    if is_discrete and all(isinstance(term, Rule) for term in terms):
+        ends = starts + 1  # each value fills its bin
+    elif is_discrete:  # a slope passes each value in the middle of its bin, and a step lies between two bins
+        middles, reach = starts + 0.5, 0.5 * np.isin(ticks, steps)
+        starts, ends = (middles, middles + reach) if feature.closed == "right" else (middles - reach, middles)
+    return Scale(ticks, np.column_stack([starts, ends]), unit, feature.closed, is_discrete)
 
 
 def _edges(values: Floats, is_whole: bool, closed: str, bins: int) -> Floats:
-    """At least two round numbers: a bin for each of a few values, even steps, or for a skewed column its quantiles."""
-    distinct = np.unique(values) if len(values) else np.zeros(1)
-    if len(distinct) <= bins:
-        gap = float(np.diff(distinct).min()) if len(distinct) > 1 else max(abs(distinct[0]), 1.0)
-        return np.append(distinct, distinct[-1] + gap) if closed == "left" else np.append(distinct[0] - gap, distinct)
+    """At least two round numbers: even steps, or for a skewed column its quantiles."""
+    distinct = np.unique(values)
+    if len(distinct) == 1:
+        return np.array([distinct[0] - 1, distinct[0] + 1])
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
     if high > low:
         power = math.floor(math.log10((high - low) / bins))
@@ -157,7 +195,7 @@ def _of_levels(feature: Feature, table: Table, part: Score) -> Axis:
     ranked = sorted(bins, key=lambda key: (order.index(key[0]) if key[0] in order else UNSEEN, key))
     places = {key: place for place, key in enumerate(ranked)}
     codes = column.recoded([places.get(key, 0) for key in keys], places.get(missing, 0), np.intp)
-    return Axis(codes, [label for _, label in places], np.zeros(0), 0.0, [slot for slot, _ in places])
+    return Axis(codes, [label for _, label in places], [slot for slot, _ in places])
 
 
 def _levels_label(feature: Feature, slot: int) -> str:
@@ -171,18 +209,27 @@ def effect_along(part: Score, axis: Axis, feature: Feature) -> list[tuple[float,
     `axis` may have been made for another version of the model, so long as the feature is a number in both.
     """
     own, shift = part.features[feature.name], part.shifts[feature.name]
-    if not feature.is_numeric:
+    if axis.scale is None:
         scores = slot_scores(own, part.merged_on(own.name))
         found = (scores[own.fallback if slot == UNSEEN or slot in own.unseen else slot] - shift for slot in axis.slots)
         return [(place, place + 1, score, score) for place, score in enumerate(found)]
-    ends = np.unique([*axis.edges, *(cut for cut in own.cuts if axis.edges[0] < cut < axis.edges[-1])])
-    inside = 1e-6 * np.diff(ends)  # so that each piece is read on its own side of a step
+    ticks, spans = axis.scale.ticks, axis.scale.spans
+    turns = [cut for cut in own.cuts if ticks[0] < cut < ticks[-1]]
+    if part.slopes_on(own.name):
+        turns += np.linspace(ticks[:-1], ticks[1:], _PIECES_A_SLOPE, endpoint=False).ravel().tolist()
+    turns = np.setdiff1d(turns, ticks).tolist()
+    positions, values = np.r_[spans.ravel(), axis.scale.position(np.array(turns))], np.r_[ticks.repeat(2), turns]
+    order = np.lexsort([positions, values])
+    positions, values = positions[order], values[order]
     others = np.array([[*feature.special, math.nan][slot - feature.n_main] for slot in axis.slots], dtype=float)
-    places = axis.ranges + np.arange(len(others))
-    columns = (
-        np.r_[axis.position(ends[:-1]), places],
-        np.r_[axis.position(ends[1:]), places + 1],
-        part.curve(own, np.r_[ends[:-1] + inside, others]) - shift,
-        part.curve(own, np.r_[ends[1:] - inside, others]) - shift,
+    places = axis.scale.bins + np.arange(len(others))
+    # Each end is read just inside its piece, and so on its own side of a step.
+    pieces = np.column_stack(
+        [
+            np.r_[positions[:-1], places],
+            np.r_[positions[1:], places + 1],
+            part.curve(own, np.r_[np.nextafter(values[:-1], values[1:]), others]) - shift,
+            part.curve(own, np.r_[np.nextafter(values[1:], values[:-1]), others]) - shift,
+        ]
     )
-    return list(zip(*(column.tolist() for column in columns), strict=True))
+    return [(start, end, first, last) for start, end, first, last in pieces.tolist() if start < end]

@@ -1,5 +1,6 @@
 """The page's requests, and their answers."""
 
+import functools
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -15,19 +16,24 @@ from icpath.workbench.bench import Workbench
 from icpath.workbench.cases import case_view
 from icpath.workbench.decisions import comparison_view, cutoff_view
 from icpath.workbench.downloads import download
-from icpath.workbench.feature_view import feature_view, limits_of
+from icpath.workbench.feature_view import feature_view
 from icpath.workbench.history import Snapshot
-from icpath.workbench.overview import overview, whole_table
+from icpath.workbench.lines import table_view
+from icpath.workbench.overview import overview
 from icpath.workbench.reviewing import Ranking, findings_view
 
-_STALE = "The model was changed in another tab, so nothing was done. This page now shows it as it is."
+_STALE = "The model was changed in another tab, so nothing was done."
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class Request(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
-    """Each request reads the fields that it needs. `revision` is that of the history which the page shows."""
+    """Each request reads the fields that it needs. `revision` is that of the history which the page shows.
+
+    `horizon` is one that the page shows beside the model's own.
+    """
 
     revision: int = -1
+    horizon: float | None = None
     edits: list[dict[str, Any]] = []
     freeze: bool = False
     reason: Annotated[str, msgspec.Meta(max_length=2000)] = ""
@@ -57,36 +63,40 @@ def warnings_by_request() -> Iterator[None]:
         yield
 
 
+Handler = Callable[[Workbench, Snapshot, Request], Any]
+
+
+def _changing(action: Callable[[Workbench, Request], None]) -> Handler:
+    def handler(bench: Workbench, _: Snapshot, request: Request) -> dict[str, Any]:
+        action(bench, request)
+        return overview(bench, bench.history.snapshot)
+
+    return handler
+
+
 class Api:
     def __init__(self, bench: Workbench) -> None:
-        self._bench, ranking = bench, Ranking(bench)
+        self._with_horizon, ranking = functools.lru_cache(maxsize=4)(bench.with_horizon), Ranking(bench)
         changing, reviewing, free = threading.Lock(), threading.Lock(), nullcontext()
-
-        def changes(action: Callable[[Request], None]) -> Callable[[Snapshot, Request], Any]:
-            def handler(_: Snapshot, request: Request) -> dict[str, Any]:
-                action(request)
-                return overview(bench, bench.history.snapshot)
-
-            return handler
-
         # A report silences warnings while it is written, so no change may be made meanwhile.
-        self.handlers: dict[str, tuple[AbstractContextManager[Any], Callable[[Snapshot, Request], Any]]] = {
-            "state": (changing, lambda now, _: overview(bench, now)),
-            "change": (changing, changes(lambda of: bench.change(of.edits, of.freeze, of.reason, of.max_rules))),
-            "reason": (changing, changes(lambda of: bench.give_reason(of.number, of.reason))),
-            "go": (changing, changes(lambda of: bench.history.go_to(of.number))),
-            "save": (changing, changes(lambda _: bench.save())),
-            "download": (changing, lambda now, of: download(bench, now, of.name, of.dialect)),
-            "feature": (free, lambda now, of: feature_view(bench, now, of.name, of.prediction)),
-            "table": (
-                free,
-                lambda now, _: {"sections": whole_table(now.current), "limits": limits_of(now.current, None)},
+        self.handlers: dict[str, tuple[AbstractContextManager[Any], Handler]] = {
+            "state": (changing, lambda bench, now, _: overview(bench, now)),
+            "change": (
+                changing,
+                _changing(lambda bench, of: bench.change(of.edits, of.freeze, of.reason, of.max_rules)),
             ),
-            "cutoff": (free, lambda now, of: cutoff_view(bench, now, of.cutoff, of.prediction)),
-            "case": (free, lambda now, of: case_view(bench, now, of.number, of.typed, of.prediction, of.cutoff)),
-            "comparison": (reviewing, lambda now, _: comparison_view(bench, now)),
-            "findings": (reviewing, lambda now, _: findings_view(bench, now)),
-            "ranking": (reviewing, lambda now, _: ranking.advance(now)),
+            "reason": (changing, _changing(lambda bench, of: bench.give_reason(of.number, of.reason))),
+            "go": (changing, _changing(lambda bench, of: bench.history.go_to(of.number))),
+            "bring": (changing, _changing(lambda bench, of: bench.history.bring_back(of.name))),
+            "save": (changing, _changing(lambda bench, _: bench.save())),
+            "download": (changing, lambda bench, now, of: download(bench, now, of.name, of.dialect)),
+            "feature": (free, lambda bench, now, of: feature_view(bench, now, of.name, of.prediction)),
+            "table": (free, lambda bench, now, _: table_view(bench, now.current)),
+            "cutoff": (free, lambda bench, now, of: cutoff_view(bench, now, of.cutoff, of.prediction)),
+            "case": (free, lambda bench, now, of: case_view(bench, now, of.number, of.typed, of.prediction, of.cutoff)),
+            "comparison": (reviewing, lambda bench, now, _: comparison_view(bench, now)),
+            "findings": (reviewing, lambda bench, now, _: findings_view(bench, now)),
+            "ranking": (reviewing, lambda _, now, __: ranking.advance(now)),
         }
 
     def answer(self, action: str, request: Request) -> dict[str, Any]:
@@ -95,12 +105,16 @@ class Api:
         token = _warnings.set(own)
         try:
             with lock:
-                now = self._bench.history.snapshot
+                bench = self._with_horizon(request.horizon)
+                now = bench.history.snapshot
                 if action != "state" and request.revision != now.revision:
                     return {"refusal": _STALE, "isStale": True}
-                return {"result": handler(now, request), "warnings": list(dict.fromkeys(own))}
+                return {"result": handler(bench, now, request), "warnings": list(dict.fromkeys(own))}
         except BudgetError as error:
-            return {"refusal": str(error), "needed": error.needed}
+            return {
+                "refusal": f"That would need a budget of {error.needed}, which is more than the model has.",
+                "needed": error.needed,
+            }
         except (InputError, ImportError) as error:
             return {"refusal": str(error)}
         except OSError as error:

@@ -11,6 +11,8 @@ from icpath.editing.new_columns import with_formats
 from icpath.editing.refitting import refit
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
+from icpath.model.survival import checked_horizons, horizons_of
+from icpath.review.procedure import searched_columns
 from icpath.rule_model import RuleModel, unwrap
 from icpath.workbench.history import History
 from icpath.workbench.rows import Rows
@@ -22,32 +24,60 @@ class Workbench:
 
     Attributes
     ----------
+    judged_file : str
+        The name of the file that holds the rows to judge by.
     columns : tuple of str
         Those that could be features.
     formats : mapping
         How the file wrote its numbers and dates.
     replay : str
         The command that makes the saved model from the file of edits.
-    has_seen_held_out : bool
-        Whether the starting model is known to have been fitted on the held-out rows.
+    why_seen : str
+        Why the held-out rows cannot clear the model, or "" if they can.
     """
 
     history: History
     fitting: Rows
     held_out: Rows | None
+    judged_file: str
     columns: tuple[str, ...]
     formats: Mapping[str, str]
     replay: str
-    has_seen_held_out: bool
+    why_seen: str
 
     @property
     def judged(self) -> Rows:
         return self.held_out or self.fitting
 
+    @cached_property
+    def excluded(self) -> set[str]:
+        """The columns that the starting model's fit was not given. Imports and release 1.0 do not record that."""
+        start = self.history.snapshot.start
+        was_searched = "directions" in start.settings or start.left_out
+        if not was_searched or start.version.startswith("1.0"):
+            return set()
+        return set(self.columns) - {*searched_columns(start), *(each.name for each in start.limits.former)}
+
+    def unused(self, model: AdditiveModel) -> list[str]:
+        """The columns that it lacks, though they were not excluded."""
+        return [name for name in self.columns if name not in model.by_name and name not in self.excluded]
+
     @property
-    def why_seen(self) -> str:
-        """Why the held-out rows cannot clear the model, or "" if they can."""
-        return "The starting model was fitted on these rows." if self.has_seen_held_out else ""
+    def horizons(self) -> tuple[float, ...]:
+        """Those by which every model is judged."""
+        return horizons_of(self.fitting.outcomes(self.history.snapshot.start).model)
+
+    def horizons_for(self, model: AdditiveModel) -> list[float] | None:
+        """For a review: those that a model's follow-up reaches."""
+        return [time for time in self.horizons if any(time <= each.last for each in model.baselines)] or None
+
+    def with_horizon(self, time: float | None) -> "Workbench":
+        """The same work, judged by one more horizon."""
+        if time is None:
+            return self
+        horizons = checked_horizons(self.history.snapshot.start, [*self.horizons, time])
+        held_out = self.held_out and self.held_out.by_horizons(horizons)
+        return replace(self, fitting=self.fitting.by_horizons(horizons), held_out=held_out)
 
     @cached_property
     def starting_metrics(self) -> dict[Rows, dict[str, float]]:
@@ -66,7 +96,7 @@ class Workbench:
         )
 
     def change(self, edits: Sequence[dict[str, Any]], freeze: bool, reason: str, max_rules: int | None) -> None:
-        """Steps that had been undone are given up."""
+        """Steps that had been undone are set aside."""
         now = self.history.snapshot
         made = sum(len(json.loads(step[0].step)["changes"]) or 1 for step in now.steps[: now.position])
         if made + (len(edits) or 1) > MOST_EDITS:
@@ -85,7 +115,7 @@ class Workbench:
         models = [self.history.model_at(number - 1)]
         for step in (replace(first, reason=reason), *later):
             models.append(self._refitted(models[-1], step))
-        self.history.branch(number - 1, models[1:], now.position)
+        self.history.branch(number - 1, models[1:], now.position, supersedes=not first.reason)
 
     def save(self) -> None:
         self.history.save(self.finished(self.history.snapshot.current))

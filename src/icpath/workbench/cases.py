@@ -13,7 +13,7 @@ from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.places import position
 from icpath.model.risks import groups_of, has_groups
-from icpath.model.survival import horizons_of, survival_of
+from icpath.model.survival import survival_of
 from icpath.model.table import percent_text
 from icpath.model.table_layout import sections
 from icpath.review.decisions import accepted
@@ -21,7 +21,7 @@ from icpath.review.results import Figure, Section, figure_text
 from icpath.review.sides import can_be_cut, shift_between
 from icpath.rule_model import RuleModel
 from icpath.tables.columns import Column, Level, Levels, Numbers, from_objects
-from icpath.tables.frames import Table
+from icpath.tables.frames import Table, as_table
 from icpath.tables.text import cell_text
 from icpath.workbench.bench import Workbench
 from icpath.workbench.decisions import SideNames
@@ -35,31 +35,40 @@ _REASONS, _MOST_SUGGESTED = 4, 200
 def case_view(
     bench: Workbench, now: Snapshot, number: int, typed: Mapping[str, str], prediction: int, cutoff: float | None
 ) -> dict[str, Any]:
-    """The row `number`, counted from 1, with any values `typed` over its own."""
-    model, rows = now.current, bench.judged.table
-    if not 1 <= number <= rows.rows:
-        raise InputError(f"The {bench.judged.name} are numbered from 1 to {rows.rows:,}.")
-    row, features = rows.take([number - 1]), now.start.by_name | model.by_name
-    levels = {name: list(feature.slot_of_level) for name, feature in features.items()}
-    strata = _strata(model)
-    levels |= strata
-    columns = {name: _typed(name, text, features.get(name), levels.get(name, [])) for name, text in typed.items()}
-    case = Table(row.names, 1, lambda _, name: columns[name] if name in columns else row[name])
+    """The file's row `number`, counted from 1, with any values `typed` over its own.
+
+    There is a field for each column that the starting or the current model reads, even if the case cannot be scored.
+    """
+    model, file = now.current, bench.judged.file
+    if not 1 <= number <= file.height:
+        raise InputError(f"The rows of {bench.judged_file} are numbered from 1 to {file.height:,}.")
+    row, features = as_table(file[number - 1]), now.start.by_name | model.by_name
+    levels = {name: list(feature.slot_of_level) for name, feature in features.items()} | _strata(model)
+    used = [*model.columns, *_strata(model)]
+    names = list(dict.fromkeys([*used, *now.start.columns]))
+    fields = [_field(name, row[name], levels.get(name, [])) | {"isFormer": name not in used} for name in names]
+    found = {"count": file.height, "file": bench.judged_file, "fields": fields}
+    try:
+        columns = {
+            name: _typed(name, typed[name], features.get(name), levels.get(name, [])) for name in names if name in typed
+        }
+        case = Table(row.names, 1, lambda _, name: columns[name] if name in columns else row[name])
+        return found | {"sections": [section_view(each) for each in _scored(bench, now, case, prediction, cutoff)]}
+    except InputError as error:
+        warn(str(error))
+        return found | {"sections": []}
+
+
+def _scored(bench: Workbench, now: Snapshot, case: Table, prediction: int, cutoff: float | None) -> list[Section]:
+    model, horizons = now.current, bench.horizons
     start, current = (bench.judged.outcomes(each) for each in (now.start, model))
-    index, horizons = score_behind(model, prediction_at(current, prediction)).index, horizons_of(now.start)
+    index = score_behind(model, prediction_at(current, prediction)).index
     before, after = (_verdict(each, case, horizons, each is model) for each in (now.start, model))
     if cutoff is not None and can_be_cut(current):
         before["at the cut-off"] = _side(now.start, case, shift_between(start, current), cutoff)
         after["at the cut-off"] = _side(model, case, 0.0, cutoff)
     figures = [{"": name, "start": Figure(before.get(name, "")), "now": Figure(after[name])} for name in after]
-    return {
-        "count": rows.rows,
-        "rowsName": bench.judged.name,
-        "fields": [_field(name, case[name], levels.get(name, [])) for name in dict.fromkeys([*model.columns, *strata])],
-        "result": section_view(Section("Its score", figures)),
-        "reasons": section_view(_reasons(model, case, index)),
-        "parts": section_view(_parts(model, case, index)),
-    }
+    return [Section("Its score", figures), _reasons(model, case, index), _parts(model, case, index)]
 
 
 def _strata(model: AdditiveModel) -> dict[str, list[Level]]:

@@ -22,7 +22,6 @@ from icpath.workbench.history import Snapshot
 from icpath.workbench.overview import section_view
 from icpath.workbench.predictions import prediction_at, rate_name, rate_note
 
-_CASES_SHOWN = 8
 _ALIGNED = "A score has no fixed zero, so the starting model's are moved to the same mean as this one's."
 
 
@@ -61,7 +60,10 @@ def cutoff_view(bench: Workbench, now: Snapshot, cutoff: float | None, predictio
         "curves": [[each[:2] for each in curve.values() if not math.isnan(each.lower)] for curve in curves],
         "range": _range(after),
         "sides": section_view(_changes_of_side(view, names, were_lower, are_lower)),
-        "movers": (np.flatnonzero(were_lower != are_lower)[:_CASES_SHOWN] + 1).tolist(),
+        "movers": [
+            {"side": names.upper, "rows": bench.judged.numbers[were_lower & ~are_lower].tolist()},
+            {"side": names.lower, "rows": bench.judged.numbers[are_lower & ~were_lower].tolist()},
+        ],
         "table": section_view(listing) if listing else None,
     }
 

@@ -19,8 +19,10 @@ def download(bench: Workbench, now: Snapshot, what: str, dialect: str | None) ->
     """The name and the content of the report, the edits or an export."""
     model, output = bench.finished(now.current), bench.history.output
     if what == "report":
-        rows = bench.judged
-        page = report_text(RuleModel(model), rows.given, rows.target, rows.weight, why_seen=bench.why_seen)
+        rows, horizons = bench.judged, bench.horizons_for(model)
+        page = report_text(
+            RuleModel(model), rows.given, rows.target, rows.weight, horizons=horizons, why_seen=bench.why_seen
+        )
         return f"{output.stem}-report.html", page.encode(errors="backslashreplace")
     name = output.stem + suffix_of(what)
     if what == "edits":

@@ -1,7 +1,9 @@
-"""The versions of a model, kept in a folder beside the output so that they outlive the server."""
+"""The versions of a model, kept in a folder beside the output so that they outlive the server. None is deleted."""
 
 import hashlib
 import re
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import filelock
 import msgspec
 from msgspec.structs import replace
 
-from icpath.errors import InputError
+from icpath.errors import InputError, warn
 from icpath.model.additive import AdditiveModel
 from icpath.model.records import Change
 from icpath.rule_model import RuleModel, fingerprint, load, unwrap
@@ -28,6 +30,7 @@ class _Journal(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """`versions` are checksums of models, led by the starting one, and `position` is the place of the current one.
 
     `revision` counts the writes. `saved` is the version that was last saved, and `output` the digest of that file.
+    `set_aside` holds the lists of versions that others have taken the place of.
     """
 
     rows: str
@@ -36,11 +39,19 @@ class _Journal(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     revision: int = 0
     saved: str = ""
     output: str = ""
+    set_aside: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def all_versions(self) -> set[str]:
+        return set(self.versions).union(*self.set_aside)
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """The history at one moment. `latest` is the model after all the steps, also those that were undone."""
+    """The history at one moment. `latest` is the model after all the steps, also those that were undone.
+
+    `set_aside` holds the last model of each other branch, by its version.
+    """
 
     revision: int
     position: int
@@ -48,25 +59,30 @@ class Snapshot:
     previous: AdditiveModel | None
     current: AdditiveModel
     latest: AdditiveModel
+    set_aside: dict[str, AdditiveModel]
 
     @property
     def steps(self) -> list[list[Change]]:
+        return self.steps_to(self.latest)
+
+    def steps_to(self, model: AdditiveModel) -> list[list[Change]]:
         """What each refit recorded."""
         found: list[list[Change]] = []
-        for change in self.latest.changes[len(self.start.changes) :]:
-            found += [[]] * bool(change.step)
+        for change in model.changes[len(self.start.changes) :]:
+            if change.step:
+                found.append([])
             found[-1].append(change)
         return found
 
 
 class History:
-    """Each change is on disk before it is shown. `rows` tells the data apart from any other."""
+    """Each change is on disk before it is shown. The `digests` of the data and the `options` tell the rows apart."""
 
-    def __init__(self, model_path: Path, output: Path, rows: str) -> None:
+    def __init__(self, model_path: Path, output: Path, digests: Sequence[str], options: Sequence[str]) -> None:
         self.output, self.folder = output, output.with_name(output.name + ".workbench")
         self.start_path = self.folder / _START
         self._models: dict[str, AdditiveModel] = {}
-        model = load(model_path)
+        model, self._given = load(model_path), digest(model_path)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._lock = filelock.FileLock(self.folder / _LOCK, timeout=0)
         try:
@@ -74,21 +90,22 @@ class History:
         except filelock.Timeout:
             raise InputError(f"Another workbench is editing {output}. Stop it, or choose another output.") from None
         try:
-            self._open(model, digest(model_path), rows)
+            self._open(model, shlex.join([*digests, *options]))
         except BaseException:
             self._lock.release()
             raise
 
-    def _open(self, model: RuleModel, file: str, rows: str) -> None:
+    def _open(self, model: RuleModel, rows: str) -> None:
         if old := self._read():
             self._journal = old
-            if old.rows == rows and (fingerprint(model) == old.versions[0] or file == old.output):
+            if old.rows == rows and (fingerprint(model) == old.versions[0] or self._given == old.output):
                 self.snapshot = self._snapshot(old)
                 return
-            if old.position and not self.is_saved:
+            if len(old.all_versions) > 1:
                 raise InputError(
-                    f"{self.folder} holds unsaved changes to another model, or on other rows. Give the same files "
-                    "and options as before to go on with them. Otherwise delete that folder, or choose another output."
+                    f"{self.folder} holds changes that were made {_difference(old.rows, rows)}. Give the same files "
+                    "and options as then to go on with them. To start afresh, choose another output, or delete that "
+                    "folder and with it those changes."
                 )
             (self.folder / _JOURNAL).unlink()
         model.save(self.start_path)
@@ -103,9 +120,8 @@ class History:
             journal = msgspec.json.decode(path.read_bytes(), type=_Journal)
         except msgspec.DecodeError:
             journal = _Journal("", ())
-        if not 0 <= journal.position < len(journal.versions) or not all(
-            re.fullmatch(_VERSION, version) for version in journal.versions
-        ):
+        are_named = all(re.fullmatch(_VERSION, version) for version in journal.all_versions)
+        if not (are_named and all(journal.set_aside) and 0 <= journal.position < len(journal.versions)):
             raise InputError(f"{path} is damaged. Delete its folder to start afresh, or choose another output.")
         return journal
 
@@ -121,26 +137,46 @@ class History:
     def _snapshot(self, journal: _Journal) -> Snapshot:
         at, versions = journal.position, journal.versions
         start, current, latest = (self._model(versions[place]) for place in (0, at, -1))
-        return Snapshot(journal.revision, at, start, self._model(versions[at - 1]) if at else None, current, latest)
+        previous = self._model(versions[at - 1]) if at else None
+        set_aside = {branch[-1]: self._model(branch[-1]) for branch in journal.set_aside}
+        return Snapshot(journal.revision, at, start, previous, current, latest, set_aside)
 
     def _write(self, journal: _Journal) -> None:
         snapshot = self._snapshot(journal)
         with replacing(self.folder / _JOURNAL) as stream:
             stream.write(msgspec.json.encode(journal))
         self._journal, self.snapshot = journal, snapshot
-        self._models = {version: own for version, own in self._models.items() if version in journal.versions}
+        kept = journal.all_versions
+        self._models = {version: own for version, own in self._models.items() if version in kept}
         for path in self.folder.glob("*.json"):
-            if re.fullmatch(_VERSION, path.stem) and path.stem not in journal.versions:
+            if re.fullmatch(_VERSION, path.stem) and path.stem not in kept:
                 path.unlink()
 
-    def branch(self, after: int, models: list[AdditiveModel], position: int) -> None:
-        """Put these models in the place of all that followed the position `after`."""
+    def branch(self, after: int, models: list[AdditiveModel], position: int, *, supersedes: bool = False) -> None:
+        """Put these models in the place of all that followed the position `after`, which are set aside.
+
+        There is no need for that if the new ones record all that the old ones did, and so `supersedes` them.
+        """
         versions = [fingerprint(RuleModel(model)) for model in models]
         for version, model in zip(versions, models, strict=True):
             RuleModel(model).save(self.folder / f"{version}.json")
             self._models[version] = model
-        journal, kept = self._journal, self._journal.versions[: after + 1]
-        self._write(replace(journal, versions=(*kept, *versions), position=position, revision=journal.revision + 1))
+        self._follow((*self._journal.versions[: after + 1], *versions), position, supersedes=supersedes)
+
+    def bring_back(self, last: str) -> None:
+        """The branch that was set aside with this last version changes places with the present one."""
+        versions = next((branch for branch in self._journal.set_aside if branch[-1] == last), None)
+        if versions is None:
+            raise InputError("No such steps are set aside.")
+        self._follow(versions, len(versions) - 1)
+
+    def _follow(self, versions: tuple[str, ...], position: int, *, supersedes: bool = False) -> None:
+        journal = self._journal
+        others = journal.set_aside if supersedes else (*journal.set_aside, journal.versions)
+        set_aside = tuple(branch for branch in others if branch != versions[: len(branch)])
+        self._write(
+            replace(journal, versions=versions, position=position, revision=journal.revision + 1, set_aside=set_aside)
+        )
 
     def go_to(self, position: int) -> None:
         if not 0 <= position < len(self._journal.versions):
@@ -148,9 +184,14 @@ class History:
         self._write(replace(self._journal, position=position, revision=self._journal.revision + 1))
 
     def save(self, finished: AdditiveModel) -> None:
-        """`finished` is the current model as it goes into the output."""
-        RuleModel(finished).save(self.output)
+        """`finished` is the current model as it goes into the output. What another has written there is kept."""
         journal = self._journal
+        if self.output.is_file() and digest(self.output) not in (journal.output, self._given):
+            copy = self.folder / f"replaced-{digest(self.output)[:8]}.json"
+            with replacing(copy) as stream:
+                stream.write(self.output.read_bytes())
+            warn(f"{self.output} held something that was not saved from this history. That is now in {copy}.")
+        RuleModel(finished).save(self.output)
         self._write(replace(journal, saved=journal.versions[journal.position], output=digest(self.output)))
 
     @property
@@ -162,8 +203,16 @@ class History:
     def close(self) -> None:
         """A history without a change leaves nothing behind."""
         self._lock.release()
-        if len(self._journal.versions) == 1:
+        if len(self._journal.all_versions) == 1:
             for name in (_JOURNAL, _START, _LOCK):
                 (self.folder / name).unlink(missing_ok=True)
             if self.folder.is_dir() and not any(self.folder.iterdir()):
                 self.folder.rmdir()
+
+
+def _difference(old_rows: str, new_rows: str) -> str:
+    """How a history's start differs from the one that is asked for."""
+    old, new = (re.sub(f"{_VERSION} ?", "", rows) for rows in (old_rows, new_rows))
+    if old != new:
+        return f"with {old}" if old else f"without {new}"
+    return "to another model" if old_rows == new_rows else "on other rows"

@@ -1,17 +1,17 @@
 """What is always in view: the features, the fit, the budget, the last change and the history."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from icpath.editing.edits import figure_of, noun_for_terms
-from icpath.errors import InputError, counted
+from icpath.errors import InputError
 from icpath.explain.contributions import importances
 from icpath.export.dialects import DIALECTS
 from icpath.export.formats import FORMATS
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.records import Change
-from icpath.model.table_layout import risk_cells, sections
-from icpath.model.table_notes import cost_text, notes
+from icpath.model.table_notes import cost_text
 from icpath.review.line_comparison import compare_lines
 from icpath.review.outcomes import View
 from icpath.review.results import Figure, Section, figure_text, typical_size
@@ -21,8 +21,6 @@ from icpath.workbench.history import Snapshot
 from icpath.workbench.predictions import predictions_of, rate_name
 from icpath.workbench.rows import Rows
 
-_NONE_HELD_OUT = "No rows are held out, so these figures flatter the model. Use --holdout or --test."
-_SEEN = "The starting model was fitted on these rows too, which flatters it and its cuts."
 _LEAST_MOVE = 5e-4  # of the largest line: less than that hardly shows in the table's digits
 
 
@@ -49,9 +47,11 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
         "output": str(bench.history.output),
         "isSaved": bench.history.is_saved,
         "predictions": [rate_name(view) for view in views],
+        "horizons": bench.horizons,
         "leading": model.target.leading,
         "features": [{"name": name, "text": name_text(name), "size": size / most} for name, size in spread.iter_rows()],
-        "unused": [{"name": name, "text": name_text(name)} for name in bench.columns if name not in model.by_name],
+        "unused": _columns(bench.unused(model)),
+        "excluded": _columns(name for name in bench.columns if name in bench.excluded and name not in model.by_name),
         "budget": {
             "used": max(part.size for part in model.parts),
             "most": model.limits.max_rules,
@@ -59,15 +59,26 @@ def overview(bench: Workbench, now: Snapshot) -> dict[str, Any]:
         },
         "fit": section_view(fit),
         "fitOf": [_prediction_of(row[""], views) for row in fit.rows],
-        "caution": _SEEN * bench.has_seen_held_out if bench.held_out else _NONE_HELD_OUT,
+        "caution": _caution(bench),
         "position": now.position,
         "steps": [_step(changes) for changes in now.steps],
+        "setAside": [{"name": name} | _branch(now, model) for name, model in now.set_aside.items()],
         "earlier": [_change_text(change) for change in now.start.changes],
         "moved": _moved(now.previous, model) if now.previous else [],
         "replay": bench.replay,
         "formats": [name for name in FORMATS if name != "edits"],
         "dialects": DIALECTS,
     }
+
+
+def _columns(names: Iterable[str]) -> list[dict[str, str]]:
+    return [{"name": name, "text": name_text(name)} for name in names]
+
+
+def _caution(bench: Workbench) -> str:
+    if bench.held_out is None:
+        return "No rows are held out, so these figures flatter the model. Use --holdout or --test."
+    return f"{bench.why_seen} So these figures flatter the model." if bench.why_seen else ""
 
 
 def _fit(bench: Workbench, model: AdditiveModel) -> Section:
@@ -108,6 +119,16 @@ def _step(changes: list[Change]) -> dict[str, Any]:
     }
 
 
+def _branch(now: Snapshot, model: AdditiveModel) -> dict[str, Any]:
+    """The steps to a model that was set aside, after those that the present history has too."""
+    steps, shared = [_step(changes) for changes in now.steps_to(model)], 0
+    for own, present in zip(steps[:-1], map(_step, now.steps), strict=False):
+        if own["texts"] != present["texts"] or own["reason"] not in ("", present["reason"]):
+            break
+        shared += 1
+    return {"after": shared, "steps": steps[shared:]}
+
+
 def _moved(before: AdditiveModel, after: AdditiveModel) -> list[dict[str, Any]]:
     """The lines whose values differ, the greatest move first."""
     try:
@@ -132,22 +153,3 @@ def _moved(before: AdditiveModel, after: AdditiveModel) -> list[dict[str, Any]]:
             line += ", at its end" * bool(end) + (f" for {level_text(row['class'])}" if "class" in row else "")
             found.append((size, {"feature": row["feature"], "line": line, "before": texts[0], "after": texts[1]}))
     return [line for _, line in sorted(found, key=lambda each: -each[0])]
-
-
-def whole_table(model: AdditiveModel) -> list[dict[str, Any]]:
-    """As it is printed."""
-    found = []
-    for section in sections(model):
-        kinds = [str, Figure, Figure, Figure, str, str, str]
-        rows = [
-            {heading or "line": kind(cell) for heading, kind, cell in zip(section.headings, kinds, cells, strict=False)}
-            for _, cells in section.rows
-        ]
-        groups = [line.features if len(line.features) < 2 else "pairs" for line, _ in section.rows]
-        starts = [place for place, group in enumerate(groups) if place and group != groups[place - 1]]
-        found.append(section_view(Section(section.title, rows)) | {"breaks": starts})
-    if totals := risk_cells(model):
-        rows = [dict(zip(totals[0], map(Figure, cells), strict=True)) for cells in totals[1:]]
-        found.append(section_view(Section("The risk of each total", rows)))
-    remarks = [f"The shares and rates are those of the {counted(model.training.rows, 'row')} of its last fit."]
-    return [*found, section_view(Section("Notes", items=remarks + notes(model, with_changes=False)))]

@@ -6,6 +6,7 @@ from typing import Any
 from icpath.arrays import Array
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
+from icpath.model.presenting import with_horizons
 from icpath.model.table import percent_text
 from icpath.review.additions import Addition, Residuals, bands_of_column
 from icpath.review.auditing import audit_rows
@@ -18,8 +19,8 @@ _SECONDS_AT_ONCE = 0.25  # after which the page hears how far the ranking has co
 
 
 def findings_view(bench: Workbench, now: Snapshot) -> dict[str, Any]:
-    seen = bench.why_seen
-    sections = sections_of(audit_rows(bench.judged.labelled(now.current), None, (), None, priced=False, why_seen=seen))
+    data = bench.judged.labelled(with_horizons(now.current, bench.horizons_for(now.current)))
+    sections = sections_of(audit_rows(data, None, (), None, priced=False, why_seen=bench.why_seen))
     return {name: section_view(sections[name]) for name in ("findings", "checks")}
 
 
@@ -34,7 +35,7 @@ class Ranking:
 
     def advance(self, now: Snapshot) -> dict[str, Any]:
         model, rows, deadline = now.current, self._bench.fitting, time.monotonic() + _SECONDS_AT_ONCE
-        unused = [name for name in self._bench.columns if name not in model.by_name]
+        unused = self._bench.unused(model)
         if model is not self._model:
             self._residuals, self._found = Residuals.of(rows.outcomes(model)), {}
             self._model = model

@@ -1,33 +1,50 @@
 """The rows that the workbench fits on, and those that it judges by."""
 
+import copy
 import threading
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from icpath.arrays import Array
 from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
-from icpath.review.inputs import labelled_rows
+from icpath.review.inputs import kept_places, labelled_rows, numbered
 from icpath.review.kinds import outcomes_of
 from icpath.review.outcomes import Outcomes
+from icpath.review.survival import at_horizons
+from icpath.review.training_rows import are_training_rows
 from icpath.tables.frames import as_table
 
 _MODELS_KEPT = 2  # beside the starting one: the current one and the one before
+_MOST_SHARED = 0.05  # of the held-out rows: more twins among the fitting rows than chance explains
 
 
 class Rows:
-    """`target` and `weight` are as `refit` takes them. `name` is what the page calls these rows.
+    """Those at some `places` of a `file`. `target` and `weight` are as `refit` takes them, and `name` is for the page.
 
     Every later model is judged as the starting `model` is, such as by the same horizons.
     """
 
-    def __init__(self, name: str, model: AdditiveModel, frame: pl.DataFrame, target: Any, weight: str | None) -> None:
-        self.name, self.given, self.target, self.weight = name, as_table(frame), target, weight
-        self._labelled = self.labelled(model)
+    def __init__(
+        self, name: str, model: AdditiveModel, file: pl.DataFrame, places: Array, target: Any, weight: Any
+    ) -> None:
+        self.name, self.file, self.target, self.weight = name, file, target, weight
+        self.frame = file if len(places) == file.height else file[places]
+        self.given = as_table(self.frame)
+        self._labelled = labelled_rows(model, numbered(self.given), target, weight)
         self.table = self._labelled.batch.table  # without the rows that have no weight or no exposure
+        self.numbers = places[kept_places(self._labelled)] + 1  # of those rows, in the file
         self._start = outcomes_of(self._labelled)
         self._scored: list[tuple[LabelledRows, Outcomes]] = []
         self._lock = threading.Lock()
+
+    def by_horizons(self, horizons: tuple[float, ...]) -> "Rows":
+        rows = copy.copy(self)
+        rows._start, rows._scored = replace(self._start, model=at_horizons(self._start.model, horizons)), []
+        return rows
 
     def labelled(self, model: AdditiveModel) -> LabelledRows:
         """Afresh, so that they warn of values that the model never met."""
@@ -46,3 +63,25 @@ class Rows:
 
     def outcomes(self, model: AdditiveModel) -> Outcomes:
         return self.scored(model)[1]
+
+
+def why_seen(model: AdditiveModel, fitting: Rows, held_out: Rows) -> str:
+    """Why the held-out rows cannot clear the starting model or those made from it, or "" if they can."""
+    if held_out.file is fitting.file:
+        whole = pl.concat([fitting.frame, held_out.frame])
+        is_fitted = are_training_rows(labelled_rows(model, whole, fitting.target, fitting.weight))
+    elif _share_rows(fitting.frame, held_out.frame):
+        return "Some or all of these rows are also among the fitting rows."
+    else:
+        is_fitted = are_training_rows(held_out.scored(model)[0])
+    return "The starting model was fitted on these rows too." if is_fitted else ""
+
+
+def _share_rows(fitting: pl.DataFrame, held_out: pl.DataFrame) -> bool:
+    """Where rows have twins by chance, they have them within each file too, and nothing can be told."""
+    common = [name for name, kind in fitting.schema.items() if held_out.schema.get(name) == kind]
+    if not common:
+        return False
+    first, second = (frame[common].hash_rows() for frame in (fitting, held_out))
+    by_chance = first.is_duplicated().to_numpy().mean()
+    return bool(np.isin(second, first).mean() > 2 * by_chance + _MOST_SHARED)

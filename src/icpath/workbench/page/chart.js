@@ -2,17 +2,18 @@
 
 import { html, svg } from "./dom.js";
 import { cutHandles } from "./handles.js";
-import { dateText, room, shortNumber, upright } from "./scales.js";
+import { room, upright } from "./scales.js";
 
 const [LEFT, RIGHT, TOP] = [52, 14, 46];
-const LETTER = 6.4; // about the width of one, in pixels
+const [LETTER, LINE] = [6.6, 13]; // about the width of one, and the height of a line of them, in pixels
+const [MOST_LINES, MOST_SLANTED] = [4, 28]; // of a level's name, in lines if it is upright and in letters if not
 const GAP = 0.6; // in bins, between the ranges of a number and its missing values or codes
 
 /** @typedef {(position: number, isApart?: boolean) => number} Across */
 
 /** @param {Feature} feature @param {Piece[]} pieces @param {Across} x @param {(value: number) => number} y */
 function effectPath(feature, pieces, x, y) {
-  const ranges = feature.kind === "ordered" ? feature.stops.length : feature.edges.length - 1;
+  const ranges = feature.ranges || feature.stops.length;
   const parts = pieces.map(([start, end, first, last], place) => {
     const [isApart, inset] = [start >= ranges, start >= ranges ? 0.14 : 0];
     const pen = place && !isApart ? "L" : "M";
@@ -21,46 +22,64 @@ function effectPath(feature, pieces, x, y) {
   return parts.join("");
 }
 
-/**
- * The positions and texts along a number's ranges, as many as there is room for.
- * @param {Feature} feature @param {number} step The width of a bin.
- * @returns {[number, string][]}
- */
-function numberMarks({ edges, values, bins, kind }, step) {
-  /** @param {string[]} texts */
-  const spacing = (texts) => Math.ceil((Math.max(0, ...texts.map((text) => text.length)) * LETTER + 14) / step);
-  if (values.length) {
-    const every = spacing(values.map(([, text]) => text));
-    return values.filter((_, count) => count % every === 0).map(([place, text]) => [place + 0.5, text]);
-  }
-  const marks = edges.map((edge) => (kind === "date" ? dateText(Math.round(edge)) : shortNumber(edge)));
-  const [every, ranges] = [spacing(marks), edges.length - 1];
-  // The outer bins take the tails too, so their far ends get no mark.
-  const last = bins.length > ranges ? ranges - every / 2 - 0.5 : ranges - 1;
-  return [...marks.entries()].filter(([place]) => place > 0 && place <= last && place % every === 0);
+/** As many of a number's marks as there is room for. @param {Feature} feature @param {number} step A bin's width. */
+function numberMarks({ marks, ranges, bins }, step) {
+  const width = Math.max(0, ...marks.map(([, text]) => text.length)) * LETTER + 12;
+  const every = Math.ceil(width / step);
+  const last = bins.length > ranges ? ranges + GAP - width / 2 / step : ranges;
+  return marks.filter(([position]) => position <= last && Math.floor(position) % every === 0);
 }
 
-/** @param {Feature} feature @param {Across} x @param {number} y @param {boolean} isSlanted */
-function axisLabels(feature, x, y, isSlanted) {
-  const { edges, bins } = feature;
-  const ranges = Math.max(edges.length - 1, 0);
-  const labels = numberMarks(feature, x(1) - x(0)).map(([position, text]) =>
-    svg("text", { x: x(position), y, "text-anchor": "middle" }, text),
-  );
-  for (const [place, { label }] of [...bins.entries()].slice(ranges)) {
-    const middle = x(place + 0.5, true);
-    const text = label.length > 18 ? `${label.slice(0, 17)}…` : label;
-    const slant = isSlanted ? { "text-anchor": "end", transform: `rotate(-35 ${middle} ${y})` } : {};
-    labels.push(svg("text", { x: middle, y, "text-anchor": "middle", ...slant }, text, svg("title", {}, label)));
+/** A name in lines of so many letters, or null if it does not fit. @param {string} name @param {number} letters */
+function wrapped(name, letters) {
+  const lines = [""];
+  for (const word of name.split(/(?<=[ _])/)) {
+    if ((lines.at(-1) + word).trimEnd().length > letters) lines.push("");
+    lines[lines.length - 1] += word;
   }
-  return labels;
+  return lines.length <= MOST_LINES && lines.every((line) => line.trimEnd().length <= letters) ? lines : null;
+}
+
+/**
+ * The labels below the axis, and how far down they reach. Names are slanted if any does not fit its bin.
+ * @param {Feature} feature @param {Across} x @param {number} y
+ */
+function axisLabels(feature, x, y) {
+  const { ranges, bins } = feature;
+  const labels = numberMarks(feature, x(1) - x(0)).map(([position, text]) =>
+    svg("text", { class: "mark", x: x(position), y, "text-anchor": "middle" }, text),
+  );
+  const names = bins.slice(ranges).map((bin) => bin.label);
+  const width = x(ranges + 1, true) - x(ranges, true);
+  const isSlanted = names.some((name) => !wrapped(name, width / LETTER));
+  let depth = 0;
+  for (const [place, name] of names.entries()) {
+    const middle = x(ranges + place + 0.5, true);
+    const label = svg("text", { class: "name", x: middle, y, "text-anchor": isSlanted ? "end" : "middle" });
+    if (isSlanted) {
+      // Names that begin alike often differ at their ends, so it is the middle that gives way.
+      const half = Math.floor(Math.min(MOST_SLANTED, (middle + 10) / 0.5 / LETTER) / 2);
+      label.append(name.length > 2 * half ? `${name.slice(0, half)}…${name.slice(1 - half)}` : name);
+      label.setAttribute("transform", `rotate(-60 ${middle - 1} ${y - 6})`);
+      depth = Math.max(depth, 0.85 * LETTER * Math.min(name.length, 2 * half));
+    } else {
+      const lines = wrapped(name, width / LETTER) ?? [];
+      label.append(...lines.map((line, at) => svg("tspan", { x: middle, dy: at && LINE }, line)));
+      depth = Math.max(depth, LINE * (lines.length - 1));
+    }
+    label.append(svg("title", {}, name));
+    if (place % Math.ceil(LINE / width) === 0) labels.push(label);
+  }
+  return { labels, depth };
 }
 
 /** @param {Feature} feature @param {Bin} bin */
 function binText(feature, { label, texts }) {
-  const observed = `${feature.rateName} ${texts.observed} (${texts.low} to ${texts.high})`;
+  const observed = `${feature.rateName} ${texts.observed} (${texts.interval})`;
   const predicted = texts.predicted && `, predicted ${texts.predicted}`;
-  return `${label}\n${texts.volume} of the ${feature.rowsName}${texts.observed && `\n${observed}${predicted}`}`;
+  const ratio = texts.ratio && `actual / expected ${texts.ratio}`;
+  const lines = [label, `${texts.volume} of the ${feature.rowsName}`, texts.observed && observed + predicted, ratio];
+  return lines.filter(Boolean).join("\n");
 }
 
 /** @param {string} kind @param {string} text */
@@ -68,25 +87,25 @@ const key = (kind, text) => html("span", {}, html("i", { class: `key ${kind}` })
 
 /** @param {Feature} feature */
 export function chart(feature) {
-  const { bins, edges, effect, before } = feature;
+  const { bins, ranges, effect, before } = feature;
   const width = room();
-  const ranges = Math.max(edges.length - 1, 0);
-  // Beside ranges, a named bin is wide enough for its name.
-  const wide = ranges ? Math.max(1, ranges / 14) : 1;
-  const gap = ranges && bins.length > ranges ? GAP : 0;
-  const step = (width - LEFT - RIGHT) / (ranges + gap + wide * (bins.length - ranges));
+  const [named, gap] = [bins.length - ranges, ranges && bins.length > ranges ? GAP : 0];
+  // Beside ranges, a named bin is wide enough for its name, so long as all such take at most a third.
+  const inside = width - LEFT - RIGHT;
+  const wanted = LETTER * Math.max(0, ...bins.slice(ranges).map((bin) => bin.label.length + 1));
+  const wide = Math.max(inside / (bins.length + gap), ranges && Math.min(wanted, inside / 3 / named));
+  const step = ranges ? (inside - wide * named) / (ranges + gap) : wide;
   /** @type {Across} */
   const x = (position, isApart = false) =>
-    LEFT + step * (isApart && position >= ranges ? ranges + gap + wide * (position - ranges) : position);
-  const longest = Math.max(0, ...bins.slice(ranges).map((bin) => Math.min(bin.label.length, 18))) * LETTER;
-  const isSlanted = longest > step * wide;
+    LEFT + (isApart && position >= ranges ? step * (ranges + gap) + wide * (position - ranges) : step * position);
   const panel = Math.min(Math.max(0.135 * innerHeight, 90) + Math.max(innerHeight - 800, 0) / 8, 230);
   const sides = { left: LEFT, right: width - RIGHT };
   const upper = { ...sides, top: TOP, bottom: TOP + (effect.length ? panel : 0) };
   const lowerTop = upper.bottom + (effect.length ? 32 : 0);
   const lower = { ...sides, top: lowerTop, bottom: lowerTop + panel * (effect.length ? 0.9 : 1.6) };
   const floor = lower.bottom + 36;
-  const height = floor + 24 + (isSlanted ? 0.58 * longest : 0);
+  const axis = axisLabels(feature, x, floor + 17);
+  const height = floor + 24 + axis.depth;
 
   const hasMoved = before.length > 0 && JSON.stringify(before) !== JSON.stringify(effect);
   const effects = upright(
@@ -140,32 +159,33 @@ export function chart(feature) {
     effect.length > 0 &&
       svg(
         "g",
-        {},
+        { class: "effects" },
         title(TOP - 12, feature.valueName),
         effects.grid,
         svg("line", { class: "neutral", x1: LEFT, x2: sides.right, y1: neutral, y2: neutral }),
         hasMoved && svg("path", { class: "before", d: effectPath(feature, before, x, effects.y) }),
         svg("path", { class: "effect", d: effectPath(feature, effect, x, effects.y) }),
+        ...feature.dots.map(([at, value]) => svg("circle", { class: "dot", cx: x(at), cy: effects.y(value), r: 3.25 })),
       ),
     title(lower.top - 11, feature.rateName),
     rates.grid,
     ...marks,
     svg("line", { class: "neutral", x1: LEFT, x2: sides.right, y1: floor, y2: floor }),
-    ...axisLabels(feature, x, floor + 17, isSlanted),
+    ...axis.labels,
   );
-  if (ranges || feature.stops.length > 1) cutHandles(feature, picture, { left: LEFT, step, floor });
-  const widths = edges.slice(1).map((edge, place) => edge - (edges[place] ?? 0));
+  if (feature.stops.length > 1) cutHandles(feature, picture, { left: LEFT, step, floor });
   const legend = html(
     "figcaption",
     {},
-    effect.length > 0 && key("effect", "its own lines"),
+    effect.length > 0 &&
+      key("effect", feature.lines.some((line) => line.isPair) ? "its own lines, without its pairs" : "its own lines"),
     hasMoved && key("before", "before the last change"),
     key("observed", "observed, with 95% interval"),
     bins.some((bin) => bin.predicted !== null) && key("predicted", "whole model"),
     key("rows", feature.rowsName),
     feature.rateNote && html("span", {}, feature.rateNote),
     bins.some(runsOff) && html("span", {}, "A dotted interval runs off the scale."),
-    Math.max(...widths) > 1.001 * Math.min(...widths) && html("span", {}, "The axis is not even."),
+    !feature.isEven && html("span", {}, "The axis is not even."),
   );
   return html("figure", {}, picture, legend);
 }

@@ -1,15 +1,19 @@
 // What the model would do: at a cut-off, to one case, and beside the starting model.
 
 import { casePanel } from "./case.js";
-import { button, editable, folded, html, input, note, section, show, svg } from "./dom.js";
+import { button, counted, folded, html, note, section, show, svg } from "./dom.js";
+import { draftsIn, forget } from "./drafts.js";
 import { predictionChoice } from "./feature.js";
+import { editable, input, numberIn } from "./fields.js";
 import { notify, withProgress } from "./notices.js";
 import { room, upright } from "./scales.js";
-import { look, place, prediction, state, typedNumber } from "./store.js";
+import { look, place, prediction, state } from "./store.js";
+
+const CASES_AT_ONCE = 500;
 
 /** The event rate among the accepted, against their share. @param {Cutoff} found */
 function tradeChart({ curves, chosen, lowerName, rateName, isShare }) {
-  const [width, height] = [room() > 700 ? room() * 0.5 - 16 : room(), Math.max(170, 0.22 * innerHeight)];
+  const [width, height] = [room() > 640 ? room() * 0.5 - 18 : room(), Math.max(170, 0.22 * innerHeight)];
   const box = { left: 44, right: width - 18, top: 24, bottom: height - 38 };
   const { y, grid } = upright([isShare ? 0 : null, chosen[1], ...curves.flat().map(([, rate]) => rate)], box, isShare);
   /** @param {number} share */
@@ -23,7 +27,7 @@ function tradeChart({ curves, chosen, lowerName, rateName, isShare }) {
     svg("text", { class: "title", y: 12 }, `${rateName} among those ${lowerName}`),
     grid,
     ...[0, 25, 50, 75, 100].map((mark) =>
-      svg("text", { x: x(mark / 100), y: box.bottom + 16, "text-anchor": "middle" }, `${mark}%`),
+      svg("text", { class: "mark", x: x(mark / 100), y: box.bottom + 16, "text-anchor": "middle" }, `${mark}%`),
     ),
     svg(
       "text",
@@ -36,17 +40,32 @@ function tradeChart({ curves, chosen, lowerName, rateName, isShare }) {
   );
 }
 
+/** All of them, though very many come in batches. @param {Movers} movers @param {(row: number) => unknown} pick */
+function moverList({ side, rows }, pick) {
+  if (!rows.length) return null;
+  let count = 0;
+  const extend = () => {
+    const batch = rows.slice(count, count + CASES_AT_ONCE);
+    more.before(...batch.map((row) => button(String(row), () => pick(row), { class: "quiet" })));
+    count += batch.length;
+    more.hidden = count === rows.length;
+  };
+  const more = button("More", extend);
+  const list = html("div", { class: "movers" }, more);
+  extend();
+  return html("section", {}, note(`${counted(rows.length, "case")} now ${side}, by their rows in the file:`), list);
+}
+
 /** @param {Cutoff} found @param {(row: number) => unknown} pick */
 function consequences(found, pick) {
   const figures = found.figures.map(({ name, now, start }) =>
     html("div", {}, html("b", {}, now || "–"), html("span", {}, name), note(`${start || "–"} at the start`)),
   );
-  const movers = found.movers.map((row) => button(String(row), () => pick(row), { class: "quiet" }));
   return [
     note(found.rule),
     html("div", { class: "halves" }, html("div", { id: "figures" }, ...figures), tradeChart(found)),
     state.position > 0 && section(found.sides),
-    movers.length > 0 && note("Cases that change sides: ", ...movers),
+    ...found.movers.map((movers) => moverList(movers, pick)),
     found.table && folded("All cut-offs", section(found.table)),
   ];
 }
@@ -56,7 +75,7 @@ function cutoffPanel(first, cases) {
   const [min, max] = first.range;
   const step = first.unit === "points" ? 1 : 0.01;
   const results = html("div", { id: "consequences" }, ...consequences(first, cases.pick));
-  const exact = html("span");
+  const exact = html("span", { "data-quiet": true });
   let [isAsking, shown] = [false, first.cutoff];
 
   const drawExact = () => show(exact, editable("Cut-off", String(shown), typedCutoff, { class: "short" }));
@@ -76,18 +95,20 @@ function cutoffPanel(first, cases) {
     }
     isAsking = false;
   };
-  /** @param {string} text */
-  const typedCutoff = (text) => {
-    const cutoff = typedNumber(text);
-    if (typeof cutoff !== "number") return notify("refusal", [`The cut-off must be a number, not "${text}".`]);
+  /** @param {HTMLInputElement} field */
+  const typedCutoff = async (field) => {
+    const [used, cutoff] = [draftsIn(field), numberIn(field)];
     [place.cutoff, slider.value] = [cutoff, String(cutoff)];
-    return follow();
+    await follow();
+    if (shown === cutoff) forget(used);
   };
   const slide = () => {
     place.cutoff = slider.valueAsNumber;
+    forget(draftsIn(exact));
     follow();
   };
   const slider = input("Move the cut-off", { type: "range", min, max, step, value: first.cutoff, input: slide });
+  slider.dataset.scope = "";
   drawExact();
   return [
     html("div", { class: "row heading" }, html("h2", {}, "Cut-off"), slider, exact, first.unit, predictionChoice()),

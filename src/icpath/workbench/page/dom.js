@@ -1,5 +1,7 @@
 // Building elements. Text only ever becomes a text node or an attribute, so it cannot become markup.
 
+import { restoreDrafts } from "./drafts.js";
+
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 
 /**
@@ -39,7 +41,8 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 export const inputById = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 
 /**
- * Replace what an element holds. The focus goes to the control that has the same `data-key`, if there is one.
+ * Replace what an element holds, and put back what was typed there. The focus and the caret go to the control that
+ * has the same `data-key`, if there is one.
  * @param {HTMLElement} parent @param {Child[]} children
  */
 export function show(parent, ...children) {
@@ -47,10 +50,14 @@ export function show(parent, ...children) {
   const key = focused?.getAttribute("data-key");
   parent.replaceChildren();
   fill(parent, {}, children);
+  restoreDrafts(parent);
   if (!focused) return;
   const twin = [...parent.querySelectorAll("[data-key]")].find((each) => each.getAttribute("data-key") === key);
   if (twin instanceof HTMLElement || twin instanceof SVGElement) twin.focus({ preventScroll: true });
   if (document.activeElement !== twin) byId("view").focus({ preventScroll: true });
+  if (twin instanceof HTMLInputElement && focused instanceof HTMLInputElement && twin.matches(".typed")) {
+    if (twin.type === "text") twin.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+  }
 }
 
 /** @param {string} text @param {() => unknown} click @param {Attributes} attributes */
@@ -58,54 +65,26 @@ export function button(text, click, attributes = {}) {
   return html("button", { type: "button", "data-key": attributes["aria-label"] ?? text, click, ...attributes }, text);
 }
 
-/** @param {string} label @param {Attributes} attributes */
-export function input(label, attributes = {}) {
-  const plain = { autocomplete: "off", spellcheck: "false" };
-  return html("input", { "aria-label": label, "data-key": label, ...plain, ...attributes });
-}
-
-/** @param {string} label @param {string[]} texts @param {number} chosen */
-export function select(label, texts, chosen = 0) {
-  const menu = html("select", { "aria-label": label, "data-key": label });
-  for (const [place, text] of texts.entries()) menu.append(new Option(text, text, false, place === chosen));
-  return menu;
-}
-
-/** Controls in a row, which Enter submits. @param {() => unknown} action @param {Child[]} children */
-export function form(action, ...children) {
-  /** @param {SubmitEvent} event */
-  const submit = (event) => {
-    event.preventDefault();
-    action();
-  };
-  return html("form", { class: "row", submit }, ...children);
-}
-
-/** @param {string} text @param {Attributes} attributes */
-export const submitter = (text, attributes = {}) => html("button", { "data-key": text, ...attributes }, text);
-
-/**
- * A value of the model that can be typed over. It goes back unless Enter is pressed, so it never shows a false one.
- * @param {string} label @param {string} value @param {(text: string) => unknown} commit @param {Attributes} attributes
- */
-export function editable(label, value, commit, attributes = {}) {
-  const restore = () => {
-    field.value = value;
-  };
-  /** @param {KeyboardEvent} event */
-  const keydown = async (event) => {
-    if (event.key === "Enter" && !event.isComposing) await commit(field.value);
-    if (event.key === "Enter" || event.key === "Escape") restore();
-  };
-  const field = input(label, { value, keydown, blur: restore, focus: () => field.select(), ...attributes });
-  return field;
-}
-
 /** @param {Child[]} children */
 export const note = (...children) => html("p", { class: "note" }, ...children);
 
-/** Text that may list many levels, of which two lines are shown. @param {string} text */
-export const clamped = (text) => html("span", { class: "clamped", title: text.length > 40 && text }, text);
+/** Such as "1 step" or "2,500 steps". @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Text that may go on to the next line after an underscore. @param {string} text */
+export const breakable = (text) => text.split(/(?<=_)/).flatMap((part, at) => (at ? [html("wbr"), part] : [part]));
+
+/**
+ * A line's text where room is short. Its feature's long name gives way to its conditions, and only a very long list of
+ * levels is cut short.
+ * @param {string} text @param {string} name
+ */
+export function lineText(text, name) {
+  const at = name.length > 24 ? text.indexOf(name) : -1;
+  const own = html("span", { class: "own" }, name);
+  const parts = at < 0 ? breakable(text) : [text.slice(0, at), own, ...breakable(text.slice(at + name.length))];
+  return html("span", { class: "clamped", title: text }, ...parts);
+}
 
 /** @param {Section} content */
 export function section(content) {
@@ -114,7 +93,7 @@ export function section(content) {
     html(
       "tr",
       { class: isApart && "apart" },
-      ...cells.map((cell, place) => html(tag, { class: content.isText[place] && "text" }, cell)),
+      ...cells.map((cell, place) => html(tag, { class: content.isText[place] && "text" }, ...breakable(cell))),
     );
   const body = html("tbody");
   for (const [place, cells] of content.rows.entries()) body.append(row("td", cells, !!content.breaks?.includes(place)));

@@ -1,31 +1,37 @@
 // The cuts on a chart, which the pointer and the arrow keys move.
 
 import { svg } from "./dom.js";
-import { stopNear } from "./scales.js";
 import { change } from "./store.js";
 
 /** @typedef {{left: number, step: number, floor: number}} Layout The pixels of position 0, of a bin, and of the axis. */
 
-/** @param {Feature} feature @param {Value} at @param {boolean} knot */
-export function addCut(feature, at, knot) {
+/** @param {Feature} feature @param {Value} at @param {boolean} knot @param {Element} [source] */
+export function addCut(feature, at, knot, source) {
   const label = feature.label === null ? {} : { label: feature.label };
-  return change({ edit: "AddCut", feature: feature.name, at, ...label, knot });
+  return change({ edit: "AddCut", feature: feature.name, at, ...label, knot }, source);
 }
 
-/** @param {Feature} feature @param {Cut} cut @param {Value} to */
-export const moveCut = (feature, cut, to) =>
-  change({ edit: "MoveCut", feature: feature.name, old: cut.value, new: to });
+/** @param {Feature} feature @param {Cut} cut @param {Value} to @param {Element} [source] */
+export const moveCut = (feature, cut, to, source) =>
+  change({ edit: "MoveCut", feature: feature.name, old: cut.value, new: to }, source);
 
 /** @param {Feature} feature @param {Cut} cut */
 export const removeCut = (feature, cut) => change({ edit: "RemoveCut", feature: feature.name, at: cut.value });
 
-/** @param {Feature} feature @param {number} from @param {number} way */
+/** Where a cut may go. No level follows the last of an order. @param {Feature} feature */
+const stopsOf = ({ kind, stops }) => (kind === "ordered" ? stops.slice(0, -1) : stops);
+
+/** @param {Feature} feature @param {number} position */
+function stopNear(feature, position) {
+  /** @param {Stop} stop */
+  const distance = (stop) => Math.abs(stop.position - position);
+  return stopsOf(feature).reduce((best, stop) => (distance(stop) < distance(best) ? stop : best));
+}
+
+/** @param {Feature} feature @param {Stop} from @param {number} way */
 function nextStop(feature, from, way) {
-  for (let distance = 0.02; distance < 3; distance += 0.02) {
-    const stop = stopNear(feature, from + way * distance);
-    if (way * (stop.position - from) > 1e-6) return stop;
-  }
-  return stopNear(feature, from);
+  const beyond = stopsOf(feature).filter((stop) => way * (stop.position - from.position) > 1e-6);
+  return beyond.at(way > 0 ? 0 : -1) ?? from;
 }
 
 /**
@@ -34,7 +40,7 @@ function nextStop(feature, from, way) {
  */
 function handle(feature, cut, place, layout, positionOf, tier) {
   const top = 2 + 21 * Math.max(tier, 0);
-  /** @type {Level & {position: number}} */
+  /** @type {Stop} */
   let at = cut;
   /** Where the pointer took hold of it, in bins from the cut. @type {number | null} */
   let grip = null;
@@ -61,7 +67,7 @@ function handle(feature, cut, place, layout, positionOf, tier) {
   /** @param {KeyboardEvent} event */
   const keydown = (event) => {
     const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (way) put(event.shiftKey ? stopNear(feature, at.position + way) : nextStop(feature, at.position, way));
+    if (way) put(event.shiftKey ? stopNear(feature, at.position + way) : nextStop(feature, at, way));
     else if (event.key === "Enter") commit();
     else if (event.key === "Delete" || event.key === "Backspace") removeCut(feature, cut);
     else if (event.key === "Escape") cancel();
@@ -123,7 +129,7 @@ export function cutHandles(feature, picture, layout) {
     picture.append(handle(feature, cut, place, layout, positionOf, tier));
   }
   picture.addEventListener("dblclick", (event) => {
-    const [position, last] = [positionOf(event), feature.stops.length || feature.edges.length - 1];
+    const [position, last] = [positionOf(event), feature.ranges || feature.stops.length];
     const isKnot = feature.cuts.some((cut) => cut.isKnot);
     if (0 < position && position < last) addCut(feature, stopNear(feature, position).value, isKnot);
   });

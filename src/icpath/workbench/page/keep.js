@@ -1,6 +1,8 @@
 // The history with its reasons, and the files to take away.
 
-import { button, folded, form, html, input, note, select, submitter } from "./dom.js";
+import { button, counted, folded, html, note } from "./dom.js";
+import { allDrafts } from "./drafts.js";
+import { form, input, select, submitter } from "./fields.js";
 import { notify, withProgress } from "./notices.js";
 import { act, ask, goTo, refuse, shownRevision, state } from "./store.js";
 
@@ -31,28 +33,57 @@ function entry(number, ...content) {
   );
 }
 
+/** A reason belongs to its step, and not to another that takes its number. @param {Step} step @param {number} number */
+const reasonField = (step, number) => ({ scope: step.texts[0] ?? "", name: `Reason for step ${number}` });
+
+/** Record what is typed as a step's reason, if anything is. @param {Step} step @param {number} number */
+async function recordReason(step, number) {
+  const { scope, name } = reasonField(step, number);
+  const draft = allDrafts().find((each) => each.scope === scope && each.name === name);
+  return !draft || act("Recording the reason", "reason", { number, reason: draft.text.trim() }, [draft]);
+}
+
+/** With any reasons that are typed in the history. */
+export async function save() {
+  for (const [place, step] of state.steps.entries()) {
+    if (!(await recordReason(step, place + 1))) return false;
+  }
+  return act("Saving", "save");
+}
+
 /** @param {Step} step @param {number} place */
 function stepEntry(step, place) {
   const number = place + 1;
-  const record = () => act("Recording the reason", "reason", { number, reason: reason.value.trim() });
-  const keep = submitter("Record", { hidden: true, "data-key": `record ${number}` });
-  const reason = input(`Reason for step ${number}`, {
-    value: step.reason,
-    placeholder: "Give a reason",
-    maxlength: 2000,
-    class: "long",
-    input: () => keep.toggleAttribute("hidden", reason.value === step.reason),
-  });
+  const { scope, name } = reasonField(step, number);
+  const attributes = { value: step.reason, placeholder: "Give a reason", maxlength: 2000, class: "long" };
+  const reason = input(name, { ...attributes, "data-scope": scope });
+  const keep = submitter("Record", { "data-key": `record ${number}` });
   const texts = step.texts.map((text) => html("p", {}, text));
-  return entry(number, ...texts, note(step.cost), form(record, reason, keep));
+  return entry(
+    number,
+    ...texts,
+    note(step.cost),
+    form(() => recordReason(step, number), reason, keep),
+  );
+}
+
+/** @param {Branch} branch */
+function branchEntry({ name, after, steps }) {
+  const title = `${counted(steps.length, "step")} after ${after ? `step ${after}` : "the start"}`;
+  const bring = () => act("Bringing them back", "bring", { name });
+  const items = steps.map(({ texts, reason }) => html("li", {}, texts[0], reason && note(`Reason: ${reason}`)));
+  return html(
+    "section",
+    {},
+    html("h3", {}, title, button("Bring back", bring, { class: "quiet", "data-key": name })),
+    html("ul", {}, ...items),
+  );
 }
 
 function files() {
   const [format, dialect] = [select("Format", state.formats), select("Dialect", state.dialects)];
-  const showDialect = () => dialect.toggleAttribute("hidden", format.value !== "sql");
-  format.addEventListener("change", showDialect);
-  showDialect();
-  const exporting = () => download(format.value, dialect.hidden ? undefined : dialect.value);
+  dialect.classList.add("dialect");
+  const exporting = () => download(format.value, format.value === "sql" ? dialect.value : undefined);
   // A line may end between the command's words, but not at the hyphens in them.
   const words = state.replay.split(/(?<= )/).map((word) => html("span", {}, word));
   /** @param {string} title @param {Child[]} content */
@@ -94,7 +125,15 @@ export async function keepView() {
     {},
     html("h2", {}, "History"),
     html("ol", { id: "history" }, start, ...state.steps.map(stepEntry)),
-    state.position < state.steps.length && note("A new change takes the place of the steps that are undone."),
+    state.position < state.steps.length && note("A new change sets aside the steps that are undone."),
+    state.setAside.length > 0 &&
+      html(
+        "div",
+        { id: "aside", class: "part" },
+        html("h2", {}, "Set aside"),
+        note("Steps that are brought back take the place of those above, which are set aside in turn."),
+        ...state.setAside.map(branchEntry).reverse(),
+      ),
   );
   return [html("div", { class: "halves keep" }, history, files())];
 }

@@ -1,79 +1,73 @@
 // The rarer edits: exact lists of cuts, pins on slopes, and limits on lines.
 
-import { button, folded, form, html, input, select, submitter } from "./dom.js";
-import { change, typedNumber } from "./store.js";
+import { button, folded, html } from "./dom.js";
+import { input, Mistyped, numberIn, select, submitter, textIn, valueFrom } from "./fields.js";
+import { change, editForm } from "./store.js";
 
-/**
- * A control for one of a feature's values. Left empty, it reads as null.
- * @param {Feature} feature @param {string} label @param {Record<string, string>} attributes
- * @returns {{field: HTMLElement, read: () => Value}}
- */
-export function valueField(feature, label, attributes = {}) {
-  if (feature.kind === "ordered") {
-    const field = select(label, ["", ...feature.stops.map((stop) => stop.text)]);
-    return { field, read: () => feature.stops[field.selectedIndex - 1]?.value ?? null };
-  }
-  const field = input(label, { class: feature.kind === "date" ? "date" : "short", ...attributes });
-  const read = () => (feature.kind === "date" ? field.value.trim() : typedNumber(field.value));
-  return { field, read: () => (field.value.trim() ? read() : null) };
+/** A control for one of a feature's values. @param {Feature} feature @param {string} label */
+export function valueField(feature, label, placeholder = "") {
+  if (feature.kind === "ordered") return select(label, ["", ...feature.stops.map((stop) => stop.text)]);
+  return feature.kind === "date"
+    ? input(label, { class: "date", placeholder: "2020-12-31" })
+    : input(label, { class: "short", placeholder });
 }
 
-/** @param {Feature} feature @param {Value} at @param {Value} value */
-export function pin(feature, at, value) {
+/** @param {Feature} feature @param {Value} at @param {Value} value @returns {Edit} */
+export function pinEdit(feature, at, value) {
   const label = feature.label === null ? {} : { label: feature.label };
-  return change({ edit: "Pin", feature: feature.name, at, value, ...label });
+  return { edit: "Pin", feature: feature.name, at, value, ...label };
 }
 
 /** @param {Feature} feature */
 function cutListForm(feature) {
   const cuts = input("All cuts", { value: feature.cuts.map((cut) => cut.value).join("; "), class: "long" });
-  const slopes = html("input", { type: "checkbox", checked: feature.cuts.some((cut) => cut.isKnot) });
-  const set = () => {
+  const slopes = input("As knots of a slope", { type: "checkbox", checked: feature.cuts.some((cut) => cut.isKnot) });
+  const read = () => {
     const texts = cuts.value.split(/;|,\s/).filter((text) => text.trim());
-    const values = texts.map((text) => (feature.kind === "date" ? text.trim() : typedNumber(text)));
-    return change({ edit: "SetCuts", feature: feature.name, cuts: values, slopes: slopes.checked });
+    if (!texts.length) throw new Mistyped("“All cuts” needs at least one. To have none, drop the feature.");
+    const values = texts.map((text) => valueFrom(feature, text));
+    return { edit: "SetCuts", feature: feature.name, cuts: values, slopes: slopes.checked };
   };
   const asKnots = feature.canSlope && html("label", {}, slopes, " as knots of a slope");
-  return form(set, "Cut at exactly", cuts, asKnots, submitter("Set cuts"));
+  return editForm(read, "Cut at exactly", cuts, asKnots, submitter("Set cuts"));
 }
 
 /** @param {Feature} feature */
 function slopePinForm(feature) {
-  const at = valueField(feature, "Place to pin", { required: "" });
-  const value = input("Value to pin it at", { class: "short", required: true });
-  const set = () => pin(feature, at.read(), typedNumber(value.value));
-  return form(set, `Hold the ${feature.valueName} at`, at.field, "to", value, submitter("Pin"));
+  const [at, value] = [valueField(feature, "Place to pin"), input("Value to pin it at", { class: "short" })];
+  const read = () => pinEdit(feature, valueFrom(feature, textIn(at)), numberIn(value));
+  return editForm(read, `Hold the ${feature.valueName} at`, at, "to", value, submitter("Pin"));
 }
 
 /** @param {Feature} feature */
 function favourForm(feature) {
-  const [lower, upper] = [valueField(feature, "Favour from"), valueField(feature, "Favour up to")];
-  const set = () => change({ edit: "Favour", feature: feature.name, lower: lower.read(), upper: upper.read() });
-  return form(set, "No value from", lower.field, "to", upper.field, "scores worse than any other", submitter("Favour"));
+  const ends = [valueField(feature, "Favour from"), valueField(feature, "Favour up to")];
+  const read = () => {
+    const [lower, upper] = ends.map((field) => (field.value.trim() ? valueFrom(feature, field.value) : null));
+    if (lower === null && upper === null) throw new Mistyped("Give at least one end of the range to favour.");
+    return { edit: "Favour", feature: feature.name, lower, upper };
+  };
+  return editForm(read, "No value from", ends[0], "to", ends[1], "scores worse than any other", submitter("Favour"));
 }
 
 /** @param {string | null} feature */
 function stepForm(feature) {
-  const most = input("Largest step", { class: "short", required: true });
-  const set = () => change({ edit: "MaxStep", feature, value: typedNumber(most.value) });
-  return form(set, "Neighbouring bands differ by at most", most, submitter("Limit steps"));
+  const most = input("Largest step", { class: "short" });
+  const read = () => ({ edit: "MaxStep", feature, value: numberIn(most, 0) });
+  return editForm(read, "Neighbouring bands differ by at most", most, submitter("Limit steps"));
 }
 
 /** @param {string | null} feature */
 function shareForm(feature) {
-  const rows = input("Least share of the rows", { class: "short", placeholder: "0.05" });
-  const events = input("Least share of the events", { class: "short", placeholder: "0" });
-  const set = () =>
-    change({ edit: "MinShare", feature, rows: typedNumber(rows.value) || 0, events: typedNumber(events.value) || 0 });
-  return form(
-    set,
-    "Each line has at least",
-    rows,
-    "of the rows and",
-    events,
-    "of the events",
-    submitter("Limit shares"),
-  );
+  const ofRows = input("Least share of the rows", { class: "short", placeholder: "0.05" });
+  const ofEvents = input("Least share of the events", { class: "short", placeholder: "0" });
+  const read = () => {
+    const [rows, events] = [ofRows, ofEvents].map((field) => (field.value.trim() ? numberIn(field, 0) : 0));
+    if (!rows && !events) throw new Mistyped("Give a least share of the rows or of the events, such as 0.05 for 5%.");
+    return { edit: "MinShare", feature, rows, events };
+  };
+  const words = ["Each line has at least", ofRows, "of the rows and", ofEvents, "of the events"];
+  return editForm(read, ...words, submitter("Limit shares"));
 }
 
 /** For one feature, or for null all. @param {Feature | null} feature @param {Limit[]} limits */
@@ -92,7 +86,7 @@ export function limitForms(feature, limits) {
     held.length > 0 && html("section", {}, html("h3", {}, "Held through every refit"), html("ul", {}, ...held)),
     folded(
       feature ? "More edits" : "Limits on every feature",
-      !!feature?.edges.length && cutListForm(feature),
+      !!feature?.ranges && cutListForm(feature),
       !!feature?.cuts.some((cut) => cut.isKnot) && slopePinForm(feature),
       feature && hasOrder && feature.label === null && favourForm(feature),
       hasOrder && stepForm(name),

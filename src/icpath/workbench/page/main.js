@@ -1,38 +1,20 @@
-// The frame of the page: its header, its keys, and drawing it all.
+// The frame of the page: its keys, and drawing it all.
 
 import { decideView } from "./decide.js";
-import { button, byId, html, inputById, show } from "./dom.js";
+import { byId, inputById, show } from "./dom.js";
+import { restoreDrafts } from "./drafts.js";
 import { featureView } from "./feature.js";
-import { keepView } from "./keep.js";
-import { dismiss } from "./notices.js";
+import { drawHeader, redo, undo } from "./header.js";
+import { keepView, save } from "./keep.js";
+import { dismissAll } from "./notices.js";
 import { drawRail } from "./rail.js";
 import { reviewSoon } from "./review.js";
 import { drawSidebar } from "./sidebar.js";
-import { act, goTo, place, refresh, start, state, visit } from "./store.js";
+import { place, refresh, start, state, visit } from "./store.js";
 import { tableView } from "./table.js";
 
 /** @type {Record<string, () => Promise<Child[]>>} */
 const VIEWS = { Features: featureView, Table: tableView, Decide: decideView, Keep: keepView };
-
-const undo = () => goTo(state.position - 1);
-const redo = () => goTo(state.position + 1);
-const save = () => act("Saving", "save");
-
-function drawHeader() {
-  byId("target").textContent = state.target;
-  const tabs = Object.keys(VIEWS).map((view) =>
-    button(view, () => visit({ view }), { "aria-current": view === place.view && "page" }),
-  );
-  show(byId("views"), ...tabs);
-  const status = state.isSaved ? "Saved" : state.position ? "Not saved yet" : "";
-  show(
-    byId("actions"),
-    html("span", { id: "saved", class: "note", title: state.output }, status),
-    button("Undo", undo, { disabled: !state.position, title: "Ctrl+Z" }),
-    button("Redo", redo, { disabled: state.position === state.steps.length, title: "Ctrl+Shift+Z" }),
-    button("Save", save, { class: "primary", title: `Save to ${state.output} (Ctrl+S)` }),
-  );
-}
 
 let drawings = 0;
 let shown = "";
@@ -40,31 +22,54 @@ let shown = "";
 /** All parts change together, so that they always speak of one model. */
 async function draw() {
   const own = ++drawings;
-  const columns = [...state.features, ...state.unused];
+  const columns = [...state.features, ...state.unused, ...state.excluded];
   if (!columns.some((each) => each.name === place.column)) place.column = columns[0]?.name ?? null;
   const content = await (VIEWS[place.view] ?? featureView)();
   if (own !== drawings) return;
-  document.body.dataset.view = place.view;
-  document.body.dataset.revision = String(state.revision);
+  Object.assign(document.body.dataset, { view: place.view, column: place.column, revision: state.revision });
+  byId("view").dataset.scope = place.view === "Features" ? (place.column ?? "") : `The view ${place.view}`;
   show(byId("view"), ...content);
   if (shown !== place.view + place.column) byId("view").scrollTop = 0;
   shown = place.view + place.column;
-  drawHeader();
+  drawHeader(Object.keys(VIEWS));
   drawSidebar();
   drawRail();
   reviewSoon();
 }
 
 addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  const isTyping = event.target instanceof HTMLInputElement && ["text", "search"].includes(event.target.type);
-  if (key === "escape") dismiss();
+  const [key, field] = [event.key.toLowerCase(), event.target];
+  if (key === "escape") dismissAll();
   if (!state || !(event.ctrlKey || event.metaKey) || event.altKey) return;
-  const action = key === "s" ? save : key === "z" && !isTyping ? (event.shiftKey ? redo : undo) : null;
+  // While a field holds unused text, undoing is the browser's, and is of that text.
+  const isTyping =
+    field instanceof HTMLInputElement && ["text", "search"].includes(field.type) && field.value !== field.defaultValue;
+  const actions = new Map([["s", save]]);
+  if (!isTyping) actions.set("z", event.shiftKey ? redo : undo).set("y", redo);
+  const action = actions.get(key);
   if (!action) return;
   event.preventDefault();
   action();
 });
+
+/**
+ * After a change, another line's button lies under the pointer or has the focus. So the second half of a double click,
+ * and a key that is held down, do nothing.
+ * @param {UIEvent} event
+ */
+function ignoreRepeat(event) {
+  const target = event.target instanceof Element ? event.target : document.body;
+  let isRepeat = event.detail > 1 && target.closest("button") !== null;
+  if (event instanceof KeyboardEvent) {
+    isRepeat =
+      event.repeat && (target.matches("input") ? ["Enter"] : ["Enter", "Delete", "Backspace"]).includes(event.key);
+  }
+  if (!isRepeat || target.closest("[data-repeats]")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", ignoreRepeat, { capture: true });
+addEventListener("keydown", ignoreRepeat, { capture: true });
 
 let resizing = 0;
 addEventListener("resize", () => {
@@ -73,4 +78,5 @@ addEventListener("resize", () => {
 });
 addEventListener("focus", () => state && refresh());
 inputById("filter").addEventListener("input", drawSidebar);
+restoreDrafts(document.body);
 start(draw);

@@ -1,18 +1,31 @@
 // Telling the user what is going on, and what went wrong.
 
-import { button, byId, html, show } from "./dom.js";
+import { button, byId, html } from "./dom.js";
 
-export function dismiss() {
-  show(byId("notice"));
+/** @param {string} selector */
+function remove(selector) {
+  for (const notice of byId("notice").querySelectorAll(`:scope > ${selector}`)) {
+    if (notice.contains(document.activeElement)) byId("view").focus({ preventScroll: true });
+    notice.remove();
+  }
 }
 
-/** @param {"refusal" | "warning"} kind @param {string[]} texts @param {HTMLElement} [remedy] */
+/** News of another tab stays until the user closes it, since the click that brought it may also have done something. */
+export const dismiss = () => remove(":not(.news)");
+export const dismissAll = () => remove("*");
+
+/** @param {"refusal" | "warning" | "news"} kind @param {string[]} texts @param {HTMLElement} [remedy] */
 export function notify(kind, texts, remedy) {
-  const close = button("×", dismiss, { "aria-label": "Dismiss", class: "quiet" });
+  const clear = kind === "news" ? () => remove(".news") : dismiss;
+  const close = button("×", clear, { "aria-label": "Dismiss", class: "quiet" });
   const message = html("div", {}, ...texts.map((text) => html("p", {}, text)), remedy);
-  show(byId("notice"), html("div", { class: kind }, message, close));
+  clear();
+  byId("notice").append(html("div", { class: kind }, message, close));
   remedy?.focus();
 }
+
+/** @param {string} text */
+export const addToRefusal = (text) => document.querySelector("#notice .refusal p")?.after(html("p", {}, text));
 
 /** @type {{text: string, since: number}[]} */
 const tasks = [];

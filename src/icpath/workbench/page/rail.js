@@ -1,6 +1,6 @@
 // Beside every view: the fit, the budget, and what the last change moved.
 
-import { byId, clamped, html, note, section, show } from "./dom.js";
+import { byId, html, lineText, note, section, show } from "./dom.js";
 import { prediction, state } from "./store.js";
 
 const MOST_MOVES = 8;
@@ -19,11 +19,11 @@ function lastChange() {
   if (!step) return [html("h3", {}, "Last change"), note("None yet. Drag a cut, or type over a value.")];
   const rows = state.moved
     .slice(0, MOST_MOVES)
-    .map(({ line, before, after }) =>
+    .map(({ feature, line, before, after }) =>
       html(
         "tr",
         {},
-        html("td", { class: "text" }, clamped(line)),
+        html("td", { class: "text" }, lineText(line, feature ?? "")),
         html("td", { class: "note" }, before),
         html("td", {}, after),
       ),

@@ -5,15 +5,16 @@ import { drawSidebar, ranking, rankingProgress } from "./sidebar.js";
 import { look, state } from "./store.js";
 
 const PAUSE = 250; // milliseconds, in which a further change makes the work needless
-let [reviewed, timer] = [-1, 0];
+let [reviewed, timer] = ["", 0];
 
 /** @param {Child[]} children */
 const showFindings = (...children) => show(byId("findings"), html("h3", {}, "Audit"), ...children);
 
 /** @param {number} revision */
 async function audit(revision) {
+  const own = reviewed;
   const answer = await look("findings", { revision });
-  if (revision !== state.revision) return;
+  if (own !== reviewed || revision !== state.revision) return;
   if ("refusal" in answer) return showFindings(note(`Nothing was checked. ${answer.refusal}`));
   const { findings, checks } = answer.result;
   const listed = checks.rows.map(([name, result, detail]) =>
@@ -47,8 +48,9 @@ async function rank(revision) {
 /** What was found for an earlier model goes at once, so that it is never taken for this one's. */
 export function reviewSoon() {
   const revision = state.revision;
-  if (revision === reviewed) return;
-  reviewed = revision;
+  const subject = `${revision} by ${state.horizons}`;
+  if (subject === reviewed) return;
+  reviewed = subject;
   showFindings(html("p", { class: "note working" }, "Checking…"));
   rankingProgress.textContent = "ranking…";
   clearTimeout(timer);

@@ -7,11 +7,11 @@ export function room() {
   const style = getComputedStyle(byId("view"));
   const inside =
     byId("view").clientWidth - Number.parseFloat(style.paddingLeft) - Number.parseFloat(style.paddingRight);
-  return Math.max(inside, 420);
+  return Math.max(inside, 300);
 }
 
 /** @param {number} value */
-export function shortNumber(value) {
+function shortNumber(value) {
   const notation = Math.abs(value) >= 1e4 && Number(value.toPrecision(3)) === value ? "compact" : "standard";
   return (value + 0).toLocaleString("en", { notation, maximumSignificantDigits: 10, useGrouping: false });
 }
@@ -44,30 +44,4 @@ export function upright(values, box, isShare) {
     );
   }
   return { y, grid };
-}
-
-/** A date in seconds, as an edit takes it. @param {number} seconds */
-export function dateText(seconds) {
-  return new Date(seconds * 1000).toISOString().replace(/(T00:00:00)?\.000Z$|Z$/, "");
-}
-
-/**
- * The round value nearest to a position on a feature's axis, and its own position.
- * @param {Feature} feature @param {number} position
- * @returns {Level & {position: number}}
- */
-export function stopNear(feature, position) {
-  if (feature.kind === "ordered") {
-    const after = Math.min(Math.max(Math.round(position), 1), feature.stops.length - 1);
-    return { .../** @type {Level} */ (feature.stops[after - 1]), position: after };
-  }
-  const { edges, unit } = feature;
-  const within = Math.min(Math.max(position, 0), edges.length - 1);
-  const bin = Math.min(Math.floor(within), edges.length - 2);
-  const [low = 0, high = 1] = edges.slice(bin, bin + 2);
-  const whole = unit || 1;
-  const step = Math.max(whole * 10 ** Math.floor(Math.log10((high - low) / whole / 4)), unit);
-  const near = Number((Math.round((low + (within - bin) * (high - low)) / step) * step).toPrecision(14));
-  const value = feature.kind === "date" ? dateText(near) : near;
-  return { value, text: String(value), position: bin + (near - low) / (high - low) };
 }

@@ -1,6 +1,6 @@
 // The model's features by importance, and the other columns by what they would add.
 
-import { byId, html, inputById, note, show } from "./dom.js";
+import { breakable, byId, html, inputById, note, show } from "./dom.js";
 import { place, state, visit } from "./store.js";
 
 /** Those of the last ranking, and the model that they are for. */
@@ -18,7 +18,7 @@ function entry(column, figure) {
     "aria-current": isChosen && place.view === "Features" && "true",
     click: () => visit({ view: "Features", column: column.name }),
   };
-  return html("button", attributes, html("span", { class: "name" }, column.text), figure);
+  return html("button", attributes, html("span", { class: "name" }, ...breakable(column.text)), figure);
 }
 
 /** @param {Column} column */
@@ -47,6 +47,8 @@ export function drawSidebar() {
     state.unused.length > 0 && html("h3", {}, "Not used", rankingProgress),
     ...unused.map((column) => entry(column, gain(column))),
     state.unused.length > 0 && note("About how much of the loss each would remove. A dash is no more than chance."),
+    state.excluded.length > 0 && html("h3", {}, "Excluded", html("span", {}, "from the fit")),
+    ...state.excluded.filter(matches).map((column) => entry(column, null)),
   );
   if (!byId("columns").querySelector("[tabindex='0']")) {
     byId("columns").querySelector("button")?.setAttribute("tabindex", "0");

@@ -1,6 +1,8 @@
 // What the page shows, and the requests that change it. The model itself lives on the server.
 
-import { button, inputById } from "./dom.js";
+import { button, counted, inputById } from "./dom.js";
+import { draftsIn, forget } from "./drafts.js";
+import { form } from "./fields.js";
 import { dismiss, notify, withProgress } from "./notices.js";
 
 const STOPPED =
@@ -15,9 +17,9 @@ export const place = {
   prediction: null,
   /** @type {number | null} */
   cutoff: null,
+  /** One that is shown beside the model's own. @type {number | null} */
+  horizon: null,
   row: 1,
-  /** @type {Record<string, string>} */
-  typed: {},
 };
 Object.assign(place, JSON.parse(sessionStorage.getItem("place") ?? "{}"));
 addEventListener("pagehide", () => sessionStorage.setItem("place", JSON.stringify(place)));
@@ -41,7 +43,7 @@ export const prediction = () =>
  * @returns {Promise<Answer<Results[Action]>>}
  */
 export async function ask(action, question = {}) {
-  const body = JSON.stringify({ revision: state?.revision, ...question });
+  const body = JSON.stringify({ revision: state?.revision, horizon: place.horizon, ...question });
   try {
     const response = await fetch(`api/${action}`, { method: "POST", body });
     if (response.ok) return await response.json();
@@ -52,18 +54,35 @@ export async function ask(action, question = {}) {
   }
 }
 
-/** Catch up with what another tab has done. */
+/** Words for the steps that have been set aside since an earlier state. @param {State} earlier */
+function setAsideSince(earlier) {
+  const branches = state.setAside.filter(({ name }) => !earlier.setAside.some((each) => each.name === name));
+  return branches.map(({ steps }) => {
+    const which = `${counted(steps.length, "step")}, ending with “${steps.at(-1)?.texts[0]}”`;
+    return `Set aside: ${which} Under Keep you can bring that back.`;
+  });
+}
+
+/** Catch up with what another tab has done, and say so. */
 export async function refresh() {
   const answer = await ask("state");
   if ("refusal" in answer) return notify("refusal", [answer.refusal]);
-  if (state && answer.result.revision <= state.revision) return;
+  const earlier = state;
+  if (earlier && (isChanging || answer.result.revision < earlier.revision)) return;
   state = answer.result;
+  if (earlier?.revision === state.revision) return dispatchEvent(new Event("status"));
   await redraw();
+  if (!earlier) return;
+  const last = state.steps[state.position - 1];
+  const where = last ? `step ${state.position}: ${last.texts[0]}` : "the start.";
+  notify("news", [`The model was changed in another tab. It is now at ${where}`, ...setAsideSince(earlier)]);
 }
 
 /** @param {() => Promise<void>} draw */
 export async function start(draw) {
   redraw = draw;
+  // The place may be that of another model, which was served on the same port.
+  if (place.horizon !== null && "refusal" in (await ask("state"))) place.horizon = null;
   await withProgress("Opening", refresh);
 }
 
@@ -74,7 +93,7 @@ export async function start(draw) {
  */
 export async function look(action, question = {}) {
   const answer = await ask(action, question);
-  if ("refusal" in answer && answer.isStale && !isChanging) await refresh();
+  if ("refusal" in answer && answer.isStale) await refresh();
   return answer;
 }
 
@@ -86,40 +105,58 @@ export async function refuse(answer, remedy) {
 
 /**
  * One at a time, since a second would have been meant for a model that is about to go.
- * @param {string} text @param {"change" | "reason" | "go" | "save"} action @param {Question} question
- * @returns {Promise<void>}
+ * @param {string} text @param {"change" | "reason" | "go" | "bring" | "save"} action @param {Question} question
+ * @param {Draft[]} used What was typed for it, which stays until it is done.
+ * @returns {Promise<boolean>} Whether it was done.
  */
-export async function act(text, action, question = {}) {
-  if (isChanging) return notify("warning", ["That was not done, as the last change was still being made."]);
-  isChanging = true;
+export async function act(text, action, question = {}, used = []) {
+  if (isChanging) {
+    notify("warning", ["That was not done, as the last change was still being made."]);
+    return false;
+  }
   question = { revision: shownRevision(), ...question };
   dismiss();
-  await withProgress(text, async () => {
-    let answer = await ask(action, question);
-    if ("refusal" in answer && answer.needed && inputById("raise").checked) {
-      answer = await ask(action, { ...question, maxRules: answer.needed });
-    }
-    if ("refusal" in answer) {
-      const again = { ...question, maxRules: answer.needed };
-      const remedy = button(`Raise the budget to ${answer.needed}, and make the change`, () =>
-        act(text, action, again),
-      );
-      return refuse(answer, answer.needed ? remedy : undefined);
-    }
-    state = answer.result;
-    if (action === "change") inputById("reason").value = "";
-    await redraw();
-    if (answer.warnings.length) notify("warning", answer.warnings);
-  }).finally(() => {
-    isChanging = false;
+  return withProgress(text, async () => {
+    isChanging = true;
+    const answer = await carryOut(action, question, used).finally(() => {
+      isChanging = false;
+    });
+    if (!("refusal" in answer)) return true;
+    const again = () => act(text, action, { ...question, maxRules: answer.needed }, used);
+    const remedy = button(`Raise the budget to ${answer.needed}, and make the change`, again);
+    await refuse(answer, answer.needed ? remedy : undefined);
+    return false;
   });
 }
 
-/** @param {Edit} edit */
-export function change(edit) {
-  const [freeze, reason] = [inputById("freeze").checked, inputById("reason").value.trim()];
-  return act("Refitting", "change", { edits: [edit], freeze, reason });
+/** @param {Parameters<typeof act>[1]} action @param {Question} question @param {Draft[]} used */
+async function carryOut(action, question, used) {
+  let answer = await ask(action, question);
+  if ("refusal" in answer && answer.needed && inputById("raise").checked) {
+    answer = await ask(action, { ...question, maxRules: answer.needed });
+  }
+  if ("refusal" in answer) return answer;
+  const earlier = state;
+  state = answer.result;
+  await redraw();
+  forget(used);
+  const warnings = [...answer.warnings, ...setAsideSince(earlier)];
+  if (warnings.length) notify("warning", warnings);
+  return answer;
 }
+
+/** With the options above the view. @param {Question} question @param {Element} [source] Where it was typed. */
+export function refit(question, source) {
+  const [freeze, reason] = [inputById("freeze").checked, inputById("reason")];
+  const used = [...draftsIn(reason), ...(source ? draftsIn(source) : [])];
+  return act("Refitting", "change", { ...question, freeze, reason: reason.value.trim() }, used);
+}
+
+/** @param {Edit} edit @param {Element} [source] */
+export const change = (edit, source) => refit({ edits: [edit] }, source);
+
+/** Controls that make an edit. @param {() => Edit} read @param {Child[]} children */
+export const editForm = (read, ...children) => form((source) => change(read(), source), ...children);
 
 /** To the model after so many steps. @param {number} number */
 export const goTo = (number) => act("Going there", "go", { number });
@@ -131,11 +168,15 @@ export function visit(next) {
   return withProgress("Loading", redraw);
 }
 
-/**
- * A number, if the text is plainly one. Any other text goes to the server as it is, which says what is wrong with it.
- * @param {string} text
- */
-export function typedNumber(text) {
-  const plain = text.trim().replace("−", "-");
-  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : plain;
+/** Show and judge by one more horizon. @param {number} horizon */
+export async function showHorizon(horizon) {
+  const answer = await ask("state", { horizon });
+  if ("refusal" in answer) {
+    await refuse(answer);
+    return false;
+  }
+  place.horizon = horizon;
+  await refresh();
+  await visit({ prediction: state.horizons.indexOf(horizon) });
+  return true;
 }

@@ -1,17 +1,15 @@
 // The whole model as it is printed, and the edits that bear on all of it.
 
-import { form, html, input, inputById, note, section, submitter } from "./dom.js";
+import { html, note, section } from "./dom.js";
+import { countIn, form, input, submitter } from "./fields.js";
 import { limitForms } from "./limits.js";
-import { act, look, state } from "./store.js";
+import { look, refit, state } from "./store.js";
 
 function refitForm() {
-  const most = input("Budget", { type: "number", min: 0, class: "short", value: state.budget.most ?? "" });
-  const refit = () => {
-    const budget = most.value ? { maxRules: most.valueAsNumber } : {};
-    const [freeze, reason] = [inputById("freeze").checked, inputById("reason").value.trim()];
-    return act("Refitting", "change", { edits: [], freeze, reason, ...budget });
-  };
-  return form(refit, html("label", {}, "Budget ", most), submitter("Refit all values"));
+  const most = input("Budget", { class: "short", value: state.budget.most ?? "" });
+  /** @param {HTMLElement} source */
+  const submit = (source) => refit(most.value.trim() ? { maxRules: countIn(most, 0) } : {}, source);
+  return form(submit, html("label", {}, "Budget ", most), submitter("Refit all values"));
 }
 
 /** @returns {Promise<Child[]>} */

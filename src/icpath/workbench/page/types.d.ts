@@ -6,6 +6,8 @@ type Level = { value: Value; text: string };
 type Limit = { text: string; lift: Edit };
 type Column = { name: string; text: string; size?: number };
 type Step = { texts: string[]; reason: string; cost: string };
+type Branch = { name: string; after: number; steps: Step[] };
+type Movers = { side: string; rows: number[] };
 type Gain = { name: string; gain: string };
 
 interface Section {
@@ -24,9 +26,11 @@ interface State {
   output: string;
   isSaved: boolean;
   predictions: string[];
+  horizons: number[];
   leading: number;
   features: Column[];
   unused: Column[];
+  excluded: Column[];
   budget: { used: number; most: number | null; noun: string };
   fit: Section;
   /** For each row of the fit, the prediction that it is of, if it is of one. */
@@ -34,6 +38,7 @@ interface State {
   caution: string;
   position: number;
   steps: Step[];
+  setAside: Branch[];
   earlier: string[];
   moved: { feature: string | null; line: string; before: string; after: string }[];
   replay: string;
@@ -41,9 +46,13 @@ interface State {
   dialects: string[];
 }
 
-type Figures<Kind> = Record<"predicted" | "observed" | "low" | "high", Kind>;
-type Bin = Figures<number | null> & { label: string; volume: number; texts: Figures<string> & { volume: string } };
-type Cut = Level & { position: number; isKnot: boolean };
+type Bin = Record<"predicted" | "observed" | "low" | "high", number | null> & {
+  label: string;
+  volume: number;
+  texts: Record<"volume" | "predicted" | "observed" | "interval" | "ratio", string>;
+};
+type Stop = Level & { position: number };
+type Cut = Stop & { isKnot: boolean };
 /** Two positions on the axis, and the effect at each. */
 type Piece = [number, number, number, number];
 
@@ -52,7 +61,6 @@ interface Line {
   words: string;
   value: string;
   was: string;
-  texts: Bin["texts"];
   isPair: boolean;
   canPin: boolean;
   at: Value;
@@ -69,7 +77,9 @@ interface Feature {
   meaning: string;
   label: Value;
   direction: string;
-  directions: string[];
+  /** Each one's text, by its word. */
+  directions: Record<string, string>;
+  directionNote: string;
   isSearched: boolean;
   canSlope: boolean;
   valueName: string;
@@ -78,17 +88,21 @@ interface Feature {
   rowsName: string;
   isShare: boolean;
   neutral: number;
-  edges: number[];
-  unit: number;
-  /** If each of a number's few values has a bin: its place, and the value. */
-  values: [number, string][];
+  /** How many of the bins lie along a number or a date. */
+  ranges: number;
+  isEven: boolean;
+  /** Positions, and the value or the effect at each. */
+  marks: [number, string][];
+  dots: [number, number][];
   bins: Bin[];
   effect: Piece[];
   before: Piece[];
   cuts: Cut[];
-  stops: Level[];
+  stops: Stop[];
   levels: Level[];
   lines: Line[];
+  /** By heading, a figure and any interval for each line. */
+  outcomes: Record<string, [string, string][]>;
   limits: Limit[];
 }
 
@@ -104,17 +118,16 @@ interface Cutoff {
   curves: [[number, number][], [number, number][]];
   range: [number, number];
   sides: Section;
-  movers: number[];
+  movers: Movers[];
   table: Section | null;
 }
 
 interface Case {
   count: number;
-  rowsName: string;
-  fields: (Column & { value: string; options: string[] })[];
-  result: Section;
-  reasons: Section;
-  parts: Section;
+  file: string;
+  fields: (Column & { value: string; options: string[]; isFormer: boolean })[];
+  /** Its score, its reasons and its parts, or none if it cannot be scored. */
+  sections: Section[];
 }
 
 interface Results {
@@ -122,6 +135,7 @@ interface Results {
   change: State;
   reason: State;
   go: State;
+  bring: State;
   save: State;
   /** A name, and the content in base 64. */
   download: [string, string];
@@ -136,6 +150,7 @@ interface Results {
 
 interface Question {
   revision?: number;
+  horizon?: number;
   edits?: Edit[];
   freeze?: boolean;
   reason?: string;
@@ -151,3 +166,6 @@ interface Question {
 type Refusal = { refusal: string; needed?: number; isStale?: boolean };
 type Answer<Result> = { result: Result; warnings: string[] } | Refusal;
 type Child = Node | string | false | null | undefined;
+
+/** Text that is typed but not yet used, and where. */
+type Draft = { scope: string; name: string; text: string; isPending: boolean; view: string; column: string };

@@ -1,142 +1,40 @@
 """The page in Chromium. What it saves must be what the same edits give in Python."""
 
 import re
-import shlex
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-import pytest
 import samples
 import survival_samples
 from playwright.sync_api import expect
 from reading import cuts_of
-from sklearn.metrics import roc_auc_score
+from tabs import Twin, replayed
 
 import icpath
 from icpath import refit
 
 
-class Tab:
-    """Each action waits until the page has been redrawn."""
-
-    def __init__(self, page):
-        self.page = page
-
-    def settle(self):
-        self.page.wait_for_function("() => document.body.getAttribute('aria-busy') === 'false'")
-
-    def field(self, label):
-        return self.page.get_by_label(label, exact=True)
-
-    def type(self, label, text):
-        self.field(label).fill(str(text))
-        self.press("Enter")
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-            self.settle()
-
-    def use(self, name):
-        """A button, by keyboard."""
-        self.page.get_by_role("button", name=name, exact=True).press("Enter")
-        self.settle()
-
-    def reach(self, name, key="Tab"):
-        """Move the focus to a control, by that key alone."""
-        for _ in range(30):
-            self.page.keyboard.press(key)
-            if self.page.evaluate("() => document.activeElement.ariaLabel ?? document.activeElement.innerText") == name:
-                return self.page.keyboard
-        raise AssertionError(f"{name} cannot be reached.")
-
-    def column(self, text):
-        self.page.locator("#columns").get_by_title(text, exact=True).press("Enter")
-        self.settle()
-
-    def text(self, selector):
-        return self.page.inner_text(selector)
-
-    def download(self, name, folder):
-        with self.page.expect_download() as started:
-            self.use(name)
-        started.value.save_as(path := folder / started.value.suggested_filename)
-        return path
-
-
-@pytest.fixture(scope="module")
-def context(browser):
-    with browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce") as context:
-        yield context
-
-
-@pytest.fixture
-def open_tab(context):
-    """No tab may write to the console, open a dialog, or ask for anything that is not under its address."""
-    trouble = []
-
-    def opened(address):
-        page = context.new_page()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda each: trouble.append(str(each)))
-        page.on("request", lambda each: each.url.startswith((address, "blob:")) or trouble.append(each.url))
-        page.goto(address)
-        (tab := Tab(page)).settle()
-        return tab
-
-    opened.trouble = trouble
-    yield opened
-    for page in context.pages:
-        page.close()
-    assert not trouble
-
-
-class Twin:
-    """The same edits in Python, with the budget raised only as far as each needs."""
-
-    def __init__(self, model, rows):
-        self.model, self.rows = model, rows
-
-    def edit(self, *changes, **options):
-        try:
-            self.model = refit(self.model, self.rows, changes=changes, **options)
-        except icpath.ConstraintError as error:
-            needed = int(re.findall(r"max_rules=\d+, with (\d+)", str(error))[0])
-            self.model = refit(self.model, self.rows, changes=changes, max_rules=needed, **options)
-
-
-def replayed(tab, folder, command):
-    tab.use("Keep")
-    tab.download("Download the edits", folder)
-    command(*shlex.split(tab.page.text_content("#replay"))[1:])
-    return (folder / "replayed.json").read_bytes()
-
-
 def test_each_kind_of_change_to_a_card(loans, serve, open_tab, tmp_path, command):
-    card = refit(
-        icpath.scorecard(loans.model, loans.rows), loans.rows, changes=[icpath.SetCuts("age", [25, 60])], max_rules=10
-    )
+    card = refit(loans.card, loans.rows, changes=[icpath.SetCuts("age", [25, 60])], max_rules=10)
     card.save(tmp_path / "card.json")
     before = (tmp_path / "card.json").read_bytes()
     tab, twin = open_tab(serve("card.json", loans.path, "-o", "out.json")), Twin(card, loans.rows)
     page = tab.page
     assert "No rows are held out" in tab.text("#fit")
-    expect(page.locator("#columns .gain")).to_have_count(1)
-    assert page.locator("#columns .name").all_inner_texts() == [*card.importances()["feature"], "income", "region"]
+    assert page.locator("#columns .name").all_inner_texts() == [*card.importances()["feature"], "region", "income"]
 
     tab.column("income")
     tab.field("Direction").select_option("decreasing")
     tab.field("Reason for the next change").fill("Now verified")
     tab.use("Add to the model")
-    assert "max_rules=10" in tab.text("#notice") and page.locator("#lines").count() == 0
+    assert "need a budget of" in tab.text("#notice") and page.locator("#lines").count() == 0
     tab.press("Enter")  # the offer of a larger budget has the focus
     twin.edit(icpath.AddFeature("income", direction="decreasing", max_rules=4), reason="Now verified")
     assert f"of {len(twin.model.terms)} rules" in tab.text("#budget")
     tab.field("Raise the budget as needed").check()
 
     tab.column("age")
-    cut, marks = tab.field("Cut 1").bounding_box(), page.locator(".chart > text")
+    cut, marks = tab.field("Cut 1").bounding_box(), page.locator(".chart .mark")
     mark = marks.get_by_text("28", exact=True).bounding_box()
     page.mouse.move(cut["x"] + cut["width"] / 2, cut["y"] + 10)
     page.mouse.down()
@@ -233,76 +131,6 @@ def test_knots_dates_and_levels_of_a_tariff_with_slopes_and_pairs(serve, open_ta
     tab.use("Decide")
     expect(tab.page.locator("#comparison")).to_contain_text("Quality of both")
     assert tab.field("Cut-off").count() == 0 and f"{twin.model.predict(rows[0])[0]:.4f}" in tab.text("#case")
-
-
-def test_work_survives_and_no_tab_overwrites_another(loans, serve, serve_apart, open_tab, tmp_path, command):
-    loans.model.save(tmp_path / "model.json")
-    arguments = "model.json", loans.path, "-o", "model.json", "--holdout", 0.25
-    is_held = np.random.RandomState(0).permutation(loans.rows.height) < 750
-    server = serve_apart(*arguments)
-    twin, held = Twin(loans.model, loans.rows.filter(~is_held)), loans.rows.filter(is_held)
-    first, second = open_tab(server.address), open_tab(server.address)
-    first.column("debt_ratio")
-    lines, top = first.text("#lines"), first.page.locator("#lines input").nth(-2)  # the last band
-    shown = top.input_value()
-    first.type(top.get_attribute("aria-label"), -5)
-    assert "direction 'increasing'" in first.text("#notice")
-    first.type("New cut", "0,5")
-    assert "'0,5'" in first.text("#notice")
-    assert (first.text("#lines"), top.input_value()) == (lines, shown)
-    expect(first.page.get_by_role("button", name="Undo")).to_be_disabled()
-
-    second.column("home")
-    expect(second.page.locator("#findings")).to_contain_text("could not be made")
-    expect(second.page.locator("#ranking")).to_have_text("would add")
-    first.column("months_since_arrears")
-    first.use("Drop")
-    twin.edit(icpath.DropFeature("months_since_arrears"), reason="Not collected")
-    second.use("Drop")
-    assert "another tab" in second.text("#notice") and "Dropped months_since_arrears" in second.text("#last")
-    second.use("Drop")
-    second.press("Control+z")
-    second.use("Keep")
-    second.type("Reason for step 1", "Not collected")
-    second.page.reload()
-    second.settle()
-    assert second.field("Reason for step 1").input_value() == "Not collected"
-    second.page.close()
-
-    expect(first.page.locator("#findings .working")).to_have_count(0)
-    assert not open_tab.trouble
-    server.process.kill()
-    server.process.wait()
-    first.use("Save")
-    assert "has stopped" in first.text("#notice") and icpath.load(tmp_path / "model.json") == loans.model
-    first.page.close()
-    assert all("ERR_CONNECTION_REFUSED" in each for each in open_tab.trouble)  # which the browser itself reports
-    open_tab.trouble.clear()
-
-    tab = open_tab(serve(*arguments))
-    tab.use("Redo")
-    twin.edit(icpath.DropFeature("home"))
-    areas = [f"{roc_auc_score(held['outcome'] == 'bad', each.score(held)):.3f}" for each in (loans.model, twin.model)]
-    assert tab.text("#fit tbody tr").split()[:3] == ["AUC", *areas] and "fitted on these rows too" in tab.text("#fit")
-    tab.use("Save")
-    assert icpath.load(tmp_path / "model.json") == twin.model
-    assert replayed(tab, tmp_path, command) == (tmp_path / "model.json").read_bytes()
-
-    tab.use("Decide")
-    tab.type("Cut-off", -1.01)
-    tab.field("Move the cut-off").press("ArrowRight")
-    expect(tab.field("Cut-off")).to_have_value("-1")
-    before, after = (each.score(held) <= -1 for each in (loans.model, twin.model))
-    rate = (held["outcome"] == "bad").to_numpy()[after].mean()
-    assert tab.page.locator("#figures b").all_inner_texts()[:2] == [f"{after.mean():.1%}", f"{rate:.1%}"]
-    side = tab.page.get_by_role("row", name="accepted at the start, not now").locator("td").nth(1)
-    assert side.inner_text() == str((before & ~after).sum())
-    tab.type("Case", 7)
-    expect(tab.page.locator("#case")).to_contain_text(f"{twin.model.score(held[6])[0]:.4f}")
-    tab.type("debt_ratio", 0.9)
-    case = held[6].with_columns(debt_ratio=pl.lit(0.9))
-    expect(tab.page.locator("#case")).to_contain_text(f"{twin.model.score(case)[0]:.4f}")
-    assert twin.model.reasons(case)["reason_1_line"][0] in tab.text("#case")
 
 
 def test_a_survival_score_by_tab_and_enter_alone(serve, open_tab, tmp_path):
