@@ -128,7 +128,8 @@ def _of_numbers(feature: Feature, table: Table, bins: int, terms: list[Term]) ->
 def _scale(feature: Feature, values: Floats, bins: int, terms: list[Term]) -> Scale:
     sample = values[:: len(values) // _MOST_SAMPLED + 1] if len(values) else np.zeros(1)
     whole = SECONDS_A_DAY if feature.kind == "date" else 1.0
-    unit = 0.0 if (sample % whole).any() else whole
+    spans_months = feature.kind == "date" and np.ptp(sample) > 100 * whole
+    unit = whole if spans_months or not (sample % whole).any() else 0.0
     ticks = np.unique(sample)
     if len(ticks) <= bins:
         ticks = np.union1d(ticks, values)  # with any rare value that the sample missed
