@@ -124,8 +124,27 @@ def test_rows_that_the_starting_model_was_fitted_on_cannot_clear_it(loans, edit)
         checks = {name: result for name, result, _ in page("findings")["checks"]["rows"]}
         assert checks["better than a constant"] == "not checked"
         assert {result for name, result in checks.items() if "calibration" in name} == {"not checked"}
+        page("change", edits=DROP_HOME if page.state["output"] == "out.json" else [])
+        page("save")
 
     edit(visit, "model.json", loans.path, "-o", "out.json", "--holdout", 0.3)
+    edit(visit, "out.json", loans.path, "-o", "again.json", "--holdout", 0.3)
+
+
+def test_a_feature_that_rounding_removed_is_not_called_excluded(edit):
+    rng = np.random.default_rng(0)
+    strong, weak, barred = rng.integers(0, 2, (3, 20_000))
+    is_bad = 4 * strong + 0.3 * weak - 2 + rng.logistic(size=20_000) > 0
+    rows = pl.DataFrame({"strong": strong, "weak": weak, "barred": barred, "bad": is_bad})
+    model = icpath.ICPRuleClassifier().fit(rows.drop("barred"), "bad").model_
+    icpath.bedside_score(model, rows, max_points=2).save("model.json")
+    rows.write_parquet("rows.parquet")
+
+    def visit(page):
+        groups = [[each["name"] for each in page.state[key]] for key in ("features", "unused", "excluded")]
+        assert groups == [["strong"], ["weak"], ["barred"]]
+
+    edit(visit, "model.json", "rows.parquet", "-o", "out.json")
 
 
 def test_refusals_and_warnings_reach_the_page(loans, edit):

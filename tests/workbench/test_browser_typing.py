@@ -156,4 +156,7 @@ def test_a_refusal_speaks_the_pages_language_and_keeps_the_text(tab):
     refused("Budget", "many", "-1", "1")
     tab.use("Decide")
     refused("Cut-off", "", "high")
+    tab.type("Cut-off", "1e300")
+    tab.resize(1100)
+    assert "bug" not in tab.text("main") and tab.field("Cut-off").count() == 1
     refused("Case", "0", "3001")

@@ -16,6 +16,7 @@ from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.line_walls import step_text
 from icpath.editing.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.pins import pinned_place, pinned_text
+from icpath.editing.rewriting import with_former
 from icpath.editing.risk_groups import with_risk_groups
 from icpath.editing.risk_intervals import risk_uncertainty
 from icpath.errors import ConstraintError, InputError, check_count, check_number
@@ -290,7 +291,7 @@ def _finished(data: LabelledRows, model: AdditiveModel, unrounded: AdditiveModel
     )
     uncertainty = risk_uncertainty(data, after, unrounded) if model.points.kind == "bedside" else ()
     scale = replace(model.points, loss_before=loss_before, loss_after=loss_after, uncertainty=uncertainty)
-    return data.with_scores_recorded(replace(model, points=scale))
+    return data.with_scores_recorded(with_former(replace(model, points=scale), data.model.features))
 
 
 class _BedsideSearch:

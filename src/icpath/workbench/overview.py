@@ -78,7 +78,7 @@ def _columns(names: Iterable[str]) -> list[dict[str, str]]:
 def _caution(bench: Workbench) -> str:
     if bench.held_out is None:
         return "No rows are held out, so these figures flatter the model. Use --holdout or --test."
-    return f"{bench.why_seen} So these figures flatter the model." if bench.why_seen else ""
+    return f"{bench.why_seen} That flatters these figures." if bench.why_seen else ""
 
 
 def _fit(bench: Workbench, model: AdditiveModel) -> Section:

@@ -19,6 +19,7 @@ from icpath.review.training_rows import are_training_rows
 from icpath.tables.frames import as_table
 
 _MODELS_KEPT = 2  # beside the starting one: the current one and the one before
+_FITTED = "The starting model was fitted on these rows too."
 _MOST_SHARED = 0.05  # of the held-out rows: more twins among the fitting rows than chance explains
 
 
@@ -67,14 +68,17 @@ class Rows:
 
 def why_seen(model: AdditiveModel, fitting: Rows, held_out: Rows) -> str:
     """Why the held-out rows cannot clear the starting model or those made from it, or "" if they can."""
-    if held_out.file is fitting.file:
-        whole = pl.concat([fitting.frame, held_out.frame])
-        is_fitted = are_training_rows(labelled_rows(model, whole, fitting.target, fitting.weight))
-    elif _share_rows(fitting.frame, held_out.frame):
-        return "Some or all of these rows are also among the fitting rows."
-    else:
-        is_fitted = are_training_rows(held_out.scored(model)[0])
-    return "The starting model was fitted on these rows too." if is_fitted else ""
+    if held_out.file is not fitting.file:
+        if _share_rows(fitting.frame, held_out.frame):
+            return "Some or all of these rows are also among the fitting rows."
+        return _FITTED if are_training_rows(held_out.scored(model)[0]) else ""
+    whole = pl.concat([fitting.frame, held_out.frame])
+    if are_training_rows(labelled_rows(model, whole, fitting.target, fitting.weight)):
+        return _FITTED
+    # A model records only the rows of its last refit, though it keeps the cuts of its first fit.
+    if any(change.step for change in model.changes) and are_training_rows(fitting.scored(model)[0]):
+        return "The starting model was refitted on the rest of this file, so its cuts may come from these rows too."
+    return ""
 
 
 def _share_rows(fitting: pl.DataFrame, held_out: pl.DataFrame) -> bool:

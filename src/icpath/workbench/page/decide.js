@@ -87,7 +87,10 @@ function cutoffPanel(first, cases) {
       const cutoff = place.cutoff;
       const answer = await withProgress("Counting", () => look("cutoff", { cutoff, prediction: prediction() }));
       if ("refusal" in answer && !answer.isStale) notify("refusal", [answer.refusal]);
-      if ("refusal" in answer || !answer.result) break;
+      if ("refusal" in answer || !answer.result) {
+        [place.cutoff, slider.value] = [shown, String(shown)];
+        break;
+      }
       shown = cutoff;
       show(results, ...consequences(answer.result, cases.pick));
       drawExact();
