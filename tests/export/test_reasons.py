@@ -85,7 +85,7 @@ def test_the_options_of_reasons_are_followed(kind, options, ranking_engine):
 
 @pytest.mark.parametrize("keep", [None, [PLACE]])
 @pytest.mark.parametrize("kind", ["card_presented", "bedside", "empty"])
-@pytest.mark.parametrize("dialect", ["snowflake", "redshift"])
+@pytest.mark.parametrize("dialect", ["snowflake", "databricks", "redshift"])
 def test_the_warehouses_mean_the_same_when_translated_back(dialect, kind, keep):
     model, rows = samples.model(kind), pl.concat([samples.rows_for(kind)[:50]] * 2)
     options = {"reasons": 9, "reference": rows[:7]}

@@ -21,10 +21,14 @@ class Dialect:
         A NaN that equals itself, if a column can hold one.
     layout : {"nested", "lateral", "repeated"}
         How an output refers to the score, while all the table's columns are selected too.
+    lateral : str
+        For that layout, joins the expressions ``{0}``, named ``{1}``, to the table as s, so that they are worked out
+        once. A plain subquery would be copied into each of its uses.
     sorting : {"windows", "subqueries", "aggregates", "structs"}
-        How a row's reasons are put in order. Only "structs" needs `element` and `descending`.
-    element : str
-        Of the array ``{0}``, the element ``{1}`` counted from 1, or NULL past its end.
+        How a row's reasons are put in order.
+    field, struct, descending, element : str
+        For sorting by structs: a field by name and value, a struct of fields, an array of structs in falling order,
+        and an array's element counted from 1, which is NULL past its end.
     row_number : str
         A number of its own for each row of a table.
     text_type : str
@@ -36,8 +40,12 @@ class Dialect:
     nan: str | None = "CAST('NaN' AS DOUBLE PRECISION)"
     minus_infinity = "CAST('-Infinity' AS DOUBLE PRECISION)"
     layout = "nested"
+    lateral: str
     sorting = "windows"
-    element = "{0}[{1}]"
+    field: str
+    struct: str
+    descending: str
+    element: str
     row_number = "ROW_NUMBER() OVER ()"
     text_type = "VARCHAR"
 
@@ -74,13 +82,6 @@ class Dialect:
     def check_levels(self, name: str, levels: list[str]) -> None:
         """Refuse levels of text that the database takes for the same."""
 
-    def lateral(self, items: str) -> str:
-        """Joins these named expressions to the table as s. A plain subquery would be copied into each use of it."""
-        return f", LATERAL (\nSELECT\n  {items}\nOFFSET 0\n) AS s"
-
-    def descending(self, structs: list[dict[str, str]]) -> str:
-        raise NotImplementedError
-
 
 class _SQLite(Dialect):
     double, nan, minus_infinity, layout = "REAL", None, "-9e999", "repeated"
@@ -113,13 +114,11 @@ class _DuckDB(Dialect):
     date = "(EPOCH_US({0}) / 1e6)"
     duration = "(EPOCH_US(CAST(CAST({0} AS TEXT) AS INTERVAL)) / 1e6)"  # through text, to take times and seconds too
     sorting = "structs"
+    field, struct = "{0} := {1}", "STRUCT_PACK({0})"
+    descending, element = "LIST_REVERSE_SORT([{0}])", "{0}[{1}]"
 
     def fraction(self, digits: str) -> str:
         return digits if "e" in digits else f"{digits}e0"
-
-    def descending(self, structs: list[dict[str, str]]) -> str:
-        fields = (", ".join(f"{name} := {value}" for name, value in each.items()) for each in structs)
-        return "LIST_REVERSE_SORT([" + ",".join(f"\n    STRUCT_PACK({each})" for each in fields) + "\n  ])"
 
     def all_columns(self, outputs: list[str]) -> str:
         names = ", ".join(f"LOWER({self.text(name)})" for name in outputs)
@@ -130,6 +129,7 @@ class _Postgres(Dialect):
     date = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)"
     duration = date.format("CAST(CAST({0} AS TEXT) AS INTERVAL)")  # through text, to take times and seconds too
     layout, sorting = "lateral", "aggregates"
+    lateral = ", LATERAL (\nSELECT\n  {0}\nOFFSET 0\n) AS s"
 
     def as_stored(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -153,7 +153,9 @@ class _Spark(Dialect):
     )
     duration = "CAST(CAST({0} AS DECIMAL(25, 6)) AS DOUBLE)"
     layout, sorting, text_type = "lateral", "structs", "STRING"
-    element = "TRY_ELEMENT_AT({0}, {1})"
+    lateral = "\nLATERAL VIEW INLINE(ARRAY(STRUCT(\n  {0}\n))) s AS {1}"
+    field, struct = "{1} AS {0}", "STRUCT({0})"
+    descending, element = "SORT_ARRAY(ARRAY({0}), FALSE)", "TRY_ELEMENT_AT({0}, {1})"
 
     def name(self, name: str) -> str:
         if "\0" in name or "${" in name or not name:
@@ -165,13 +167,6 @@ class _Spark(Dialect):
 
     def fraction(self, digits: str) -> str:
         return f"{digits}D"
-
-    def lateral(self, items: str) -> str:
-        return f"\nLATERAL VIEW INLINE(ARRAY(STRUCT(\n  {items}\n))) s"
-
-    def descending(self, structs: list[dict[str, str]]) -> str:
-        fields = (", ".join(f"{value} AS {name}" for name, value in each.items()) for each in structs)
-        return "SORT_ARRAY(ARRAY(" + ",".join(f"\n    STRUCT({each})" for each in fields) + "\n  ), FALSE)"
 
 
 class _Warehouse(Dialect):

@@ -77,6 +77,13 @@ def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]
     return {total.name: _sum(model, part), **stratum_number(model)}, following | risk_group(model, total)
 
 
+def leaves(formula: Formula) -> list[Formula]:
+    """The operands of its arithmetic, at any depth. A lookup counts as one."""
+    if isinstance(formula, Apply):
+        return [each for operand in formula.operands for each in leaves(operand)]
+    return [formula]
+
+
 def has_long_levels(feature: Feature) -> bool:
     """Whether a category has whole numbers so long that a float64 does not tell them from their neighbours."""
     return not feature.is_numeric and any(type(level) is int and abs(level) >= 2**53 for level in feature.slot_of_level)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
-from icpath.export.formulas import output_type
+from icpath.export.formulas import leaves, output_type
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.tables.columns import Level
 
@@ -29,22 +29,15 @@ def constant(value: Level) -> Element:
 
 
 def expression_or_missing(formula: Formula, sum_fields: dict[str, str]) -> Element:
-    """Missing if any of its operands is.
+    """Missing if an offset, an earlier output or a baseline in it is. A lookup always has a value.
 
     That must be asked first: min and max pass over a missing value, and in JPMML exp and ln fail the whole row.
     """
-    operands = dict.fromkeys(_nullable_operands(formula)) if isinstance(formula, Apply) else ()
     result = expression(formula, sum_fields)
-    for operand in operands:
-        result = apply("if", apply("isNotMissing", expression(operand, sum_fields)), result)
+    for operand in dict.fromkeys(leaves(formula)):
+        if isinstance(operand, Number | Result | Steps) and operand is not formula:
+            result = apply("if", apply("isNotMissing", expression(operand, sum_fields)), result)
     return result
-
-
-def _nullable_operands(formula: Formula) -> list[Formula]:
-    """Offsets, earlier outputs and unknown baselines. A lookup always has a value."""
-    if isinstance(formula, Apply):
-        return [each for operand in formula.operands for each in _nullable_operands(operand)]
-    return [formula] if isinstance(formula, Number | Result | Steps) else []
 
 
 def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:

@@ -1,6 +1,6 @@
 """A model as a Python module that needs only the standard library."""
 
-from icpath.export.formulas import formulas, has_long_levels, output_type
+from icpath.export.formulas import formulas, has_long_levels, leaves, output_type
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
@@ -85,7 +85,8 @@ def _total(formula: Apply) -> list[str]:
         if isinstance(term, Lookup):
             lines += _branches(term, "total +=")
         else:
-            lookups = {each: f"part_{number}" for number, each in enumerate(_lookups(term), 1)}
+            parts = (each for each in leaves(term) if isinstance(each, Lookup))
+            lookups = {each: f"part_{number}" for number, each in enumerate(parts, 1)}
             lines += [line for each, name in lookups.items() for line in _branches(each, f"{name} =")] or [""]
             lines.append(f"    total += {_expression(term, lookups)}")
     return lines
@@ -127,12 +128,6 @@ def _branches(lookup: Lookup, assignment: str) -> list[str]:
     for test, score in [*tests, ("else:", lookup.otherwise)]:
         lines += [f"    {test}", f"        {assignment} {_expression(score, {})}"]
     return lines
-
-
-def _lookups(formula: Formula) -> list[Lookup]:
-    if isinstance(formula, Apply):
-        return [each for operand in formula.operands for each in _lookups(operand)]
-    return [formula] if isinstance(formula, Lookup) else []
 
 
 def _expression(formula: Formula, variables: dict[Lookup, str]) -> str:

@@ -46,8 +46,9 @@ def to_sql(
         return f"{_select(*carried, *totals)}\n{source}\n"
     # The table may have a score of its own, which s."score" must never mean. So s holds none of its columns.
     if spelling.layout == "lateral":
-        passed = [writer.formula(Result(name)) for name in sums]
-        joined = spelling.lateral(",\n  ".join([*totals, *helpers]))
+        sum_names = [spelling.name(name) for name in sums]
+        joined = spelling.lateral.format(",\n  ".join([*totals, *helpers]), ", ".join([*sum_names, *sorting.helpers]))
+        passed = [f"s.{name}" for name in sum_names]
         return f"{_select(*carried, *passed, *writer.named(results | reasons))}\n{source}{joined}\n"
     if spelling.layout == "repeated" and (kept is None or ranking):
         results = {name: f"(SELECT {each} {_from(_select(*totals))})" for name, each in results.items()}

@@ -60,14 +60,15 @@ def by_aggregates(candidates: Candidates, table: str, dialect: Dialect) -> Sorti
 def by_structs(candidates: Candidates, table: str, dialect: Dialect) -> Sorting:
     """DuckDB and Spark sort an array of structs, which compare field by field. The places fall, as the order does."""
     falling = candidates | {"place": [f"-{place}" for place in candidates["place"]]}
-    structs = [dict(zip(falling, row, strict=True)) for row in zip(*falling.values(), strict=True)]
+    fields = (map(dialect.field.format, falling, row) for row in zip(*falling.values(), strict=True))
+    structs = ",".join("\n    " + dialect.struct.format(", ".join(each)) for each in fields)
     name = dialect.name("icpath reasons")
 
     def pick(kind: str, rank: int) -> str:
         struct = dialect.element.format(f"s.{name}", rank)
         return f"CASE WHEN {struct}.cost > 0 THEN {struct}.{kind} END"
 
-    return Sorting(f"{table} AS t", pick, {name: dialect.descending(structs)})
+    return Sorting(f"{table} AS t", pick, {name: dialect.descending.format(structs)})
 
 
 def by_windows(candidates: Candidates, table: str, dialect: Dialect) -> Sorting:
