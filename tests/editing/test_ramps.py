@@ -29,7 +29,8 @@ def assert_constraints_hold(model, X, y, direction, folder):
         rows = X.head(20).drop("a").join(along, how="cross", maintain_order="left_right")
         assert all(follows(direction, curve) for curve in model.score(rows).reshape(20, -1).round(11))
     for term, values in zip(model.terms, model.term_matrix(X).T, strict=True):
-        if values.any() and (direction == "auto" or term.features != ("a",)):
+        # An added cut stays at 0 where its sign would be wrong.
+        if term.coef and values.any() and (direction == "auto" or term.features != ("a",)):
             assert term.coef * np.cov(values, y)[0, 1] > 0
     model.save(folder / "model.json")
     assert icpath.load(folder / "model.json") == model
