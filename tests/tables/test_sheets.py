@@ -62,6 +62,10 @@ def test_a_typed_comma_is_not_guessed_from_stored_numbers(cells, read):
     assert read(content, decimal=",")["a"].to_list() == [float(str(cell).replace(",", ".")) for cell in cells]
 
 
+def test_a_typed_number_with_both_marks_settles_the_other_columns(read):
+    assert read(workbook(a=["2,500.25", 3.5], b=["86,055", 7])).rows() == [(2500.25, 86055), (3.5, 7)]
+
+
 @pytest.mark.parametrize(("cell_format", "hours"), [("[h]:mm", [2, 26, 240]), ("hh:mm", [0, 9.5, 23])])
 def test_durations_and_times_are_seconds(cell_format, hours, read):
     frame = read(workbook(cell_format, stay=[each / 24 for each in hours]))

@@ -105,8 +105,10 @@ class Evidence:
     @property
     def decimal(self) -> str | None:
         """The decimal mark that its own cells show, if they do."""
+        if self.stores_fractions:  # only its typed cells, such as 2,500.25, can show it
+            return "." if self.counts["thousands"] else None
         point, comma = self.counts["."], self.counts[","]
-        if point == comma or self.stores_fractions or self.counts["numbers"] < self.counts["cells"] / 2:
+        if point == comma or self.counts["numbers"] < self.counts["cells"] / 2:
             return None
         return "." if point > comma else ","
 
@@ -197,7 +199,7 @@ def _are_grades(own: Evidence) -> bool:
 
 def _inferred_decimal(own: Evidence, marks: set[str], separator: str | None) -> str:
     """For a column whose own cells do not show it."""
-    if own.stores_fractions and own.counts["commas"] and not own.counts["thousands"]:
+    if own.stores_fractions and own.counts["commas"]:
         raise own.error(f"holds numbers, but {own.example('commas')} is text. Say what its comma is with --decimal.")
     if own.stores_fractions or not own.counts["doubtful"]:
         return "."
