@@ -13,6 +13,7 @@ from icpath.tables.values import bare_numbers, plain_numbers
 
 NUMBER = r"[-+]?[$£€¥]?-?(?:\d+(?:[.,' ]\d+)*\.?|\.\d+)(?:e[-+]?\d+)?k?(?: ?[$£€¥])?"
 LONGEST_TEXT = 120  # of a number or a range. The patterns are slow on longer texts.
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # the wide forms of ASCII
 # Cells whose commas may only part two numbers, as in [1,5) and 1,2,3.
 _COMMAS_MAY_PART = re.compile(r"[\[\]({][^;~]*|-?\d+(?:, ?-?\d+)+")
 
@@ -70,5 +71,5 @@ def value_in(cell: Cell) -> float:
 
 def plain_text(text: str) -> str:
     """In small letters, with one spelling of each sign."""
-    text = re.sub(r"[\u2010-\u2014\u2212]", "-", " ".join(text.lower().split())).replace("\u2019", "'")
-    return re.sub("≥|=>", ">=", re.sub("≤|=<", "<=", text))
+    text = re.sub(r"[\u2010-\u2014\u2212]", "-", " ".join(text.translate(_FULL_WIDTH).lower().split()))
+    return re.sub("≥|=>", ">=", re.sub("≤|=<", "<=", text)).replace("\u2019", "'")

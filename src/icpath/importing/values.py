@@ -20,7 +20,7 @@ _AND = rf"(?:{TOOL_SEPARATOR}| ?[,;|] ?| (?i:or|and|&|/) )"
 _EITHER_QUOTED = QUOTED + r"|'(?:[^'\\]|\\.)*'"
 _FIGURE = r"\d+(?:\.\d+)*"
 _SIGN_OF_A_RANGE = re.compile(
-    r"[<>≦≧⩽⩾\uff1c\uff1e~\uff5e∞]|\.\.|\d\w* ?(?:\+|-$)|^[\[(\]]|\b(?:inf|under|over|below|above|than|least|most|up to"
+    r"[<>≦≧⩽⩾~∞]|\.\.|\d\w* ?(?:\+|-$)|^[\[(\]]|\b(?:inf|under|over|below|above|than|least|most|up to"
     r"|from|before|after|between)\b|\b(?:or|and|&) (?:more|less|up|fewer|\w+er)\b"
 )
 
