@@ -18,7 +18,7 @@ def test_a_model_passes_on_its_own_rows(kind):
     assert found.rules["support"].filter(is_rule or pl.Series([], dtype=bool)).to_list() == pytest.approx(
         model.rule_matrix(frame).mean(axis=0).tolist()
     )
-    assert (found.price is None) == (kind == "empty")
+    assert found.price.constrained > 0 and not found.price.lacking
 
 
 def test_a_rule_that_new_rows_turn_against_is_named():

@@ -61,8 +61,7 @@ def test_an_effect_that_fades_in_several_lines_is_tested_as_a_whole():
     rows, training = graded_rows(300, 1, 0.0), graded_rows(5000, 0, 1.0)
     found = audited(icpath.ICPRuleSurvival().fit(training, ("time", "event")).model_, rows)
     assert any(each.startswith("The hazards of grade as a whole are not") for each in found.findings)
-    detail = "4 lines, and 1 feature as a whole; most in doubt is grade as a whole (p < 0.001)"
-    assert details(found)["proportional hazards"] == ("finding", detail)
+    assert found.tested.filter(check="proportional hazards")["subject"][0] == "grade as a whole"
     early, late = found.proportions["effect"][-2:]  # two standard deviations are 2.8 grades
     assert np.log([early, late]) == pytest.approx([1.4, 0], abs=0.4)
 
@@ -71,10 +70,8 @@ def test_an_effect_that_fades_in_several_lines_is_tested_as_a_whole():
 def test_a_sound_model_has_no_findings(kind):
     audits = [audited(true_model(kind), draw(500, seed)) for seed in range(1, 9)]
     assert not [finding for each in audits for finding in each.findings]
-    assert all(
-        each.checks.filter(pl.col("check").str.starts_with("proportional"))["result"].item() == "passed"
-        for each in audits
-    )
+    checks = audited(true_model(kind), draw(8000, 9)).checks
+    assert checks.filter(pl.col("check").str.starts_with("proportional"))["result"].item() == "passed"
     assert 0.3 < np.mean([each.proportions["p_value"].mean() for each in audits]) < 0.7
 
 
@@ -117,7 +114,7 @@ def test_a_column_that_was_recorded_at_the_end_is_called_a_leak():
     assert any("age all but repeats the time" in each for each in audited(fitted(rows).model_, rows).findings)
     rows = patients(300).with_columns(smoker=pl.col("status") == "dead")
     assert any(
-        "smoker tells how 100.0% of the rows ended" in each for each in audited(fitted(rows).model_, rows).findings
+        "smoker all but gives the outcome away: AUC 1 " in each for each in audited(fitted(rows).model_, rows).findings
     )
 
 
@@ -146,7 +143,8 @@ def test_a_stratum_without_a_baseline_is_said_to_be_unchecked():
 def test_rows_of_one_outcome_clear_nothing(kind, change):
     found = audited(model(kind), patients(100, 1).with_columns(**change))
     assert found.findings[0].startswith("Too few events") and found.quality["value"][0] is None
-    assert set(found.checks.filter(result="passed")["check"]) <= {"every term is in use", "declared constraints hold"}
+    need_no_outcome = {"every term is in use", "declared constraints hold", "known strata"}
+    assert set(found.checks.filter(result="passed")["check"]) <= need_no_outcome
 
 
 def test_a_slope_above_one_on_the_training_rows_is_not_called_off():

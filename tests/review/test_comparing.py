@@ -23,7 +23,7 @@ def test_cards_are_compared_in_points_and_at_the_users_cutoff():
     )
     shifts, gained = dict(found.shifts.rows()), (before < 520) & (after >= 520)
     assert shifts["share that changes sides"] == pytest.approx(np.mean((before >= 520) != (after >= 520)))
-    assert shifts["mean change of points"] == pytest.approx(np.abs(after - before).mean())
+    assert shifts["mean absolute change of points"] == pytest.approx(np.abs(after - before).mean())
     side = found.sides.filter(side="accepted by the second only").row(0, named=True)
     assert (side["rows"], side["observed"]) == (gained.sum(), pytest.approx(rows["y"].filter(gained).mean()))
     assert "Lines, in points" in str(found) and "changes class" not in str(found)

@@ -57,7 +57,7 @@ def test_missing_and_unseen_values_are_findings():
     found = monitor(worlds.model(), in_december(year(1), **changes).drop("y"), by="month")
     assert {"missing values", "values that training never met"} <= set(faults(found))
     assert found.features.filter(period="12")["unseen"].to_list() == pytest.approx([0, 0.1, 0.1])
-    assert "b is missing in 10.0% of rows" in " ".join(found.findings)
+    assert "In period 12: b is missing more often: share 10.0%" in " ".join(found.findings)
 
 
 def test_outcomes_are_judged_where_they_are_known():
@@ -76,7 +76,8 @@ def test_outcomes_are_judged_where_they_are_known():
         ],
     )
     assert found.outcomes["auc"][-1] is None and found.periods["psi"].null_count() == 0
-    assert dict(found.checks.filter(result="not checked").select("check", "detail").rows()) == {
+    unchecked = found.checks.filter(pl.col("check").str.contains(r"\d"), result="not checked")
+    assert dict(unchecked.select("check", "detail").rows()) == {
         "discrimination and calibration in 15": "There are no outcomes.",
         "stability in 14": "Under 30 rows are too few to show a shift.",
         "calibration in 14": "Under 40 events can show only a gross fault. They count towards all periods together.",
@@ -91,7 +92,7 @@ def test_a_fall_in_discrimination_is_a_finding():
 
 def test_an_empty_period_keeps_its_place_and_is_a_finding():
     found = monitor(worlds.model(), year(1).drop("y").filter(pl.col("month") != 3), by="day")
-    assert found.periods.row(2) == ("2024-03", 0, None, None) and "no rows in 2024-03" in found.findings[0]
+    assert found.periods.row(2) == ("2024-03", 0, None, None) and "In 2024-03: The period is empty" in found.findings[0]
     with pytest.raises(InputError, match="no rows"):
         monitor(worlds.model(), year(1).clear(), by="day")
 
@@ -131,7 +132,7 @@ def test_a_feed_that_dries_up_is_a_finding_and_a_few_rows_clear_nothing():
     sizes = {1: 1000, 2: 3, 3: 1000, 4: 1000, 5: 4}
     rows = pl.concat(worlds.borrowers(size, month).with_columns(month=month) for month, size in sizes.items())
     found = monitor(worlds.model(), rows, by="month")
-    assert faults(found) == ["volume"] and "usual 1,000 rows in 2" in found.findings[0]
+    assert faults(found) == ["volume"] and found.findings[0].startswith("In period 2: The volume is far from")
     unchecked = set(found.checks.filter(result="not checked")["check"])
     assert {"volume in 5", "stability in 2, 5", "calibration in 2, 5"} <= unchecked
 

@@ -97,7 +97,7 @@ def test_each_period_and_site_is_scored_by_a_fit_that_never_saw_it():
         )
         assert table["auc"][-1] == pytest.approx(roc_auc_score(held["y"], model.score(held)))
     assert found.by_time["period"].to_list() == ["2", "3"]
-    assert any("carry over to site 3" in each and "calibration" in each for each in found.findings)
+    assert any(each.startswith("In site 3: The model does not carry over") for each in found.findings)
 
 
 def test_processes_and_whole_weights_change_nothing():

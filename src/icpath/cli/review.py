@@ -51,12 +51,12 @@ def audit(
     """Check a model's calibration, lines and constraints on labelled rows."""
     from icpath.cli.inputs import read_labelled
     from icpath.review import auditing
+    from icpath.review.searched import searched_columns
     from icpath.rule_model import load, unwrap
 
     model = load(model_path)
-    frame, y, weight = read_labelled(
-        [unwrap(model)], data, reading, target, sample_weight, flags.possible_names(by), event=event
-    )
+    named = [*flags.possible_names(by), *searched_columns(unwrap(model))]
+    frame, y, weight = read_labelled([unwrap(model)], data, reading, target, sample_weight, named, event=event)
     by = flags.column_list("--by", by, frame.columns)
     found = auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff, horizons=horizons or None)
     print_result(found, as_json)
@@ -97,7 +97,7 @@ def report(
     from icpath.cli.inputs import read_labelled
     from icpath.cli.validation import validate_saved
     from icpath.report.page import write_report
-    from icpath.review.procedure import searched_columns
+    from icpath.review.searched import searched_columns
     from icpath.rule_model import load, unwrap
 
     check_output(output, [model_path, data, against, validation])

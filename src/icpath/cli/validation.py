@@ -32,7 +32,7 @@ def validate_saved(
     **options: Any,
 ) -> "Validation":
     from icpath.cli.inputs import read_labelled, training_file
-    from icpath.review.procedure import searched_columns
+    from icpath.review.searched import searched_columns
     from icpath.rule_model import unwrap
 
     # Every column is typed, since the search may have tried any. Standard input cannot be looked at beforehand.

@@ -14,6 +14,7 @@ from icpath.tables.follow_up import FollowUp
 
 WEIGHT_KINDS = ("auto", "copies", "sampling")
 _LARGEST_OFFSET = 300.0  # under a log link; its exponential, squared or summed over rows, is still finite
+MOST_COPIES = 1e11  # no table counts more cases than that, and numbers so large are often whole by rounding
 _FEWEST_SAMPLED = 10  # rows; a smaller table of counts may have the same count throughout each class by chance
 
 
@@ -70,6 +71,7 @@ class RowCounts(NamedTuple):
     unexposed: int
     weighted: int
     sample_weight: float
+    squared_weight: float
     weight: float
     fractional_weights: int
     fractional_targets: int
@@ -94,6 +96,7 @@ class RowCounts(NamedTuple):
             unexposed=batch.unexposed,
             weighted=0 if given is None else rows,
             sample_weight=float(rows if given is None else given.sum()),
+            squared_weight=float(rows if given is None else np.einsum("i,i", given, given)),
             weight=float(rows if weight is None else weight.sum()),
             fractional_weights=0 if given is None else count_fractions(given),
             fractional_targets=0 if targets is None else count_fractions(targets),
@@ -132,15 +135,15 @@ class RowCounts(NamedTuple):
             return kind == "copies"
         is_undersampled = self.by_class.differ and self.rows >= _FEWEST_SAMPLED
         are_exposures = loss.link.multiplies and self.fractional_targets and not self.fractional_totals
-        return not (self.fractional_weights or is_undersampled or are_exposures)
+        return not (self.fractional_weights or is_undersampled or are_exposures or self.sample_weight > MOST_COPIES)
 
-    @property
-    def effective_groups(self) -> float | None:
+    def effective_groups(self, are_copies: bool) -> float | None:
         """How many groups of equal weight the rows are worth, by Kish's formula, to within a few percent.
 
         The signs cancel the products of groups that share a cell (Alon, Matias and Szegedy, 1999).
         """
         if not self.group_cells.any():
-            return None
+            is_sampled = not are_copies and self.weighted and self.squared_weight
+            return float(max(round(self.sample_weight**2 / self.squared_weight), 1)) if is_sampled else None
         squares = float(((self.group_weights / self.sample_weight) ** 2).sum())
         return float(max(round(1 / max(squares, 1 / self.rows)), 1))

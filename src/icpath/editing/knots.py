@@ -16,7 +16,6 @@ from icpath.model.places import position_text
 from icpath.model.ramps import Ramp, Span, spans_on
 from icpath.model.scores import Score
 from icpath.model.shapes import BENDS, keeps_shape
-from icpath.model.summaries import Bands
 from icpath.model.terms import Term
 from icpath.tables.columns import Level
 
@@ -32,7 +31,7 @@ def _ramp(feature: Feature, start: float, end: float, label: Level | None, coef:
 def with_ramps(model: AdditiveModel, name: str, knots: Sequence[float]) -> AdditiveModel:
     """With the ramps that can follow any curve of the feature's shape through these knots. It must have a median."""
     feature = model.feature(name)
-    model = with_cuts(model, replace(feature, bands=Bands((), (1.0,))), set(knots))  # the refit finds the bands
+    model = with_cuts(model, feature, set(knots))
     ends = [(knot, knots[-1]) for knot in knots[:-1]] if feature.direction in BENDS else [*itertools.pairwise(knots)]
     ramps = (_ramp(feature, *each, label) for label in model.target.labels for each in ends)
     return without_misshapen_pairs(replace(model, terms=(*model.terms, *ramps)), name)

@@ -30,10 +30,10 @@ from icpath.model.packing import NO_RULES, PackedRules, SlotSet
 from icpath.model.ramps import Ramp, spans_on
 from icpath.model.records import Change
 from icpath.model.scores import Score
-from icpath.model.summaries import Bands, Tally, TermSummary
+from icpath.model.summaries import Tally, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, changed, rule_mask
-from icpath.selection.assembly import SCORE_BANDS, VALUE_BANDS, bands_of, exactly_summable, sums_by_bin, sums_by_rule
-from icpath.selection.coarsening import RAMP_BANDS, tallies
+from icpath.selection.assembly import SCORE_BANDS, bands_of, exactly_summable, sums_by_bin, sums_by_rule
+from icpath.selection.coarsening import VALUE_BANDS, tallies
 from icpath.selection.limits import RuleLimits
 from icpath.selection.thin_evidence import thin_below
 from icpath.solver.constraints import Constraint, checked_constraints
@@ -395,7 +395,8 @@ class LabelledRows:
         """A `tallied` model with the baseline and the bands of its scores."""
         scores = model.parts[model.target.leading].values(self.rows_in(model))
         model = self.with_baseline(model, scores)
-        bands, groups = bands_of(scores, self.batch.weight, SCORE_BANDS), RowCounts.of(self.batch).effective_groups
+        bands = bands_of(scores, self.batch.weight, SCORE_BANDS)
+        groups = RowCounts.of(self.batch).effective_groups(model.training.weights_are_copies)
         return replace(model, training=replace(model.training, bands=bands, effective_groups=groups))
 
     def numbers(self, feature: Feature) -> tuple[Floats, Floats]:
@@ -408,15 +409,24 @@ class LabelledRows:
         feature = replace(self.model.features[place], tallies=self.slot_tallies(place))
         if feature.thin_below is not None:
             feature = replace(feature, thin_below=thin_below(self.model, self.batch.table.rows, self.overall.weight))
-        if feature.is_numeric:
-            values = self.numbers(feature)[0]
-            feature = replace(feature, extent=extent_of(values.min(initial=np.inf), values.max(initial=-np.inf)))
-        if feature.median is not None and not any(spans_on(term, feature.name) for term in terms):
-            return replace(feature, median=None, bands=Bands())  # its last ramp has gone
-        if not feature.bands.shares:
+        if not feature.is_numeric:
             return feature
         values, weights = self.numbers(feature)
-        if not weights[finite := np.isfinite(values)].any():
+        feature = replace(feature, extent=extent_of(values.min(initial=np.inf), values.max(initial=-np.inf)))
+        if not any(spans_on(term, feature.name) for term in terms):
+            feature = replace(feature, median=None)
+        is_finite = np.isfinite(values)
+        if not weights[is_finite].any() or (feature.bands.cuts and self._are_recorded):
             return feature
-        count = VALUE_BANDS if feature.median is None else RAMP_BANDS
-        return replace(feature, bands=bands_of(values.clip(values[finite].min(), values[finite].max()), weights, count))
+        values = values.clip(values[is_finite].min(), values[is_finite].max())
+        return replace(feature, bands=bands_of(values, weights, VALUE_BANDS))
+
+    @cached_property
+    def _are_recorded(self) -> bool:
+        """Whether the model's records are of these very rows, so that sorting their values again would be wasted."""
+        training = self.model.training
+        return (training.rows, training.checksum, training.tally.weight) == (
+            self.batch.table.rows,
+            self.binned.checksum,
+            self.overall.weight,
+        )

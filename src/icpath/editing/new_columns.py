@@ -25,7 +25,7 @@ from icpath.model.neutral import without_neutral
 from icpath.model.places import place_in, position
 from icpath.model.records import FormerFeature, Limits, Offset
 from icpath.model.shapes import BENDS
-from icpath.model.summaries import Bands, Tally
+from icpath.model.summaries import Tally
 from icpath.model.terms import Term, changed
 from icpath.selection import defaults, sizes
 from icpath.selection.coarsening import with_typical
@@ -159,7 +159,7 @@ class NewColumn:
 
     def linear_terms(self) -> tuple[Feature, list[Term]]:
         """Those that a linear estimator would give it."""
-        feature, rows = replace(self.feature, median=None, bands=Bands((), (1.0,) * self.feature.is_numeric)), self.rows
+        feature, rows = replace(self.feature, median=None), self.rows
         alone = rows.alone(feature)
         excess = None
         if len(alone.tasks) == 1:

@@ -16,6 +16,7 @@ from icpath.editing.edits import Context, Edit, noted, noun_for_terms, shows_mul
 from icpath.editing.features import AddFeature
 from icpath.editing.freezing import Freeze, started
 from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.leaks import strengths_of
 from icpath.editing.line_limits import with_gaps_for
 from icpath.editing.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.optimum import best_values
@@ -30,6 +31,7 @@ from icpath.model.neutral import NOTHING_FROZEN, without_neutral
 from icpath.model.places import Place
 from icpath.model.presenting import laid_out, with_wordings_of
 from icpath.rule_model import RuleModel, unwrap
+from icpath.selection.leaks import warn_of
 from icpath.solver.constraints import Constraint
 from icpath.threads import serial_blas
 
@@ -191,6 +193,8 @@ class _Refitter:
             edited = with_level_refitted(edited)
         refitted = self._fitted(edited, freeze, "warn")
         check_outcome(self.before, edited, refitted, edits)
+        if added := [name for name in refitted.names if name not in self.before.by_name]:
+            warn_of(strengths_of(self.rows, added))
         for edit in edits:
             if isinstance(edit, AddFeature) and edit.feature in refitted.by_name:
                 refitted = with_kept_lines(refitted, edit.feature, may_merge=True)

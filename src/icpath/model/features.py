@@ -45,7 +45,7 @@ class Feature:
     tallies : tuple of Tally
         One for each slot.
     bands : Bands
-        Where a number's values lay, if it has a term that is not a rule.
+        Where a number's values lay. Models from earlier releases know it only beside a term that is not a rule.
     stored_as : {"", "float32", "duration"}
         What its column held in training, where that changes how a value is read. A duration counts in seconds.
     median : float or None

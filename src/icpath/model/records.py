@@ -163,7 +163,7 @@ class Training:
     groups : str or None
         The column that says which rows are of one customer or patient, and so are not independent.
     effective_groups : float or None
-        About how many groups of equal weight the rows are worth.
+        About how many groups of equal weight the rows are worth. Under sampling weights each row may be a group.
     """
 
     rows: int
@@ -174,6 +174,13 @@ class Training:
     weights_are_copies: bool = True
     groups: str | None = None
     effective_groups: float | None = None
+
+    @property
+    def observations(self) -> float:
+        """How many independent ones of equal weight the rows were worth."""
+        if self.effective_groups is not None:
+            return self.effective_groups
+        return self.tally.weight if self.weights_are_copies else self.rows
 
 
 SCREENED_OUT = "with no more effect than chance explains"

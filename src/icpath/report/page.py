@@ -10,6 +10,7 @@ from typing import Any
 
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, import_extra
+from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.presenting import with_horizons
 from icpath.model.risks import check_cutoff
@@ -21,13 +22,13 @@ from icpath.report.lines import line_blocks
 from icpath.report.words import in_words
 from icpath.review.auditing import audit_rows
 from icpath.review.candidates import candidate_section, candidate_table
-from icpath.review.checks import Check, checks_of, findings_of
+from icpath.review.checks import Check, Status, checks_of, findings_of, summary
 from icpath.review.comparing import compare
-from icpath.review.inputs import labelled_rows
+from icpath.review.inputs import judged_rows
 from icpath.review.kinds import outcomes_of
 from icpath.review.monitoring import monitor_rows
 from icpath.review.outcomes import Outcomes
-from icpath.review.procedure import searched_columns
+from icpath.review.searched import searched_columns
 from icpath.review.training_rows import are_training_rows
 from icpath.review.validation import Validation
 from icpath.rule_model import RuleModel, fingerprint, unwrap
@@ -96,7 +97,7 @@ def report_text(
 ) -> str:
     """The page of `write_report`. `why_seen` is as for `audit_rows`."""
     jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
-    data = labelled_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
+    data = judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
     _check_validation(validation, model)
     check_cutoff(data.model, cutoff)
     outcomes = outcomes_of(data)  # which warns of unseen values, once
@@ -131,6 +132,8 @@ def report_text(
         content = _model_content(data) | {
             "chapters": [(*names, blocks) for names, own in results.items() if (blocks := list(own))],
             "checks": checks,
+            "summary": summary(checks),
+            "is_clear": max(check.status for check in checks) == Status.PASSED,
             "why_seen": why_seen,
             "is_validated": validation is not None,
             "findings": findings_of(checks),
@@ -168,6 +171,18 @@ def _candidates(data: LabelledRows, outcomes: Outcomes) -> list[Block]:
     return [Block(candidate_section(candidate_table(outcomes, table, names, {})))] if names else []
 
 
+def _settings(model: AdditiveModel) -> dict[str, Any]:
+    """The options of the fit, with what refits and edits have made of them."""
+    found = dict(model.settings)
+    if "directions" not in found:  # it was imported, or is a product of two models
+        return found
+    if model.changes:
+        found["directions"] = {each.name: each.direction for each in model.features}
+    for name in ("max_rules", "max_features", "max_l1", "max_l2"):
+        found[name] = getattr(model.limits, name) or found.get(name)
+    return {name: value for name, value in found.items() if value is not None}
+
+
 def _model_content(data: LabelledRows) -> dict[str, Any]:
     model = data.model
     return {
@@ -184,9 +199,7 @@ def _model_content(data: LabelledRows) -> dict[str, Any]:
         ],
         "risks": risk_cells(model),
         "notes": notes(model, with_changes=False),
-        "settings": {
-            name: json.dumps(value, ensure_ascii=False) for name, value in model.settings.items() if value is not None
-        },
+        "settings": {name: json.dumps(value, ensure_ascii=False) for name, value in _settings(model).items()},
         "fitted_by": model.version,
         "written_by": __version__,
     }

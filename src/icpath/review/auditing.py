@@ -1,19 +1,17 @@
 """A model checked against labelled rows."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, counted
-from icpath.model.conditions import name_text
 from icpath.model.neutral import without_neutral
 from icpath.model.presenting import with_horizons
 from icpath.model.risks import check_cutoff
-from icpath.model.shapes import SHAPES
 from icpath.review import (
     calibration,
     calibration_checks,
@@ -24,25 +22,27 @@ from icpath.review import (
     signs,
     subgroups,
 )
-from icpath.review.checks import Check, Verdict, check_table, findings_of, is_real, verdict_sections
-from icpath.review.constraint_cost import Price, declared_directions, price_of_constraints
-from icpath.review.contradictions import contradictions
+from icpath.review.checks import Check, Verdict, verdict_fields, verdict_sections
+from icpath.review.constraint_cost import Price, price_of_constraints
+from icpath.review.contradictions import contradiction_table, direction_check, shape_tests
 from icpath.review.counting import counting_section, groups_checks
+from icpath.review.drift import strata_case, unknown_strata
 from icpath.review.estimates import Estimate
-from icpath.review.inputs import labelled_rows, names_in
-from icpath.review.kept_constraints import kept_constraints
+from icpath.review.inputs import judged_rows, names_in
+from icpath.review.kept_constraints import constraint_checks, kept_constraints
 from icpath.review.kinds import outcomes_of
-from icpath.review.leaks import leak_checks
+from icpath.review.leaks import leak_check
 from icpath.review.lorenz import lorenz_table
 from icpath.review.metrics import quality
 from icpath.review.outcomes import Outcomes
-from icpath.review.results import Section, figure_text, for_reading, frame_of, p_text, present
+from icpath.review.results import Section, for_reading, frame_of, present
+from icpath.review.skill import skill_check
 from icpath.review.training_rows import are_training_rows, why_level_is_fitted
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint, checked_constraints
+from icpath.tables.frames import Table
 from icpath.threads import serial_blas
 
-_SOME_SKILL = 0.05  # in AUC, Gini or R², beyond a constant's
 _RULES = {
     "rule": pl.String,
     "coef": pl.Float64,
@@ -52,7 +52,6 @@ _RULES = {
     "agrees": pl.Boolean,
     "must_agree": pl.Boolean,
 }
-_CONTRADICTIONS = {"feature": pl.String, "direction": pl.String, "evidence": pl.String, "p_value": pl.Float64}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +63,11 @@ class Audit(Verdict):
     findings : tuple of str
         Each fault that is both real and large enough to matter, and what to do about it.
     checks : DataFrame
-        Each ``check``, its ``result`` ("passed", "finding" or "not checked"), and the ``detail`` or the reason.
+        Each ``check``, its ``result`` ("passed", "finding" or "not checked"), and as ``detail`` its worst case and
+        threshold, or the reason.
+    tested : DataFrame
+        The figures behind each ``check``, the worst first: the ``subject``, the ``value`` of the ``measure``, the
+        threshold from ``lower`` to ``upper``, any ``p_value``, and the ``result``.
     quality : DataFrame
         Each ``metric``, its 95% interval, and the ``baseline`` that a constant reaches.
     calibration : DataFrame or None
@@ -103,16 +106,15 @@ class Audit(Verdict):
         beside the other features, with the ``p_value``.
     price : object or None
         The held-out mean loss of a ``constrained`` and of a ``free`` fit, and the
-        ``standard_error`` of their difference. None if the rows are too few to fit on.
+        ``standard_error`` of their difference; the columns ``kept_out``, which only the free fit uses; and
+        those ``lacking`` from the rows. None if the rows are too few to fit on.
     """
 
     rules: pl.DataFrame
     constraints: pl.DataFrame
     contradictions: pl.DataFrame
     price: Price | None
-    findings: tuple[str, ...]
-    checks: pl.DataFrame = field(default_factory=pl.DataFrame)
-    quality: pl.DataFrame = field(default_factory=pl.DataFrame)
+    quality: pl.DataFrame
     calibration: pl.DataFrame | None = None
     bands: pl.DataFrame | None = None
     groups: pl.DataFrame | None = None
@@ -137,9 +139,9 @@ def audit(
 ) -> Audit:
     """Check a model's calibration, lines and constraints on labelled rows, which are best held out.
 
-    It also finds what the constraints cost. That compares two fresh fits of the model's size by five-fold
-    cross-validation on up to 200,000 of these rows: one under its directions and limits, and one free. Both use the
-    model's features, and any other column that was given a direction.
+    It also finds what the constraints cost. That compares two fresh fits with the model's budget by five-fold
+    cross-validation on up to 200,000 of these rows: one under its directions and limits, and one free. Both may use
+    every column that the model's own search was offered.
 
     Parameters
     ----------
@@ -156,9 +158,7 @@ def audit(
     horizons : list of float, optional
         For a survival model, the times by which its risks are checked. The default is the model's own.
     """
-    return audit_rows(
-        labelled_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight), constraints, by, cutoff
-    )
+    return audit_rows(judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight), constraints, by, cutoff)
 
 
 def audit_rows(
@@ -185,35 +185,36 @@ def audit_rows(
 
     with serial_blas:
         rules, kept = list(signs.term_rows(data)), list(kept_constraints(data, custom))
-        against = list(contradictions(data)) if outcomes.events()[0] else []
+        shapes = list(shape_tests(data)) if outcomes.events()[0] else []
         refitted, steadiness = _lines(outcomes, data)
         measures = quality(outcomes)
         is_fitted = why_level_is_fitted(data) or why_seen
         is_own = "These are the training rows." if is_training else why_seen
+        level = calibration_checks.level_check(outcomes).unless(is_fitted)
+        slope = calibration_checks.slope_check(outcomes, is_training=is_training).unless(is_fitted)
         checks = [
             calibration_checks.events_check(outcomes),
+            *_strata_checks(outcomes, data.batch.table),
             *groups_checks(data.model, outcomes.clusters is not None),
-            calibration_checks.level_check(outcomes).unless(is_fitted),
-            calibration_checks.slope_check(outcomes, is_training=is_training).unless(is_fitted),
-            calibration_checks.band_check(outcomes).unless(is_own),
+            level,
+            slope,
+            calibration_checks.band_check(outcomes, [level, slope]).unless(is_own),
             *calibration_checks.unchecked(outcomes),
             *proportions.proportion_checks(plain, steadiness),
-            *leak_checks(plain, data.batch.table),
+            leak_check(data, outcomes),
             signs.reversal_check(outcomes, refitted).unless(is_own or calibration_checks.too_few(outcomes)),
-            _constant_check(outcomes, measures).unless(is_own),
-            *([calibration_checks.group_check(outcomes, groupings)] if groupings else []),
-            signs.base_rate_check(data, plain, rules, is_training),
+            skill_check(outcomes, _discrimination(outcomes, measures)).unless(is_own),
+            *subgroups.group_checks(outcomes, groupings, cutoff, level),
+            signs.base_rate_check(data, plain, rules, is_training).unless(calibration_checks.too_few(outcomes)),
             signs.support_check(plain, rules),
-            _direction_check(data, plain, against),
-            *_constraint_checks(kept),
+            direction_check(outcomes, shapes),
+            *constraint_checks(kept),
         ]
         found = Audit(
             rules=pl.DataFrame(rules, schema=_RULES),
             constraints=_constraint_table(plain, rules, kept),
-            contradictions=pl.DataFrame(against, schema=_CONTRADICTIONS),
+            contradictions=contradiction_table(shapes),
             price=price_of_constraints(data, custom) if priced else None,
-            findings=findings_of(checks),
-            checks=check_table(checks),
             quality=frame_of(measures),
             calibration=calibration.calibration_table(outcomes),
             bands=calibration.band_table(outcomes),
@@ -224,7 +225,7 @@ def audit_rows(
             lorenz=lorenz_table(outcomes, outcomes.volume) if "lorenz" in outcomes.tables else None,
             curves=risk_curves.curve_table(outcomes) if "curves" in outcomes.tables else None,
             proportions=proportions.proportion_table(plain, steadiness) if steadiness else None,
-            _checks=checks,
+            **verdict_fields(checks),
         )
     return replace(found, _sections=verdict_sections(checks) | _sections(found, outcomes, cutoff, is_training))
 
@@ -241,40 +242,17 @@ def _lines(
     return effects.estimates_of([fitted]), proportions.proportions(outcomes, fitted)
 
 
-def _constant_check(outcomes: Outcomes, measures: list[dict[str, Any]]) -> Check:
-    """A few rows may fail to show a good model's worth. That is no finding, and no pass either."""
-    name, own = "better than a constant", next(row for row in measures if row["metric"] == outcomes.discrimination)
-    if not outcomes.model.terms:
-        return Check.skipped(name, "The model is one.")
-    if math.isnan(own["value"]):
-        return Check.skipped(name, "The outcome does not vary.")
-    detail = f"{own['metric']} {figure_text(own['value'])}, against {figure_text(own['baseline'])}"
-    if own["low"] > own["baseline"]:
-        return Check(name, detail)
-    if own["high"] < own["baseline"] + _SOME_SKILL and outcomes.events()[0] >= calibration_checks.TOO_FEW_EVENTS:
-        return Check(name, detail, [f"On these rows the model is no better than a constant: {detail}. Fit a new one."])
-    return Check.skipped(name, f"These rows are too few to tell: {detail}.")
+def _discrimination(outcomes: Outcomes, measures: list[dict[str, Any]]) -> Estimate:
+    own = next(row for row in measures if row["metric"] == outcomes.discrimination)
+    return Estimate.within(own["value"], own["low"], own["high"])
 
 
-def _direction_check(data: LabelledRows, outcomes: Outcomes, against: list[dict[str, Any]]) -> Check:
-    name = "declared directions"
-    declared = sum(word in SHAPES for word in declared_directions(data.model, data.batch.table).values())
-    if not declared or not outcomes.events()[0]:
-        return Check.skipped(name, "The outcome does not vary." if declared else "None was declared.")
-    findings = [
-        f"{name_text(each['feature'])} is declared {each['direction']}, but {each['evidence']} the data says "
-        f"otherwise ({p_text(each['p_value'])}). Look at its curve, then change the direction or record why it stays."
-        for each in against
-        if is_real(each["p_value"], declared)
+def _strata_checks(outcomes: Outcomes, table: Table) -> list[Check]:
+    if (is_unknown := unknown_strata(outcomes.model, table)) is None:
+        return []
+    return [
+        Check("known strata", [strata_case(outcomes.model, float(np.average(is_unknown, weights=outcomes.weight)))])
     ]
-    return Check(name, counted(declared, "feature"), findings)
-
-
-def _constraint_checks(kept: list[tuple[str, bool | None]]) -> list[Check]:
-    unknown = [Check.skipped(name, "Pass it in constraints.") for name, holds in kept if holds is None]
-    broken = [f"Broken: {name}. Refit the model." for name, holds in kept if holds is False]
-    count = len(kept) - len(unknown)
-    return [Check("declared constraints hold", counted(count, "constraint"), broken)] * bool(count) + unknown
 
 
 def _constraint_table(
@@ -320,5 +298,5 @@ def _sections(found: Audit, outcomes: Outcomes, cutoff: float | None, is_trainin
         sections["rules"] = Section(f"Each term against its {outcomes.sign_basis}", for_reading(terms, shares), note)
     price = "There is too little here to price the constraints."
     if found.price:
-        price = f"{found.price} These are two fresh fits of the model's size, cross-validated on these rows."
+        price = f"{found.price} These are two fresh fits with the model's budget, cross-validated on these rows."
     return present(sections | {"constraints": Section("Constraints", found.constraints.to_dicts(), price)})

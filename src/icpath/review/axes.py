@@ -14,9 +14,9 @@ from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines import slot_levels, slot_scores
 from icpath.model.scores import Score
 from icpath.model.terms import SECONDS_A_DAY, Rule, Term
-from icpath.review.constraint_cost import special_codes
 from icpath.review.grouping import MOST_GROUPS
 from icpath.review.outcomes import Groups, Outcomes, View
+from icpath.review.searched import special_codes
 from icpath.review.subgroups import grouping_by
 from icpath.tables.columns import Levels, Numbers
 from icpath.tables.frames import Table

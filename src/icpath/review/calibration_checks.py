@@ -1,88 +1,83 @@
 """Verdicts on calibration: in the large, by slope, by band and by group.
 
-Each fault is judged once those before it have been put right, so that one wrong level makes one finding.
+Each tests the predictions as they are, so that its figures are those of the tables.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from icpath.arrays import Array
 from icpath.errors import counted
 from icpath.model.conditions import name_text
 from icpath.review.calibration import prediction_bands
-from icpath.review.checks import Check, is_large, is_real
+from icpath.review.checks import Case, Check, Status
 from icpath.review.estimates import Estimate
 from icpath.review.grouping import Grouping
 from icpath.review.outcomes import Outcomes, View
 from icpath.review.response import Response
-from icpath.review.results import figure_text, p_text
+from icpath.review.results import figure_text
 
 LEVEL, SLOPE, BANDS = "calibration in the large", "calibration slope", "calibration by band"
 NO_PREDICTIONS = "The scores are margins, and predict no rate."
-UNSURE = "It is off, but not clearly by enough to matter"
 
 # With fewer events, a level that is wrong by 0.5 in log-odds is missed about as often as it is found.
 TOO_FEW_EVENTS = 40
 _ADVISED_EVENTS = 100
-NOTABLE_SLOPE = 0.2  # so that slopes from 0.8 to 1.25 pass
-_MOST_TOLD = 4  # horizons or thresholds, in the detail of a check
+LEAST_SLOPE, GREATEST_SLOPE = 0.8, 1.25
 PART_FACTOR = 1.5  # an error in some of the rows must be this much larger than one in all of them
 
 
-def _events(outcomes: Outcomes) -> tuple[float, str]:
+def _events(outcomes: Outcomes) -> tuple[int, str]:
     """As many independent ones as they are worth."""
     count, what = outcomes.events()
     if outcomes.clusters is None or not count:
-        return count, what
-    return count / outcomes.design_effect, f"{what} (in effect, given the groups)"
+        return round(count), what
+    return round(count / outcomes.design_effect), f"{what} (in effect, given the groups)"
 
 
 def events_check(outcomes: Outcomes) -> Check:
     count, what = _events(outcomes)
-    detail = f"{count:,.0f} {what}"
-    if (outcomes.copies != 1).any():
-        detail += ", counting weights as copies (if they are not, fit with weight_kind='sampling')"
-    if round(count) >= TOO_FEW_EVENTS:
-        return Check("enough events", detail + f"; {_ADVISED_EVENTS} are advised" * (count < _ADVISED_EVENTS))
+    advice = f"A fault could well go unseen, so gather at least {_ADVISED_EVENTS} before relying on these checks."
     if not count:
         lost = "Only one class or outcome occurs" if len(outcomes.model.parts) == 1 else "A class does not occur"
-        text = f"Too few events: there are no {what}. {lost}, so discrimination cannot be measured."
-    else:
-        text = f"Too few events: there are only {detail}, so a fault could well go unseen."
-    return Check("enough events", detail, [f"{text} Gather at least {_ADVISED_EVENTS} before relying on these checks."])
+        advice = f"{lost}, so discrimination cannot be measured. {advice}"
+    notes = []
+    if (outcomes.copies != 1).any():
+        notes.append("counting weights as copies (if they are not, fit with weight_kind='sampling')")
+    if count < _ADVISED_EVENTS:
+        notes.append(f"{_ADVISED_EVENTS} are advised")
+    case = Case(
+        subject=what,
+        measure="count",
+        value=count,
+        lower=TOO_FEW_EVENTS,
+        fault=f"Too few events ({what})",
+        advice=advice,
+    )
+    return Check("enough events", [case], note="; ".join(notes))
 
 
 def too_few(outcomes: Outcomes) -> str:
     """Why these rows cannot pass a check, or "" if they can."""
     count, what = _events(outcomes)
-    return f"{count:,.0f} {what} are too few to show a fault." * (round(count) < TOO_FEW_EVENTS)
+    return f"{count:,} {what} are too few to show a fault." if count < TOO_FEW_EVENTS else ""
 
 
-def unchecked(outcomes: Outcomes) -> list[Check]:
+def _has_few_events(view: View) -> bool:
+    return round(view.outcomes.events_for(view.at)) < TOO_FEW_EVENTS
+
+
+def unchecked(outcomes: Outcomes) -> Iterator[Check]:
     """Each horizon or threshold that a check of calibration leaves out, wholly or in part."""
-    found = []
     for view in outcomes.views if outcomes.loss.has_baseline else ():
-        reason = view.outcomes.why_unchecked(view.at)
-        if not (reason or too_few(outcomes)) and round(count := view.outcomes.events_for(view.at)) < TOO_FEW_EVENTS:
-            reason = f"In effect it rests on {counted(round(count), 'event')}, too few to show a fault."
-        found += [Check.skipped(f"calibration{view.text}", reason)] * bool(reason)
-    return found
-
-
-def _too_few_for(outcomes: Outcomes, responses: Sequence[tuple[View, Response]]) -> str:
-    most = max(view.outcomes.events_for(view.at) for view, _ in responses)
-    return too_few(outcomes) or "No prediction rests on enough events to show a fault." * (round(most) < TOO_FEW_EVENTS)
-
-
-def _against(view: View, rows: Array | None = None) -> str:
-    some = view.outcomes if rows is None else view.outcomes.take(rows)
-    found = some.by_group(view.at, np.zeros(len(some.target), dtype=np.intp))
-    predicted, observed = (figure_text(each[0], is_share=some.is_share) for each in found[1:3])
-    if not observed:
-        return f"{predicted} predicted{view.text}, which the follow-up so far contradicts"
-    return f"{predicted} predicted and {observed} observed{view.text}"
+        name = f"calibration{view.text}"
+        if reason := view.outcomes.why_unchecked(view.at):
+            yield Check.skipped(name, reason)
+        elif _has_few_events(view) and not too_few(outcomes):
+            events = counted(round(view.outcomes.events_for(view.at)), "event")
+            yield Check.skipped(name, f"In effect it rests on {events}, too few to show a fault.")
 
 
 def _responses(outcomes: Outcomes) -> list[tuple[View, Response]]:
@@ -93,122 +88,153 @@ def _why_none(outcomes: Outcomes) -> str:
     return outcomes.why_unchecked(0) or NO_PREDICTIONS
 
 
-def _one_for_a_score(outcomes: Outcomes, findings: Sequence[tuple[float, str]]) -> list[str]:
-    """From p-values and findings. One score's fault shows at each horizon or threshold, so keep the clearest."""
-    return [text for _, text in (findings if len(outcomes.model.parts) > 1 else sorted(findings)[:1])]
+def _topic(outcomes: Outcomes, view: View) -> str:
+    """One score's fault shows at each horizon or threshold, and makes one finding."""
+    return view.text if len(outcomes.model.parts) > 1 else ""
 
 
-def _is_fault(found: Estimate, least: float, looks: int) -> bool:
-    return is_real(found.p_value, looks) and is_large(abs(found.value), found.error, least, looks)
+def _figures(view: View, groups: Grouping) -> Iterator[str]:
+    found, is_share = view.outcomes.by_group(view.at, groups.codes), view.outcomes.is_share
+    for both in zip(found.predicted, found.observed, strict=True):
+        predicted, observed = (figure_text(each, is_share=is_share) for each in both)
+        yield f"{predicted} predicted and {observed} observed" if observed else f"{predicted} predicted"
+
+
+def _level_case(view: View, found: Estimate, most: float, looks: int) -> Case:
+    """`found` is what should be added to the scores of some rows, and may be `most` either way."""
+    return Case(
+        subject=view.text.strip(),
+        measure=view.outcomes.error_name,
+        value=found.value,
+        lower=-most,
+        upper=most,
+        error=found.error,
+        p_value=found.p_value,
+        looks=looks,
+        is_weak=_has_few_events(view),
+        scale=view.outcomes.as_effect,
+        fault=f"The calibration is off in the large{view.text}",
+        advice="If the outcomes are complete, recalibrate the level.",
+    )
 
 
 def level_check(outcomes: Outcomes, looks: int = 1) -> Check:
     if not (responses := _responses(outcomes)):
         return Check.skipped(LEVEL, _why_none(outcomes))
-    levels = [(view, response.level()) for view, response in responses]
-    findings = [
-        (
-            found.p_value,
-            f"The calibration is off in the large: {_against(view)} ({p_text(found.p_value)}). "
-            + "If the outcomes are complete, recalibrate the level.",
-        )
-        for view, found in levels
-        if _is_fault(found, outcomes.notable, looks * len(responses))
-    ]
-    shown = [responses[outcomes.model.target.leading]] if len(outcomes.model.parts) > 1 else responses[:_MOST_TOLD]
-    detail = "; ".join(_against(view) for view, _ in shown)
-    # A horizon or a threshold with too few events is said to be unchecked by itself.
-    is_off = any(
-        abs(found.value) >= outcomes.notable
-        for view, found in levels
-        if round(view.outcomes.events_for(view.at)) >= TOO_FEW_EVENTS
-    )
-    check = Check(LEVEL, detail, _one_for_a_score(outcomes, findings))
-    return check.unless(_too_few_for(outcomes, responses) or f"{UNSURE}: {detail}." * is_off)
+    everyone, cases = Grouping(np.zeros(len(outcomes.target), dtype=np.intp), [""]), []
+    for view, response in responses:
+        case = _level_case(view, response.level(), outcomes.notable, looks * len(responses))
+        cases.append(replace(case, figures=next(_figures(view, everyone)), topic=_topic(outcomes, view)))
+    return Check(LEVEL, cases, "prediction").unless(too_few(outcomes))
 
 
 def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False) -> Check:
     """On the training rows a slope above 1 is no fault: it is what shrinkage is meant to give there."""
-    views = outcomes.slope_views
-    responses = {at: own for at, view in enumerate(views) if (own := view.outcomes.for_slope(view.at)) is not None}
-    if not responses:
-        return Check.skipped(SLOPE, NO_PREDICTIONS)
-    slopes = {index: response.slope() for index, response in responses.items()}
-    if not (slopes := {index: found for index, found in slopes.items() if math.isfinite(found.value)}):
-        return Check.skipped(SLOPE, "These scores and outcomes give no slope.")
-    findings, looks = [], looks * len(slopes)
-    for index, found in slopes.items():
-        if is_training and found.value > 1:
+    cases, views = [], outcomes.slope_views
+    for view in views:
+        if (response := view.outcomes.for_slope(view.at)) is None:
+            return Check.skipped(SLOPE, NO_PREDICTIONS)
+        if not math.isfinite((found := response.slope()).value):
             continue
-        tolerance = NOTABLE_SLOPE if found.value < 1 else NOTABLE_SLOPE / (1 - NOTABLE_SLOPE)
-        least = max(tolerance, outcomes.notable / responses[index].spread())
-        # A sound model's slope is often near those limits, so even one look gets an allowance for chance.
-        if is_real(found.p_value, looks) and is_large(abs(found.value - 1), found.error, least, max(looks, 3)):
-            meaning = f"the predictions are too {'extreme' if found.value < 1 else 'timid'}"
-            advice = "Recalibrate the level and slope, or refit."
-            if len(outcomes.model.parts) > 1:  # for which a new slope would change the ranks
-                advice = "Refit" + ", with more terms or a smaller ridge" * (found.value > 1) + "."
-            if not found.low > 0:
-                meaning, advice = "the scores do not rank these rows", "Check the data, or fit a new model."
-            text = (
-                f"The calibration slope{views[index].text} is {found.value:.2f} "
-                f"({found.low:.2f} to {found.high:.2f}) and should be 1: {meaning}. {advice}"
-            )
-            findings.append((found.p_value, text))
-    detail = ", ".join(
-        f"{own.value:.2f} ({own.low:.2f} to {own.high:.2f}){views[at].text}" for at, own in slopes.items()
-    )
-    most = math.inf if is_training else 1 / (1 - NOTABLE_SLOPE)
-    is_off = any(not 1 - NOTABLE_SLOPE <= each.value <= most for each in slopes.values())
-    return Check(SLOPE, f"{detail}, where 1 is ideal", _one_for_a_score(outcomes, findings)).unless(
-        too_few(outcomes) or f"{UNSURE}: {detail}." * is_off
-    )
+        meaning, advice = _slope_words(outcomes, found)
+        tolerance = 1 - LEAST_SLOPE if found.value < 1 else GREATEST_SLOPE - 1
+        case = Case(
+            subject=view.text.strip(),
+            measure="slope",
+            value=found.value,
+            lower=LEAST_SLOPE,
+            upper=math.inf if is_training else GREATEST_SLOPE,
+            error=found.error,
+            p_value=found.p_value,
+            looks=looks * len(views),
+            is_weak=bool(too_few(outcomes)),
+            # Where the scores vary little, it takes a greater slope to put them notably off. And a sound model's slope
+            # is often near the threshold, so chance must not be what carries it across.
+            margin=max(outcomes.notable / response.spread() - tolerance, 0.0) + found.error / looks,
+            fault=f"The calibration slope{view.text} should be 1, but {meaning}",
+            advice=advice,
+            topic=_topic(outcomes, view),
+        )
+        cases.append(case)
+    if not cases:
+        return Check.skipped(SLOPE, "These scores and outcomes give no slope.")
+    return Check(SLOPE, cases, "prediction").unless(too_few(outcomes))
 
 
-def _faulty(response: Response, groups: Grouping, least: float, looks: int) -> Iterator[tuple[float, int, Array]]:
-    """The p-value, place and rows of each group whose level is wrong."""
-    for place, rows in enumerate(groups.members()):
-        if _is_fault(found := response.level_among(rows), least * PART_FACTOR, looks):
-            yield found.p_value, place, rows
+def _slope_words(outcomes: Outcomes, slope: Estimate) -> tuple[str, str]:
+    """What a wrong slope means, and what to do about it."""
+    if not slope.low > 0:
+        return "the scores do not rank these rows", "Check the data, or fit a new model."
+    meaning = "the predictions are too extreme" if slope.value < 1 else "the predictions are too timid"
+    if len(outcomes.model.parts) == 1:
+        return meaning, "Recalibrate the level and slope, or refit."
+    # With several scores, a new slope would change the ranks.
+    return meaning, "Refit." if slope.value < 1 else "Refit, with more terms or a smaller ridge."
 
 
-def band_check(outcomes: Outcomes) -> Check:
+def _part_cases(outcomes: Outcomes, view: View, response: Response, groups: Grouping, looks: int) -> Iterator[Case]:
+    """The level of each group of the rows."""
+    most = PART_FACTOR * outcomes.notable
+    for name, rows, figures in zip(groups.names, groups.members(), _figures(view, groups), strict=True):
+        found = response.level_among(rows)
+        yield replace(
+            _level_case(view, found, most, looks),
+            subject=f"{name}{view.text}",
+            is_weak=_has_few_events(view) or not found.error <= most,
+            figures=figures,
+            fault=f"The calibration is off in {name}{view.text}",
+            topic=_topic(outcomes, view),
+        )
+
+
+def _beyond(check_of: Callable[[bool], Check], earlier: Sequence[Check]) -> Check:
+    """A wrong level or slope puts many parts off at once. If putting it right mends them, one finding says it all.
+
+    `check_of` is told whether to put it right first.
+    """
+    check = check_of(False)
+    is_named = any(each.status == Status.FINDING for each in earlier)
+    if is_named and check.status > Status.PASSED and check_of(True).status != Status.FINDING:
+        return Check.skipped(check.name, "The wrong level or slope puts these off too. Check them once that is mended.")
+    return check
+
+
+def band_check(outcomes: Outcomes, earlier: Sequence[Check]) -> Check:
+    """`earlier` are the checks of the level and the slope."""
     if not (responses := _responses(outcomes)):
         return Check.skipped(BANDS, _why_none(outcomes))
     bands = [prediction_bands(view.outcomes, view.at) for view, _ in responses]
-    looks, findings = sum(int(own.max()) + 1 for own in bands), []
-    if looks <= 2 * len(bands) or not outcomes.events()[0]:
-        return Check.skipped(BANDS, "The predictions, or the outcomes, vary too little.")
-    for (view, response), own in zip(responses, bands, strict=True):
-        groups = Grouping(own, [""] * (own.max() + 1))
-        if faults := list(_faulty(response.straightened(), groups, outcomes.notable, looks)):
-            p_value, place, rows = min(faults, key=lambda each: each[:2])
-            text = (
-                f"The calibration is off in {counted(len(faults), 'band')} of {len(groups.names)}, most clearly in "
-                f"band {place + 1}: {_against(view, rows)} ({p_text(p_value)}). "
-                "No new level or slope would mend that, so refit."
-            )
-            findings.append((p_value, text))
-    check = Check(BANDS, counted(looks, "band"), _one_for_a_score(outcomes, findings))
-    return check.unless(_too_few_for(outcomes, responses))
+    looks = sum(int(own.max()) + 1 for own in bands)
+    if looks == len(bands) or not outcomes.events()[0]:
+        return Check.skipped(BANDS, "The predictions, or the outcomes, do not vary.")
+
+    def check_of(is_mended: bool) -> Check:
+        cases = list[Case]()
+        for (view, response), own in zip(responses, bands, strict=True):
+            groups = Grouping(own, [f"band {place + 1}" for place in range(own.max() + 1)])
+            cases += _part_cases(outcomes, view, response.straightened() if is_mended else response, groups, looks)
+        return Check(
+            BANDS, [replace(case, advice="Look at the calibration curve, and refit.") for case in cases], "band"
+        )
+
+    return _beyond(check_of, earlier).unless(too_few(outcomes))
 
 
-def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping]) -> Check:
-    name = "calibration by group"
+def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping], level: Check) -> Check:
+    name, advice = "calibration by group", "Refit with that column, or record why it is left as it is."
     if not (responses := _responses(outcomes)):
         return Check.skipped(name, _why_none(outcomes))
-    count = sum(len(groups.names) for groups in groupings.values())
-    levelled, findings = [(view, response.levelled()) for view, response in responses], []
-    for column, groups in groupings.items():
-        own = []
-        for view, response in levelled:
-            if faults := list(_faulty(response, groups, outcomes.notable, count * len(responses))):
-                p_value, place, rows = min(faults, key=lambda each: each[:2])
-                text = (
-                    f"The calibration differs by {name_text(column)}, most clearly for {groups.names[place]}: "
-                    f"{_against(view, rows)} ({p_text(p_value)}). "
-                    "Refit with that column, or record why it is left as it is."
-                )
-                own.append((p_value, text))
-        findings += _one_for_a_score(outcomes, own)
-    return Check(name, counted(count, "group"), findings).unless(_too_few_for(outcomes, responses))
+    looks = len(responses) * sum(len(groups.names) for groups in groupings.values())
+
+    def check_of(is_mended: bool) -> Check:
+        cases = []
+        for view, response in responses:
+            own = response.levelled() if is_mended else response
+            for column, groups in groupings.items():
+                for case in _part_cases(outcomes, view, own, groups, looks):
+                    fault = f"The calibration differs by {name_text(column)}, most for {case.subject}"
+                    subject = f"{name_text(column)} {case.subject}"
+                    cases.append(replace(case, subject=subject, fault=fault, advice=advice, topic=column + case.topic))
+        return Check(name, cases, "group")
+
+    return _beyond(check_of, [level]).unless(too_few(outcomes))

@@ -1,21 +1,31 @@
-"""What counts as a finding, and the record of what was checked.
+"""What was tested, against which threshold, and what follows. Every verdict that a user reads is worded here.
 
-A finding must be real. A review makes about ten checks, and each has a 0.5% chance of a false alarm, however many
-bands, lines or periods it looks at. And a finding must be large enough to matter, or many rows would make one of
-every flaw.
+A finding must be real: a review makes about ten checks, and each has a 0.5% chance of a false alarm, however many
+bands, lines or periods it looks at. It must also be large, or many rows would make one of every flaw. A pass needs
+evidence too, so no figure passes that is past its threshold, or that rests on too few rows.
 """
 
+import enum
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from icpath.arrays import Floats
 from icpath.errors import counted
-from icpath.review.results import Result, Section
+from icpath.review.results import Result, Section, figure_text, frame_of, p_text
 
 FALSE_ALARMS = 0.005
+_FALSE_DOUBTS = 0.1  # the chance that a check of a faultless model is left in doubt
+_MOST_NAMED = 6
+_TESTED = dict.fromkeys(["check", "subject", "result", "measure"], pl.String) | dict.fromkeys(
+    ["value", "lower", "upper", "p_value"], pl.Float64
+)
 
 
 def is_real(p_value: float, looks: int = 1) -> bool:
@@ -23,58 +33,256 @@ def is_real(p_value: float, looks: int = 1) -> bool:
     return p_value * looks < FALSE_ALARMS
 
 
-def is_large(size: float, error: float, least: float, looks: int = 1) -> bool:
-    """Whether `size` reaches `least`, beyond what chance adds to the greatest of so many estimates."""
-    chance = float(ndtri(1 - 0.5 / looks)) * error
-    return size - (chance if math.isfinite(chance) else 0.0) >= least
+class Status(enum.IntEnum):
+    """Of one case, from the least alarming to the most."""
+
+    UNTESTED = enum.auto()
+    PASSED = enum.auto()
+    IN_DOUBT = enum.auto()
+    FINDING = enum.auto()
+
+    @property
+    def text(self) -> str:
+        return {Status.PASSED: "passed", Status.FINDING: "finding"}.get(self, "not checked")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One figure against its threshold, which runs from `lower` to `upper`.
+
+    Attributes
+    ----------
+    subject, period : str
+        The band, line or feature that it is about, and the period or site, if there are several.
+    error : float
+        The standard error of `value`.
+    p_value : float or None
+        Against what a faultless model has. None if the figure is exact.
+    looks : int
+        The number of cases that share the check's chance of a false alarm.
+    margin : float
+        How far past the threshold a finding must be.
+    is_weak : bool
+        Whether it rests on too little to pass. It can still be a finding.
+    scale, is_share
+        How the value and the threshold are shown.
+    figures : str
+        What was seen, from which the value follows.
+    fault, advice : str
+        How a finding would begin and end.
+    topic : str
+        Cases of one topic make one finding.
+    """
+
+    subject: str = ""
+    period: str = ""
+    measure: str
+    value: float
+    lower: float = -math.inf
+    upper: float = math.inf
+    error: float = 0.0
+    p_value: float | None = None
+    looks: int = 1
+    margin: float = 0.0
+    is_weak: bool = False
+    scale: Callable[[Floats], Floats] = np.asarray
+    is_share: bool = False
+    figures: str = ""
+    fault: str
+    advice: str
+    topic: str = ""
+
+    @property
+    def excess(self) -> float:
+        """How far the value is past the threshold. It is negative inside."""
+        below = self.lower - self.value if math.isfinite(self.lower) else -math.inf
+        above = self.value - self.upper if math.isfinite(self.upper) else -math.inf
+        return max(below, above)
+
+    @cached_property
+    def status(self) -> Status:
+        if math.isnan(self.value):
+            return Status.UNTESTED
+        if self.excess <= 0:
+            return Status.UNTESTED if self.is_weak else Status.PASSED
+        p_value = 0.0 if self.p_value is None else self.p_value
+        if is_real(p_value, self.looks) and self.excess > self.margin + self._chance():
+            return Status.FINDING
+        return Status.IN_DOUBT if p_value * self.looks < _FALSE_DOUBTS else Status.UNTESTED
+
+    def _chance(self) -> float:
+        """About what chance adds to the greatest of so many estimates."""
+        if not math.isfinite(self.error):
+            return 0.0
+        return float(ndtri(1 - 0.5 / self.looks)) * self.error
+
+    @property
+    def label(self) -> str:
+        return " in ".join(filter(None, [self.subject, self.period]))
+
+    @cached_property
+    def shown(self) -> dict[str, float]:
+        """The value and the threshold on the user's scale. An open end is NaN."""
+        ends = [end if math.isfinite(end) else math.nan for end in (self.lower, self.upper)]
+        value, lower, upper, zero, one = self.scale(np.array([self.value, *ends, 0.0, 1.0])).tolist()
+        if one < zero:  # as a scorecard's points run against the score
+            lower, upper = upper, lower
+        return {"value": value, "lower": lower, "upper": upper}
+
+    @property
+    def text(self) -> str:
+        """Such as "5.1% predicted and 5.5% observed; odds ratio 1.08 (p = 0.2; threshold 0.741 to 1.35)"."""
+        if not self.measure:
+            return self.figures
+        value, lower, upper = (self._number(each) for each in self.shown.values())
+        if lower and upper:
+            threshold = f"threshold {lower} to {upper}"
+        else:
+            threshold = f"threshold at least {lower}" if lower else f"threshold at most {upper}"
+        if self.p_value is not None and not math.isnan(self.p_value):
+            threshold = f"{p_text(self.p_value)}; {threshold}"
+        return "; ".join(filter(None, [self.figures, f"{self.measure} {value} ({threshold})"]))
+
+    def _number(self, value: float) -> str:
+        if value.is_integer() and abs(value) < 1e15 and not self.is_share:
+            return f"{value:z,.0f}"
+        return figure_text(value, is_share=self.is_share)
 
 
 @dataclass(frozen=True)
 class Check:
-    """`detail` is what was seen, or why nothing could be."""
+    """Cases of one kind, each a `noun`. With a `reason` they can show a fault, but cannot clear the model of one."""
 
     name: str
-    detail: str = ""
-    findings: Sequence[str] = ()
-    is_done: bool = True
+    cases: Sequence[Case] = ()
+    noun: str = "figure"
+    reason: str = ""
+    note: str = ""
 
     @classmethod
     def skipped(cls, name: str, reason: str) -> "Check":
-        return cls(name, reason, is_done=False)
+        return cls(name, reason=reason)
 
     def unless(self, reason: str) -> "Check":
-        """With a reason, the rows can still show a fault, but cannot clear the model of one."""
-        return self.skipped(self.name, reason) if reason and self.is_done and not self.findings else self
+        return replace(self, reason=reason or self.reason) if self.cases else self
+
+    @cached_property
+    def ranked(self) -> list[Case]:
+        """The worst first."""
+        return sorted(self.cases, key=lambda case: (case.status, np.nan_to_num(case.excess)), reverse=True)
+
+    @cached_property
+    def untested(self) -> list[Case]:
+        return [case for case in self.cases if case.status == Status.UNTESTED]
+
+    @cached_property
+    def status(self) -> Status:
+        worst = self.ranked[0].status if self.cases else Status.UNTESTED
+        if worst == Status.FINDING:
+            return worst
+        if self.reason or (worst == Status.PASSED and 2 * len(self.untested) > len(self.cases)):
+            return Status.UNTESTED
+        return worst
 
     @property
-    def result(self) -> str:
-        return "finding" if self.findings else "passed" if self.is_done else "not checked"
+    def detail(self) -> str:
+        """The worst case against its threshold, or why nothing can be said."""
+        if self.status == Status.UNTESTED and self.reason:
+            return self.reason
+        lacking = some([case.label for case in self.untested])
+        if self.status == Status.UNTESTED:
+            if len(self.cases) == 1 and not math.isnan(self.cases[0].value):
+                return f"Too little evidence: {self._worst_text(self.cases[0])}"
+            return f"Too little evidence for {lacking or 'a verdict'}."
+        parts = [self._worst_text(self.ranked[0]), lacking and f"too little evidence for {lacking}", self.note]
+        text = "; ".join(filter(None, parts))
+        return f"In doubt: {text}" if self.status == Status.IN_DOUBT else text
+
+    def _worst_text(self, worst: Case) -> str:
+        count = len(self.cases) - len(self.untested)
+        if not worst.measure and worst.excess <= 0:
+            return counted(count, self.noun)
+        subject = f"the worst of {counted(count, self.noun)} is {worst.label}" if count > 1 else worst.label
+        return f"{subject}: {worst.text}" if subject and worst.text else subject or worst.text
+
+    @property
+    def findings(self) -> list[str]:
+        """One for each topic, in the words of its worst case."""
+        by_topic: dict[str, list[Case]] = {}
+        for case in self.cases:
+            if case.status == Status.FINDING:
+                by_topic.setdefault(case.topic, []).append(case)
+        return [_finding(cases) for cases in by_topic.values()]
+
+
+def _finding(cases: Sequence[Case]) -> str:
+    worst = max(cases, key=lambda case: case.excess)
+    sentences = [f"{worst.fault}: {worst.text}." if worst.text else f"{worst.fault}."]
+    if others := [case.period if case.subject == worst.subject else case.label for case in cases if case is not worst]:
+        sentences.append(f"Also found: {some(list(dict.fromkeys(others)))}.")
+    text = " ".join([*sentences, worst.advice])
+    return f"In {worst.period}: {text}" if worst.period else text
+
+
+def some(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_MOST_NAMED])
+    return f"{shown} and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else shown
 
 
 def findings_of(checks: Iterable[Check]) -> tuple[str, ...]:
-    return tuple(finding for check in checks for finding in check.findings)
+    return tuple(dict.fromkeys(finding for check in checks for finding in check.findings))
+
+
+def summary(checks: Sequence[Check]) -> str:
+    """What is left to say beside any findings."""
+    done = sum(check.status in (Status.PASSED, Status.FINDING) for check in checks)
+    in_doubt = [check.name for check in checks if check.status == Status.IN_DOUBT]
+    sentences = []
+    if in_doubt:
+        sentences.append(f"Past the threshold, but not clearly enough for a finding: {some(in_doubt)}.")
+    elif not findings_of(checks):
+        clear = f"Nothing needs attention in the {counted(done, 'check')} made."
+        sentences.append(clear if done else "Nothing could be checked.")
+    if done and (others := len(checks) - done - len(in_doubt)):
+        sentences.append(f"{counted(others, 'check')} could not be made.")
+    return " ".join(sentences)
 
 
 def check_table(checks: Iterable[Check]) -> pl.DataFrame:
-    rows = [(check.name, check.result, check.detail) for check in checks]
+    rows = [(check.name, check.status.text, check.detail) for check in checks]
     return pl.DataFrame(rows, schema=dict.fromkeys(["check", "result", "detail"], pl.String), orient="row")
 
 
+def _case_table(checks: Iterable[Check]) -> pl.DataFrame:
+    rows = []
+    for check in checks:
+        for case in check.ranked:
+            status = Status.UNTESTED if check.reason and case.status != Status.FINDING else case.status
+            row = {"check": check.name, "subject": case.label, "result": status.text, "measure": case.measure}
+            rows.append(row | case.shown | {"p_value": case.p_value})
+    return frame_of(rows, _TESTED)
+
+
 def verdict_sections(checks: Sequence[Check]) -> dict[str, Section]:
-    done, findings = sum(check.is_done for check in checks), findings_of(checks)
-    clear = f"Nothing needs attention in the {counted(done, 'check')} made." if done else "Nothing could be checked."
-    clear += f" {counted(len(checks) - done, 'other')} could not be made." * (0 < done < len(checks))
     return {
-        "findings": Section("Findings", items=findings, note="" if findings else clear),
+        "findings": Section("Findings", items=findings_of(checks), note=summary(checks)),
         "checks": Section("What was checked", check_table(checks).to_dicts()),
     }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Result):
-    """A result with findings."""
+    """A result that says what was checked. `Audit` describes the fields."""
 
-    _checks: Sequence[Check] = field(kw_only=True, default=())
+    findings: tuple[str, ...]
+    checks: pl.DataFrame
+    tested: pl.DataFrame
+    _checks: Sequence[Check] = field(kw_only=True)
+
+
+def verdict_fields(checks: Sequence[Check]) -> dict[str, Any]:
+    tables = {"checks": check_table(checks), "tested": _case_table(checks)}
+    return {"findings": findings_of(checks), **tables, "_checks": checks}
 
 
 def checks_of(verdict: Verdict) -> Sequence[Check]:

@@ -273,8 +273,8 @@ def _shifts(
 
     def add(unit: str, change: Floats) -> None:
         moved = np.abs(change).reshape(len(before), -1).max(axis=1)
-        found[f"mean change of {unit}"] = np.average(moved, weights=weight)
-        found[f"greatest change of {unit}"] = moved.max()
+        found[f"mean absolute change of {unit}"] = np.average(moved, weights=weight)
+        found[f"greatest absolute change of {unit}"] = moved.max()
 
     change = np.subtract(after, before, out=np.zeros_like(after), where=differs)
     add("score", change - np.average(change, weights=weight) if first.target.loss.has_baseline else change)
@@ -321,9 +321,9 @@ def _sections(
         note = (
             "A row's class is the likelier one. " * (not has_points) + "Give a cut-off to see who changes sides there."
         )
-        note = "A fall counts as much as a rise. " * any("change of" in row["shift"] for row in rows) + note * is_hinted
+        note = note if is_hinted else ""
         if models[0].target.loss.has_baseline and not has_points:
-            note += "A shift of all scores changes nothing, and is left out."
+            note += " A shift of all scores changes nothing, and is left out."
         scales = {(each.points.base_score, each.points.base_odds, each.points.pdo) for each in models if each.points}
         note += " The two cards have different scales, so equal points are not equal risks." * (len(scales) > 1)
         sections["shifts"] = Section("How far the rows move", rows, note.strip()) if rows else None

@@ -1,23 +1,25 @@
 """What a model's constraints cost: fits with and without them, compared on held-out rows."""
 
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from icpath.arrays import Floats
 from icpath.design.dependence import group_places
-from icpath.design.directions import direction_word
 from icpath.editing.labelled import LabelledRows, class_weight_of
-from icpath.errors import DataWarning, InputError
+from icpath.errors import DataWarning, InputError, listed
 from icpath.fitting.models import fit_model, options_class_of, target_options
+from icpath.fitting.options import RuleOptions
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, Feature
-from icpath.model.records import HELD_AT_ZERO
 from icpath.model.shapes import BENDS
 from icpath.model.table import percent_text
 from icpath.review.kinds import outcomes_of
+from icpath.review.searched import declared_directions, searched_features, special_codes
 from icpath.selection.restrictions import restated
 from icpath.selection.sizes import CROSS_VALIDATION_FOLDS
 from icpath.solver.constraints import Constraint
@@ -26,58 +28,46 @@ from icpath.tables.columns import Column, Levels, Numbers
 from icpath.tables.frames import Table
 from icpath.tables.text import cell_text
 
-_MOST_ROWS = 200_000
+_MOST_ROWS, _MOST_CELLS = 200_000, 20_000_000
 _LEAST_ROWS = 50
 _GROUPS = "\0groups"  # a name that no column of a user's has
 
 
 @dataclass(frozen=True)
 class Price:
-    """Held-out mean losses, and the standard error of their difference across the folds."""
+    """Held-out mean losses, and the standard error of their difference across the folds.
+
+    Attributes
+    ----------
+    kept_out : tuple of str
+        The columns that most free fits use, and most constrained ones do not.
+    lacking : tuple of str
+        Those that the model's search was offered, but that the rows lack.
+    """
 
     constrained: float
     free: float
     standard_error: float
+    kept_out: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         difference = self.constrained - self.free
-        verdict = "make no measurable difference to the held-out loss"
+        verdict = "The constraints make no measurable difference to the held-out loss"
         if abs(difference) > 2 * self.standard_error:
             size = percent_text(abs(difference) / self.free)
-            verdict = f"{'raise' if difference > 0 else 'lower'} the held-out loss by {size}"
-        return (
-            f"The constraints {verdict}: {cell_text(self.constrained)} with them and {cell_text(self.free)} without. "
-            f"The standard error of that difference is {cell_text(self.standard_error)}."
-        )
-
-
-def declared_directions(model: AdditiveModel, table: Table) -> dict[str, str]:
-    """Of the model's features, and of the table's columns that were given one but got no rule."""
-    given = model.settings.get("directions")
-    unused = {}
-    if model.is_linear:  # a column that its sign held at zero is what that sign costs
-        word = "auto" if isinstance(given, dict | list) else direction_word(given)
-        unused = {name: word if isinstance(table[name], Numbers) else "auto" for name in _held_at_zero(model, table)}
-    for key, word in given.items() if isinstance(given, dict) else ():
-        name = key if table.named or key in table else f"x{key}"
-        if name in table and name not in (*model.columns, model.training.groups):
-            unused[name] = direction_word(word)
-    return {feature.name: feature.direction for feature in model.features} | unused
-
-
-def _held_at_zero(model: AdditiveModel, table: Table) -> list[str]:
-    return [name for each in model.left_out if each.reason == HELD_AT_ZERO for name in each.features if name in table]
-
-
-def special_codes(model: AdditiveModel, name: str) -> list[Any]:
-    """Those that were declared for a column, whether or not the model uses it."""
-    if name in model.names:
-        return list(model.feature(name).special)
-    if former := next((each for each in model.limits.former if each.name == name), None):
-        return list(former.special)
-    given = model.settings.get("special_values") or {}
-    codes = given.get(name, given.get(name.removeprefix("x"), [])) if isinstance(given, dict) else given
-    return codes if isinstance(codes, list) else [codes]
+            verdict = f"The constraints {'raise' if difference > 0 else 'lower'} the held-out loss by {size}"
+        elif self.kept_out or self.lacking:
+            verdict = "These rows cannot tell what the constraints cost in held-out loss"
+        sentences = [
+            f"{verdict}: {cell_text(self.constrained)} with them and {cell_text(self.free)} without.",
+            f"The standard error of that difference is {cell_text(self.standard_error)}.",
+        ]
+        if self.kept_out:
+            sentences.append(f"They keep out {listed(self.kept_out)}, which a free fit uses.")
+        if self.lacking:
+            sentences.append(f"The rows lack {listed(self.lacking)}, so neither fit could try that.")
+        return " ".join(sentences)
 
 
 def _as_the_model_sees(feature: Feature, column: Column) -> Column:
@@ -128,9 +118,9 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
         shared["min_support"] = model.settings.get("min_support")
     else:
         shared |= {name: model.settings.get(name) for name in ("rule_cost", "min_support")}
-        # The features have been chosen already.
-        shared["false_discovery"] = None
-        shared["max_rules"] = max(1, *(part.size for part in model.parts))
+        shared["false_discovery"] = model.settings.get("false_discovery", RuleOptions.false_discovery)
+        shared["max_rules"] = limits.max_rules or max(1, *(2 * part.size for part in model.parts))
+        shared["max_features"] = limits.max_features
         sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.fitted_terms]
         shared |= {"max_conditions": max(sizes, default=1), "slopes": _sloped(model, table, directions)}
     if model.classes:
@@ -148,7 +138,7 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
 
 
 def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price | None:
-    """By five-fold cross-validation on the model's columns, at its size. None if the rows are too few."""
+    """By cross-validation, with the model's budget and the columns that it was offered. None with too few rows."""
     model, batch = data.model, data.batch
     names = [*declared_directions(model, batch.table), *model.columns[len(model.names) :]]
     if batch.table.rows < _LEAST_ROWS or len(names) == len(model.columns) - len(model.names):
@@ -169,7 +159,7 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     shared["groups"] = None if batch.groups is None else _GROUPS
     table = Table(names if batch.groups is None else [*names, _GROUPS], batch.table.rows, column)
     options = options_class_of(model)
-    rows = np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(table.rows)[: min(_MOST_ROWS, _MOST_CELLS // len(names))]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
     folds = (
         np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
@@ -178,21 +168,27 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     def some(chosen: Any) -> tuple[Table, Any, Any]:
         return table.take(chosen), batch.target.take(chosen), None if batch.weight is None else batch.weight[chosen]
 
-    def held_out_loss(fold: int, own: dict[str, Any]) -> float:
-        fitted = fit_model(options(**shared, **own), *some(rows[folds != fold])).model
-        outcomes = outcomes_of(LabelledRows.of(fitted, *some(rows[folds == fold])))
-        return outcomes.mean_loss(outcomes.weight)
+    def cross_validated(own: dict[str, Any]) -> tuple[Floats, set[str]]:
+        """Each fold's held-out loss, and the columns that most of the fits use."""
+        losses, used = [], Counter[str]()
+        for fold in range(CROSS_VALIDATION_FOLDS):
+            fitted = fit_model(options(**shared, **own), *some(rows[folds != fold])).model
+            outcomes = outcomes_of(LabelledRows.of(fitted, *some(rows[folds == fold])))
+            losses.append(outcomes.mean_loss(outcomes.weight))
+            used.update(fitted.names)
+        return np.array(losses), {name for name, count in used.items() if count > CROSS_VALIDATION_FOLDS / 2}
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         try:
-            losses = np.array(
-                [
-                    [held_out_loss(fold, own) for own in (constraints, {"directions": "free"})]
-                    for fold in range(CROSS_VALIDATION_FOLDS)
-                ]
-            )
+            constrained, used = cross_validated(constraints)
+            free, used_freely = cross_validated({"directions": "free"})
         except InputError:  # such as a class too rare to be in every fold
             return None
-    constrained, free = losses.mean(axis=0).tolist()
-    return Price(constrained, free, float(np.std(losses[:, 0] - losses[:, 1], ddof=1) / np.sqrt(len(losses))))
+    return Price(
+        constrained=float(constrained.mean()),
+        free=float(free.mean()),
+        standard_error=float(np.std(constrained - free, ddof=1) / np.sqrt(len(free))),
+        kept_out=tuple(name for name in names if name in used_freely - used - set(model.names)),
+        lacking=tuple(name for name in searched_features(model) if name not in batch.table),
+    )

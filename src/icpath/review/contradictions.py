@@ -8,10 +8,11 @@ A convex or concave shape speaks of the score's own scale, on which the rows' pl
 otherwise. So it is tested beside the other features, unless the loss has no curvature to do so with.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.special import chdtrc
 
 from icpath.arrays import Array, Floats
@@ -19,17 +20,30 @@ from icpath.design.directions import best_shape
 from icpath.design.thresholds import equal_weight_ends
 from icpath.editing.labelled import LabelledRows
 from icpath.losses.base import Loss
+from icpath.model.conditions import name_text
 from icpath.model.shapes import BENDS, SHAPES
-from icpath.review.constraint_cost import declared_directions, special_codes
+from icpath.review.calibration_checks import too_few
+from icpath.review.checks import FALSE_ALARMS, Case, Check, is_real
 from icpath.review.kinds import outcomes_of
 from icpath.review.outcomes import Outcomes
+from icpath.review.searched import declared_directions, special_codes
 from icpath.tables.columns import Numbers
 
 _BANDS = 10
 _LEVEL = 0.01
 
 
-def contradictions(data: LabelledRows) -> Iterator[dict[str, Any]]:
+class ShapeTest(NamedTuple):
+    """`evidence` says how the feature was looked at."""
+
+    feature: str
+    direction: str
+    evidence: str
+    p_value: float
+
+
+def shape_tests(data: LabelledRows) -> Iterator[ShapeTest]:
+    """One for each feature with a declared shape: the first that contradicts it, or else the nearest to doing so."""
     model, outcomes = data.model, outcomes_of(data)
     loss, plain = outcomes.loss, outcomes.without_rules()
     # With several classes, directions speak of pos_label if there is one, and else of every class.
@@ -45,10 +59,37 @@ def contradictions(data: LabelledRows) -> Iterator[dict[str, Any]]:
             if not loss.has_kink:
                 own = part.by_feature(data.rows)[model.names.index(name)] if name in model.names else 0.0
                 beside.append(_p_value(direction, *banded, loss, outcomes, part.index, own))
-        for evidence, found in (("by itself", alone), ("beside the other features", beside)):
-            if (p_value := min(found, default=1.0) * len(parts)) < _LEVEL:
-                yield {"feature": name, "direction": direction, "evidence": evidence, "p_value": p_value}
-                break
+        tests = [
+            ShapeTest(name, direction, evidence, min(min(found) * len(parts), 1.0))
+            for evidence, found in (("by itself", alone), ("beside the other features", beside))
+            if found
+        ]
+        yield tests[0] if is_real(tests[0].p_value) else min(tests, key=lambda each: each.p_value)
+
+
+def contradiction_table(tests: Sequence[ShapeTest]) -> pl.DataFrame:
+    schema = {"feature": pl.String, "direction": pl.String, "evidence": pl.String, "p_value": pl.Float64}
+    return pl.DataFrame([each for each in tests if each.p_value < _LEVEL], schema=schema, orient="row")
+
+
+def direction_check(outcomes: Outcomes, tests: Sequence[ShapeTest]) -> Check:
+    name = "declared directions"
+    if not tests:
+        return Check.skipped(name, "None was declared, or these rows vary too little to test one.")
+    cases = [
+        Case(
+            subject=name_text(each.feature),
+            measure="p-value",
+            value=each.p_value,
+            lower=_LEVEL,
+            margin=_LEVEL - FALSE_ALARMS / len(tests),
+            fault=f"{name_text(each.feature)} is declared {each.direction}, but {each.evidence} it is not",
+            advice="Look at its curve, then change the direction or record why it stays.",
+            topic=each.feature,
+        )
+        for each in tests
+    ]
+    return Check(name, cases, "feature").unless(too_few(outcomes))
 
 
 def _bands(data: LabelledRows, name: str) -> tuple[Array, Floats] | None:

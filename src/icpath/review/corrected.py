@@ -1,6 +1,7 @@
 """The verdicts on a model's quality once it is corrected for optimism, and the table that shows it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,48 +9,85 @@ import polars as pl
 from icpath.errors import counted
 from icpath.model.conditions import level_text
 from icpath.review.calibration import unchecked_note
-from icpath.review.calibration_checks import LEVEL, NOTABLE_SLOPE, UNSURE
-from icpath.review.checks import Check
+from icpath.review.calibration_checks import GREATEST_SLOPE, LEAST_SLOPE, LEVEL, too_few
+from icpath.review.checks import Case, Check
+from icpath.review.estimates import Z_95, Estimate
 from icpath.review.outcomes import Outcomes
 from icpath.review.resampling import Bootstrap, Refit
-from icpath.review.results import Section, figure_text, for_reading
+from icpath.review.results import Section, for_reading
+from icpath.review.skill import SKILL, skill_case
 
-_LEAST_FITTED = 0.9  # of the resamples, for the others not to matter
+_MOST_FAILED = 0.1  # of the resamples, for them not to matter
+_LEVEL = "calibration level"
 
 
 def quality_checks(outcomes: Outcomes, quality: pl.DataFrame, attempts: Sequence[Refit | str]) -> Iterator[Check]:
-    rows, metric = {row["metric"]: row for row in quality.to_dicts()}, outcomes.discrimination
+    known = quality.select("metric", "corrected", "low", "high").drop_nulls()
+    found = {metric: Estimate.within(*figures) for metric, *figures in known.rows()}
     if failures := [each for each in attempts if isinstance(each, str)]:
-        detail = f"{len(failures)} of {len(attempts)} resamples could not be used. {failures[0]}"
-        finding = f"{detail} The corrected figures leave those out, and so flatter the model. Gather more rows."
-        yield Check("resamples", detail, [finding] * (len(failures) > (1 - _LEAST_FITTED) * len(attempts)))
-    if (own := rows[metric])["corrected"] is None:
+        case = Case(
+            measure="share unusable",
+            value=len(failures) / len(attempts),
+            upper=_MOST_FAILED,
+            is_share=True,
+            figures=f"{len(failures)} of {len(attempts)} resamples could not be used",
+            fault="The corrected figures flatter the model",
+            advice="Gather more rows.",
+        )
+        yield Check("resamples", [case], note=failures[0])
+    if outcomes.discrimination not in found:
         yield Check.skipped("optimism", "There are too few resamples.")
         return
-    baseline = outcomes.without_rules().separation(outcomes.weight)
-    detail = f"corrected {metric} {figure_text(own['corrected'])}, against {figure_text(baseline)}"
-    finding = f"The model is not clearly better than a constant: {detail}. Gather more rows, or better features."
-    yield Check("better than a constant", detail, [finding] * (own["low"] <= baseline or not outcomes.model.terms))
-    levels = [
-        row for name, row in rows.items() if name.startswith("calibration level") and row["corrected"] is not None
-    ]
-    if level := max(levels, key=lambda row: (row["low"] * row["high"] > 0, abs(row["corrected"])), default=None):
-        detail = f"corrected {level['metric']} {figure_text(level['corrected'])}"
-        is_off = abs(level["corrected"]) >= outcomes.notable and level["low"] * level["high"] > 0
-        finding = (
-            f"The calibration is off in the large ({detail}), as it is after class weights or a stated event rate. "
-            "Recalibrate if the predictions are to describe rows like these."
-        )
-        yield Check(LEVEL, detail, [finding] * is_off).unless("The level was fitted to these rows. Audit new ones.")
-    if (slope := rows.get("calibration slope")) is None or slope["corrected"] is None:
+    yield Check(SKILL, [_corrected(skill_case(outcomes, found[outcomes.discrimination]))]).unless(too_few(outcomes))
+    if levels := {name: own for name, own in found.items() if name.startswith(_LEVEL)}:
+        cases = [_level_case(outcomes, name.removeprefix(_LEVEL).strip(), own) for name, own in levels.items()]
+        yield Check(LEVEL, cases, "prediction", reason="The level was fitted to these rows. Audit new ones.")
+    if (slope := found.get("calibration slope")) is None or not outcomes.model.terms:
         yield Check.skipped("overfitting", "There is no calibration slope to judge it by.")
         return
-    detail = f"corrected calibration slope {slope['corrected']:.2f}"
-    finding = f"The model is overfitted ({detail}). Lower max_rules, raise ridge, or gather more rows."
-    is_low = slope["corrected"] < 1 - NOTABLE_SLOPE
-    yield Check("overfitting", detail, [finding] * (is_low and slope["high"] < 1)).unless(
-        f"{UNSURE}: {detail}." * is_low
+    yield from (check.unless(too_few(outcomes)) for check in _slope_checks(slope))
+
+
+def _corrected(case: Case) -> Case:
+    return replace(case, measure=f"corrected {case.measure}")
+
+
+def _margin(found: Estimate, tolerance: float) -> float:
+    """Past a threshold so far from the ideal, for the 95% interval to exclude the ideal."""
+    return max(Z_95 * found.error - tolerance, 0.0)
+
+
+def _level_case(outcomes: Outcomes, subject: str, found: Estimate) -> Case:
+    return Case(
+        subject=subject,
+        measure="corrected level",
+        value=found.value,
+        lower=-outcomes.notable,
+        upper=outcomes.notable,
+        margin=_margin(found, outcomes.notable),
+        fault="The calibration is off in the large, as it is after class weights or a stated event rate",
+        advice="Recalibrate if the predictions are to describe rows like these.",
     )
+
+
+def _slope_checks(found: Estimate) -> Iterator[Check]:
+    overfitted = Case(
+        measure="corrected calibration slope",
+        value=found.value,
+        lower=LEAST_SLOPE,
+        margin=_margin(found, 1 - LEAST_SLOPE),
+        fault="The model is overfitted",
+        advice="Lower max_rules, raise ridge, or gather more rows.",
+    )
+    yield Check("overfitting", [overfitted])
+    shrunk = Case(  # the corrected slope errs low, so one that is too high needs no allowance for chance
+        measure="corrected calibration slope",
+        value=found.value,
+        upper=GREATEST_SLOPE,
+        fault="The model is shrunk too far, so its predictions are too timid",
+        advice="Lower ridge, loosen the limits on its coefficients, or recalibrate the slope.",
+    )
+    yield Check("too much shrinkage", [shrunk])
 
 
 def quality_section(bootstrap: Bootstrap, quality: pl.DataFrame, resamples: int, features: int) -> Section:

@@ -1,8 +1,9 @@
 """Each line's effect with an interval: as an odds ratio, a relativity, points or a score."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -142,10 +143,14 @@ def effect_name(outcomes: Outcomes) -> str:
     return "points" if outcomes.model.points else outcomes.effect_name
 
 
+def scale_of(outcomes: Outcomes) -> Callable[[Floats], Floats]:
+    """From differences of score to what the model's users speak of."""
+    points = outcomes.model.points
+    return partial(np.multiply, 1 / points.unit) if points else outcomes.as_effect
+
+
 def on_scale(outcomes: Outcomes, scores: Any) -> Floats:
-    """Differences of score, as the model's users speak of them."""
-    points, scores = outcomes.model.points, np.asarray(scores, dtype=float)
-    return scores / points.unit if points else outcomes.as_effect(scores)
+    return scale_of(outcomes)(np.asarray(scores, dtype=float))
 
 
 def effect_row(outcomes: Outcomes, effect: Effect) -> dict[str, Any]:

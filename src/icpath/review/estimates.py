@@ -19,6 +19,11 @@ class Estimate:
     error: float = math.nan
     p_value: float = math.nan
 
+    @classmethod
+    def within(cls, value: float, low: float, high: float) -> "Estimate":
+        """From its 95% interval."""
+        return cls(value, (high - low) / (2 * Z_95))
+
     @property
     def low(self) -> float:
         return self.value - Z_95 * self.error

@@ -17,6 +17,7 @@ from icpath.tables.values import DATE_ORDERS, dates, look_like_dates
 NO_ORDER = "The order of the periods cannot be told. Use dates, numbers or an ordered category."
 MOST_GROUPS, MOST_PERIODS = 30, 400
 _FEW_VALUES = 12  # so few numbers are shown one by one, as months would be
+_FILLED = 0.75
 PERIODS = ("day", "week", "month", "quarter", "year")
 
 
@@ -73,7 +74,7 @@ def _ranges(column: Numbers, weight: Floats, bands: int, special: tuple[float, .
 
 
 def periods_in(column: Column, every: str | None) -> Grouping:
-    """In the order of time. Dates go by the calendar, in which a period may be empty; any other value is a period."""
+    """In the order of time. Dates and counted periods may leave one empty. Any other value is a period."""
     if (missing := column.missing()).any():
         raise InputError(
             f"The period {column.name!r} is missing in {missing.sum():,} of {len(missing):,} rows. Fill or drop those."
@@ -89,8 +90,14 @@ def periods_in(column: Column, every: str | None) -> Grouping:
             own = dict(zip(found.codes.tolist(), levels.codes.tolist(), strict=True))  # months keep the user's names
             found.names[:] = [texts[own[place]] if place in own else name for place, name in enumerate(found.names)]
         return found
+    if isinstance(column, Numbers):
+        _refuse_serial_numbers(column.name, texts)
     if every is not None:
         raise InputError(f"every={every!r} needs dates, but {column.name!r} holds none.")
+    if isinstance(column, Numbers) and _are_counted(np.array(levels.levels)):
+        first, last = int(column.values.min()), int(column.values.max())
+        _check_count(column.name, last - first + 1)
+        return Grouping((column.values - first).astype(np.intp), list(map(str, range(first, last + 1))))
     order, has_order = list(range(len(levels.levels))), True
     if isinstance(column, Levels) and not column.ordered:
         order, has_order = _order_of_text(levels)
@@ -110,6 +117,24 @@ def _as_dates(name: str, texts: list[str]) -> Floats | None:
     if any(not each.equals(readings[0]) for each in readings):
         raise InputError(f"{name!r} holds text such as {texts[0]!r}, which could be more than one date. Pass dates.")
     return readings[0].dt.epoch("s").cast(pl.Float64).to_numpy() if readings else None
+
+
+def _are_counted(numbers: Array) -> bool:
+    """Whether these distinct numbers go 1, 2, 3 with few gaps, each of which is then an empty period."""
+    return numbers.dtype.kind == "i" and len(numbers) >= _FILLED * (np.ptp(numbers) + 1)
+
+
+def _refuse_serial_numbers(name: str, texts: list[str]) -> None:
+    """A number of five digits or more is a period only as a year and its quarter or week. Others count days or seconds.
+
+    Each program counts from a day of its own, so the date cannot be told.
+    """
+    is_period = re.compile(r"-?\d{1,4}(\.\d+)?|(19|20)\d\d([1-4]|[0-4]\d|5[0-3])").fullmatch
+    if example := next((text for text in texts if not is_period(text)), None):
+        raise InputError(
+            f"{name!r} holds numbers such as {example}, which look like dates as serial numbers: days as Excel, SAS or "
+            "Stata count them, or seconds. Save the column as dates, such as 2024-01-31; or as text, if they are names."
+        )
 
 
 def _check_count(name: str, periods: int, span: str = "") -> None:

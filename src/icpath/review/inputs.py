@@ -1,6 +1,7 @@
 """A review's arguments, as rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.design.events import entry_and_strata, time_and_event
 from icpath.design.targets import target_column
+from icpath.design.weights import MOST_COPIES, count_fractions
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, warn_of_missing_targets
 from icpath.model.additive import AdditiveModel
@@ -35,6 +37,26 @@ def labelled_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> L
         weight = None if sample_weight is None else weights_for(sample_weight, table)[known]
         return LabelledRows.of(model, table.take(known), target.take(known), weight)
     return LabelledRows.of(model, table, y, sample_weight)
+
+
+def judged_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> LabelledRows:
+    """Labelled rows for a verdict."""
+    data = labelled_rows(model, X, y, sample_weight)
+    return replace(data, model=for_verdicts(data.model, data.weight))
+
+
+def for_verdicts(model: AdditiveModel, weight: Floats) -> AdditiveModel:
+    """The model, with what new rows' weights mean. A verdict must not depend on the scale of sampling weights.
+
+    So where the fit had no weights to go by, those with a common factor are no counts either.
+    """
+    training = model.training
+    if not training.weights_are_copies or model.settings.get("weight_kind") == "copies":
+        return model
+    are_whole = not count_fractions(weight) and weight.sum() <= MOST_COPIES
+    if are_whole and (training.tally.weight != training.rows or np.gcd.reduce(np.rint(weight).astype(np.int64)) == 1):
+        return model
+    return replace(model, training=replace(training, weights_are_copies=False))
 
 
 def has_outcomes(model: AdditiveModel, table: Table) -> bool:

@@ -7,6 +7,7 @@ from icpath.editing.constraints import holds, model_constraints
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.thin_lines import share_text, thin_lines
 from icpath.model.shapes import SHAPES, keeps_shape
+from icpath.review.checks import Case, Check
 from icpath.solver.constraints import Constraint
 from icpath.solver.region import constraint_name
 
@@ -38,3 +39,14 @@ def kept_constraints(data: LabelledRows, custom: list[Constraint]) -> Iterator[t
     thin = {line.limit for line in thin_lines(model)}
     yield from ((f"{share_text(each)}, in training", each not in thin) for each in limits.shares)
     yield from ((name, None) for name in limits.custom if name not in others)
+
+
+def constraint_checks(kept: list[tuple[str, bool | None]]) -> Iterator[Check]:
+    cases = [
+        Case(subject=name, measure="", value=not holds, upper=0, fault=f"Broken: {name}", advice="Refit.", topic=name)
+        for name, holds in kept
+        if holds is not None
+    ]
+    if cases:
+        yield Check("declared constraints hold", cases, "constraint")
+    yield from (Check.skipped(name, "Pass it in constraints.") for name, holds in kept if holds is None)

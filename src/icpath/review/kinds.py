@@ -132,7 +132,7 @@ class Classes(Outcomes):
 class Probabilities(Classes):
     """Classes, each with a probability."""
 
-    effect_name, has_ratio = "odds ratio", True
+    effect_name, error_name, has_ratio = "odds ratio", "odds ratio", True
     as_effect = staticmethod(exp_of)
 
     def risk_at(self, score: float) -> float:
@@ -352,6 +352,7 @@ class Rates(Amounts):
     """Counts or amounts under a log link, per unit of any exposure: a tariff."""
 
     discrimination, effect_name, has_ratio = "Gini", "relativity", True
+    error_name = "actual over expected"
     as_effect = staticmethod(exp_of)
 
     @property

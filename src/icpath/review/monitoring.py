@@ -2,26 +2,25 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 from icpath.design.dependence import group_sizes
-from icpath.design.weights import count_fractions
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.presenting import with_horizons
 from icpath.review.calibration import means_note, summary_row, summary_rows
-from icpath.review.checks import Check, Verdict, check_table, findings_of, verdict_sections
+from icpath.review.checks import Check, Verdict, verdict_fields, verdict_sections
 from icpath.review.counting import counting_section, groups_checks
 from icpath.review.drift import Drift, NewRows
 from icpath.review.grouping import Grouping, periods_in
-from icpath.review.inputs import column_for, has_outcomes, kept_places, numbered, outcome_of, weights_for
+from icpath.review.inputs import column_for, for_verdicts, has_outcomes, kept_places, numbered, outcome_of, weights_for
 from icpath.review.kinds import kind_of, outcomes_of
 from icpath.review.outcomes import Outcomes
 from icpath.review.period_checks import Period, drift_checks, outcome_checks, period_text, volume_checks
@@ -34,7 +33,7 @@ from icpath.threads import serial_blas
 
 _LINES_SHOWN = 5
 _FEATURES = {"period": pl.String, "feature": pl.String} | dict.fromkeys(
-    ["psi", "missing", "missing_in_training", "unseen"], pl.Float64
+    ["psi", "fine_psi", "missing", "missing_in_training", "unseen"], pl.Float64
 )
 _LINES = dict.fromkeys(["period", "feature", "line"], pl.String) | dict.fromkeys(
     ["share", "share_in_training", "moved"], pl.Float64
@@ -47,24 +46,20 @@ class Monitoring(Verdict):
 
     Attributes
     ----------
-    findings : tuple of str
-        Each change that is both real and large enough to matter, its periods, and what to do about it.
-    checks : DataFrame
-        Each ``check``, its ``result`` ("passed", "finding" or "not checked"), and the ``detail`` or the reason.
+    findings, checks, tested
+        As in an `Audit`.
     periods : DataFrame
         Each ``period``'s ``rows``, with any ``weight`` and ``exposure``; its ``mean_score`` or ``mean_points``; and the
         ``psi`` of its scores, which is their population stability index against the training rows.
     features : DataFrame
-        By period and ``feature``: the ``psi``, and the shares of ``missing`` and of ``unseen`` values.
-        Numbers far outside the training range count as unseen.
+        By period and ``feature``: the ``psi`` over its lines; the ``fine_psi`` over its tenths or its common levels;
+        and the shares of ``missing`` and of ``unseen`` values. Numbers far outside the training range count as unseen.
     lines : DataFrame
         By period and ``line``: its ``share`` of the rows, and how far it has ``moved`` the mean score or points.
     outcomes : DataFrame or None
         For each period that has outcomes: the ``predicted`` and ``observed`` means, discrimination and calibration.
     """
 
-    findings: tuple[str, ...]
-    checks: pl.DataFrame
     periods: pl.DataFrame
     features: pl.DataFrame
     lines: pl.DataFrame
@@ -119,13 +114,14 @@ def monitor_rows(
     if target is not None and len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
     weight = weights_for(sample_weight, table)
+    model = for_verdicts(model, weight)
     with serial_blas, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # of unseen values, which have their own check here
         data = None
         if target is not None and (known := ~target.missing() & (weight > 0)).any():
             data = LabelledRows.of(model, numbered(table).take(known), target.take(known), weight[known])
-        watched = list(_periods(model, table, data, weight, periods))
-        checks = list(drift_checks(model, watched))
+        watched, whole = _periods(model, table, data, weight, periods)
+        checks = list(drift_checks(model, watched, whole))
         if len(watched) > 1 or not is_audited:
             of_outcomes = outcome_checks(
                 watched, periods.has_order, is_audited, why_level_is_fitted(data) if data else ""
@@ -138,11 +134,10 @@ def monitor_rows(
 
 def _periods(
     model: AdditiveModel, table: Table, data: LabelledRows | None, weight: Floats, periods: Grouping
-) -> Iterator[Period]:
+) -> tuple[list[Period], Drift | None]:
+    """Each period, and the drift of all those together that can be compared with the training rows."""
     new, outcomes, places = NewRows(model, table), None, np.zeros(0, dtype=np.intp)
     are_copies = (data.model if data else model).training.weights_are_copies
-    if model.settings.get("weight_kind") != "copies" and count_fractions(weight):
-        are_copies = False
     copies = weight if are_copies else np.ones(table.rows)
     column = model.training.groups
     groups = row_groups(table, column, ()) if column is not None and column in table else None
@@ -151,16 +146,25 @@ def _periods(
         outcomes, places = outcomes_of(data), kept_places(data)
         if np.isnan(as_fitted).any():
             as_fitted[places] = data.reweighted().weight
-    labelled = Grouping(periods.codes[places], periods.names).members()
+
+    def drift_of(rows: Array, shown: Floats, looks: int) -> Drift | None:
+        if not len(rows):
+            return None
+        counts = copies[rows]
+        if groups is not None:  # a group's rows may all have the same features
+            counts = counts / group_sizes(shown[rows], counts, groups[rows], np.zeros(len(rows), dtype=np.intp))
+        return Drift(new, rows, shown[rows], counts, looks)
+
+    found, labelled = [], Grouping(periods.codes[places], periods.names).members()
     for name, rows, own in zip(periods.names, periods.members(), labelled, strict=True):
         rows = rows[weight[rows] > 0]
         is_comparable = bool(len(rows) and np.isfinite(as_fitted[rows]).all())
-        shown, counts = (as_fitted if is_comparable else weight)[rows], copies[rows]
-        if groups is not None and len(rows):  # a group's rows may all have the same features
-            counts = counts / group_sizes(shown, counts, groups[rows], np.zeros(len(rows), dtype=np.intp))
-        found = Drift(new, rows, shown, counts, len(periods.names))
-        known_here = outcomes.take(own) if outcomes and len(own) else None
-        yield Period(name, found if len(rows) else None, is_comparable, known_here)
+        drift = drift_of(rows, as_fitted if is_comparable else weight, len(periods.names))
+        found.append(Period(name, drift, is_comparable, outcomes.take(own) if outcomes and len(own) else None))
+    comparable = [each.drift for each in found if each.drift and each.is_comparable]
+    if len(comparable) < 2:
+        return found, next(iter(comparable), None)
+    return found, drift_of(np.concatenate([each.rows for each in comparable]), as_fitted, 1)
 
 
 def _monitoring(
@@ -171,19 +175,17 @@ def _monitoring(
     lines = [{"period": name} | row for name, own in drifts for row in own.lines]
     if not all(each.is_comparable for each in periods if each.drift):
         comparable = {each.name for each in periods if each.is_comparable}
-        features = [row if row["period"] in comparable else row | {"psi": None} for row in features]
+        features = [row if row["period"] in comparable else row | {"psi": None, "fine_psi": None} for row in features]
         lines = [row for row in lines if row["period"] in comparable]
     outcomes = [
         {"period": each.name} | summary_row(each.outcomes, each.discrimination) for each in periods if each.outcomes
     ]
     found = Monitoring(
-        findings_of(checks),
-        check_table(checks),
-        frame_of([_period_row(model, each, volumes) for each in periods]),
-        frame_of(features, _FEATURES),
-        frame_of(lines, _LINES),
-        frame_of(outcomes) if outcomes else None,
-        _checks=checks,
+        **verdict_fields(checks),
+        periods=frame_of([_period_row(model, each, volumes) for each in periods]),
+        features=frame_of(features, _FEATURES),
+        lines=frame_of(lines, _LINES),
+        outcomes=frame_of(outcomes) if outcomes else None,
     )
     known = [each.outcomes for each in periods if each.outcomes]
     counting = present({"counting": counting_section(Outcomes.joined(known) if known else None)})
@@ -226,7 +228,8 @@ def _sections(model: AdditiveModel, found: Monitoring) -> dict[str, Section]:
     features, lines = (each.filter(period=latest).drop("period") for each in (found.features, found.lines))
     if features.height:
         rows = for_reading(features, {"missing", "missing_in_training", "unseen"})
-        sections["features"] = Section(f"Each feature{where}", rows)
+        note = "The PSI is over a feature's lines, and the fine PSI over its tenths or its common levels."
+        sections["features"] = Section(f"Each feature{where}", rows, note)
     if lines.height:
         what = "points" if model.points else "score"
         largest = lines.sort(pl.col("moved").abs(), descending=True, maintain_order=True).head(_LINES_SHOWN)

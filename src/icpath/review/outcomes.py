@@ -67,6 +67,8 @@ class Outcomes(abc.ABC):
         The metric that says how well rows are told apart, where higher is better.
     effect_name : str
         What a difference of scores is called, once `as_effect` has been applied.
+    error_name : str
+        And what the difference that would mend some rows' level is called.
     is_share : bool
         Whether mean outcomes are shares, to be shown as percentages.
     has_ratio : bool
@@ -88,6 +90,7 @@ class Outcomes(abc.ABC):
 
     discrimination: ClassVar[str]
     effect_name: ClassVar[str] = "score"
+    error_name: ClassVar[str] = "observed less predicted"
     is_share: ClassVar[bool] = False
     has_ratio: ClassVar[bool] = False
     sign_basis: ClassVar[str] = "base rate"

@@ -1,27 +1,27 @@
 """The verdicts of monitoring: on volume, on drift, and on the outcomes of each period."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr
 
-from icpath.errors import counted
 from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import name_text
 from icpath.review import calibration_checks, drift
-from icpath.review.checks import Check, is_large, is_real
-from icpath.review.drift import Alert, Drift
+from icpath.review.checks import Case, Check, Status, some
+from icpath.review.drift import Drift
 from icpath.review.estimates import Estimate
 from icpath.review.grouping import NO_ORDER
 from icpath.review.metrics import discrimination
 from icpath.review.outcomes import Outcomes
+from icpath.review.skill import NOTABLE_SKILL, skill_check
 
-_NOTABLE_FALL = 0.05  # in AUC, Gini or R²
+ALL_PERIODS = "all periods together"
 _USUAL_ROWS = 10  # where periods usually have more, an empty one is no accident
-_THIN = 0.1  # of the median period's rows
-_FEWEST_ROWS = 30  # in fewer, even a strong shift is mostly missed
+_ODD_VOLUME = 10  # times the median period's rows, or that fraction of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,116 +42,140 @@ class Period:
         return discrimination(self.outcomes) if self.outcomes else Estimate()
 
 
-def _merged(name: str, detail: str, alerts: Sequence[tuple[str, Alert]], is_dated: bool) -> Check:
-    """One finding for each subject, in the words of its latest period."""
-    by_subject: dict[str, list[tuple[str, str]]] = {}
-    for period, alert in alerts:
-        if alert.check == name:
-            by_subject.setdefault(alert.subject, []).append((period, alert.text))
-    findings = []
-    for *earlier, (period, text) in by_subject.values():
-        also = f" It was also found in {_some([each for each, _ in earlier])}." if earlier else ""
-        findings.append(f"In {period_text(period)}: {text}{also}" if is_dated else text)
-    return Check(name, detail, findings)
-
-
 def period_text(name: str) -> str:
     return f"period {name}" if name.isdecimal() and len(name) < 4 else name
 
 
-def _some(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+def _over_periods(whole: Check, by_period: dict[str, Sequence[Case]]) -> Check:
+    """A fault may be too small to see in any one period, or too brief to see in all together. So both are tested.
+
+    A period that has too little evidence by itself still counts towards the `whole`.
+    """
+    dated = [replace(case, period=period_text(name)) for name, cases in by_period.items() for case in cases]
+    thin = list(dict.fromkeys(case.period for case in dated if case.status == Status.UNTESTED))
+    dated = [case for case in dated if case.status != Status.UNTESTED]
+    named = {case.topic for case in dated if case.status == Status.FINDING}
+    pooled = [replace(case, period=ALL_PERIODS) for case in whole.cases if case.topic not in named]
+    note = f"too little evidence in {some(thin)} alone" if thin else ""
+    return replace(whole, cases=[*dated, *pooled], noun="figure", note=note)
 
 
 def volume_checks(periods: Sequence[Period], gaps_matter: bool) -> Iterator[Check]:
     """Periods before the first row or after the last are only unused levels of a category."""
     filled = [place for place, each in enumerate(periods) if each.rows]
-    if len(filled) < 2:
-        yield Check.skipped("volume", "There is no other period to compare with.")
+    usual = float(np.median([periods[place].rows for place in filled]))
+    if len(filled) < 2 or usual < _USUAL_ROWS:
+        reason = "There is no other period to compare with." if len(filled) < 2 else "The periods have too few rows."
+        yield Check.skipped("volume", reason)
         return
-    sizes, usual = [each.rows for each in periods], float(np.median([periods[place].rows for place in filled]))
-    detail = f"{counted(len(periods), 'period')}, of {min(sizes):,} to {max(sizes):,} rows"
-    if empty := [each.name for each in periods if not each.rows]:
-        detail += f"; empty, with no rows: {_some(empty)}"
-    findings, inner = [], periods[filled[0] + 1 : filled[-1]] if gaps_matter and usual >= _USUAL_ROWS else []
-    if gaps := [each.name for each in inner if not each.rows]:
-        findings.append(f"There are no rows in {_some(gaps)}. Find out why the period is empty.")
-    if thin := [each.name for each in inner if 0 < each.rows < _THIN * usual and usual >= _FEWEST_ROWS]:
-        findings.append(f"There are under a tenth of the usual {usual:,.0f} rows in {_some(thin)}. Find out why.")
-    yield Check("volume", detail, findings)
-    if ends := [periods[place].name for place in (filled[0], filled[-1]) if periods[place].rows < _THIN * usual]:
-        yield Check.skipped(f"volume in {_some(ends)}", "It is under a tenth of the usual, but may be incomplete.")
-
-
-def drift_checks(model: AdditiveModel, periods: Sequence[Period]) -> Iterator[Check]:
-    filled = [(each, each.drift) for each in periods if each.drift]
-    alerts = [
-        (each.name, alert) for each, own in filled if each.is_comparable for alert in (*own.shifts(), *own.gaps())
+    ends = [periods[place] for place in (filled[0], filled[-1])]
+    unfinished = [each for each in ends if each.rows < usual / _ODD_VOLUME]
+    judged = [each for each in periods[filled[0] : filled[-1] + 1] if each not in unfinished]
+    cases = [
+        Case(
+            period=period_text(each.name),
+            measure="rows",
+            value=each.rows,
+            lower=math.ceil(usual / _ODD_VOLUME) if gaps_matter else 0,
+            upper=math.floor(usual * _ODD_VOLUME),
+            fault=f"The volume is far from the usual {usual:,.0f} rows" if each.rows else "The period is empty",
+            advice="Find out why.",
+        )
+        for each in judged
     ]
-    done = sum(each.is_comparable for each, _ in filled)
-    small = [each.name for each, _ in filled if each.is_comparable and each.rows < _FEWEST_ROWS]
-    too_few = f"Under {_FEWEST_ROWS} rows are too few to show a shift."
-    for name in (drift.SCORE, drift.FEATURES, drift.MISSING, drift.UNSEEN_VALUES):
-        if not model.terms:
-            yield Check.skipped(name, "The model has no terms.")
-        elif name == drift.SCORE and not model.training.bands.shares:
-            yield Check.skipped(name, "The model keeps no bands of its training scores.")
-        elif done:
-            detail = f"{counted(done, 'period')} " * (len(periods) > 1) + "against the training rows"
-            yield _merged(name, detail, alerts, len(periods) > 1).unless(too_few * (len(small) == done))
-    if model.terms and 0 < len(small) < done:
-        yield Check.skipped(f"stability in {_some(small)}", too_few)
-    if model.terms and (others := [each.name for each, _ in filled if not each.is_comparable]):
+    yield Check("volume", cases, "period")
+    if unfinished:
+        names = some([each.name for each in unfinished])
+        yield Check.skipped(f"volume in {names}", "It is under a tenth of the usual, but may be incomplete.")
+
+
+def drift_checks(model: AdditiveModel, periods: Sequence[Period], whole: Drift | None) -> Iterator[Check]:
+    """`whole` is all the comparable periods together, if there are any."""
+    drifts = {each.name: each.drift for each in periods if each.drift and each.is_comparable}
+    for name in (drift.SCORE, drift.FEATURES, drift.MISSING, drift.UNSEEN_VALUES) if whole else ():
+        assert whole is not None
+        check = Check(name, list(whole.cases(name)), "feature")
+        if not check.cases:
+            reason = "The model keeps no bands of its training scores." if model.terms else "The model has no terms."
+            yield Check.skipped(name, reason)
+        elif len(periods) > 1:
+            yield _over_periods(check, {period: list(own.cases(name)) for period, own in drifts.items()})
+        else:
+            yield check
+    if coarse := [name_text(each.name) for each in model.features if each.is_numeric and not each.bands.shares]:
+        reason = "The model keeps no finer bands of the training values. A refit records them."
+        yield Check.skipped(f"stability within the lines of {some(coarse)}", reason)
+    if len(periods) > 1 and (small := [name for name, own in drifts.items() if own.has_few_rows]):
+        yield Check.skipped(
+            f"stability in {some(small)}", f"Under {drift.FEWEST_ROWS} rows are too few to show a shift."
+        )
+    if others := [each.name for each in periods if each.drift and not each.is_comparable]:
         reason = "The training rows had class weights, which only rows with outcomes can be given."
-        yield Check.skipped("stability" + f" in {_some(others)}" * (len(periods) > 1), reason)
+        yield Check.skipped(f"stability in {some(others)}" if len(periods) > 1 else "stability", reason)
 
 
 def outcome_checks(periods: Sequence[Period], has_order: bool, is_audited: bool, is_fitted: str) -> Iterator[Check]:
     """`is_fitted` says why the rows cannot clear the calibration as a whole, if they cannot."""
-    known = [(each, each.outcomes) for each in periods if each.outcomes]
+    known = {each.name: each.outcomes for each in periods if each.outcomes}
     if waiting := [each.name for each in periods if each.drift and not each.outcomes]:
-        where = f" in {_some(waiting)}" * bool(known)
+        where = f" in {some(waiting)}" if known else ""
         yield Check.skipped(f"discrimination and calibration{where}", "There are no outcomes.")
     if not known:
         return
-    pooled, is_dated = Outcomes.joined([outcomes for _, outcomes in known]), len(periods) > 1
-    if not is_audited:
+    pooled, varied = Outcomes.joined(list(known.values())), [each for each in periods if each.discrimination.error > 0]
+    if not is_audited:  # or else the audit has judged all the periods together
         yield calibration_checks.events_check(pooled)
-    if flat := [each.name for each, outcomes in known if not outcomes.events()[0]]:
-        yield Check.skipped(f"discrimination in {_some(flat)}", "Only one class or outcome occurs.")
-    varied = [each for each, _ in known if each.discrimination.error > 0]
-    yield (
-        _discrimination_check(varied, pooled.discrimination) if has_order else Check.skipped("discrimination", NO_ORDER)
-    )
-    for check in (calibration_checks.level_check, partial(calibration_checks.slope_check, is_training=bool(is_fitted))):
-        whole = check(pooled)
-        found = [(each.name, check(outcomes, len(known)).findings) for each, outcomes in known]
-        alerts = [(name, Alert(whole.name, "", " ".join(texts))) for name, texts in found if texts]
-        if is_audited:  # which has judged all the periods together
-            if whole.is_done:
-                by_period = _merged(whole.name, counted(len(known), "period"), alerts, is_dated)
-                yield replace(by_period, name=f"{whole.name}, by period")
-        elif alerts:
-            yield _merged(whole.name, whole.detail, alerts, is_dated)
-        else:  # a fault may be too small to see in any one period
-            yield replace(whole, findings=[f"Over all periods: {text}" for text in whole.findings]).unless(is_fitted)
-    if not is_audited:
+        yield skill_check(pooled, _mean_discrimination(varied)).unless(is_fitted)
         yield from calibration_checks.unchecked(pooled)
-    for place, view in enumerate(pooled.views if is_dated else ()):
-        views = [(each.name, outcomes.views[place]) for each, outcomes in known]
-        if short := [name for name, own in views if own.outcomes.why_unchecked(own.at)]:
-            yield Check.skipped(
-                f"calibration{view.text} in {_some(short)}", "The follow-up does not cover the horizon."
-            )
-    if is_dated and (thin := [each.name for each, outcomes in known if calibration_checks.too_few(outcomes)]):
+    yield _fall_check(varied, pooled.discrimination) if has_order else Check.skipped("discrimination", NO_ORDER)
+    slope_check = partial(calibration_checks.slope_check, is_training=bool(is_fitted))
+    for check_of in (calibration_checks.level_check, slope_check):
+        whole = check_of(pooled).unless(is_fitted)
+        if len(periods) == 1:
+            yield whole
+        elif not is_audited:
+            yield _over_periods(whole, _cases_by_period(check_of, known))
+        elif (check := _over_periods(Check(f"{whole.name}, by period"), _cases_by_period(check_of, known))).cases:
+            yield check
+    if len(periods) > 1:
+        yield from _unchecked_periods(known)
+
+
+def _cases_by_period(
+    check_of: Callable[[Outcomes, int], Check], known: dict[str, Outcomes]
+) -> dict[str, Sequence[Case]]:
+    return {name: check_of(outcomes, len(known)).cases for name, outcomes in known.items()}
+
+
+def _unchecked_periods(known: dict[str, Outcomes]) -> Iterator[Check]:
+    if flat := [name for name, outcomes in known.items() if not outcomes.events()[0]]:
+        yield Check.skipped(f"discrimination in {some(flat)}", "Only one class or outcome occurs.")
+    short: dict[str, list[str]] = {}
+    for name, outcomes in known.items():
+        for view in outcomes.views:
+            if view.outcomes.why_unchecked(view.at):
+                short.setdefault(view.text, []).append(name)
+    for text, names in short.items():
+        yield Check.skipped(f"calibration{text} in {some(names)}", "The follow-up does not cover the horizon.")
+    if thin := [name for name, outcomes in known.items() if calibration_checks.too_few(outcomes)]:
         reason = f"Under {calibration_checks.TOO_FEW_EVENTS} events can show only a gross fault."
-        yield Check.skipped(f"calibration in {_some(thin)}", f"{reason} They count towards all periods together.")
+        yield Check.skipped(f"calibration in {some(thin)}", f"{reason} They count towards all periods together.")
 
 
-def _discrimination_check(periods: Sequence[Period], metric: str) -> Check:
+def _mean_discrimination(periods: Sequence[Period]) -> Estimate:
+    """Each period counts by its events."""
+    if not periods:
+        return Estimate()
+    events = np.array([each.outcomes.events()[0] for each in periods if each.outcomes])
+    values, errors = np.array([(each.discrimination.value, each.discrimination.error) for each in periods]).T
+    shares = events / events.sum()
+    return Estimate(float(shares @ values), math.sqrt(shares**2 @ errors**2))
+
+
+def _fall_check(periods: Sequence[Period], metric: str) -> Check:
     """Each period against the mean of those before it."""
-    name, alerts, looks = "discrimination", [], len(periods) - 1
-    if looks < 1:
+    name, cases = "discrimination", []
+    if len(periods) < 2:
         return Check.skipped(name, "A fall can only be seen between two periods with outcomes that vary.")
     values, errors = np.array([(each.discrimination.value, each.discrimination.error) for each in periods]).T
     events = np.array([each.outcomes.events()[0] for each in periods if each.outcomes])
@@ -161,7 +185,18 @@ def _discrimination_check(periods: Sequence[Period], metric: str) -> Check:
         shares = events[:place] / events[:place].sum()
         before, now = float(shares @ values[:place]), float(values[place])
         error = math.sqrt(variances[place] + shares**2 @ variances[:place])
-        if is_real(float(ndtr((now - before) / error)), looks) and is_large(before - now, error, _NOTABLE_FALL, looks):
-            text = f"The discrimination has fallen: {metric} is {now:.3f}, against {before:.3f} before."
-            alerts.append((periods[place].name, Alert(name, "", f"{text} Audit the lines on these rows, and refit.")))
-    return _merged(name, f"{metric} in {counted(looks, 'period')}, each against those before", alerts, True)
+        case = Case(
+            period=period_text(periods[place].name),
+            measure=metric,
+            value=now,
+            lower=before - NOTABLE_SKILL,
+            error=error,
+            p_value=float(ndtr((now - before) / error)),
+            looks=len(periods) - 1,
+            is_weak=events[place] < calibration_checks.TOO_FEW_EVENTS,
+            figures=f"{before:.3f} before",
+            fault="The discrimination has fallen",
+            advice="Audit the lines on these rows, and refit.",
+        )
+        cases.append(case)
+    return Check(name, cases, "period")

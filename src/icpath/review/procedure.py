@@ -76,11 +76,6 @@ class Procedure:
         return unwrap(self.to_points(fitted.model_, table, sample.target, sample_weight=sample.weight)), fitted
 
 
-def searched_columns(model: AdditiveModel) -> list[str]:
-    """Those that a model uses, and those that it records as left out."""
-    return list(dict.fromkeys([*model.columns, *(name for each in model.left_out for name in each.features)]))
-
-
 def as_in_training(feature: Feature | None, column: Column) -> Column:
     """A file does not keep the order of a column's levels, but the model does."""
     if feature is None or feature.kind != "ordered" or not isinstance(column, Levels) or column.ordered:

@@ -1,6 +1,5 @@
 """Whether each line's hazards, or odds, are proportional: whether one number can stand for its effect."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,17 +8,15 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Floats
-from icpath.errors import counted
 from icpath.model.conditions import name_text
-from icpath.review.calibration_checks import PART_FACTOR, UNSURE, too_few
-from icpath.review.checks import Check, is_large, is_real
+from icpath.review.calibration_checks import PART_FACTOR, too_few
+from icpath.review.checks import Case, Check
 from icpath.review.effects import FittedLines, effect_name, on_scale, typical_change, why_no_effects
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
 from icpath.review.response import FreeFit
-from icpath.review.results import Section, figure_text, for_reading, frame_of, p_text
+from icpath.review.results import Section, figure_text, for_reading, frame_of
 
-_WORTH_A_LOOK = 0.05  # a p-value that a reviewer will ask about, though it makes no finding
 _ADVICE = {
     "hazards": "Its one value is an average over time. Make the column a stratum, or end the follow-up at the horizon.",
     "odds": "Its one value is an average over the thresholds. Fit the threshold that matters as two classes.",
@@ -88,41 +85,34 @@ def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proporti
 
 
 def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[Check]:
-    """A feature gets one finding, for its clearest test."""
-    name, known = f"proportional {outcomes.proportional}", [each for each in found if each.drift.error > 0]
+    """A feature gets one finding, for its worst test."""
     if not outcomes.proportional:
         return []
-    if not known:
+    name, looks = f"proportional {outcomes.proportional}", sum(each.drift.error > 0 for each in found)
+    if not looks:
         return [Check.skipped(name, why_no_effects(outcomes.model) or "These rows say too little of any line.")]
-    findings: dict[tuple[str, ...], str] = {}
-    doubts = []
-    for each in sorted(known, key=lambda each: each.drift.p_value):
-        least = PART_FACTOR * outcomes.notable / each.change
-        if not is_real(each.drift.p_value, len(known)) or each.drift.value < least:
-            continue
-        if not is_large(each.drift.value, each.drift.error, least):
-            doubts.append(each.text)
-            continue
-        values = on_scale(outcomes, [own.value for own in each.stages.values()]).tolist()
-        shown = (
-            f"{'no estimate' if math.isnan(value) else figure_text(value)} {stage}"
-            for stage, value in zip(each.stages, values, strict=True)
-        )
-        findings.setdefault(
-            each.features,
-            f"The {outcomes.proportional} of {'the line ' * (not each.is_whole)}{each.text} are not proportional "
-            f"({effect_name(outcomes)}: {', '.join(shown)}; {p_text(each.drift.p_value)}). "
-            f"{_ADVICE[outcomes.proportional]}",
-        )
-    wholes = sum(each.is_whole for each in known)
-    detail = counted(len(known) - wholes, "line") + f", and {counted(wholes, 'feature')} as a whole" * bool(wholes)
-    if (clearest := min(known, key=lambda each: each.drift.p_value)).drift.p_value < _WORTH_A_LOOK:
-        detail += f"; most in doubt is {clearest.text} ({p_text(clearest.drift.p_value)})"
-    check = Check(name, detail, list(findings.values()))
-    checks = [check.unless(too_few(outcomes) or f"{UNSURE}: {', '.join(doubts)}." * bool(doubts))]
-    if lacking := sum(not (each.is_whole or each in known) for each in found):
-        checks.append(Check.skipped(f"{name}, {counted(lacking, 'other line')}", "Too few events bear on them."))
-    return checks
+    return [Check(name, [_case(outcomes, each, looks) for each in found], "effect").unless(too_few(outcomes))]
+
+
+def _case(outcomes: Outcomes, found: Proportion, looks: int) -> Case:
+    values = on_scale(outcomes, [own.value for own in found.stages.values()]).tolist()
+    shown = (
+        f"{figure_text(value) or 'no estimate'} {stage}" for stage, value in zip(found.stages, values, strict=True)
+    )
+    subject = found.text if found.is_whole else f"the line {found.text}"
+    return Case(
+        subject=found.text,
+        measure="change in score",
+        value=found.drift.value,
+        upper=PART_FACTOR * outcomes.notable / found.change,
+        error=found.drift.error,
+        p_value=found.drift.p_value,
+        looks=looks,
+        figures=f"{effect_name(outcomes)} {', '.join(shown)}",
+        fault=f"The {outcomes.proportional} of {subject} are not proportional",
+        advice=_ADVICE[outcomes.proportional],
+        topic=" & ".join(found.features),
+    )
 
 
 def proportion_table(outcomes: Outcomes, found: Sequence[Proportion]) -> pl.DataFrame:

@@ -14,7 +14,14 @@ from icpath.model.table import percent_text
 from icpath.tables.text import aligned, cell_text
 
 _WIDTH = 110  # at which sentences wrap in a terminal
-_HEADINGS = {"psi": "PSI", "ppv": "PPV", "npv": "NPV", "cutoff": "cut-off", "p_value": "p-value"}
+_HEADINGS = {
+    "psi": "PSI",
+    "fine_psi": "fine PSI",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "cutoff": "cut-off",
+    "p_value": "p-value",
+}
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,7 @@ def for_reading(
     def cell(row: Mapping[str, Any], name: str) -> Any:
         if not isinstance(value := row[name], float):
             return value
-        if name == "psi":
+        if name.endswith("psi"):
             return Figure(f"{value:.3f}")
         if name.startswith("p_"):
             return Figure("< 0.001" if value < 0.001 else f"{value:.3f}")

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from icpath.editing.constraints import needs_base_rate
 from icpath.editing.labelled import LabelledRows
@@ -13,12 +13,14 @@ from icpath.errors import counted
 from icpath.model.conditions import name_text
 from icpath.model.lines import FEW_ROWS
 from icpath.model.neutral import training_mean
+from icpath.model.scores import Score
 from icpath.model.table import shown_rate
-from icpath.review.checks import Check, is_large, is_real
-from icpath.review.effects import Effect, effect_name, on_scale, sampled_rows, typical_change, why_no_effects
+from icpath.model.terms import Term
+from icpath.review.checks import Case, Check
+from icpath.review.effects import Effect, effect_name, on_scale, sampled_rows, scale_of, typical_change, why_no_effects
 from icpath.review.estimates import Estimate
 from icpath.review.outcomes import Outcomes
-from icpath.review.results import figure_text, p_text
+from icpath.review.results import figure_text
 from icpath.review.training_rows import training_observations
 from icpath.tables.text import cell_text
 
@@ -49,76 +51,97 @@ def term_rows(data: LabelledRows) -> Iterator[dict[str, Any]]:
 
 def base_rate_check(data: LabelledRows, outcomes: Outcomes, rows: Sequence[dict[str, Any]], is_training: bool) -> Check:
     """On the training rows, a term against its base rate is a broken constraint. On others it may be chance."""
-    name, bound = f"signs against {outcomes.sign_basis}s", sum(row["must_agree"] for row in rows)
+    basis, bound = outcomes.sign_basis, sum(row["must_agree"] for row in rows)
+    name = f"signs against {basis}s"
     if not bound or not outcomes.events()[0]:
         return Check.skipped(name, "The outcome does not vary." if bound else "No term takes its sign from them.")
-    terms, findings, against = [(part, term) for part in data.model.parts for term in part.terms], [], 0
-    plain, sample = outcomes.without_rules(), sampled_rows(len(outcomes.target), 20)
-    for (part, term), row in zip(terms, rows, strict=True):
-        if not row["must_agree"] or row["agrees"] is not False:
+    parts, plain, cases = data.model.parts, outcomes.without_rules(), []
+    terms = [(part, *both) for part in parts for both in zip(part.terms, data.base_rates(part)[1], strict=True)]
+    for (part, term, difference), row in zip(terms, rows, strict=True):
+        if not row["must_agree"]:
             continue
-        against += 1
-        values = part.term_values(term, data.batch.table)[sample]
-        alone = plain.response(part.index, outcomes.loss.of_means).take(sample)
-        values = (values - values.mean()) / (1.0 if term.is_bounded else values.std() or 1.0)
-        found = alone.fit(np.column_stack([np.ones(len(values)), values]), alone.scores).estimate(np.array([0.0, 1.0]))
-        is_clear = is_real(alone.p_of_column(values) / 2, bound)
-        if is_training or (is_clear and not abs(found.value) < outcomes.notable):
-            findings.append(
-                f"The term {row['rule']} has the opposite sign to its own {outcomes.sign_basis} on these rows, "
-                f"so its direction has reversed. {_ADVICE}"
-                if outcomes.loss.has_baseline
-                else f"The rule {row['rule']} {'raises' if row['coef'] > 0 else 'lowers'} the score, against its base "
-                f"rate on these rows: {cell_text(row['rate'])} where it holds, and {cell_text(row['rate_elsewhere'])} "
-                f"elsewhere, so its direction has reversed. {_ADVICE}"
-                if row["rate"] is not None
-                else f"The term {row['rule']} has the opposite sign to its covariance with the target on these rows, "
-                f"so its direction has reversed. {_ADVICE}"
-            )
-    chance = f"; {against - len(findings)} against, but slightly or by chance" * (against > len(findings))
-    return Check(name, counted(bound, "term") + chance, findings)
+        case = Case(
+            subject=row["rule"],
+            measure="own effect in the term's direction",
+            value=float(difference * np.sign(term.coef)),
+            lower=0.0,
+            is_weak=row["agrees"] is None,
+            fault=f"The term {row['rule']} {'raises' if term.coef > 0 else 'lowers'} the score, against its {basis}",
+            advice=_ADVICE,
+            topic=row["rule"],
+        )
+        if row["rate"] is not None and row["rate_elsewhere"] is not None:
+            figures = f"{cell_text(row['rate'])} where it holds, and {cell_text(row['rate_elsewhere'])} elsewhere"
+            case = replace(case, figures=figures)
+        if row["agrees"] is False and not is_training:
+            effect, p_value = _effect_alone(data, plain, part, term)
+            margin = abs(difference) * outcomes.notable / abs(effect) if math.isfinite(effect) and effect else 0.0
+            case = replace(case, p_value=p_value, looks=bound, margin=margin)
+        cases.append(case)
+    return Check(name, cases, "term")
 
 
-def _p_reversed(effect: Effect, found: Estimate) -> float:
-    if math.isinf(found.value):
-        return found.p_value / 2 if found.value * effect.value < 0 else 1.0
-    return float(ndtr(math.copysign(1, effect.value) * found.value / found.error))
+def _effect_alone(data: LabelledRows, plain: Outcomes, part: Score, term: Term) -> tuple[float, float]:
+    """A term's coefficient in a model that has no other, and its p-value."""
+    sample = sampled_rows(len(plain.target), 20)
+    values = part.term_values(term, data.batch.table)[sample]
+    values = (values - values.mean()) / (1.0 if term.is_bounded else values.std() or 1.0)
+    alone = plain.response(part.index, plain.loss.of_means).take(sample)
+    fit = alone.fit(np.column_stack([np.ones(len(values)), values]), alone.scores)
+    return fit.estimate(np.array([0.0, 1.0])).value, alone.p_of_column(values)
 
 
 def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[Effect, Estimate]]) -> Check:
-    """Each line beside all the others. A feature gets one finding, for its clearest line."""
+    """Each line beside all the others. A feature gets one finding, for its worst line."""
     name = "direction of each line"
-    known = [each for each in refitted if each[1].error > 0 or math.isinf(each[1].value)]
-    if not known:
+    cases = [_reversal_case(outcomes, *each, len(refitted)) for each in refitted if each[0].value]
+    if all(math.isnan(case.value) for case in cases):
         return Check.skipped(name, why_no_effects(outcomes.model) or "These rows give no estimate of any line.")
-    findings: dict[tuple[str, ...], str] = {}
-    for p_value, effect, found in sorted(((_p_reversed(*each), *each) for each in known), key=lambda each: each[0]):
-        least = outcomes.notable / typical_change(effect)
-        if is_real(p_value, len(known)) and is_large(abs(found.value - effect.value), found.error, least, len(known)):
-            before, now = map(figure_text, on_scale(outcomes, [effect.value, found.value]).tolist())
-            now = "one outcome alone" if math.isinf(found.value) else now
-            findings.setdefault(
-                effect.line.features,
-                f"The direction of the line {effect.text} has reversed ({effect_name(outcomes)}: {before} in the "
-                f"model, {now} on these rows; {p_text(p_value)}). {_ADVICE}",
-            )
-    lacking = f"; these rows give no estimate of {len(refitted) - len(known)} more" * (len(known) < len(refitted))
-    if thin := sum(line.evidence == FEW_ROWS for part in outcomes.model.parts for line in part.lines):
-        lacking += f"; not checked: {counted(thin, 'line')} with too few training rows to have a direction"
-    return Check(name, counted(len(known), "line") + lacking, list(findings.values()))
+    thin = sum(line.evidence == FEW_ROWS for part in outcomes.model.parts for line in part.lines)
+    note = f"not checked: {counted(thin, 'line')} with too few training rows to have a direction" if thin else ""
+    return Check(name, cases, "line", note=note)
+
+
+def _reversal_case(outcomes: Outcomes, effect: Effect, found: Estimate, looks: int) -> Case:
+    """A line with one outcome alone has an infinite effect, which can still be tested."""
+    return Case(
+        subject=effect.text,
+        measure="on these rows",
+        value=found.value if found.error > 0 or math.isinf(found.value) else math.nan,
+        lower=0.0 if effect.value > 0 else -math.inf,
+        upper=math.inf if effect.value > 0 else 0.0,
+        error=found.error,
+        p_value=found.p_value,
+        looks=looks,
+        margin=max(outcomes.notable / typical_change(effect) - abs(effect.value), 0.0),
+        scale=scale_of(outcomes),
+        figures=f"{effect_name(outcomes)} {figure_text(float(on_scale(outcomes, effect.value)))} in the model",
+        fault=f"The direction of the line {effect.text} has reversed",
+        advice=_ADVICE,
+        topic=" & ".join(effect.line.features),
+    )
 
 
 def support_check(outcomes: Outcomes, rows: Sequence[dict[str, Any]]) -> Check:
     """A term that applies to no row, although the training rows lead one to expect some."""
-    model, findings, name = outcomes.model, [], "every term is in use"
+    model, name, cases = outcomes.model, "every term is in use", []
     if not rows:
         return Check.skipped(name, "The model has no terms.")
-    noun, verb = ("term", "applies to") if model.has_slopes else ("rule", "holds for")
     before, now = training_observations(model), outcomes.observations
     terms = [(part, term) for part in model.parts for term in part.terms]
     for (part, term), row in zip(terms, rows, strict=True):
-        # The chance that all the rows on which it holds fell among the training rows.
-        if not row["support"] and is_real((before / (before + now)) ** (before * training_mean(part, term)), len(rows)):
-            findings.append(f"The {noun} {row['rule']} {verb} none of these rows. Check how its column is filled.")
-    unused = sum(not row["support"] for row in rows) - len(findings)
-    return Check(name, counted(len(rows), "term") + f"; {unused} too rare to expect here" * bool(unused), findings)
+        case = Case(
+            subject=row["rule"],
+            measure="rows",
+            value=math.ceil(row["support"] * len(outcomes.target) * (1 - 1e-9)),
+            lower=1,
+            fault=f"The term {row['rule']} applies to none of these rows",
+            advice="Check how its column is filled.",
+            topic=row["rule"],
+        )
+        if not row["support"]:
+            # The chance that all the rows on which it holds fell among the training rows.
+            p_value = (before / (before + now)) ** (before * training_mean(part, term))
+            case = replace(case, p_value=p_value, looks=len(rows))
+        cases.append(case)
+    return Check(name, cases, "term")

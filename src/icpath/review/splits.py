@@ -87,17 +87,22 @@ def split_checks(splits: Splits, found: Sequence[Outcomes | str]) -> list[Check]
         checks.append(Check.skipped(f"discrimination in {', '.join(flat)}", "Only one class or outcome occurs."))
     for name, each in tested.items():
         checks += [replace(own, name=f"{own.name}, in {splits.unit} {name}") for own in unchecked(each)]
-    made = [(name, check(each, len(tested))) for name, each in tested.items() for check in (level_check, slope_check)]
-    if any(check.is_done for _, check in made):
-        findings = [
-            f"The model does not carry over to {splits.unit} {name} from a fit on {splits.how}. "
-            f"{text.rpartition('. ')[0]}. Expect to recalibrate for each new {splits.unit}."
-            for name, own in made
-            for text in own.findings
-        ]
-        check = Check(f"calibration by {splits.unit}", counted(len(tested), splits.unit), findings)
+    cases = [
+        replace(
+            case,
+            period=f"{splits.unit} {name}",
+            fault=f"The model does not carry over from a fit on {splits.how}. {case.fault}",
+            advice=f"Expect to recalibrate for each new {splits.unit}.",
+            topic=check.name + case.topic,
+        )
+        for name, each in tested.items()
+        for check in (level_check(each, len(tested)), slope_check(each, len(tested)))
+        for case in check.cases
+    ]
+    if cases:
         has_level = any(each.calibration(0) is not None for each in tested.values())
-        checks.insert(0, check.unless("Only the slope could be checked." * (not has_level)))
+        reason = "" if has_level else "Only the slope could be checked."
+        checks.insert(0, Check(f"calibration by {splits.unit}", cases, reason=reason))
     return checks
 
 

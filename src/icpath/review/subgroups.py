@@ -1,21 +1,29 @@
 """Results by any column, whether or not the model uses it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
+from icpath.arrays import Floats
+from icpath.design.dependence import group_sizes
+from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.table import percent_text
 from icpath.review.calibration import discrimination_columns, group_table, means_note, summary_rows
-from icpath.review.constraint_cost import special_codes
+from icpath.review.calibration_checks import group_check
+from icpath.review.checks import Case, Check
 from icpath.review.decisions import accepted, accepted_text
+from icpath.review.estimates import p_higher
 from icpath.review.grouping import Grouping, groups_in
 from icpath.review.metrics import discrimination
 from icpath.review.outcomes import Outcomes
 from icpath.review.results import Section, frame_of
+from icpath.review.searched import special_codes
 from icpath.tables.frames import Table
 
 _EVENTS_A_BAND = 100
+_FOUR_FIFTHS = 0.8  # the least acceptance ratio, by the US Uniform Guidelines on Employee Selection Procedures
 _LEAST_TO_LEAD = 30  # observations, for a group to be the one that acceptance ratios are taken against
 
 
@@ -41,11 +49,62 @@ def _table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None
     table = table.hstack(frame_of([discrimination_columns(outcomes, each) for each in measured]))
     if cutoff is None:
         return table
-    passing = accepted(outcomes.model, outcomes.against_rest(outcomes.model.target.leading)[1], cutoff)
-    shares = np.bincount(groups.codes, outcomes.weight * passing) / np.bincount(groups.codes, outcomes.weight)
-    may_lead = outcomes.counts(groups.codes, len(shares)) >= _LEAST_TO_LEAD
-    best = shares[may_lead].max() if may_lead.any() else shares.max()
-    return table.with_columns(accepted=shares, acceptance_ratio=shares / (best or np.nan)).fill_nan(None)
+    shares, _, leader = _acceptance(outcomes, groups, cutoff)
+    return table.with_columns(accepted=shares, acceptance_ratio=shares / (shares[leader] or np.nan)).fill_nan(None)
+
+
+def _acceptance(outcomes: Outcomes, groups: Grouping, cutoff: float) -> tuple[Floats, Floats, int]:
+    """Each group's share accepted and its worth in observations, and the place of the most accepted group."""
+    is_accepted = accepted(outcomes.model, outcomes.against_rest(outcomes.model.target.leading)[1], cutoff)
+    shares = np.bincount(groups.codes, outcomes.weight * is_accepted) / np.bincount(groups.codes, outcomes.weight)
+    counts = outcomes.counts(groups.codes, len(shares))
+    if outcomes.clusters is not None:  # one person's rows may all be decided alike
+        counts = counts / group_sizes(outcomes.weight, outcomes.copies, outcomes.clusters, groups.codes)
+    may_lead = counts >= _LEAST_TO_LEAD
+    return shares, counts, int(np.where(may_lead | ~may_lead.any(), shares, -1.0).argmax())
+
+
+def _selects_people(model: AdditiveModel) -> bool:
+    """A bedside score flags patients, which the four-fifths rule does not speak of."""
+    return not (model.points and model.points.max_points)
+
+
+def group_checks(
+    outcomes: Outcomes, groupings: Mapping[str, Grouping], cutoff: float | None, level: Check
+) -> Iterator[Check]:
+    """`level` is the check of the calibration in the large."""
+    if not groupings:
+        return
+    if all(len(groups.names) < 2 for groups in groupings.values()):
+        yield Check.skipped("differences between groups", "All the rows are in one group.")
+        return
+    yield group_check(outcomes, groupings, level)
+    if cutoff is not None and _selects_people(outcomes.model):
+        # Any group might have come out as the most accepted, so every pair is a look.
+        looks = sum(len(groups.names) * (len(groups.names) - 1) for groups in groupings.values())
+        cases = [case for each in groupings.items() for case in _acceptance_cases(outcomes, *each, cutoff, looks)]
+        yield Check("acceptance by group", cases, "group", reason="" if cases else "No group is accepted.")
+
+
+def _acceptance_cases(outcomes: Outcomes, column: str, groups: Grouping, cutoff: float, looks: int) -> Iterator[Case]:
+    shares, counts, leader = _acceptance(outcomes, groups, cutoff)
+    best = f"{percent_text(shares[leader])} for {groups.names[leader]}"
+    for place, name in enumerate(groups.names):
+        if place == leader or not shares[leader]:
+            continue
+        yield Case(
+            subject=f"{name_text(column)} {name}",
+            measure="acceptance ratio",
+            value=shares[place] / shares[leader],
+            lower=_FOUR_FIFTHS,
+            p_value=p_higher(shares[leader], counts[leader], shares[place], counts[place]),
+            looks=looks,
+            is_weak=counts[place] < _LEAST_TO_LEAD,
+            figures=f"{percent_text(shares[place])} accepted, against {best}",
+            fault=f"Acceptance differs by {name_text(column)}, most for {name}",
+            advice="Justify the difference, or look for a model that makes less of it.",
+            topic=column,
+        )
 
 
 def subgroup_sections(outcomes: Outcomes, table: pl.DataFrame, cutoff: float | None) -> Iterable[tuple[str, Section]]:
@@ -57,8 +116,8 @@ def subgroup_sections(outcomes: Outcomes, table: pl.DataFrame, cutoff: float | N
             f" A row is accepted with {accepted_text(outcomes.model, cutoff)}. The acceptance ratio is against the "
             "most accepted group."
         )
-        is_bedside = bool(outcomes.model.points and outcomes.model.points.max_points)
-        note += " By the four-fifths rule, one under 0.8 needs explaining." * (not is_bedside)
+        if _selects_people(outcomes.model):
+            note += f" By the four-fifths rule, one under {_FOUR_FIFTHS} needs explaining."
     for (name,), own in table.partition_by("column", as_dict=True, include_key=False).items():
         if outcomes.has_ratio:  # rates suit classes, and totals a tariff
             own = own.drop(["actual", "expected"] if outcomes.is_share else ["predicted", "observed", "low", "high"])

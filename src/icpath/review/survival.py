@@ -67,6 +67,7 @@ class Times(Outcomes):
 
     discrimination, effect_name, is_share, has_ratio = "Harrell's C", "hazard ratio", True, True
     sign_basis, proportional = "log-rank score", "hazards"
+    error_name = "hazard ratio"
     as_effect = staticmethod(exp_of)
 
     @classmethod

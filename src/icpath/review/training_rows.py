@@ -12,12 +12,16 @@ from icpath.model.lines import sloped_slots, slot_groups
 from icpath.model.summaries import Bands
 from icpath.tables.frames import Table
 
-_LEAST_SHARE = 1e-4  # stands in for an empty band, whose logarithm would be infinite
+_LEAST_SHARE = 1e-4  # of a band, as is customary in a stability index
+_COMMON = 0.05  # the share from which a level is a band by itself
 
 
-def psi(before: Floats, now: Floats) -> float:
-    """The population stability index of two sets of weights by band."""
-    before, now = (np.maximum(weights / weights.sum(), _LEAST_SHARE) for weights in (before, now))
+def psi(before: Floats, now: Floats, observations: float) -> float:
+    """The population stability index of two sets of shares, the smaller of which is of so many observations.
+
+    An empty band would make it infinite, so each band holds at least half an observation.
+    """
+    before, now = (np.maximum(shares, max(0.5 / observations, _LEAST_SHARE)) for shares in (before, now))
     return float((now - before) @ np.log(now / before))
 
 
@@ -34,11 +38,9 @@ class Banding:
 
 
 def training_observations(model: AdditiveModel) -> float:
-    """How many observations the training rows were. Of sampling and class weights, the model keeps only the sum."""
+    """Class weights add to the training weight, but not to the evidence."""
     training = model.training
-    if training.effective_groups is not None:  # a group's rows may all be alike
-        return training.effective_groups
-    return training.tally.weight if training.weights_are_copies and not has_class_weights(model) else training.rows
+    return min(training.observations, training.rows) if has_class_weights(model) else training.observations
 
 
 def has_class_weights(model: AdditiveModel) -> bool:
@@ -97,6 +99,29 @@ def feature_banding(model: AdditiveModel, feature: Feature, slots: Array, table:
             before.append(sum(feature.tallies[slot].weight for slot in group))
     bands[bands < 0] = len(before)
     return Banding(np.array([*before, 0.0]) / sum(before), bands)
+
+
+def fine_banding(feature: Feature, slots: Array, table: Table) -> Banding | None:
+    """Bands that take no notice of the lines: a number's tenths and what lies outside them, or the common levels.
+
+    All other rows make a last band. None if the model does not know where the feature's values lay.
+    """
+    shares = np.array([tally.weight for tally in feature.tallies])
+    shares /= shares.sum()
+    if not feature.is_numeric:
+        common = np.flatnonzero(shares >= _COMMON)
+        places = np.full(UNSEEN + 1, len(common))
+        places[common] = np.arange(len(common))
+        return Banding(np.r_[shares[common], shares[shares < _COMMON].sum()], places[slots])
+    if not feature.bands.cuts:
+        return None
+    values, count = feature.numbers_in(table[feature.name]), len(feature.bands.shares)
+    bands = np.searchsorted(feature.bands.cuts, values)
+    if feature.extent:
+        bands[(values < feature.extent[0]) | (values > feature.extent[1])] = count
+    bands[(slots >= feature.n_main) | np.isnan(values)] = count + 1
+    ordinary = shares[: feature.n_main].sum()
+    return Banding(np.r_[ordinary * np.array(feature.bands.shares), 0.0, shares[feature.n_main :].sum()], bands)
 
 
 def are_training_rows(data: LabelledRows) -> bool:

@@ -25,19 +25,20 @@ from icpath.model.presenting import with_horizons
 from icpath.review import candidates, splits, variation
 from icpath.review.calibration import key_of
 from icpath.review.calibration_checks import events_check, unchecked
-from icpath.review.checks import Check, Verdict, check_table, findings_of, verdict_sections
+from icpath.review.checks import Check, Verdict, verdict_fields, verdict_sections
 from icpath.review.corrected import quality_checks, quality_section
 from icpath.review.counting import counting_section, groups_checks
 from icpath.review.effects import MOST_TERMS, sampled_rows
 from icpath.review.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
 from icpath.review.kinds import outcomes_of
-from icpath.review.leaks import leak_checks
+from icpath.review.leaks import leak_check
 from icpath.review.optimism import quality_table
 from icpath.review.outcomes import Outcomes
 from icpath.review.parallel import attempt_each
-from icpath.review.procedure import Procedure, Sample, as_in_training, recorded_procedure, searched_columns
+from icpath.review.procedure import Procedure, Sample, as_in_training, recorded_procedure
 from icpath.review.resampling import Bootstrap, Refit
 from icpath.review.results import Section, present
+from icpath.review.searched import searched_columns
 from icpath.review.training_rows import are_training_rows
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.settings import generator
@@ -55,7 +56,7 @@ class Validation(Verdict):
     ----------
     model : RuleModel
         The one that the figures are about.
-    findings, checks
+    findings, checks, tested
         As in an `Audit`.
     apparent, corrected : dict
         Each metric on the model's own rows, and as it is to be expected on new ones. The keys are such as "auc",
@@ -75,15 +76,13 @@ class Validation(Verdict):
         The share of resamples in which each ``cut`` was ``chosen``, or one ``nearby``.
     predictions : DataFrame or None
         For each ``row``, or a sample of very many: its ``prediction``, the middle 95% of the resamples' predictions,
-        and their ``mean_change`` from it.
+        and as ``mean_change`` their mean distance from it.
     by_time, by_site : DataFrame or None
         Discrimination and calibration in each period after a fit on the earlier ones, and at each site after a fit on
         the others.
     """
 
     model: RuleModel
-    findings: tuple[str, ...]
-    checks: pl.DataFrame
     apparent: dict[str, float]
     corrected: dict[str, float]
     quality: pl.DataFrame
@@ -173,7 +172,7 @@ def validate(
         tested = {
             each: run(bootstrap.held_out, [*each.rows.values()], label=f"{each.unit}s" * verbose) for each in held_out
         }
-        found = _validation(start, bootstrap, kept, attempts, tested)
+        found = _validation(start, data, bootstrap, kept, attempts, tested)
     if sample.named or len(sample.columns) <= len(table.names):
         return found
     training = replace(start.model.training, width=len(table.names))  # without the groups that were given apart
@@ -294,6 +293,7 @@ def _bootstrap(start: _Start, sample: Sample, outcomes: Outcomes, count: int) ->
 
 def _validation(
     start: _Start,
+    data: LabelledRows,
     bootstrap: Bootstrap,
     kept: Array,
     attempts: Sequence[Refit | str],
@@ -316,7 +316,7 @@ def _validation(
     tables = {each: splits.split_table(each, found) for each, found in tested.items()}
 
     checks = [events_check(outcomes), *quality_checks(outcomes, quality, attempts), *start.caveats]
-    checks += [*unchecked(outcomes), *leak_checks(outcomes, table)]
+    checks += [*unchecked(outcomes), leak_check(data, outcomes)]
     checks += [check for each, found in tested.items() for check in splits.split_checks(each, found)]
     sections: dict[str, Section | None] = {"quality": quality_section(bootstrap, quality, len(refits), len(names))}
     sections |= {
@@ -333,9 +333,8 @@ def _validation(
     )
     by_unit = {each.unit: own for each, own in tables.items()}
     return Validation(
+        **verdict_fields(checks),
         model=RuleModel(start.model),
-        findings=findings_of(checks),
-        checks=check_table(checks),
         apparent=apparent,
         corrected=corrected,
         quality=quality,
@@ -345,6 +344,5 @@ def _validation(
         predictions=predictions,
         by_time=by_unit.get("period"),
         by_site=by_unit.get("site"),
-        _checks=checks,
         _sections=verdict_sections(checks) | present(sections),
     )

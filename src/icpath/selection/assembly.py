@@ -35,7 +35,7 @@ from icpath.selection.thin_evidence import (
 )
 from icpath.tables.columns import Level
 
-SCORE_BANDS, VALUE_BANDS = 10, 5  # in which the training rows' scores, and a column's values, are remembered
+SCORE_BANDS = 10  # in which the training rows' scores are remembered
 _FINE_BANDS = 256
 
 
@@ -174,7 +174,7 @@ class Assembler:
         features, least = [], thin_below(self.empty, self.empty.training.rows, self.empty.training.tally.weight)
         for place, known in sorted(thresholds.items(), key=lambda each: self.ranks[each[0]]):
             coarse = self.features[place].coarse(known, least)
-            features.append(self.features[place].with_spread(coarse) if place in sloped else coarse)
+            features.append(self.features[place].with_median(coarse) if place in sloped else coarse)
         return replace(self.empty, terms=tuple(terms), intercepts=tuple(intercepts), features=tuple(features))
 
     def _term(

@@ -15,7 +15,7 @@ from icpath.model.features import Feature
 from icpath.model.ramps import Span
 from icpath.model.summaries import Bands, Tally, TermSummary
 
-RAMP_BANDS = 10  # in which the values of a feature with ramps are remembered
+VALUE_BANDS = 10  # in which a number's training values are remembered
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,21 +76,23 @@ class BinnedFeature:
         (tally,) = tallies(self.sums[reached].sum(axis=0, keepdims=True))
         return TermSummary(tally, mean, float(weights @ np.abs(values - mean) / weights.sum()))
 
-    def with_spread(self, coarse: Feature) -> Feature:
-        """With what a feature that has ramps must know of where its values lay."""
-        feature, weights = self.feature, self.sums[: self.feature.n_main, 0]
-        ends = [
-            end
-            for end in equal_weight_ends(weights, RAMP_BANDS).tolist()
-            if weights[: end + 1].any() and weights[end + 1 :].any()
-        ]
-        shares = np.diff([0, *weights.cumsum()[ends], weights.sum()]) / weights.sum()
+    @cached_property
+    def _bands(self) -> Bands:
+        reached = self.sums[: self.feature.n_main, 0].cumsum()
+        if not reached[-1]:
+            return Bands((), (1.0,))
+        ends = equal_weight_ends(self.sums[: self.feature.n_main, 0], VALUE_BANDS)
+        ends = ends[(reached[ends] > 0) & (reached[ends] < reached[-1])]
+        shares = np.diff([0, *reached[ends], reached[-1]]) / reached[-1]
+        return Bands(tuple(self.feature.edges[ends].tolist()), tuple(shares.tolist()))
+
+    def with_median(self, coarse: Feature) -> Feature:
+        """For a feature that has ramps."""
         least, greatest = self.least[self.typical, None], self.greatest[self.typical, None]
         is_wide = bool(np.isfinite(greatest - least) and least < greatest)
-        median = round_cuts(least, greatest, feature.kind == "date", "right")[0] if is_wide else np.nan_to_num(least)
-        return replace(
-            coarse, median=float(median[0]), bands=Bands(tuple(feature.edges[ends].tolist()), tuple(shares.tolist()))
-        )
+        is_date = self.feature.kind == "date"
+        median = round_cuts(least, greatest, is_date, "right")[0] if is_wide else np.nan_to_num(least)
+        return replace(coarse, median=float(median[0]))
 
     def coarse(self, thresholds: Mapping[float, float], thin_below: float) -> Feature:
         """With only the given cuts, each at its threshold."""
@@ -108,6 +110,7 @@ class BinnedFeature:
             neutral=() if sums[-1, 0] else (None,),
             unseen=tuple(unseen),
             tallies=tallies(np.add.reduceat(sums, starts)),
+            bands=self._bands,
             extent=extent_of(self.least[: feature.n_main].min(), self.greatest[: feature.n_main].max()),
         )
 

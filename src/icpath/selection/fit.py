@@ -26,7 +26,7 @@ from icpath.model.packing import PackedRules, PackedScore
 from icpath.model.records import FeatureRidge, Limits, Target, Training
 from icpath.model.shapes import BENDS
 from icpath.model.survival import recorded_horizons
-from icpath.selection import guards, sizes
+from icpath.selection import guards, leaks, sizes
 from icpath.selection.assembly import Assembler, score_distribution, sums_by_bin
 from icpath.selection.banding import banded
 from icpath.selection.coarsening import tallies
@@ -155,7 +155,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         request.width,
         weights_are_copies=are_copies,
         groups=request.groups,
-        effective_groups=counts.effective_groups,
+        effective_groups=counts.effective_groups(are_copies),
     )
     used = {place for final in finals for place in final.rules.features.ravel().tolist()}
     limits = _with_ridges(request.limits.record, scores, target.labels)
@@ -189,7 +189,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
             f"include asks for a line on {listed(sorted(lacking))}, but beside the other features no cut of it has "
             "a sign that its direction allows, and enough rows. Make its direction 'free', or lower min_support."
         )
-    guards.check_leaks(model, all_marginals[0])
+    leaks.check_fit(model, all_marginals)
     guards.check_reversal(target, request.pos_label, settings[target.leading].evidence.trends())
     guards.check_held_out(cv_losses)
     p_values = dict(zip((feature.name for feature in features), screen.p_values.tolist(), strict=True))

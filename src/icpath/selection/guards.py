@@ -6,20 +6,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.binned import Binned, Task, loss_sums
-from icpath.design.marginals import Marginals
+from icpath.design.binned import Binned
 from icpath.design.partitions import Partitions
 from icpath.design.profiles import MOST_LEVELS, Extremes, LevelProfile, NumberProfile, Profile
 from icpath.design.targets import RECODED, may_be_recoded
 from icpath.design.weights import RowCounts
 from icpath.errors import InputError, listed, warn
 from icpath.losses.base import Loss
-from icpath.losses.compiled import SquaredError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.packing import PackedScore
 from icpath.model.records import Target
-from icpath.model.summaries import Tally
 from icpath.tables.columns import Level
 
 _LEAST_ROWS = 30  # with fewer, any column may look like anything
@@ -114,51 +110,6 @@ def check_infinities(features: Sequence[Feature], ranges: Extremes) -> None:
             f"There are infinite values in {listed(names)}. "
             "They are treated as the largest or smallest; make them missing if they are errors."
         )
-
-
-def check_leaks(model: AdditiveModel, marginals: Marginals) -> None:
-    """Warn of a feature that all but gives the target away."""
-    if marginals.total_weight < 2 * _LEAST_ROWS or model.offsets or not model.terms:
-        return
-    if model.target.timing or (model.classes and not model.target.is_ordered):
-        scores = range(len(model.target.labels))
-        name, strength = max(
-            ((feature.name, min(_auc(feature.tallies, score) for score in scores)) for feature in model.features),
-            key=lambda each: each[1],
-        )
-        measure = f"AUC {strength:.3f}" if strength >= 0.96 else None
-    else:
-        squared = Task(SquaredError())
-        variation = 2 * marginals.parts.total(loss_sums, squared, PackedScore.constant(marginals.mean)).loss
-        weights = marginals.totals[..., 0]
-        excess = marginals.targets[..., 1] - marginals.mean * weights
-        unexplained = 1 - (excess**2 / np.maximum(weights, 1e-300)).sum(axis=1) / variation
-        spare = 1 - np.count_nonzero(weights, axis=1) / marginals.total_weight  # many bins fit anything
-        strengths = np.where(spare > 0.1, 1 - unexplained / np.maximum(spare, 0.1), 0)
-        name = marginals.features[int(strengths.argmax())].name
-        # Repeated rows make fine bins fit anything too, so the model's few lines must bear it out.
-        lines = model.feature(name).tallies if name in model.names else ()
-        explained = sum(
-            (each.totals[0] - marginals.mean * each.weight) ** 2 / each.weight for each in lines if each.weight
-        )
-        measure = (
-            f"R-squared {strengths.max():.3f}" if strengths.max() >= 0.98 and explained >= 0.6 * variation else None
-        )
-    if measure:
-        warn(
-            f"Column {name!r} alone predicts the target almost perfectly ({measure}). It may be a leak: "
-            "drop it unless it is known before the outcome."
-        )
-
-
-def _auc(tallies: Sequence[Tally], score: int) -> float:
-    pairs = below = events = 0.0
-    for _, weight, total in sorted(
-        (each.totals[score] / each.weight, each.weight, each.totals[score]) for each in tallies if each.weight
-    ):
-        pairs += total * (below + (weight - total) / 2)
-        below, events = below + weight - total, events + total
-    return pairs / (below * events) if below > 1e-9 * events else 0.5  # every time may end in an event
 
 
 def check_separation(model: AdditiveModel) -> None:

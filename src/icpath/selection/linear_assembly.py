@@ -20,8 +20,8 @@ from icpath.model.records import HELD_AT_ZERO, SET_ASIDE, LeftOut
 from icpath.model.scores import Score
 from icpath.model.summaries import Bands, Tally, TermSummary
 from icpath.model.terms import SECONDS_A_DAY, Linear, Neutral, Term, changed
-from icpath.selection.assembly import SCORE_BANDS, VALUE_BANDS, bands_of
-from icpath.selection.coarsening import tallies
+from icpath.selection.assembly import SCORE_BANDS, bands_of
+from icpath.selection.coarsening import VALUE_BANDS, tallies
 from icpath.selection.limits import finite_or_none
 from icpath.selection.restrictions import recorded
 from icpath.selection.thin_evidence import ScoredRows, settled, settlement, thin_below

@@ -101,7 +101,7 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
         request.width,
         weights_are_copies=are_copies,
         groups=request.groups,
-        effective_groups=counts.effective_groups,
+        effective_groups=counts.effective_groups(are_copies),
     )
     limits = replace(request.limits, ridge=(request.ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
     offsets = StoredTypes.of(batch.table, [each.column for each in request.offsets]).offsets(request.offsets)

@@ -12,7 +12,7 @@ from icpath.editing.refitting import refit
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.survival import checked_horizons, horizons_of
-from icpath.review.procedure import searched_columns
+from icpath.review.searched import searched_columns
 from icpath.rule_model import RuleModel, unwrap
 from icpath.workbench.history import History
 from icpath.workbench.rows import Rows
