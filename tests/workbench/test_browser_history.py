@@ -98,6 +98,15 @@ def test_a_double_click_or_a_held_key_makes_one_change(loans, serve, open_tab):
     tab.use("Save")
     assert list(cuts_of(icpath.load("out.json"), "debt_ratio")) == [0.6]
 
+    mark = tab.page.locator(".mark").get_by_text("0.3", exact=True)
+    mark.hover()
+    mouse.down(click_count=2)  # as if the chart had been drawn in the place of a button
+    mouse.up(click_count=2)
+    tab.settle()
+    assert tab.page.locator(".chip").count() == 1
+    mark.dblclick()
+    expect(tab.field("Move the cut at 0.3")).to_be_visible()
+
 
 def test_work_survives_a_crash_and_no_tab_overwrites_another(loans, serve, serve_apart, open_tab, tmp_path, command):
     loans.model.save(tmp_path / "model.json")

@@ -24,7 +24,7 @@ export function predictionChoice() {
     const [used, horizon] = [draftsIn(field), numberIn(field, 0)];
     if (await withProgress("Loading", () => showHorizon(horizon))) forget(used);
   };
-  const other = state.horizons.length > 0 && form(add, html("label", {}, "or by ", field));
+  const other = state.horizons.length > 0 && form(add, html("label", {}, "or by ", field), submitter("Go"));
   return html("div", { class: "row choice" }, html("label", {}, "Show ", menu), other);
 }
 

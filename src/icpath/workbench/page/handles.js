@@ -128,9 +128,14 @@ export function cutHandles(feature, picture, layout) {
     if (tier >= 0) taken[tier] = middle + half;
     picture.append(handle(feature, cut, place, layout, positionOf, tier));
   }
+  // The first half of a double click may have been on a button, in whose place this chart was then drawn.
+  let wasPressed = false;
+  picture.addEventListener("mousedown", (event) => {
+    wasPressed ||= event.detail === 1;
+  });
   picture.addEventListener("dblclick", (event) => {
     const [position, last] = [positionOf(event), feature.ranges || feature.stops.length];
     const isKnot = feature.cuts.some((cut) => cut.isKnot);
-    if (0 < position && position < last) addCut(feature, stopNear(feature, position).value, isKnot);
+    if (wasPressed && 0 < position && position < last) addCut(feature, stopNear(feature, position).value, isKnot);
   });
 }
