@@ -112,7 +112,10 @@ def _change_text(change: Change) -> str:
 
 
 def _step(changes: list[Change]) -> dict[str, Any]:
+    """Its title is that of the edit, which has a cost, and not that of a budget that was raised for it."""
+    edit = next((change for change in changes if change.loss_after is not None), changes[0])
     return {
+        "title": edit.description,
         "texts": [change.description for change in changes],
         "reason": next((change.reason for change in changes if change.reason), ""),
         "cost": "".join(map(cost_text, changes)).strip(" ()").capitalize(),

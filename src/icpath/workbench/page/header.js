@@ -47,8 +47,8 @@ export function drawHeader(views) {
   const [last, next] = [state.steps[state.position - 1], state.steps[state.position]];
   show(
     byId("actions"),
-    button("Undo", undo, { disabled: !last, title: last && `${last.texts[0]} (Ctrl+Z)`, "data-repeats": true }),
-    button("Redo", redo, { disabled: !next, title: next && `${next.texts[0]} (Ctrl+Shift+Z)`, "data-repeats": true }),
+    button("Undo", undo, { disabled: !last, title: last && `${last.title} (Ctrl+Z)`, "data-repeats": true }),
+    button("Redo", redo, { disabled: !next, title: next && `${next.title} (Ctrl+Shift+Z)`, "data-repeats": true }),
     button("Save", save, { class: "primary", title: `Save to ${state.output} (Ctrl+S)` }),
   );
   drawStatus();

@@ -34,7 +34,7 @@ function entry(number, ...content) {
 }
 
 /** A reason belongs to its step, and not to another that takes its number. @param {Step} step @param {number} number */
-const reasonField = (step, number) => ({ scope: step.texts[0] ?? "", name: `Reason for step ${number}` });
+const reasonField = (step, number) => ({ scope: step.title, name: `Reason for step ${number}` });
 
 /** Record what is typed as a step's reason, if anything is. @param {Step} step @param {number} number */
 async function recordReason(step, number) {
@@ -71,7 +71,7 @@ function stepEntry(step, place) {
 function branchEntry({ name, after, steps }) {
   const title = `${counted(steps.length, "step")} after ${after ? `step ${after}` : "the start"}`;
   const bring = () => act("Bringing them back", "bring", { name });
-  const items = steps.map(({ texts, reason }) => html("li", {}, texts[0], reason && note(`Reason: ${reason}`)));
+  const items = steps.map(({ title, reason }) => html("li", {}, title, reason && note(`Reason: ${reason}`)));
   return html(
     "section",
     {},

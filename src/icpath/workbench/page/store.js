@@ -58,7 +58,7 @@ export async function ask(action, question = {}) {
 function setAsideSince(earlier) {
   const branches = state.setAside.filter(({ name }) => !earlier.setAside.some((each) => each.name === name));
   return branches.map(({ steps }) => {
-    const which = `${counted(steps.length, "step")}, ending with “${steps.at(-1)?.texts[0]}”`;
+    const which = `${counted(steps.length, "step")}, ending with “${steps.at(-1)?.title}”`;
     return `Set aside: ${which} Under Keep you can bring that back.`;
   });
 }
@@ -74,7 +74,7 @@ export async function refresh() {
   await redraw();
   if (!earlier) return;
   const last = state.steps[state.position - 1];
-  const where = last ? `step ${state.position}: ${last.texts[0]}` : "the start.";
+  const where = last ? `step ${state.position}: ${last.title}` : "the start.";
   notify("news", [`The model was changed in another tab. It is now at ${where}`, ...setAsideSince(earlier)]);
 }
 
