@@ -42,8 +42,9 @@ def test_a_save_removes_the_draft_of_a_killed_one_but_not_of_a_running_one(tmp_p
 
 
 @pytest.mark.parametrize("name", ["o.csv", "o.csv.gz", "o.parquet"])
-def test_a_full_disk_is_named_and_the_old_file_stays(name, command, tmp_path):
+def test_a_full_disk_is_named_and_the_old_file_stays(name, command, tmp_path, monkeypatch):
     resource = pytest.importorskip("resource")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # an import under the limit would cache half a module
     loans = samples.EXAMPLES / "loans.csv"
     command("fit", loans, "--target", "outcome", "--holdout", 0, "-o", "model.json")
     (tmp_path / name).write_text("old")
