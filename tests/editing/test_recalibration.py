@@ -68,9 +68,8 @@ def test_several_classes_and_a_quantile_get_their_own_levels():
     chances = recalibrate(samples.model("classes"), rows).predict_proba(rows)
     assert_allclose(chances.mean(axis=0), [(rows["tier"] == label).mean() for label in "abc"])
     rows = rows.with_columns(pl.col("amount") + 100)
-    assert (rows["amount"] <= recalibrate(samples.model("quantile"), rows).predict(rows)).mean() == pytest.approx(
-        0.9, abs=0.005
-    )
+    quantiles = recalibrate(samples.model("quantile"), rows).predict(rows)
+    assert (rows["amount"].to_numpy() <= quantiles).mean() == pytest.approx(0.9, abs=0.005)
 
 
 def test_class_weights_are_undone():
