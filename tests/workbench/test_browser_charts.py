@@ -210,6 +210,9 @@ def test_a_ramp_on_whole_numbers_has_each_value_and_its_rows_above_its_label(ser
         assert middle == pytest.approx(x) and Upright(drawn["grids"][0]).shows(
             heights_at(drawn["path"], x)[0], rate / rates[0]
         ), text
+    between = (drawn["marks"][0][0] + drawn["marks"][1][0]) / 2  # a straight slope of the score is a curve here
+    rate = model.predict(pl.DataFrame({"few": 0.5, "years": 1.0}))[0]
+    assert Upright(drawn["grids"][0]).shows(heights_at(drawn["path"], between)[0], rate / rates[0])
 
 
 def test_the_curve_of_cut_offs_is_that_of_the_models_own_points(loans, serve, open_tab):
