@@ -97,7 +97,9 @@ def check_number(
     if not is_number or not above < value < math.inf or value < least:
         limit = f" above {above:g}" if above > least else f" of at least {least:g}" if least > above else ""
         raise InputError(f"{name} must be a finite number{limit}, not {value!r}.")
-    if abs(value) > largest:
+    # The limit would overflow in a float32, and a long integer in a float.
+    size = abs(value if isinstance(value, int) else float(value))
+    if size > largest:
         raise InputError(f"{name} may be at most {largest:.3g} in size, not {value!r}.")
     return float(value)
 
