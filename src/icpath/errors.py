@@ -1,6 +1,7 @@
 """The errors and warnings that icpath raises."""
 
 import difflib
+import functools
 import importlib
 import math
 import numbers
@@ -47,7 +48,7 @@ class DataWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Raise a warning that points at the user's own line."""
-    package = str(Path(__file__).parent)
+    package = str(Path(__file__).parent), functools.__file__  # which calls each cached property
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):

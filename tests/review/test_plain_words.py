@@ -215,3 +215,16 @@ def test_a_report_has_one_budget_and_the_directions_as_they_are(tmp_path):
     page = report(tmp_path, model, worlds.borrowers(500, 1))
     assert set(re.findall(r"max_rules(?:=|</td><td class=\"text\"><code>)(\d+)", page)) == {"30"}
     assert '"b": "decreasing"' in page
+
+
+def test_one_wild_outcome_does_not_widen_its_own_threshold():
+    training, rows = (
+        worlds.borrowers(600, seed).with_columns(y=5 * pl.col("a") + pl.col("b")).drop("b") for seed in (0, 1)
+    )
+    model, wild = (
+        ICPRuleRegressor(slopes=True).fit(training, "y").model_,
+        rows.with_columns(rows["y"].clone().scatter(3, 9999)),
+    )
+    usual, found = (audit(model, each).tested.filter(check="calibration in the large") for each in (rows, wild))
+    assert found["upper"].item() == pytest.approx(usual["upper"].item(), rel=0.05)
+    assert (usual["result"].item(), found["result"].item()) == ("passed", "not checked")

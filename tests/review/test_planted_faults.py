@@ -112,6 +112,24 @@ FAULTS = {
             [people(seed, shift=-0.6).filter(side=0), people(seed + 1000, shift=0.6).filter(side=1)]
         ),
     ),
+    "a group that is not ranked": (
+        by_side,
+        "calibration slope by group",
+        lambda seed: pl.concat([people(seed).filter(side=0), shuffled(people(seed).filter(side=1), seed)]),
+    ),
+    "rows copied": (validate, "rows are no copies", lambda seed: pl.concat([people(seed, 300)] * 3)),
+    "times in another unit": (
+        of_survival,
+        "calibration in the large",
+        lambda seed: patients(seed).with_columns(pl.col("time") / 12),
+    ),
+    "an exposure in months": (
+        functools.partial(monitor, kind="tariff"),
+        "exposure",
+        lambda seed: late(
+            worlds.policies(ROWS, seed).with_columns(month=people(0)["month"]), years=12 * pl.col("years")
+        ),
+    ),
     "unequal acceptance": (
         by_side,
         "acceptance by group",

@@ -43,9 +43,10 @@ def print_result(result: "Result", as_json: bool) -> None:
         return vars(value) if dataclasses.is_dataclass(value) else value
 
     if as_json:
-        counting = sections_of(result).get("counting")
+        sections = sections_of(result)
+        notes = {"summary": sections.get("findings"), "counting": sections.get("counting")}
         found = {name: plain(value) for name, value in fields_of(result).items()}
-        print_json(found | ({"counting": counting.note} if counting else {}))
+        print_json(found | {name: section.note for name, section in notes.items() if section})
     else:
         print(result)
 

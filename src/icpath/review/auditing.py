@@ -25,7 +25,7 @@ from icpath.review import (
 from icpath.review.checks import Check, Verdict, verdict_fields, verdict_sections
 from icpath.review.constraint_cost import Price, price_of_constraints
 from icpath.review.contradictions import contradiction_table, direction_check, shape_tests
-from icpath.review.counting import counting_section, groups_checks
+from icpath.review.counting import copies_check, counting_section, groups_checks
 from icpath.review.drift import strata_case, unknown_strata
 from icpath.review.estimates import Estimate
 from icpath.review.inputs import judged_rows, names_in
@@ -188,23 +188,24 @@ def audit_rows(
         shapes = list(shape_tests(data)) if outcomes.events()[0] else []
         refitted, steadiness = _lines(outcomes, data)
         measures = quality(outcomes)
-        is_fitted = why_level_is_fitted(data) or why_seen
-        is_own = "These are the training rows." if is_training else why_seen
-        level = calibration_checks.level_check(outcomes).unless(is_fitted)
-        slope = calibration_checks.slope_check(outcomes, is_training=is_training).unless(is_fitted)
+        why_fitted = why_level_is_fitted(data) or why_seen
+        why_own = "These are the training rows." if is_training else why_seen
+        level = calibration_checks.level_check(outcomes).unless(why_fitted)
+        slope = calibration_checks.slope_check(outcomes, is_training=is_training).unless(why_fitted)
         checks = [
             calibration_checks.events_check(outcomes),
+            copies_check(outcomes, data.batch.table),
             *_strata_checks(outcomes, data.batch.table),
             *groups_checks(data.model, outcomes.clusters is not None),
             level,
             slope,
-            calibration_checks.band_check(outcomes, [level, slope]).unless(is_own),
+            calibration_checks.band_check(outcomes, [level, slope]).unless(why_own),
             *calibration_checks.unchecked(outcomes),
             *proportions.proportion_checks(plain, steadiness),
             leak_check(data, outcomes),
-            signs.reversal_check(outcomes, refitted).unless(is_own or calibration_checks.too_few(outcomes)),
-            skill_check(outcomes, _discrimination(outcomes, measures)).unless(is_own),
-            *subgroups.group_checks(outcomes, groupings, cutoff, level),
+            signs.reversal_check(outcomes, refitted).unless(why_own or calibration_checks.too_few(outcomes)),
+            skill_check(outcomes, _discrimination(outcomes, measures)).unless(why_own),
+            *subgroups.group_checks(outcomes, groupings, cutoff, [level, slope]),
             signs.base_rate_check(data, plain, rules, is_training).unless(calibration_checks.too_few(outcomes)),
             signs.support_check(plain, rules),
             direction_check(outcomes, shapes),

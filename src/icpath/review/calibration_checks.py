@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from icpath.errors import counted
 from icpath.model.conditions import name_text
@@ -120,7 +121,9 @@ def _level_case(view: View, found: Estimate, most: float, looks: int) -> Case:
 
 def level_check(outcomes: Outcomes, looks: int = 1) -> Check:
     if not (responses := _responses(outcomes)):
-        return Check.skipped(LEVEL, _why_none(outcomes))
+        if too_few(outcomes) or (earlier := outcomes.at_earlier_horizon()) is None:
+            return Check.skipped(LEVEL, _why_none(outcomes))
+        return replace(level_check(earlier, looks), reason=_why_none(outcomes))
     everyone, cases = Grouping(np.zeros(len(outcomes.target), dtype=np.intp), [""]), []
     for view, response in responses:
         case = _level_case(view, response.level(), outcomes.notable, looks * len(responses))
@@ -150,10 +153,10 @@ def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False
             is_weak=bool(too_few(outcomes)),
             # Where the scores vary little, it takes a greater slope to put them notably off. And a sound model's slope
             # is often near the threshold, so chance must not be what carries it across.
-            margin=max(outcomes.notable / response.spread() - tolerance, 0.0) + found.error / looks,
+            margin=max(outcomes.notable / response.spread() - tolerance, 0.0) + (found.error if looks == 1 else 0.0),
             fault=f"The calibration slope{view.text} should be 1, but {meaning}",
             advice=advice,
-            topic=_topic(outcomes, view),
+            topic=_topic(outcomes, view) + meaning,
         )
         cases.append(case)
     if not cases:
@@ -220,7 +223,7 @@ def band_check(outcomes: Outcomes, earlier: Sequence[Check]) -> Check:
     return _beyond(check_of, earlier).unless(too_few(outcomes))
 
 
-def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping], level: Check) -> Check:
+def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping], earlier: Sequence[Check]) -> Check:
     name, advice = "calibration by group", "Refit with that column, or record why it is left as it is."
     if not (responses := _responses(outcomes)):
         return Check.skipped(name, _why_none(outcomes))
@@ -233,8 +236,41 @@ def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping], level: Ch
             for column, groups in groupings.items():
                 for case in _part_cases(outcomes, view, own, groups, looks):
                     fault = f"The calibration differs by {name_text(column)}, most for {case.subject}"
-                    subject = f"{name_text(column)} {case.subject}"
+                    subject = group_text(column, case.subject)
                     cases.append(replace(case, subject=subject, fault=fault, advice=advice, topic=column + case.topic))
         return Check(name, cases, "group")
 
-    return _beyond(check_of, [level]).unless(too_few(outcomes))
+    return _beyond(check_of, earlier).unless(too_few(outcomes))
+
+
+def group_text(column: str, group: str) -> str:
+    """A range's name has that of its column already."""
+    return group if name_text(column) in group else f"{name_text(column)} {group}"
+
+
+def ranking_check(outcomes: Outcomes, groupings: Mapping[str, Grouping]) -> Check:
+    """A group's mean can be right though the scores say nothing within it. Its slope must be half the overall one."""
+    name, view = "calibration slope by group", outcomes.slope_views[0]
+    if (response := view.outcomes.for_slope(view.at)) is None or not (whole := response.slope().value) > 0:
+        return Check.skipped(name, "All the rows together give no slope to compare with.")
+    looks, cases = sum(len(groups.names) for groups in groupings.values()), []
+    for column, groups in groupings.items():
+        for group, rows in zip(groups.names, groups.members(), strict=True):
+            own = view.outcomes.take(rows)
+            response = None if too_few(own) else own.for_slope(view.at)
+            found = Estimate() if response is None else response.slope()
+            case = Case(
+                subject=group_text(column, group),
+                measure="slope",
+                value=found.value,
+                lower=whole / 2,
+                error=found.error,
+                p_value=float(ndtr((found.value - whole) / found.error)) if found.error else math.nan,
+                looks=looks,
+                figures=f"{whole:.2f} in all rows",
+                fault=f"The scores rank the rows of {group_text(column, group)} far less well than the others",
+                advice="Check that group's data, or give it a model of its own.",
+                topic=column,
+            )
+            cases.append(case)
+    return Check(name, cases, "group")

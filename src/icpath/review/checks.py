@@ -1,4 +1,4 @@
-"""What was tested, against which threshold, and what follows. Every verdict that a user reads is worded here.
+"""What was tested, against which threshold, and what follows. The terminal, the JSON and the pages all word this.
 
 A finding must be real: a review makes about ten checks, and each has a 0.5% chance of a false alarm, however many
 bands, lines or periods it looks at. It must also be large, or many rows would make one of every flaw. A pass needs
@@ -34,11 +34,12 @@ def is_real(p_value: float, looks: int = 1) -> bool:
 
 
 class Status(enum.IntEnum):
-    """Of one case, from the least alarming to the most."""
+    """A check has the last of these that any of its cases has."""
 
-    UNTESTED = enum.auto()
+    UNTESTED = enum.auto()  # there is too little evidence
+    BY_CHANCE = enum.auto()  # past the threshold, as one of so many figures may well be
     PASSED = enum.auto()
-    IN_DOUBT = enum.auto()
+    IN_DOUBT = enum.auto()  # past it by more than that, but not clearly enough for a finding
     FINDING = enum.auto()
 
     @property
@@ -61,7 +62,7 @@ class Case:
     looks : int
         The number of cases that share the check's chance of a false alarm.
     margin : float
-        How far past the threshold a finding must be.
+        How far past the threshold a finding must be, beyond what chance adds to the greatest of the `looks`.
     is_weak : bool
         Whether it rests on too little to pass. It can still be a finding.
     scale, is_share
@@ -108,7 +109,9 @@ class Case:
         p_value = 0.0 if self.p_value is None else self.p_value
         if is_real(p_value, self.looks) and self.excess > self.margin + self._chance():
             return Status.FINDING
-        return Status.IN_DOUBT if p_value * self.looks < _FALSE_DOUBTS else Status.UNTESTED
+        if p_value * self.looks < _FALSE_DOUBTS:
+            return Status.IN_DOUBT
+        return Status.UNTESTED if self.is_weak else Status.BY_CHANCE
 
     def _chance(self) -> float:
         """About what chance adds to the greatest of so many estimates."""
@@ -143,6 +146,14 @@ class Case:
             threshold = f"{p_text(self.p_value)}; {threshold}"
         return "; ".join(filter(None, [self.figures, f"{self.measure} {value} ({threshold})"]))
 
+    @property
+    def description(self) -> str:
+        return ": ".join(filter(None, [self.label, self.text]))
+
+    @property
+    def brief(self) -> str:
+        return f"{self.label} ({self._number(self.shown['value'])})"
+
     def _number(self, value: float) -> str:
         if value.is_integer() and abs(value) < 1e15 and not self.is_share:
             return f"{value:z,.0f}"
@@ -171,39 +182,41 @@ class Check:
         """The worst first."""
         return sorted(self.cases, key=lambda case: (case.status, np.nan_to_num(case.excess)), reverse=True)
 
-    @cached_property
-    def untested(self) -> list[Case]:
-        return [case for case in self.cases if case.status == Status.UNTESTED]
+    def _with(self, status: Status) -> list[Case]:
+        return [case for case in self.ranked if case.status == status]
 
     @cached_property
     def status(self) -> Status:
         worst = self.ranked[0].status if self.cases else Status.UNTESTED
         if worst == Status.FINDING:
             return worst
-        if self.reason or (worst == Status.PASSED and 2 * len(self.untested) > len(self.cases)):
+        is_mostly_untested = 2 * len(self._with(Status.UNTESTED)) > len(self.cases)
+        if self.reason or worst == Status.BY_CHANCE or (worst == Status.PASSED and is_mostly_untested):
             return Status.UNTESTED
         return worst
 
     @property
     def detail(self) -> str:
         """The worst case against its threshold, or why nothing can be said."""
-        if self.status == Status.UNTESTED and self.reason:
-            return self.reason
-        lacking = some([case.label for case in self.untested])
+        lacking, strays = self._with(Status.UNTESTED), self._with(Status.BY_CHANCE)
         if self.status == Status.UNTESTED:
-            if len(self.cases) == 1 and not math.isnan(self.cases[0].value):
-                return f"Too little evidence: {self._worst_text(self.cases[0])}"
-            return f"Too little evidence for {lacking or 'a verdict'}."
-        parts = [self._worst_text(self.ranked[0]), lacking and f"too little evidence for {lacking}", self.note]
-        text = "; ".join(filter(None, parts))
+            if self.reason:
+                return self.reason
+            if strays or (len(self.cases) == 1 and not math.isnan(self.cases[0].value)):
+                return f"Too little evidence: {(strays or lacking)[0].description}"
+            return f"Too little evidence for {some([case.label for case in lacking]) or 'a verdict'}."
+        worst, others = self.ranked[0], len(self.cases) - len(lacking) - len(strays)
+        parts = [
+            f"the worst of {counted(others, self.noun)} is {worst.description}" if others > 1 else worst.description
+        ]
+        if not worst.measure and worst.status == Status.PASSED:
+            parts = [counted(others, self.noun)]
+        if strays:
+            parts.append(f"past the threshold, as chance explains: {some([case.brief for case in strays])}")
+        if lacking:
+            parts.append(f"too little evidence for {some([case.label for case in lacking])}")
+        text = "; ".join(filter(None, [*parts, self.note]))
         return f"In doubt: {text}" if self.status == Status.IN_DOUBT else text
-
-    def _worst_text(self, worst: Case) -> str:
-        count = len(self.cases) - len(self.untested)
-        if not worst.measure and worst.excess <= 0:
-            return counted(count, self.noun)
-        subject = f"the worst of {counted(count, self.noun)} is {worst.label}" if count > 1 else worst.label
-        return f"{subject}: {worst.text}" if subject and worst.text else subject or worst.text
 
     @property
     def findings(self) -> list[str]:

@@ -1,13 +1,23 @@
 """What a review says of how it counted the rows: by their groups, and by their weights."""
 
+import math
+
 import numpy as np
+import polars as pl
+from scipy.special import ndtr
 
 from icpath.errors import counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
-from icpath.review.checks import Check
+from icpath.review.calibration_checks import too_few
+from icpath.review.checks import Case, Check
 from icpath.review.outcomes import Outcomes
 from icpath.review.results import Section
+from icpath.review.searched import searched_features
+from icpath.tables.columns import Numbers
+from icpath.tables.frames import Table
+
+_LEAST_DISTINCT = 0.9
 
 
 def _lack_of_groups(model: AdditiveModel, has_groups: bool) -> str:
@@ -23,6 +33,33 @@ def groups_checks(model: AdditiveModel, has_groups: bool) -> list[Check]:
     """That which could not be made, if the rows lack the model's groups."""
     reason = _lack_of_groups(model, has_groups)
     return [Check.skipped("dependence within groups", reason)] if reason else []
+
+
+def copies_check(outcomes: Outcomes, table: Table) -> Check:
+    """Rows with the same columns and outcome may be so by chance. Then they stay so if like rows swap outcomes."""
+    name, count = "rows are no copies", len(outcomes.target)
+    if outcomes.clusters is not None:
+        return Check.skipped(name, "Rows are taken to depend on each other within their groups.")
+    columns = (table[each] for each in searched_features(outcomes.model) if each in table)
+    frame = pl.DataFrame([each.values if isinstance(each, Numbers) else each.codes for each in columns], orient="col")
+    if not frame.width:
+        return Check.skipped(name, "The model has no columns by which to tell.")
+    shuffled = np.random.default_rng(0).permutation(count)
+    order = shuffled[np.argsort(outcomes.against_rest(outcomes.model.target.leading)[1][shuffled], kind="stable")]
+    keys, outcome = frame.hash_rows()[order], pl.DataFrame(outcomes.facts, orient="col").hash_rows()[order]
+    found, expected = (
+        pl.DataFrame({"key": keys, "y": each}).n_unique() for each in (outcome, outcome.shift(count // 50 + 1))
+    )
+    case = Case(
+        measure="distinct rows over those expected",
+        value=found / expected,
+        lower=_LEAST_DISTINCT,
+        p_value=float(ndtr((found - expected) / math.sqrt(expected))),
+        figures=f"{found:,} of {count:,} rows are distinct",
+        fault="Many rows are copies of others, so the figures seem surer, and any correction smaller, than they are",
+        advice="Drop the copies, or give the column that ties them together as groups.",
+    )
+    return Check(name, [case]).unless(too_few(outcomes))
 
 
 def _notes(outcomes: Outcomes) -> list[str]:

@@ -248,7 +248,7 @@ def strata_case(model: AdditiveModel, share: float) -> Case:
     name = name_text(model.target.timing.strata)
     return Case(
         subject=name,
-        measure="share",
+        measure="share of rows in unknown strata",
         value=share,
         upper=0.0,
         is_share=True,

@@ -162,9 +162,12 @@ class Amounts(Outcomes):
 
     discrimination = "R²"
 
-    @property
+    @cached_property
     def notable(self) -> float:
-        return 0.1 * math.sqrt(self._variance(self.weight))  # as hard to see as 0.2 in log-odds
+        """As hard to see as 0.2 in log-odds. The tails are clipped, or a wild outcome would widen its own threshold."""
+        low, high = np.quantile(self.target, [0.025, 0.975], weights=self.weight, method="inverted_cdf")
+        clipped = replace(self, target=self.target.clip(low, high)) if low < high else self
+        return 0.1 * math.sqrt(clipped._variance(self.weight))
 
     def _variance(self, weight: Floats) -> float:
         return float(weight @ (self.target - weight @ self.target / weight.sum()) ** 2 / weight.sum())

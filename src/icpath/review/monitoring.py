@@ -121,12 +121,13 @@ def monitor_rows(
         if target is not None and (known := ~target.missing() & (weight > 0)).any():
             data = LabelledRows.of(model, numbered(table).take(known), target.take(known), weight[known])
         watched, whole = _periods(model, table, data, weight, periods)
+        exposure = next((each.amounts(table) for each in model.offsets if each.is_exposure), None)
         checks = list(drift_checks(model, watched, whole))
         if len(watched) > 1 or not is_audited:
             of_outcomes = outcome_checks(
                 watched, periods.has_order, is_audited, why_level_is_fitted(data) if data else ""
             )
-            checks = [*volume_checks(watched, every != "day"), *checks, *of_outcomes]
+            checks = [*volume_checks(watched, exposure, every != "day"), *checks, *of_outcomes]
         if not is_audited:
             checks += groups_checks(model, model.training.groups in table)
         return _monitoring(model, watched, checks, _volumes(model, table, weight))

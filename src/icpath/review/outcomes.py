@@ -250,6 +250,10 @@ class Outcomes(abc.ABC):
         """Why a prediction cannot be checked on all of these rows, or on some of them. Otherwise ""."""
         return ""
 
+    def at_earlier_horizon(self) -> "Outcomes | None":
+        """If the follow-up reaches none of the horizons: the same rows at a time that it does reach."""
+        return None
+
     def events_for(self, index: int) -> float:
         """Those of `events` that bear on one prediction."""
         return self.events()[0]

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import ndtr
 
+from icpath.arrays import Floats
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.review import calibration_checks, drift
@@ -21,6 +22,7 @@ from icpath.review.skill import NOTABLE_SKILL, skill_check
 
 ALL_PERIODS = "all periods together"
 _USUAL_ROWS = 10  # where periods usually have more, an empty one is no accident
+_ODD_EXPOSURE = 3  # times the median period's
 _ODD_VOLUME = 10  # times the median period's rows, or that fraction of them
 
 
@@ -60,7 +62,7 @@ def _over_periods(whole: Check, by_period: dict[str, Sequence[Case]]) -> Check:
     return replace(whole, cases=[*dated, *pooled], noun="figure", note=note)
 
 
-def volume_checks(periods: Sequence[Period], gaps_matter: bool) -> Iterator[Check]:
+def volume_checks(periods: Sequence[Period], exposure: Floats | None, gaps_matter: bool) -> Iterator[Check]:
     """Periods before the first row or after the last are only unused levels of a category."""
     filled = [place for place, each in enumerate(periods) if each.rows]
     usual = float(np.median([periods[place].rows for place in filled]))
@@ -84,9 +86,28 @@ def volume_checks(periods: Sequence[Period], gaps_matter: bool) -> Iterator[Chec
         for each in judged
     ]
     yield Check("volume", cases, "period")
+    if exposure is not None:
+        yield _exposure_check({each.name: float(exposure[each.drift.rows].mean()) for each in judged if each.drift})
     if unfinished:
         names = some([each.name for each in unfinished])
         yield Check.skipped(f"volume in {names}", "It is under a tenth of the usual, but may be incomplete.")
+
+
+def _exposure_check(by_period: dict[str, float]) -> Check:
+    """From each period's mean. A recent period may have little as yet, but none has far more than is usual."""
+    usual = float(np.median(list(by_period.values())))
+    cases = [
+        Case(
+            period=period_text(name),
+            measure="exposure for each row",
+            value=mean,
+            upper=_ODD_EXPOSURE * usual,
+            fault="The exposure is far above the usual",
+            advice="Check its unit.",
+        )
+        for name, mean in by_period.items()
+    ]
+    return Check("exposure", cases, "period")
 
 
 def drift_checks(model: AdditiveModel, periods: Sequence[Period], whole: Drift | None) -> Iterator[Check]:
@@ -114,8 +135,8 @@ def drift_checks(model: AdditiveModel, periods: Sequence[Period], whole: Drift |
         yield Check.skipped(f"stability in {some(others)}" if len(periods) > 1 else "stability", reason)
 
 
-def outcome_checks(periods: Sequence[Period], has_order: bool, is_audited: bool, is_fitted: str) -> Iterator[Check]:
-    """`is_fitted` says why the rows cannot clear the calibration as a whole, if they cannot."""
+def outcome_checks(periods: Sequence[Period], has_order: bool, is_audited: bool, why_fitted: str) -> Iterator[Check]:
+    """`why_fitted` says why the rows cannot clear the calibration as a whole, if they cannot."""
     known = {each.name: each.outcomes for each in periods if each.outcomes}
     if waiting := [each.name for each in periods if each.drift and not each.outcomes]:
         where = f" in {some(waiting)}" if known else ""
@@ -125,12 +146,13 @@ def outcome_checks(periods: Sequence[Period], has_order: bool, is_audited: bool,
     pooled, varied = Outcomes.joined(list(known.values())), [each for each in periods if each.discrimination.error > 0]
     if not is_audited:  # or else the audit has judged all the periods together
         yield calibration_checks.events_check(pooled)
-        yield skill_check(pooled, _mean_discrimination(varied)).unless(is_fitted)
+        note = f"that is the mean of {len(varied)} periods" if len(varied) > 1 else ""
+        yield replace(skill_check(pooled, _mean_discrimination(varied)), note=note).unless(why_fitted)
         yield from calibration_checks.unchecked(pooled)
     yield _fall_check(varied, pooled.discrimination) if has_order else Check.skipped("discrimination", NO_ORDER)
-    slope_check = partial(calibration_checks.slope_check, is_training=bool(is_fitted))
+    slope_check = partial(calibration_checks.slope_check, is_training=bool(why_fitted))
     for check_of in (calibration_checks.level_check, slope_check):
-        whole = check_of(pooled).unless(is_fitted)
+        whole = check_of(pooled).unless(why_fitted)
         if len(periods) == 1:
             yield whole
         elif not is_audited:

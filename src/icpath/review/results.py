@@ -137,7 +137,7 @@ def for_reading(
             return Figure(f"{value:.3f}")
         if name.startswith("p_"):
             return Figure("< 0.001" if value < 0.001 else f"{value:.3f}")
-        scale = typical_size(row.values()) if "metric" in row else scales[name]
+        scale = typical_size(row.values()) if row.keys() & {"metric", "measure"} else scales[name]
         text, *limits = (figure_text(row[each], scale, is_share=name in shares) for each in (name, *ends.get(name, ())))
         return Figure(f"{text} ({' to '.join(limits)})" if limits and all(limits) else text)
 

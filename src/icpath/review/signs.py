@@ -106,7 +106,7 @@ def _reversal_case(outcomes: Outcomes, effect: Effect, found: Estimate, looks: i
     """A line with one outcome alone has an infinite effect, which can still be tested."""
     return Case(
         subject=effect.text,
-        measure="on these rows",
+        measure="refitted",
         value=found.value if found.error > 0 or math.isinf(found.value) else math.nan,
         lower=0.0 if effect.value > 0 else -math.inf,
         upper=math.inf if effect.value > 0 else 0.0,

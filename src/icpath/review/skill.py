@@ -14,7 +14,7 @@ NOTABLE_SKILL = 0.05  # in AUC, Gini or R²
 
 
 def skill_case(outcomes: Outcomes, found: Estimate) -> Case:
-    """It passes if the whole 95% interval of the discrimination is above a constant's, and is otherwise a finding."""
+    """Its threshold is where the 95% interval of the discrimination ceases to hold a constant's."""
     baseline = outcomes.without_rules().separation(outcomes.weight)
     return Case(
         measure=outcomes.discrimination,
@@ -27,7 +27,7 @@ def skill_case(outcomes: Outcomes, found: Estimate) -> Case:
 
 
 def skill_check(outcomes: Outcomes, found: Estimate) -> Check:
-    """A few new rows may fail to show a good model's worth. So a finding needs an interval that leaves little."""
+    """A few new rows may fail to show a good model's worth. So a finding's whole interval is under a notable skill."""
     if not outcomes.model.terms:
         return Check.skipped(SKILL, "The model is one.")
     if math.isnan(found.value + found.error):

@@ -92,7 +92,7 @@ def split_checks(splits: Splits, found: Sequence[Outcomes | str]) -> list[Check]
             case,
             period=f"{splits.unit} {name}",
             fault=f"The model does not carry over from a fit on {splits.how}. {case.fault}",
-            advice=f"Expect to recalibrate for each new {splits.unit}.",
+            advice=f"Expect as much in a new {splits.unit}. {case.advice}",
             topic=check.name + case.topic,
         )
         for name, each in tested.items()

@@ -1,6 +1,6 @@
 """Results by any column, whether or not the model uses it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.table import percent_text
 from icpath.review.calibration import discrimination_columns, group_table, means_note, summary_rows
-from icpath.review.calibration_checks import group_check
+from icpath.review.calibration_checks import group_check, group_text, ranking_check
 from icpath.review.checks import Case, Check
 from icpath.review.decisions import accepted, accepted_text
 from icpath.review.estimates import p_higher
@@ -70,15 +70,16 @@ def _selects_people(model: AdditiveModel) -> bool:
 
 
 def group_checks(
-    outcomes: Outcomes, groupings: Mapping[str, Grouping], cutoff: float | None, level: Check
+    outcomes: Outcomes, groupings: Mapping[str, Grouping], cutoff: float | None, earlier: Sequence[Check]
 ) -> Iterator[Check]:
-    """`level` is the check of the calibration in the large."""
+    """`earlier` are the checks of the level and the slope."""
     if not groupings:
         return
     if all(len(groups.names) < 2 for groups in groupings.values()):
         yield Check.skipped("differences between groups", "All the rows are in one group.")
         return
-    yield group_check(outcomes, groupings, level)
+    yield group_check(outcomes, groupings, earlier)
+    yield ranking_check(outcomes, groupings)
     if cutoff is not None and _selects_people(outcomes.model):
         # Any group might have come out as the most accepted, so every pair is a look.
         looks = sum(len(groups.names) * (len(groups.names) - 1) for groups in groupings.values())
@@ -88,12 +89,12 @@ def group_checks(
 
 def _acceptance_cases(outcomes: Outcomes, column: str, groups: Grouping, cutoff: float, looks: int) -> Iterator[Case]:
     shares, counts, leader = _acceptance(outcomes, groups, cutoff)
-    best = f"{percent_text(shares[leader])} for {groups.names[leader]}"
+    best = f"{percent_text(shares[leader])} for {group_text(column, groups.names[leader])}"
     for place, name in enumerate(groups.names):
         if place == leader or not shares[leader]:
             continue
         yield Case(
-            subject=f"{name_text(column)} {name}",
+            subject=group_text(column, name),
             measure="acceptance ratio",
             value=shares[place] / shares[leader],
             lower=_FOUR_FIFTHS,
@@ -114,7 +115,7 @@ def subgroup_sections(outcomes: Outcomes, table: pl.DataFrame, cutoff: float | N
     if cutoff is not None:
         note += (
             f" A row is accepted with {accepted_text(outcomes.model, cutoff)}. The acceptance ratio is against the "
-            "most accepted group."
+            f"most accepted group of {_LEAST_TO_LEAD} rows or more."
         )
         if _selects_people(outcomes.model):
             note += f" By the four-fifths rule, one under {_FOUR_FIFTHS} needs explaining."

@@ -229,6 +229,11 @@ class Times(Outcomes):
             if chosen.any()
         )
 
+    def at_earlier_horizon(self) -> Outcomes | None:
+        time = float(f"{np.median(self.time[self.target]):.3g}")
+        earlier = replace(self, model=at_horizons(self.model, (time,)))
+        return earlier if time < min(self.horizons) and earlier.calibration(0) is not None else None
+
     def events_for(self, index: int) -> float:
         return self._horizons[index].events
 

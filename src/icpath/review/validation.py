@@ -27,7 +27,7 @@ from icpath.review.calibration import key_of
 from icpath.review.calibration_checks import events_check, unchecked
 from icpath.review.checks import Check, Verdict, verdict_fields, verdict_sections
 from icpath.review.corrected import quality_checks, quality_section
-from icpath.review.counting import counting_section, groups_checks
+from icpath.review.counting import copies_check, counting_section, groups_checks
 from icpath.review.effects import MOST_TERMS, sampled_rows
 from icpath.review.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
 from icpath.review.kinds import outcomes_of
@@ -315,7 +315,12 @@ def _validation(
     predictions = variation.prediction_table(watched, kept[bootstrap.watched], refits) if refits else None
     tables = {each: splits.split_table(each, found) for each, found in tested.items()}
 
-    checks = [events_check(outcomes), *quality_checks(outcomes, quality, attempts), *start.caveats]
+    checks = [
+        events_check(outcomes),
+        copies_check(outcomes, table),
+        *quality_checks(outcomes, quality, attempts),
+        *start.caveats,
+    ]
     checks += [*unchecked(outcomes), leak_check(data, outcomes)]
     checks += [check for each, found in tested.items() for check in splits.split_checks(each, found)]
     sections: dict[str, Section | None] = {"quality": quality_section(bootstrap, quality, len(refits), len(names))}
