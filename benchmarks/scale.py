@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster, wait
 from suites import adult_split, in_turn, load, print_table, run_parts
 
 from icpath import ICPRuleClassifier
-from icpath.design.cluster import Grouped
+from icpath.binning.lazy.cluster import Grouped
 
 PART = 500_000
 

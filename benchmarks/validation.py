@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 from suites import load, print_table, run_parts
 
 import icpath
-from icpath.review.auditing import audit_rows
-from icpath.review.effects import effects_of
-from icpath.review.inputs import labelled_rows
+from icpath.review.audit.auditing import audit_rows
+from icpath.review.outcomes.inputs import labelled_rows
+from icpath.review.tables.effects import effects_of
 from icpath.rule_model import unwrap
 
 # Each world's number of normal columns, and its true log-odds.

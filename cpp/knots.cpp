@@ -20,7 +20,7 @@ struct Sums {
     double unexplained;  // the curvature that the feature's active terms cannot take up
 };
 
-// As `term_ridges` in design/cuts.py. `total` is the weight of all rows.
+// As `term_ridges` in selection/candidates/cuts.py. `total` is the weight of all rows.
 struct Ridge {
     double ridge, decay, per_total;
 

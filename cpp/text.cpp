@@ -14,7 +14,7 @@ ICPATH_WIDE void count_block(const Bin* text, int count, Bin separator, Bin quot
     const auto edge = [=](Bin c) -> Bin { return mask(c == separator) | mask(c == quote) | mask(c == '\n'); };
     // A space, a control character, or part of a character that is not ASCII and so may be a space.
     const auto space = [](Bin c) -> Bin { return mask(static_cast<std::int8_t>(c) <= ' ') & mask(c != '\n'); };
-    // Each of MISSING_AMONG_TEXT, in tables/values.py, holds one of ?#\ or one of na, nu and n/ in either case.
+    // Each of MISSING_AMONG_TEXT, in tables/files/values.py, holds one of ?#\ or one of na, nu and n/ in either case.
     const auto missing = [](Bin c, Bin next) -> Bin {
         const Bin second = mask(Bin(next | 0x20) == 'a') | mask(Bin(next | 0x20) == 'u') | mask(next == '/');
         return mask(c == '?') | mask(c == '#') | mask(c == '\\') | (mask(Bin(c | 0x20) == 'n') & second);

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 import icpath
-from icpath.model.presenting import with_horizons
-from icpath.review.auditing import audit_rows
-from icpath.review.inputs import labelled_rows
+from icpath.model.table.presenting import with_horizons
+from icpath.review.audit.auditing import audit_rows
+from icpath.review.outcomes.inputs import labelled_rows
 from icpath.rule_model import unwrap
 
 STAGES = ["none", "mild", "severe", "critical"]

@@ -11,7 +11,7 @@ import icpath
 from icpath.cli.main import app
 from icpath.model.records import Change
 from icpath.model.terms import Term
-from icpath.review.constraint_cost import Price
+from icpath.review.audit.constraint_cost import Price
 
 # What the library's other folders ask of a term. They can have no underscore, but the manual calls them private.
 TERM_SEAM = {*vars(Term), "summary"} - {"features", "text"}

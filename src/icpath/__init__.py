@@ -12,15 +12,15 @@ from icpath.version import __version__ as __version__
 _HOMES = {
     "errors": ["ConstraintError", "DataWarning", "InputError"],
     "estimators.linear": ["ICPLinearClassifier", "ICPLinearRegressor"],
-    "editing.cuts": ["AddCut", "MoveCut", "RemoveCut", "SetCuts"],
-    "editing.features": ["AddFeature", "DropFeature", "SetDirection"],
-    "editing.groups": ["Regroup"],
-    "editing.line_limits": ["Favour", "MaxStep", "MinShare"],
-    "editing.pins": ["Pin"],
-    "editing.points": ["bedside_score", "scorecard"],
+    "editing.edits.cuts": ["AddCut", "MoveCut", "RemoveCut", "SetCuts"],
+    "editing.edits.features": ["AddFeature", "DropFeature", "SetDirection"],
+    "editing.edits.groups": ["Regroup"],
+    "editing.edits.line_limits": ["Favour", "MaxStep", "MinShare"],
+    "editing.edits.pins": ["Pin"],
+    "editing.points.rounding": ["bedside_score", "scorecard"],
     "editing.premium": ["premium"],
     "editing.recalibration": ["recalibrate"],
-    "editing.refitting": ["refit"],
+    "editing.refit.refitting": ["refit"],
     "estimators.rules": ["ICPRuleClassifier", "ICPRuleRegressor"],
     "estimators.survival": ["ICPRuleSurvival"],
     "export.formats": ["export_model"],
@@ -29,10 +29,10 @@ _HOMES = {
     "model.ramps": ["Ramp"],
     "model.terms": ["Rule"],
     "rule_model": ["RuleModel", "load"],
-    "review.auditing": ["Audit", "audit"],
-    "review.comparing": ["Comparison", "compare"],
-    "review.monitoring": ["Monitoring", "monitor"],
-    "review.validation": ["Validation", "validate"],
+    "review.audit.auditing": ["Audit", "audit"],
+    "review.compare.comparing": ["Comparison", "compare"],
+    "review.monitor.monitoring": ["Monitoring", "monitor"],
+    "review.validate.validation": ["Validation", "validate"],
     "report.page": ["write_report"],
     "report.plots": [
         "plot_calibration",
@@ -49,24 +49,29 @@ _HOMES = {
     "solver.linear": ["solve"],
     "solver.solution": ["Solution", "Step"],
     "solver.settings": ["ICP"],
-    "tables.reader": ["read_table"],
+    "tables.files.reader": ["read_table"],
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 
 if typing.TYPE_CHECKING:
-    from icpath.editing.cuts import AddCut as AddCut, MoveCut as MoveCut, RemoveCut as RemoveCut, SetCuts as SetCuts
-    from icpath.editing.features import (
+    from icpath.editing.edits.cuts import (
+        AddCut as AddCut,
+        MoveCut as MoveCut,
+        RemoveCut as RemoveCut,
+        SetCuts as SetCuts,
+    )
+    from icpath.editing.edits.features import (
         AddFeature as AddFeature,
         DropFeature as DropFeature,
         SetDirection as SetDirection,
     )
-    from icpath.editing.groups import Regroup as Regroup
-    from icpath.editing.line_limits import Favour as Favour, MaxStep as MaxStep, MinShare as MinShare
-    from icpath.editing.pins import Pin as Pin
-    from icpath.editing.points import bedside_score as bedside_score, scorecard as scorecard
+    from icpath.editing.edits.groups import Regroup as Regroup
+    from icpath.editing.edits.line_limits import Favour as Favour, MaxStep as MaxStep, MinShare as MinShare
+    from icpath.editing.edits.pins import Pin as Pin
+    from icpath.editing.points.rounding import bedside_score as bedside_score, scorecard as scorecard
     from icpath.editing.premium import premium as premium
     from icpath.editing.recalibration import recalibrate as recalibrate
-    from icpath.editing.refitting import refit as refit
+    from icpath.editing.refit.refitting import refit as refit
     from icpath.errors import ConstraintError as ConstraintError, DataWarning as DataWarning, InputError as InputError
     from icpath.estimators.linear import (
         ICPLinearClassifier as ICPLinearClassifier,
@@ -89,10 +94,10 @@ if typing.TYPE_CHECKING:
         plot_survival as plot_survival,
         plot_waterfall as plot_waterfall,
     )
-    from icpath.review.auditing import Audit as Audit, audit as audit
-    from icpath.review.comparing import Comparison as Comparison, compare as compare
-    from icpath.review.monitoring import Monitoring as Monitoring, monitor as monitor
-    from icpath.review.validation import Validation as Validation, validate as validate
+    from icpath.review.audit.auditing import Audit as Audit, audit as audit
+    from icpath.review.compare.comparing import Comparison as Comparison, compare as compare
+    from icpath.review.monitor.monitoring import Monitoring as Monitoring, monitor as monitor
+    from icpath.review.validate.validation import Validation as Validation, validate as validate
     from icpath.rule_model import RuleModel as RuleModel, load as load
     from icpath.solver.constraints import Constraint as Constraint
     from icpath.solver.declared import (
@@ -106,7 +111,7 @@ if typing.TYPE_CHECKING:
     from icpath.solver.linear import solve as solve
     from icpath.solver.settings import ICP as ICP
     from icpath.solver.solution import Solution as Solution, Step as Step
-    from icpath.tables.reader import read_table as read_table
+    from icpath.tables.files.reader import read_table as read_table
 else:
     __all__ = sorted(_MODULE_OF)
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError
-from icpath.model import table, table_layout
 from icpath.model.additive import ON_UNSEEN, AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.neutral import fitted_term_values
-from icpath.model.presenting import presented, with_horizons
 from icpath.model.records import Change
-from icpath.model.risks import groups_of, risk_records
 from icpath.model.survival import check_survival, checked_times, survival_of
+from icpath.model.table import figures as table, layout as table_layout
+from icpath.model.table.presenting import presented, with_horizons
+from icpath.model.table.risks import groups_of, risk_records
 from icpath.model.terms import Rule, Term
 from icpath.storage import files
 from icpath.tables.columns import Level

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import icpath
 from icpath import ICPRuleClassifier, ICPRuleRegressor
-from icpath.tables import reader
+from icpath.tables.files import reader
 
 LOANS, POLICIES, MPG = (samples.EXAMPLES / f"{name}.csv" for name in ("loans", "policies", "auto_mpg"))
 FIT = ("fit", LOANS, "--target", "outcome", "--positive", "bad")

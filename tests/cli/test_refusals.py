@@ -6,7 +6,7 @@ import pytest
 import samples
 
 import icpath
-from icpath.tables import reader
+from icpath.tables.files import reader
 
 LOANS = samples.EXAMPLES / "loans.csv"
 FIT = ("--target", "claims", "--exposure", "years", "--sample-weight", "weight")

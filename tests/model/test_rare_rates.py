@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import icpath
-from icpath.model.table import percent_text
+from icpath.model.table.figures import percent_text
 from icpath.tables.text import cell_text
 
 

@@ -4,9 +4,9 @@ import pytest
 import statsmodels.api as sm
 
 import icpath
-from icpath.review.additions import Residuals, bands_of_column
-from icpath.review.inputs import labelled_rows
-from icpath.review.kinds import outcomes_of
+from icpath.review.explore.additions import Residuals, bands_of_column
+from icpath.review.outcomes.inputs import labelled_rows
+from icpath.review.outcomes.kinds import outcomes_of
 from icpath.rule_model import unwrap
 
 

@@ -139,7 +139,7 @@ def noise(count=200):
 @pytest.mark.parametrize("flags", [[], ["--stream"]])
 def test_repeated_rows_of_noise_score_as_chance_when_held_out(flags, command, monkeypatch):
     noise(400).write_csv("rows.csv")
-    monkeypatch.setattr("icpath.tables.reader.BATCH_BYTES", 50_000)
+    monkeypatch.setattr("icpath.tables.files.reader.BATCH_BYTES", 50_000)
     eager = "--target", "y", "--json", "--false-discovery", "none", "--rule-cost", 0, "--max-rules", 60, *flags
     grouped = json.loads(command("fit", "rows.csv", *eager).out)["held_out"]
     apart = json.loads(command("fit", "rows.csv", *eager, "--drop", "ID").out)["held_out"]

@@ -10,8 +10,8 @@ from sklearn import metrics
 
 from icpath import InputError, compare
 from icpath.editing.labelled import LabelledRows
-from icpath.review import metrics as ours, training_rows
-from icpath.review.kinds import outcomes_of
+from icpath.review.outcomes import metrics as ours, training_rows
+from icpath.review.outcomes.kinds import outcomes_of
 from icpath.rule_model import unwrap
 
 FRAME = samples.applicants(1500, seed=3)

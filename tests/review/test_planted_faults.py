@@ -12,7 +12,7 @@ import pytest
 import worlds
 
 import icpath
-from icpath.review import auditing
+from icpath.review.audit import auditing
 
 RUNS = int(os.environ.get("ICPATH_RUNS", 3))
 SCALES = 1e-9, 1.0, 1e12

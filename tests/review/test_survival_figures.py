@@ -13,7 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 from survival_samples import audited, fitted, patients
 
 import icpath
-from icpath.review.kaplan_meier import KaplanMeier
+from icpath.review.statistics.kaplan_meier import KaplanMeier
 
 HORIZON, Z = 30, 1.959963984540054
 TRAINING = patients().fill_null(1)  # so that no term has a second line, for missing values

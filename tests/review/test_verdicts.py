@@ -13,7 +13,7 @@ from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 
 import icpath
 from icpath import InputError, audit
-from icpath.review import auditing
+from icpath.review.audit import auditing
 
 ROWS = worlds.borrowers(2000, 1, shift=0.1)
 Y = ROWS["y"].to_numpy()

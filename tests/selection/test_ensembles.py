@@ -9,7 +9,7 @@ import xgboost
 from sklearn import ensemble
 
 from icpath import ICPRuleRegressor, InputError
-from icpath.selection.ensembles import cuts_from
+from icpath.selection.candidates.ensembles import cuts_from
 
 STUMPS = [
     ensemble.GradientBoostingRegressor(n_estimators=6, max_depth=1),

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from icpath import ICPRuleClassifier, ICPRuleRegressor
-from icpath.design.binned import slope_histograms
-from icpath.design.marginals import Marginals
+from icpath.binning.binned import slope_histograms
+from icpath.binning.marginals import Marginals
 from icpath.model.packing import PackedScore
 
 
@@ -33,7 +33,7 @@ def test_watching_some_features_finds_what_scanning_all_does(monkeypatch):
 
 def test_the_screen_does_not_depend_on_its_blocks(monkeypatch):
     in_blocks = ICPRuleRegressor().fit(*wide_table())
-    monkeypatch.setattr("icpath.selection.screening._FEATURES_AT_ONCE", 10**6)
+    monkeypatch.setattr("icpath.selection.screen.screening._FEATURES_AT_ONCE", 10**6)
     at_once = ICPRuleRegressor().fit(*wide_table())
     assert in_blocks.screening_.equals(at_once.screening_) and in_blocks.model_ == at_once.model_
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 from icpath import ICP, Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
-from icpath.solver.matrices import DenseMatrix
-from icpath.solver.matrix_rows import MatrixRows
+from icpath.solver.matrices.matrix_rows import MatrixRows
+from icpath.solver.matrices.storage import DenseMatrix
 
 
 def fitted(loss, X, y, weight, offset, constraints, **more):
@@ -227,7 +227,7 @@ def correlated_with_signs(rows, columns, correlation):
 
 @pytest.mark.parametrize("correlation", [0, 0.3, 2])
 def test_signs_on_correlated_columns_reach_the_optimum_with_no_gram_matrix(correlation, monkeypatch):
-    monkeypatch.setattr("icpath.solver.matrix_rows.MOST_GRAM_COLUMNS", 0)
+    monkeypatch.setattr("icpath.solver.matrices.matrix_rows.MOST_GRAM_COLUMNS", 0)
     X, y, signs, least = correlated_with_signs(1000, 200, correlation)
     found = solve(X, y, constraints=[Signs(signs)], fit_intercept=False)
     assert (found.stop_reason, found.objective) == ("converged", pytest.approx(least, rel=1e-6))
@@ -246,7 +246,7 @@ def test_a_gram_matrix_is_formed_only_where_products_prove_dearer(correlation, f
 @pytest.mark.parametrize("most_gram_columns", [0, 2000])
 @pytest.mark.parametrize("gaps", [[1e-4, 1e-3, 1e-2], [1e-6, 3e-6]])
 def test_products_find_the_gain_that_nearly_equal_columns_hide(gaps, most_gram_columns, monkeypatch):
-    monkeypatch.setattr("icpath.solver.matrix_rows.MOST_GRAM_COLUMNS", most_gram_columns)
+    monkeypatch.setattr("icpath.solver.matrices.matrix_rows.MOST_GRAM_COLUMNS", most_gram_columns)
     monkeypatch.setattr(DenseMatrix, "gram_cost", lambda *_: 100)
     rng = np.random.default_rng(0)
     others, (common, difference) = rng.normal(size=(2000, 100)), rng.normal(size=(2, 2000, len(gaps)))
@@ -264,7 +264,7 @@ def test_many_rows_need_fewer_rounded_copies_of_a_kink(are_tied, monkeypatch):
     y = (X @ rng.normal(size=8) + rng.normal(size=20_000)).round(0 if are_tied else 9)
     monkeypatch.setattr(MatrixRows, "under", lambda *given: copies.append(True) or under(*given))
     found, made = solve(X, y, loss="absolute_error"), len(copies)
-    monkeypatch.setattr("icpath.solver.newton._CLOSE_ENOUGH", 0)
+    monkeypatch.setattr("icpath.solver.orders.newton._CLOSE_ENOUGH", 0)
     sharpest = solve(X, y, loss="absolute_error")
     assert found.converged and found.objective == pytest.approx(sharpest.objective, rel=2e-6)
     assert are_tied or made < len(copies) - made

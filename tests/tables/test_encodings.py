@@ -3,8 +3,8 @@
 import pytest
 
 from icpath import DataWarning, InputError
-from icpath.tables.options import ReadOptions
-from icpath.tables.reader import TableFile
+from icpath.tables.files.options import ReadOptions
+from icpath.tables.files.reader import TableFile
 
 
 def table(words, rows=300):

@@ -14,9 +14,9 @@ from polars.testing import assert_frame_equal
 from samples import EXAMPLES
 
 from icpath import DataWarning, ICPRuleRegressor, InputError
-from icpath.tables import reader
-from icpath.tables.options import ReadOptions
-from icpath.tables.values import MISSING_AMONG_TEXT
+from icpath.tables.files import reader
+from icpath.tables.files.options import ReadOptions
+from icpath.tables.files.values import MISSING_AMONG_TEXT
 
 TEXT = (EXAMPLES / "auto_mpg.csv").read_text().replace("Europe", "Européen")
 ROWS = list(csv.reader(io.StringIO(TEXT)))

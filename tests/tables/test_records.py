@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from icpath import InputError
-from icpath.tables.records import records
+from icpath.tables.files.records import records
 
 CELLS = ["", "a", " a ", "é", '5" nail', '"a,b"', ' "a;b"', '"x\ny"', '"\r\n"', '"\r"', '"say ""hi"""', '""', '"a"b']
 

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from icpath import DataWarning, ICPRuleRegressor, InputError
-from icpath.tables import reader
-from icpath.tables.options import ReadOptions
+from icpath.tables.files import reader
+from icpath.tables.files.options import ReadOptions
 
 
 def table(cells, separator="\t"):

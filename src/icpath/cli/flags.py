@@ -85,7 +85,7 @@ def _reading(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     latest_year: Annotated[int | None, Option(metavar="YEAR", help="The latest year that two digits can mean.")] = None,
 ) -> Any:
-    from icpath.tables.options import ReadOptions
+    from icpath.tables.files.options import ReadOptions
 
     words, columns = tuple(missing or ()), tuple(text or ())
     return ReadOptions(separator, decimal, encoding, header, skip_rows, words, columns, date_format, sheet, latest_year)
@@ -108,7 +108,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 def column(flag: str, name: str, columns: Collection[str]) -> str:
     """The column that a flag names, despite spaces, case or Unicode form if only one fits."""
-    from icpath.tables.options import near_matches
+    from icpath.tables.files.options import near_matches
 
     if name in columns:
         return name
@@ -143,7 +143,7 @@ def named(flag: str, text: str, columns: Collection[str], mark: str, form: str) 
 
 
 def _names_one(text: str, columns: Collection[str]) -> bool:
-    from icpath.tables.options import near_matches
+    from icpath.tables.files.options import near_matches
 
     return text in columns or bool(near_matches([text], columns))
 

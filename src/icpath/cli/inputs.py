@@ -13,9 +13,9 @@ from icpath.errors import InputError, counted, listed, rows_taken_from, warn, wa
 from icpath.model.additive import AdditiveModel
 from icpath.model.records import Source
 from icpath.tables.columns import Level
+from icpath.tables.files.options import AS_WRITTEN, Expected, ReadOptions, folded, near_matches
+from icpath.tables.files.reader import TableFile
 from icpath.tables.frames import as_table
-from icpath.tables.options import AS_WRITTEN, Expected, ReadOptions, folded, near_matches
-from icpath.tables.reader import TableFile
 
 _STREAMED_BYTES = 256 * 10**6
 TargetNames = str | tuple[str, str]  # the target's column, or a survival model's time and event
@@ -201,7 +201,7 @@ def read_labelled(
 
 def _check_amounts(model: AdditiveModel, frame: pl.DataFrame, target: str, weight: str | None) -> None:
     """Refuse a faulty weight, exposure or outcome before any row is left out, while its place in the file is known."""
-    from icpath.design.partitions import Batch
+    from icpath.binning.rows.partitions import Batch
 
     known = has_target(frame, target)
     table = as_table(frame).take(known.to_numpy())

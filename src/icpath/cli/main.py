@@ -16,7 +16,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli import change, edit, exchange, fit, present, recalibration, refit, review, score, validation
+from icpath.cli.commands import change, edit, exchange, present, recalibration, refit, review, score, validation
+from icpath.cli.fit import command as fit
 from icpath.cli.help_pages import Command, Group, headings
 from icpath.cli.printing import say
 from icpath.errors import DataWarning, InputError

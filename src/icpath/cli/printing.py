@@ -53,8 +53,8 @@ def print_result(result: "Result", as_json: bool) -> None:
 
 def summary(model: "AdditiveModel") -> dict[str, Any]:
     """A model, for ``--json``."""
-    from icpath.model.table import records
-    from icpath.model.table_notes import evidence_notes, how_groups_were_found
+    from icpath.model.table.figures import records
+    from icpath.model.table.notes import evidence_notes, how_groups_were_found
 
     groups = {"column": model.training.groups, "found_by": how_groups_were_found(model)}
     return {
@@ -77,8 +77,8 @@ def summary(model: "AdditiveModel") -> dict[str, Any]:
 
 def _baseline(model: "AdditiveModel") -> dict[str, Any]:
     """What only survival models, ordered classes and scores with risk groups have."""
-    from icpath.model.risks import baseline_records, has_groups, risk_records
     from icpath.model.survival import horizons_of
+    from icpath.model.table.risks import baseline_records, has_groups, risk_records
 
     found: dict[str, Any] = {"thresholds": model.thresholds} if model.thresholds else {}
     if timing := model.target.timing:

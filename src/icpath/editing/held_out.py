@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array
-from icpath.design.partitions import GROUP_CELLS
+from icpath.binning.rows.partitions import GROUP_CELLS
 from icpath.errors import InputError, counted, warn
 from icpath.tables.frames import as_table
 from icpath.tables.identifiers import mixed, row_groups

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.baselines import baseline_fields, fitting_loss
-from icpath.design.binned import ASKED_AGAIN, Binned, Task
-from icpath.design.cuts import term_ridges
-from icpath.design.dependence import design_effect
-from icpath.design.events import follow_up_of
-from icpath.design.marginals import Marginals, find_marginals
-from icpath.design.partitions import Batch, InMemory
-from icpath.design.profiles import profile_classes
-from icpath.design.rule_rows import RuleMatrix
-from icpath.design.targets import class_weights_for, target_column
-from icpath.design.time_grid import TimeGrid
-from icpath.design.weights import RowCounts
+from icpath.binning.baselines import baseline_fields, fitting_loss
+from icpath.binning.binned import ASKED_AGAIN, Binned, Task
+from icpath.binning.marginals import Marginals, find_marginals
+from icpath.binning.profiles import profile_classes
+from icpath.binning.rows.dependence import design_effect
+from icpath.binning.rows.events import follow_up_of
+from icpath.binning.rows.partitions import Batch, InMemory
+from icpath.binning.rows.time_grid import TimeGrid
+from icpath.binning.rows.weights import RowCounts
+from icpath.binning.rule_rows import RuleMatrix
+from icpath.binning.targets import class_weights_for, target_column
 from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.losses.base import BaselineLoss, Loss
 from icpath.losses.cox import Cox
 from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
 from icpath.model.features import Feature, SlottedRows
+from icpath.model.lines.directions import SHAPES
 from icpath.model.packing import NO_RULES, PackedRules, SlotSet
 from icpath.model.ramps import Ramp, spans_on
 from icpath.model.records import Change
@@ -33,15 +33,16 @@ from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, changed, rule_mask
 from icpath.selection.assembly import SCORE_BANDS, bands_of, exactly_summable, sums_by_bin, sums_by_rule
+from icpath.selection.candidates.cuts import term_ridges
 from icpath.selection.coarsening import VALUE_BANDS, tallies
 from icpath.selection.limits import RuleLimits
 from icpath.selection.thin_evidence import thin_below
 from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.solver.descent import Problem
 from icpath.solver.fences import Fences, widening_fences
-from icpath.solver.matrices import DenseMatrix
-from icpath.solver.matrix_rows import Matrix, MatrixRows
-from icpath.solver.region import Region
+from icpath.solver.matrices.matrix_rows import Matrix, MatrixRows
+from icpath.solver.matrices.storage import DenseMatrix
+from icpath.solver.region.joined import Region
 from icpath.solver.runs import with_best_intercept
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp, Outcome
@@ -91,6 +92,14 @@ def class_weight_of(model: AdditiveModel) -> Any:
     if not isinstance(given, dict):
         return given
     return {label: given.get(str(label), given.get(f"{label}.0", 1.0)) for label in model.classes}
+
+
+def needs_base_rate(model: AdditiveModel, term: Term) -> bool:
+    """Whether a term must have the sign of its base rate: a shape speaks only for steps in its order."""
+    return any(
+        feature.direction == "auto" or (feature.direction in SHAPES and not term.steps(feature))
+        for feature in map(model.feature, term.features)
+    )
 
 
 def with_level_refitted(model: AdditiveModel) -> AdditiveModel:

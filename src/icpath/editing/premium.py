@@ -12,12 +12,12 @@ from icpath.losses.compiled import Tweedie
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
 from icpath.model.features import MOST_BINS, Feature
-from icpath.model.places import place_in, slot_at
-from icpath.model.presenting import has_lines
+from icpath.model.lines.directions import keeps_shape
+from icpath.model.lines.places import place_in, slot_at
 from icpath.model.ramps import Ramp, Span
 from icpath.model.records import Change, LeftOut, Limits, Presentation, Target
-from icpath.model.shapes import keeps_shape
 from icpath.model.summaries import Tally
+from icpath.model.table.presenting import has_lines
 from icpath.model.terms import Neutral, Rule, Term, changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level

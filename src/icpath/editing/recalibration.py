@@ -10,22 +10,22 @@ import numpy as np
 from scipy.optimize import brentq
 
 from icpath.arrays import Floats
-from icpath.editing.constraints import holds, model_constraints
 from icpath.editing.labelled import LabelledRows
-from icpath.editing.points import short_unit
-from icpath.editing.risk_intervals import slope_variance
+from icpath.editing.points.risk_intervals import slope_variance
+from icpath.editing.points.rounding import short_unit
+from icpath.editing.values.constraints import holds, model_constraints
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import without_neutral
 from icpath.model.records import Change, Recalibration, summed_offsets
-from icpath.model.table import percent_text
+from icpath.model.table.figures import percent_text
 from icpath.model.terms import Term, changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.assembly import exactly_summable
 from icpath.solver.constraints import Constraint
 from icpath.solver.linear import solve
-from icpath.solver.region import constraint_name
+from icpath.solver.region.joined import constraint_name
 from icpath.solver.targets import check_some_weight, checked_weights
 from icpath.tables.text import cell_text
 

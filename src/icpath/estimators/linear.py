@@ -18,8 +18,8 @@ from icpath.model.additive import AdditiveModel, sparse_table
 from icpath.model.extents import FarValues, far_limits, far_values, report_far
 from icpath.model.features import SlottedRows
 from icpath.rule_model import RuleModel, unwrap
-from icpath.selection.linear_assembly import column_extents
-from icpath.solver.matrices import as_matrix
+from icpath.selection.linear.assembly import column_extents
+from icpath.solver.matrices.storage import as_matrix
 from icpath.tables.columns import Column, Levels, Numbers
 from icpath.tables.frames import Table, as_table, positional_names
 from icpath.threads import limit_threads

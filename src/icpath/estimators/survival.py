@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from icpath.design.events import follow_up_of
-from icpath.design.partitions import Batch
-from icpath.design.time_grid import Pairs, TimeGrid
+from icpath.binning.rows.events import follow_up_of
+from icpath.binning.rows.partitions import Batch
+from icpath.binning.rows.time_grid import Pairs, TimeGrid
 from icpath.errors import InputError
 from icpath.estimators.rules import RuleEstimator
 from icpath.fitting.options import SurvivalOptions

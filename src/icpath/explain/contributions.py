@@ -7,7 +7,7 @@ import numpy as np
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
-from icpath.model.lines import slot_scores
+from icpath.model.lines.consolidation import slot_scores
 from icpath.model.neutral import binary_grid
 from icpath.model.scores import Score
 

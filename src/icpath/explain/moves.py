@@ -11,7 +11,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.model.conditions import name_text, number_text
 from icpath.model.features import Feature
-from icpath.model.lines import sloped_slots, slot_bounds, slot_groups, slots_text
+from icpath.model.lines.consolidation import sloped_slots, slot_bounds, slot_groups, slots_text
 from icpath.model.ramps import factor_at
 from icpath.model.scores import Score
 from icpath.model.terms import SECONDS_A_DAY, Term

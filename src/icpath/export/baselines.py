@@ -10,8 +10,8 @@ from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Formula, Lookup, Result, Steps
-from icpath.model.risks import group_names
 from icpath.model.survival import cumulative_hazards, horizons_of, risk_names
+from icpath.model.table.risks import group_names
 from icpath.tables.columns import Level
 
 MOST_STRATA = 250  # each is spelled out for every horizon

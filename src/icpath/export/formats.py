@@ -8,15 +8,15 @@ from typing import Any
 from icpath.errors import InputError, check_choice, warn
 from icpath.export.edits import to_edits
 from icpath.export.onnx import to_onnx
-from icpath.export.pmml import is_scorecard, to_pmml
-from icpath.export.pmml_scorecard import check_codes
+from icpath.export.pmml.document import is_scorecard, to_pmml
+from icpath.export.pmml.scorecard import check_codes
 from icpath.export.python import to_python
 from icpath.export.reasons import Ranking, ranking_of
-from icpath.export.sql import to_sql
+from icpath.export.sql.query import to_sql
 from icpath.export.tables import to_csv, to_markdown
-from icpath.export.workbook import to_workbook
+from icpath.export.workbook.book import to_workbook
 from icpath.model.additive import AdditiveModel
-from icpath.model.presenting import with_horizons
+from icpath.model.table.presenting import with_horizons
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
 from icpath.tables.output import replacing

@@ -9,7 +9,7 @@ from icpath.explain.reasons import as_costs, baseline, baseline_costs, check_rea
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Formula, Lookup
-from icpath.model.lines import slot_scores
+from icpath.model.lines.consolidation import slot_scores
 from icpath.model.scores import Score
 from icpath.model.terms import Rule, Term, changed
 from icpath.tables.columns import Level

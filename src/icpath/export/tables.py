@@ -5,12 +5,12 @@ from typing import Any
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, number_text
-from icpath.model.lines import slot_bounds, slot_levels
-from icpath.model.risks import scale_records
+from icpath.model.lines.consolidation import slot_bounds, slot_levels
 from icpath.model.survival import MOST_HORIZONS
-from icpath.model.table import linear_fills, lines_of, percent_text, records
-from icpath.model.table_layout import risk_cells, sections
-from icpath.model.table_notes import notes
+from icpath.model.table.figures import linear_fills, lines_of, percent_text, records
+from icpath.model.table.layout import risk_cells, sections
+from icpath.model.table.notes import notes
+from icpath.model.table.risks import scale_records
 from icpath.tables.columns import Level, plain_level
 from icpath.tables.output import PLAIN_NUMBER, inert
 

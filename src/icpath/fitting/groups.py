@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from icpath.design.directions import by_name
-from icpath.design.repeats import Suspects
+from icpath.binning.directions import by_name
+from icpath.binning.rows.repeats import Suspects
 from icpath.errors import InputError
 from icpath.fitting.options import LinearOptions, Options
 from icpath.solver.declared import Bounds, LinearConstraint, OrderByStrength, Ordering, Signs

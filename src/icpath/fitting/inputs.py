@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from icpath.design.events import follow_up_of, named_columns
-from icpath.design.partitions import Batch, InMemory
-from icpath.design.repeats import Suspects
-from icpath.design.targets import check_labels, target_column
+from icpath.binning.rows.events import follow_up_of, named_columns
+from icpath.binning.rows.partitions import Batch, InMemory
+from icpath.binning.rows.repeats import Suspects
+from icpath.binning.targets import check_labels, target_column
 from icpath.errors import InputError, warn
 from icpath.fitting.groups import given_groups, is_automatic, suspects
 from icpath.fitting.options import Options, SurvivalOptions

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array
-from icpath.design.targets import target_column
+from icpath.binning.targets import target_column
 from icpath.errors import warn
 from icpath.fitting.inputs import Inputs, checked_rows
 from icpath.fitting.options import LinearOptions, loss_of
 from icpath.fitting.requests import linear_request
 from icpath.model.additive import AdditiveModel
-from icpath.selection.linear_fit import fit_linear
+from icpath.selection.linear.fit import fit_linear
 from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution
 from icpath.tables.columns import Column, Numbers

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.bins import special_codes
-from icpath.design.directions import by_name, direction_word
-from icpath.design.partitions import Batch
-from icpath.design.weights import WEIGHT_KINDS
+from icpath.binning.bins import special_codes
+from icpath.binning.directions import by_name, direction_word
+from icpath.binning.rows.partitions import Batch
+from icpath.binning.rows.weights import WEIGHT_KINDS
 from icpath.errors import ConstraintError, InputError, check_choice, check_count, check_number, counted, listed
 from icpath.losses.base import Loss
 from icpath.losses.choice import check_linear
 from icpath.model.additive import ON_UNSEEN
+from icpath.model.lines.directions import BENDS
 from icpath.model.records import Limits, Offset
-from icpath.model.shapes import BENDS
 from icpath.selection.limits import rule_limits
-from icpath.selection.linear_fit import LinearRequest
+from icpath.selection.linear.fit import LinearRequest
 from icpath.selection.request import Request
 from icpath.solver.constraints import checked_constraints
 from icpath.solver.declared import check_interval, linear_sign
-from icpath.solver.region import constraint_name
+from icpath.solver.region.joined import constraint_name
 from icpath.solver.settings import ICP, changed_options, checked_solver
 from icpath.tables.columns import Level, plain_level, to_seconds
 from icpath.tables.frames import is_from
@@ -303,7 +303,7 @@ def _cuts(
         check_choice("candidates", candidates, ["bins", "boosting"])
         return {}, True
     if not isinstance(candidates, Mapping):
-        from icpath.selection.ensembles import cuts_from  # which imports scikit-learn
+        from icpath.selection.candidates.ensembles import cuts_from  # which imports scikit-learn
 
         return cuts_from(candidates, names, batch, options.random_state), False
     cuts = {}

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from icpath.design.lazy import BatchReader, lazy_batches
-from icpath.design.partitions import InMemory
-from icpath.design.repeats import SAMPLE_ROWS
+from icpath.binning.lazy.inputs import BatchReader, lazy_batches
+from icpath.binning.rows.partitions import InMemory
+from icpath.binning.rows.repeats import SAMPLE_ROWS
 from icpath.fitting.groups import is_automatic
 from icpath.fitting.inputs import Inputs, checked_rows
 from icpath.fitting.options import Options, RuleOptions, loss_of

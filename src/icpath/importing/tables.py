@@ -4,18 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from icpath.design.directions import direction_word
-from icpath.editing.edits import with_budget
+from icpath.binning.directions import direction_word
+from icpath.editing.edits.base import with_budget
 from icpath.errors import InputError, check_choice
-from icpath.importing.counting import Sample
-from icpath.importing.edited import edited_model
-from icpath.importing.features import Conventions
-from icpath.importing.plain import plain_model
-from icpath.importing.scales import stated_scale
-from icpath.importing.sources import PointsTable, read_points
+from icpath.importing.applying.counting import Sample
+from icpath.importing.applying.edited import edited_model
+from icpath.importing.applying.plain import plain_model
+from icpath.importing.applying.scales import stated_scale
+from icpath.importing.reading.features import Conventions
+from icpath.importing.reading.sources import PointsTable, read_points
 from icpath.rule_model import RuleModel
 from icpath.tables.columns import Level
-from icpath.tables.options import ReadOptions
+from icpath.tables.files.options import ReadOptions
 from icpath.threads import serial_blas
 
 

@@ -100,7 +100,7 @@ class CellHazards:
 
 @dataclass(frozen=True)
 class Cox(BaselineLoss):
-    """Its target is each row's stay, as `risk_sets` describes it and `design.time_grid` makes it.
+    """Its target is each row's stay, as `risk_sets` describes it and `binning.rows.time_grid` makes it.
 
     Attributes
     ----------

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.places import place_in
+from icpath.model.lines.places import place_in
 from icpath.model.ramps import Ramp
 from icpath.model.summaries import Tally
 from icpath.model.terms import Rule, Term

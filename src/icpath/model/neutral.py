@@ -15,8 +15,8 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
-from icpath.model.lines import slot_scores
-from icpath.model.places import place_in, slot_at
+from icpath.model.lines.consolidation import slot_scores
+from icpath.model.lines.places import place_in, slot_at
 from icpath.model.records import PinnedLine
 from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Term, rule_mask

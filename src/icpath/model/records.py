@@ -317,7 +317,7 @@ class Limits:
     ----------
     ridge, ridge_decay : tuple of float
         One for each score. A rule's ridge is ``ridge / (1 + (ridge_decay * d)**2)``, where d is its
-        base-rate difference. `design.cuts.term_ridges` has a ramp's.
+        base-rate difference. `selection.candidates.cuts.term_ridges` has a ramp's.
     feature_ridges : tuple of FeatureRidge
         What takes their place for some features.
     bounds : tuple

@@ -12,9 +12,9 @@ from icpath.arrays import Array, Floats
 from icpath.errors import RowError, listed
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.formulas import Formula, Lookup
-from icpath.model.lines import Line, feature_lines, sloped_slots, slot_groups, slot_scores, slots_text
+from icpath.model.lines.consolidation import Line, feature_lines, sloped_slots, slot_groups, slot_scores, slots_text
+from icpath.model.lines.places import Place, factors_at
 from icpath.model.packing import PackedRules
-from icpath.model.places import Place, factors_at
 from icpath.model.records import Anchor, PinnedLine, Presentation, Wording
 from icpath.model.summaries import Tally
 from icpath.model.terms import Neutral, Rule, Term, pack_rules

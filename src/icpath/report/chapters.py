@@ -12,13 +12,13 @@ from icpath.model.survival import curve_authors
 from icpath.report import charts, plots
 from icpath.report.canvas import embedded
 from icpath.report.curves import curves_height, draw_curves
-from icpath.review.auditing import Audit
-from icpath.review.comparing import Comparison
-from icpath.review.effects import effect_name
-from icpath.review.monitoring import Monitoring
-from icpath.review.outcomes import Outcomes
+from icpath.review.audit.auditing import Audit
+from icpath.review.compare.comparing import Comparison
+from icpath.review.monitor.monitoring import Monitoring
+from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Result, Section, sections_of
-from icpath.review.validation import Validation
+from icpath.review.tables.effects import effect_name
+from icpath.review.validate.validation import Validation
 
 _MOST_DRAWN = 40  # lines in one picture
 

@@ -8,8 +8,8 @@ from icpath.arrays import Floats
 from icpath.model.conditions import name_text, number_text
 from icpath.model.survival import has_competing
 from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, plain
-from icpath.review.outcomes import Outcomes
-from icpath.review.risk_curves import risk_curves, round_times
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.tables.risk_curves import risk_curves, round_times
 
 _MOST_STEPS = 400  # more cannot be seen
 _LINE = 12.5  # points from one row of the table to the next

@@ -7,11 +7,11 @@ from typing import Any
 from icpath.editing.labelled import LabelledRows
 from icpath.explain.contributions import importances
 from icpath.model.conditions import name_text
-from icpath.model.lines import Line
+from icpath.model.lines.consolidation import Line
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
-from icpath.model.table import percent_text, rate_text
-from icpath.model.table_layout import Section
+from icpath.model.table.figures import percent_text, rate_text
+from icpath.model.table.layout import Section
 from icpath.model.terms import Term
 from icpath.report import plots
 from icpath.report.canvas import embedded

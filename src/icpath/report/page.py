@@ -12,25 +12,25 @@ from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, import_extra
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
-from icpath.model.presenting import with_horizons
-from icpath.model.risks import check_cutoff
-from icpath.model.table_layout import risk_cells, sections
-from icpath.model.table_notes import cost_text, kind_text, notes
+from icpath.model.table.layout import risk_cells, sections
+from icpath.model.table.notes import cost_text, kind_text, notes
+from icpath.model.table.presenting import with_horizons
+from icpath.model.table.risks import check_cutoff
 from icpath.report import chapters
 from icpath.report.chapters import Block
 from icpath.report.lines import line_blocks
 from icpath.report.words import in_words
-from icpath.review.auditing import audit_rows
-from icpath.review.candidates import candidate_section, candidate_table
-from icpath.review.checks import Check, Status, checks_of, findings_of, summary
-from icpath.review.comparing import compare
-from icpath.review.inputs import judged_rows
-from icpath.review.kinds import outcomes_of
-from icpath.review.monitoring import monitor_rows
-from icpath.review.outcomes import Outcomes
-from icpath.review.searched import searched_columns
-from icpath.review.training_rows import are_training_rows
-from icpath.review.validation import Validation
+from icpath.review.audit.auditing import audit_rows
+from icpath.review.compare.comparing import compare
+from icpath.review.monitor.monitoring import monitor_rows
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.inputs import judged_rows
+from icpath.review.outcomes.kinds import outcomes_of
+from icpath.review.outcomes.searched import searched_columns
+from icpath.review.outcomes.training_rows import are_training_rows
+from icpath.review.validate.candidates import candidate_section, candidate_table
+from icpath.review.validate.validation import Validation
+from icpath.review.verdicts.checks import Check, Status, checks_of, findings_of, summary
 from icpath.rule_model import RuleModel, fingerprint, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.tables.output import write_text

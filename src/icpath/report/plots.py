@@ -12,15 +12,15 @@ from icpath.explain.contributions import contributions
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
-from icpath.model.lines import slot_groups, slot_scores, slots_text
-from icpath.model.presenting import with_horizons
+from icpath.model.lines.consolidation import slot_groups, slot_scores, slots_text
 from icpath.model.scores import Score
 from icpath.model.survival import check_survival
+from icpath.model.table.presenting import with_horizons
 from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, axes_for, plain
 from icpath.report.curves import draw_curves
-from icpath.review.calibration import prediction_bands
-from icpath.review.kinds import Classes, outcomes_of
-from icpath.review.outcomes import Outcomes, View
+from icpath.review.outcomes.base import Outcomes, View
+from icpath.review.outcomes.kinds import Classes, outcomes_of
+from icpath.review.tables.calibration import prediction_bands
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.solution import Solution
 from icpath.tables.columns import Level

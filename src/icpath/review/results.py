@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from icpath.model.table import percent_text
+from icpath.model.table.figures import percent_text
 from icpath.tables.text import aligned, cell_text
 
 _WIDTH = 110  # at which sentences wrap in a terminal

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.binned import deviation_sums, score_bands, value_sums, weight_moments
-from icpath.design.marginals import Marginals
-from icpath.design.partitions import Partitions
-from icpath.design.profiles import Extremes
-from icpath.design.thresholds import equal_weight_ends
+from icpath.binning.binned import deviation_sums, score_bands, value_sums, weight_moments
+from icpath.binning.marginals import Marginals
+from icpath.binning.profiles import Extremes
+from icpath.binning.rows.partitions import Partitions
+from icpath.binning.thresholds import equal_weight_ends
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import Condition
+from icpath.model.lines.directions import BENDS
 from icpath.model.neutral import SlotKey, Steps, exact_grid, open_slots, training_mean, with_neutral
 from icpath.model.packing import PackedRules, PackedScore, SlotSet
 from icpath.model.ramps import Ramp, Span
 from icpath.model.scores import Score
-from icpath.model.shapes import BENDS
 from icpath.model.summaries import Bands, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, rule_mask
 from icpath.selection.coarsening import BinnedFeature, tallies, with_unseen

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.thresholds import equal_weight_ends, round_cuts
+from icpath.binning.thresholds import equal_weight_ends, round_cuts
 from icpath.model.extents import extent_of
 from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature

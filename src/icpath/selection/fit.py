@@ -8,33 +8,33 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.baselines import WithBaselines, baseline_fields, fitting_loss, sums_at
-from icpath.design.binned import ASKED_AGAIN, Task, bin_batch, bin_ranges, score_range
-from icpath.design.bins import choose_bins, fitting_codes
-from icpath.design.directions import direction_of
-from icpath.design.marginals import balanced
-from icpath.design.partitions import Partitions, Streamed
-from icpath.design.profiles import LevelProfile, NumberProfile, Profile, profile_batch, profile_classes
-from icpath.design.stored_types import StoredTypes
-from icpath.design.targets import class_weights_for, describe_target, ordered_target
-from icpath.design.time_grid import TimeGrid, TimeProfile
+from icpath.binning.baselines import WithBaselines, baseline_fields, fitting_loss, sums_at
+from icpath.binning.binned import ASKED_AGAIN, Task, bin_batch, bin_ranges, score_range
+from icpath.binning.bins import choose_bins, fitting_codes
+from icpath.binning.directions import direction_of
+from icpath.binning.marginals import balanced
+from icpath.binning.profiles import LevelProfile, NumberProfile, Profile, profile_batch, profile_classes
+from icpath.binning.rows.partitions import Partitions, Streamed
+from icpath.binning.rows.time_grid import TimeGrid, TimeProfile
+from icpath.binning.stored_types import StoredTypes
+from icpath.binning.targets import class_weights_for, describe_target, ordered_target
 from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.losses.base import BaselineLoss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature
+from icpath.model.lines.directions import BENDS
 from icpath.model.packing import PackedRules, PackedScore
 from icpath.model.records import FeatureRidge, Limits, Target, Training
-from icpath.model.shapes import BENDS
 from icpath.model.survival import recorded_horizons
 from icpath.selection import guards, leaks, sizes
 from icpath.selection.assembly import Assembler, score_distribution, sums_by_bin
-from icpath.selection.banding import banded
+from icpath.selection.candidates.time_units import in_seconds
 from icpath.selection.coarsening import tallies
 from icpath.selection.left_out import left_out
+from icpath.selection.levels.banding import banded
 from icpath.selection.request import Request
-from icpath.selection.scores import FittedScore, ScoreFitter, best_size
-from icpath.selection.settings import least_weight
-from icpath.selection.time_units import in_seconds
+from icpath.selection.search.scores import FittedScore, ScoreFitter, best_size
+from icpath.selection.search.settings import least_weight
 from icpath.solver.fences import Fences, widening_fences
 from icpath.solver.progress import watch
 from icpath.solver.settings import generator

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.design.binned import Binned
-from icpath.design.partitions import Partitions
-from icpath.design.profiles import MOST_LEVELS, Extremes, LevelProfile, NumberProfile, Profile
-from icpath.design.targets import RECODED, may_be_recoded
-from icpath.design.weights import RowCounts
+from icpath.binning.binned import Binned
+from icpath.binning.profiles import MOST_LEVELS, Extremes, LevelProfile, NumberProfile, Profile
+from icpath.binning.rows.partitions import Partitions
+from icpath.binning.rows.weights import RowCounts
+from icpath.binning.targets import RECODED, may_be_recoded
 from icpath.errors import InputError, listed, warn
 from icpath.losses.base import Loss
 from icpath.model.additive import AdditiveModel

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.binned import Binned
-from icpath.design.marginals import Marginals
-from icpath.design.thresholds import quantile_ends
+from icpath.binning.binned import Binned
+from icpath.binning.marginals import Marginals
+from icpath.binning.thresholds import quantile_ends
 from icpath.errors import warn
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import MOST_BINS, Feature

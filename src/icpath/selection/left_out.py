@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.candidates import NO_CANDIDATES, Candidates
-from icpath.design.directions import CLOSED, FREE
-from icpath.design.evidence import AKAIKE
-from icpath.design.rule_rows import RulePosition
+from icpath.binning.candidates import NO_CANDIDATES, Candidates
+from icpath.binning.directions import CLOSED, FREE
+from icpath.binning.evidence.by_bin import AKAIKE
+from icpath.binning.rule_rows import RulePosition
 from icpath.model.records import (
     HELD_BACK,
     NOT_NEEDED,
@@ -25,15 +25,15 @@ from icpath.model.records import (
     LeftOut,
 )
 from icpath.selection import defaults
-from icpath.selection.proposals import PoolModel
-from icpath.selection.scores import FittedScore
-from icpath.selection.settings import SearchSettings
-from icpath.selection.shortlist import scan_afresh
+from icpath.selection.search.proposals import PoolModel
+from icpath.selection.search.scores import FittedScore
+from icpath.selection.search.settings import SearchSettings
+from icpath.selection.search.shortlist import scan_afresh
 from icpath.solver.descent import Problem, descend
-from icpath.solver.exchanges import BANNED, KEPT, OUT
-from icpath.solver.newton import Newton
+from icpath.solver.orders.exchanges import BANNED, KEPT, OUT
+from icpath.solver.orders.newton import Newton
 from icpath.solver.progress import Progress
-from icpath.solver.region import Region
+from icpath.solver.region.joined import Region
 from icpath.solver.settings import ICP
 from icpath.tables.columns import Level
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.design.directions import by_name
-from icpath.design.marginals import Marginals
+from icpath.binning.directions import by_name
+from icpath.binning.marginals import Marginals
 from icpath.errors import ConstraintError, InputError
 from icpath.model.packing import PackedRules
 from icpath.model.records import Limits
@@ -24,7 +24,7 @@ from icpath.solver.declared import (
     strength_order,
 )
 from icpath.solver.limits import MaxColumns, MaxGroups, MaxL1, MaxL2, group_codes, norm_limits
-from icpath.solver.region import constraint_name
+from icpath.solver.region.joined import constraint_name
 
 # A rule's bounds, by its sign: 0 for either, 1 or -1.
 _LOWER, _UPPER = np.array([-np.inf, 0, -np.inf]), np.array([np.inf, np.inf, 0])

@@ -6,8 +6,8 @@ from typing import Any
 
 from icpath.arrays import Floats
 from icpath.losses.base import Loss
+from icpath.model.lines.directions import BENDS
 from icpath.model.records import Offset
-from icpath.model.shapes import BENDS
 from icpath.selection.limits import RuleLimits
 from icpath.solver.settings import ICP
 from icpath.tables.columns import Level

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from icpath.arrays import Array, Floats
-from icpath.design.binned import Binned, Task, loss_sums, slope_moments
-from icpath.design.partitions import GROUP_CELLS, InMemory, Partitions
+from icpath.binning.binned import Binned, Task, loss_sums, slope_moments
+from icpath.binning.rows.partitions import GROUP_CELLS, InMemory, Partitions
 from icpath.losses.base import LossSums
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
@@ -33,7 +33,7 @@ from icpath.model.packing import PackedRules, PackedScore, SlotSet
 from icpath.model.scores import Score
 from icpath.model.terms import rule_mask
 from icpath.selection import defaults
-from icpath.selection.settings import rounded_off
+from icpath.selection.search.settings import rounded_off
 
 # The squared z-score from which rows tell two values apart: more than three rows can reach.
 CLEAR_EVIDENCE = float(chdtri(1, defaults.SIGNIFICANCE))

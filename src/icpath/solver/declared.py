@@ -14,7 +14,7 @@ from icpath.arrays import Array, Floats
 from icpath.errors import LARGEST_SETTING, ConstraintError, InputError, listed, unknown
 from icpath.solver.constraints import Constraint, Inequalities, Interval, between, checked_constraints
 from icpath.solver.limits import group_codes
-from icpath.solver.region import Region
+from icpath.solver.region.joined import Region
 
 
 @dataclass(frozen=True)

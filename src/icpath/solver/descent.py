@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from icpath.arrays import Array, Floats
+from icpath.solver.matrices.rows import Position, Rows
 from icpath.solver.progress import Progress
-from icpath.solver.region import Region
-from icpath.solver.rows import Position, Rows
+from icpath.solver.region.joined import Region
 
 # A proposal is taken whole, after one pass over the rows, if its gain is within this share of its promise.
 _PROMISE_KEPT = 0.3

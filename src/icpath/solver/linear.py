@@ -16,11 +16,11 @@ from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.solver.declared import ColumnEvidence, ColumnMap, resolve
 from icpath.solver.descent import Problem
 from icpath.solver.fences import widening_fences
-from icpath.solver.matrices import DenseMatrix, SparseMatrix, as_matrix
-from icpath.solver.matrix_rows import MatrixRows
+from icpath.solver.matrices.matrix_rows import MatrixRows
+from icpath.solver.matrices.rows import Position
+from icpath.solver.matrices.storage import DenseMatrix, SparseMatrix, as_matrix
 from icpath.solver.progress import watch
-from icpath.solver.region import Region
-from icpath.solver.rows import Position
+from icpath.solver.region.joined import Region
 from icpath.solver.runs import first_intercept, least_gain, run, with_best_intercept
 from icpath.solver.settings import ICP, checked_solver, generator
 from icpath.solver.solution import Solution

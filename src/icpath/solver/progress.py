@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from icpath.arrays import Array
-from icpath.solver.rows import Position
+from icpath.solver.matrices.rows import Position
 from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution, Step
 

@@ -11,12 +11,12 @@ from icpath.errors import InputError
 from icpath.losses.base import Loss
 from icpath.solver.constraints import Interval
 from icpath.solver.descent import Order, Pathway, Problem, descend, follow
-from icpath.solver.exchanges import Exchanges
-from icpath.solver.newton import Newton, convex_order
-from icpath.solver.orders import Cyclic, Random, Steepest, SwapAhead
+from icpath.solver.matrices.rows import Position
+from icpath.solver.orders.columns import Cyclic, Random, Steepest, SwapAhead
+from icpath.solver.orders.exchanges import Exchanges
+from icpath.solver.orders.newton import Newton, convex_order
 from icpath.solver.progress import Progress
-from icpath.solver.region import Region
-from icpath.solver.rows import Position
+from icpath.solver.region.joined import Region
 from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import DIRECTIONS, OTHER, YEARS_1_TO_9999, Feature
-from icpath.model.places import Place
+from icpath.model.lines.places import Place
 from icpath.model.summaries import Bands, Tally
 
 MOST_TERMS = 100_000

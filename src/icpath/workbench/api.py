@@ -10,17 +10,17 @@ from typing import Annotated, Any
 
 import msgspec
 
-from icpath.editing.edit_checks import BudgetError
+from icpath.editing.refit.edit_checks import BudgetError
 from icpath.errors import DataWarning, InputError
 from icpath.workbench.bench import Workbench
-from icpath.workbench.cases import case_view
-from icpath.workbench.decisions import comparison_view, cutoff_view
 from icpath.workbench.downloads import download
-from icpath.workbench.feature_view import feature_view
 from icpath.workbench.history import Snapshot
-from icpath.workbench.lines import table_view
-from icpath.workbench.overview import overview
-from icpath.workbench.reviewing import Ranking, findings_view
+from icpath.workbench.views.cases import case_view
+from icpath.workbench.views.decisions import comparison_view, cutoff_view
+from icpath.workbench.views.feature_view import feature_view
+from icpath.workbench.views.lines import table_view
+from icpath.workbench.views.overview import overview
+from icpath.workbench.views.reviewing import Ranking, findings_view
 
 _STALE = "The model was changed in another tab, so nothing was done."
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from icpath.editing.edit_files import MOST_EDITS, RefitCall, edit_from, steps_in
-from icpath.editing.new_columns import with_formats
-from icpath.editing.refitting import refit
+from icpath.editing.edits.files import MOST_EDITS, RefitCall, edit_from, steps_in
+from icpath.editing.edits.new_columns import with_formats
+from icpath.editing.refit.refitting import refit
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.survival import checked_horizons, horizons_of
-from icpath.review.searched import searched_columns
+from icpath.review.outcomes.searched import searched_columns
 from icpath.rule_model import RuleModel, unwrap
 from icpath.workbench.history import History
 from icpath.workbench.rows import Rows

@@ -11,11 +11,11 @@ import polars as pl
 from icpath.arrays import Array
 from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
-from icpath.review.inputs import kept_places, labelled_rows, numbered
-from icpath.review.kinds import outcomes_of
-from icpath.review.outcomes import Outcomes
-from icpath.review.survival import at_horizons
-from icpath.review.training_rows import are_training_rows
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.inputs import kept_places, labelled_rows, numbered
+from icpath.review.outcomes.kinds import outcomes_of
+from icpath.review.outcomes.survival import at_horizons
+from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.tables.frames import as_table
 
 _MODELS_KEPT = 2  # beside the starting one: the current one and the one before

@@ -1,0 +1,366 @@
+"""One part's rows as bytes, and every sum that the search asks of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from icpath import _kernels
+from icpath.arrays import Array, Floats
+from icpath.binning.profiles import Extremes
+from icpath.binning.rows.partitions import GROUP_CELLS, Batch
+from icpath.binning.rows.time_grid import TimeGrid
+from icpath.errors import InputError
+from icpath.losses.base import Loss, LossSums
+from icpath.losses.cox import Cox
+from icpath.losses.risk_sets import EVENT, endings_of
+from icpath.model.features import COLUMNS_AT_ONCE, UNSEEN, Feature, find_slots
+from icpath.model.packing import Fractions, PackedRules, PackedScore, SlotSet
+from icpath.solver.fences import Fences
+from icpath.tables.columns import Level, Levels
+from icpath.tables.follow_up import FollowUp
+
+ASKED_AGAIN = ("derivatives", "response", "scores", "stays")  # at every move; with pairs, "weighted" too
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is being fitted: the loss, the class that counts as the event, and which rows.
+
+    `fold` is (seed, folds, index, whether that fold is kept or left out).
+    """
+
+    loss: Loss
+    event: int | None = None
+    fold: tuple[int, int, int, bool] | None = None
+    fences: Fences = Fences()  # noqa: RUF009
+
+
+@dataclass(eq=False)
+class Binned:
+    """`target` and `weight` are rates and their exposure, if there is one.
+
+    Attributes
+    ----------
+    remembers : tuple of str
+        The results by row of which the last is kept, at 8 or 16 bytes a row each.
+    shown : ndarray or None
+        The weight by which tables give shares of rows, which leaves the exposure out.
+    copies : ndarray or None
+        How many observations each row stands for.
+    checksum : float
+        The unweighted sum of the target as it was given.
+    fractions : Fractions or None
+        If there may be ramps.
+    level_codes : dict
+        For the features at some places, each row's level among all the pooled ones. Special codes and the missing
+        values come after those.
+    stays, at_risk : ndarray or None
+        For times to an event: what the loss takes, and each row's time at risk. `target` then marks the events.
+    groups : ndarray or None
+        Each row's group, which is the same number in every part.
+    group_cells : ndarray or None
+        Which of the `GROUP_CELLS` hold a row in any part, so that folds can share them out evenly.
+    """
+
+    bins: Array
+    target: Array
+    weight: Floats | None
+    offset: Floats | None
+    ranges: Floats
+    place: int
+    remembers: tuple[str, ...]
+    shown: Floats | None
+    copies: Floats | None
+    checksum: float
+    fractions: Fractions | None = None
+    level_codes: dict[int, Array] = field(default_factory=dict)
+    stays: Array | None = None
+    at_risk: Floats | None = None
+    groups: Array | None = None
+    group_cells: Array | None = None
+    _memory: dict[str, tuple[Any, Any]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        batch: Batch,
+        bins: Array,
+        classes: Sequence[Level],
+        are_copies: bool,
+        ranges: Floats,
+        place: int,
+        remembers: tuple[str, ...],
+        grid: TimeGrid | None = None,
+    ) -> "Binned":
+        rates, stays, at_risk = batch.as_rates(), None, None
+        if grid and isinstance(batch.target, FollowUp):
+            stays, at_risk = grid.stays(batch.target), batch.target.at_risk
+            target = (endings_of(stays) == EVENT).astype(np.uint8)
+            checksum = float(target.sum() + at_risk.sum())
+        else:
+            target, checksum = target_of(rates, classes), float(target_of(batch, classes).sum(dtype=float))
+        copies = batch.sample_weight if are_copies else None
+        known = bins, target, rates.weight, rates.offset, ranges, place, remembers, batch.weight, copies, checksum
+        return cls(*known, stays=stays, at_risk=at_risk, groups=batch.groups)
+
+    def __sizeof__(self) -> int:
+        """For Dask, which balances and spills by it."""
+        held = (
+            self.bins,
+            self.target,
+            self.weight,
+            self.offset,
+            *(self.fractions or []),
+            *self.level_codes.values(),
+            self.ranges,
+            self.stays,
+            self.at_risk,
+            self.groups,
+        )
+        return sum(each.nbytes for each in held if each is not None) + 16 * min(len(self.remembers), 3) * len(
+            self.target
+        )
+
+    def _remembered(self, name: str, key: tuple[Any, ...], work: Any) -> Any:
+        known = self._memory.pop(name, None)
+        if known is None or known[0] != key:
+            del known  # before its successor takes up room
+            known = key, work()
+        if name in self.remembers:
+            self._memory[name] = known
+        return known[1]
+
+    def response(self, task: Task) -> tuple[Floats, Floats | None]:
+        """The target as the loss takes it, and the weight."""
+        target, weight = self.outcomes(task)
+        if not isinstance(loss := task.loss, Cox):
+            return target, weight
+        stays: Any = self.stays
+        return self._remembered("stays", (), lambda: loss.own_stays(stays)) if loss.is_rough else stays, weight
+
+    def outcomes(self, task: Task) -> tuple[Floats, Floats | None]:
+        """The target as one number for each row, and the weight."""
+
+        def work() -> tuple[Floats, Floats | None]:
+            target = np.asarray(self.target if task.event is None else self.target == task.event, dtype=float)
+            target = task.fences.clip(target)
+            if task.fold is None:
+                return target, self.weight
+            seed, folds, index, kept = task.fold
+            return target, ((self._folds(seed, folds) == index) == kept) * (1.0 if self.weight is None else self.weight)
+
+        return self._remembered("response", (task.event, task.fold, task.fences), work)  # type: ignore[no-any-return]
+
+    def _folds(self, seed: int, folds: int) -> Array:
+        """Each row's fold. The rows of a group share one, in whatever parts they are."""
+        if self.groups is None or self.group_cells is None:
+            return np.random.default_rng([seed, self.place]).permutation(len(self.target)) % folds
+        by_cell = np.zeros(GROUP_CELLS, dtype=np.intp)
+        by_cell[self.group_cells] = np.random.default_rng(seed).permutation(self.group_cells.sum()) % folds
+        return by_cell.take(self.groups % GROUP_CELLS)
+
+    def scores(self, score: PackedScore, offset: Floats | None) -> Floats:
+        return score.rules.scores(self.bins, score.coef, score.intercept, offset, self.fractions)
+
+    def sums(self, rules: PackedRules, pairs: Floats, products: Floats | None = None) -> Floats:
+        return rules.sums(self.bins, pairs, products, self.fractions)
+
+    def remembered_scores(self, score: PackedScore) -> Floats:
+        """With the offset, for a loss that needs them twice."""
+        return self._remembered("scores", score.key, lambda: self.scores(score, self.offset))  # type: ignore[no-any-return]
+
+    def derivatives(self, task: Task, score: PackedScore) -> tuple[Floats, LossSums]:
+        def work() -> Any:
+            scores = self.remembered_scores(score) if task.loss.has_baseline else self.scores(score, self.offset)
+            return task.loss.derivatives(*self.response(task), scores)
+
+        return self._remembered("derivatives", (task, *score.key), work)  # type: ignore[no-any-return]
+
+    def weighted(self, task: Task, kind: str, base: float) -> Floats:
+        """Each row's weight and its weighted "target", "exposure", or "excess" over the base rate.
+
+        For "shown" it is the weight that tables show, and the weighted target with no fence.
+
+        `base` is the mean target or, with an offset, the intercept that goes with it.
+        """
+
+        def work() -> Floats:
+            values, weight = self.outcomes(task)
+            if kind == "excess" and task.loss.has_baseline:  # the log-rank score, or Wilcoxon's
+                scores = np.zeros(len(values)) if self.offset is None else self.offset
+                slopes = task.loss.derivatives(*self.response(task), scores)[0][:, 0]
+                return np.stack([np.ones(len(values)) if weight is None else weight, -slopes], axis=1)
+            if kind == "shown":
+                totals = self.outcomes(replace(task, fences=Fences()))[0] * (1.0 if weight is None else weight)
+                return np.stack([np.ones(len(totals)) if self.shown is None else self.shown, totals], axis=1)
+            if kind == "exposure":
+                values = np.exp(self.offset) if self.at_risk is None else self.at_risk  # type: ignore[arg-type]
+            elif kind == "excess":
+                values = values - (base if self.offset is None else task.loss.of_means.link.inverse(self.offset + base))
+            pairs = np.empty((len(values), 2))
+            pairs[:, 0], pairs[:, 1] = (1.0, values) if weight is None else (weight, weight * values)
+            return pairs
+
+        return self._remembered("weighted", (task, kind, base), work)  # type: ignore[no-any-return]
+
+
+def bin_batch(
+    batch: Batch,
+    place: int,
+    features: Sequence[Feature],
+    classes: Sequence[Level],
+    class_weights: Mapping[Level, float] | None,
+    are_copies: bool,
+    remembers: tuple[str, ...],
+    sloped: Sequence[int],
+    wide: Sequence[int],
+    grid: TimeGrid | None,
+    group_cells: Array,
+) -> Binned:
+    """`sloped` are the places of the features that may have ramps, and `wide` of those with all levels in one pool."""
+    batch = batch.reweighted(class_weights)
+    ranges = np.zeros((len(features), 256, 2))
+    bins = find_slots(features, batch.table, ranges)
+    for feature, own in zip(features, bins, strict=True):
+        if not feature.is_numeric and own.max(initial=0) == UNSEEN:
+            raise InputError(f"Column {feature.name!r} changed between two readings of the data.")
+    part = Binned.of(batch, bins, classes, are_copies, ranges, place, remembers, grid)
+    part.group_cells = group_cells
+    for at in wide:
+        column, levels = batch.table[features[at].name].as_levels(), (*features[at].rare, *features[at].special)
+        codes = {level: code for code, level in enumerate(levels)}
+        part.level_codes[at] = column.recoded([codes.get(level, 0) for level in column.levels], len(levels), np.int32)
+    if sloped:
+        part.fractions = Fractions(np.zeros(bins.shape, dtype=np.uint8), ranges)
+        spread = [at for at in sloped if (ranges[at, :, 0] < ranges[at, :, 1]).any()]
+        for places in (spread[start : start + COLUMNS_AT_ONCE] for start in range(0, len(spread), COLUMNS_AT_ONCE)):
+            values = [features[at].numbers_in(batch.table[features[at].name]) for at in places]
+            _kernels.find_fractions(values, places, bins, ranges, part.fractions.by_row)
+    return part
+
+
+def target_of(batch: Batch, classes: Sequence[Level]) -> Array:
+    """The target as numbers, or as places among the classes."""
+    assert not isinstance(batch.target, FollowUp)
+    if not isinstance(batch.target, Levels):
+        return batch.target.values
+    places = {label: place for place, label in enumerate(classes)}
+    return batch.target.recoded(
+        [places.get(level, 0) for level in batch.target.levels], 0, np.min_scalar_type(len(classes))
+    )
+
+
+def bin_ranges(part: Binned) -> tuple[Extremes, float]:
+    """The least and greatest value in each bin, and the target's unweighted sum."""
+    return Extremes(part.ranges[..., 0], part.ranges[..., 1]), part.checksum
+
+
+def loss_sums(part: Binned, task: Task, score: PackedScore) -> LossSums:
+    return part.derivatives(task, score)[1]
+
+
+def _histograms(
+    part: Binned,
+    values: Floats,
+    features: Array,
+    width: int,
+    givens: Sequence[SlotSet | None],
+    are_derivatives: bool = False,
+) -> Floats:
+    out = np.empty((len(givens), len(features), width, 2))
+    for given, own in zip(givens, out, strict=True):
+        _kernels.histograms(
+            part.bins, features, values, given and PackedRules.of([[given]]).words, own, part.fractions, are_derivatives
+        )
+    return out
+
+
+def slope_histograms(
+    part: Binned, task: Task, score: PackedScore, features: Array, width: int, givens: Sequence[SlotSet | None]
+) -> Floats:
+    """Slope and curvature by given rule, feature and bin."""
+    return _histograms(part, part.derivatives(task, score)[0], features, width, givens, are_derivatives=True)
+
+
+def weight_histograms(
+    part: Binned, task: Task, kind: str, base: float, features: Array, width: int, givens: Sequence[SlotSet | None]
+) -> Floats:
+    return _histograms(part, part.weighted(task, kind, base), features, width, givens)
+
+
+def _scatter(part: Binned, task: Task, score: PackedScore) -> Floats:
+    """Each row's part in the variance of a sum of slopes, and in its third moment."""
+    slopes = part.derivatives(task, score)[0][:, 0]
+    each = slopes if part.copies is None else slopes / part.copies
+    scatter = np.empty((len(slopes), 2))
+    np.multiply(slopes, each, out=scatter[:, 0])
+    np.multiply(scatter[:, 0], each, out=scatter[:, 1])
+    return scatter
+
+
+def scatter_sums(part: Binned, task: Task, score: PackedScore) -> Floats:
+    slopes = part.derivatives(task, score)[0][:, 0]
+    each = slopes if part.copies is None else slopes / part.copies
+    return np.array([np.einsum("i,i", slopes, each), np.einsum("i,i,i", slopes, each, each)])
+
+
+def scatter_histograms(part: Binned, task: Task, score: PackedScore, features: Array, width: int) -> Floats:
+    return np.asarray(_histograms(part, _scatter(part, task, score), features, width, [None])[0, ..., 0])
+
+
+def slope_products(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> Floats:
+    """The loss's slope where each two rules hold."""
+    products = np.empty((len(rules), len(rules)))
+    part.sums(rules, part.derivatives(task, score)[0][:, ::-1].copy(), products)
+    return products
+
+
+def score_range(part: Binned, score: PackedScore) -> Extremes:
+    scores = part.scores(score, part.offset)
+    return Extremes(scores.min(initial=np.inf), scores.max(initial=-np.inf))
+
+
+def slope_moments(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> tuple[LossSums, Floats, Floats]:
+    """The loss's sums, each rule's slope and curvature, and the curvature between rules."""
+    by_row, totals = part.derivatives(task, score)
+    products = np.empty((len(rules), len(rules)))
+    return totals, part.sums(rules, by_row, products), products
+
+
+def weight_moments(part: Binned, task: Task, kind: str, base: float, rules: PackedRules) -> Floats:
+    return part.sums(rules, part.weighted(task, kind, base))
+
+
+def excess_moments(part: Binned, task: Task, base: float, rules: PackedRules) -> Floats:
+    """By rule: its weight, its excess over the base rate, and the weighted sum of its squares."""
+    products = np.empty((len(rules), len(rules)))
+    excess, weight = part.sums(rules, part.weighted(task, "excess", base)[:, ::-1].copy(), products).T
+    return np.stack([weight, excess, products.diagonal()])
+
+
+def score_bands(part: Binned, score: PackedScore, low: float, width: float, count: int) -> Floats:
+    """The weight in each band of score, offset aside."""
+    scores = part.scores(score._replace(intercept=score.intercept - low), None)
+    bands = np.multiply(scores, 1 / width, out=scores).astype(np.int32)
+    del scores  # before bincount makes its own copy
+    return np.bincount(np.minimum(bands, count - 1, out=bands), part.shown, count).astype(float)
+
+
+def value_sums(part: Binned, place: int) -> Floats:
+    """The sum of a sloped feature's values in each bin, weighted as tables show rows."""
+    assert part.fractions is not None
+    bins, fractions, (least, greatest) = part.bins[place], part.fractions.by_row[place], part.ranges[place].T
+    weights = np.bincount(bins, part.shown, 256)
+    through = np.bincount(bins, fractions if part.shown is None else fractions * part.shown, 256) / 255
+    with np.errstate(invalid="ignore", over="ignore"):  # an empty bin has no range, and an outer one may have no end
+        return np.where(
+            through > 0, weights * least + through * (greatest - least), np.where(weights > 0, weights * least, 0)
+        )
+
+
+def deviation_sums(part: Binned, rules: PackedRules, means: Floats) -> Floats:
+    """Each term's absolute deviations from its mean, weighted likewise."""
+    scores = (part.scores(PackedScore(rules[at : at + 1], np.ones(1), -mean), None) for at, mean in enumerate(means))
+    return np.array([np.abs(each).sum() if part.shown is None else np.abs(each) @ part.shown for each in scores])

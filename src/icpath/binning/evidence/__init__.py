@@ -1,0 +1,1 @@
+"""How much each bin says against a model without terms."""

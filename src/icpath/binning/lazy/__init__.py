@@ -1,0 +1,1 @@
+"""Rows that are not in memory: a stream, or a cluster."""

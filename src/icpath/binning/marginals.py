@@ -1,0 +1,183 @@
+"""What each feature by itself says of one score's target, before any term is chosen."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.binning.binned import Task, excess_moments, loss_sums, slope_histograms, weight_histograms, weight_moments
+from icpath.binning.candidates import NO_CANDIDATES
+from icpath.binning.rows.partitions import Partitions
+from icpath.binning.rule_rows import RuleRows
+from icpath.model.features import Feature
+from icpath.model.packing import PackedRules, PackedScore
+from icpath.model.records import Offset
+from icpath.solver.descent import Problem
+from icpath.solver.fences import Fences
+from icpath.solver.region.joined import Region
+from icpath.solver.runs import with_best_intercept
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """Arrays are by feature, and then by bin.
+
+    Attributes
+    ----------
+    mean : float
+        Of the target.
+    base : float
+        The same or, with an offset, the intercept at which expected targets add up to real ones.
+    targets : ndarray
+        Weight, and weighted target.
+    totals : ndarray
+        Weight, and weighted excess of the target over what `base` expects.
+    exposures : ndarray
+    """
+
+    parts: Partitions
+    task: Task
+    features: Sequence[Feature]
+    total_weight: float
+    mean: float
+    base: float
+    has_offset: bool
+    has_exposure: bool
+    targets: Floats
+    totals: Floats
+    exposures: Floats
+    _null_slopes: dict[tuple[Task, float], Floats] = field(default_factory=dict, repr=False)
+
+    @property
+    def width(self) -> int:
+        return int(self.totals.shape[1])
+
+    @cached_property
+    def slot_counts(self) -> Array:
+        """By feature: its slots before the special ones, and before that of missing values."""
+        return np.array([(each.n_main, each.missing_slot) for each in self.features])
+
+    @cached_property
+    def has_order(self) -> Array:
+        return np.array([each.kind != "category" for each in self.features])
+
+    @cached_property
+    def least_excess(self) -> float:
+        """An excess smaller than this is rounding, and gives a rule no sign."""
+        return 1e-12 * float(np.abs(self.targets[0, :, 1]).sum() + np.abs(self.totals[0, :, 1]).sum())
+
+    @cached_property
+    def shown(self) -> Floats:
+        """`targets` as a table shows them: with rows and not their exposure, and with outliers as they are."""
+        if not self.has_exposure and self.task.fences == Fences():
+            return self.targets
+        everything = np.arange(len(self.features))
+        return np.asarray(
+            self.parts.total(weight_histograms, self.task, "shown", 0.0, everything, self.width, [None])[0]
+        )
+
+    @property
+    def scales(self) -> bool:
+        """Whether rates are per something other than weight: time at risk, or the exponential of an offset."""
+        return self.task.loss.is_for_times or (self.has_offset and self.task.loss.link.multiplies)
+
+    @cached_property
+    def shown_exposures(self) -> Floats:
+        """What a table's rates are per."""
+        if not self.task.loss.is_for_times:
+            return self.exposures
+        everything = np.arange(len(self.features))
+        found = self.parts.total(weight_histograms, self.task, "exposure", 0.0, everything, self.width, [None])
+        return np.asarray(found[0, ..., 1])
+
+    def null_slopes(self, task: Task, intercept: float) -> Floats:
+        """Slope and curvature of a model without terms. `task` may have another loss than the marginals' own."""
+        if (task, intercept) not in self._null_slopes:
+            self._null_slopes[task, intercept] = self._summed_null_slopes(task, intercept)
+        return self._null_slopes[task, intercept]
+
+    def _summed_null_slopes(self, task: Task, intercept: float) -> Floats:
+        if task.loss == task.loss.of_means and not (task.loss.has_baseline or self.has_offset):
+            # Both are then linear in the target, so a bin counts as one row with its mean, and no pass is needed.
+            weights, totals = np.ascontiguousarray(self.targets.reshape(-1, 2).T)
+            means = np.divide(totals, weights, out=np.full(len(totals), self.mean), where=weights > 0)
+            return task.loss.derivatives(means, weights, np.full(len(means), intercept))[0].reshape(self.targets.shape)
+        null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
+        return np.asarray(self.parts.total(slope_histograms, task, null, everything, self.width, [None])[0])
+
+    def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
+        """Each term's weighted sum of squares about its mean, and of products with the target's excess.
+
+        The third is the sum of squares of a rule with the same mean.
+        """
+        if rules.is_ramp.any():
+            weight, excess, squares = self.parts.total(excess_moments, self.task, self.base, rules)
+        else:
+            weight, excess = self.parts.total(weight_moments, self.task, "excess", self.base, rules).T
+            squares = weight
+        left = weight * (1 - weight / self.total_weight)
+        return left - (weight - squares), excess, left
+
+    @property
+    def null_intercept(self) -> float:
+        return self.base if self.has_offset else self.task.loss.score_of_mean(self.mean)
+
+
+def find_marginals(parts: Partitions, task: Task, features: Sequence[Feature], offsets: Sequence[Offset]) -> Marginals:
+    has_offset, has_exposure = (any(each.is_exposure == kind for each in offsets) for kind in (False, True))
+    everything, width = np.arange(len(features)), max(1, *(feature.missing_slot for feature in features)) + 1
+
+    def histograms(kind: str, base: float = 0.0) -> Floats:
+        return np.asarray(parts.total(weight_histograms, task, kind, base, everything, width, [None])[0])
+
+    targets = histograms("target")
+    total_weight, total = targets[0].sum(axis=0).tolist()
+    mean = base = total / total_weight
+    if task.loss.classifies and not task.loss.has_baseline:  # a fold may lack a class
+        mean = base = min(max(mean, 1e-9), 1 - 1e-9)
+    exposures = targets[..., 0]
+    if task.loss.has_baseline:
+        base, totals = 0.0, histograms("excess")
+        if task.loss.is_for_times:  # the events that are expected, as the log-rank test has them
+            exposures = np.maximum(targets[..., 1] - totals[..., 1], 0)
+    elif has_offset:
+        base = _intercept_beside_offset(parts, task, total_weight)
+        totals = histograms("excess", base)
+        if task.loss.link.multiplies:
+            exposures = histograms("exposure")[..., 1]
+    else:
+        totals = targets.copy()
+        totals[..., 1] -= mean * exposures
+    return Marginals(
+        parts, task, features, total_weight, mean, base, has_offset, has_exposure, targets, totals, exposures
+    )
+
+
+def _intercept_beside_offset(parts: Partitions, task: Task, total_weight: float) -> float:
+    task = replace(task, loss=task.loss.of_means)
+    sums = parts.total(loss_sums, task, PackedScore.constant(0.0))
+    step = float(-sums.slope / sums.curvature)
+    if task.loss.has_constant_curvature:
+        return step
+    return best_intercept(
+        parts, task, total_weight, float(np.log(max(1 + step, 1e-8))) if task.loss.link.multiplies else 0.0
+    )
+
+
+def best_intercept(parts: Partitions, task: Task, total_weight: float, guess: float) -> float:
+    start = RuleRows(parts, task, NO_CANDIDATES, total_weight).place(np.zeros(0), guess)
+    return with_best_intercept(Problem(start.rows, Region(0), 1e-20 * start.loss), start).intercept
+
+
+def balanced(parts: Partitions, task: Task, features: Sequence[Feature], score: PackedScore) -> PackedScore:
+    """With predictions that add up to the targets, if a log link has bands of many levels.
+
+    Credibility shrinks means, not logarithms, so under the gamma loss the best intercept would price a tenth too low.
+    """
+    if not (task.loss.link.multiplies and any(features[place].band_ridges for place in score.rules.features.flat)):
+        return score
+    sums = parts.total(loss_sums, replace(task, loss=task.loss.of_means), score)
+    return score._replace(intercept=score.intercept + math.log1p(-sums.slope / sums.curvature))

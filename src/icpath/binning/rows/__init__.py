@@ -1,0 +1,1 @@
+"""Rows in parts, and what each stands for: its weight, its group and its times."""

@@ -1,0 +1,119 @@
+"""From the text of ``icpath refit``'s flags to edits."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from icpath.cli import flags
+from icpath.editing.edits.base import Edit
+from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
+from icpath.editing.edits.features import AddFeature, DropFeature, SetDirection
+from icpath.editing.edits.groups import Regroup
+from icpath.editing.edits.line_limits import Favour, MaxStep, MinShare
+from icpath.editing.edits.pins import Pin
+from icpath.errors import InputError
+from icpath.model.additive import AdditiveModel
+from icpath.tables.columns import Levels
+from icpath.tables.frames import as_table
+
+
+def possible_columns(texts: Mapping[str, list[str]]) -> list[str]:
+    """All that the flags may name, before the file's columns are known. A name may itself hold a mark."""
+    given = [text for flag, own in texts.items() for text in own if flag != "--drop-feature"]
+    starts = [text[:end] for text in given for end, mark in enumerate(text) if mark in ":="]
+    return [*starts, *flags.possible_names(texts["--add-feature"])]
+
+
+@dataclass(frozen=True, eq=False)
+class EditFlags:
+    """`texts` holds each flag's values."""
+
+    model: AdditiveModel
+    frame: pl.DataFrame
+    texts: Mapping[str, list[str]]
+    label: str | None
+    adverse: str | None
+
+    def edits(self) -> list[Edit]:
+        return [*self._of_features(), *self._of_cuts(), *self._of_groups(), *self._of_values()]
+
+    def _of_features(self) -> Iterator[Edit]:
+        offered = [*self.model.names, *(name for each in self.model.left_out for name in each.features)]
+        yield from map(DropFeature, flags.column_list("--drop-feature", self.texts["--drop-feature"], offered))
+        directions = dict(self._named("--directions", "=", "FEATURE=WORD"))
+        for name in flags.column_list("--add-feature", self.texts["--add-feature"], self.frame.columns):
+            yield AddFeature(name, direction=directions.pop(name, None))
+        for name, word in directions.items():
+            yield SetDirection(name, word)
+
+    def _of_cuts(self) -> Iterator[Edit]:
+        for name, values in self._lists("--cuts"):
+            yield SetCuts(name, values)
+        for name, at in self._named("--remove-cut", ":", "FEATURE:AT"):
+            yield RemoveCut(name, self._value("--remove-cut", name, at))
+        for name, old, new in self._two("--move-cut", "=", "FEATURE:OLD=NEW"):
+            yield MoveCut(name, *(self._value("--move-cut", name, each) for each in (old, new)))
+        for name, at in self._named("--add-cut", ":", "FEATURE:AT"):
+            yield AddCut(name, self._value("--add-cut", name, at), label=self._whose)
+
+    def _of_groups(self) -> Iterator[Edit]:
+        groups: dict[str, list[list[Any]]] = {}
+        for name, values in self._lists("--regroup"):
+            groups.setdefault(name, []).append(values)
+        return (Regroup(name, own) for name, own in groups.items())
+
+    def _of_values(self) -> Iterator[Edit]:
+        for name, at, value in self._two("--pin", "=", "FEATURE:AT=VALUE"):
+            yield Pin(name, self._value("--pin", name, at), _number_or_none("--pin", value), label=self._whose)
+        for name, *ends in self._two("--favour", "..", "FEATURE:LOW..HIGH"):
+            lower, upper = (self._value("--favour", name, end) if end else None for end in ends)
+            yield Favour(name, lower, upper, adverse=self.adverse)
+        for feature, value in self._for_one_or_all("--max-step"):
+            yield MaxStep(feature, _number_or_none("--max-step", value))
+        for feature, value in self._for_one_or_all("--min-share"):
+            rows, events = (flags.number("--min-share", each or "0") for each in value.partition(",")[::2])
+            yield MinShare(feature, rows=rows, events=events)
+
+    @property
+    def _whose(self) -> Any:
+        return self.label and flags.level(self.label, self.model.classes)
+
+    @property
+    def _columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.model.names, *self.frame.columns]))
+
+    def _named(self, flag: str, mark: str, form: str) -> list[tuple[str, str]]:
+        return [flags.named(flag, text, self._columns, mark, form) for text in self.texts[flag]]
+
+    def _two(self, flag: str, mark: str, form: str) -> Iterator[tuple[str, str, str]]:
+        """A feature, and what stands on each side of a mark after it."""
+        for text, (name, rest) in zip(self.texts[flag], self._named(flag, ":", form), strict=True):
+            first, found, second = rest.rpartition(mark)
+            if not found:
+                raise InputError(f"{flag} takes {form}, not {text!r}.")
+            yield name, first, second
+
+    def _lists(self, flag: str) -> Iterator[tuple[str, list[Any]]]:
+        """A level with a comma goes in double quotes."""
+        for name, rest in self._named(flag, "=", "FEATURE=A,B,..."):
+            cells = next(csv.reader([rest.replace("\n", " ")], skipinitialspace=True), [])
+            yield name, [self._value(flag, name, cell) for cell in cells]
+
+    def _for_one_or_all(self, flag: str) -> Iterator[tuple[str | None, str]]:
+        for text in self.texts[flag]:
+            yield flags.named(flag, text, self._columns, "=", "[FEATURE=]VALUE") if "=" in text else (None, text)
+
+    def _value(self, flag: str, name: str, text: str) -> Any:
+        if name in self.model.by_name:
+            return flags.feature_value(self.model, name, text, flag)
+        column = as_table(self.frame)[name]
+        if isinstance(column, Levels):
+            return None if text == "missing" and text not in column.levels else flags.level(text, column.levels)
+        return None if text == "missing" else text if column.is_date else flags.number(flag, text)
+
+
+def _number_or_none(flag: str, text: str) -> float | None:
+    return None if text.lower() == "none" else flags.number(flag, text)

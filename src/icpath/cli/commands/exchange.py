@@ -1,0 +1,210 @@
+"""The commands that take a model to other programs, and bring one from them."""
+
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from icpath.cli import flags
+from icpath.cli.commands.change import hand_over
+from icpath.cli.commands.score import Adverse, Reference
+from icpath.cli.help_pages import headings
+from icpath.cli.printing import check_output, say
+from icpath.errors import InputError, warn_of_missing_targets
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from icpath.cli.inputs import TargetNames
+    from icpath.importing.reading.sources import PointsTable
+    from icpath.tables.files.options import ReadOptions
+
+
+@flags.reads_table
+@headings(dialect="SQL", reasons="Reasons")
+def export(
+    *,
+    model_path: flags.Model,
+    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, markdown, xlsx or edits.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it. The default is standard output.")
+    ] = None,
+    horizons: flags.Horizons = None,
+    dialect: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="postgres (the default), sqlite, duckdb, snowflake, databricks, spark or redshift."
+        ),
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table that the SQL scores. The default is data.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column for the SQL to select, in place of all. Repeatable.")
+    ] = None,
+    reasons: Annotated[
+        int | None, Option(metavar="N", help="Also give each row's N worst features, in SQL, Python or a card's PMML.")
+    ] = None,
+    cutoff: Annotated[
+        float | None,
+        Option(
+            metavar="X", help="Give reasons against the --reference rows that just pass this score, or these points."
+        ),
+    ] = None,
+    reference: Reference = None,
+    adverse: Adverse = None,
+    label: flags.Label = None,
+    reading: Any,
+) -> None:
+    """Write a model as code that scores without icpath, as a table, or as its list of edits."""
+    from icpath.export.formats import export_model
+    from icpath.rule_model import load, unwrap
+
+    check_output(output, [model_path, reference])
+    if to in ("onnx", "xlsx") and output is None and sys.stdout.isatty():
+        raise InputError(f"The format {to} is binary. Name a file with -o.")
+    model, others = load(model_path), None
+    if reference is not None:
+        from icpath.cli import inputs
+
+        others = inputs.read_whole(inputs.file_for([unwrap(model)], reference, reading))
+    result = export_model(
+        model,
+        to,
+        path=output,
+        dialect=dialect,
+        table=table,
+        keep=keep or None,
+        reasons=reasons,
+        cutoff=cutoff,
+        reference=others,
+        adverse=adverse,
+        label=label and flags.level(label, model.classes),
+        horizons=horizons or None,
+    )
+    if output is None:
+        sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
+    else:
+        say(f"Saved as {output}.")
+
+
+@flags.reads_table
+@headings(positive="What a plain table does not say")
+def import_table(
+    *,
+    table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, or a plain table of points.")],
+    data: Annotated[str | None, Argument(metavar="[DATA]", help="Labelled rows, to count on each line.")] = None,
+    output: flags.Output = None,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
+    event: flags.Event = None,
+    sample_weight: flags.Weight = None,
+    max_rules: Annotated[int | None, Option(metavar="N", help="A new limit on rules, for edits that add some.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
+    as_json: flags.AsJson = False,
+    positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
+    base_score: Annotated[float | None, Option(metavar="X", help="The points at the base odds.")] = None,
+    base_odds: Annotated[
+        float | None, Option(metavar="X", help="The odds against the event at the base score; 50 means 50 to 1.")
+    ] = None,
+    pdo: Annotated[
+        float | None,
+        Option(metavar="X", help="The points that double those odds. By default a scale is fitted to DATA."),
+    ] = None,
+    closed: Annotated[
+        str | None, Option(metavar="SIDE", help="Where cells do not say: left puts 25 in 25-35, and right in 18-25.")
+    ] = None,
+    directions: Annotated[
+        list[str] | None, Option(metavar="FEATURE=WORD", help="How the risk must move, such as increasing. Repeatable.")
+    ] = None,
+    special_values: Annotated[
+        list[str] | None,
+        Option(metavar="[FEATURE=]A,B", help="The codes meant by a line that says only 'special'. Repeatable."),
+    ] = None,
+    categorical_features: Annotated[
+        list[str] | None, Option(metavar="FEATURE", help="A feature whose column holds text such as 18-25. Repeatable.")
+    ] = None,
+    reading: Any,
+) -> None:
+    """Make a model of an edited workbook, or of a table of points from elsewhere.
+
+    Of the options for reading files, --sheet, --separator and --encoding apply to TABLE, --decimal to both files, and
+    the rest to DATA.
+    """
+    from icpath.importing import tables
+    from icpath.model.records import Source
+    from icpath.rule_model import RuleModel, unwrap
+    from icpath.tables.files.options import ReadOptions, near_matches
+
+    check_output(output, [table, data])
+    own = {name: getattr(reading, name) for name in ("sheet", "separator", "encoding")}
+    found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal))
+    reading, frame = replace(reading, **dict.fromkeys(own)), None
+    y: TargetNames | None = target or event
+    pos_label: Any = positive
+    if data is not None:
+        frame, y, sample_weight = _labelled(found, data, reading, target, event, sample_weight)
+        pos_label = positive and flags.level(positive, frame[y if isinstance(y, str) else y[1]].unique())
+    elif replace(reading, decimal=None) != ReadOptions():
+        raise InputError(
+            "Of the options on reading, only --sheet, --separator, --encoding and --decimal apply without DATA."
+        )
+    written = {row.feature for row in found.rows} - {""}
+    near = near_matches(written, [] if frame is None else frame.columns)
+    names = [near.get(name, name) for name in written]
+    model = tables.import_table(
+        found,
+        frame,
+        y,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        base_score=base_score,
+        base_odds=base_odds,
+        pdo=pdo,
+        closed=closed,
+        directions=dict(flags.named("--directions", text, names, "=", "FEATURE=WORD") for text in directions or ()),
+        special_values=None if special_values is None else _codes(special_values, names),
+        categorical_features=flags.column_list("--categorical-features", categorical_features, names),
+        max_rules=max_rules,
+        reason=reason,
+    )
+    if frame is not None and unwrap(model).source is None and not found.saved:
+        model = RuleModel(replace(unwrap(model), source=Source(missing=reading.missing, sample_weight=sample_weight)))
+    hand_over(model, output, as_json)
+
+
+def _labelled(
+    table: "PointsTable", path: str, reading: "ReadOptions", target: str | None, event: str | None, weight: str | None
+) -> tuple["pl.DataFrame", "TargetNames", str | None]:
+    from icpath.cli import inputs
+
+    if table.saved and "outcomes" not in table.saved.lacks:
+        frame, name, weight = inputs.read_labelled(
+            [table.saved], path, reading, target, weight, {row.feature for row in table.rows} - {""}, event=event
+        )
+        assert name is not None
+        return frame, name, weight
+    if event is not None:
+        raise InputError("--event applies only to a survival model's own workbook.")
+    if target is None:
+        raise InputError("With DATA, name the outcome with --target.")
+    frame = inputs.read_whole(inputs.training_file(path, reading, target, weight))
+    target = flags.column("--target", target, frame.columns)
+    known = inputs.has_target(frame, target)
+    warn_of_missing_targets(target, frame.height - int(known.sum()))
+    return frame.filter(known), target, weight and flags.column("--sample-weight", weight, frame.columns)
+
+
+def _codes(given: list[str], names: list[str]) -> dict[str, list[Any]] | list[Any]:
+    def typed(text: str) -> list[Any]:
+        items = filter(None, map(str.strip, text.split(",")))
+        return [float(item) if re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+", item) else item for item in items]
+
+    if not any("=" in text for text in given):
+        return typed(",".join(given))
+    pairs = (
+        flags.named("--special-values", text, names, "=", "FEATURE=A,B each time, or else only A,B") for text in given
+    )
+    return {name: typed(text) for name, text in pairs}

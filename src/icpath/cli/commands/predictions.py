@@ -1,0 +1,118 @@
+"""The table that ``icpath predict`` writes."""
+
+import errno
+import gzip
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from icpath.arrays import Floats
+from icpath.errors import InputError
+from icpath.explain.reasons import high_is_bad
+from icpath.model.additive import AdditiveModel
+from icpath.model.features import SlottedRows
+from icpath.model.survival import horizons_of, risk_names, survival_of
+from icpath.model.table.risks import groups_of, has_groups
+from icpath.tables.files.options import cause_of
+from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
+
+
+def outputs(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str, Any]:
+    """Everything that a model says of these rows, which have these scores, by column."""
+    if "scale" in model.lacks:
+        return {"points": model.points_of(scores)} if model.points else {"score": scores}
+    found = _of_survival(model, rows, scores) if model.baselines else _of_classes_or_amounts(model, scores)
+    if model.points:
+        found["points"] = model.points_of(scores)
+    if has_groups(model):
+        found["risk_group"] = pl.Series(groups_of(model, scores), dtype=pl.String)
+    return found
+
+
+def _of_survival(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str, Any]:
+    risks = 1 - survival_of(model, rows, np.array(horizons_of(model)))
+    found = {name: pl.Series(own, nan_to_null=True) for name, own in zip(risk_names(model), risks.T, strict=True)}
+    return {"score": scores, "relative_hazard": model.predictions(scores), **found}
+
+
+def _of_classes_or_amounts(model: AdditiveModel, scores: Floats) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "prediction": pl.Series(model.classes).gather(model.class_indices(scores))
+        if model.classes
+        else model.predictions(scores)
+    }
+    chances = model.probabilities(scores) if model.target.link.gives_probabilities else None
+    if scores.ndim == 2:
+        for name, values in (("score", scores), ("probability", chances)):
+            found |= {
+                f"{name}_{label}": values[:, place] for place, label in enumerate(model.classes) if values is not None
+            }
+        return found
+    found["score"] = scores
+    if chances is not None and model.target.is_ordered:
+        found |= {f"probability_{label}": chances[:, place] for place, label in enumerate(model.classes)}
+    elif chances is not None:
+        found["probability"] = chances[:, model.target.events[0]]
+    return found
+
+
+def decisions(model: AdditiveModel, scores: Floats, cutoff: float, adverse: str | None) -> pl.Series:
+    is_accepted = (scores <= model.score_at(cutoff)) == high_is_bad(model, adverse)
+    return pl.Series(["decline", "accept"]).gather(is_accepted.astype(int))
+
+
+def write_frames(frames: Iterable[pl.DataFrame], output: Path | None, *, as_json: bool) -> None:
+    """As CSV, or as the file's name or `as_json` asks. The file appears only when it is complete."""
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (".xlsx", ".xls") or (as_json and suffix in (".parquet", ".pq")):
+        raise InputError(
+            f"Predictions are written as CSV, JSON lines or Parquet, so {output} is the wrong name for them."
+        )
+    with ExitStack() as stack:
+        stream: IO[bytes] = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
+        if suffix in (".parquet", ".pq"):
+            _write_parquet(frames, stream)
+            return
+        sink: Any = (
+            stack.enter_context(gzip.GzipFile(fileobj=stream, mode="wb", mtime=0)) if suffix == ".gz" else stream
+        )
+        for place, frame in enumerate(frames):
+            sink.write(
+                (frame.write_ndjson() if as_json else _inert(frame).write_csv(include_header=not place)).encode()
+            )
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            parts = []
+            for place, frame in enumerate(frames):
+                parts.append(Path(folder) / f"{place}.parquet")
+                frame.write_parquet(parts[-1])
+            pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+    except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk
+        raise OSError(errno.EIO, f"It could not be written ({cause_of(error)})") from None
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run."""
+    columns = []
+    for column in frame:
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
+            raise InputError(f"Column {column.name!r} holds {column.dtype}, which CSV cannot. Write a .parquet file.")
+        cells = column.rename("cell")  # polars takes a name such as ^a$ for a pattern
+        if cells.dtype == pl.Duration:  # in seconds, as a model reads it back
+            cells = cells.dt.total_microseconds() / 1e6
+        if (
+            cells.dtype == pl.String
+            and (risky := cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN_NUMBER)).any()
+        ):
+            cells = cells.zip_with(~risky.fill_null(False), "'" + cells)
+        columns.append(cells.rename(inert(column.name)))
+    return pl.DataFrame(columns)

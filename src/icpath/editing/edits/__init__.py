@@ -1,0 +1,1 @@
+"""The edits. Each rewrites terms or limits, and fits nothing."""

@@ -1,0 +1,93 @@
+"""What all edits of a fitted model share."""
+
+import abc
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from icpath.editing.labelled import LabelledRows
+from icpath.errors import check_count
+from icpath.model.additive import AdditiveModel
+from icpath.model.lines.places import Place
+from icpath.model.records import Change
+
+# A term that an edit adds has this coefficient until the refit gives it a sign and a value.
+UNFITTED = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """`rows` are under the model as it was fitted just before the edit. `freeze` is as `refit` takes it."""
+
+    rows: LabelledRows
+    freeze: bool = False
+
+    def rows_for(self, model: AdditiveModel) -> LabelledRows:
+        """With what the model that is being edited knows of its former features."""
+        return self.rows.under(with_limits(self.rows.model, former=model.limits.former))
+
+
+class Edit(abc.ABC):
+    """A change to a model's terms or constraints. A kind of edit is a frozen dataclass of plain values."""
+
+    feature: Any
+    reason: str
+
+    @abc.abstractmethod
+    def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
+        """The model with the change made, but not yet refitted. The first change that it adds describes the edit."""
+
+    def _freed(self, model: AdditiveModel) -> list[Place]:
+        """Places of the feature whose lines must get new values, though they cover the same rows as before."""
+        return []
+
+    @property
+    def _depends_on_scale(self) -> bool:
+        """Whether it means something else in scores than in points."""
+        return False
+
+    def _in_points(self, unit: float) -> "Edit":
+        """For an edit that was made on a model of scores, the same on a card whose point has the score `unit`."""
+        return self
+
+
+def noted(model: AdditiveModel, description: str, reason: str = "") -> AdditiveModel:
+    return replace(model, changes=(*model.changes, Change(description, str(reason))))
+
+
+def with_limits(model: AdditiveModel, **changes: Any) -> AdditiveModel:
+    return replace(model, limits=replace(model.limits, **changes))
+
+
+def with_budget(model: AdditiveModel, max_rules: int | None, reason: str = "") -> AdditiveModel:
+    if max_rules is None or max_rules == model.limits.max_rules:
+        return model
+    model = noted(model, f"Set max_rules to {check_count('max_rules', max_rules)}.", reason)
+    return with_limits(model, max_rules=int(max_rules))
+
+
+def noun_for_terms(model: AdditiveModel) -> str:
+    return "term" if model.has_slopes else "rule"
+
+
+def shows_multipliers(model: AdditiveModel) -> bool:
+    return model.target.link.multiplies and not model.points
+
+
+def score_of(model: AdditiveModel, value: float) -> float:
+    """From a figure as the table prints it: a score, a multiplier or points."""
+    return value * model.points.unit if model.points else math.log(value) if shows_multipliers(model) else value
+
+
+def figure_of(model: AdditiveModel, score: float) -> float:
+    """The inverse of `score_of`."""
+    if shows_multipliers(model):
+        return math.exp(min(score, 700))
+    return round(score / model.points.unit) if model.points else score
+
+
+def figure_text(model: AdditiveModel, score: float) -> str:
+    if model.points:
+        points = round(score / model.points.unit)
+        return f"{points} point{'s' * (abs(points) != 1)}"
+    return f"x {math.exp(min(score, 700)):g}" if model.target.link.multiplies else f"{score:g}"

@@ -1,0 +1,1 @@
+"""A refit: edits, then values, then the record of what changed."""

@@ -1,0 +1,265 @@
+"""Refitting a model's values, with any edits, under the same constraints."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from icpath.editing.edits.base import Context, Edit, noted, noun_for_terms, shows_multipliers, with_budget
+from icpath.editing.edits.features import AddFeature
+from icpath.editing.edits.files import KINDS, RefitCall, as_json, read_steps, with_plain_values
+from icpath.editing.edits.line_limits import with_gaps_for
+from icpath.editing.edits.pins import pinned_place
+from icpath.editing.edits.rewriting import with_former, with_kept_lines
+from icpath.editing.edits.thin_lines import without_thin_lines
+from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.leaks import strengths_of
+from icpath.editing.points.rounding import on_scale
+from icpath.editing.refit.edit_checks import check_budgets, check_outcome
+from icpath.editing.refit.freezing import Freeze, started
+from icpath.editing.values.constraints import Held
+from icpath.editing.values.neutral_lines import ready_to_settle, settled_on, settlement_on
+from icpath.editing.values.optimum import best_values
+from icpath.editing.values.shape_signs import with_shape_signs
+from icpath.errors import InputError, check_count, counted
+from icpath.model.additive import AdditiveModel
+from icpath.model.lines.places import Place
+from icpath.model.neutral import NOTHING_FROZEN, without_neutral
+from icpath.model.table.presenting import laid_out, with_wordings_of
+from icpath.rule_model import RuleModel, unwrap
+from icpath.selection.leaks import warn_of
+from icpath.solver.constraints import Constraint
+from icpath.threads import serial_blas
+
+
+def refit(
+    model: RuleModel,
+    X: Any,
+    y: Any = None,
+    *,
+    changes: Iterable[Edit] | str | os.PathLike[str] = (),
+    freeze: bool = False,
+    sample_weight: Any = None,
+    reason: str = "",
+    max_rules: int | None = None,
+    constraints: Sequence[Constraint] | None = None,
+) -> RuleModel:
+    """Make any edits, then refit the values on these rows. The model itself is unchanged.
+
+    Cuts, knots, directions, limits, earlier edits and any points scale are kept. Base-rate signs are taken
+    from these rows, and a term that they hold at zero is dropped, unless an edit laid it out. The new model's
+    ``changes`` record each edit, its reason, and the mean loss on these rows without it and with it.
+
+    Parameters
+    ----------
+    model : RuleModel
+    X, y, sample_weight
+        As for `fit`. The default for `y` is the column named like the model's target.
+    changes : list of edits, or a path
+        Such as `Pin`, `RemoveCut` or `AddFeature`; or a file of them, as ``export_model(model, "edits")`` writes.
+    freeze : bool, default=False
+        Fit only the lines that the edits change, and keep every other at its value. If the frozen level is off on
+        these rows, neither the new lines nor the recorded costs take that up.
+    reason : str, optional
+        Recorded for the refit itself, and for the changes that state none.
+    max_rules : int, optional
+        A new budget, for changes that add terms.
+    constraints : list of Constraint, optional
+        Your own constraints from the first fit, which a model cannot hold.
+
+    Raises
+    ------
+    ConstraintError
+        If a change would break a constraint, or an earlier edit.
+    """
+    current = unwrap(model)
+    if isinstance(y, Edit) or (isinstance(y, list | tuple) and y and isinstance(y[0], Edit)):
+        raise InputError("Pass overrides by keyword, as changes=[...]. The third argument is the target, y.")
+    if not isinstance(freeze, bool | np.bool_):
+        raise InputError(f"freeze must be True or False, not {freeze!r}.")
+    if isinstance(constraints, list | tuple) and any(isinstance(each, Edit) for each in constraints):
+        raise InputError("Pass edits, and limits on lines, as changes=[...]. The model then keeps them.")
+    call = RefitCall((), bool(freeze), str(reason), max_rules)
+    if isinstance(changes, str | os.PathLike):
+        steps = read_steps(Path(changes), call)
+    else:
+        steps = [replace(call, changes=(changes,) if isinstance(changes, Edit) else tuple(changes))]
+    # A column that an edit drops need not be there, so each model on the way looks for its own.
+    rows = LabelledRows.for_fitting(replace(current, terms=(), features=()), X, y, sample_weight)
+    current = rows.adopted(current)
+    for step in steps:
+        current = after_step(current, rows, step, constraints)
+    return RuleModel(current)
+
+
+def after_step(
+    model: AdditiveModel, rows: LabelledRows, step: RefitCall, constraints: Sequence[Constraint] | None = None
+) -> AdditiveModel:
+    """Each edit's cost comes from a refit with just the edits up to it."""
+    step = _on_scale_of(model, step)
+    work = _Refitter(model, rows, step.freeze, constraints)
+    edited = with_budget(without_neutral(model), step.max_rules, step.reason)
+    fitted, loss = work.tried(None if step.freeze or not step.changes else edited, ())
+    if not step.changes:
+        edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
+    losses = {len(edited.changes) - 1: [loss]} if not step.changes else {}
+    for count, edit in enumerate(step.changes, 1):
+        own = losses[len(edited.changes)] = [loss]
+        context = Context(rows.under(fitted or edited), step.freeze)
+        edited = replace(edit, reason=edit.reason or step.reason)._apply(edited, context)  # type: ignore[type-var]
+        if count < len(step.changes):
+            fitted, loss = work.tried(edited, step.changes[:count])
+            own.append(loss)
+
+    refitted = work.final(edited, step.changes)
+    losses[max(losses)].append(work.loss_of(refitted))
+    changes = list(refitted.changes)
+    for place, (before, after) in losses.items():
+        if before is not None and after is not None:
+            changes[place] = replace(changes[place], loss_before=before, loss_after=after)
+    changes[len(model.changes)] = replace(changes[len(model.changes)], step=as_json(step))
+    return replace(refitted, changes=tuple(changes))
+
+
+def _scale_text(model: AdditiveModel, *, plain: bool = False) -> str:
+    """All that a figure in the model's table depends on, or if `plain`, all but its presentation."""
+    points, shown = model.points, model.presentation
+    text = "multipliers" if shows_multipliers(model) else "scores"
+    if points:
+        text = f"points of which {points.pdo:g} double the odds" if points.pdo else f"{points.kind} points"
+    if plain or not (shown.layout or any(each.is_base for each in shown.anchors)):
+        return text
+    return f"{text}, {f'in the layout {shown.layout}' if shown.layout else 'from chosen bases'}"
+
+
+def _on_scale_of(model: AdditiveModel, step: RefitCall) -> RefitCall:
+    """The step checked, with plain values in the model's own scale."""
+    for edit in step.changes:
+        if not isinstance(edit, Edit):
+            raise InputError(f"A change must be one of {', '.join(KINDS)}, not {edit!r}.")
+        if not isinstance(edit.feature, str | None):
+            raise InputError(f"{type(edit).__name__} names its feature by text, not by {edit.feature!r}.")
+    if step.freeze and not step.changes:
+        raise InputError("With every line frozen and no edit, there is nothing to refit.")
+    changes, scale = tuple(map(with_plain_values, step.changes)), _scale_text(model)
+    if model.points and model.points.pdo and step.scale == "scores" and scale == _scale_text(model, plain=True):
+        changes = tuple(edit._in_points(model.points.unit) for edit in changes)
+    elif step.scale not in (None, scale) and any(edit._depends_on_scale for edit in changes):
+        raise InputError(
+            f"The edits give values in {step.scale}, but this model has {scale}. "
+            "If they suit it as they are, take their 'scale' out of the file."
+        )
+    budget = step.max_rules if step.max_rules is None else check_count("max_rules", step.max_rules)
+    return replace(step, changes=changes, max_rules=budget, scale=scale)
+
+
+@dataclass(frozen=True, eq=False)
+class _Refitter:
+    """Finds the values of models that were edited from `before`."""
+
+    before: AdditiveModel
+    rows: LabelledRows
+    freeze: bool
+    constraints: Sequence[Constraint] | None
+
+    def tried(self, edited: AdditiveModel | None, edits: Sequence[Edit]) -> tuple[AdditiveModel | None, float | None]:
+        """A model on the way and its loss, unless only later edits make it possible. None stands for `before`."""
+        try:
+            model = self.before if edited is None else self._fitted(*self._prepared(edited, edits), "ignore")
+            return model, self.loss_of(model)
+        except InputError:
+            return None, None
+
+    def loss_of(self, model: AdditiveModel) -> float:
+        """Under a freeze it is taken at the best level, so that a level that is off counts for no edit."""
+        data = self.rows.under(model)
+        return data.mean_loss(data.best_shifts() if self.freeze else None)
+
+    @cached_property
+    def _shifts(self) -> list[float]:
+        table = self.rows.batch.table
+        if all(name in table for name in self.before.names):
+            return self.rows.under(self.before).best_shifts()
+        return [0.0] * len(self.before.parts)  # a feature is being dropped, so the level will be refitted
+
+    def final(self, edited: AdditiveModel, edits: Sequence[Edit]) -> AdditiveModel:
+        edited, freeze = self._prepared(edited, edits)
+        check_budgets(edited)
+        if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
+            edited = with_level_refitted(edited)
+        refitted = self._fitted(edited, freeze, "warn")
+        check_outcome(self.before, edited, refitted, edits)
+        if added := [name for name in refitted.names if name not in self.before.by_name]:
+            warn_of(strengths_of(self.rows, added))
+        for edit in edits:
+            if isinstance(edit, AddFeature) and edit.feature in refitted.by_name:
+                refitted = with_kept_lines(refitted, edit.feature, may_merge=True)
+        if self.before.is_linear and edited.left_out and not freeze:
+            refitted = noted(refitted, "The columns that had been left out were not tried again.")
+        refitted = with_former(refitted, edited.features)
+        return with_wordings_of(
+            self.before, _with_pins_noted(self.before, _with_zeros_noted(self.before, edited, refitted))
+        )
+
+    def _prepared(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel, Freeze | None]:
+        edited.table_of(self.rows.batch.table)
+        edited = without_thin_lines(with_gaps_for(edited, self.rows.batch.table), self.rows)
+        if not self.freeze:
+            return ready_to_settle(edited, self.rows, edited.names), None
+        freed: dict[str, list[Place]] = {}
+        for edit in (edit for edit in edits if edit.feature in edited.by_name):
+            freed.setdefault(edit.feature, []).extend(edit._freed(edited))
+        freeze = Freeze.of(self.before, edited, freed, self._shifts)
+        return freeze.prepared(ready_to_settle(edited, self.rows, freeze.released), self.rows), freeze
+
+    def _fitted(self, model: AdditiveModel, freeze: Freeze | None, on_unseen: str) -> AdditiveModel:
+        held: Sequence[Held | None] = [None] * len(model.parts)
+        unshifted = {pin.feature for pin in model.pins}
+        if freeze:
+            held = frozen = [freeze.held(model, part, self.rows) for part in model.parts]
+            model, unshifted = started(model, frozen), unshifted | freeze.frozen_features(model)
+        data = with_shape_signs(LabelledRows(model, self.rows.batch, on_unseen))
+        frozen_lines = freeze.neutral_lines(model) if freeze else NOTHING_FROZEN
+        with serial_blas:
+            found = [
+                best_values(data, part, self.constraints, held[part.index], unshifted) for part in data.model.parts
+            ]
+            tallied = data.tallied(*zip(*found, strict=True))
+            if model.points:
+                (coef, intercept), lines = found[0], settlement_on(data, tallied, frozen_lines)
+                level = intercept + lines.shifts[0]
+                refitted = on_scale(data, coef, level, self.constraints, lines.steps, held[0], unshifted, frozen_lines)
+            else:
+                refitted = data.with_scores_recorded(settled_on(data, tallied, frozen_lines))
+        if (
+            freeze and data.loss.has_baseline and freeze.keeps_baseline(refitted)
+        ):  # so that the same score means the same risk
+            before = self.before
+            refitted = replace(refitted, target=before.target, baselines=before.baselines, thresholds=before.thresholds)
+        return laid_out(refitted, unshifted)
+
+
+def _with_zeros_noted(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel) -> AdditiveModel:
+    values = {(term.text, term.label): term.coef for term in refitted.terms}
+    known = {(term.text, term.label): term.coef for term in before.terms}
+    for term in edited.terms:
+        key, name = (term.text, term.label), f"the {noun_for_terms(edited)} {term.line_text(edited.by_name)}"
+        if key not in values:
+            refitted = noted(refitted, f"Dropped {name}, which the refit held at zero.")
+        elif not values[key] and known.get(key) != 0:
+            refitted = noted(refitted, f"Kept {name} as it was laid out, though the refit held it at zero.")
+    return refitted
+
+
+def _with_pins_noted(before: AdditiveModel, after: AdditiveModel) -> AdditiveModel:
+    """A pin holds one value of its feature, and so whichever line that is now on."""
+    known = {(pin.feature, pin.at, pin.label): pin for pin in before.pins}
+    for pin in after.pins:
+        if old := known.get((pin.feature, pin.at, pin.label)):
+            was, now = pinned_place(before.part(pin.label), old), pinned_place(after.part(pin.label), pin)
+            after = after if was == now else noted(after, f"The pin of {was} now holds {now}.")
+    return after

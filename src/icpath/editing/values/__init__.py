@@ -1,0 +1,1 @@
+"""The best values of a model's own terms, within its constraints."""

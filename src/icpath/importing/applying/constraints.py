@@ -1,0 +1,99 @@
+"""A model's constraints after an edit in its workbook. Each is checked, or restated so that refits keep the edit."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from icpath.editing.edits.thin_lines import thin_lines
+from icpath.editing.refit.edit_checks import broken_budget
+from icpath.editing.values.constraints import holds, model_constraints
+from icpath.errors import ConstraintError
+from icpath.importing.applying.counting import Sample
+from icpath.importing.applying.rules import part_of
+from icpath.importing.reading.cells import Cell
+from icpath.model.additive import AdditiveModel
+from icpath.model.features import Feature
+from icpath.model.lines.directions import keeps_shape
+from icpath.model.lines.places import place_in, slot_at
+from icpath.model.neutral import without_neutral
+from icpath.model.records import PinnedLine
+from icpath.model.summaries import Tally
+from icpath.model.terms import Neutral, Rule, Term, rule_mask
+from icpath.solver.region.joined import constraint_name
+from icpath.tables.columns import Level
+
+
+def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -> None:
+    """`cell` is the edit that is blamed."""
+    lined, model, limits = model, without_neutral(model), model.limits
+
+    def broken(what: str) -> Exception:
+        return cell.error(f"breaks {what}.", ConstraintError)
+
+    for feature in model.features:
+        if not keeps_shape(feature, model.terms, model.pos_label):
+            raise broken(f"the direction {feature.direction!r} of {feature.name!r}")
+    if budget := broken_budget(model):
+        raise broken(budget)
+    if (scale := model.points) and scale.max_points:
+        sizes = [*(line.score for line in lined.parts[0].lines), *(term.coef for term in model.terms)]
+        if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:
+            raise broken(f"max_points={scale.max_points}, in a line or in the step between two")
+    if limits.custom:
+        raise cell.error(
+            f"cannot be checked against {limits.custom[0]}, which a model cannot hold. Use refit.", ConstraintError
+        )
+    if not limits.bind_values:
+        return
+    if sample is None:
+        raise cell.error(
+            "can be checked against the model's constraints only on rows. Give the training rows.", ConstraintError
+        )
+    if thin := next(thin_lines(model), None):
+        raise broken(f"the least share of a line, in {thin.text}")
+    data = sample.labelled(model)
+    for part in model.parts:
+        for each in model_constraints(data, part, None, refitting=False):
+            if not holds(each, part.coef):
+                raise broken(constraint_name(each))
+
+
+def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequence[Collection[int]]) -> AdditiveModel:
+    """The lines with these slots are pinned at what they now show, and so are those that were pinned before."""
+    feature, part = model.feature(name), part_of(model, label)
+    own = [pin for pin in model.pins if (pin.feature, pin.label) == (name, label)]
+    pinned = {slot_at(feature, pin.at) for pin in own}
+    # Each neutral slot has a term of its own, and so needs its own pin.
+    apart = [{slot} for slots in edited for slot in slots if slot in feature.neutral_slots]
+    lines = [*(set(slots) - feature.neutral_slots for slots in edited), *apart]
+    own += [
+        PinnedLine(name, place_in(feature, min(slots)), 0.0, label)
+        for slots in lines
+        if slots and pinned.isdisjoint(slots)
+    ]
+    against = (part.anchors[name].at,) if name in part.anchors else ()
+    own = [replace(pin, against=pin.against or against) for pin in own]
+    pins = [replace(pin, score=float(part.pin_factors(pin) @ part.coef)) for pin in own]
+    return replace(model, pins=(*(pin for pin in model.pins if (pin.feature, pin.label) != (name, label)), *pins))
+
+
+def goes_against_base_rates(before: AdditiveModel, after: AdditiveModel, name: str) -> bool:
+    """Whether a feature whose direction is "auto" now has a term that this would forbid."""
+    feature, signs = after.feature(name), {(term.text, term.label): np.sign(term.coef) for term in before.terms}
+    return feature.direction == "auto" and any(
+        term.coef * signs.get((term.text, term.label), _base_rate_sign(feature, term, part.index)) < 0
+        for part in after.parts
+        for term in part.terms
+        if name in term.features and not isinstance(term, Neutral)
+    )
+
+
+def _base_rate_sign(feature: Feature, term: Term, index: int) -> float:
+    """0 if it is not known."""
+    if not (isinstance(term, Rule) and term.merges):
+        return 0.0
+    bits = rule_mask(feature, term)
+    sides = ([each for slot, each in enumerate(feature.tallies) if bits >> slot & 1 == side] for side in (1, 0))
+    inside, outside = (Tally.sum(own).rate(index) for own in sides)
+    return 0.0 if inside is None or outside is None else float(np.sign(inside - outside))

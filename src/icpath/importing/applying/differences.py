@@ -1,0 +1,130 @@
+"""How a workbook's table differs from the one that was exported."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from icpath.errors import ConstraintError, unknown
+from icpath.export.workbook.table import MULTIPLYING, ROUNDING, ShownLine, shown_lines, value_heading
+from icpath.importing.reading.amounts import value_in
+from icpath.importing.reading.cells import Cell, Row
+from icpath.importing.reading.sources import PointsTable
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import level_text, name_text
+from icpath.tables.columns import Level
+from icpath.tables.files.options import near_matches
+
+_MOST_POINTS = 100_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of the table, and the exported line with the same text. Its values are points, or else scores."""
+
+    row: Row
+    exported: ShownLine | None
+    start: float
+    end: float
+    has_new_value: bool
+
+    @property
+    def cell(self) -> Cell:
+        """The one that an edit is blamed on."""
+        return self.row.cells["value"] if self.exported else self.row.line
+
+
+@dataclass(frozen=True)
+class Block:
+    """One score's lines of one feature, or of one pair, or its base: as they were exported, and as they are now."""
+
+    label: Level | None
+    name: str
+    exported: list[ShownLine]
+    entries: list[Entry]
+
+    @property
+    def removed(self) -> list[ShownLine]:
+        kept = {each.exported.row for each in self.entries if each.exported}
+        return [each for each in self.exported if each.row not in kept]
+
+    @property
+    def has_new_lines(self) -> bool:
+        """Whether a feature's lines take other values than they did."""
+        moved = (each.row.line.text != each.exported.texts["line"] if each.exported else True for each in self.entries)
+        return any(moved) or any(each.line.slots for each in self.removed)
+
+
+def blocks_of(table: PointsTable, model: AdditiveModel) -> list[Block]:
+    labels = {"" if label is None else level_text(label): label for label in model.target.labels}
+    blocks: dict[tuple[str, str], Block] = {}
+    for each in shown_lines(model):
+        key = each.texts.get("class", ""), each.texts["feature"]
+        name = each.line.features[0] if len(each.line.features) == 1 else key[1]
+        blocks.setdefault(key, Block(each.part.label, name, [], [])).exported.append(each)
+    names = {name_text(name): name for name in model.names}
+    known = {(key, each.texts["line"].removesuffix(" *")): each for key, own in blocks.items() for each in own.exported}
+    taken: dict[int, Row] = {}
+    for row in table.rows:
+        if row.label not in labels:
+            raise row.cells.get("class", row.line).error(
+                f"has no class of the model. {unknown('The class', row.label, labels)}"
+            )
+        written = name_text(row.feature) if row.feature else ""
+        key = row.label, near_matches([written], names).get(written, written)
+        shown = known.get((key, row.line.text.removesuffix(" *") if row.feature else "base"))
+        if shown and (twin := taken.setdefault(shown.row, row)) is not row:
+            raise row.line.error(f"overlaps {twin.line}.")
+        block = blocks.setdefault(key, Block(labels[row.label], names.get(key[1], row.feature), [], []))
+        block.entries.append(_entry(model, row, shown))
+    if any(not block.entries for block in blocks.values() if not block.name):
+        raise table.headings["line"].error("heads a table that has lost its base. Put that line back.")
+    return list(blocks.values())
+
+
+def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None) -> Entry:
+    is_sloped = bool(shown and shown.end is not None)
+    if row.text("end") and not is_sloped and shown:
+        raise row.cells["end"].error("must be empty, since its line is not a slope.")
+    if is_sloped and "end" not in row.cells:
+        raise row.line.error("is a slope, but the column for its upper end is gone.")
+    found, is_new = [], False
+    for rise, role in enumerate(["value", "end"][: 1 + is_sloped]):
+        cell, was = row.cells[role], (shown.value, shown.end)[rise] if shown else None
+        value = value_in(cell)
+        if model.points and not (value.is_integer() and abs(value) < _MOST_POINTS):
+            raise cell.error(f"must be a whole number of points, below {_MOST_POINTS:,}.")
+        if shown and was is not None and math.isclose(value, was, rel_tol=ROUNDING):
+            found.append(value if model.points else shown.line.score + rise * shown.line.rise)
+            continue
+        if (multiplies := value_heading(model) in MULTIPLYING) and value <= 0:
+            raise cell.error(f"must be a {value_heading(model)} above 0.")
+        if model.presentation.layout == "non-negative" and row.feature and value < int(multiplies):
+            raise cell.error("breaks the layout 'non-negative'.", ConstraintError)
+        found.append(math.log(value) if multiplies else value)
+        is_new = True
+    return Entry(row, shown, found[0], found[-1], is_new)
+
+
+def edits_in(block: Block) -> Iterator[tuple[Cell | None, str]]:
+    for each in block.entries:
+        row, shown = each.row, each.exported
+        now = " to ".join(filter(None, map(row.text, ("value", "end"))))
+        if shown is None:
+            yield each.cell, f"added {row.line.text} at {now}"
+            continue
+        text = shown.texts["line"].removesuffix(" *")
+        if each.has_new_value:
+            was = " to ".join(f"{value:.6g}" for value in (shown.value, shown.end) if value is not None)
+            yield (
+                each.cell,
+                f"{text} went from {was} to {now}" if shown.end is None else f"{text} was {was} and is {now}",
+            )
+        if row.line.text.endswith(" *") and not shown.line.is_starred:
+            yield row.line, f"{text} now takes unseen values"
+        for kind, words in shown.words.items():
+            if kind in row.cells and row.text(kind) != words.strip():
+                if len(shown.line.features) != 1:
+                    raise row.cells[kind].error(f"must be empty, since only a feature and its lines can have a {kind}.")
+                yield row.cells[kind], f"the {kind} of {text} is {repr(row.text(kind)) if row.text(kind) else 'gone'}"
+    for shown in block.removed:
+        yield next((each.row.line for each in block.entries), None), f"removed {shown.texts['line'].removesuffix(' *')}"

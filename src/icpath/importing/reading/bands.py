@@ -1,0 +1,146 @@
+"""A feature's ranges as cuts: in order, with no gap and no overlap."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from icpath.importing.reading.cells import Row
+from icpath.importing.reading.ranges import End, Range
+from icpath.model.conditions import number_text
+
+Band = tuple[Range, Row]
+
+
+@dataclass(frozen=True)
+class Unstated:
+    """Values strictly between `low` and `high`, which the table leaves out and which are scored on `row`."""
+
+    low: float
+    high: float
+    row: Row
+
+
+@dataclass
+class Cuts:
+    """`rows` has one more entry than `values`."""
+
+    closed: str
+    rows: list[Row]
+    values: list[float] = field(default_factory=list)
+    unstated: list[Unstated] = field(default_factory=list)
+
+
+def sorted_out(bands: list[Band], singles: Sequence[tuple[End, Row]]) -> tuple[list[Band], list[tuple[End, Row]]]:
+    """Of lines that name one number, those that continue the ranges become bands, and the others are special codes."""
+    bands, codes, waiting = list(bands), list[tuple[End, Row]](), list[tuple[End, Row]]()
+    for single, row in singles:
+        ends = [end for span, _ in bands for end in (span.low, span.high) if end and end.value == single.value]
+        around = [(span, own) for span, own in bands if _holds(span, single.value)]
+        for span, own in around:
+            if (span.low and span.high) or any(end.holds is not False for end in ends):
+                raise row.line.error(f"overlaps {own.line}. If it is a special code, write (special) after it.")
+        (codes if around or len(ends) > 1 or single.value < 0 else waiting).append((single, row))
+    while joining := [each for each in waiting if any(_adjoins(span, each[0]) for span, _ in bands)]:
+        bands += [(Range(single, single), row) for single, row in joining]
+        waiting = [each for each in waiting if each not in joining]
+    return bands, codes + waiting
+
+
+def _holds(span: Range, value: float) -> bool:
+    above = not span.low or value > span.low.value or (value == span.low.value and span.low.holds is not False)
+    return above and (
+        not span.high or value < span.high.value or (value == span.high.value and span.high.holds is not False)
+    )
+
+
+def _adjoins(span: Range, single: End) -> bool:
+    return any(end.value == single.value or _is_step(end, single) for end in (span.low, span.high) if end)
+
+
+def _is_step(one: End, other: End) -> bool:
+    """Whether two ends are neighbours among the numbers with so many places, as in 18-25 and 26-35."""
+    is_next = math.isclose(abs(one.value - other.value), min(one.step, other.step), rel_tol=1e-6)
+    return is_next and False not in (one.holds, other.holds)
+
+
+def cuts_of(bands: Sequence[Band], codes: Sequence[float], closed: str | None, *, is_strict: bool) -> Cuts:
+    """`closed` decides where the cells do not. If `is_strict`, the ranges must hold every number, at that end."""
+    bands = sorted(
+        bands, key=lambda band: (band[0].low.value, not band[0].low.holds) if band[0].low else (-math.inf, 0)
+    )
+    joints = [(*_ends(below, above), below[1], above[1]) for below, above in itertools.pairwise(bands)]
+    shares_ends = any(top.value == bottom.value and top.holds is bottom.holds is None for top, bottom, *_ in joints)
+    sides = [_side(*joint, codes, closed, may_step=not (is_strict or shares_ends)) for joint in joints]
+    steps = [bottom.value - top.value for top, bottom, *_ in joints if top.value < bottom.value]
+    found = Cuts(closed if closed and is_strict else _usual_side(sides, joints) or closed or "left", [bands[0][1]])
+    for side, (top, bottom, below, above) in zip(sides, joints, strict=True):
+        if below is above:
+            continue
+        side = side or found.closed
+        cut = bottom.value if side == "left" else top.value
+        if top.value < bottom.value:
+            found.unstated.append(Unstated(top.value, bottom.value, below if side == "left" else above))
+        if side != found.closed:
+            if is_strict:
+                example = "x < 30 and x >= 30" if found.closed == "left" else "x <= 30 and x > 30"
+                raise above.line.error(f"puts its cut on the other side than the model does. Write it as in {example}.")
+            way = 1 if found.closed == "left" else -1
+            if steps and not closed:  # the table itself counts in steps
+                moved = float(f"{cut + way * min(steps):.15g}")
+                found.unstated.append(Unstated(min(cut, moved), max(cut, moved), below if way > 0 else above))
+                cut = moved
+            else:
+                cut = round(cut * 1e6 + way) / 1e6 if bands[0][0].is_date else math.nextafter(cut, way * math.inf)
+        if found.values and cut <= found.values[-1]:
+            raise below.line.error("is too narrow a range. Write every line with <= and >, or with < and >=.")
+        found.values.append(cut)
+        found.rows.append(above)
+    return _with_open_ends(found, bands, is_strict)
+
+
+def _usual_side(sides: Sequence[str | None], joints: Sequence[tuple[End, End, Row, Row]]) -> str | None:
+    """That of most cuts. A cut at 0 keeps its own, since the number next to 0 is one that databases refuse."""
+    at_zero = [side for side, (top, *_) in zip(sides, joints, strict=True) if side and not top.value]
+    stated = at_zero or sorted(filter(None, sides))
+    return max(stated, key=stated.count, default=None)
+
+
+def _ends(below: Band, above: Band) -> tuple[End, End]:
+    top, bottom = below[0].high, above[0].low
+    if not (top and bottom) or (top.value, bool(top.holds and bottom.holds)) > (bottom.value, False):
+        raise above[1].line.error(f"overlaps {below[1].line}.")
+    return top, bottom
+
+
+def _side(
+    top: End, bottom: End, below: Row, above: Row, codes: Sequence[float], closed: str | None, *, may_step: bool
+) -> str | None:
+    """The end at which the ranges hold their cut. None if either will do."""
+    if top.value < bottom.value or (top.holds is bottom.holds is False and top.value not in codes):
+        if may_step and _is_step(top, bottom):
+            return closed
+        raise above.line.error(f"leaves a gap after {below.line}.")
+    if top.holds is bottom.holds is False:
+        return None
+    if top.holds is bottom.holds is None:
+        if closed is None:
+            raise above.line.error(
+                f"and {below.line} share an end. Say which line holds it: closed is 'left' for the upper line, "
+                "and 'right' for the lower."
+            )
+        return closed
+    return "right" if top.holds or bottom.holds is False else "left"
+
+
+def _with_open_ends(cuts: Cuts, bands: Sequence[Band], is_strict: bool) -> Cuts:
+    """The outer lines take the values beyond them, unless the way that they end suggests that a line is absent."""
+    for (span, row), end, way in ((bands[0], bands[0][0].low, -1), (bands[-1], bands[-1][0].high, 1)):
+        if end is None:
+            continue
+        if is_strict or not cuts.values or (end.holds is False and end.value):
+            where = f"{'below' if way < 0 else 'above'} {number_text(end.value, span.is_date)}"
+            raise row.line.error(f"leaves a gap {where}. Add a line there, or leave that end open.")
+        edge = math.nextafter(end.value, -way * math.inf) if end.holds is False else end.value
+        cuts.unstated.append(Unstated(min(edge, way * math.inf), max(edge, way * math.inf), row))
+    return cuts

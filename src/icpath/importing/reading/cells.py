@@ -1,0 +1,181 @@
+"""A table of points as rows of cells, each of which knows where it is."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from icpath.errors import InputError, listed
+from icpath.export.tables import needs_apostrophe
+from icpath.export.workbook.table import EDIT_REASON, MULTIPLYING, UPPER_END
+from icpath.model.conditions import name_text
+from icpath.tables.files.options import folded
+
+QUOTED = r'"(?:[^"\\]|\\.)*"'
+TOOL_SEPARATOR = "%,%"  # between levels, in the cards of scorecardpy and R's scorecard
+
+# The headings that a column may have. Of several columns for one role, that with the earliest heading counts.
+_HEADINGS = {
+    "feature": ("feature", "variable", "characteristic", "predictor", "factor", "risk factor", "field", "attribute"),
+    "line": (
+        *("line", "range or levels", "range levels", "range", "bin", "band", "attribute", "interval", "condition"),
+        *("levels", "level", "category", "values", "value", "group", "class"),
+    ),
+    "levels": ("levels", "level", "category"),
+    "lower": ("lower", "from", "min", "low", "lower bound"),
+    "upper": ("upper", "to", "max", "high", "upper bound"),
+    "value": ("points", "point", "pts", "scorecard points", "score points", "partial score", "score", *MULTIPLYING),
+    "end": (UPPER_END,),
+    "class": ("class",),
+    "label": ("label",),
+    "code": ("code", "reason code"),
+    "reason": (EDIT_REASON,),
+    "count": ("count",),
+    "takes_unseen": ("takes unseen",),
+    "evidence": ("evidence",),
+    "multiplier": MULTIPLYING,
+    "offset": ("offset", "exposure"),
+}
+_BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
+_NOTHING = ("", "-", "na", "n/a", "nan", "all")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`place` is such as "cell C7". `decimal` is the decimal mark of its numbers, if that is known."""
+
+    place: str
+    text: str = ""
+    decimal: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.place} ({listed([self.text])})" if self.text else self.place
+
+    def error(self, problem: str, kind: type[InputError] = InputError) -> InputError:
+        return kind(f"{str(self)[0].upper()}{str(self)[1:]} {problem}")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One line of the table. `feature` is "" for the base, and is carried down into empty cells, as `label` is.
+
+    In a table that `has_tool_separator`, nothing else parts levels.
+    """
+
+    feature: str
+    label: str
+    cells: dict[str, Cell]
+    has_tool_separator: bool = False
+
+    @property
+    def is_exported(self) -> bool:
+        """Whether it is from our own CSV, frame or workbook."""
+        return "takes_unseen" in self.cells or "reason" in self.cells
+
+    def text(self, role: str) -> str:
+        return self.cells[role].text if role in self.cells else ""
+
+    @property
+    def line(self) -> Cell:
+        """The cell that says which values it takes."""
+        own = [self.cells[role] for role in ("line", "levels", "lower", "upper") if role in self.cells]
+        return next((cell for cell in own if cell.text), own[0])
+
+
+def unquoted(text: str) -> str | None:
+    """Text in quotes, with Python's escapes. None if it is not that."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
+            found = ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return None
+    return found if isinstance(found, str) else None
+
+
+def _without_apostrophe(cell: Cell) -> Cell:
+    """The one that keeps text from being run as a formula."""
+    return replace(cell, text=cell.text[1:]) if cell.text.startswith("'") and needs_apostrophe(cell.text) else cell
+
+
+def _exported_name(row: Row) -> str:
+    """A cell loses the spaces round a name, but we also write such a name in quotes: in this cell, or in the line."""
+    text = row.text("feature")
+    for quoted in re.findall(QUOTED, text)[:1] + re.findall(QUOTED, row.line.text)[:1]:
+        name = unquoted(quoted) or ""
+        is_named = quoted == text or (name.split() == text.split() and not row.line.text.startswith(f"{text} in {{"))
+        if is_named and name_text(name) == quoted:
+            return name
+    return text
+
+
+def _heading(cell: Cell) -> str:
+    return re.sub(r"[\s_/]+", " ", folded(cell.text)).removesuffix(" name")
+
+
+def _roles(cells: Sequence[Cell]) -> dict[str, int] | None:
+    """The column of each role, if these cells are the header."""
+    names, found = list(map(_heading, cells)), dict[str, int]()
+    for role, options in _HEADINGS.items():
+        free = (at for name in options for at, own in enumerate(names) if own == name and at not in found.values())
+        if (at := next(free, None)) is not None:
+            found[role] = at
+    if not ({"feature", "value"} <= found.keys() and ("line" in found or {"lower", "upper"} <= found.keys())):
+        return None
+    for at in found.values():
+        if names[at] in names[at + 1 :]:
+            raise cells[names.index(names[at], at + 1)].error(f"repeats the heading of {cells[at].place}. Keep one.")
+    return found
+
+
+def has_header(grid: Sequence[Sequence[Cell]]) -> bool:
+    return any(map(_roles, grid))
+
+
+def rows_of(grid: Sequence[Sequence[Cell]]) -> tuple[dict[str, Cell], list[Row]]:
+    """The headings by role, and the lines under them. All rows of the grid are equally long."""
+    for at, cells in enumerate(grid):
+        if roles := _roles(cells):
+            if not (rows := list(_lines(grid[at + 1 :], roles, list(map(_heading, cells))))):
+                raise InputError("The table has no lines under its header.")
+            return {role: cells[column] for role, column in roles.items()}, rows
+    raise InputError(
+        "No row names the columns. The table needs the headings feature, range and points, or such as variable, "
+        "bin and score. In place of range it may have from and to."
+    )
+
+
+def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int], header: list[str]) -> Iterator[Row]:
+    feature = label = ""
+    has_tool_separator = "line" in roles and any(TOOL_SEPARATOR in cells[roles["line"]].text for cells in grid)
+    for cells in grid:
+        own = {role: cells[at] for role, at in roles.items()}
+        if "reason" not in roles:  # our workbook keeps text inert without apostrophes
+            own = {role: _without_apostrophe(cell) for role, cell in own.items()}
+        row = Row("", "", own)
+        name = _exported_name(row) if row.is_exported else row.text("feature")
+        first = next((cell.text for cell in cells if cell.text), "#")
+        is_comment = first.startswith(("#", "//")) and not own["value"].text
+        if is_comment or list(map(_heading, cells)) == header:
+            continue
+        label, line = row.text("class") or label, folded(row.line.text)
+        if row.is_exported and not (name or own["value"].text) and line in ("baseline", "threshold", "total"):
+            raise row.line.error(
+                "belongs to a model with a baseline, thresholds or risk groups, which a plain table cannot hold. "
+                "Import the model's own workbook."
+            )
+        if (folded(name) in _BASES and line in _NOTHING + _BASES) or (not name and line in _BASES):
+            if not name and feature and line in _BASES[:2] and "reason" not in roles:
+                raise row.line.error(f"may be the base or a level of {feature!r}. Write which in the feature's column.")
+            feature = ""
+        elif not line and not own["value"].text:  # a feature's name above its lines, or a remark
+            feature = name or feature
+            continue
+        elif not (feature := name or feature):
+            raise own["feature"].error("is empty, but must name the feature.")
+        elif not line:
+            raise row.line.error(
+                f"is empty, but must give the range or the levels of {feature!r}, or say missing. "
+                "If these points are for every row, call the feature base."
+            )
+        yield Row(feature, label, own, has_tool_separator)

@@ -1,0 +1,1 @@
+"""The lines that a feature's terms add up to."""

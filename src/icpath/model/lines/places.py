@@ -1,0 +1,119 @@
+"""A place on a feature, as a pin or a base names it: a number, a date in seconds, a level, or None for missing."""
+
+import itertools
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.errors import InputError, check_number
+from icpath.model.conditions import name_text, number_text
+from icpath.model.features import OTHER, UNSEEN, Feature
+from icpath.model.lines.consolidation import Line, sloped_slots, slot_bounds, slot_groups, slots_text
+from icpath.model.ramps import factor_at
+from icpath.model.terms import Term
+from icpath.tables.columns import Level, is_missing, plain_level, to_seconds
+
+Place = Level | None
+_LEAST_FACTOR = 1e-9  # a place this little past a knot is at the knot
+
+
+def position(feature: Feature, value: Any) -> float:
+    """A user's number or date on the scale of the feature's cuts."""
+    if not feature.is_numeric:
+        raise InputError(f"{feature.name!r} holds levels, so it has no thresholds.")
+    if feature.kind == "number":
+        return check_number(f"A value of {feature.name!r}", value, largest=sys.float_info.max)
+    try:
+        return to_seconds(value)
+    except (ValueError, AttributeError):
+        raise InputError(f"{feature.name!r} holds dates, such as 2020-12-31, not {value!r}.") from None
+
+
+def position_text(feature: Feature, value: float) -> str:
+    return number_text(value, feature.kind == "date")
+
+
+def place_of(feature: Feature, value: Any) -> Place:
+    at = None if is_missing(value) else position(feature, value) if feature.is_numeric else plain_level(value)
+    if slot_at(feature, at) == UNSEEN:
+        raise InputError(f"{feature.name!r} has no level {value!r}.")
+    return at
+
+
+def ordinary_slots(feature: Feature) -> list[int]:
+    """Those whose scores the fitted terms alone decide, and from which the table may therefore count."""
+    slots = range(feature.missing_slot + 1)
+    return [slot for slot in slots if slot not in feature.unseen and slot not in feature.neutral_slots]
+
+
+def slot_at(feature: Feature, at: Place) -> int:
+    if at is None:
+        return feature.missing_slot
+    if not feature.is_numeric:
+        if isinstance(at, str) and at in feature.slot_of_level:
+            return feature.slot_of_level[at]
+        if isinstance(at, str) and at.rstrip("'") == OTHER:
+            return UNSEEN if feature.other_slot is None else feature.other_slot
+    elif at in feature.special:
+        return feature.slot_of_level[at]
+    if feature.kind == "date":  # a date itself would lose the last digits of the seconds
+        return int(feature.edges.searchsorted(float(at)))
+    return feature.slot_of(at)
+
+
+def place_in(feature: Feature, slot: int) -> Place:
+    """Some place that lies in a slot."""
+    if slot == feature.missing_slot:
+        return None
+    if feature.has_other_slot and slot == feature.other_slot:
+        spellings = (OTHER + "'" * count for count in itertools.count())
+        return next(each for each in spellings if each not in feature.slot_of_level)
+    if slot >= feature.n_main:
+        return feature.special[slot - feature.n_main]
+    if not feature.is_numeric:
+        return (*feature.groups, feature.rare)[slot][0]
+    if not feature.cuts:
+        return 0.5
+    edges = feature.edges.tolist()
+    at = edges[slot] if slot < len(edges) else math.nextafter(edges[-1], math.inf)
+    while at in feature.special:
+        at = math.nextafter(at, -math.inf if slot < len(edges) else math.inf)
+    return float(at)
+
+
+def line_ends(feature: Feature, line: Line) -> list[Place]:
+    """One place on a line, or if it lies between two cuts of a feature with ramps, one just inside each end."""
+    low, high = slot_bounds(feature, line.slots)
+    if feature.median is None or low is None or high is None:
+        return [place_in(feature, line.slots[0])]
+    return [math.nextafter(low, high), math.nextafter(high, low)]
+
+
+def line_at(feature: Feature, merged: Sequence[Term], at: Place) -> tuple[int, ...] | None:
+    """The slots of the line that a place is on. None if it lies on a slope, where each value has its own score."""
+    slot = slot_at(feature, at)
+    if slot in sloped_slots(feature, merged):
+        return None
+    if slot in feature.neutral_slots:
+        return (slot,)
+    line = next((group for group in slot_groups(feature, merged) if slot in group), (slot,))
+    return tuple(each for each in line if each not in feature.neutral_slots)
+
+
+def place_text(feature: Feature, merged: Sequence[Term], at: Place) -> str:
+    if line := line_at(feature, merged, at):
+        return slots_text(feature, line)
+    return f"{name_text(feature.name)} = {position_text(feature, float(at or 0))}"
+
+
+def factors_at(feature: Feature, terms: Sequence[Term], at: Place) -> Floats:
+    """How much of each term's coefficient counts towards the feature's own lines at a place."""
+    slot, value = slot_at(feature, at), float(at or 0) if feature.is_numeric else math.nan
+    own = [term.merges and term.features[0] == feature.name for term in terms]
+    factors = np.zeros(len(terms))
+    factors[own] = [factor_at(term, feature, slot, value) for term in itertools.compress(terms, own)]
+    return np.where(factors < _LEAST_FACTOR, 0.0, factors)

@@ -1,0 +1,151 @@
+"""The consolidated table's figures, and how each is written."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import level_text
+from icpath.model.lines.consolidation import Line, slot_bounds, slot_levels
+from icpath.model.ramps import plain_unit
+from icpath.model.records import Wording
+from icpath.model.scores import Score
+from icpath.model.terms import SECONDS_A_DAY, Linear
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ROUNDING = 1e-12  # a share this near to 0 or 1 is what rounding left of a sum
+
+
+def lines_of(model: AdditiveModel, part: Score) -> list[Line]:
+    """One score's lines, led by its intercept."""
+    return [Line((), "intercept", part.base, model.training.tally), *part.lines]
+
+
+def points_of(model: AdditiveModel, line: Line) -> int:
+    assert model.points is not None
+    return round(line.score / model.points.unit) if line.features else model.base_points
+
+
+def share_of(model: AdditiveModel, line: Line) -> float | None:
+    return None if "rows" in model.lacks else line.tally.weight / model.training.tally.weight
+
+
+def rate_of(model: AdditiveModel, part: Score, line: Line) -> float | None:
+    return shown_rate(model, line.tally.rate(part.index))
+
+
+def shown_rate(model: AdditiveModel, rate: float | None) -> float | None:
+    """For ordered classes it is the mean rank, which counts from 1."""
+    return rate + 1 if rate is not None and model.target.is_ordered else rate
+
+
+def rate_heading(model: AdditiveModel) -> str:
+    if model.target.is_ordered:
+        return "mean rank"
+    is_per_unit = model.offsets and model.target.link.multiplies
+    return "event rate" if model.classes or model.baselines else "rate" if is_per_unit else "mean"
+
+
+def linear_fills(model: AdditiveModel) -> dict[str, float]:
+    """What stands in for a missing value in each term per unit, where training met none and the line does not say."""
+    linear = (term for term in model.terms if isinstance(term, Linear))
+    unmet = {each.name for each in model.features if each.has_no_data(each.missing_slot)}
+    return {term.feature: term.fill for term in linear if term.feature in unmet}
+
+
+def has_thin_lines(model: AdditiveModel) -> bool:
+    """Whether its table needs the column "evidence". Release 1.1 marked a code without rows in its text instead."""
+    lines = (line for part in model.parts for line in part.lines)
+    return any(line.evidence and model.feature(line.features[0]).neutral for line in lines)
+
+
+def records(model: AdditiveModel) -> list[dict[str, Any]]:
+    rows, has_remarks = [], has_thin_lines(model)
+    for part in model.parts:
+        for line in lines_of(model, part):
+            row: dict[str, Any] = {} if part.label is None else {"class": part.label}
+            row |= {"feature": " & ".join(line.features) or None, "line": line_text(model, line), "score": line.score}
+            if model.points:
+                row["points"] = points_of(model, line)
+            if model.target.link.multiplies:
+                row["multiplier"] = math.exp(min(line.score, 700))
+            row |= {
+                "share": share_of(model, line),
+                "rate": rate_of(model, part, line),
+                "takes_unseen": line.takes_unseen,
+            }
+            row |= _extent(model, line) | line_wording(part, line)
+            rows.append(row | {"evidence": line.evidence or None} if has_remarks else row)
+    return rows
+
+
+def line_wording(part: Score, line: Line) -> dict[str, str | None]:
+    """The columns "label" and "code", each only if the model has any."""
+    own = part.wording(line.features[0], line.text) if len(line.features) == 1 else Wording("")
+    return {kind: getattr(own, kind) or None for kind in part.presentation.kinds_of_wording}
+
+
+def _extent(model: AdditiveModel, line: Line) -> dict[str, Any]:
+    """The values that a line takes, and its slope if the model has ramps. Dates count in days since 1970."""
+    found: dict[str, Any] = dict.fromkeys(["lower", "upper", "levels", *["slope"] * model.has_ramps])
+    if line.slots:
+        feature = model.feature(line.features[0])
+        unit = SECONDS_A_DAY if feature.kind == "date" else 1.0
+        low, high = (None if end is None else end / unit for end in slot_bounds(feature, line.slots))
+        found |= {"lower": low, "upper": high}
+        found["levels"] = ", ".join(map(level_text, slot_levels(feature, line.slots))) or None
+        if model.has_ramps:
+            found["slope"] = 0.0 if low is None or high is None else line.rise / (high - low)
+    return found
+
+
+def line_text(model: AdditiveModel, line: Line) -> str:
+    """On a sloped line, with what each step along it adds."""
+    if not line.rise:
+        return line.text
+    feature = model.feature(line.features[0])
+    low, high = slot_bounds(feature, line.slots)
+    assert low is not None and high is not None
+    unit, words = plain_unit(high - low, feature.kind == "date")
+    return f"{line.text}, {per_unit_text(line.rise / (high - low) * unit, model.target.link.multiplies, 3)} {words}"
+
+
+def as_frame(model: AdditiveModel) -> "pl.DataFrame":
+    import polars as pl
+
+    kinds: dict[str, Any] = {"feature": pl.String, "levels": pl.String}
+    kinds |= dict.fromkeys(model.presentation.kinds_of_wording, pl.String)
+    kinds |= dict.fromkeys(["share", "rate", "lower", "upper", *["slope"] * model.has_ramps], pl.Float64)
+    return pl.DataFrame(records(model), schema_overrides=kinds, infer_schema_length=None)
+
+
+def amount_text(value: float, scale: float, signed: bool = False) -> str:
+    """A number with as many decimals as suit the largest of its column."""
+    if not 1e-6 < scale < 1e15:
+        return f"{value:{'+' * signed}.4g}"
+    return f"{value:{'+' * signed},.{max(0, 4 - math.floor(math.log10(scale)))}f}"
+
+
+def per_unit_text(score: float, multiplies: bool, digits: int = 5) -> str:
+    """With so many significant digits of the effect, however small a unit is."""
+    if not multiplies:
+        return f"{score:+,.0f}" if 10**digits - 0.5 <= abs(score) < 1e15 else f"{score:+.{digits}g}"
+    return f"x {math.exp(min(score, 700)):.{min(17, digits + max(0, -math.floor(math.log10(abs(score) or 1))))}g}"
+
+
+def percent_text(share: float | None) -> str:
+    """With one decimal, or as many as give two significant digits. Only everything reads as 100%."""
+    if share is None:
+        return ""
+    small = share if share < 0.9995 else 1 - share
+    return f"{share:.{-math.floor(math.log10(float(f'{small:.2g}'))) - 1 if _ROUNDING < small < 0.01 else 1}%}"
+
+
+def rate_text(model: AdditiveModel, rate: float | None, greatest: float) -> str:
+    if rate is not None and model.target.is_ordered:
+        return f"{rate:.2f}"
+    if rate is None or model.classes:
+        return percent_text(rate)
+    is_rare = model.target.link.multiplies and greatest * _ROUNDING < rate < greatest / 100
+    return amount_text(rate, min(10 * greatest, 1000 * rate) if is_rare else 10 * greatest)

@@ -1,0 +1,195 @@
+"""Choosing how the table shares a score between its first line and the others, and what it calls them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from icpath.errors import ConstraintError, InputError, check_choice
+from icpath.model.additive import AdditiveModel
+from icpath.model.features import Feature
+from icpath.model.lines.consolidation import line_key, sloped_slots, slot_groups
+from icpath.model.lines.places import Place, ordinary_slots, place_in, place_of, slot_at
+from icpath.model.records import Anchor, Change, Wording
+from icpath.model.scores import Score
+from icpath.model.survival import checked_horizons
+
+LAYOUTS = ("plain", "non-negative", "spread")
+MOST_LABEL_LENGTH = 200
+_ROUNDING = 1e-9
+
+
+def presented(model: AdditiveModel, base: Any, layout: str | None, labels: Any, codes: Any) -> AdditiveModel:
+    if base is not None and layout not in (None, "plain"):
+        raise InputError(f"A base gives its line 0, and the layout {layout!r} chooses its own. Give one or the other.")
+    if layout is not None:
+        check_choice("layout", layout, LAYOUTS)
+        if layout == "spread" and model.points and model.points.max_points:
+            raise InputError("A bedside score has no base to spread. Choose the layout 'non-negative'.")
+        model = _with(model, anchors=(), layout="" if layout == "plain" else layout)
+    if base is not None:
+        model = _with_bases(model, base)
+    for kind, given in (("label", labels), ("code", codes)):
+        if not isinstance(given, Mapping | None):
+            raise InputError(f"{kind}s must map features, or pairs of a feature and a value, to text, not {given!r}.")
+        for key, text in (given or {}).items():
+            model = _with_wording(model, key, kind, text)
+    return laid_out(model) if (base, layout) != (None, None) else model
+
+
+def _with(model: AdditiveModel, **changes: Any) -> AdditiveModel:
+    return replace(model, presentation=replace(model.presentation, **changes))
+
+
+def with_horizons(model: AdditiveModel, horizons: Any) -> AdditiveModel:
+    return model if horizons is None else _with(model, horizons=checked_horizons(model, horizons))
+
+
+def with_anchor(model: AdditiveModel, anchor: Anchor) -> AdditiveModel:
+    others = (
+        each for each in model.presentation.anchors if (each.feature, each.label) != (anchor.feature, anchor.label)
+    )
+    return _with(model, anchors=(*others, anchor))
+
+
+def has_lines(model: AdditiveModel, name: str) -> bool:
+    """Whether each row is on one line of a feature, so that a constant can be moved into them."""
+    own = [term for term in model.terms if term.features == (name,)]
+    return bool(own) and all(term.merges for term in own)
+
+
+def _with_bases(model: AdditiveModel, base: Any) -> AdditiveModel:
+    if isinstance(base, Mapping):
+        chosen = {name: _line_place(model, name, value, "be the base") for name, value in base.items()}
+        for name, at in chosen.items():
+            if model.feature(name).has_no_data(slot_at(model.feature(name), at)):
+                raise InputError(f"Training met no such value of {name!r}, so its line cannot be the base.")
+    elif isinstance(base, str) and base == "largest":
+        chosen = {name: _largest(model, model.feature(name)) for name in model.names if has_lines(model, name)}
+    else:
+        raise InputError(f"base must be 'largest', or map features to values, not {base!r}.")
+    if model.presentation.layout:
+        model = _with(model, anchors=(), layout="")
+    for name, at in chosen.items():
+        for label in model.target.labels:
+            model = with_anchor(model, Anchor(name, at, 0.0, label, is_base=True))
+    return model
+
+
+def _line_place(model: AdditiveModel, name: str, value: Any, purpose: str) -> Place:
+    feature = model.feature(name)
+    if not has_lines(model, name):
+        raise InputError(f"{name!r} counts only in pairs or per unit, so it has no line to {purpose}.")
+    at = place_of(feature, value)
+    if slot_at(feature, at) in feature.unseen:
+        raise InputError(f"Training met no such value of {name!r}, so it has no line to {purpose}.")
+    return at
+
+
+def _largest(model: AdditiveModel, feature: Feature) -> Place:
+    """A place on the line with the most exposure, or rows. If that line slopes, the median."""
+    model.require("rows")
+    merged = [term for part in model.parts for term in part.merged_on(feature.name)]
+    volumes = [tally.exposure for tally in feature.tallies]
+    line = max(slot_groups(feature, merged), key=lambda slots: sum(volumes[slot] for slot in slots))
+    if line[0] in sloped_slots(feature, merged):
+        return feature.median
+    return place_in(feature, max(line, key=volumes.__getitem__))
+
+
+def _with_wording(model: AdditiveModel, key: Any, kind: str, text: Any) -> AdditiveModel:
+    """None or "" takes a label or a code away."""
+    text = "" if text is None else str(text) if type(text) is int else text
+    if not isinstance(text, str) or len(text) > MOST_LABEL_LENGTH or not text.isprintable():
+        raise InputError(f"A {kind} must be one line of at most {MOST_LABEL_LENGTH} characters, not {text!r:.300}.")
+    if isinstance(key, tuple) and len(key) == 2:
+        name, slot = key[0], slot_at(model.feature(key[0]), _line_place(model, *key, f"have a {kind}"))
+        own = (line for part in model.parts for line in part.lines if line.features == (name,))
+        lines = [line.text for line in own if slot in line.slots]
+    else:
+        name, lines = model.feature(key).name, [""]
+    known = {(each.feature, each.line): each for each in model.presentation.wordings}
+    for line in lines:
+        known[name, line] = replace(known.get((name, line), Wording(name, line)), **{kind: text})
+    return _with(model, wordings=tuple(each for each in known.values() if each.label or each.code))
+
+
+def with_wordings_of(before: AdditiveModel, after: AdditiveModel) -> AdditiveModel:
+    """A line keeps its label and code for as long as it takes the same values. The loss of one is recorded."""
+
+    def texts(model: AdditiveModel) -> dict[tuple[object, ...], str]:
+        lines = (line for part in model.parts for line in part.lines if line.slots)
+        return {(*line.features, line_key(model.feature(line.features[0]), line)): line.text for line in lines}
+
+    if not any(each.line for each in before.presentation.wordings):
+        return after
+    new, wordings, lost = texts(after), [], []
+    renamed = {(key[0], text): new[key] for key, text in texts(before).items() if key in new}
+    for each in before.presentation.wordings:
+        if not each.line or (each.feature, each.line) in renamed:
+            wordings.append(replace(each, line=renamed.get((each.feature, each.line), "")))
+        elif each.feature in after.by_name:
+            words = " and ".join(f"{kind} {getattr(each, kind)!r}" for kind in ("label", "code") if getattr(each, kind))
+            lost.append(Change(f"The line {each.line} is gone, and with it its {words}."))
+    return replace(_with(after, wordings=tuple(wordings)), changes=(*after.changes, *lost))
+
+
+def laid_out(model: AdditiveModel, held: Collection[str] = ()) -> AdditiveModel:
+    """With the anchors that the model's layout asks for. The `held` features keep what their lines show."""
+    anchors = [each for part in model.parts for each in part.anchors.values()]
+    model = _with(model, anchors=tuple(anchors))
+    if model.presentation.layout:
+        for index in range(len(model.parts)):
+            model = _with_layout(model, index, held)
+    if (scale := model.points) and scale.max_points:
+        model = replace(model, points=replace(scale, base=scale.base - model.base_points))  # a total is its lines alone
+        for line in model.parts[0].lines:
+            if abs(points := round(line.score / scale.unit)) > scale.max_points:
+                raise ConstraintError(
+                    f"{line.text} would have {points} points, which breaks max_points={scale.max_points}. "
+                    "Present the model first, and then make the bedside score."
+                )
+    return model
+
+
+def _with_layout(model: AdditiveModel, index: int, held: Collection[str]) -> AdditiveModel:
+    """Each feature's least line is moved to 0. Under "spread", they then share out the table's first line."""
+    part, layout = model.parts[index], model.presentation.layout
+    names = [name for name in model.names if name not in held and has_lines(model, name) and part.merged_on(name)]
+    for name in names:
+        own = (line for line in part.lines if line.features == (name,))
+        least = min(min(_in_table(model, line.score), _in_table(model, line.score + line.rise)) for line in own)
+        at = _steady_place(model, part, name)
+        shown = part.added_at(name, at) - part.shifts[name] - least * _unit(model)
+        model = with_anchor(model, Anchor(name, at, shown, part.label))
+    if layout == "spread" and names:
+        part = model.parts[index]
+        for place, name in enumerate(names):
+            share = part.base / len(names)
+            if model.points:
+                whole = model.points.base + round(sum(part.shifts.values()) / model.points.unit)
+                share = (whole // len(names) + (place < whole % len(names))) * model.points.unit
+            model = with_anchor(model, replace(part.anchors[name], score=part.anchors[name].score + share))
+    if layout == "non-negative":
+        for line in model.parts[index].lines:
+            if line.is_per_unit or min(_in_table(model, line.score + end) for end in (0, line.rise)) < -_ROUNDING:
+                raise ConstraintError(f"The layout 'non-negative' cannot hold: {line.text} can go below 0.")
+    return model
+
+
+def _unit(model: AdditiveModel) -> float:
+    return model.points.unit if model.points else 1.0
+
+
+def _in_table(model: AdditiveModel, score: float) -> float:
+    """In points, if the model has them."""
+    return round(score / model.points.unit) if model.points else score
+
+
+def _steady_place(model: AdditiveModel, part: Score, name: str) -> Place:
+    """The place that any pin is held against, so that refits leave what the table shows for the pin."""
+    feature = model.feature(name)
+    for pin in model.pins:
+        if (pin.feature, pin.label) == (name, part.label) and pin.against:
+            return pin.against[0]
+    places = [place_in(feature, slot) for slot in ordinary_slots(feature) or [0]]
+    return min(places, key=lambda at: abs(part.added_at(name, at)))

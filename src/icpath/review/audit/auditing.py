@@ -1,0 +1,296 @@
+"""A model checked against labelled rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from icpath.editing.labelled import LabelledRows
+from icpath.errors import InputError, counted
+from icpath.model.neutral import without_neutral
+from icpath.model.table.presenting import with_horizons
+from icpath.model.table.risks import check_cutoff
+from icpath.review.audit import proportions, signs, subgroups
+from icpath.review.audit.constraint_cost import Price, price_of_constraints
+from icpath.review.audit.contradictions import contradiction_table, direction_check, shape_tests
+from icpath.review.audit.kept_constraints import constraint_checks, kept_constraints
+from icpath.review.monitor.drift import strata_case, unknown_strata
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.inputs import judged_rows, names_in
+from icpath.review.outcomes.kinds import outcomes_of
+from icpath.review.outcomes.lorenz import lorenz_table
+from icpath.review.outcomes.metrics import quality
+from icpath.review.outcomes.training_rows import are_training_rows, why_level_is_fitted
+from icpath.review.results import Section, for_reading, frame_of, present
+from icpath.review.statistics.estimates import Estimate
+from icpath.review.tables import calibration, decisions, effects, risk_curves
+from icpath.review.verdicts import calibration_checks
+from icpath.review.verdicts.checks import Check, Verdict, verdict_fields, verdict_sections
+from icpath.review.verdicts.counting import copies_check, counting_section, groups_checks
+from icpath.review.verdicts.leaks import leak_check
+from icpath.review.verdicts.skill import skill_check
+from icpath.rule_model import RuleModel, unwrap
+from icpath.solver.constraints import Constraint, checked_constraints
+from icpath.tables.frames import Table
+from icpath.threads import serial_blas
+
+_RULES = {
+    "rule": pl.String,
+    "coef": pl.Float64,
+    "support": pl.Float64,
+    "rate": pl.Float64,
+    "rate_elsewhere": pl.Float64,
+    "agrees": pl.Boolean,
+    "must_agree": pl.Boolean,
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Verdict):
+    """What `audit` found. Print it for a summary. A table that does not suit the model is None.
+
+    Attributes
+    ----------
+    findings : tuple of str
+        Each fault that is both real and large enough to matter, and what to do about it.
+    checks : DataFrame
+        Each ``check``, its ``result`` ("passed", "finding" or "not checked"), and as ``detail`` its worst case and
+        threshold, or the reason.
+    tested : DataFrame
+        The figures behind each ``check``, the worst first: the ``subject``, the ``value`` of the ``measure``, the
+        threshold from ``lower`` to ``upper``, any ``p_value``, and the ``result``.
+    quality : DataFrame
+        Each ``metric``, its 95% interval, and the ``baseline`` that a constant reaches.
+    calibration : DataFrame or None
+        The level, which is what should be added to every score, and the slope, by which they should be multiplied.
+        This and `bands` are by ``class``, ``horizon`` or threshold (``at_least``), if the model has such.
+    bands : DataFrame or None
+        The ``predicted`` and the ``observed`` outcome in about ten bands of the prediction.
+    groups : DataFrame or None
+        The same for each ``group`` of each ``column`` in `by`, with the ``actual`` and ``expected`` totals and their
+        ``ratio``. With a `cutoff`, also the share ``accepted`` and the ``acceptance_ratio``.
+    effects : DataFrame or None
+        Each line's ``effect`` in the model, as points, an odds or hazard ratio, a relativity or a score; and
+        ``refitted`` freely to these rows, with its 95% interval. On the training rows that interval ignores how the
+        lines were chosen.
+    cutoffs, grades : DataFrame or None
+        For two classes: what follows from each of some cut-offs, and risk grades whose event rates rise.
+    lorenz : DataFrame or None
+        For a tariff: the shares of the exposure and of the outcome, from the lowest predicted rate up.
+    curves : DataFrame or None
+        For survival: each risk ``group`` at some ``time``, with the number ``at_risk``, the ``events`` so far, and
+        Kaplan and Meier's ``survival``.
+    proportions : DataFrame or None
+        For survival and ordered classes: each line's ``effect``, refitted early and late or at each threshold
+        (``where``), and the ``p_value`` of the test that it is the same throughout. A feature with several lines is
+        also tested as a whole.
+    rules : DataFrame
+        Each rule's ``support``, as a share of the weight; the ``rate`` where it holds and the
+        ``rate_elsewhere``; whether its sign ``agrees`` with their difference, or null if there is
+        none; and whether it ``must_agree``, which a declared direction lifts. A term that is not a
+        rule has no rates, and agrees if it has the sign of its covariance with the target. A ramp's
+        support is the rows past its first knot.
+    constraints : DataFrame
+        Each ``constraint`` and whether it ``holds``; null for your own if you did not pass it.
+    contradictions : DataFrame
+        Each ``feature`` whose declared ``direction`` the rows reject at the 1% level, by itself or
+        beside the other features, with the ``p_value``.
+    price : object or None
+        The held-out mean loss of a ``constrained`` and of a ``free`` fit, and the
+        ``standard_error`` of their difference; the columns ``kept_out``, which only the free fit uses; and
+        those ``lacking`` from the rows. None if the rows are too few to fit on.
+    """
+
+    rules: pl.DataFrame
+    constraints: pl.DataFrame
+    contradictions: pl.DataFrame
+    price: Price | None
+    quality: pl.DataFrame
+    calibration: pl.DataFrame | None = None
+    bands: pl.DataFrame | None = None
+    groups: pl.DataFrame | None = None
+    effects: pl.DataFrame | None = None
+    cutoffs: pl.DataFrame | None = None
+    grades: pl.DataFrame | None = None
+    lorenz: pl.DataFrame | None = None
+    curves: pl.DataFrame | None = None
+    proportions: pl.DataFrame | None = None
+
+
+def audit(
+    model: RuleModel,
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    constraints: Sequence[Constraint] | None = None,
+    by: str | Sequence[str] = (),
+    cutoff: float | None = None,
+    horizons: Iterable[float] | float | None = None,
+) -> Audit:
+    """Check a model's calibration, lines and constraints on labelled rows, which are best held out.
+
+    It also finds what the constraints cost. That compares two fresh fits with the model's budget by five-fold
+    cross-validation on up to 200,000 of these rows: one under its directions and limits, and one free. Both may use
+    every column that the model's own search was offered.
+
+    Parameters
+    ----------
+    model : RuleModel
+    X, y, sample_weight
+        As for `fit`. The default for `y` is the column named like the model's target.
+    constraints : list of Constraint, optional
+        Your own constraints from the fit, which a model cannot hold.
+    by : column or list of columns, optional
+        Also give the results for each level of these, or each band of a number with many values.
+    cutoff : float, optional
+        For two classes: a score, or for a points model a number of points. Rows are accepted on the side where
+        `pos_label` is less likely.
+    horizons : list of float, optional
+        For a survival model, the times by which its risks are checked. The default is the model's own.
+    """
+    return audit_rows(judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight), constraints, by, cutoff)
+
+
+def audit_rows(
+    data: LabelledRows,
+    constraints: Sequence[Constraint] | None,
+    by: str | Sequence[str],
+    cutoff: float | None,
+    *,
+    priced: bool = True,
+    why_seen: str = "",
+) -> Audit:
+    """The price of the constraints takes ten fits, and no check depends on it.
+
+    `why_seen` is for rows that had a part in the model, though it does not record them. They cannot clear it either.
+    """
+    outcomes, is_training, custom = outcomes_of(data), are_training_rows(data), checked_constraints(constraints)
+    if cutoff is not None and "cutoffs" not in outcomes.tables:
+        raise InputError("cutoff applies only to a model of two classes.")
+    check_cutoff(data.model, cutoff)
+    groupings = {name: subgroups.grouping_by(outcomes, data.batch.table, name) for name in names_in(by)}
+    if (fitted := without_neutral(data.model)).terms != data.model.terms:
+        data = replace(data, model=fitted)
+    plain = replace(outcomes, model=data.model)
+
+    with serial_blas:
+        rules, kept = list(signs.term_rows(data)), list(kept_constraints(data, custom))
+        shapes = list(shape_tests(data)) if outcomes.events()[0] else []
+        refitted, steadiness = _lines(outcomes, data)
+        measures = quality(outcomes)
+        why_fitted = why_level_is_fitted(data) or why_seen
+        why_own = "These are the training rows." if is_training else why_seen
+        level = calibration_checks.level_check(outcomes).unless(why_fitted)
+        slope = calibration_checks.slope_check(outcomes, is_training=is_training).unless(why_fitted)
+        checks = [
+            calibration_checks.events_check(outcomes),
+            copies_check(outcomes, data.batch.table),
+            *_strata_checks(outcomes, data.batch.table),
+            *groups_checks(data.model, outcomes.clusters is not None),
+            level,
+            slope,
+            calibration_checks.band_check(outcomes, [level, slope]).unless(why_own),
+            *calibration_checks.unchecked(outcomes),
+            *proportions.proportion_checks(plain, steadiness),
+            leak_check(data, outcomes),
+            signs.reversal_check(outcomes, refitted).unless(why_own or calibration_checks.too_few(outcomes)),
+            skill_check(outcomes, _discrimination(outcomes, measures)).unless(why_own),
+            *subgroups.group_checks(outcomes, groupings, cutoff, [level, slope]),
+            signs.base_rate_check(data, plain, rules, is_training).unless(calibration_checks.too_few(outcomes)),
+            signs.support_check(plain, rules),
+            direction_check(outcomes, shapes),
+            *constraint_checks(kept),
+        ]
+        found = Audit(
+            rules=pl.DataFrame(rules, schema=_RULES),
+            constraints=_constraint_table(plain, rules, kept),
+            contradictions=contradiction_table(shapes),
+            price=price_of_constraints(data, custom) if priced else None,
+            quality=frame_of(measures),
+            calibration=calibration.calibration_table(outcomes),
+            bands=calibration.band_table(outcomes),
+            groups=subgroups.subgroup_table(outcomes, groupings, cutoff) if groupings else None,
+            effects=effects.effect_table(plain, refitted) if refitted else None,
+            cutoffs=decisions.cutoff_table(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
+            grades=decisions.grade_table(outcomes) if "grades" in outcomes.tables else None,
+            lorenz=lorenz_table(outcomes, outcomes.volume) if "lorenz" in outcomes.tables else None,
+            curves=risk_curves.curve_table(outcomes) if "curves" in outcomes.tables else None,
+            proportions=proportions.proportion_table(plain, steadiness) if steadiness else None,
+            **verdict_fields(checks),
+        )
+    return replace(found, _sections=verdict_sections(checks) | _sections(found, outcomes, cutoff, is_training))
+
+
+def _lines(
+    outcomes: Outcomes, data: LabelledRows
+) -> tuple[list[tuple[effects.Effect, Estimate]], list[proportions.Proportion]]:
+    """Each line refitted freely, and how far its effect varies over time or thresholds."""
+    if effects.why_no_effects(outcomes.model) or (outcomes.proportional and not outcomes.events()[0]):
+        return [], []
+    if not outcomes.proportional:
+        return effects.refitted_effects(outcomes, data.batch.table), []
+    fitted = effects.fitted_lines(outcomes, outcomes.model.parts[0], data.batch.table)
+    return effects.estimates_of([fitted]), proportions.proportions(outcomes, fitted)
+
+
+def _discrimination(outcomes: Outcomes, measures: list[dict[str, Any]]) -> Estimate:
+    own = next(row for row in measures if row["metric"] == outcomes.discrimination)
+    return Estimate.within(own["value"], own["low"], own["high"])
+
+
+def _strata_checks(outcomes: Outcomes, table: Table) -> list[Check]:
+    if (is_unknown := unknown_strata(outcomes.model, table)) is None:
+        return []
+    return [
+        Check("known strata", [strata_case(outcomes.model, float(np.average(is_unknown, weights=outcomes.weight)))])
+    ]
+
+
+def _constraint_table(
+    outcomes: Outcomes, rules: list[dict[str, Any]], kept: list[tuple[str, bool | None]]
+) -> pl.DataFrame:
+    if bound := [rule for rule in rules if rule["must_agree"]]:
+        basis = outcomes.sign_basis.removesuffix(" score").replace(" ", "-")
+        name = f"{basis} signs of {counted(len(bound), 'term' if outcomes.model.has_slopes else 'rule')}, on these rows"
+        kept = [(name, all(rule["agrees"] is not False for rule in bound)), *kept]
+    return pl.DataFrame(kept, schema={"constraint": pl.String, "holds": pl.Boolean}, orient="row")
+
+
+def _sections(found: Audit, outcomes: Outcomes, cutoff: float | None, is_training: bool) -> dict[str, Section]:
+    model, rows = outcomes.model, for_reading(found.quality, (), [("value", "low", "high")])
+    note = "Brackets hold 95% bootstrap intervals. The baseline gives every row the best constant for these rows."
+    note += " AUC is the mean over the classes, each against the rest." * (len(model.parts) > 1)
+    note += " Rows are compared within their stratum, which has its own constant." * (len(model.baselines) > 1)
+    note += calibration.unchecked_note(outcomes)
+    sections: dict[str, Section | None] = {"quality": Section("Quality", rows, note)}
+    sections["counting"] = counting_section(outcomes)
+    if found.calibration is not None and found.bands is not None:
+        sections |= calibration.calibration_sections(outcomes, found.calibration, found.bands)
+    if found.curves is not None:
+        sections["curves"] = risk_curves.curve_section(outcomes, found.curves)
+    if found.groups is not None:
+        sections.update(subgroups.subgroup_sections(outcomes, found.groups, cutoff))
+    if found.cutoffs is not None:
+        sections["cutoffs"] = decisions.cutoff_section(model, found.cutoffs, cutoff)
+    if found.grades is not None:
+        sections["grades"] = decisions.grade_section(found.grades)
+    if found.effects is not None:
+        sections["effects"] = effects.effect_section(outcomes, found.effects, is_training)
+    if found.proportions is not None:
+        sections["proportions"] = proportions.proportion_section(outcomes, found.proportions)
+    if found.rules.height:
+        terms = found.rules.rename({"rule": "term"}) if model.has_slopes else found.rules
+        shares = {"support", *["rate", "rate_elsewhere"] * (outcomes.is_share and bool(model.classes))}
+        note = (
+            "Rates are events for each unit of time at risk."
+            if model.baselines
+            else "Rates are mean ranks." * bool(model.thresholds)
+        )
+        sections["rules"] = Section(f"Each term against its {outcomes.sign_basis}", for_reading(terms, shares), note)
+    price = "There is too little here to price the constraints."
+    if found.price:
+        price = f"{found.price} These are two fresh fits with the model's budget, cross-validated on these rows."
+    return present(sections | {"constraints": Section("Constraints", found.constraints.to_dicts(), price)})

@@ -1,0 +1,141 @@
+"""Whether each line's hazards, or odds, are proportional: whether one number can stand for its effect."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from icpath.arrays import Floats
+from icpath.model.conditions import name_text
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.results import Section, figure_text, for_reading, frame_of
+from icpath.review.statistics.estimates import Estimate
+from icpath.review.statistics.response import FreeFit
+from icpath.review.tables.effects import FittedLines, effect_name, on_scale, typical_change, why_no_effects
+from icpath.review.verdicts.calibration_checks import PART_FACTOR, too_few
+from icpath.review.verdicts.checks import Case, Check
+
+_ADVICE = {
+    "hazards": "Its one value is an average over time. Make the column a stratum, or end the follow-up at the horizon.",
+    "odds": "Its one value is an average over the thresholds. Fit the threshold that matters as two classes.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Proportion:
+    """How far the effect of a line, or of a feature that `is_whole`, varies; and that effect in each stage.
+
+    `change` is as in `typical_change`.
+    """
+
+    features: tuple[str, ...]
+    text: str
+    drift: Estimate
+    stages: dict[str, Estimate]
+    change: float = 1.0
+    is_whole: bool = False
+
+
+def proportions(outcomes: Outcomes, lines: FittedLines) -> list[Proportion]:
+    """Each line, and then each feature that has several."""
+    some = outcomes.take(lines.rows)
+    if len(some.stages()) < 2 or not lines.effects:
+        return []
+    varying = _varying(some, lines.matrix, lines.fit, lines.contrasts, [each.value for each in lines.effects])
+    found = [
+        Proportion(effect.line.features, effect.text, *own, typical_change(effect))
+        for effect, own in zip(lines.effects, varying, strict=True)
+    ]
+    return [*found, *_whole_features(some, lines)]
+
+
+def _varying(
+    outcomes: Outcomes, matrix: Floats, fit: FreeFit, contrasts: Sequence[Floats], values: Sequence[float]
+) -> Iterator[tuple[Estimate, dict[str, Estimate]]]:
+    """For each contrast of a free fit, given its value in the model: its drift, and its estimate in each stage."""
+    free = replace(outcomes, scores=fit.scores)
+    fits = {name: each.response(0, each.loss).fit(matrix, each.scores) for name, each in free.stages().items()}
+    independent = replace(free, copies=free.copies / free.design_effect)
+    drifts = independent.drifts(matrix / fit.sizes, fit.scores, (np.array(contrasts) / fit.sizes).T)
+    for contrast, value, drift in zip(contrasts, values, drifts, strict=True):
+        yield drift, {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
+
+
+def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proportion]:
+    """An effect that fades in several lines at once may be too weak to see in any one.
+
+    So each feature's part of the score is also taken as one column, in units of two standard deviations.
+    """
+    part, counts = outcomes.model.parts[0], Counter(each.line.features for each in lines.effects)
+    shares = np.array([[term.coef * (term.features == features) for features in counts] for term in part.terms])
+    columns = lines.matrix[:, 1 : 1 + len(part.terms)] @ shares
+    columns -= np.average(columns, axis=0, weights=outcomes.weight)
+    units = 2 * np.sqrt(np.average(columns**2, axis=0, weights=outcomes.weight))
+    is_varied = units > 1e-9
+    if not (tested := {at: own for at, own in enumerate(counts) if counts[own] > 1 and is_varied[at]}):
+        return
+    matrix = np.column_stack([np.ones(len(columns)), columns * is_varied / np.maximum(units, 1e-9)])
+    fit = outcomes.response(0, outcomes.loss).fit(matrix, outcomes.scores)
+    contrasts = [np.eye(matrix.shape[1])[1 + at] for at in tested]
+    varying = _varying(outcomes, matrix, fit, contrasts, [units[at] for at in tested])
+    for features, own in zip(tested.values(), varying, strict=True):
+        yield Proportion(features, f"{' & '.join(map(name_text, features))} as a whole", *own, is_whole=True)
+
+
+def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[Check]:
+    """A feature gets one finding, for its worst test."""
+    if not outcomes.proportional:
+        return []
+    name, looks = f"proportional {outcomes.proportional}", sum(each.drift.error > 0 for each in found)
+    if not looks:
+        return [Check.skipped(name, why_no_effects(outcomes.model) or "These rows say too little of any line.")]
+    return [Check(name, [_case(outcomes, each, looks) for each in found], "effect").unless(too_few(outcomes))]
+
+
+def _case(outcomes: Outcomes, found: Proportion, looks: int) -> Case:
+    values = on_scale(outcomes, [own.value for own in found.stages.values()]).tolist()
+    shown = (
+        f"{figure_text(value) or 'no estimate'} {stage}" for stage, value in zip(found.stages, values, strict=True)
+    )
+    subject = found.text if found.is_whole else f"the line {found.text}"
+    return Case(
+        subject=found.text,
+        measure="change in score",
+        value=found.drift.value,
+        upper=PART_FACTOR * outcomes.notable / found.change,
+        error=found.drift.error,
+        p_value=found.drift.p_value,
+        looks=looks,
+        figures=f"{effect_name(outcomes)} {', '.join(shown)}",
+        fault=f"The {outcomes.proportional} of {subject} are not proportional",
+        advice=_ADVICE[outcomes.proportional],
+        topic=" & ".join(found.features),
+    )
+
+
+def proportion_table(outcomes: Outcomes, found: Sequence[Proportion]) -> pl.DataFrame:
+    rows = []
+    for each in found:
+        for stage, own in each.stages.items():
+            value, *ends = on_scale(outcomes, [own.value, own.low, own.high]).tolist()
+            row = {"feature": " & ".join(each.features), "line": each.text, "where": stage}
+            rows.append(row | {"effect": value, "low": min(ends), "high": max(ends), "p_value": each.drift.p_value})
+    return frame_of(rows)
+
+
+def proportion_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
+    cells = for_reading(table.drop("feature"), (), [("effect", "low", "high")])
+    count, rows = table["where"].n_unique(), []
+    for own in (cells[start : start + count] for start in range(0, len(cells), count)):
+        stages = {each["where"]: each.get("effect") for each in own}
+        rows.append({"line": own[0]["line"]} | stages | {"p-value": own[0].get("p-value")})
+    test = "Grambsch and Therneau's test of a trend" if outcomes.proportional == "hazards" else "Brant's test"
+    note = (
+        f"Each line's {effect_name(outcomes)}, refitted apart, with a 95% interval. The model takes these to be equal. "
+        f"The p-value is that of {test}, before any allowance for the number of lines."
+    )
+    if table["line"].str.ends_with(" as a whole").any():
+        note += " The effect of a feature as a whole is that of two standard deviations of its part of the score."
+    return Section(f"Proportional {outcomes.proportional}", rows, note)

@@ -1,0 +1,1 @@
+"""Labelled rows as a model scores them, for each kind of outcome."""

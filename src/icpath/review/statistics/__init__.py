@@ -1,0 +1,1 @@
+"""Estimates, tests and small regressions. Nothing here knows of a model."""

@@ -1,0 +1,82 @@
+"""Tests that an effect is the same at all times, or at all thresholds.
+
+Both start from a free fit of all the lines, and let every line's effect vary at once, so that one line's fault is not
+laid on another. An estimate's value is how far the effect varies. It is NaN if the rows say too little of the line.
+"""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.special import chdtrc
+
+from icpath.arrays import Floats
+from icpath.review.statistics.cox_moments import CoxMoments
+from icpath.review.statistics.estimates import Estimate
+
+# An effect that rests on fewer than about ten events is too far from normal for a test at these small p-values.
+_FEWEST_EVENTS = 10
+
+
+def _solved(information: Floats, contrasts: Floats) -> Floats:
+    """The inverse of the information times each column. NaN for a contrast of which it says nothing."""
+    found = np.linalg.pinv(information, 1e-9, hermitian=True) @ contrasts
+    is_known = np.abs(information @ found - contrasts).max(axis=0) <= 1e-4 * np.abs(contrasts).max(axis=0)
+    return np.where(is_known, found, np.nan)
+
+
+def _events_behind(variances: Floats, influences: Floats) -> Floats:
+    """By column, Kish's count of the events that make up an estimate's variance, given each row's expected part."""
+    return np.asarray((variances @ influences**2) ** 2 / np.maximum(variances @ influences**4, 1e-300))
+
+
+def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts: Floats) -> list[Estimate]:
+    """Grambsch and Therneau's score test against a trend in the rank of the event's time, with exact information.
+
+    The value is the trend's change from the earlier half of the events to the later. The variance is the model's, or
+    the rows' own if that is greater. `times` are those of the cells.
+    """
+    places = np.unique(times, return_inverse=True)[1]
+    shares = np.bincount(places, moments.event_weight) / moments.event_weight.sum()
+    trend = (2 * shares.cumsum() - shares - 1)[places]
+    plain, mixed, squared = (moments.information(trend**power) for power in range(3))
+    taken = np.linalg.pinv(plain, 1e-9, hermitian=True) @ mixed
+    directions = _solved(squared - mixed @ taken, contrasts)
+    pulls = moments.residuals(trend) @ directions - moments.residuals() @ (taken @ directions)
+
+    weight = moments.weight * moments.sets.events
+    by_model = np.einsum("ij,ij->j", contrasts, directions) * (weight**2 / copies).sum() / weight.sum()
+    variances = np.maximum(by_model, (1 / copies) @ pulls**2)
+    influences = moments.matrix @ directions * (weight / copies)[:, None]
+    is_enough = _events_behind(copies * moments.sets.events, influences) >= _FEWEST_EVENTS
+    return [
+        Estimate(abs(value), math.sqrt(variance), float(chdtrc(1, value**2 / variance))) if is_tested else Estimate()
+        for value, variance, is_tested in zip(pulls.sum(axis=0), variances, is_enough & (variances > 0), strict=True)
+    ]
+
+
+def drifts_across_thresholds(
+    matrix: Floats, reached: Floats, chances: Floats, weight: Floats, copies: Floats, contrasts: Floats
+) -> list[Estimate]:
+    """Brant's test, from one Newton step of a logistic regression at each threshold.
+
+    `reached` and `chances` are by rising threshold and row. The value is the widest gap between two thresholds.
+    """
+    directions = [_solved(matrix.T * (weight * own * (1 - own)) @ matrix, contrasts) for own in chances]
+    found = []
+    for place in range(contrasts.shape[1]):
+        influences = np.array([matrix @ each[:, place] for each in directions]) * (weight / copies)
+        both = zip(copies * chances * (1 - chances), influences, strict=True)
+        kept = [at for at, own in enumerate(itertools.starmap(_events_behind, both)) if own >= _FEWEST_EVENTS]
+        if len(kept) < 2:
+            found.append(Estimate())
+            continue
+        influences, own = influences[kept], chances[kept]
+        values = (influences * (reached[kept] - own)) @ copies
+        upper = np.triu(influences * (1 - own) * copies @ (influences * own).T)
+        covariance, steps = upper + np.triu(upper, 1).T, np.diff(np.eye(len(kept)), axis=0)
+        statistic = steps @ values @ np.linalg.pinv(steps @ covariance @ steps.T) @ (steps @ values)
+        widest = np.eye(len(kept))[values.argmax()] - np.eye(len(kept))[values.argmin()]
+        error = math.sqrt(max(widest @ covariance @ widest, 0.0))
+        found.append(Estimate(float(np.ptp(values)), error, float(chdtrc(len(kept) - 1, statistic))))
+    return found

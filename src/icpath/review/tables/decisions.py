@@ -1,0 +1,147 @@
+"""What follows from a cut-off: who is accepted, the table of cut-offs, and risk grades.
+
+A row is accepted on the side where the event is less likely. The others count as predicted events.
+"""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import betainc
+
+from icpath.arrays import Array, Floats
+from icpath.errors import check_number
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import interval_text, level_text, name_text, number_text
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.results import Section, for_reading, frame_of
+from icpath.review.statistics.estimates import p_higher, ratio
+from icpath.review.tables.calibration import BANDS, group_table
+
+_CUTOFFS = 20
+_GRADE_LEVEL = 0.05  # at which each grade's event rate must exceed that of the one before
+
+
+def accepted(model: AdditiveModel, scores: Floats, cutoff: float) -> Array:
+    return scores <= model.score_at(cutoff)
+
+
+def accepted_text(model: AdditiveModel, cutoff: float | None = None) -> str:
+    """Such as "at least 560 points"."""
+    if model.points is None:
+        return f"a score of at most {'the cut-off' if cutoff is None else number_text(cutoff)}"
+    amount = "the cut-off's" if cutoff is None else number_text(cutoff)
+    return f"{'at least' if model.points.unit < 0 else 'fewer than'} {amount} points"
+
+
+def round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
+    """Those that part the rows into about so many equal shares, from the strictest to the most lenient."""
+    model, (distinct, places) = outcomes.model, np.unique(outcomes.scores, return_inverse=True)
+    reached = np.bincount(places, outcomes.weight).cumsum() / outcomes.weight.sum()
+    ends = np.arange(len(distinct))
+    if len(distinct) > count:
+        ends = np.unique(reached.searchsorted(np.arange(1, count) / count - 1e-9))
+    last_accepted = distinct[ends]
+    if model.points:
+        cutoffs = (model.points_of(last_accepted) + (model.points.unit > 0)).tolist()
+    else:
+        digits = 2 - math.floor(math.log10(np.ptp(distinct) or 1))
+        cutoffs = (np.ceil(last_accepted * 10.0**digits) / 10.0**digits).round(digits).tolist()
+    by_count = {int(distinct.searchsorted(model.score_at(each), "right")): each for each in cutoffs}
+    return [each for passing, each in by_count.items() if 0 < passing < len(distinct)]
+
+
+def cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
+    """At round cut-offs, and at the user's."""
+    model, events, weight = outcomes.model, outcomes.against_rest(0)[0], outcomes.weight / outcomes.weight.sum()
+    cutoffs = round_cutoffs(outcomes, _CUTOFFS)
+    if cutoff is not None:
+        cutoff = check_number("cutoff", cutoff)
+        cutoffs = sorted({*cutoffs, math.ceil(cutoff) if model.points else cutoff}, key=model.score_at)
+    sums = [np.bincount(2 * accepted(model, outcomes.scores, each) + (events > 0), weight, 4) for each in cutoffs]
+    false_alarms, caught, cleared, missed = np.array(sums, dtype=float).reshape(-1, 4).T
+    risk = np.array([outcomes.risk_at(model.score_at(each)) for each in cutoffs], dtype=float)
+    odds = ratio(risk, 1 - risk)
+    columns = {
+        "cutoff": pl.Series(cutoffs, dtype=pl.Int64 if model.points else pl.Float64),
+        "risk": risk,
+        "accepted": cleared + missed,
+        "event_rate": ratio(missed, cleared + missed),
+        "sensitivity": ratio(caught, caught + missed),
+        "specificity": ratio(cleared, cleared + false_alarms),
+        "ppv": ratio(caught, caught + false_alarms),
+        "npv": ratio(cleared, cleared + missed),
+        "net_benefit": caught - false_alarms * odds,
+        "net_benefit_of_all": caught + missed - (false_alarms + cleared) * odds,
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def cutoff_section(model: AdditiveModel, table: pl.DataFrame, cutoff: float | None) -> Section | None:
+    if not table.height:
+        return None
+    shares = {"risk", "accepted", "event_rate", "sensitivity", "specificity", "ppv", "npv"}
+    rows = for_reading(table.drop("net_benefit_of_all"), shares)
+    for row, own in zip(rows, table["cutoff"], strict=True):
+        is_chosen = cutoff is not None and model.score_at(own) == model.score_at(cutoff)
+        row["cut-off"] = number_text(own) + " (yours)" * is_chosen
+    assert model.pos_label is not None
+    note = (
+        f"A row is accepted with {accepted_text(model)}, and the event rate is that of "
+        f"{name_text(model.target.name)} = {level_text(model.pos_label)} among those. Sensitivity, specificity and "
+        "the positive and negative predictive values (PPV, NPV) are for flagging the others."
+    )
+    benefit = " Net benefit is per row, and weighs a false alarm by the odds of the risk at the cut-off."
+    benefit += " That risk lies between those of the totals on its two sides." * bool(model.points)
+    return Section("Cut-offs", rows, note + benefit * ("risk" in rows[0]))
+
+
+def _grades(outcomes: Outcomes, cutoffs: list[float]) -> tuple[Array, Floats, list[float]]:
+    """Each row's grade, each grade's worth in observations, and the test of each step up."""
+    grades = np.searchsorted([outcomes.model.score_at(each) for each in cutoffs], outcomes.scores)
+    rates = np.bincount(grades, outcomes.weight * outcomes.against_rest(0)[0]) / np.bincount(grades, outcomes.weight)
+    counts = outcomes.counts(grades, len(rates)) / outcomes.design_effects(0, grades)
+    pairs = itertools.pairwise(zip(rates.tolist(), counts.tolist(), strict=True))
+    return grades, counts, [p_higher(*later, *earlier) for earlier, later in pairs]
+
+
+def grade_table(outcomes: Outcomes) -> pl.DataFrame:
+    """Tenths of the rows, joined until each grade's event rate is clearly above that of the one before."""
+    model, cutoffs = outcomes.model, round_cutoffs(outcomes, BANDS)
+    grades, counts, steps = _grades(outcomes, cutoffs)
+    while max(steps, default=0.0) > _GRADE_LEVEL:
+        del cutoffs[int(np.argmax(steps))]
+        grades, counts, steps = _grades(outcomes, cutoffs)
+    table = group_table(outcomes, 0, grades).select("rows", "share", "predicted", "observed", "low", "high")
+    rows: list[dict[str, Any]] = []
+    for place, (row, ends) in enumerate(zip(table.to_dicts(), itertools.pairwise([None, *cutoffs, None]), strict=True)):
+        events, predicted = row["observed"] * counts[place], math.nan if row["predicted"] is None else row["predicted"]
+        tests = {
+            "p_above_previous": steps[place - 1] if place else None,
+            "p_underestimated": float(betainc(events + 0.5, counts[place] - events + 0.5, predicted)),  # Jeffreys
+        }
+        rows.append({"grade": place + 1, "range": _range_text(model, *ends)} | row | tests)
+    return frame_of(rows)
+
+
+def _range_text(model: AdditiveModel, safer: float | None, riskier: float | None) -> str:
+    if safer is None and riskier is None:
+        return "all"
+    if model.points is None:
+        return interval_text("score", safer, riskier, False)
+    low, high = (riskier, safer) if model.points.unit < 0 else (safer, riskier)
+    if low is None or high is None:
+        return f"points >= {low}" if high is None else f"points <= {high - 1}"
+    return f"points = {low}" if low == high - 1 else f"{low} <= points <= {high - 1}"
+
+
+def grade_section(table: pl.DataFrame) -> Section:
+    note = (
+        "Bands of the score, joined until each has clearly more events than the one before. They were chosen on these "
+        "rows, which flatters that first test."
+    )
+    jeffreys = " The second is Jeffreys' test: a small p says that a grade has more events than predicted."
+    rows = for_reading(table, {"share", "predicted", "observed"}, [("observed", "low", "high")])
+    return Section("Risk grades", rows, note + jeffreys * ("predicted" in rows[0]))

@@ -1,0 +1,184 @@
+"""Each line's effect with an interval: as an odds ratio, a relativity, points or a score."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from icpath.arrays import Array, Floats
+from icpath.model.additive import AdditiveModel
+from icpath.model.features import SlottedRows
+from icpath.model.lines.consolidation import Line
+from icpath.model.scores import Score
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.results import Section, for_reading, frame_of
+from icpath.review.statistics.estimates import Estimate
+from icpath.review.statistics.response import FreeFit
+from icpath.tables.frames import Table
+
+MOST_TERMS = 500
+_MOST_CELLS = 10**7  # of the matrix of terms; beyond that, a sample of the rows is used
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A line, and the weights by which the terms' coefficients add up to its `value` in the model."""
+
+    part: Score
+    line: Line
+    contrast: Floats
+
+    @property
+    def value(self) -> float:
+        return float(self.contrast @ self.part.coef)
+
+    @property
+    def text(self) -> str:
+        return self.line.text + ", end against start" * bool(self.line.rise)
+
+
+def effects_of(part: Score) -> Iterator[Effect]:
+    """A step counts against its feature's line of no effect, which is itself left out. A slope counts end to end."""
+    for line in (line for line in part.lines if not line.evidence):  # one with too few rows claims no effect
+        contrast = np.array([term is line.term for term in part.terms], dtype=float)
+        for place, term in enumerate(part.terms):
+            if line.slots and term.merges and term.features == line.features:
+                ends = term.by_slot(part.features[line.features[0]])
+                start, end = ends[line.slots[0]][0], ends[line.slots[-1]][1]
+                contrast[place] = end - start if line.rise else start
+        if contrast.any():
+            yield Effect(part, line, contrast)
+
+
+def why_no_effects(model: AdditiveModel) -> str | None:
+    """What keeps the lines from being refitted for their standard errors, if anything."""
+    if not model.terms:
+        return "The model has no lines."
+    if model.target.loss.has_kink:
+        return "The loss has a kink, and so gives no standard errors."
+    if max(len(part.terms) for part in model.parts) > MOST_TERMS:
+        return f"The model has more than {MOST_TERMS} terms."
+    return None
+
+
+def sampled_rows(rows: int, columns: int) -> Array:
+    """All the rows, or as many as a matrix of this width has room for."""
+    most = _MOST_CELLS // max(columns, 1)
+    return np.arange(rows) if rows <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def term_columns(part: Score, table: Table) -> Floats:
+    """A column of ones, then each term's values."""
+    return np.column_stack([np.ones(table.rows), *(part.term_values(term, table) for term in part.terms)])
+
+
+def rows_on(effect: Effect, rows: SlottedRows) -> Array:
+    """Whether each row is on a line of a feature's slots."""
+    return np.isin(rows.slots[list(effect.part.features).index(effect.line.features[0])], effect.line.slots)
+
+
+def _can_stand_alone(effect: Effect, effects: Sequence[Effect]) -> bool:
+    """Lines that share a term are refitted apart, if the feature has a line of no effect to measure them from."""
+    line, name = effect.line, effect.line.features[0]
+    if not line.slots or (effect.part.slopes_on(name) and line.slots[0] < effect.part.features[name].n_main):
+        return False
+    lines = sum(each.features == line.features and bool(each.slots) for each in effect.part.lines)
+    return sum(each.line.features == line.features and bool(each.line.slots) for each in effects) < lines
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLines:
+    """One score's lines, fitted to some `rows` with no constraint or shrinkage.
+
+    Each effect's contrast gives its change from the coefficients of the matrix's columns.
+    """
+
+    effects: list[Effect]
+    contrasts: list[Floats]
+    estimates: list[Estimate]
+    rows: Array
+    matrix: Floats
+    fit: FreeFit
+
+
+def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
+    effects, found = list(effects_of(part)), []
+    apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
+    rows = sampled_rows(table.rows, len(part.terms) + len(apart))
+    response = outcomes.response(part.index, outcomes.loss).take(rows)
+    slotted = outcomes.model.rows_of(table.take(rows), "ignore")
+    matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(each, slotted) for each in apart)])
+    matrix -= np.r_[0.0, matrix[:, 1:].mean(axis=0)]  # so that a column far from zero is told from the intercept
+    fit = response.fit(matrix, response.scores)
+    contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
+    for effect, contrast in zip(effects, contrasts, strict=True):
+        own = fit.estimate(contrast, effect.value)
+        if math.isnan(own.value) and effect in apart and (is_on := rows_on(effect, slotted)).any():
+            # With one outcome alone on a line, its effect is infinite, but can still be tested against none.
+            without = replace(response, scores=response.levelled().scores - effect.value * is_on).level_among(is_on)
+            own = without if math.isinf(without.value) else own
+        found.append(own)
+    return FittedLines(effects, contrasts, found, rows, matrix, fit)
+
+
+def estimates_of(fitted: Iterable[FittedLines]) -> list[tuple[Effect, Estimate]]:
+    return [both for each in fitted for both in zip(each.effects, each.estimates, strict=True)]
+
+
+def refitted_effects(outcomes: Outcomes, table: Table) -> list[tuple[Effect, Estimate]]:
+    return estimates_of(fitted_lines(outcomes, part, table) for part in outcomes.model.parts)
+
+
+def typical_change(effect: Effect) -> float:
+    """What a line's value is multiplied by between two rows that plainly differ: 1, unless it is per unit."""
+    summary = effect.line.term.summary if effect.line.term and effect.line.is_per_unit else None
+    return 2 * summary.spread if summary and summary.spread else 1.0
+
+
+def effect_name(outcomes: Outcomes) -> str:
+    return "points" if outcomes.model.points else outcomes.effect_name
+
+
+def scale_of(outcomes: Outcomes) -> Callable[[Floats], Floats]:
+    """From differences of score to what the model's users speak of."""
+    points = outcomes.model.points
+    return partial(np.multiply, 1 / points.unit) if points else outcomes.as_effect
+
+
+def on_scale(outcomes: Outcomes, scores: Any) -> Floats:
+    return scale_of(outcomes)(np.asarray(scores, dtype=float))
+
+
+def effect_row(outcomes: Outcomes, effect: Effect) -> dict[str, Any]:
+    value = float(on_scale(outcomes, effect.value))
+    row: dict[str, Any] = {} if effect.part.label is None else {"class": effect.part.label}
+    row |= {"feature": " & ".join(effect.line.features), "line": effect.text}
+    return row | {"effect": round(value) if outcomes.model.points else value}
+
+
+def effect_table(outcomes: Outcomes, refitted: list[tuple[Effect, Estimate]]) -> pl.DataFrame:
+    rows = []
+    for effect, found in refitted:
+        found = found if math.isfinite(found.value) else Estimate()
+        value, *ends = on_scale(outcomes, [found.value, found.low, found.high]).tolist()
+        rows.append(effect_row(outcomes, effect) | {"refitted": value, "low": min(ends), "high": max(ends)})
+    return frame_of(rows)
+
+
+def effect_section(outcomes: Outcomes, table: pl.DataFrame, is_training: bool) -> Section:
+    note = (
+        "Each is against its feature's line of no effect, and is refitted to these rows without constraints or "
+        "shrinkage, with a 95% interval. A line has none if it has no rows or one outcome alone, or if its feature's "
+        "line of no effect has too few rows to measure from. "
+    )
+    note += (
+        "These rows chose the lines, and the intervals do not allow for that: those of validate do."
+        if is_training
+        else "If these rows played no part in choosing the lines, the intervals need no allowance for that choice."
+    )
+    shown = table.drop("feature").rename({"effect": effect_name(outcomes)})
+    return Section("Each line's effect", for_reading(shown, (), [("refitted", "low", "high")]), note)

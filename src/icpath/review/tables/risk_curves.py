@@ -1,0 +1,82 @@
+"""Kaplan-Meier curves by risk group, with the numbers at risk."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from icpath.arrays import Floats
+from icpath.binning.thresholds import equal_weight_ends
+from icpath.model.conditions import number_text
+from icpath.model.survival import has_competing
+from icpath.model.table.risks import group_names
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.survival import Times
+from icpath.review.results import Figure, Section, for_reading
+from icpath.review.statistics.grouping import Grouping
+from icpath.review.statistics.kaplan_meier import KaplanMeier
+
+_THIRDS = {1: ["all"], 2: ["low", "high"], 3: ["low", "intermediate", "high"]}
+_MOST_STEPS = 5  # between the round times
+
+
+def _has_own_groups(outcomes: Outcomes) -> bool:
+    return bool(outcomes.model.points and outcomes.model.points.groups)
+
+
+def risk_curves(outcomes: Outcomes) -> dict[str, KaplanMeier]:
+    """A bedside score's own groups, or else thirds of the score, from the least risk up. Equal scores share one."""
+    assert isinstance(outcomes, Times)
+    if (points := outcomes.model.points) and points.groups:
+        groups = Grouping(np.searchsorted(points.groups, outcomes.scores), list(group_names(outcomes.model)))
+    else:
+        places = np.unique(outcomes.scores, return_inverse=True)[1]
+        ends = equal_weight_ends(np.bincount(places, outcomes.weight).astype(float), 3)
+        groups = Grouping(np.searchsorted(ends, places), _THIRDS[len(ends)])
+    filled = {name: rows for name, rows in zip(groups.names, groups.members(), strict=True) if len(rows)}
+    effects = outcomes.design_effects(len(outcomes.horizons) - 1, np.unique(groups.codes, return_inverse=True)[1])
+    return {
+        name: replace(outcomes.curve.take(rows), design_effect=effect)
+        for (name, rows), effect in zip(filled.items(), effects.tolist(), strict=True)
+    }
+
+
+def round_times(outcomes: Outcomes) -> Floats:
+    """A few at even steps through the follow-up."""
+    assert isinstance(outcomes, Times)
+    first, last = max(float(outcomes.entry.min()), 0.0), float(outcomes.time.max())
+    least = (last - first or 1.0) / (_MOST_STEPS + 1)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(each * unit for each in (1, 2, 2.5, 5, 10) if each * unit > least)
+    return np.array([float(f"{step * each:.12g}") for each in range(math.ceil(first / step), int(last / step) + 1)])
+
+
+def curve_table(outcomes: Outcomes) -> pl.DataFrame:
+    """At round times, and at the horizons."""
+    assert isinstance(outcomes, Times)
+    times, tables = np.union1d(round_times(outcomes), outcomes.horizons), []
+    for name, curve in risk_curves(outcomes).items():
+        columns = {"time": times, "at_risk": curve.present(times, curve.copies), "events": curve.events_by(times)}
+        columns |= {"survival": curve.survival(times)} | dict(zip(("low", "high"), curve.interval(times), strict=True))
+        tables.append(pl.DataFrame({"group": name} | columns, nan_to_null=True))
+    return pl.concat(tables)
+
+
+def curve_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
+    counts = table.with_columns(pl.col("at_risk", "events").round().cast(pl.Int64))
+    name, estimate = "survival", "Survival is Kaplan and Meier's"
+    if has_competing(outcomes.model):
+        name, estimate = "cumulative incidence", "The cumulative incidence is Aalen and Johansen's"
+        turned = counts.with_columns(survival=1 - pl.col("survival"), low=1 - pl.col("high"), high=1 - pl.col("low"))
+        counts = turned.rename({"survival": name})
+    rows = for_reading(counts, {name}, [(name, "low", "high")])
+    rows = [row | {"time": Figure(number_text(time))} for row, time in zip(rows, table["time"], strict=True)]
+    note = (
+        f"The groups are {'those of the model' if _has_own_groups(outcomes) else 'thirds of the score on these rows'}. "
+        f"Events are those up to each time. {estimate}, with a 95% interval, and is blank where the "
+        "rows do not show it."
+    )
+    return Section(
+        f"{name.capitalize()} by risk group", rows, note + " Strata are pooled." * (len(outcomes.model.baselines) > 1)
+    )

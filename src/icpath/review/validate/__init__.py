@@ -1,0 +1,1 @@
+"""The whole procedure, repeated on resamples, later periods and other sites."""

@@ -1,0 +1,42 @@
+"""Each column that the search was offered: what it says by itself, and what became of it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from icpath.review.audit.subgroups import grouping_by
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.results import Section, for_reading, frame_of
+from icpath.tables.frames import Table
+
+_BANDS = 10
+_MOST_SHOWN = 40
+
+
+def candidate_table(
+    outcomes: Outcomes, table: Table, names: Sequence[str], p_values: Mapping[str, float | None]
+) -> pl.DataFrame:
+    """The strongest first."""
+    model = outcomes.model
+    results = {name: f"left out, {each.reason}" for each in model.left_out for name in each.features}
+    results |= dict.fromkeys(model.names, "in the model")
+    rows = [
+        {"feature": name}
+        | outcomes.association(grouping_by(outcomes, table, name, _BANDS).codes)
+        | {"missing": float(np.average(table[name].missing(), weights=outcomes.weight))}
+        | {"p_value": p_values.get(name), "result": results.get(name, "left out")}
+        for name in names
+    ]
+    frame = frame_of(rows)
+    return frame.sort(frame.columns[1], descending=True, nulls_last=True, maintain_order=True)
+
+
+def candidate_section(table: pl.DataFrame) -> Section:
+    rows = for_reading(table.head(_MOST_SHOWN), {"missing", "chosen", "variance_explained"})
+    note = f"The {table.columns[1].replace('_', ' ')} is over a number's tenths or a category's levels,"
+    note += " with missing values and codes apart."
+    note += " The p-value is that of the feature's own test in the screen." * ("p_value" in rows[0])
+    note += " Chosen is the share of the resamples whose model uses the feature." * ("chosen" in rows[0])
+    note += f" Another {table.height - len(rows):,} features are weaker." * (table.height > len(rows))
+    return Section("Each feature by itself", rows, note)

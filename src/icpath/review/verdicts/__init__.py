@@ -1,0 +1,1 @@
+"""Checks that several reviews make, and the words of every verdict."""

@@ -1,0 +1,81 @@
+"""What a review says of how it counted the rows: by their groups, and by their weights."""
+
+import math
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from icpath.errors import counted
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import name_text
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.searched import searched_features
+from icpath.review.results import Section
+from icpath.review.verdicts.calibration_checks import too_few
+from icpath.review.verdicts.checks import Case, Check
+from icpath.tables.columns import Numbers
+from icpath.tables.frames import Table
+
+_LEAST_DISTINCT = 0.9
+
+
+def _lack_of_groups(model: AdditiveModel, has_groups: bool) -> str:
+    if model.training.groups is None or has_groups:
+        return ""
+    return (
+        f"These rows lack {name_text(model.training.groups)}, which held the groups in training, so they count as "
+        "independent. If a group has several rows here, the intervals are too narrow and the tests too eager."
+    )
+
+
+def groups_checks(model: AdditiveModel, has_groups: bool) -> list[Check]:
+    """That which could not be made, if the rows lack the model's groups."""
+    reason = _lack_of_groups(model, has_groups)
+    return [Check.skipped("dependence within groups", reason)] if reason else []
+
+
+def copies_check(outcomes: Outcomes, table: Table) -> Check:
+    """Rows with the same columns and outcome may be so by chance. Then they stay so if like rows swap outcomes."""
+    name, count = "rows are no copies", len(outcomes.target)
+    if outcomes.clusters is not None:
+        return Check.skipped(name, "Rows are taken to depend on each other within their groups.")
+    columns = (table[each] for each in searched_features(outcomes.model) if each in table)
+    frame = pl.DataFrame([each.values if isinstance(each, Numbers) else each.codes for each in columns], orient="col")
+    if not frame.width:
+        return Check.skipped(name, "The model has no columns by which to tell.")
+    shuffled = np.random.default_rng(0).permutation(count)
+    order = shuffled[np.argsort(outcomes.against_rest(outcomes.model.target.leading)[1][shuffled], kind="stable")]
+    keys, outcome = frame.hash_rows()[order], pl.DataFrame(outcomes.facts, orient="col").hash_rows()[order]
+    found, expected = (
+        pl.DataFrame({"key": keys, "y": each}).n_unique() for each in (outcome, outcome.shift(count // 50 + 1))
+    )
+    case = Case(
+        measure="distinct rows over those expected",
+        value=found / expected,
+        lower=_LEAST_DISTINCT,
+        p_value=float(ndtr((found - expected) / math.sqrt(expected))),
+        figures=f"{found:,} of {count:,} rows are distinct",
+        fault="Many rows are copies of others, so the figures seem surer, and any correction smaller, than they are",
+        advice="Drop the copies, or give the column that ties them together as groups.",
+    )
+    return Check(name, [case]).unless(too_few(outcomes))
+
+
+def _notes(outcomes: Outcomes) -> list[str]:
+    """Nothing, if each row is an observation or a number of copies."""
+    model, found = outcomes.model, []
+    if outcomes.clusters is not None:
+        groups = counted(len(np.unique(outcomes.clusters)), "group")
+        of = "" if model.training.groups is None else f" of {name_text(model.training.groups)}"
+        found.append(f"Intervals and tests allow for dependence within the {groups}{of}.")
+    elif reason := _lack_of_groups(model, False):
+        found.append(reason)
+    if not np.array_equal(outcomes.weight, outcomes.copies):
+        found.append("The weights count as sampling weights: each row is one observation.")
+    return found
+
+
+def counting_section(outcomes: Outcomes | None) -> Section | None:
+    notes = [] if outcomes is None else _notes(outcomes)
+    return Section("How the rows were counted", note=" ".join(notes)) if notes else None

@@ -1,0 +1,1 @@
+"""Columns with too many levels to name, turned into a few bands."""

@@ -1,0 +1,1 @@
+"""The fit of a linear model."""

@@ -1,0 +1,232 @@
+"""A whole linear fit: make the terms, run the optimizer on each score, and assemble the model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.binning.binned import target_of
+from icpath.binning.bins import choose_bins, fitting_codes
+from icpath.binning.directions import direction_of
+from icpath.binning.linear_terms import LinearDesign
+from icpath.binning.profiles import MOST_LEVELS, NumberProfile, Profile, level_profile, profile_classes
+from icpath.binning.rows.partitions import Batch
+from icpath.binning.rows.weights import RowCounts
+from icpath.binning.stored_types import StoredTypes
+from icpath.binning.targets import class_weights_for, describe_target
+from icpath.errors import InputError
+from icpath.losses.base import Loss
+from icpath.model.additive import AdditiveModel
+from icpath.model.features import Feature, find_slots
+from icpath.model.records import Limits, Offset, Target, Training
+from icpath.selection import defaults, guards, sizes
+from icpath.selection.coarsening import tallies, with_typical
+from icpath.selection.linear.assembly import linear_model
+from icpath.solver.constraints import Constraint, Interval
+from icpath.solver.declared import ColumnMap, Directions
+from icpath.solver.limits import MaxColumns, MaxGroups, norm_limits, set_by
+from icpath.solver.linear import solve_matrix
+from icpath.solver.matrices.matrix_rows import Matrix
+from icpath.solver.matrices.storage import as_matrix
+from icpath.solver.region.joined import Region
+from icpath.solver.settings import ICP
+from icpath.solver.solution import Solution
+from icpath.tables.columns import Level, Numbers
+
+
+@dataclass(frozen=True)
+class LinearRequest:
+    """`directions` has a word for each of `names`. `names_directions` is False if one word was given for all."""
+
+    names: Sequence[str]
+    width: int | None
+    loss: Loss
+    pos_label: Level | None
+    class_weight: Any
+    offsets: tuple[Offset, ...]
+    directions: Mapping[str, str]
+    names_directions: bool
+    bounds: Mapping[str, tuple[float, float]]
+    categorical: frozenset[str]
+    special: Mapping[str, tuple[Level, ...]]
+    special_for_all: bool
+    constraints: Sequence[Constraint]
+    limits: Limits
+    ridge: float
+    min_support: float | None
+    solver: ICP | None
+    random_state: Any
+    settings: str
+    weight_kind: str
+    groups: str | None
+
+
+def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[AdditiveModel, ColumnMap, list[Solution]]:
+    """`matrix` is the columns as they are, if they are all plain numbers, and otherwise None."""
+    counts = RowCounts.of(batch)
+    counts.check(request.loss)
+    counts.check_groups()
+    if request.class_weight is not None:
+        totals = {label: weight for label, weight in (profile_classes(batch).weights or {}).items() if weight}
+        batch = batch.reweighted(class_weights_for(request.class_weight, totals))
+    given, batch = batch, batch.as_rates()
+    shown, weight = (np.ones(batch.table.rows) if each is None else each for each in (given.weight, batch.weight))
+    target = _target(batch, weight, request)
+    codes = target_of(batch, target.classes)
+    responses = [np.asarray(codes if event is None else codes == event, dtype=float) for event in target.events]
+    are_copies = counts.are_copies(request.weight_kind, request.loss)
+    if matrix is None:
+        design = _design(batch, weight, request, responses, counts.sample_weight if are_copies else counts.rows)
+    else:
+        features = [Feature(name, "number", direction=request.directions[name]) for name in request.names]
+        design = LinearDesign.of_matrix(matrix, features)
+
+    columns, constraints = as_matrix(design.matrix, batch.weight, design.layout.labels), _constraints(design, request)
+    options = constraints, request.limits.has_intercept, request.ridge, request.solver, request.random_state
+    solved = [
+        solve_matrix(columns, design.layout, each, batch.weight, batch.offset, target.loss, *options)
+        for each in responses
+    ]
+
+    if design.unreferenced and request.limits.has_intercept and not request.ridge:
+        solved = [(_with_references(design, weight, *each), each[1]) for each in solved]
+    exposure = weight * np.exp(batch.offset) if batch.offset is not None and target.link.multiplies else weight
+    by_row = [shown, exposure, *(weight * each for each in responses)]
+    training = Training(
+        len(codes),
+        float(target_of(given, target.classes).sum(dtype=float)),
+        tallies(np.array([[each.sum() for each in by_row]]))[0],
+        request.width,
+        weights_are_copies=are_copies,
+        groups=request.groups,
+        effective_groups=counts.effective_groups(are_copies),
+    )
+    limits = replace(request.limits, ridge=(request.ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
+    offsets = StoredTypes.of(batch.table, [each.column for each in request.offsets]).offsets(request.offsets)
+    empty = AdditiveModel((), (), (), target, training, offsets, limits, is_linear=True, settings_json=request.settings)
+    model = linear_model(empty, design, columns.transpose_times(shown) / shown.sum(), by_row, solved, given)
+    guards.check_separation(model)
+    guards.check_reversal(target, request.pos_label, _trends(design, columns, weight, responses[0]))
+    return model, design.layout, [solution for solution, _ in solved]
+
+
+def _trends(design: LinearDesign, columns: Matrix, weight: Floats, target: Floats) -> Iterator[tuple[Feature, float]]:
+    excess, by_name = target - np.average(target, weights=weight), {each.name: each for each in design.features}
+    spreads = np.sqrt(columns.variances(weight) * np.average(excess**2, weights=weight)) + 1e-300
+    for term, is_main, z in zip(
+        design.terms, design.layout.is_main, columns.transpose_times(weight * excess) / spreads, strict=True
+    ):
+        if is_main:
+            yield by_name[term.features[0]], float(z)
+
+
+def _target(batch: Batch, weight: Floats, request: LinearRequest) -> Target:
+    if isinstance(batch.target, Numbers):
+        values = batch.target.values
+        profile = NumberProfile(batch.target.name, values, weight)
+        return describe_target(profile, request.loss, None, float(values.min()), float(values.max()), 0)
+    target = describe_target(profile_classes(batch), request.loss, request.pos_label, 0.0, 0.0, MOST_LEVELS)
+    if request.pos_label is not None and len(target.classes) > 2:
+        raise InputError("pos_label applies only to two classes.")
+    return target
+
+
+def _design(
+    batch: Batch, weight: Floats, request: LinearRequest, responses: Sequence[Floats], size: float
+) -> LinearDesign:
+    least = defaults.least_support(size) if request.min_support is None else request.min_support
+    features, least = [], least / size * float(weight.sum())
+    for name in request.names:
+        column, special = batch.table[name], request.special.get(name, ())
+        if isinstance(column, Numbers) and name not in request.categorical:
+            profile: Profile = NumberProfile(name, column.values[~column.missing()], weight, column.is_date)
+        elif guards.is_set_aside(
+            profile := level_profile(column.as_levels(), batch.weight), len(weight), name in request.categorical
+        ):
+            continue
+        special = fitting_codes(profile, special) if request.special_for_all else special
+        if not column.missing().all():
+            feature = choose_bins(
+                profile,
+                special,
+                np.zeros(0) if isinstance(profile, NumberProfile) else None,
+                least,
+                sizes.MOST_NAMED_LEVELS,
+            )
+            features.append(
+                replace(
+                    feature,
+                    direction=direction_of(
+                        feature, request.directions if request.names_directions else request.directions[name]
+                    ),
+                )
+            )
+    features = StoredTypes.of(batch.table, request.names).features(features)
+    slots = find_slots(features, batch.table)
+    features = [
+        with_typical(each, np.bincount(own, weight, each.missing_slot + 1).astype(float))
+        for each, own in zip(features, slots, strict=True)
+    ]
+    excess = None
+    if len(responses) == 1:
+        means, offset = request.loss.of_means, np.zeros(len(weight)) if batch.offset is None else batch.offset
+        excess = responses[0] - means.link.inverse(offset + means.best_constant(responses[0], weight, offset))
+    unreferenced = [each.name for each in features if _needs_every_level(each, request)]
+    return LinearDesign.of_table(batch.table, request.names, features, slots, weight, excess, least, unreferenced)
+
+
+def _needs_every_level(feature: Feature, request: LinearRequest) -> bool:
+    """Whether the model would depend on a category's reference level, as signs and penalties count from it.
+
+    The user's own bounds and constraints are on differences from the reference, so under those it stays.
+    """
+    if feature.kind != "category" or request.constraints or feature.name in request.bounds:
+        return False
+    limits = request.limits
+    is_penalized = bool(request.ridge) or (limits.max_l1, limits.max_l2) != (None, None)
+    return feature.direction != "free" or is_penalized or not limits.has_intercept
+
+
+def _with_references(design: LinearDesign, weight: Floats, solution: Solution, region: Region) -> Solution:
+    """The same scores with 0 for one level of each category: the largest that leaves all coefficients their signs."""
+    assert design.slots is not None
+    coef, intercept = solution.coef, solution.intercept
+    for feature, slots in zip(design.features, design.slots, strict=True):
+        if feature.name not in design.unreferenced:
+            continue
+        own = np.flatnonzero([term.features == (feature.name,) for term in design.terms])
+        weights = np.bincount(slots, weight, feature.missing_slot + 1)
+        holds = np.array([[low for low, _ in design.terms[at].by_slot(feature)] for at in own.tolist()])
+        shares = holds.reshape(len(own), len(weights)) @ weights / weights.sum()
+        for at in own[np.argsort(-shares.round(9), kind="stable")]:
+            shifted = coef.copy()
+            shifted[own] -= coef[at]
+            if design.layout.is_main[at] and region.allows(shifted, np.zeros(len(coef))):
+                coef, intercept = shifted, intercept + float(coef[at])
+                break
+    return replace(solution, coef=coef, intercept=intercept)
+
+
+def _constraints(design: LinearDesign, request: LinearRequest) -> list[Constraint]:
+    layout, directions = design.layout, {feature.name: feature.direction for feature in design.features}
+    words = np.array([directions[term.features[0]] for term in design.terms])
+    found: list[Constraint] = [Directions(np.where(layout.is_main | (words == "free"), words, "auto").tolist())]
+    for name, (low, high) in request.bounds.items():
+        (own,) = np.nonzero((layout.owners == request.names.index(name)) & layout.is_main)
+        found.append(
+            Interval(own, np.full(len(own), low), np.full(len(own), high), f"bounds ({low:g}, {high:g}) on {name!r}")
+        )
+    is_plain, most = (
+        len(layout.labels) == len(set(layout.owners.tolist())) == len(layout.names),
+        request.limits.max_features,
+    )
+    if most is not None:
+        found.append(set_by("max_features", MaxColumns(most) if is_plain else MaxGroups(most, layout.owners.tolist())))
+    found += norm_limits(request.limits.max_l1, request.limits.max_l2)
+    for each in request.constraints:
+        if isinstance(each, MaxGroups) and not is_plain and len(each.groups) == len(layout.names):
+            each = MaxGroups(each.limit, [each.groups[owner] for owner in layout.owners])
+        found.append(each)
+    return found

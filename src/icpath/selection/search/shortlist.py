@@ -1,0 +1,217 @@
+"""The few rules worth weighing at each move, found from histograms of every threshold."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.binning.binned import slope_histograms, slope_products, weight_histograms
+from icpath.binning.candidates import NO_CANDIDATES, Candidates
+from icpath.binning.directions import BASE_RATE, FREE
+from icpath.binning.rule_rows import RulePosition
+from icpath.model.packing import PackedRules, SlotSet
+from icpath.selection import defaults, sizes
+from icpath.selection.candidates.cuts import Cuts, Histograms, Shrinkage
+from icpath.selection.search.settings import SearchSettings
+
+
+def scan_afresh(
+    settings: SearchSettings, cuts: Cuts, features: Array, position: RulePosition, dispersion: float, most: int
+) -> tuple[Candidates, Floats]:
+    """The `most` promising rules on these features, and what the best further rule on each promises."""
+    totals = settings.marginals.totals
+    totals = totals if len(features) == len(totals) else totals[features]
+    found = Histograms(features, settings.slope_sums.at(position.score, features), totals, totals)
+    return cuts.scan(found, position.score, position.sums, settings.shrinkage, dispersion, most)
+
+
+class Shortlister:
+    """Scans the features that were promising at the last full scan, until one left out may be better."""
+
+    def __init__(self, settings: SearchSettings, features: Array) -> None:
+        self._settings, self._marginals, self._everything = settings, settings.marginals, features
+        self._watch(features, -np.inf)
+        self.saw_everything = False
+        self._last_gains = np.zeros(len(features))  # at the last full scan
+        admitted = settings.screen.admitted
+        self._pair_shrinkage = Shrinkage(*(np.full(len(admitted), each[-1]) for each in settings.prior))
+        self._waiting: list[SlotSet] = []  # conditions in use, the longest untried first
+        self._banded = [at for at in features.tolist() if admitted[at] and settings.marginals.features[at].band_ridges]
+        self._bands = [settings.cuts.bands(at, settings.shrinkage) for at in self._banded]
+
+    def _watch(self, features: Array, best_left_out: float) -> None:
+        self._features, self._best_left_out = features, best_left_out
+        totals = self._marginals.totals
+        self._totals = totals if len(features) == len(totals) else totals[features]
+        self._given_totals: dict[SlotSet, Floats] = {}
+
+    def _slopes_given(self, position: RulePosition, features: Array, givens: Sequence[SlotSet | None]) -> Floats:
+        parts, task, width = self._marginals.parts, self._settings.task, self._marginals.width
+        return np.asarray(parts.total(slope_histograms, task, position.score, features, width, givens))
+
+    def _slopes(self, position: RulePosition) -> Floats:
+        """Of the watched features."""
+        return self._settings.slope_sums.at(position.score, self._features)
+
+    def _scan(
+        self, position: RulePosition, dispersion: float, most: int, slopes: Floats, totals: Floats, *given: Any
+    ) -> tuple[Candidates, Floats]:
+        found, settings = Histograms(self._features, slopes, totals, self._totals, *given), self._settings
+        # A pair rule has the usual ridge, whatever its features are like.
+        shrinkage = self._pair_shrinkage if given else settings.shrinkage
+        return settings.cuts.scan(found, position.score, position.sums, shrinkage, dispersion, most)
+
+    def singles(self, position: RulePosition, dispersion: float, *, thorough: bool) -> Candidates:
+        """The best new rule on each of several features, better places for the rules in use, and unused bands."""
+        found = self._scanned_singles(position, dispersion, thorough)
+        if not self._banded:
+            return found
+        in_use = set(position.candidates.rules.ids())
+        bands = Candidates.joined(self._bands)
+        return Candidates.joined([found, bands[np.flatnonzero([key not in in_use for key in bands.rules.ids()])]])
+
+    def _scanned_singles(self, position: RulePosition, dispersion: float, thorough: bool) -> Candidates:
+        if thorough and len(self._features) < len(self._everything):
+            self._watch(self._everything, -np.inf)
+        found, gains = self._scan(position, dispersion, defaults.SHORTLIST, self._slopes(position), self._totals)
+        self.saw_everything = len(self._features) == len(self._everything)
+        if not self.saw_everything:
+            if gains.max() >= self._best_left_out:
+                return found
+            self._watch_rivals(gains.max())
+            return self._scanned_singles(position, dispersion, False)
+        if len(gains) > 2 * defaults.WATCHED_FEATURES + len(position.coef):
+            is_used = np.zeros(len(self._marginals.features), dtype=bool)
+            is_used[position.score.rules.features] = True
+            gains[is_used[self._features]] = np.inf
+            self._last_gains = np.round(gains, 6)
+            if (count := defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf))) < len(gains):
+                self._watch_best(count)
+        return found
+
+    def _watch_best(self, count: int) -> None:
+        ranked = np.argsort(-self._last_gains, kind="stable")
+        self._watch(self._everything[np.sort(ranked[:count])], self._last_gains[ranked[count]])
+
+    def _watch_rivals(self, gain: float) -> None:
+        """Add the features that promised more than this at the last full scan. If they are many, scan all afresh."""
+        count = int(np.count_nonzero(self._last_gains > max(gain, 0)))
+        if len(self._features) < count <= len(self._everything) // 4:
+            self._watch_best(count)
+        else:
+            self._watch(self._everything, -np.inf)
+
+    def bumps(self, position: RulePosition, dispersion: float) -> Iterator[Candidates]:
+        """Call after a `singles` that `saw_everything`."""
+        settings, slopes = self._settings, np.zeros(self._marginals.totals.shape)
+        slopes[self._everything] = settings.slope_sums.at(position.score, self._everything)
+        return settings.cuts.bumps(slopes, settings.evidence, settings.shrinkage, dispersion, defaults.CLEAR_GAIN)
+
+    def pairs(self, position: RulePosition, dispersion: float, *, thorough: bool, sweeps: bool) -> Candidates:
+        """Rules that join a condition in use, or its opposite, to a new one. Call after `singles`."""
+        # They take turns by their rules' sizes, and then by their own, so that the order of columns does not matter.
+        rules, largest = position.score.rules.conditions(), np.argsort(-np.abs(position.score.coef), kind="stable")
+        ranked = (sorted(rules[at], key=self._weight) if len(rules[at]) > 1 else rules[at] for at in largest)
+        conditions = (condition for own in ranked for condition in own)
+        in_use = dict.fromkeys(each for each in conditions if each.feature not in self._banded)
+        known = [condition for condition in self._waiting if condition in in_use]
+        waiting = [condition for condition in in_use if condition not in known] + known
+        chosen = waiting if sweeps else waiting[: defaults.TRIALS]
+        self._waiting = waiting[len(chosen) :] + chosen
+        if thorough:
+            self._watch(self._everything, -np.inf)
+            chosen = chosen + [each for each in self._crossing(position, dispersion) if each not in chosen]
+        if not chosen:
+            return NO_CANDIDATES
+        found, costs = [], []
+        pair_cost = defaults.CLEAR_GAIN * self._settings.evidence.variance_inflation.max()
+        for given, slopes, totals in self._histograms_given(position, chosen):
+            sign, cost = self._sign_and_cost(given)
+            best, _ = self._scan(position, dispersion, defaults.TRIALS, slopes, totals, given, sign)
+            found.append(best)
+            costs += [cost + pair_cost] * len(best)
+        everything = Candidates.joined(found).dearer_by(np.array(costs))
+        return everything.take(np.argsort(-everything.gains.round(6), kind="stable")[: defaults.SHORTLIST])
+
+    def _histograms_given(
+        self, position: RulePosition, conditions: Sequence[SlotSet]
+    ) -> Iterator[tuple[SlotSet, Floats, Floats]]:
+        """Each condition and its opposite, with the slopes and the totals where it holds.
+
+        A step's are taken on its side with fewer rows, and the other is what is left. That fails for a ramp.
+        """
+        marginals, sides = self._marginals, [(each, self._opposite(each)) for each in conditions]
+        smaller = {each: self._smaller_side(each) for each in conditions if not each.is_ramp}
+        wanted = ([smaller[both[0]]] if both[0] in smaller else [*filter(None, both)] for both in sides)
+        taken = list(dict.fromkeys(side for own in wanted for side in own))
+        if fresh := [side for side in taken if side not in self._given_totals]:
+            totals = marginals.parts.total(
+                weight_histograms, marginals.task, "excess", marginals.base, self._features, marginals.width, fresh
+            )
+            self._given_totals.update(zip(fresh, totals, strict=True))
+        slopes = dict(zip(taken, self._slopes_given(position, self._features, taken), strict=True))
+        whole = self._slopes(position)
+        for condition, opposite in sides:
+            for given in filter(None, (condition, opposite)):
+                side = smaller.get(condition, given)
+                if condition not in smaller or (side == condition) == (given == condition):
+                    yield given, slopes[side], self._given_totals[side]
+                else:
+                    yield given, whole - slopes[side], self._totals - self._given_totals[side]
+
+    def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
+        """The lower halves of the two features that interact most, which may have no effect by themselves."""
+        marginals, places = self._marginals, self._everything[: sizes.PAIRED_FEATURES]
+        halves = [half for place in places.tolist() if (half := self._settings.cuts.lower_half(place))]
+        if len(halves) < 2:
+            return []
+        products = marginals.parts.total(
+            slope_products, self._settings.task, position.score, PackedRules.of([[each] for each in halves])
+        )
+        shares = np.array([self._weight(each) for each in halves]) / marginals.total_weight
+        crossed = np.outer(shares, products.diagonal())
+        centred = np.triu(products - crossed - crossed.T + position.sums.slope * np.outer(shares, shares), 1)
+        gains = (
+            centred**2 / np.outer(*[shares * (1 - shares)] * 2) / (2 * dispersion * position.sums.curvature + 1e-300)
+        )
+        best = np.unravel_index(gains.argmax(), gains.shape)
+        return (
+            sorted((halves[at] for at in best), key=self._weight)
+            if gains[best] > 2 * np.log(len(halves)) + defaults.CLEAR_GAIN
+            else []
+        )
+
+    def _weight(self, condition: SlotSet) -> float:
+        return float(condition.holds(self._marginals.width) @ self._marginals.totals[condition.feature, :, 0])
+
+    def _smaller_side(self, condition: SlotSet) -> SlotSet:
+        if 2 * self._weight(condition) <= self._marginals.total_weight:
+            return condition
+        return SlotSet(condition.feature, ~condition.bits & (1 << self._marginals.width) - 1)
+
+    def _opposite(self, condition: SlotSet) -> SlotSet | None:
+        """The condition that holds where this one does not, if one can say that."""
+        place, bits, start, end = condition
+        feature = self._marginals.features[place]
+        if feature.kind != "category" and (feature.special or not bits & feature.main_mask):
+            return None
+        has_missing = self._marginals.totals[place, feature.missing_slot, 0] > 0
+        others = ~bits & (1 << feature.missing_slot + bool(has_missing)) - 1
+        if condition.is_ramp:  # between the knots both hold in part
+            low, high = sorted(feature.cuts.index(knot) + 1 for knot in (start, end))
+            others |= (1 << high) - (1 << low)
+        return SlotSet(place, others, end, start)
+
+    def _sign_and_cost(self, condition: SlotSet) -> tuple[int, float]:
+        """What a condition's own feature asks of a pair rule's coefficient, and what the condition costs."""
+        cuts, place, feature = self._settings.cuts, condition.feature, self._marginals.features[condition.feature]
+        if condition.is_ramp and cuts.knots:
+            return cuts.knots.sign_and_cost(place, condition.start, condition.end)
+        main = condition.bits & feature.main_mask
+        if feature.kind == "category" or not main:
+            return FREE if feature.direction == "free" else BASE_RATE, cuts.costs[place, feature.missing_slot]
+        is_low = main & 1
+        position = main.bit_count() - 1 if is_low else feature.n_main - main.bit_count() - 1
+        step = int(cuts.steps[place, position])
+        return -step if is_low and abs(step) == 1 else min(step, BASE_RATE), cuts.costs[place, position]

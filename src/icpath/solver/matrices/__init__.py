@@ -1,0 +1,1 @@
+"""The rows of a problem, as the descent sees them."""

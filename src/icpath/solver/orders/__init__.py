@@ -1,0 +1,1 @@
+"""Orders, which propose pathways to the descent."""

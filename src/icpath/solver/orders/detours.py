@@ -1,0 +1,48 @@
+"""A way round a user's constraint that cannot be planned for, because it only says how far.
+
+The constraint is asked about many simple directions. If it is convex, any sum of those that it
+allows is allowed too, so the best sum under the loss's quadratic model follows its boundary.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.solver.region.joined import Quadratic, Region
+from icpath.solver.region.quadratic import least_in_cone
+
+_MOST_COLUMNS = 60
+_MOST_TRADING = 12
+_REACHES = (1e-1, 1e-3, 1e-6)  # of a direction that counts as allowed, as shares of the blocked pathway
+
+
+def detours(region: Region, quadratic: Quadratic, coef: Floats, blocked: Floats) -> Iterator[Floats]:
+    """Changes in the quadratic's units, the boldest first. `blocked` is the one that was refused."""
+    columns = np.argsort(-np.abs(blocked), kind="stable")[:_MOST_COLUMNS]
+    singles = np.eye(len(blocked))[columns]
+    in_own_units = singles[:_MOST_TRADING] * quadratic.scale
+    trades = [first + way * second for first, second in itertools.combinations(in_own_units, 2) for way in (1, -1)]
+    for reach in _REACHES:
+
+        def allowed(x: Floats, length: float = reach * float(np.linalg.norm(blocked))) -> bool:
+            return bool(x.any() and region.max_step(coef, quadratic.change(x, coef)) * np.linalg.norm(x) >= length)
+
+        open_singles = [way * x for x in singles for way in (1, -1) if allowed(way * x)]
+        edges = open_singles + [way * x for x in trades for way in (1, -1) if allowed(way * x)]
+        inward = np.sum(open_singles, axis=0) if open_singles else 0 * blocked
+        if inward.any():
+            edges += [edge for x in (*singles, *-singles) if not allowed(x) for edge in _along(x, inward, allowed)]
+        if edges:
+            best = least_in_cone(quadratic.gram, quadratic.slope, np.array(edges).T)
+            yield best + 1e-10 * np.linalg.norm(best) * inward  # a hair inside, against rounding
+
+
+def _along(refused: Floats, inward: Floats, allowed: Callable[[Floats], bool]) -> list[Floats]:
+    """Turn a refused direction inward until it is allowed: both ways along the boundary there."""
+    low, high = 0.0, 1.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (low, middle) if allowed((1 - middle) * refused + middle * inward) else (middle, high)
+    return [x for x in ((1 - high) * refused + high * inward, (low - 1) * refused - low * inward) if allowed(x)]

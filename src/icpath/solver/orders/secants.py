@@ -1,0 +1,33 @@
+"""Learning a loss's true curvature from the steps taken, where its own curvature is only an upper bound."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from icpath.arrays import Array, Floats
+from icpath.solver.matrices.rows import Curvature
+
+_REMEMBERED = 8  # steps; older ones were taken where the curvature was different
+
+
+class Secants:
+    """The update of Broyden, Fletcher, Goldfarb and Shanno, applied afresh to the curvature at each position."""
+
+    def __init__(self) -> None:
+        self._visited: list[tuple[Floats, Floats]] = []
+
+    def corrected(self, curvature: Curvature, columns: Array, coef: Floats, slope: Floats) -> Curvature:
+        """`curvature` is among these columns, at a position with these coefficients and this slope."""
+        self._visited = [*self._visited[-_REMEMBERED:], (coef, slope)]
+        gram = curvature.gram
+        if not isinstance(gram, np.ndarray):
+            return curvature
+        for step, change in np.diff(self._visited, axis=0):
+            own, change = step[columns], change[columns]
+            expected = gram @ own
+            # A step that also moved other columns, or that only rounding tells from none, teaches nothing.
+            if np.count_nonzero(own) == np.count_nonzero(step) and 0 < 1e-6 * (own @ expected) < own @ change:
+                gram = (
+                    gram - np.outer(expected, expected / (own @ expected)) + np.outer(change, change / (own @ change))
+                )
+        return replace(curvature, gram=gram)

@@ -1,0 +1,1 @@
+"""Several constraints as one region, and the least point of a quadratic within it."""
