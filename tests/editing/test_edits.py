@@ -178,7 +178,7 @@ def test_thin_lines_are_merged_on_these_rows_and_on_later_ones():
         )
         events = table["share"] * table["rate"] / (frame["status"] == "good").mean()
         assert table["share"].min() >= 0.15 and events.min() >= 0.1
-    assert "which was too thin" in str(model).replace("\n ", "")
+    assert "since a line was too thin" in str(model).replace("\n ", "")
     with pytest.raises(ConstraintError, match="age <= 20 breaks the rule of at least 15% of the rows and 10% of"):
         refit(model, ROWS, changes=[SetCuts("age", [20, 50])])
 
@@ -386,7 +386,6 @@ def test_non_negative_points_stay_so_beside_a_pin():
         (AddFeature("age"), "already in the model"),
         (AddFeature("status"), "is the model's target"),
         (AddFeature("yeras"), "Did you mean 'years'"),
-        (AddCut("years", 1), "break max_rules=14"),
         (Regroup("job", [["cook"], ["cook", "clerk"]]), "list 'cook' more than once"),
         (Regroup("job", ["cook", "clerk"]), "must be lists of levels"),
         (Regroup("job", [["cok", "clerk"]]), "Did you mean 'cook'"),
@@ -413,12 +412,6 @@ def test_non_negative_points_stay_so_beside_a_pin():
 def test_an_edit_that_cannot_be_made_says_why(change, message):
     with pytest.raises(InputError, match=message):
         refit(samples.model("binary"), ROWS, changes=change)
-
-
-def test_an_added_feature_keeps_to_the_budget_of_features():
-    model = ICPRuleClassifier(max_features=1).fit(ROWS.select("age", "job", "status"), "status").model_
-    with pytest.raises(ConstraintError, match="break max_features=1"):
-        refit(model, ROWS, changes=[AddFeature("owner")])
 
 
 def test_a_file_of_edits_is_replayed_on_a_new_fit_of_new_rows(tmp_path):

@@ -59,8 +59,9 @@ def test_any_override_keeps_the_constraints_or_is_refused(tmp_path, seed, direct
         assert sum(abs(term.coef) for term in changed.terms) <= 12 + 1e-9
         if isinstance(change, Pin):
             own = [term.coef * (term.features == ("a",)) for term in changed.terms]
+            shift = icpath.rule_model.unwrap(changed).shape("a").shift  # if the reference line was pinned
             row = X.row(0, named=True) | {"a": change.at}
-            assert changed.term_matrix(row, on_unseen="ignore")[0] @ own == pytest.approx(value, abs=1e-6)
+            assert changed.term_matrix(row, on_unseen="ignore")[0] @ own - shift == pytest.approx(value, abs=1e-6)
 
 
 def test_a_moved_knot_and_a_pin_on_a_slope_leave_the_rest_optimal():

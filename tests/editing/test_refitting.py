@@ -98,9 +98,9 @@ def test_missing_values_that_training_never_met_can_be_given_a_line():
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        (Pin("income", 1e9, 3.0), ConstraintError, "direction 'decreasing' of 'income'|reference line"),
+        (Pin("income", 1e9, 3.0), ConstraintError, "direction 'decreasing' of 'income'"),
         (Pin("owner", True, 1.0), ConstraintError, "base rate of owner in {true}.* and the pin of owner"),
-        (AddCut("age", 60), ConstraintError, "break max_rules=14"),
+        (AddCut("age", 60), ConstraintError, "would point against the direction"),
         (MoveCut("age", 1, 2), InputError, "has no cut at 1"),
         (DropFeature("incme"), InputError, "Did you mean 'income'"),
         (Pin("job", "astronaut", 1), InputError, "no level 'astronaut'"),

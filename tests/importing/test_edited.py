@@ -215,8 +215,9 @@ def test_a_removed_line_is_a_gap(book):
 
 def test_other_constraints_hold(book, tmp_path):
     book.sheet.append(["age", "age in {-9} (special)", -3])
-    with pytest.raises(ConstraintError, match="breaks max_rules=14"):
-        book.read()
+    with pytest.raises(ConstraintError, match="break max_rules=14"):
+        book.read(ROWS, max_rules=14)
+    assert "Raised max_rules from 14 to 15" in book.read(ROWS).changes[-1].description
     bedside = Book(samples.model("bedside"), tmp_path)
     bedside.sheet["C7"] = 6
     with pytest.raises(ConstraintError, match="Cell C7 .* breaks max_points=5"):

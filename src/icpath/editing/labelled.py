@@ -334,8 +334,12 @@ class LabelledRows:
         by_row = self.binned.weighted(marginals.task, "excess", marginals.base)[:, 1]
         excess = matrix.transpose_times(by_row - self.fit_weight * (by_row.sum() / marginals.total_weight))
         spread = matrix.variances(self.fit_weight)
-        known = np.abs(excess) > marginals.least_excess * matrix.sizes
-        known &= spread > 1e-14 * marginals.total_weight * matrix.sizes**2
+        # Rounding is judged against how far a term varies, which for a column says nothing of its distance from 0.
+        sizes = np.where(
+            [term.is_bounded for term in part.terms], 1.0, np.sqrt(np.abs(spread) / marginals.total_weight)
+        )
+        known = np.abs(excess) > marginals.least_excess * sizes
+        known &= spread > 1e-14 * marginals.total_weight * sizes**2
         return spread, np.divide(excess, spread, out=np.zeros(len(spread)), where=known)
 
     def ridges(self, part: Score) -> Floats:
@@ -375,14 +379,15 @@ class LabelledRows:
         return self.with_scores_recorded(self.tallied(coefs, intercepts, snap=snap))
 
     def tallied(self, coefs: Sequence[Floats], intercepts: Sequence[float], *, snap: bool = True) -> AdditiveModel:
-        """The same without what depends on the scores. Terms at zero go, unless kept."""
+        """The same without what depends on the scores. A term at zero goes, unless an edit holds it."""
         model, terms, starts = self.model, list[Term](), []
         for part, coef, intercept in zip(model.parts, coefs, intercepts, strict=True):
             coef, intercept = exactly_summable(coef, intercept) if snap and not part.slopes else (coef, intercept)
             starts.append(float(intercept))
             for term, value, summary in zip(part.terms, coef.tolist(), self.summaries(part), strict=True):
                 is_merged = isinstance(term, Rule) and len(term.features) == 1
-                if value or model.keeps(term) or isinstance(term, Neutral):
+                is_pinned = term.merges and any(pin.feature == term.features[0] for pin in model.pins)
+                if value or model.keeps(term) or is_pinned or isinstance(term, Neutral):
                     terms.append(changed(term, coef=value + 0.0, summary=None if is_merged else summary))
         used = {name for term in terms for name in term.features}
         places = [place for place, name in enumerate(model.names) if name in used]

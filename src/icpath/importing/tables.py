@@ -6,6 +6,7 @@ from typing import Any
 
 from icpath.binning.directions import direction_word
 from icpath.editing.edits.base import with_budget
+from icpath.editing.refit.edit_checks import check_budget
 from icpath.errors import InputError, check_choice
 from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.edited import edited_model
@@ -99,7 +100,9 @@ def import_table(
     saved = saved and with_budget(saved, max_rules, reason)
     with serial_blas:
         if saved:
-            return RuleModel(edited_model(table, saved, given, sample, reason))
+            edited = edited_model(table, saved, given, sample, reason)
+            check_budget(edited, max_rules)
+            return RuleModel(edited)
         return RuleModel(plain_model(table, given, sample, pos_label, scale, reason))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from icpath.losses.links import class_probabilities
 from icpath.losses.ordinal import ordered_probabilities
 from icpath.model.extents import far_values, report_far
 from icpath.model.features import Feature, SlottedRows, Unseen, report_unseen
+from icpath.model.lines.shape import Shape
 from icpath.model.one_row import RowScorer
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
@@ -166,6 +167,19 @@ class AdditiveModel:
         if name not in self.by_name:
             raise unknown("Among the model's features,", name, self.names)
         return self.by_name[name]
+
+    def shape(self, name: str, label: Level | None = None) -> Shape:
+        """A feature's, by default in the first score. `with_shape` puts it back once it has been changed."""
+        feature, part = self.feature(name), self.parts[0 if label is None else self.target.labels.index(label)]
+        terms = tuple(term for term in self.terms if name in term.features)
+        return Shape(feature, terms, part.label, part.anchors.get(name))
+
+    def with_shape(self, shape: Shape) -> "AdditiveModel":
+        """Its terms take the places of the feature's old ones, so that the model keeps its order."""
+        new = iter(shape.terms)
+        placed = [next(new, None) if shape.name in term.features else term for term in self.terms]
+        terms = tuple(term for term in (*placed, *new) if term is not None)
+        return replace(self, terms=terms, features=tuple((self.by_name | {shape.name: shape.feature}).values()))
 
     def keeps(self, term: Term, *, even_if_thin: bool = False) -> bool:
         """Whether an edit laid out a term's cut or group, so that it stays even at zero."""

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.lines.places import place_in
+from icpath.model.lines.consolidation import slot_scores
+from icpath.model.lines.places import place_in, slot_at
+from icpath.model.neutral import neutral_terms
 from icpath.model.ramps import Ramp
 from icpath.model.summaries import Tally
-from icpath.model.terms import Rule, Term
+from icpath.model.terms import Term
 
 
 def without_fallback(feature: Feature, thin_below: float) -> Feature:
@@ -28,26 +30,38 @@ def without_fallback(feature: Feature, thin_below: float) -> Feature:
 
 
 def without_fallbacks(model: AdditiveModel, names: Collection[str], thin_below: float) -> AdditiveModel:
-    """For these features of an imported table, or of a model from an earlier release, before they are settled."""
-    if all(model.feature(name).thin_below is not None for name in names):
-        return model
-    silent = {name for name in names if not model.feature(name).missing_has_slot}
+    """For these features of an imported table, or of a model from an earlier release. The scores stay as they are."""
+    for name in (name for name in names if model.feature(name).thin_below is None):
+        old = model.shape(name)
+        shape = old.reslotted(without_fallback(old.feature, thin_below))
+        freed = [slot_at(shape.feature, at) for at in shape.feature.neutral if at not in old.feature.neutral]
+        origins, neutral, missing = old.origins_of(shape.feature), shape.feature.neutral, shape.feature.missing_slot
+        if missing in freed:  # a pair cannot take it part of the way along a slope
+            shape = shape.with_terms(_with_missing_at_an_end(term, old.feature) for term in shape.terms)
+        for part in model.parts:
+            scores = slot_scores(old.feature, part.merged_on(name))
+            amounts = {slot: scores[old.feature.missing_slot if slot == missing else origins[slot]] for slot in freed}
+            shape = shape.of(part.label).apart(freed)
+            shape = shape.with_terms([*shape.terms, *neutral_terms(shape.feature, amounts, part.label)])
+        texts = {term.text: new.text for term, new in zip(old.terms, shape.terms, strict=False)}
+        model = _with_texts(model.with_shape(replace(shape, feature=replace(shape.feature, neutral=neutral))), texts)
+    return model
 
-    def restated(term: Term) -> Term:
-        if not isinstance(term, Rule | Ramp):
-            return term
-        conditions = (replace(each, missing=False) if each.feature in silent else each for each in term.conditions)
-        return replace(term, conditions=tuple(conditions))
 
-    terms = tuple(map(restated, model.terms))
-    texts = {old.text: new.text for old, new in zip(model.terms, terms, strict=True)}
+def _with_texts(model: AdditiveModel, texts: dict[str, str]) -> AdditiveModel:
+    """A linear model's restrictions name their terms by text."""
     restrictions = (
         replace(each, weights=tuple((texts.get(text, text), weight) for text, weight in each.weights))
         for each in model.limits.restrictions
     )
-    return replace(
-        model,
-        terms=terms,
-        features=tuple(without_fallback(each, thin_below) if each.name in names else each for each in model.features),
-        limits=replace(model.limits, restrictions=tuple(restrictions)),
+    return replace(model, limits=replace(model.limits, restrictions=tuple(restrictions)))
+
+
+def _with_missing_at_an_end(term: Term, feature: Feature) -> Term:
+    if not isinstance(term, Ramp):
+        return term
+    spans = (
+        replace(span, missing=span.at_missing(feature) >= 0.5) if span.feature == feature.name else span
+        for span in term.spans
     )
+    return replace(term, spans=tuple(spans))

@@ -153,8 +153,10 @@ def open_slots(model: AdditiveModel, part: Score, feature: Feature, frozen: Froz
         slots = [slot for slot in slots if slot not in held]
     if feature.name in frozen.features:
         slots = [slot for slot in slots if slot in feature.neutral_slots]
-    if feature.kind != "category":
-        return slots
+    if feature.kind != "category":  # codes that share a rule were grouped by the user
+        masks = (rule_mask(feature, rule) for rule in part.rules_on(feature.name) if not isinstance(rule, Neutral))
+        grouped = sum(bits for bits in masks if bits.bit_count() > 1 and not bits & feature.main_mask)
+        return [slot for slot in slots if not grouped >> slot & 1]
     if any(each.feature == feature.name and not each.may_merge for each in model.limits.kept):
         slots = [slot for slot in slots if slot in feature.neutral_slots]  # the user laid out the other lines
     if forbids_thin_levels(model, feature.name):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from icpath.model.conditions import Condition, name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Formula, Lookup, Number
 from icpath.model.summaries import TermSummary
-from icpath.model.terms import SECONDS_A_DAY, Rule, Term, addition_text
+from icpath.model.terms import SECONDS_A_DAY, Rule, Term, addition_text, rule_mask
 from icpath.tables.columns import Level
 from icpath.tables.frames import Table
 
@@ -47,6 +47,12 @@ class Span:
         ends = [self.share(cut) for cut in (-math.inf, *feature.cuts, math.inf)]
         outside = [0.0] * len(feature.special) + [self.at_missing(feature)]
         return list(zip([*ends[:-1], *outside], [*ends[1:], *outside], strict=True))
+
+    def moved(self, name: str, old: float, new: float) -> "Span":
+        """With that feature's knot at another value, if it has that knot."""
+        if self.feature != name:
+            return self
+        return replace(self, start=new if self.start == old else self.start, end=new if self.end == old else self.end)
 
     def formula(self, feature: Feature) -> Lookup:
         value, width = Number(self.feature, self.is_date), self.end - self.start
@@ -162,6 +168,8 @@ def spans_on(term: Term, name: str) -> list[Span]:
 
 def factor_at(term: Term, feature: Feature, slot: int, value: float) -> float:
     """A bounded term's factor on a feature, at a value in this slot or at one of the slot's ends."""
+    if isinstance(term, Rule):
+        return float(rule_mask(feature, term) >> slot & 1)
     low, high = term.by_slot(feature)[slot]
     return low if low == high else spans_on(term, feature.name)[0].share(value)
 

@@ -3,7 +3,7 @@
 Rules are set apart here, because the kernels score them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,9 @@ from icpath.arrays import Array, Floats
 from icpath.errors import RowError, listed
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.formulas import Formula, Lookup
-from icpath.model.lines.consolidation import Line, feature_lines, sloped_slots, slot_groups, slot_scores, slots_text
-from icpath.model.lines.places import Place, factors_at
+from icpath.model.lines.consolidation import Line, sloped_slots, slot_groups, slot_scores, slots_text
+from icpath.model.lines.places import factors_at
+from icpath.model.lines.shape import ROUNDING, Shape
 from icpath.model.packing import PackedRules
 from icpath.model.records import Anchor, PinnedLine, Presentation, Wording
 from icpath.model.summaries import Tally
@@ -65,20 +66,32 @@ class Score:
         own = (each for each in self.presentation.anchors if each.label == self.label)
         return {each.feature: each for each in own if each.feature in self.features}
 
-    def added_at(self, name: str, at: Place) -> float:
-        """By a feature's own terms. They are added in the order of the lines, so that the last bit agrees."""
-        return sum((factors_at(self.features[name], self.terms, at) * self.coef).tolist(), 0.0)
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """Each feature's, to be read. Those of `AdditiveModel.shape` can be changed, as they know the other scores."""
+        terms: dict[str, list[Term]] = {name: [] for name in self.features}
+        for term in self.terms:
+            for name in term.features:
+                terms[name].append(term)
+        return {
+            name: Shape(feature, tuple(terms[name]), self.label, self.anchors.get(name))
+            for name, feature in self.features.items()
+        }
+
+    def places_of(self, shape: Shape) -> list[int]:
+        """Where a shape's own terms stand among this score's."""
+        return [at for at, term in enumerate(self.terms) if term.merges and term.features == (shape.name,)]
 
     def pin_factors(self, pin: PinnedLine) -> Floats:
         """How much of each term's coefficient counts towards what a pin holds."""
         here, *there = (factors_at(self.features[pin.feature], self.terms, at) for at in (pin.at, *pin.against))
-        return here - sum(there)
+        factors = here - sum(there)
+        return np.where(np.abs(factors) < ROUNDING, 0.0, factors)
 
     @cached_property
     def shifts(self) -> dict[str, float]:
         """For each feature, what the table takes from all its lines and adds to its first line."""
-        anchored = {name: self.added_at(name, each.at) - each.score for name, each in self.anchors.items()}
-        return dict.fromkeys(self.features, 0.0) | anchored
+        return {name: self.shapes[name].shift if name in self.anchors else 0.0 for name in self.features}
 
     def wording(self, name: str, text: str = "") -> Wording:
         """For a feature's line with this text. What the line lacks, it takes from the feature."""
@@ -140,40 +153,25 @@ class Score:
         """The same as the table has it, to be added to `base`."""
         return [own - shift for own, shift in zip(self.by_feature(rows), self.shifts.values(), strict=True)]
 
-    @cached_property
-    def _by_features(self) -> dict[tuple[str, ...], list[Term]]:
-        found: dict[tuple[str, ...], list[Term]] = {}
-        for term in self.terms:
-            found.setdefault(term.features, []).append(term)
-        return found
-
     def rules_on(self, name: str) -> list[Rule]:
         """On that feature alone."""
-        return [term for term in self._by_features.get((name,), ()) if isinstance(term, Rule)]
+        return [term for term in self.merged_on(name) if isinstance(term, Rule)]
 
     def merged_on(self, name: str) -> list[Term]:
         """The rules and ramps that make that feature's lines."""
-        return [term for term in self._by_features.get((name,), ()) if term.merges]
-
-    @cached_property
-    def _bounded_by_feature(self) -> dict[str, list[Term]]:
-        found: dict[str, list[Term]] = {}
-        for term in self.terms:
-            for name in term.features if term.is_bounded else ():
-                found.setdefault(name, []).append(term)
-        return found
+        return self.shapes[name].own if name in self.features else []
 
     def bounded_on(self, name: str) -> list[Term]:
         """The rules and ramps that use that feature, alone or in a pair."""
-        return self._bounded_by_feature.get(name, [])
+        return [term for term in self.shapes[name].terms if term.is_bounded]
 
     def slopes_on(self, name: str) -> list[Term]:
-        return [term for term in self._by_features.get((name,), ()) if not isinstance(term, Rule)]
+        return [term for term in self.shapes[name].terms if len(term.features) == 1 and not isinstance(term, Rule)]
 
     def curve(self, feature: Feature, values: Floats) -> Floats:
         """What the terms on a number or a date alone add at these values of it."""
         table = Table([feature.name], len(values), lambda _, name: Numbers(name, values, feature.kind == "date"))
-        own = self._by_features.get((feature.name,), ())
+        own = [term for term in self.terms if term.features == (feature.name,)]
         return sum((term.coef * self.term_values(term, table) for term in own), np.zeros(len(values)))
 
     def _own_line(self, term: Term) -> Line:
@@ -185,10 +183,8 @@ class Score:
         """Each feature's lines, then those of the terms on two features."""
         lines: list[Line] = []
         for name, feature in self.features.items():
-            apart, merged = [term for term in self.slopes_on(name) if not term.merges], self.merged_on(name)
+            apart, steps = [term for term in self.slopes_on(name) if not term.merges], self.shapes[name].lines
             lines += map(self._own_line, apart)
-            steps = feature_lines(feature, merged) if merged else []
-            steps = [replace(line, score=line.score - self.shifts[name]) for line in steps]
             lines += [
                 line for line in steps if not apart or line.score or len(line.slots) < feature.n_main or line.slots[0]
             ]

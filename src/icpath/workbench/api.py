@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import msgspec
 
-from icpath.editing.refit.edit_checks import BudgetError
 from icpath.errors import DataWarning, InputError
 from icpath.workbench.bench import Workbench
 from icpath.workbench.downloads import download
@@ -110,11 +109,6 @@ class Api:
                 if action != "state" and request.revision != now.revision:
                     return {"refusal": _STALE, "isStale": True}
                 return {"result": handler(bench, now, request), "warnings": list(dict.fromkeys(own))}
-        except BudgetError as error:
-            return {
-                "refusal": f"That would need a budget of {error.needed}, which is more than the model has.",
-                "needed": error.needed,
-            }
         except (InputError, ImportError) as error:
             return {"refusal": str(error)}
         except OSError as error:

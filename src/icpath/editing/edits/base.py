@@ -2,25 +2,30 @@
 
 import abc
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import check_count
 from icpath.model.additive import AdditiveModel
+from icpath.model.features import Feature
 from icpath.model.lines.places import Place
+from icpath.model.lines.shape import Shape
 from icpath.model.records import Change
-
-# A term that an edit adds has this coefficient until the refit gives it a sign and a value.
-UNFITTED = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """`rows` are under the model as it was fitted just before the edit. `freeze` is as `refit` takes it."""
+    """`rows` are under the model as it was fitted just before the edit. The others are as `refit` takes them."""
 
     rows: LabelledRows
     freeze: bool = False
+    max_rules: int | None = None
+
+    def weights(self, feature: Feature) -> list[float]:
+        """Of the rows in each slot."""
+        return [tally.weight for tally in self.rows.alone(feature).slot_tallies(0)]
 
     def rows_for(self, model: AdditiveModel) -> LabelledRows:
         """With what the model that is being edited knows of its former features."""
@@ -32,13 +37,18 @@ class Edit(abc.ABC):
 
     feature: Any
     reason: str
+    _describes_all: ClassVar[bool] = False  # whether its own words cover all that it does to its feature's own terms
 
     @abc.abstractmethod
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
-        """The model with the change made, but not yet refitted. The first change that it adds describes the edit."""
+        """The model with the change made, but not yet refitted. It notes one change, which describes it."""
 
-    def _freed(self, model: AdditiveModel) -> list[Place]:
-        """Places of the feature whose lines must get new values, though they cover the same rows as before."""
+    def _named_cuts(self, shape: Shape) -> Collection[float]:
+        """Those that its own words speak of, given the shape before it. The record adds any other that changes."""
+        return ()
+
+    def _freed(self, before: AdditiveModel, model: AdditiveModel) -> list[Place]:
+        """Places of the feature whose lines must get new values, though they may cover the same rows as `before`."""
         return []
 
     @property

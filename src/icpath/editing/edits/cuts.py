@@ -1,6 +1,6 @@
 """Edits of a feature's cuts and knots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -8,42 +8,18 @@ import numpy as np
 
 from icpath.editing.edits.anchors import with_zero_kept
 from icpath.editing.edits.base import Context, Edit, noted
-from icpath.editing.edits.knots import knots_of, with_knot, with_ramps, without_knot
+from icpath.editing.edits.kept import with_kept_lines, without_kept_lines
 from icpath.editing.edits.new_columns import NewColumn, with_column
-from icpath.editing.edits.rewriting import (
-    unfitted,
-    with_conditions,
-    with_cuts,
-    with_feature,
-    with_kept_lines,
-    with_own_rule,
-    with_spans,
-    without_kept_lines,
-    without_misshapen_pairs,
-    without_pairs,
-)
-from icpath.editing.edits.steps import (
-    all_cuts,
-    cut_at,
-    cut_text,
-    cut_words,
-    own_steps,
-    step_cuts,
-    with_only_steps,
-    with_step,
-    without_spare_cuts,
-    without_steps,
-)
-from icpath.errors import ConstraintError, InputError, counted, listed, warn
+from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import Condition
-from icpath.model.features import MOST_BINS, Feature
+from icpath.model.features import MOST_BINS
 from icpath.model.lines.directions import BENDS, keeps_shape
-from icpath.model.lines.places import position, position_text
-from icpath.model.ramps import Span, spans_on
-from icpath.model.terms import Rule, Term
-
-_NEAR_SHARE = 0.1  # of the rows: about as far as a cut moves to be round
+from icpath.model.lines.knots import with_knot, with_ramps, without_knot
+from icpath.model.lines.places import position
+from icpath.model.lines.shape import Shape
+from icpath.model.ramps import Ramp, spans_on
+from icpath.model.terms import Rule
+from icpath.tables.columns import Level
 
 
 @dataclass(frozen=True)
@@ -51,8 +27,6 @@ class MoveCut(Edit):
     """Move the threshold or knot `old` to `new`, in every term that has it.
 
     For an ordered category, they are the levels after which the cut comes, and a pair rule that used it is dropped.
-    `old` need not be exact: 26.5 finds the cut at 26 among whole numbers. If rows lie between the two, there is a
-    warning, and if more than a tenth of them do, an error.
     """
 
     feature: str
@@ -61,56 +35,45 @@ class MoveCut(Edit):
     _: KW_ONLY
     reason: str = ""
 
+    def _named_cuts(self, shape: Shape) -> Collection[float]:
+        return _cut_at(shape, self.old), _cut_at(shape, self.new)
+
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
-        feature = model.feature(self.feature)
-        new, cuts = cut_at(feature, self.new), all_cuts(model, feature)
-        old = _own_cut(model, feature, self.old, context, "moved")
-        spans = [span for term in model.terms for span in spans_on(term, feature.name) if old in (span.start, span.end)]
-        noun = "knot" if spans or feature.direction in BENDS else "cut"
+        shape, name = model.shape(self.feature), self.feature
+        old, new = _own_cut(shape, self.old), _cut_at(shape, self.new)
+        noun = "knot" if old in shape.knots else "cut"
         if new == old:
-            return noted(model, f"Kept the {noun} of {feature.name} {cut_words(feature, new)}.", self.reason)
-        for span in spans:
-            other = span.end if old == span.start else span.start
-            if new == other or (new < other) != (old < other):
-                raise InputError(
-                    f"The knots of the ramp {span} must not meet or cross. Choose a value "
-                    f"{'below' if old < other else 'above'} {position_text(feature, other)}, or move that knot first."
-                )
-        if new in cuts:
-            raise InputError(f"{feature.name!r} already has a cut {cut_words(feature, new)}.")
-        if not feature.is_numeric:
-            return self._between_levels(model, feature, old, new)
-
-        def moved(condition: Condition) -> Condition:
-            return (
-                replace(condition, threshold=new)
-                if (condition.feature, condition.threshold) == (feature.name, old)
-                else condition
-            )
-
-        def stretched(span: Span, _: Term) -> Span:
-            if span not in spans:
-                return span
-            return replace(span, start=new) if old == span.start else replace(span, end=new)
-
-        model = with_cuts(with_spans(with_conditions(model, moved), stretched), feature, {*cuts, new} - {old})
-        if not keeps_shape(model.feature(feature.name), model.terms, model.pos_label):
+            return noted(model, f"Kept the {noun} of {name} {_cut_words(shape, new)}.", self.reason)
+        _check_ramps_stay(shape, old, new)
+        if new in shape.cuts:
+            raise InputError(f"{name!r} already has a cut {_cut_words(shape, new)}.")
+        if not shape.feature.is_numeric:
+            labels = [label for label in model.target.labels if old in shape.of(label).steps]
+            model = _with_steps(model.with_shape(shape.merged([old])), name, [new], labels or model.target.labels)
+            description = f"Moved the cut of {name} from {_cut_words(shape, old)} to {_cut_words(shape, new)}."
+            return noted(with_kept_lines(model, name), description, self.reason)
+        if noun == "knot":
+            _check_knots(shape, [new], context)
+        if any(min(old, new) < cut < max(old, new) for cut in shape.cuts):  # so that other bands come under its terms
+            for term in (term for term in shape.terms if term.merges and old in term.cuts(name)):
+                shape = shape.of(term.label).untied(shape.tied_slots([term]))
+        shape = shape.moved(old, new)
+        if not keeps_shape(shape.feature, shape.terms, model.pos_label):
             raise ConstraintError(
-                f"Moving that {noun} would break the direction {feature.direction!r} of {feature.name!r}."
+                f"Moving that {noun} would break the direction {shape.feature.direction!r} of {name!r}."
             )
-        return noted(
-            with_kept_lines(model, feature.name, [new], [old]),
-            f"Moved the {noun} of {feature.name} from {position_text(feature, old)} to {position_text(feature, new)}.",
-            self.reason,
-        )
+        description = f"Moved the {noun} of {name} from {shape.cut_text(old)} to {shape.cut_text(new)}."
+        return noted(with_kept_lines(model.with_shape(shape), name, [new], [old]), description, self.reason)
 
-    def _between_levels(self, model: AdditiveModel, feature: Feature, old: float, new: float) -> AdditiveModel:
-        labels = [label for label in model.target.labels if old in own_steps(model, feature, label)]
-        description = f"Moved the cut of {feature.name} from {cut_words(feature, old)} to {cut_words(feature, new)}."
-        model = without_steps(noted(model, description, self.reason), feature.name, [old])
-        for label in labels or model.target.labels:
-            model = with_step(model, feature.name, new, label)
-        return with_kept_lines(model, feature.name, None)
+
+def _check_ramps_stay(shape: Shape, old: float, new: float) -> None:
+    for span in (span for term in shape.terms for span in spans_on(term, shape.name) if old in (span.start, span.end)):
+        other = span.end if old == span.start else span.start
+        if new == other or (new < other) != (old < other):
+            raise InputError(
+                f"The knots of the ramp {span} must not meet or cross. Choose a value "
+                f"{'below' if old < other else 'above'} {shape.cut_text(other)}, or move that knot first."
+            )
 
 
 @dataclass(frozen=True)
@@ -127,30 +90,31 @@ class AddCut(Edit):
     label: Any = None
     knot: bool = False
 
+    def _named_cuts(self, shape: Shape) -> Collection[float]:
+        return [_cut_at(shape, self.at)]
+
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         name, label, is_new = self.feature, model.part(self.label).label, self.feature not in model.by_name
-        model = with_column(model, NewColumn(context.rows_for(model), name).feature) if is_new else model
-        feature = model.feature(name)
-        cut = cut_at(feature, self.at)
-        if self.knot or feature.direction in BENDS:
-            model = with_knot(model, feature, model.part(label), position(feature, self.at))
-            return noted(
-                with_kept_lines(model, name, [cut]), f"Added a knot to {name} {cut_words(feature, cut)}.", self.reason
-            )
-        plain = (rule for rule in model.part(label).rules_on(name) if len(rule.conditions) == 1)
-        if any(cut in step_cuts(feature, rule) for rule in plain):
-            raise InputError(f"{name!r} already has a cut {cut_words(feature, cut)}.")
-        model = with_kept_lines(with_step(model, name, cut, label), name, [cut] if feature.is_numeric else None)
+        model = _with_feature(model, name, context)
+        shape = model.shape(name, label)
+        cut = _cut_at(shape, self.at)
+        if self.knot or shape.feature.direction in BENDS:
+            model = model.with_shape(with_knot(shape, position(shape.feature, self.at), model.pos_label))
+            description = f"Added a knot to {name} {_cut_words(shape, cut)}."
+            return noted(with_kept_lines(model, name, [cut]), description, self.reason)
+        if any(cut in shape.steps_of(term) for term in shape.own if isinstance(term, Rule) and not term.conditions[1:]):
+            raise InputError(f"{name!r} already has a cut {_cut_words(shape, cut)}.")
+        model = with_kept_lines(model.with_shape(shape.split(cut)), name, [cut] if shape.feature.is_numeric else None)
         model = _with_outside_rules(model, name, context, [label]) if is_new else model
-        return noted(model, f"Added a cut to {name} {cut_words(feature, cut)}.", self.reason)
+        return noted(model, f"Added a cut to {name} {_cut_words(shape, cut)}.", self.reason)
 
 
 @dataclass(frozen=True)
 class RemoveCut(Edit):
     """Merge the two bands beside the threshold `at`, or straighten a slope at that knot.
 
-    For an ordered category, `at` is the level after which the cut comes. A number is found as `MoveCut` finds it.
-    A pair rule that uses the cut is dropped.
+    For an ordered category, `at` is the level after which the cut comes. A pair rule that uses the cut is dropped.
+    A slope that ended at the knot goes on to the end of the values.
     """
 
     feature: str
@@ -158,16 +122,21 @@ class RemoveCut(Edit):
     _: KW_ONLY
     reason: str = ""
 
+    def _named_cuts(self, shape: Shape) -> Collection[float]:
+        return [_cut_at(shape, self.at)]
+
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
-        feature, name = model.feature(self.feature), self.feature
-        cut = _own_cut(model, feature, self.at, context, "removed")
-        is_knot = cut in knots_of(model, name) or feature.direction in BENDS
-        description = f"Removed the {'knot' if is_knot else 'cut'} of {name} {cut_words(feature, cut)}."
-        before, model = model, without_steps(noted(model, description, self.reason), name, [cut])
-        if is_knot:
-            model = without_misshapen_pairs(without_knot(model, name, cut), name)
-            model = with_zero_kept(before, model, name) if any(pin.feature == name for pin in model.pins) else model
-        return without_spare_cuts(with_kept_lines(model, name, (), [cut]), name)
+        shape, name = model.shape(self.feature), self.feature
+        cut = _own_cut(shape, self.at)
+        noun, merged = "knot" if cut in shape.knots else "cut", shape.merged([cut])
+        if noun == "knot":
+            outer = NewColumn(context.rows, name, special_values=shape.feature.special).outer_knots
+            merged = without_knot(merged, cut, outer).without_misshapen_pairs(model.pos_label)
+        edited = model.with_shape(merged.trimmed())
+        if noun == "knot" and any(pin.feature == name for pin in model.pins):
+            edited = with_zero_kept(model, edited, name)
+        description = f"Removed the {noun} of {name} {_cut_words(shape, cut)}."
+        return noted(with_kept_lines(edited, name, (), [cut]), description, self.reason)
 
 
 @dataclass(frozen=True)
@@ -191,93 +160,145 @@ class SetCuts(Edit):
     slopes: bool | None = None
     reason: str = ""
 
+    def _named_cuts(self, shape: Shape) -> Collection[float]:
+        """New knots take the place of old ones. That they also take that of steps is worth saying."""
+        return [*self._cuts(shape), *(shape.knots if self._are_knots(shape) and shape.knots else shape.cuts)]
+
+    def _cuts(self, shape: Shape) -> list[float]:
+        name, room = self.feature, MOST_BINS - len(shape.feature.special) - 1
+        if not isinstance(self.cuts, list) or not self.cuts:  # a refit makes each collection a list
+            raise InputError(f"The cuts of {name!r} must be a list of at least one, not {self.cuts!r}.")
+        if len(self.cuts) > room:
+            raise InputError(f"{name!r} has room for {room} cuts, not {len(self.cuts):,}.")
+        cuts = sorted({_cut_at(shape, each) for each in self.cuts})
+        if len(cuts) < len(self.cuts):
+            raise InputError(f"The cuts of {name!r}, {listed(self.cuts)}, name one twice. Write 50,000 as 50000.")
+        return cuts
+
+    def _are_knots(self, shape: Shape) -> bool:
+        return _has_ramps(shape) if self.slopes is None else self.slopes
+
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         name = self.feature
-        model = model if name in model.by_name else with_column(model, NewColumn(context.rows_for(model), name).feature)
-        feature = model.feature(name)
-        if isinstance(self.cuts, str) or not isinstance(self.cuts, Iterable) or not len(given := list(self.cuts)):
-            raise InputError(f"The cuts of {name!r} must be a list of at least one, not {self.cuts!r}.")
-        if len(given) >= MOST_BINS - len(feature.special):
-            raise InputError(f"{name!r} has room for {MOST_BINS - len(feature.special) - 1} cuts, not {len(given):,}.")
-        cuts = sorted({cut_at(feature, each) for each in given})
-        if len(cuts) < len(given):
-            raise InputError(f"The cuts of {name!r}, {listed(given)}, name one twice. Write 50,000 as 50000.")
-        has_ramps = feature.direction in BENDS or any(spans_on(term, name) for term in model.terms if term.merges)
-        slopes = has_ramps if self.slopes is None else self.slopes
-        if slopes and (model.points or not feature.is_numeric or len(cuts) < 2):
+        model = _with_feature(model, name, context)
+        shape = model.shape(name)
+        cuts, slopes, direction = self._cuts(shape), self._are_knots(shape), shape.feature.direction
+        if slopes and (model.points or not shape.feature.is_numeric or len(cuts) < 2):
             raise InputError("Slopes need a number or a date, at least two knots, and a model without whole points.")
-        if not slopes and feature.direction in BENDS:
-            raise ConstraintError(f"{name!r} is {feature.direction}, so it can have no step. Change its direction.")
-        if not slopes:
-            _check_bands(feature, cuts, context)
-        description = f"Set the {'knots' if slopes else 'cuts'} of {name} {cut_words(feature, *cuts)}."
-        model = with_cut_list(noted(model, description, self.reason), name, cuts, context, slopes=slopes)
-        return with_kept_lines(model, name, cuts if feature.is_numeric else None)
-
-
-def _check_bands(feature: Feature, cuts: Sequence[float], context: Context) -> None:
-    """Cuts in another unit would leave all rows in one band."""
-    if feature.is_numeric:
-        values = feature.numbers_in(context.rows.batch.table[feature.name])
-        values = values[~np.isnan(values) & ~np.isin(values, feature.special)]
-        if len(values) and (empty := [cut for cut in cuts if not values.min() <= cut <= values.max()]):
-            warn(f"No row has {feature.name!r} beyond {', '.join(cut_text(feature, cut) for cut in empty)}.")
+        if not slopes and direction in BENDS:
+            raise ConstraintError(f"{name!r} is {direction}, so it can have no step. Change its direction.")
+        if slopes:
+            _check_knots(shape, cuts, context)
+        elif empty := _beyond_the_rows(shape, cuts, context):  # cuts in another unit would leave all rows in one band
+            warn(f"No row has {name!r} beyond {', '.join(map(shape.cut_text, empty))}.")
+        if slopes:
+            is_as_now = _has_ramps(shape) and cuts in (shape.knots, shape.cuts)
+        else:
+            is_as_now = cuts == shape.cuts and all(shape.of(each).steps == {*cuts} for each in model.target.labels)
+            is_as_now &= all(isinstance(term, Rule) for term in shape.terms if len(term.features) == 1)
+        model = model if is_as_now else with_cut_list(model, name, cuts, context, slopes=slopes)
+        description = f"Set the {'knots' if slopes else 'cuts'} of {name} {_cut_words(shape, *cuts)}."
+        return noted(with_kept_lines(model, name, cuts if shape.feature.is_numeric else None), description, self.reason)
 
 
 def with_cut_list(
     model: AdditiveModel, name: str, cuts: Sequence[float], context: Context, *, slopes: bool
 ) -> AdditiveModel:
-    before, feature = model, model.feature(name)
-    own = [term for term in model.terms if term.features == (name,)]
-    is_afresh = slopes or not own or not all(isinstance(term, Rule) for term in own)
-    if feature.is_numeric and feature.median is None:
-        median = NewColumn(context.rows, name, special_values=feature.special).median
-        if median is None:
-            raise InputError(f"{name!r} has no ordinary value in these rows, so it cannot be cut.")
-        model = with_feature(model, replace(feature, median=median))
-    strays = [term for term in model.terms if len(term.features) > 1 and term.cuts(name).difference(cuts)]
-    model = without_pairs(without_kept_lines(model, name), strays, "used another cut")
-    terms = (term for term in model.terms if term.features != (name,) or isinstance(term, Rule))
-    model = replace(model, terms=tuple(terms))
+    """With these steps, or these knots, in every score."""
+    before, shape, labels = model, _with_median(model.shape(name), context), model.target.labels
+    alone = [term for term in shape.terms if len(term.features) == 1]
+    sloped = [term for term in alone if not isinstance(term, Rule)]
+    shape = shape.without([*sloped, *(term for term in shape.pairs if term.cuts(name).difference(cuts))])
     if slopes:
-        main = [term for term in model.terms if term.features == (name,) and step_cuts(feature, term)]
-        model = with_ramps(replace(model, terms=tuple(term for term in model.terms if term not in main)), name, cuts)
+        shape = shape.without([term for term in alone if shape.steps_of(term)]).with_cuts(cuts)
+        for label in labels:
+            shape = with_ramps(shape.of(label), cuts)
+        model = model.with_shape(shape.without_misshapen_pairs(model.pos_label))
     else:
-        model = without_spare_cuts(with_only_steps(without_spare_cuts(model, name), name, cuts), name)
-    if is_afresh:
-        model = _with_outside_rules(model, name, context, model.target.labels)
-    model = with_zero_kept(before, model, name) if any(pin.feature == name for pin in model.pins) else model
-    return model if context.freeze else unfitted(model, name)
+        model = model.with_shape(shape.merged(set(shape.cuts).difference(cuts)).trimmed())
+        model = _with_steps(model, name, cuts, labels)
+    if slopes or sloped or not alone:
+        model = _with_outside_rules(model, name, context, labels)
+    if any(pin.feature == name for pin in model.pins):
+        model = with_zero_kept(before, model, name)
+    model = without_kept_lines(model, name)
+    return model if context.freeze else model.with_shape(model.shape(name).unsigned())
+
+
+def _has_ramps(shape: Shape) -> bool:
+    return shape.feature.direction in BENDS or any(isinstance(term, Ramp) and term.merges for term in shape.terms)
+
+
+def _with_feature(model: AdditiveModel, name: str, context: Context) -> AdditiveModel:
+    return model if name in model.by_name else with_column(model, NewColumn(context.rows_for(model), name).feature)
+
+
+def _with_median(shape: Shape, context: Context) -> Shape:
+    feature = shape.feature
+    if not feature.is_numeric or feature.median is not None:
+        return shape
+    if (median := NewColumn(context.rows, feature.name, special_values=feature.special).median) is None:
+        raise InputError(f"{feature.name!r} has no ordinary value in these rows, so it cannot be cut.")
+    return replace(shape, feature=replace(feature, median=median))
+
+
+def _with_steps(
+    model: AdditiveModel, name: str, cuts: Iterable[float], labels: Iterable[Level | None]
+) -> AdditiveModel:
+    shape = model.shape(name)
+    for label in labels:
+        shape = shape.of(label).split(*sorted(set(cuts) - shape.of(label).steps))
+    return model.with_shape(shape)
 
 
 def _with_outside_rules(model: AdditiveModel, name: str, context: Context, labels: Sequence[Any]) -> AdditiveModel:
     """With a rule for the missing values, and one for each special code, if they have enough rows."""
-    feature = model.feature(name)
-    for slot, tally in list(enumerate(context.rows.alone(feature).slot_tallies(0)))[feature.n_main :]:
-        for label in labels if tally.weight > (feature.thin_below or 0) else ():
-            model = with_own_rule(model, model.feature(name), slot, label, needed=True)
-    return model
+    shape, feature = model.shape(name), model.feature(name)
+    weights = enumerate(context.weights(feature))
+    slots = [slot for slot, weight in weights if slot >= feature.n_main and weight > (feature.thin_below or 0)]
+    for label in labels:
+        shape = shape.of(label).untied(slots)
+    return model.with_shape(shape)
 
 
-def _own_cut(model: AdditiveModel, feature: Feature, value: Any, context: Context, verb: str) -> float:
-    """The model's cut that a user's value means."""
-    given, cuts = cut_at(feature, value), all_cuts(model, feature)
-    if given in cuts:
-        return given
-    if cuts and feature.is_numeric:
-        values = np.sort(feature.numbers_in(context.rows.batch.table[feature.name]).astype(float))
-        below = values.searchsorted(cuts, side="left" if feature.closed == "left" else "right")
-        apart = np.abs(below - values.searchsorted(given, side="right"))
-        nearest = np.lexsort((np.abs(np.subtract(cuts, given)), apart))[0]
-        if apart[nearest] <= _NEAR_SHARE * len(values) and values[0] <= given < np.nanmax(values):
-            if apart[nearest]:
-                warn(
-                    f"{feature.name!r} has no cut at {position_text(feature, given)}, so the nearest, "
-                    f"{position_text(feature, cuts[nearest])}, is {verb}. "
-                    f"{counted(apart[nearest], 'row')} lie between the two."
-                )
-            return cuts[int(nearest)]
-    raise InputError(
-        f"{feature.name!r} has no cut {cut_words(feature, given)}. Its cuts are: "
-        f"{', '.join(cut_text(feature, cut) for cut in cuts) or 'none'}."
-    )
+def _beyond_the_rows(shape: Shape, cuts: Sequence[float], context: Context) -> list[float]:
+    if not shape.feature.is_numeric:
+        return []
+    values = shape.feature.numbers_in(context.rows.batch.table[shape.name])
+    values = values[~np.isnan(values) & ~np.isin(values, shape.feature.special)]
+    return [cut for cut in cuts if len(values) and not values.min() <= cut <= values.max()]
+
+
+def _check_knots(shape: Shape, knots: Sequence[float], context: Context) -> None:
+    """Past the rows, nothing would say where the slope ends."""
+    if outside := _beyond_the_rows(shape, [knot for knot in knots if knot not in shape.knots], context):
+        raise ConstraintError(
+            f"No row has {shape.name!r} at or beyond {shape.cut_text(outside[0])}, so a knot there would give a line "
+            "a value that no row supports. Choose one within the values."
+        )
+
+
+def _cut_at(shape: Shape, value: Any) -> float:
+    """From a user's number, date or level."""
+    feature = shape.feature
+    if feature.kind == "category":
+        raise InputError(f"{feature.name!r} holds levels in no order, so it has no thresholds. Regroup its levels.")
+    if feature.kind != "ordered":
+        return position(feature, value)
+    if (slot := feature.slot_of(value)) >= feature.n_main - 1 or feature.groups[slot][-1] != value:
+        raise InputError(
+            f"{feature.name!r} cannot be cut after {value!r}. "
+            f"Choose from {listed(group[-1] for group in feature.groups[:-1])}, or regroup its levels."
+        )
+    return slot
+
+
+def _own_cut(shape: Shape, value: Any) -> float:
+    if (cut := _cut_at(shape, value)) not in shape.cuts:
+        known = ", ".join(map(shape.cut_text, shape.cuts)) or "none"
+        raise InputError(f"{shape.name!r} has no cut {_cut_words(shape, cut)}. Its cuts are: {known}.")
+    return cut
+
+
+def _cut_words(shape: Shape, *cuts: float) -> str:
+    return f"{'at' if shape.feature.is_numeric else 'after'} {', '.join(map(shape.cut_text, cuts))}"

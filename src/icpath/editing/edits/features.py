@@ -2,25 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from icpath.binning.directions import direction_of, direction_word
 from icpath.editing.edits.base import Context, Edit, noted, with_limits
 from icpath.editing.edits.cuts import with_cut_list
+from icpath.editing.edits.kept import with_former, without_kept_lines
 from icpath.editing.edits.new_columns import NewColumn, check_direction, with_column
-from icpath.editing.edits.rewriting import (
-    unfitted,
-    used_cuts,
-    with_feature,
-    with_former,
-    without_kept_lines,
-    without_misshapen_pairs,
-)
 from icpath.editing.labelled import needs_base_rate
 from icpath.errors import ConstraintError, InputError, check_count
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines.directions import BENDS
+from icpath.model.lines.shape import Shape
 from icpath.model.terms import Term
 from icpath.solver.declared import linear_sign
 
@@ -42,7 +36,7 @@ class AddFeature(Edit):
         Whether its numbers are codes.
     slopes : bool, optional
     max_rules : int, optional
-        The most terms that it may get. The default is 4, or what is left of the model's budget.
+        The most terms that it may get. The default is 4, or what is left of a budget that the refit names.
     reason : str, optional
     """
 
@@ -54,6 +48,7 @@ class AddFeature(Edit):
     slopes: bool | None = None
     max_rules: int | None = None
     reason: str = ""
+    _describes_all: ClassVar[bool] = True
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         column = NewColumn(context.rows_for(model), self.feature, self.direction, self.special_values, self.categorical)
@@ -68,7 +63,7 @@ class AddFeature(Edit):
             _check_linear_direction(column.feature)
             feature, terms = column.linear_terms()
         else:
-            found = self._searched(model, column)
+            found = self._searched(model, column, context.max_rules)
             (feature,), terms = found.features, list(found.terms)
             others = (each for each in model.limits.feature_ridges if each.feature != feature.name)
             model = with_limits(model, feature_ridges=(*others, *found.limits.feature_ridges))
@@ -76,14 +71,11 @@ class AddFeature(Edit):
         shape = f" as {feature.direction}" * (feature.direction != "auto")
         return noted(model, f"Added {feature.name}{shape}.", self.reason)
 
-    def _searched(self, model: AdditiveModel, column: NewColumn) -> AdditiveModel:
+    def _searched(self, model: AdditiveModel, column: NewColumn, budget: int | None) -> AdditiveModel:
         """By what the model misses, as far as base rates allow, and failing that by the target itself."""
-        if self.max_rules is not None:
-            most = check_count("max_rules", self.max_rules, 1)
-        elif model.limits.max_rules is None:
-            most = _USUAL_TERMS
-        else:
-            most = min(_USUAL_TERMS, max(1, model.limits.max_rules - max(len(part.terms) for part in model.parts)))
+        most = _USUAL_TERMS if self.max_rules is None else check_count("max_rules", self.max_rules, 1)
+        if self.max_rules is None and budget is not None:
+            most = min(most, max(1, budget - max(len(part.terms) for part in model.parts)))
         for beside_others in (True, False) if len(model.parts) == 1 else (False,):
             try:
                 found = column.searched(most, self.slopes, beside_others=beside_others)
@@ -120,6 +112,7 @@ class DropFeature(Edit):
     feature: str
     _: KW_ONLY
     reason: str = ""
+    _describes_all: ClassVar[bool] = True
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         if self.feature not in model.by_name and any(self.feature in each.features for each in model.left_out):
@@ -161,20 +154,22 @@ class SetDirection(Edit):
         check_direction(model, feature)
         if feature.direction == old.direction:
             return noted(model, f"Kept the direction of {feature.name}, {feature.direction}.", self.reason)
-        if any(not term.is_bounded for term in model.terms if feature.name in term.features):
+        shape = model.shape(feature.name)
+        if shape.is_per_unit:
             _check_linear_direction(feature)
         description = f"Changed the direction of {feature.name} from {old.direction} to {feature.direction}."
-        knots = self._knots(model, old, context) if feature.direction in BENDS else []
-        model = with_feature(noted(model, description, self.reason), feature)
+        knots = self._knots(shape, context) if feature.direction in BENDS else []
+        shape = replace(shape, feature=feature)
+        model = noted(model.with_shape(shape), description, self.reason)
         if knots:
             return with_cut_list(model, feature.name, knots, context, slopes=True)
-        return unfitted(without_misshapen_pairs(model, feature.name), feature.name)
+        return model.with_shape(shape.without_misshapen_pairs(model.pos_label).unsigned())
 
     @staticmethod
-    def _knots(model: AdditiveModel, feature: Feature, context: Context) -> list[float]:
+    def _knots(shape: Shape, context: Context) -> list[float]:
         """Steps say nothing of the outer bands' slopes, so those get knots at the ends of the range."""
+        feature, cuts = shape.feature, shape.cuts
         column = NewColumn(context.rows, feature.name, special_values=feature.special)
-        cuts = used_cuts(model, feature)
         knots = sorted({*cuts, *(column.outer_knots if feature.median is None or len(cuts) < 2 else ())})
         if len(knots) < 2:
             raise InputError(f"{feature.name!r} has too few values for a slope.")

@@ -59,6 +59,8 @@ def _plain(value: Any) -> Any:
         return [_plain(each) for each in (sorted(value, key=str) if isinstance(value, set | frozenset) else value)]
     if isinstance(value, dt.date | np.datetime64) and not is_missing(value):
         return to_datetime(to_seconds(value)).isoformat().removesuffix("T00:00:00")
+    if isinstance(value, dt.timedelta | np.timedelta64) and not is_missing(value):
+        return plain_level(np.timedelta64(value) / np.timedelta64(1, "s"))  # as a model counts durations
     return None if is_missing(value) else plain_level(value)
 
 

@@ -4,25 +4,25 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.editing.edits.anchors import with_zero_kept
-from icpath.editing.edits.base import UNFITTED, Context, Edit, noted
+from icpath.editing.edits.base import Context, Edit, noted
+from icpath.editing.edits.kept import with_kept_lines
 from icpath.editing.edits.new_columns import NewColumn, with_column
-from icpath.editing.edits.rewriting import with_conditions, with_kept_lines, without_pairs
-from icpath.editing.edits.steps import own_steps, with_step, without_steps
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, listed, unknown
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import Condition, level_text
+from icpath.model.conditions import level_text
 from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
-from icpath.model.lines.consolidation import slot_scores
+from icpath.model.lines.consolidation import slot_levels, slot_scores
 from icpath.model.lines.places import Place, place_in, slot_at
+from icpath.model.lines.shape import Shape
 from icpath.model.scores import Score
-from icpath.model.terms import Rule
+from icpath.model.terms import Term
 from icpath.tables.columns import Level, is_missing, plain_level
 
 _LEVELS_SHOWN = 12
@@ -33,13 +33,15 @@ class Regroup(Edit):
     """Make each list of levels one line. Levels that are not listed stay together as they were.
 
     The column may be a new one. None stands for the missing values, and "(other)" for the pool of rare levels. The
-    levels of an ordered category must be neighbours. A pair rule that would split a group is dropped.
+    levels of an ordered category must be neighbours. Of a number, special codes and missing values can be grouped.
+    A pair rule that would split a group is dropped.
     """
 
     feature: str
     groups: Iterable[Iterable[Any]]
     _: KW_ONLY
     reason: str = ""
+    _describes_all: ClassVar[bool] = True
 
     def _members(self) -> list[list[Place]]:
         groups = self.groups if isinstance(self.groups, list) else []  # a refit makes each collection a list
@@ -55,19 +57,43 @@ class Regroup(Edit):
         if name not in model.by_name:
             model = with_column(model, NewColumn(context.rows_for(model), name, is_categorical=True).feature)
         feature = model.feature(name)
-        if feature.is_numeric:
-            raise InputError(f"{name!r} holds {feature.kind}s, which have cuts and no groups. Remove a cut instead.")
         known = dict.fromkeys([*feature.slot_of_level, *[OTHER] * (feature.other_slot is not None), None])
         if any(each not in known for group in groups for each in group) and feature.kind == "category":
             known |= dict.fromkeys(context.rows.batch.table[name].as_levels().levels)
-        if strangers := [each for group in groups for each in group if each not in known]:
+        strangers = [each for group in groups for each in group if each not in known]
+        if strangers and feature.is_numeric:
+            raise InputError(
+                f"{name!r} holds {feature.kind}s, of which only special codes and missing values can be grouped. "
+                "Remove a cut instead."
+            )
+        if strangers:
             raise unknown(f"In {name!r}, the level", strangers[0], [each for each in known if each is not None])
         model = noted(model, f"Regrouped {name}: {'; '.join(map(_group_text, groups))}.", self.reason)
-        return with_kept_lines(regrouped(model, name, groups, context.rows), name, None)
+        if not all(_is_a_line(model, name, group) for group in groups):
+            model = regrouped(model, name, groups, context.rows)
+        return model if feature.is_numeric else with_kept_lines(model, name)
 
-    def _freed(self, model: AdditiveModel) -> list[Place]:
-        feature = model.feature(self.feature)
-        return [_place(feature, each) for group in self._members() for each in group]
+    def _freed(self, before: AdditiveModel, model: AdditiveModel) -> list[Place]:
+        groups = (group for group in self._members() if not _is_a_line(before, self.feature, group))
+        return [_place(model.feature(self.feature), each) for group in groups for each in group]
+
+
+def _is_a_line(model: AdditiveModel, name: str, group: Sequence[Place]) -> bool:
+    """Whether in every score the same fitted terms hold for all of a group, and for no other level."""
+    if (feature := model.by_name.get(name)) is None:
+        return False
+    slots = {slot_at(feature, _place(feature, each)) for each in group}
+    if UNSEEN in slots or slots & feature.neutral_slots or not set(slot_levels(feature, sorted(slots))) <= set(group):
+        return False
+    if set(group).intersection(feature.rare):
+        return False
+    for own in (part.merged_on(name) for part in model.parts):
+        holding = list(zip(*(term.by_slot(feature) for term in own), strict=True))
+        if not own or len({holding[slot] for slot in slots}) > 1:
+            return False
+        if any(holding[slot] == holding[min(slots)] for slot in range(feature.n_main) if slot not in slots):
+            return False
+    return True
 
 
 def _group_text(group: Sequence[Place]) -> str:
@@ -82,47 +108,32 @@ def _place(feature: Feature, member: Place) -> Place:
 
 def regrouped(model: AdditiveModel, name: str, groups: Sequence[Sequence[Place]], rows: LabelledRows) -> AdditiveModel:
     """With one line, in every score, for each group. `rows` are under a model that has its values."""
-    old = model.feature(name)
-    feature = _with_slots_for(old, groups)
-    origins = [
-        {old.slot_of_level.get(level, old.fallback) for level in feature.groups[slot]}
-        if slot < len(feature.groups)
-        else {slot_at(old, place_in(feature, slot))}
-        for slot in range(feature.missing_slot + 1)
-    ]
+    old = model.shape(name)
+    feature = old.feature if old.feature.is_numeric else _with_slots_for(old.feature, groups)
     lines = [sorted({slot_at(feature, _place(feature, each)) for each in group}) for group in groups]
+    shape = old.without([term for term in old.pairs if any(_splits(term, old.feature, group) for group in groups)])
+    if feature.kind != "category":
+        return model.with_shape(_with_runs(shape.reslotted(feature), lines, model.target.labels))
 
-    def translated(condition: Condition) -> Condition:
-        if condition.feature != name:
-            return condition
-        bits = old.mask(condition)
-        return feature.condition(sum((bits >> min(own) & 1) << slot for slot, own in enumerate(origins)))
-
-    def splits(term: Any) -> bool:
-        values = term.by_slot(old)
-        return any(len({values[origin] for slot in line for origin in origins[slot]}) > 1 for line in lines)
-
-    pairs = [term for term in model.terms if len(term.features) > 1 and name in term.features and splits(term)]
-    before = model = without_pairs(model, pairs, "split a group")
-    if feature.kind == "category":
-        model = replace(model, terms=tuple(term for term in model.terms if term.features != (name,)))
-    model = replace(with_conditions(model, translated), features=tuple((model.by_name | {name: feature}).values()))
-    if feature.kind == "ordered":
-        return _with_runs(model, feature, lines)
-
+    shape, origins = shape.with_terms(shape.pairs).reslotted(feature), old.origins_of(feature)
     slots = rows.alone(feature).rows.slots[0]
     weights = np.bincount(slots, rows.weight, feature.missing_slot + 1).astype(float)
-    for part in before.parts:
+    for part in model.parts:
         own = [*lines, *_other_lines(part, feature, origins, lines, weights)]
         if feature.band_ridges and feature.rare:  # each band is shrunk towards the pool by itself
             sets = [line for line in own if len(feature.groups) not in line]
         else:
-            scores = slot_scores(old, part.rules_on(name))
-            zero = min(itertools.chain(*own), key=lambda slot: (abs(scores[min(origins[slot])]), -weights[slot]))
+            scores = slot_scores(old.feature, part.rules_on(name))
+            zero = min(itertools.chain(*own), key=lambda slot: (abs(scores[origins[slot]]), -weights[slot]))
             sets = _nested(_in_order(rows, part.index, feature, slots, own, len(lines)), zero)
-        rules = (Rule((feature.condition(sum(1 << slot for slot in each)),), UNFITTED, part.label) for each in sets)
-        model = replace(model, terms=(*model.terms, *rules))
-    return with_zero_kept(before, model, name)
+        for each in sets:
+            shape = shape.of(part.label).with_rule(each)
+    return with_zero_kept(model, model.with_shape(shape), name)
+
+
+def _splits(term: Term, feature: Feature, group: Sequence[Place]) -> bool:
+    slots, values = (slot_at(feature, _place(feature, each)) for each in group), term.by_slot(feature)
+    return len({values[feature.fallback if slot == UNSEEN else slot] for slot in slots}) > 1
 
 
 def _with_slots_for(old: Feature, groups: Sequence[Sequence[Place]]) -> Feature:
@@ -149,13 +160,11 @@ def _with_slots_for(old: Feature, groups: Sequence[Sequence[Place]]) -> Feature:
     ]
     if feature.has_other_slot and old.rare:  # the pool was emptied
         places.append(place_in(feature, feature.fallback))
-    missing_has_a_line = old.missing_has_slot or any(None in group for group in groups)
-    unseen = [slot_at(feature, place_in(old, slot)) for slot in old.unseen if slot != old.missing_slot]
     return replace(
         feature,
         neutral=tuple(places),
         typical=slot_at(feature, place_in(old, old.typical)),
-        unseen=(*unseen, *[feature.missing_slot] * (not missing_has_a_line)),
+        unseen=tuple(slot_at(feature, place_in(old, slot)) for slot in old.unseen),
         tallies=(replace(old.tallies[0], weight=0.0),) * (feature.missing_slot + 1),
         band_ridges=tuple(tuple(_band_ridge(old, own, slot) for slot in slots) for own in old.band_ridges),
     )
@@ -168,13 +177,13 @@ def _band_ridge(old: Feature, ridges: Sequence[float], levels: Sequence[Level]) 
 
 
 def _other_lines(
-    part: Score, feature: Feature, origins: Sequence[set[int]], listed: Sequence[Sequence[int]], weights: Floats
+    part: Score, feature: Feature, origins: Sequence[int], listed: Sequence[Sequence[int]], weights: Floats
 ) -> list[list[int]]:
     """The slots that no group lists, joined where the same rules held. A neutral line stays as it is."""
     old, taken = part.features[feature.name], set(itertools.chain(*listed, feature.unseen))
     by_rule, found = [rule.by_slot(old) for rule in part.rules_on(old.name)], dict[object, list[int]]()
     for slot in sorted(set(range(feature.missing_slot + 1)) - taken):
-        held = tuple(values[min(origins[slot])][0] for values in by_rule)
+        held = tuple(values[origins[slot]][0] for values in by_rule)
         if slot not in feature.neutral_slots and (slot < feature.n_main or weights[slot] or any(held)):
             found.setdefault(held, []).append(slot)
     return list(found.values())
@@ -213,15 +222,18 @@ def _nested(lines: Sequence[list[int]], zero: int) -> list[list[int]]:
     return [list(itertools.chain(*side)) for side in sides]
 
 
-def _with_runs(model: AdditiveModel, feature: Feature, lines: Sequence[Sequence[int]]) -> AdditiveModel:
-    """For an ordered category: no step within a group, and one at each of its ends."""
-    for line in lines:
-        if line[-1] >= feature.n_main or line[-1] - line[0] >= len(line):
-            order = listed(itertools.chain(*feature.groups), 30)
-            raise InputError(f"{feature.name!r} has an order, so a group must be a run of these levels: {order}.")
-    model = without_steps(model, feature.name, {slot for line in lines for slot in line[:-1]})
-    ends = {end for line in lines for end in (line[0] - 1, line[-1]) if 0 <= end < feature.n_main - 1}
-    for label in model.target.labels:
-        for cut in sorted(ends - own_steps(model, feature, label)):
-            model = with_step(model, feature.name, cut, label)
-    return model
+def _with_runs(shape: Shape, lines: Sequence[Sequence[int]], labels: Sequence[Level | None]) -> Shape:
+    """For a feature with an order: no step within a run of levels, and one at each end. Codes share one rule."""
+    count = shape.feature.n_main
+    runs, codes = [line for line in lines if line[0] < count], [line for line in lines if line[0] >= count]
+    if any(run[-1] >= count or run[-1] - run[0] >= len(run) for run in runs):
+        order = listed(itertools.chain(*shape.feature.groups), 30)
+        raise InputError(f"{shape.name!r} has an order, so a group must be a run of these levels: {order}.")
+    shape = shape.merged({slot for run in runs for slot in run[:-1]})
+    ends = {end for run in runs for end in (run[0] - 1, run[-1]) if 0 <= end < count - 1}
+    for label in labels:
+        shape = shape.of(label)
+        for line in codes:
+            shape = shape.apart(line).with_rule(line)
+        shape = shape.split(*sorted(ends - shape.steps)) if runs else shape
+    return shape

@@ -14,7 +14,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.features import Feature
 from icpath.model.lines.places import position_text, slot_at
-from icpath.model.ramps import factor_at
+from icpath.model.ramps import factor_at, spans_on
 from icpath.model.records import Favoured, StepLimit
 from icpath.model.scores import Score
 from icpath.model.terms import Rule
@@ -72,9 +72,11 @@ def _favouring(part: Score, limit: Favoured, signs: Floats) -> Iterator[Constrai
 
     def factors(places: list[tuple[int, float]]) -> Floats:
         found = np.zeros((len(places), len(part.terms)))
-        found[:, own] = np.reshape(
-            [factor_at(part.terms[at], feature, *place) for place in places for at in own], (len(places), len(own))
-        )
+        for at in own:
+            if spans_on(term := part.terms[at], feature.name):
+                found[:, at] = [factor_at(term, feature, *place) for place in places]
+            else:
+                found[:, at] = np.array(term.by_slot(feature))[[slot for slot, _ in places], 0]
         return np.asarray(np.unique(found.round(9), axis=0))
 
     inside, outside = map(factors, _places(feature, limit))

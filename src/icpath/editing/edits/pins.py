@@ -1,20 +1,19 @@
 """Holding a line at a value."""
 
+import itertools
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from icpath.editing.edits.anchors import reanchored
 from icpath.editing.edits.base import Context, Edit, figure_text, noted, score_of, shows_multipliers
-from icpath.editing.edits.rewriting import with_own_rule
 from icpath.errors import ConstraintError, InputError, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
-from icpath.model.features import Feature
-from icpath.model.lines.places import Place, line_at, ordinary_slots, place_in, place_of, place_text, slot_at
+from icpath.model.lines.places import Place, ordinary_slots, place_in, place_of, slot_at
+from icpath.model.lines.shape import Shape
 from icpath.model.records import Anchor, PinnedLine
 from icpath.model.scores import Score
-from icpath.tables.columns import Level
 
 
 @dataclass(frozen=True)
@@ -41,41 +40,48 @@ class Pin(Edit):
     label: Any = None
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
-        feature, label = model.feature(self.feature), model.part(self.label).label
-        at, whose = place_of(feature, self.at), "" if label is None else f" for {level_text(label)}"
+        shape = model.shape(self.feature, model.part(self.label).label)
+        at = place_of(shape.feature, self.at)
+        whose = "" if shape.label is None else f" for {level_text(shape.label)}"
         if self.value is None:
-            place = place_text(feature, model.part(label).merged_on(feature.name), at)
-            if (unpinned := _without_pin(model, feature, at, label)).pins == model.pins:
-                raise InputError(f"{place} has no pin to take away.")
-            return noted(unpinned, f"Unpinned {place}{whose}.", self.reason)
-
-        multiplies = shows_multipliers(model)
-        # Lines are sums of shared terms, so one that is far larger than the others would cost them their digits.
-        sizes = (abs(line.score) + abs(line.rise) for line in model.part(label).lines)
-        usual = 1.0 if model.points else max([1.0, *sizes])
-        value = check_number("A pin's value", self.value, above=0 if multiplies else -math.inf, largest=1e6 * usual)
-        if model.points and not value.is_integer():
-            raise ConstraintError(f"A points model has whole points, so a line cannot be pinned at {value:g}.")
-        if not all(term.merges for term in model.part(label).slopes_on(feature.name)):
-            raise InputError(
-                f"A pin holds a line at one value, but the score changes with each unit of {feature.name!r}."
-            )
-        score, slot = score_of(model, value), slot_at(feature, at)
+            if (unpinned := _without_pin(model, shape, at)).pins == model.pins:
+                raise InputError(f"{shape.text_at(at)} has no pin to take away.")
+            return noted(unpinned, f"Unpinned {shape.text_at(at)}{whose}.", self.reason)
+        score, slot, feature = self._score(model, shape), slot_at(shape.feature, at), shape.feature
         # A neutral line has a term of its own. Only one with enough rows to matter to the others is fitted with them.
         is_neutral = slot in feature.neutral_slots
-        is_apart = is_neutral and context.rows.alone(feature).slot_tallies(0)[slot].weight <= (feature.thin_below or 0)
-        if (slot >= feature.n_main or is_neutral) and not is_apart:
-            is_needed = bool(score) or feature.name in model.part(label).anchors
-            model = with_own_rule(model, feature, slot, label, needed=is_needed)
-        model = _without_pin(model, model.feature(feature.name), at, label)
-        pin = _pin(model.part(label), feature.name, at, score)
-        if abs(pin.score) > 1e-12 and not is_apart and not model.part(label).pin_factors(pin).any():
-            model = _anchored_elsewhere(model, pin, context)
-            pin = _pin(model.part(label), feature.name, at, score)
-        description = f"Pinned {pinned_place(model.part(label), pin)} at {pinned_text(model, pin)}{whose}."
+        is_apart = is_neutral and context.weights(feature)[slot] <= (feature.thin_below or 0)
+        is_as_now = not is_neutral and math.isclose(shape.shown_at(at), score, abs_tol=1e-12)
+        if (slot >= feature.n_main or is_neutral) and not (is_apart or is_as_now):
+            model = model.with_shape(shape.untied([slot]))
+        shape = model.shape(shape.name, shape.label)
+        model = _without_pin(model, shape, at)
+        factors, constant = shape.shown_factors(at)
+        if abs(score - constant) > 1e-12 and not is_apart and not factors.any():
+            model = _anchored_elsewhere(model, shape, at, context)
+        shape = model.shape(shape.name, shape.label)
+        if slot < feature.n_main and not (is_apart or is_as_now):
+            model = model.with_shape(_without_riders(model, shape, at))
+        against, origin = ((shape.anchor.at,), shape.anchor.score) if shape.anchor else ((), 0.0)
+        pin = PinnedLine(shape.name, at, score - origin, shape.label, against)
+        description = f"Pinned {shape.text_at(at)} at {pinned_text(model, pin)}{whose}."
         return noted(replace(model, pins=(*model.pins, pin)), description, self.reason)
 
-    def _freed(self, model: AdditiveModel) -> list[Place]:
+    def _score(self, model: AdditiveModel, shape: Shape) -> float:
+        # Lines are sums of shared terms, so one that is far larger than the others would cost them their digits.
+        sizes = (abs(line.score) + abs(line.rise) for line in model.part(shape.label).lines)
+        usual = 1.0 if model.points else max([1.0, *sizes])
+        least = 0 if shows_multipliers(model) else -math.inf
+        value = check_number("A pin's value", self.value, above=least, largest=1e6 * usual)
+        if model.points and not value.is_integer():
+            raise ConstraintError(f"A points model has whole points, so a line cannot be pinned at {value:g}.")
+        if shape.is_per_unit:
+            raise InputError(
+                f"A pin holds a line at one value, but the score changes with each unit of {shape.name!r}."
+            )
+        return score_of(model, value)
+
+    def _freed(self, before: AdditiveModel, model: AdditiveModel) -> list[Place]:
         return [place_of(model.feature(self.feature), self.at)]
 
     @property
@@ -86,44 +92,40 @@ class Pin(Edit):
         return self if self.value is None else replace(self, value=round(check_number("A pin", self.value) / unit))
 
 
-def _pin(part: Score, name: str, at: Place, shown: float) -> PinnedLine:
-    if anchor := part.anchors.get(name):
-        return PinnedLine(name, at, shown - anchor.score, part.label, (anchor.at,))
-    return PinnedLine(name, at, shown, part.label)
+def _without_pin(model: AdditiveModel, shape: Shape, at: Place) -> AdditiveModel:
+    def is_there(pin: PinnedLine) -> bool:
+        is_own = (pin.feature, pin.label) == (shape.name, shape.label)
+        return is_own and (pin.at == at or slot_at(shape.feature, pin.at) in (shape.line_at(at) or ()))
+
+    return replace(model, pins=tuple(pin for pin in model.pins if not is_there(pin)))
 
 
-def _without_pin(model: AdditiveModel, feature: Feature, at: Place, label: Level | None) -> AdditiveModel:
-    line = line_at(feature, model.part(label).merged_on(feature.name), at) or ()
-    kept = (
-        each
-        for each in model.pins
-        if (each.feature, each.label) != (feature.name, label)
-        or (slot_at(feature, each.at) not in line and each.at != at)
-    )
-    return replace(model, pins=tuple(kept))
+def _without_riders(model: AdditiveModel, shape: Shape, at: Place) -> Shape:
+    """Missing values and codes that share a term with a pinned line are not meant, unless the user grouped them."""
+    if shape.feature.kind == "category" and any(map(model.keeps, shape.own)):
+        return shape
+    return shape.untied(shape.tied_slots(itertools.compress(shape.own, shape.shown_factors(at)[0])))
 
 
-def _anchored_elsewhere(model: AdditiveModel, pin: PinnedLine, context: Context) -> AdditiveModel:
+def _anchored_elsewhere(model: AdditiveModel, shape: Shape, at: Place, context: Context) -> AdditiveModel:
     """A pin on the line that the others are measured from needs another line to stand still: the largest."""
-    part, feature = model.part(pin.label), model.feature(pin.feature)
-    anchor, weights = part.anchors.get(feature.name), context.rows.alone(feature).slot_tallies(0)
-    slots = sorted(ordinary_slots(feature), key=lambda slot: -weights[slot].weight)
-    places = (place_in(feature, slot) for slot in slots)
-    others = [at for at in places if part.pin_factors(replace(pin, at=at)).any()]
-    if not others or (anchor.is_base if anchor else not context.freeze):
+    weights = context.weights(shape.feature)
+    slots = sorted(ordinary_slots(shape.feature), key=lambda slot: -weights[slot])
+    places = (place_in(shape.feature, slot) for slot in slots)
+    if not (others := [each for each in places if shape.shown_factors(each)[0].any()]):
         raise ConstraintError(
-            f"{pinned_place(part, pin)} is the reference line, which is {int(shows_multipliers(model))} by "
-            f"definition. Pin another line of {feature.name!r}, "
-            f"{'freeze the others, ' * bool(others and not anchor)}or add a cut."
+            f"{shape.text_at(at)} is the only line of {shape.name!r}, so it is {int(shows_multipliers(model))} by "
+            "definition. Add a cut first."
         )
-    fitted = context.rows.model.part(pin.label)
-    source = fitted if feature.name in fitted.features and feature.is_numeric else part
-    shown = source.added_at(feature.name, others[0]) - source.shifts[feature.name]
-    return reanchored(model, Anchor(feature.name, others[0], shown, pin.label))
+    fitted = context.rows.model  # earlier edits of this refit have no values yet in `shape`
+    source = (
+        fitted.shape(shape.name, shape.label) if shape.name in fitted.by_name and shape.feature.is_numeric else shape
+    )
+    return reanchored(model, Anchor(shape.name, others[0], source.shown_at(others[0]), shape.label))
 
 
 def pinned_place(part: Score, pin: PinnedLine) -> str:
-    return place_text(part.features[pin.feature], part.merged_on(pin.feature), pin.at)
+    return part.shapes[pin.feature].text_at(pin.at)
 
 
 def pinned_score(model: AdditiveModel, pin: PinnedLine) -> float:

@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from icpath.editing.edits.base import noted
 from icpath.editing.edits.groups import regrouped
-from icpath.editing.edits.rewriting import without_pairs
-from icpath.editing.edits.steps import step_cuts, without_spare_cuts, without_steps
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
@@ -133,14 +130,15 @@ def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> Additiv
         assert line.pair is not None
         if model.keeps(line.pair, even_if_thin=True):
             raise conflict
-        return without_pairs(model, [line.pair], "was too thin")
+        return replace(model, terms=tuple(term for term in model.terms if term is not line.pair))
 
-    bands, kept = _bands(part, feature), [rule for rule in model.rules if model.keeps(rule, even_if_thin=True)]
+    bands, shape = _bands(part, feature), model.shape(feature.name)
+    kept = [rule for rule in model.rules if model.keeps(rule, even_if_thin=True)]
     if feature.kind == "category":
         is_kept = any(rule.features == (feature.name,) for rule in kept)
         others = [slots for slots in bands if slots != line.slots and not is_kept]
     else:
-        place, fixed = bands.index(line.slots), {cut for rule in kept for cut in step_cuts(feature, rule)}
+        place, fixed = bands.index(line.slots), {cut for rule in kept for cut in shape.steps_of(rule)}
         beside = bands[max(place - 1, 0) : place] + bands[place + 1 : place + 2]
         others = [slots for slots in beside if _cut_between(feature, slots, line.slots) not in fixed]
     if not others:
@@ -149,10 +147,8 @@ def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> Additiv
     merging = _Merging(fullness, part.index, feature.kind != "category")
     tallies, own = [_tally(feature, slots) for slots in bands], bands.index(line.slots)
     other = max(others, key=lambda slots: merging.explained_after(tallies, own, bands.index(slots)))
-    model = noted(model, f"Merged {line.text}, which was too thin, with {slots_text(feature, other)}.")
     if feature.kind != "category":
-        model = without_steps(model, feature.name, [_cut_between(feature, other, line.slots)])
-        return without_spare_cuts(model, feature.name)
+        return model.with_shape(shape.merged([_cut_between(feature, other, line.slots)]).trimmed())
     slots = line.slots + other
     group = [*slot_levels(feature, slots), *[OTHER] * (len(feature.groups) in slots)]
     return regrouped(model, feature.name, [group], rows.under(model))

@@ -14,9 +14,10 @@ import numpy as np
 from icpath import _kernels
 from icpath.arrays import Floats
 from icpath.binning.thresholds import round_cuts
-from icpath.editing.edits.rewriting import with_cuts, with_kept_lines, without_kept_lines
+from icpath.editing.edits.kept import with_kept_lines, without_kept_lines
 from icpath.editing.edits.thin_lines import without_thin_lines
 from icpath.editing.labelled import LabelledRows, needs_base_rate, with_level_refitted
+from icpath.editing.record import TOO_THIN, recorded
 from icpath.editing.values.neutral_lines import ready_to_settle, settled_on
 from icpath.editing.values.optimum import best_values
 from icpath.errors import ConstraintError, counted
@@ -46,7 +47,7 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     ramps = [term for term in model.terms if isinstance(term, Ramp)]
     if not ramps:
         return data
-    model = ready_to_settle(without_neutral(with_level_refitted(model)), data, model.names)
+    model = without_neutral(ready_to_settle(with_level_refitted(model), data, model.names))
     lined, data = data.model.scores(data.rows), replace(data, model=model)
     scores, sloped = model.scores(data.rows), [feature for feature in model.features if feature.median is not None]
     notes = [
@@ -56,7 +57,7 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     ]
     offered = {feature.name: sorted(set(_round_cuts(data, feature, point))) for feature in sloped}
     for feature in sloped:
-        model = with_cuts(model, feature, {*feature.cuts, *offered[feature.name]})
+        model = model.with_shape(model.shape(feature.name).with_cuts([*feature.cuts, *offered[feature.name]]))
         steps = {cut for rule in model.rules if model.keeps(rule) for cut in rule.cuts(feature.name)}
         model = with_kept_lines(without_kept_lines(model, feature.name), feature.name, steps)
     features = (replace(each, direction=_STEPPED_SHAPES.get(each.direction, each.direction)) for each in model.features)
@@ -69,9 +70,9 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     chosen = _closest(_under(data, model, candidates), scores, wanted)
     model = replace(model, terms=tuple(chosen))
     for name in offered:
-        model = with_cuts(model, model.feature(name), {cut for rule in chosen for cut in rule.cuts(name)})
+        model = model.with_shape(model.shape(name).trimmed())
 
-    model = without_thin_lines(model, data)
+    model = recorded(model, without_thin_lines(model, data), TOO_THIN)
     stepped = replace(data, model=model)
     try:
         coef, intercept = best_values(stepped, model.parts[0], constraints)

@@ -10,9 +10,9 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.binning.binned import slope_moments
 from icpath.editing.edits.base import noted, with_budget
+from icpath.editing.edits.kept import with_former
 from icpath.editing.edits.line_walls import step_text
 from icpath.editing.edits.pins import pinned_place, pinned_text
-from icpath.editing.edits.rewriting import with_former
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.points.bands import in_bands
 from icpath.editing.points.risk_groups import with_risk_groups
@@ -144,7 +144,7 @@ def bedside_score(
     largest = max((max(abs(line.score), abs(line.score + line.rise)) for line in lines), default=1.0)
     with serial_blas:
         data = in_bands(data, (largest or 1.0) / (2 * max_points), constraints)  # lines reach that far either way
-    data = replace(data, model=ready_to_settle(without_neutral(data.model), data, data.model.names))
+    data = replace(data, model=without_neutral(ready_to_settle(data.model, data, data.model.names)))
     (part,) = data.model.parts
     points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
     if part.coef.any():

@@ -1,49 +1,52 @@
 """Whether a refit has done what its edits asked, within the model's budgets."""
 
+import itertools
 from collections.abc import Sequence
 
-from icpath.editing.edits.base import Edit, noun_for_terms
+from icpath.editing.edits.base import Edit, noun_for_terms, with_limits
 from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
 from icpath.editing.edits.features import AddFeature, SetDirection
 from icpath.editing.edits.groups import Regroup
 from icpath.editing.edits.line_limits import Favour
-from icpath.editing.edits.pins import Pin, pinned_place, pinned_score, pinned_text
-from icpath.editing.edits.steps import step_cuts
+from icpath.editing.edits.pins import Pin, pinned_score
+from icpath.editing.values.constraints import pin_name
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
 from icpath.model.lines.directions import keeps_shape
+from icpath.model.neutral import pins_on_terms
 from icpath.model.terms import Term
 
-
-class BudgetError(ConstraintError):
-    """The edits need at least `needed` as max_rules."""
-
-    needed: int
+BUDGETS = "max_rules", "max_features", "max_groups"
 
 
-def check_budgets(model: AdditiveModel) -> None:
-    if (budget := broken_budget(model)) is None:
-        return
-    message, size = f"That would break {budget}.", max(len(part.terms) for part in model.parts)
-    if model.limits.max_rules is None or size <= model.limits.max_rules:
-        raise ConstraintError(message)
-    error = BudgetError(message)
-    error.needed = size
-    raise error
-
-
-def broken_budget(model: AdditiveModel) -> str | None:
-    """Words for a budget that the model's terms exceed."""
-    limits, size = model.limits, max(len(part.terms) for part in model.parts)
-    used = {name for term in model.terms for name in term.features}
-    if limits.max_rules is not None and size > limits.max_rules:
-        return f"max_rules={limits.max_rules}, with {size} {noun_for_terms(model)}s. Raise max_rules, or drop a feature"
-    if limits.max_features is not None and len(used) > limits.max_features:
-        return f"max_features={limits.max_features}, with {len(used)} features"
+def with_budgets_raised(model: AdditiveModel) -> tuple[AdditiveModel, list[str]]:
+    """To what the model's terms need, and words for each that was raised."""
+    limits, used = model.limits, {name for term in model.terms for name in term.features}
     groups = {dict(limits.groups).get(name, name) for name in used}
-    if limits.max_groups is not None and len(groups) > limits.max_groups:
-        return f"MaxGroups({limits.max_groups}), with {len(groups)} groups"
-    return None
+    needs = dict(zip(BUDGETS, (max(part.size for part in model.parts), len(used), len(groups)), strict=True))
+    had = {name: budget for name in needs if (budget := getattr(limits, name)) is not None and budget < needs[name]}
+    texts = [f"Raised {name} from {budget} to {needs[name]}, as the edits need." for name, budget in had.items()]
+    return with_limits(model, **{name: needs[name] for name in had}), texts
+
+
+def check_budget(model: AdditiveModel, max_rules: int | None) -> None:
+    """One that the user named beside the edits is a limit."""
+    if max_rules is not None and (size := max(part.size for part in model.parts)) > max_rules:
+        raise ConstraintError(
+            f"That would break max_rules={max_rules}, with {size} {noun_for_terms(model)}s. "
+            "Raise max_rules, or drop a feature."
+        )
+
+
+def check_pins_agree(model: AdditiveModel) -> None:
+    """Two pins may have come to lie on one line, or on one slope that cannot pass through both."""
+    for part in model.parts:
+        for first, second in itertools.combinations(pins_on_terms(model, part), 2):
+            places, values = (first.at, second.at), [pinned_score(model, pin) for pin in (first, second)]
+            if first.feature == second.feature and part.shapes[first.feature].solved(places, values) is None:
+                raise ConstraintError(
+                    f"These constraints cannot hold together: {pin_name(model, first)} and {pin_name(model, second)}."
+                )
 
 
 def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel, edits: Sequence[Edit]) -> None:
@@ -71,8 +74,7 @@ def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: Additi
             )
     for pin in edited.pins:
         if pin.feature not in refitted.by_name and abs(pinned_score(edited, pin)) > 1e-9:
-            line = pinned_place(edited.part(pin.label), pin)
-            raise ConstraintError(f"No line would be left for the pin of {line} at {pinned_text(edited, pin)}.")
+            raise ConstraintError(f"No line would be left for {pin_name(edited, pin)}.")
     for feature in refitted.features:
         if not keeps_shape(feature, refitted.terms, refitted.pos_label):
             raise ConstraintError(f"The edits would break the direction {feature.direction!r} of {feature.name!r}.")
@@ -81,7 +83,7 @@ def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: Additi
 def _cuts(model: AdditiveModel, terms: Sequence[Term]) -> dict[tuple[object, ...], Term]:
     found: dict[tuple[object, ...], Term] = {}
     for term in terms:
-        for feature in (each for each in map(model.feature, term.features) if each.kind != "category"):
-            cuts = term.cuts(feature.name) | step_cuts(feature, term)
-            found |= {(feature.name, cut, term.label): term for cut in cuts}
+        for name in term.features:
+            cuts = term.cuts(name) | model.parts[0].shapes[name].steps_of(term)
+            found |= {(name, cut, term.label): term for cut in cuts}
     return found

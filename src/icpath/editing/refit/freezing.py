@@ -6,28 +6,118 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
 
 from icpath.arrays import Floats
 from icpath.editing.edits.anchors import reanchored
 from icpath.editing.edits.groups import regrouped
 from icpath.editing.edits.line_walls import line_walls
-from icpath.editing.edits.rewriting import with_own_rule
 from icpath.editing.labelled import LabelledRows
-from icpath.editing.values.constraints import Held, holds
+from icpath.editing.values.constraints import Held, equalities, holds, spread_over
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
-from icpath.model.features import Feature
-from icpath.model.lines.consolidation import Line, line_key, sloped_slots, slot_groups, slot_levels
-from icpath.model.lines.places import Place, factors_at, line_at, line_ends, place_in, slot_at
+from icpath.model.lines.consolidation import Line, slot_groups, slot_levels
+from icpath.model.lines.places import Place, place_in, slot_at
+from icpath.model.lines.shape import ROUNDING, Shape
 from icpath.model.neutral import Frozen, forbids_thin_levels, neutral_slots_of, without_neutral
 from icpath.model.records import Anchor, PinnedLine
 from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Term, changed
-from icpath.solver.constraints import Constraint, Inequalities, Interval
+from icpath.solver.constraints import Constraint, Interval
 
 _LEAST_FROZEN_SHARE = 0.2
-_ROUNDING = 1e-8  # factors lie from 0 to 1, so a combination of them this small is none
+
+
+def broken_limits(before: AdditiveModel, edited: AdditiveModel) -> set[str]:
+    """The features whose present values break a favoured range or a largest step of the edited model."""
+    bounded = replace(
+        before, terms=tuple(term for term in before.fitted_terms if term.is_bounded), limits=edited.limits
+    )
+    return {
+        name
+        for part in bounded.parts
+        for name, wall in line_walls(bounded, part, np.sign(part.coef))
+        if not holds(wall, part.coef)
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class _Lines:
+    """One feature's lines in one score, as they were and as the edits leave them.
+
+    `named` are the slots that the edits name, and `neutral` those of neutral lines that they leave alone.
+    """
+
+    old: Shape | None
+    new: Shape
+    named: set[int]
+    neutral: set[int]
+
+    @cached_property
+    def is_untouched(self) -> bool:
+        if self.old is None or self.named:
+            return False
+        return {term.text for term in self.old.own} == {term.text for term in self.new.own}
+
+    @cached_property
+    def free(self) -> list[Line]:
+        """Those that are to be fitted. A slope must follow the end that moves."""
+        named = self.named | self.new.sloped_slots if self.named else set()
+        return [line for line in self._fitted if named.intersection(line.slots) or not self._was_there(line)]
+
+    @cached_property
+    def same(self) -> list[Line]:
+        return [line for line in self._fitted if line not in self.free]
+
+    @cached_property
+    def _fitted(self) -> list[Line]:
+        """A neutral line has a term of its own, so the fitted ones need neither hold it nor move it."""
+        return [line for line in self.new.lines if not self.neutral.issuperset(line.slots)]
+
+    def _was_there(self, line: Line) -> bool:
+        """Whether it took the same values, with or without a slope as now. Levels need only have shared a line."""
+        old, feature = self.old, self.new.feature
+        if old is None:
+            return False
+        if feature.kind == "category":
+            places = [*slot_levels(feature, line.slots), *(place_in(feature, slot) for slot in line.slots)]
+            slots = {old.feature.missing_slot if at is None else old.feature.slot_of_level.get(at) for at in places}
+            return any(slots.issubset(group) for group in slot_groups(old.feature, old.own))
+        return self.new.key_of(line) in self._old_keys
+
+    @cached_property
+    def _old_keys(self) -> set[object]:
+        return set(map(self.old.key_of, self.old.lines)) if self.old else set()
+
+    @cached_property
+    def tied(self) -> list[Line]:
+        """The lines of missing values and codes that are to stay, but have just the terms of a line that is not."""
+        shape = self.new
+        moving = {shape.factors(at).tobytes() for line in self.free for at in shape.ends(line)}
+        outside = (line for line in self.same if line.slots[0] >= shape.feature.n_main)
+        return [line for line in outside if shape.factors(*shape.ends(line)).tobytes() in moving]
+
+    @cached_property
+    def frozen(self) -> dict[Place, float]:
+        """What the table is to go on showing, by place. What the user grouped with a line that moves, goes with it."""
+        places = (at for line in self.same if line not in self.tied for at in self.new.ends(line))
+        return {at: self.old.shown_at(at) for at in places} if self.old else {}
+
+    @property
+    def can_anchor(self) -> bool:
+        """Whether an ordinary line stays. One of missing values is too slight to hold the level of all the others."""
+        return any(slot_at(self.new.feature, at) < self.new.feature.n_main for at in self.frozen)
+
+    def new_anchor(self) -> Anchor | None:
+        """One on a line that stays, unless the table counts from such a line already."""
+        shape = self.new
+        if not self.can_anchor or (shape.anchor and shape.anchor.is_base):
+            return None
+        for at, value in self.frozen.items():
+            factors, constant = shape.shown_factors(at)
+            if not factors.any() and math.isclose(value, constant):
+                return None
+        at = min(self.frozen, key=lambda each: abs(self.frozen[each]))
+        return Anchor(shape.name, at, self.frozen[at], shape.label)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,188 +155,92 @@ class Freeze:
         """A feature is released if it is new, has a new direction, breaks a new limit, or is pinned on a slope."""
         directions = {feature.name: feature.direction for feature in before.features}
         released = {each.name for each in edited.features if directions.get(each.name) != each.direction}
-        bounded = replace(before, terms=tuple(term for term in before.terms if term.is_bounded), limits=edited.limits)
-        for part in bounded.parts:
-            walls = line_walls(bounded, part, np.sign(part.coef))
-            released.update(name for name, wall in walls if not holds(wall, part.coef))
         for part in edited.parts:
-            for name, places in freed.items():
-                if any(line_at(part.features[name], part.merged_on(name), at) is None for at in places):
-                    released.add(name)
-        return cls(before, freed, frozenset(released), shifts)
+            released.update(name for name in freed if any(part.shapes[name].line_at(at) is None for at in freed[name]))
+        return cls(before, freed, frozenset(released | broken_limits(before, edited)), shifts)
 
-    def _lines(self, part: Score, name: str) -> tuple[list[Line], list[Line]]:
-        """A feature's lines that stay as they were, and those that are to be fitted."""
-        feature, merged = part.features[name], part.merged_on(name)
-        own = [line for line in part.lines if line.features == (name,) and line.slots]
-        if name in self.released:
-            return [], own
-        # A neutral line has a term of its own, so the fitted ones need neither hold it nor move it.
-        idle = {slot_at(feature, at) for at in self._neutral_places(part, name)}
-        named = {slot_at(feature, at) for at in self.freed.get(name, ())}
-        named |= sloped_slots(feature, merged) if named else set()  # a slope must follow the end that moves
-        own = [line for line in own if not idle.issuperset(line.slots)]
-        free = [line for line in own if named.intersection(line.slots) or not self._was_there(part, line)]
-        return [line for line in own if line not in free], free
+    def _lines(self, part: Score, name: str) -> _Lines:
+        new = part.shapes[name]
+        old = None if name in self.released else self.before.parts[part.index].shapes[name]
+        named = {slot_at(new.feature, at) for at in self.freed.get(name, ())}
+        return _Lines(old, new, named, {slot_at(new.feature, at) for at in self._neutral_places(part, name)})
 
-    def _was_there(self, part: Score, line: Line) -> bool:
-        """Whether it took the same values, with or without a slope as now. Levels need only have shared a line."""
-        (name,), before = line.features, self.before.parts[part.index]
-        feature, old, merged = part.features[name], before.features[name], before.merged_on(name)
-        if feature.kind == "category":
-            places = [*slot_levels(feature, line.slots), *(place_in(feature, slot) for slot in line.slots)]
-            slots = {old.missing_slot if at is None else old.slot_of_level.get(at) for at in places}
-            return any(slots.issubset(group) for group in slot_groups(old, merged))
-        is_sloped, were_sloped = line.slots[0] in sloped_slots(feature, part.merged_on(name)), sloped_slots(old, merged)
-        return any(
-            line_key(old, each) == line_key(feature, line) and (each.slots[0] in were_sloped) == is_sloped
-            for each in before.lines
-            if each.features == (name,) and each.slots
-        )
-
-    def _is_untouched(self, part: Score, name: str) -> bool:
-        def texts(each: Score) -> set[str]:
-            return {term.text for term in each.terms if term.features == (name,)}
-
-        if name in self.released or self.freed.get(name):
-            return False
-        return texts(part) == texts(self.before.parts[part.index])
-
-    def _shown(self, part: Score, name: str, at: Place) -> float:
-        """What the table showed at a place."""
-        old = self.before.parts[part.index]
-        return old.added_at(name, at) - old.shifts[name]
+    def _touched(self, part: Score) -> list[_Lines]:
+        found = (self._lines(part, name) for name in part.features if part.merged_on(name))
+        return [lines for lines in found if not lines.is_untouched]
 
     def prepared(self, model: AdditiveModel, rows: LabelledRows) -> AdditiveModel:
         """With terms that let the free lines move by themselves, and anchors on lines that stay."""
         for index in range(len(model.parts)):
-            for name in [name for name in model.names if not self._is_untouched(model.parts[index], name)]:
-                model = self._anchored(self._untied(model, index, name, rows), index, name)
+            for name in [lines.new.name for lines in self._touched(model.parts[index])]:
+                model = self._untied(model, index, name, rows)
+                if anchor := self._lines(model.parts[index], name).new_anchor():
+                    model = reanchored(model, anchor)
         return model
 
     def _untied(self, model: AdditiveModel, index: int, name: str, rows: LabelledRows) -> AdditiveModel:
-        part, feature = model.parts[index], model.feature(name)
-        if feature.kind == "category" and self._lines(part, name)[1] and _has_dependent_lines(part, feature):
+        lines = self._lines(model.parts[index], name)
+        is_category = lines.new.feature.kind == "category"
+        if is_category and lines.free and _has_dependent_lines(lines.new):
             model = regrouped(model, name, [], rows.under(self.before))
-            part, feature = model.parts[index], model.feature(name)
-        for line in self._tied(part, name):
-            if not any(map(model.keeps, part.merged_on(name))) or feature.kind != "category":
-                model = with_own_rule(model, model.feature(name), line.slots[0], part.label, needed=True)
-        return model
-
-    def _tied(self, part: Score, name: str) -> list[Line]:
-        """The lines of missing values and codes that are to stay, but have just the terms of a line that is not."""
-        feature, (same, free) = part.features[name], self._lines(part, name)
-        moving = {factors_at(feature, part.terms, at).tobytes() for line in free for at in line_ends(feature, line)}
-        outside = (line for line in same if line.slots[0] >= feature.n_main)
-        return [
-            line for line in outside if factors_at(feature, part.terms, *line_ends(feature, line)).tobytes() in moving
-        ]
-
-    def _places(self, part: Score, name: str) -> list[Place]:
-        """Where the table is to show what it did. What the user grouped with a line that moves, goes with it."""
-        tied = self._tied(part, name)
-        same = (line for line in self._lines(part, name)[0] if line not in tied)
-        return [at for line in same for at in line_ends(part.features[name], line)]
-
-    def _can_anchor(self, part: Score, name: str) -> bool:
-        """Whether an ordinary line stays. One of missing values is too slight to hold the level of all the others."""
-        feature = part.features[name]
-        return any(slot_at(feature, at) < feature.n_main for at in self._places(part, name))
-
-    def _anchored(self, model: AdditiveModel, index: int, name: str) -> AdditiveModel:
-        part, feature = model.parts[index], model.feature(name)
-        anchor, places = part.anchors.get(name), self._places(part, name)
-        if not self._can_anchor(part, name) or (anchor and anchor.is_base):
+            lines = self._lines(model.parts[index], name)
+        if not lines.tied or (is_category and any(map(model.keeps, lines.new.own))):
             return model
-        origin, shown = _origin(part, name)
-        for at in places:
-            if (factors_at(feature, part.terms, at) == origin).all() and math.isclose(
-                self._shown(part, name, at), shown
-            ):
-                return model
-        at = min(places, key=lambda each: abs(self._shown(part, name, each)))
-        return reanchored(model, Anchor(name, at, self._shown(part, name, at), part.label))
+        return model.with_shape(model.shape(name, lines.new.label).untied([line.slots[0] for line in lines.tied]))
 
     def frozen_features(self, model: AdditiveModel) -> set[str]:
         """Those with a line that stays."""
-        return {name for part in model.parts for name in model.names if self._places(part, name)}
+        return {name for part in model.parts for name in model.names if self._lines(part, name).same}
 
     def keeps_level(self, model: AdditiveModel, part: Score) -> bool:
         """The table's first line stays too, unless a feature or a term that stands by itself comes, goes or moves."""
-        old = self.before.parts[part.index]
 
         def wholes(each: Score) -> set[object]:
             return {term.features if term.merges else term.text for term in each.terms}
 
-        lined = (name for name in model.names if part.merged_on(name))
         return (
-            wholes(old) == wholes(part)
+            wholes(self.before.parts[part.index]) == wholes(part)
             and not any(self.released.intersection(term.features) for term in part.terms)
-            and all(self._is_untouched(part, name) or self._can_anchor(part, name) for name in lined)
+            and all(lines.can_anchor for lines in self._touched(part))
         )
 
     def keeps_baseline(self, model: AdditiveModel) -> bool:
         """New lines are fitted against the frozen ones, which stand for the baseline only if they hold enough rows."""
-        part, least = model.parts[0], _LEAST_FROZEN_SHARE * model.training.tally.weight
-        touched = (name for name in model.names if part.merged_on(name) and not self._is_untouched(part, name))
-        return self.keeps_level(model, part) and all(
-            sum(line.tally.weight for line in self._lines(part, name)[0]) >= least for name in touched
-        )
+        part, least = without_neutral(model).parts[0], _LEAST_FROZEN_SHARE * model.training.tally.weight
+        frozen_weights = (sum(line.tally.weight for line in lines.same) for lines in self._touched(part))
+        return self.keeps_level(model, part) and all(weight >= least for weight in frozen_weights)
 
     def held(self, model: AdditiveModel, part: Score, rows: LabelledRows) -> Held:
-        count, old = len(part.terms), self.before.parts[part.index]
-        values, leeway, constraints = np.full(count, np.nan), [np.zeros((count, 0))], list[Constraint]()
-        known, start = {term.text: term.coef for term in old.terms}, np.zeros(count)
-        for at, term in enumerate(part.terms):
-            if term.merges and self._is_untouched(part, term.features[0]):
-                values[at] = known.get(term.text, term.coef)
-            elif not term.merges and term.text in known and not self.released.intersection(term.features):
-                values[at] = known[term.text]
-            elif not term.merges:
-                leeway.append(np.eye(count)[:, [at]])
-        for name in (name for name in model.names if part.merged_on(name) and not self._is_untouched(part, name)):
-            own = [at for at, term in enumerate(part.terms) if term.merges and term.features == (name,)]
-            matrix, wanted = self._equations(part, name)
-            free = linalg.null_space(matrix[:, own], _ROUNDING) if len(wanted) else np.eye(len(own))
-            leeway.append(np.eye(count)[:, own] @ free)
-            if len(wanted):
-                start[own] = np.linalg.lstsq(matrix[:, own], wanted, _ROUNDING)[0]
-                if np.abs(matrix @ start - wanted).max() > _ROUNDING * np.abs(wanted).max():
-                    raise ConstraintError(
-                        f"The other lines of {name!r} share terms with those that change, so they cannot be frozen."
-                    )
-                solved = _snapped(model, start[own], wanted)
-                values[own] = np.where(np.abs(free).max(axis=1, initial=0) < _ROUNDING, solved, np.nan)
-                walls = sparse.csr_array(np.vstack([matrix, -matrix]))
-                constraints.append(Inequalities(walls, np.r_[wanted, -wanted], f"the frozen lines of {name!r}"))
+        old, touched = self.before.parts[part.index], self._touched(part)
+        known = {term.text: term.coef for term in old.terms if not self.released.intersection(term.features)}
+        values = np.array([known.get(term.text, np.nan) for term in part.terms])
+        start, leeway, constraints = np.nan_to_num(values), np.diag(np.isnan(values) * 1.0), list[Constraint]()
+        for lines in touched:
+            shape, frozen = lines.new, ([*lines.frozen], [*lines.frozen.values()])
+            if (solved := shape.solved(*frozen)) is None:
+                raise ConstraintError(
+                    f"The other lines of {shape.name!r} share terms with those that change, so they cannot be frozen."
+                )
+            own, (matrix, wanted) = part.places_of(shape), shape.equations(*frozen)
+            start[own], leeway[np.ix_(own, own)] = solved
+            is_decided = np.abs(solved.freedom).max(axis=1) < ROUNDING
+            values[own] = np.where(is_decided, _snapped(model, solved.coef, wanted), np.nan)
+            # Equations that repeat each other, or what is decided, may differ in the last digit and stop the solver.
+            ties = np.unique(matrix * ~is_decided, axis=0)
+            if len(ties := ties[ties.any(axis=1)]):
+                constraints.append(equalities(spread_over(part, shape, ties), ties @ solved.coef, _name((shape.name,))))
         for features in dict.fromkeys(term.features for term in part.terms):
             (fixed,) = (np.array([term.features == features for term in part.terms]) & ~np.isnan(values)).nonzero()
-            name = f"the frozen lines of {' and '.join(map(repr, features))}"
-            constraints.append(Interval(fixed, values[fixed], values[fixed], name))
-        level = None
-        if self.keeps_level(model, part):
-            origins = [_origin(part, name) for name in part.anchors]
-            level = sum((each for each, _ in origins), np.zeros(count)), old.base + sum(each for _, each in origins)
-        start = np.where(np.isnan(values), start, values)
+            constraints.append(Interval(fixed, values[fixed], values[fixed], _name(features)))
         return Held(
-            tuple(constraints),
-            values,
-            start,
-            np.hstack(leeway),
-            level,
-            self.shifts[part.index],
-            self._beside(part, rows),
+            constraints=tuple(constraints),
+            values=values,
+            start=np.where(np.isnan(values), start, values),
+            leeway=leeway,
+            level=_level(part, old.base) if self.keeps_level(model, part) else None,
+            shift=self.shifts[part.index],
+            beside=self._beside(part, rows),
         )
-
-    def _equations(self, part: Score, name: str) -> tuple[Floats, Floats]:
-        (origin, shown), places = _origin(part, name), self._places(part, name)
-        matrix = np.array([factors_at(part.features[name], part.terms, at) - origin for at in places])
-        wanted = np.array([self._shown(part, name, at) - shown for at in places])
-        matrix = matrix.reshape(len(places), len(part.terms))
-        matrix[np.abs(matrix) < 1e-12] = 0
-        counts = matrix.any(axis=1) | (np.abs(wanted) > _ROUNDING)
-        return matrix[counts], wanted[counts]
 
     def neutral_lines(self, model: AdditiveModel) -> Frozen:
         """Those of an edited model that stay where they were."""
@@ -259,7 +253,7 @@ class Freeze:
                         model, name
                     ):
                         continue
-                    shown = old.added_at(name, at) - self.before.parts[part.index].shifts[name]
+                    shown = old.shapes[name].added_at(at) - self.before.parts[part.index].shifts[name]
                     against, origin = ((anchor.at,), anchor.score) if anchor else ((), 0.0)
                     found.append(PinnedLine(name, at, shown - origin, part.label, against))
         return Frozen(set(model.names) - self.released, found)
@@ -297,21 +291,26 @@ def started(model: AdditiveModel, held: Collection[Held]) -> AdditiveModel:
     return replace(model, terms=tuple(terms()))
 
 
-def _origin(part: Score, name: str) -> tuple[Floats, float]:
-    """The factors at the place from which the table counts a feature's lines, and what it shows there."""
-    if anchor := part.anchors.get(name):
-        return factors_at(part.features[name], part.terms, anchor.at), anchor.score
-    return np.zeros(len(part.terms)), 0.0
+def _name(features: Sequence[str]) -> str:
+    return f"the frozen lines of {' and '.join(map(repr, features))}"
+
+
+def _level(part: Score, base: float) -> tuple[Floats, float]:
+    """As `Held` takes it, for a table whose first line is to show `base`."""
+    factors = np.zeros(len(part.terms))
+    for name, anchor in part.anchors.items():
+        factors[part.places_of(part.shapes[name])] = part.shapes[name].factors(anchor.at)
+    return factors, base + sum(anchor.score for anchor in part.anchors.values())
 
 
 def _snapped(model: AdditiveModel, values: Floats, wanted: Floats) -> Floats:
     if model.points:
         return np.asarray(np.rint(values / model.points.unit) * model.points.unit + 0.0)
-    return np.where(np.abs(values) < 1e-11 * np.abs(wanted).max(), 0.0, values)
+    return np.where(np.abs(values) < 1e-11 * np.abs(wanted).max(initial=0), 0.0, values)
 
 
-def _has_dependent_lines(part: Score, feature: Feature) -> bool:
+def _has_dependent_lines(shape: Shape) -> bool:
     """Whether overlapping sets of levels make more lines than their rules can move apart."""
-    own = [rule.by_slot(feature)[: feature.n_main] for rule in part.rules_on(feature.name)]
-    rows = np.unique(np.c_[np.ones(feature.n_main), np.reshape(own, (len(own), feature.n_main, 2))[..., 0].T], axis=0)
+    places = (place_in(shape.feature, slot) for slot in range(shape.feature.n_main))
+    rows = np.unique([[1.0, *shape.factors(at)] for at in places], axis=0)
     return bool(np.linalg.matrix_rank(rows) < len(rows))

@@ -1,5 +1,6 @@
 """Refitting a model's values, with any edits, under the same constraints."""
 
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,26 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from icpath.editing.edits.base import Context, Edit, noted, noun_for_terms, shows_multipliers, with_budget
+from icpath.editing.edits.base import Context, Edit, noted, shows_multipliers, with_budget, with_limits
 from icpath.editing.edits.features import AddFeature
 from icpath.editing.edits.files import KINDS, RefitCall, as_json, read_steps, with_plain_values
+from icpath.editing.edits.kept import with_former, with_kept_lines
 from icpath.editing.edits.line_limits import with_gaps_for
-from icpath.editing.edits.pins import pinned_place
-from icpath.editing.edits.rewriting import with_former, with_kept_lines
 from icpath.editing.edits.thin_lines import without_thin_lines
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.leaks import strengths_of
 from icpath.editing.points.rounding import on_scale
-from icpath.editing.refit.edit_checks import check_budgets, check_outcome
-from icpath.editing.refit.freezing import Freeze, started
+from icpath.editing.record import TOO_THIN, amended, differences, moved_values, other_differences, recorded
+from icpath.editing.refit.edit_checks import BUDGETS, check_budget, check_outcome, check_pins_agree, with_budgets_raised
+from icpath.editing.refit.freezing import Freeze, broken_limits, started
 from icpath.editing.values.constraints import Held
 from icpath.editing.values.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.values.optimum import best_values
-from icpath.editing.values.shape_signs import with_shape_signs
-from icpath.errors import InputError, check_count, counted
+from icpath.errors import InputError, check_count, counted, listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.lines.places import Place
 from icpath.model.neutral import NOTHING_FROZEN, without_neutral
+from icpath.model.records import Change
 from icpath.model.table.presenting import laid_out, with_wordings_of
 from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.leaks import warn_of
@@ -67,7 +68,7 @@ def refit(
     reason : str, optional
         Recorded for the refit itself, and for the changes that state none.
     max_rules : int, optional
-        A new budget, for changes that add terms.
+        A new budget, which the changes must keep. Without it, a budget is raised as far as they need.
     constraints : list of Constraint, optional
         Your own constraints from the first fit, which a model cannot hold.
 
@@ -99,30 +100,51 @@ def refit(
 def after_step(
     model: AdditiveModel, rows: LabelledRows, step: RefitCall, constraints: Sequence[Constraint] | None = None
 ) -> AdditiveModel:
-    """Each edit's cost comes from a refit with just the edits up to it."""
+    """One call's edits and its refit. Each edit's cost comes from a refit with just the edits up to it."""
     step = _on_scale_of(model, step)
-    work = _Refitter(model, rows, step.freeze, constraints)
-    edited = with_budget(without_neutral(model), step.max_rules, step.reason)
+    before = ready_to_settle(model, rows, _features_in_play(model, step))
+    work = _Refitter(before, rows, step, constraints)
+    edited = with_budget(without_neutral(before), step.max_rules, step.reason)
+    first = len(edited.changes)
     fitted, loss = work.tried(None if step.freeze or not step.changes else edited, ())
+    losses = [loss]
     if not step.changes:
         edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
-    losses = {len(edited.changes) - 1: [loss]} if not step.changes else {}
     for count, edit in enumerate(step.changes, 1):
-        own = losses[len(edited.changes)] = [loss]
-        context = Context(rows.under(fitted or edited), step.freeze)
-        edited = replace(edit, reason=edit.reason or step.reason)._apply(edited, context)  # type: ignore[type-var]
+        context = Context(rows.under(fitted or edited), step.freeze, step.max_rules)
+        edited = _with_edit(edited, replace(edit, reason=edit.reason or step.reason), context)  # type: ignore[type-var]
         if count < len(step.changes):
             fitted, loss = work.tried(edited, step.changes[:count])
-            own.append(loss)
+            losses.append(loss)
+    if gained := [name for name in model.names if model.feature(name) != before.feature(name) and not step.freeze]:
+        edited = amended(edited, -1, [f"Values of {listed(gained)} that training never met now have neutral lines."])
+    refitted, raised = with_budgets_raised(work.final(edited))
+    losses.append(work.loss_of(refitted))
 
-    refitted = work.final(edited, step.changes)
-    losses[max(losses)].append(work.loss_of(refitted))
     changes = list(refitted.changes)
-    for place, (before, after) in losses.items():
-        if before is not None and after is not None:
-            changes[place] = replace(changes[place], loss_before=before, loss_after=after)
+    for place, (without, with_it) in enumerate(itertools.pairwise(losses), first):
+        if without is not None and with_it is not None:
+            changes[place] = replace(changes[place], loss_before=without, loss_after=with_it)
+    changes[first:first] = [Change(text, step.reason) for text in raised]
     changes[len(model.changes)] = replace(changes[len(model.changes)], step=as_json(step))
     return replace(refitted, changes=tuple(changes))
+
+
+def _features_in_play(model: AdditiveModel, step: RefitCall) -> list[str]:
+    """Those whose lines the step may change. None, in an edit or a limit, stands for all."""
+    named = {edit.feature for edit in step.changes} | {limit.feature for limit in model.limits.shares}
+    return [name for name in model.names if not step.freeze or name in named or None in named]
+
+
+def _with_edit(model: AdditiveModel, edit: Edit, context: Context) -> AdditiveModel:
+    """With the edit made, and its description followed by whatever else it changed."""
+    edited, name = edit._apply(model, context), edit.feature
+    lines_told, all_told = [], [name] if edit._describes_all or name not in model.by_name else []
+    if name in model.by_name and name in edited.by_name and not all_told:
+        old, new = model.shape(name), edited.shape(name)
+        changed_cuts = set(old.cuts).symmetric_difference(new.cuts)
+        lines_told = [name] if changed_cuts and changed_cuts.issubset(edit._named_cuts(old)) else []
+    return amended(edited, -1, (f"{text}." for text in differences(model, edited, lines_told, all_told)))
 
 
 def _scale_text(model: AdditiveModel, *, plain: bool = False) -> str:
@@ -163,7 +185,7 @@ class _Refitter:
 
     before: AdditiveModel
     rows: LabelledRows
-    freeze: bool
+    step: RefitCall
     constraints: Sequence[Constraint] | None
 
     def tried(self, edited: AdditiveModel | None, edits: Sequence[Edit]) -> tuple[AdditiveModel | None, float | None]:
@@ -177,7 +199,7 @@ class _Refitter:
     def loss_of(self, model: AdditiveModel) -> float:
         """Under a freeze it is taken at the best level, so that a level that is off counts for no edit."""
         data = self.rows.under(model)
-        return data.mean_loss(data.best_shifts() if self.freeze else None)
+        return data.mean_loss(data.best_shifts() if self.step.freeze else None)
 
     @cached_property
     def _shifts(self) -> list[float]:
@@ -186,43 +208,54 @@ class _Refitter:
             return self.rows.under(self.before).best_shifts()
         return [0.0] * len(self.before.parts)  # a feature is being dropped, so the level will be refitted
 
-    def final(self, edited: AdditiveModel, edits: Sequence[Edit]) -> AdditiveModel:
+    def final(self, edited: AdditiveModel) -> AdditiveModel:
+        before, edits, last_edit = self.before, self.step.changes, len(edited.changes) - 1
         edited, freeze = self._prepared(edited, edits)
-        check_budgets(edited)
+        check_budget(edited, self.step.max_rules)
         if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
             edited = with_level_refitted(edited)
         refitted = self._fitted(edited, freeze, "warn")
-        check_outcome(self.before, edited, refitted, edits)
-        if added := [name for name in refitted.names if name not in self.before.by_name]:
-            warn_of(strengths_of(self.rows, added))
+        check_outcome(before, edited, refitted, edits)
+        warn_of(strengths_of(self.rows, [name for name in refitted.names if name not in before.by_name]))
         for edit in edits:
             if isinstance(edit, AddFeature) and edit.feature in refitted.by_name:
                 refitted = with_kept_lines(refitted, edit.feature, may_merge=True)
-        if self.before.is_linear and edited.left_out and not freeze:
+        if freeze:
+            refitted = amended(refitted, last_edit, moved_values(before, refitted, freeze.freed))
+        elif before.is_linear and edited.left_out:
             refitted = noted(refitted, "The columns that had been left out were not tried again.")
-        refitted = with_former(refitted, edited.features)
-        return with_wordings_of(
-            self.before, _with_pins_noted(self.before, _with_zeros_noted(self.before, edited, refitted))
-        )
+        refitted = recorded(edited, with_former(refitted, edited.features), "as the refit held a term at zero")
+        for text in other_differences(before, refitted):
+            refitted = noted(refitted, text)
+        return with_wordings_of(before, refitted)
 
     def _prepared(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel, Freeze | None]:
-        edited.table_of(self.rows.batch.table)
-        edited = without_thin_lines(with_gaps_for(edited, self.rows.batch.table), self.rows)
-        if not self.freeze:
-            return ready_to_settle(edited, self.rows, edited.names), None
-        freed: dict[str, list[Place]] = {}
-        for edit in (edit for edit in edits if edit.feature in edited.by_name):
-            freed.setdefault(edit.feature, []).extend(edit._freed(edited))
-        freeze = Freeze.of(self.before, edited, freed, self._shifts)
-        return freeze.prepared(ready_to_settle(edited, self.rows, freeze.released), self.rows), freeze
+        """With the terms that the limits, and any freeze, call for."""
+        table = edited.table_of(self.rows.batch.table)
+        edited = with_gaps_for(edited, table)
+        edited = recorded(edited, without_thin_lines(edited, self.rows), TOO_THIN)
+        freeze = None
+        if self.step.freeze:
+            freed: dict[str, list[Place]] = {}
+            for edit in (edit for edit in edits if edit.feature in edited.by_name):
+                freed.setdefault(edit.feature, []).extend(edit._freed(self.before, edited))
+            freeze = Freeze.of(self.before, edited, freed, self._shifts)
+        untied = edited
+        pressed = sorted(broken_limits(self.before, edited).intersection(edited.names))
+        for name, label in itertools.product(pressed, edited.target.labels):  # a limit is on ordinary values alone
+            shape = untied.shape(name, label)
+            untied = untied.with_shape(shape.untied(shape.tied_slots(shape.own)))
+        untied = freeze.prepared(untied, self.rows) if freeze else untied
+        return recorded(edited, untied, "so that its line does not move with the others"), freeze
 
     def _fitted(self, model: AdditiveModel, freeze: Freeze | None, on_unseen: str) -> AdditiveModel:
+        check_pins_agree(model)
         held: Sequence[Held | None] = [None] * len(model.parts)
         unshifted = {pin.feature for pin in model.pins}
         if freeze:
             held = frozen = [freeze.held(model, part, self.rows) for part in model.parts]
             model, unshifted = started(model, frozen), unshifted | freeze.frozen_features(model)
-        data = with_shape_signs(LabelledRows(model, self.rows.batch, on_unseen))
+        data = LabelledRows(with_budgets_raised(model)[0], self.rows.batch, on_unseen)
         frozen_lines = freeze.neutral_lines(model) if freeze else NOTHING_FROZEN
         with serial_blas:
             found = [
@@ -235,31 +268,8 @@ class _Refitter:
                 refitted = on_scale(data, coef, level, self.constraints, lines.steps, held[0], unshifted, frozen_lines)
             else:
                 refitted = data.with_scores_recorded(settled_on(data, tallied, frozen_lines))
-        if (
-            freeze and data.loss.has_baseline and freeze.keeps_baseline(refitted)
-        ):  # so that the same score means the same risk
-            before = self.before
+        if freeze and data.loss.has_baseline and freeze.keeps_baseline(refitted):
+            before = self.before  # so that the same score means the same risk
             refitted = replace(refitted, target=before.target, baselines=before.baselines, thresholds=before.thresholds)
-        return laid_out(refitted, unshifted)
-
-
-def _with_zeros_noted(before: AdditiveModel, edited: AdditiveModel, refitted: AdditiveModel) -> AdditiveModel:
-    values = {(term.text, term.label): term.coef for term in refitted.terms}
-    known = {(term.text, term.label): term.coef for term in before.terms}
-    for term in edited.terms:
-        key, name = (term.text, term.label), f"the {noun_for_terms(edited)} {term.line_text(edited.by_name)}"
-        if key not in values:
-            refitted = noted(refitted, f"Dropped {name}, which the refit held at zero.")
-        elif not values[key] and known.get(key) != 0:
-            refitted = noted(refitted, f"Kept {name} as it was laid out, though the refit held it at zero.")
-    return refitted
-
-
-def _with_pins_noted(before: AdditiveModel, after: AdditiveModel) -> AdditiveModel:
-    """A pin holds one value of its feature, and so whichever line that is now on."""
-    known = {(pin.feature, pin.at, pin.label): pin for pin in before.pins}
-    for pin in after.pins:
-        if old := known.get((pin.feature, pin.at, pin.label)):
-            was, now = pinned_place(before.part(pin.label), old), pinned_place(after.part(pin.label), pin)
-            after = after if was == now else noted(after, f"The pin of {was} now holds {now}.")
-    return after
+        budgets = {name: getattr(model.limits, name) for name in BUDGETS}  # until it is known what stays
+        return laid_out(with_limits(refitted, **budgets), unshifted)

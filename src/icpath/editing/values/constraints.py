@@ -7,18 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from icpath.arrays import Floats
-from icpath.editing.edits.base import UNFITTED
 from icpath.editing.edits.line_walls import line_walls
 from icpath.editing.edits.pins import pinned_place, pinned_text
 from icpath.editing.labelled import LabelledRows, needs_base_rate
+from icpath.editing.values.signs import direction_signs
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.lines.directions import BENDS, SHAPES, keeps_shape
-from icpath.model.lines.places import factors_at, line_ends, slot_at
+from icpath.model.lines.directions import SHAPES
+from icpath.model.lines.places import slot_at
+from icpath.model.lines.shape import Shape
 from icpath.model.neutral import pins_on_terms
+from icpath.model.records import PinnedLine
 from icpath.model.scores import Score
-from icpath.model.terms import Term, changed, rule_mask
+from icpath.model.terms import rule_mask
 from icpath.selection.linear.restrictions import restated
 from icpath.solver.constraints import Constraint, Inequalities, Interval
 from icpath.solver.region.joined import Region
@@ -33,7 +35,7 @@ class Held:
     values : ndarray
         Each coefficient that they decide, and NaN for the others. The base rates of new rows do not bind those.
     start, leeway : ndarray
-        Coefficients that give the frozen lines, and as columns the ways in which they may still move.
+        Coefficients that give the frozen lines, and the projection onto the ways in which they may still move.
     level : (ndarray, float) or None
         If the table's first line is frozen: the intercept is the number, less these factors times the coefficients.
     shift : float
@@ -58,26 +60,25 @@ def holds(constraint: Constraint, coef: Floats) -> bool:
     return Region(len(coef), [constraint]).allows(coef, np.zeros(len(coef)))
 
 
-def _shape_sign(model: AdditiveModel, feature: Feature, term: Term) -> float | None:
-    """The sign that a feature's shape asks of a term, or None if either will do."""
-    if term.coef != UNFITTED and feature.direction not in BENDS:
-        return float(np.sign(term.coef))
-    fitting = [
-        side for side in (1.0, -1.0) if keeps_shape(feature, [*model.terms, changed(term, coef=side)], model.pos_label)
-    ]
-    return sum(fitting) if len(fitting) < 2 else None
-
-
-def non_negative(model: AdditiveModel, part: Score, names: Collection[str]) -> Iterator[Constraint]:
+def _non_negative(model: AdditiveModel, part: Score, names: Collection[str]) -> Iterator[Constraint]:
     """That layout shifts each feature's lines up as far as needed, but pinned or frozen ones cannot be shifted."""
     way = -1.0 if model.points and model.points.unit < 0 else 1.0
-    for name in (name for name in model.names if name in names and model.presentation.layout == "non-negative"):
-        feature, anchor = model.feature(name), part.anchors.get(name)
-        lines = (line for line in part.lines if line.features == (name,) and line.slots)
-        if rows := [factors_at(feature, part.terms, at) for line in lines for at in line_ends(feature, line)]:
-            origin, shown = (factors_at(feature, part.terms, anchor.at), anchor.score) if anchor else (0.0, 0.0)
-            walls = sparse.csr_array(-way * (np.array(rows) - origin))
-            yield Inequalities(walls, np.full(len(rows), way * shown), f"the layout 'non-negative' of {name!r}")
+    for shape in (part.shapes[name] for name in model.names if name in names and part.merged_on(name)):
+        shown = [shape.shown_factors(at) for line in shape.lines for at in shape.ends(line)]
+        matrix = spread_over(part, shape, np.array([factors for factors, _ in shown]))
+        limits = way * np.array([constant for _, constant in shown])
+        yield Inequalities(sparse.csr_array(-way * matrix), limits, f"the layout 'non-negative' of {shape.name!r}")
+
+
+def spread_over(part: Score, shape: Shape, matrix: Floats) -> Floats:
+    """A matrix for a shape's own coefficients, as one for all of the score's."""
+    found = np.zeros((len(matrix), len(part.terms)))
+    found[:, part.places_of(shape)] = matrix
+    return found
+
+
+def equalities(matrix: Floats, values: Floats, name: str) -> Inequalities:
+    return Inequalities(sparse.csr_array(np.vstack([matrix, -matrix])), np.r_[values, -values], name)
 
 
 def slot_factors(part: Score, feature: Feature) -> tuple[Floats, float]:
@@ -117,62 +118,63 @@ def model_constraints(
 
     `unshifted` are the features whose lines the model's layout must leave where they are.
     """
-    model, found = data.model, list[Constraint]()
-    spreads, differences = data.base_rates(part)
-    signs, pins = np.sign(part.coef), pins_on_terms(model, part)
-    is_pinned = np.any([np.zeros(len(signs)), *map(part.pin_factors, pins)], axis=0)
-
-    def sign(index: int, side: float, name: str) -> None:
-        signs[index] = side
-        found.append(Interval.on_one(index, 0.0 if side >= 0 else -np.inf, 0.0 if side <= 0 else np.inf, name))
-
-    for index, term in enumerate(part.terms):
-        if not refitting:
-            sign(index, np.sign(term.coef), f"the sign of {term.text}")
-            continue
-        is_free = held is None or np.isnan(held.values[index])
-        has_rate = spreads[index] or not (term.coef == UNFITTED or is_pinned[index])  # without rows, a term goes
-        if is_free and has_rate and needs_base_rate(model, term):
-            sign(index, np.sign(differences[index]), f"the base rate of {term.text} (direction 'auto')")
-        for feature in map(model.feature, term.features):
-            if (
-                feature.direction in SHAPES
-                and term.steps(feature)
-                and (side := _shape_sign(model, feature, term)) is not None
-            ):
-                sign(index, side, f"the direction {feature.direction!r} of {feature.name!r}")
+    model, (spreads, differences) = data.model, data.base_rates(part)
+    asked = list(_asked_signs(data, part, held) if refitting else _present_signs(part))
+    signs, found = np.sign(part.coef), list[Constraint]()
+    for index, sign, name in asked:
+        signs[index] = sign
+        found.append(Interval.on_one(index, 0.0 if sign >= 0 else -np.inf, 0.0 if sign <= 0 else np.inf, name))
     correlations = differences * np.sqrt(np.abs(spreads))
     found += data.limits(custom).beside_signs(signs, correlations, [frozenset(term.features) for term in part.terms])
-    found += restated(
-        [each for each in model.limits.restrictions if each.label == part.label], [term.text for term in part.terms]
-    )
-
-    for pin in pins if part.terms else ():
-        if (row := part.pin_factors(pin)).any() or abs(pin.score) > 1e-9:
-            if refitting and not row.any():
-                raise ConstraintError(
-                    f"The pin of {pin.feature!r} at {pinned_text(model, pin)} cannot hold, since its place would be on "
-                    "the line that the others are measured from. Take the pin away first."
-                )
-            found.append(
-                Inequalities(
-                    sparse.csr_array([row, -row]),
-                    np.array([pin.score, -pin.score]),
-                    f"the pin of {pinned_place(part, pin)} at {pinned_text(model, pin)}",
-                )
-            )
+    restrictions = [each for each in model.limits.restrictions if each.label == part.label]
+    found += restated(restrictions, [term.text for term in part.terms])
+    found += _pins(model, part, refitting=refitting) if part.terms else ()
     if model.points and model.points.max_points and part.rules:
         (lines, constants), most = lines_matrix(model, part), model.points.max_points
-        found.append(
-            Inequalities(
-                sparse.csr_array(np.vstack([lines, -lines])),
-                most * abs(model.points.unit) + np.r_[-constants, constants],
-                f"max_points={most}",
-            )
-        )
+        limits = most * abs(model.points.unit) + np.r_[-constants, constants]
+        found.append(Inequalities(sparse.csr_array(np.vstack([lines, -lines])), limits, f"max_points={most}"))
     found += [wall for _, wall in line_walls(model, part, signs)]
-    found += non_negative(model, part, unshifted)
+    if model.presentation.layout == "non-negative":
+        found += _non_negative(model, part, unshifted)
     return found if held is None else [_beside(held, each) for each in found] + list(held.constraints)
+
+
+def _present_signs(part: Score) -> Iterator[tuple[int, float, str]]:
+    return ((index, np.sign(term.coef), f"the sign of {term.text}") for index, term in enumerate(part.terms))
+
+
+def _asked_signs(data: LabelledRows, part: Score, held: Held | None) -> Iterator[tuple[int, float, str]]:
+    """The place of a term, a sign that it must have on these rows, and why."""
+    model, (spreads, differences) = data.model, data.base_rates(part)
+    pinned = {pin.feature for pin in pins_on_terms(model, part)}
+    by_direction = {each.name: direction_signs(data, each) for each in model.features if each.direction in SHAPES}
+    for index, term in enumerate(part.terms):
+        is_free = held is None or np.isnan(held.values[index])
+        # A term that holds for no row has no base rate, and so goes, unless it is new or helps to hold a pin.
+        has_rate = spreads[index] or (term.coef and not (term.merges and term.features[0] in pinned))
+        if is_free and has_rate and needs_base_rate(model, term):
+            yield index, np.sign(differences[index]), f"the base rate of {term.text} (direction 'auto')"
+        for name in (name for name in term.features if term in by_direction.get(name, ())):
+            yield index, by_direction[name][term], f"the direction {model.feature(name).direction!r} of {name!r}"
+
+
+def pin_name(model: AdditiveModel, pin: PinnedLine) -> str:
+    return f"the pin of {pinned_place(model.part(pin.label), pin)} at {pinned_text(model, pin)}"
+
+
+def _pins(model: AdditiveModel, part: Score, *, refitting: bool) -> Iterator[Constraint]:
+    for pin in pins_on_terms(model, part):
+        factors = part.pin_factors(pin)
+        if not factors.any() and abs(pin.score) <= 1e-9:
+            continue
+        if refitting and not factors.any():
+            others = [each for each in model.pins if each.feature == pin.feature and each is not pin]
+            beside = f", beside {' and '.join(pin_name(model, each) for each in others)}" if others else ""
+            raise ConstraintError(
+                f"The pin of {pin.feature!r} at {pinned_text(model, pin)} cannot hold{beside}, since its place would "
+                "be on the line that the others are measured from. Take the pin away first."
+            )
+        yield equalities(factors[None], np.array([pin.score]), pin_name(model, pin))
 
 
 def _beside(held: Held, constraint: Constraint) -> Constraint:

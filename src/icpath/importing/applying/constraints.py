@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from icpath.editing.edits.thin_lines import thin_lines
-from icpath.editing.refit.edit_checks import broken_budget
 from icpath.editing.values.constraints import holds, model_constraints
 from icpath.errors import ConstraintError
 from icpath.importing.applying.counting import Sample
@@ -34,8 +33,6 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
     for feature in model.features:
         if not keeps_shape(feature, model.terms, model.pos_label):
             raise broken(f"the direction {feature.direction!r} of {feature.name!r}")
-    if budget := broken_budget(model):
-        raise broken(budget)
     if (scale := model.points) and scale.max_points:
         sizes = [*(line.score for line in lined.parts[0].lines), *(term.coef for term in model.terms)]
         if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:

@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
-from icpath.editing.edits.rewriting import with_kept_lines
+from icpath.editing.edits.kept import with_kept_lines
+from icpath.editing.refit.edit_checks import with_budgets_raised
 from icpath.errors import ConstraintError, DataWarning, warn
 from icpath.export.edits import WORKBOOK_EDIT
 from icpath.export.workbook.table import value_heading
@@ -47,6 +48,7 @@ def edited_model(
             has_moved = (model.terms, model.intercepts) != (before.terms, before.intercepts)
             model = counted_on(model, sample) if sample else model
             model, freed = _with_auto_overruled(before, model)
+            model, raised = with_budgets_raised(model)
             if model.terms != before.terms:
                 checks.append((model, cell))
             losses = (
@@ -62,6 +64,7 @@ def edited_model(
                 f"{WORKBOOK_EDIT} {name_text(table.name)}{whose}: {'; '.join(text for _, text in edits)}.",
                 *remarks,
                 *freed,
+                *raised,
             ]
         )
         reasons = "; ".join(dict.fromkeys(filter(None, (each.row.text("reason") for each in block.entries))))

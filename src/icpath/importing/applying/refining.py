@@ -9,13 +9,11 @@ from icpath.importing.reading.layouts import Layout, level_layout, number_layout
 from icpath.importing.reading.ranges import End, Range
 from icpath.importing.reading.values import Values, values_of
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import Condition, level_text
+from icpath.model.conditions import level_text
 from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
 from icpath.model.lines.consolidation import NO_DATA, Line, slot_bounds, slot_levels, slots_text
 from icpath.model.lines.places import place_in, slot_at
-from icpath.model.ramps import Ramp
 from icpath.model.summaries import Tally
-from icpath.model.terms import Rule, changed
 from icpath.tables.columns import Level
 
 
@@ -107,7 +105,7 @@ def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[
             f"that holds {slots_text(old, [old.fallback])}."
         )
     split = [at for at, own in itertools.groupby(sorted(parents)) if at != UNSEEN and len(list(own)) > 1]
-    return _with_feature(model, new), rows, not any(old.tallies[at].weight for at in split)
+    return model.with_shape(model.shape(old.name).reslotted(new)), rows, not any(old.tallies[at].weight for at in split)
 
 
 def _regrouped(feature: Feature, layout: Layout, first: Row) -> Feature:
@@ -134,27 +132,3 @@ def _regrouped(feature: Feature, layout: Layout, first: Row) -> Feature:
     if rare and feature.kind == "ordered":
         raise first.line.error(f"begins the lines of {feature.name!r}, whose order has no place for (other).")
     return replace(feature, groups=tuple(groups), rare=rare)
-
-
-def _with_feature(model: AdditiveModel, feature: Feature) -> AdditiveModel:
-    old = model.feature(feature.name)
-
-    def restated(condition: Condition) -> Condition:
-        if condition.feature != feature.name:
-            return condition
-        if not feature.is_numeric:  # a level that was rare, or unseen, keeps its side of the condition
-            bits = old.mask(condition)
-            levels = (
-                level for level in feature.slot_of_level if bits >> old.slot_of_level.get(level, old.fallback) & 1
-            )
-            slots = {feature.slot_of_level[level] for level in levels}
-            if feature.has_other_slot and bits >> old.fallback & 1:
-                slots.add(feature.fallback)
-            return feature.condition(sum(1 << slot for slot in slots) | condition.missing << feature.missing_slot)
-        return feature.condition(feature.mask(condition))
-
-    terms = tuple(
-        changed(term, conditions=tuple(map(restated, term.conditions))) if isinstance(term, Rule | Ramp) else term
-        for term in model.terms
-    )
-    return replace(model, terms=terms, features=tuple(feature if each is old else each for each in model.features))

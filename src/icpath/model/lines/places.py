@@ -1,5 +1,6 @@
 """A place on a feature, as a pin or a base names it: a number, a date in seconds, a level, or None for missing."""
 
+import datetime as dt
 import itertools
 import math
 import sys
@@ -10,9 +11,8 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.errors import InputError, check_number
-from icpath.model.conditions import name_text, number_text
+from icpath.model.conditions import number_text
 from icpath.model.features import OTHER, UNSEEN, Feature
-from icpath.model.lines.consolidation import Line, sloped_slots, slot_bounds, slot_groups, slots_text
 from icpath.model.ramps import factor_at
 from icpath.model.terms import Term
 from icpath.tables.columns import Level, is_missing, plain_level, to_seconds
@@ -25,6 +25,8 @@ def position(feature: Feature, value: Any) -> float:
     """A user's number or date on the scale of the feature's cuts."""
     if not feature.is_numeric:
         raise InputError(f"{feature.name!r} holds levels, so it has no thresholds.")
+    if feature.stored_as == "duration" and isinstance(value, dt.timedelta | np.timedelta64):
+        return float(np.timedelta64(value) / np.timedelta64(1, "s"))
     if feature.kind == "number":
         return check_number(f"A value of {feature.name!r}", value, largest=sys.float_info.max)
     try:
@@ -60,7 +62,7 @@ def slot_at(feature: Feature, at: Place) -> int:
             return UNSEEN if feature.other_slot is None else feature.other_slot
     elif at in feature.special:
         return feature.slot_of_level[at]
-    if feature.kind == "date":  # a date itself would lose the last digits of the seconds
+    if feature.is_numeric and not isinstance(at, str):
         return int(feature.edges.searchsorted(float(at)))
     return feature.slot_of(at)
 
@@ -83,31 +85,6 @@ def place_in(feature: Feature, slot: int) -> Place:
     while at in feature.special:
         at = math.nextafter(at, -math.inf if slot < len(edges) else math.inf)
     return float(at)
-
-
-def line_ends(feature: Feature, line: Line) -> list[Place]:
-    """One place on a line, or if it lies between two cuts of a feature with ramps, one just inside each end."""
-    low, high = slot_bounds(feature, line.slots)
-    if feature.median is None or low is None or high is None:
-        return [place_in(feature, line.slots[0])]
-    return [math.nextafter(low, high), math.nextafter(high, low)]
-
-
-def line_at(feature: Feature, merged: Sequence[Term], at: Place) -> tuple[int, ...] | None:
-    """The slots of the line that a place is on. None if it lies on a slope, where each value has its own score."""
-    slot = slot_at(feature, at)
-    if slot in sloped_slots(feature, merged):
-        return None
-    if slot in feature.neutral_slots:
-        return (slot,)
-    line = next((group for group in slot_groups(feature, merged) if slot in group), (slot,))
-    return tuple(each for each in line if each not in feature.neutral_slots)
-
-
-def place_text(feature: Feature, merged: Sequence[Term], at: Place) -> str:
-    if line := line_at(feature, merged, at):
-        return slots_text(feature, line)
-    return f"{name_text(feature.name)} = {position_text(feature, float(at or 0))}"
 
 
 def factors_at(feature: Feature, terms: Sequence[Term], at: Place) -> Floats:

@@ -9,7 +9,6 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.lines.consolidation import FEW_ROWS, NO_DATA, Line, slots_text
-from icpath.model.lines.places import line_at, place_text
 from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Change
 from icpath.model.scores import Score
 from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, hazard_name, horizons_of
@@ -86,9 +85,9 @@ def _ramp_notes(model: AdditiveModel, lines: Sequence[Line]) -> list[str]:
         found.append(f'A line "from a to b" takes values {ends}, and passes {how} from its first figure to its second.')
     part = model.parts[0]
     if bases := [
-        place_text(part.features[name], part.merged_on(name), each.at)
+        part.shapes[name].text_at(each.at)
         for name, each in part.anchors.items()
-        if each.is_base and not line_at(part.features[name], part.merged_on(name), each.at)
+        if each.is_base and not part.shapes[name].line_at(each.at)
     ]:
         found.append(f"The base is at {'; '.join(bases)}.")
     if any(line.term and line.term.is_bounded and not line.is_step for line in lines):

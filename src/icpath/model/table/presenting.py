@@ -159,7 +159,7 @@ def _with_layout(model: AdditiveModel, index: int, held: Collection[str]) -> Add
         own = (line for line in part.lines if line.features == (name,))
         least = min(min(_in_table(model, line.score), _in_table(model, line.score + line.rise)) for line in own)
         at = _steady_place(model, part, name)
-        shown = part.added_at(name, at) - part.shifts[name] - least * _unit(model)
+        shown = part.shapes[name].shown_at(at) - least * _unit(model)
         model = with_anchor(model, Anchor(name, at, shown, part.label))
     if layout == "spread" and names:
         part = model.parts[index]
@@ -192,4 +192,4 @@ def _steady_place(model: AdditiveModel, part: Score, name: str) -> Place:
         if (pin.feature, pin.label) == (name, part.label) and pin.against:
             return pin.against[0]
     places = [place_in(feature, slot) for slot in ordinary_slots(feature) or [0]]
-    return min(places, key=lambda at: abs(part.added_at(name, at)))
+    return min(places, key=lambda at: abs(part.shapes[name].added_at(at)))

@@ -8,10 +8,10 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.editing.edits.new_columns import closed_side
-from icpath.editing.edits.steps import step_cuts
 from icpath.model.conditions import interval_text, level_text, name_text, number_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines.consolidation import slot_levels, slot_scores
+from icpath.model.lines.shape import Shape
 from icpath.model.scores import Score
 from icpath.model.terms import SECONDS_A_DAY, Rule, Term
 from icpath.review.audit.subgroups import grouping_by
@@ -139,7 +139,7 @@ def _scale(feature: Feature, values: Floats, bins: int, terms: list[Term]) -> Sc
     ticks = np.union1d(ticks, [cut for cut in feature.cuts if not ticks[0] <= cut <= ticks[-1]])
 
     # A step at an end gets a bin beyond it, in which its outer line can be seen.
-    steps = [cut for term in terms for cut in step_cuts(feature, term)]
+    steps = [cut for term in terms for cut in Shape(feature, ()).steps_of(term)]
     gaps = np.diff(ticks) if len(ticks) > 1 else [max(abs(ticks[0]), whole)]
     if ticks[0] in steps and (feature.closed == "left" or not is_discrete):
         ticks = np.r_[ticks[0] - gaps[0], ticks]

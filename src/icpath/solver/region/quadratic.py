@@ -81,11 +81,29 @@ def least_in_cone(gram: Floats, slope: Floats, edges: Floats) -> Floats:
 def least_in_polyhedron(
     gram: Floats, slope: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
 ) -> tuple[Floats, Floats] | None:
-    """The least point with ``normals @ x <= limits`` as well, and those rows' multipliers.
+    """The least point with ``normals @ x <= limits`` as well, and those rows' multipliers. None if none is allowed.
 
-    In the metric of `gram` this is the nearest point of a polyhedron, whose dual is a non-negative
-    least-squares problem (Lawson and Hanson, Solving Least Squares Problems, chapter 23).
-    Returns None if no point is allowed.
+    No more rows can matter than there are coefficients. So of very many, only those are taken in that are broken.
+    """
+    count, multipliers = len(slope), np.zeros(len(limits))
+    is_taken, lengths = np.full(len(limits), len(limits) <= 8 * count), np.linalg.norm(normals, axis=1)
+    while found := _least_within_walls(gram, slope, lower, upper, normals[is_taken], limits[is_taken]):
+        x, multipliers[is_taken] = found
+        beyond = np.where(is_taken, 0.0, normals @ x - limits)
+        (broken,) = np.nonzero(beyond > 1e-14 * lengths * np.abs(x).max())
+        if not len(broken):
+            return x, multipliers
+        broken = broken[np.argsort(-beyond[broken] / lengths[broken])]
+        is_taken[broken[:: len(broken) // (2 * count) + 1]] = True  # the worst, and a spread of the others
+    return None
+
+
+def _least_within_walls(
+    gram: Floats, slope: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
+) -> tuple[Floats, Floats] | None:
+    """In the metric of `gram` this is the nearest point of a polyhedron.
+
+    Its dual is a non-negative least-squares problem (Lawson and Hanson, Solving Least Squares Problems, chapter 23).
     """
     from scipy.optimize import nnls
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from icpath.editing.edits.base import figure_of
-from icpath.editing.edits.steps import all_cuts, cut_text
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.features import Feature
 from icpath.model.lines.places import Place
+from icpath.model.lines.shape import Shape
 from icpath.review.explore.axes import Axis, Scale, effect_along
 from icpath.review.outcomes.base import View
 from icpath.workbench.history import Snapshot
@@ -65,7 +65,7 @@ def _dots(model: AdditiveModel, index: int, scale: Scale, feature: Feature) -> l
     if scale.is_discrete:
         values, positions = scale.ticks, np.arange(scale.bins) + 0.5
     else:
-        values = np.setdiff1d(all_cuts(model, feature), feature.special)
+        values = np.setdiff1d(model.shape(feature.name).cuts, feature.special)
         positions = scale.position(values)
     part = model.parts[index]
     scores = part.curve(feature, values) - part.shifts[feature.name]
@@ -90,4 +90,4 @@ def cut_as_given(feature: Feature, cut: float) -> Place:
 def stop_at(feature: Feature, axis: Axis, cut: float) -> dict[str, Any]:
     """A cut as an edit takes it, as the page writes it, and where it lies."""
     position = float(axis.scale.position(np.array(cut))) if axis.scale else cut + 1
-    return {"value": cut_as_given(feature, cut), "text": cut_text(feature, cut), "position": position}
+    return {"value": cut_as_given(feature, cut), "text": Shape(feature, ()).cut_text(cut), "position": position}

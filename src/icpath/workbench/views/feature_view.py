@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from icpath.editing.edits.knots import knots_of
-from icpath.editing.edits.steps import all_cuts
 from icpath.errors import unknown
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
@@ -79,8 +77,8 @@ def _levels(feature: Feature) -> list[dict[str, Any]]:
 
 
 def _cuts(model: AdditiveModel, feature: Feature, axis: Axis) -> list[dict[str, Any]]:
-    knots = knots_of(model, feature.name)
-    return [stop_at(feature, axis, cut) | {"isKnot": cut in knots} for cut in all_cuts(model, feature)]
+    shape = model.shape(feature.name)
+    return [stop_at(feature, axis, cut) | {"isKnot": cut in shape.knots} for cut in shape.cuts]
 
 
 def _place_on(feature: Feature, line: Line) -> Place:
