@@ -91,7 +91,7 @@ void bind_survival(nb::module_& m) {
             risk_sums(stays_of(stays, out.shape(0)), data_or_null(weight, scores.size()), scores.data(), scores.size(),
                       reinterpret_cast<RiskSums*>(out.data()), out.shape(0));
         },
-        "stays"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
+        "risk_intervals"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
 
     m.def(
         "competing_sums",
@@ -100,7 +100,7 @@ void bind_survival(nb::module_& m) {
             competing_sums(stays_of(stays, out.shape(0)), data_or_null(weight, scores.size()), scores.data(),
                            scores.size(), reinterpret_cast<CompetingSums*>(out.data()), out.shape(0));
         },
-        "stays"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
+        "risk_intervals"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
 
     m.def(
         "grouped_sums",
@@ -110,7 +110,7 @@ void bind_survival(nb::module_& m) {
             grouped_sums(stays_of(stays, out.shape(0)), data_or_null(weight, scores.size()), scores.data(),
                          scores.size(), grouped.data(), pairs(out.data()), out.shape(0));
         },
-        "stays"_a, "weight"_a.none(), "scores"_a, "grouped"_a, "out"_a.noconvert(), Released());
+        "risk_intervals"_a, "weight"_a.none(), "scores"_a, "grouped"_a, "out"_a.noconvert(), Released());
 
     m.def(
         "running_sums",
@@ -144,7 +144,7 @@ void bind_survival(nb::module_& m) {
                                 data_or_null(later, cells), data_or_null(grouped, cells), pairs(out.data()));
             return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
         },
-        "stays"_a, "weight"_a.none(), "scores"_a, "hazards"_a, "later"_a.none(), "grouped"_a.none(),
+        "risk_intervals"_a, "weight"_a.none(), "scores"_a, "hazards"_a, "later"_a.none(), "grouped"_a.none(),
         "out"_a.noconvert(), Released());
 
     m.def(
@@ -158,7 +158,7 @@ void bind_survival(nb::module_& m) {
                                  ranks.data(), by_exit.data(), by_entry.data(), rows);
             return std::tuple(found.first, found.second);
         },
-        "stays"_a, "weight"_a, "event_weight"_a, "ranks"_a, "by_exit"_a, "by_entry"_a, Released());
+        "risk_intervals"_a, "weight"_a, "event_weight"_a, "ranks"_a, "by_exit"_a, "by_entry"_a, Released());
 }
 
 }  // namespace icpath::bindings

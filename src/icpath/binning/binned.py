@@ -21,7 +21,7 @@ from icpath.solver.fences import Fences
 from icpath.tables.columns import Level, Levels
 from icpath.tables.follow_up import FollowUp
 
-ASKED_AGAIN = ("derivatives", "response", "scores", "stays")  # at every move; with pairs, "weighted" too
+ASKED_AGAIN = ("derivatives", "response", "scores", "risk_intervals")  # at every move; with pairs, "weighted" too
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Binned:
     level_codes : dict
         For the features at some places, each row's level among all the pooled ones. Special codes and the missing
         values come after those.
-    stays, at_risk : ndarray or None
+    risk_intervals, at_risk : ndarray or None
         For times to an event: what the loss takes, and each row's time at risk. `target` then marks the events.
     groups : ndarray or None
         Each row's group, which is the same number in every part.
@@ -76,7 +76,7 @@ class Binned:
     checksum: float
     fractions: Fractions | None = None
     level_codes: dict[int, Array] = field(default_factory=dict)
-    stays: Array | None = None
+    risk_intervals: Array | None = None
     at_risk: Floats | None = None
     groups: Array | None = None
     group_cells: Array | None = None
@@ -94,16 +94,16 @@ class Binned:
         remembers: tuple[str, ...],
         grid: TimeGrid | None = None,
     ) -> "Binned":
-        rates, stays, at_risk = batch.as_rates(), None, None
+        rates, risk_intervals, at_risk = batch.as_rates(), None, None
         if grid and isinstance(batch.target, FollowUp):
-            stays, at_risk = grid.stays(batch.target), batch.target.at_risk
-            target = (endings_of(stays) == EVENT).astype(np.uint8)
+            risk_intervals, at_risk = grid.risk_intervals(batch.target), batch.target.at_risk
+            target = (endings_of(risk_intervals) == EVENT).astype(np.uint8)
             checksum = float(target.sum() + at_risk.sum())
         else:
             target, checksum = target_of(rates, classes), float(target_of(batch, classes).sum(dtype=float))
         copies = batch.sample_weight if are_copies else None
         known = bins, target, rates.weight, rates.offset, ranges, place, remembers, batch.weight, copies, checksum
-        return cls(*known, stays=stays, at_risk=at_risk, groups=batch.groups)
+        return cls(*known, risk_intervals=risk_intervals, at_risk=at_risk, groups=batch.groups)
 
     def __sizeof__(self) -> int:
         """For Dask, which balances and spills by it."""
@@ -115,7 +115,7 @@ class Binned:
             *(self.fractions or []),
             *self.level_codes.values(),
             self.ranges,
-            self.stays,
+            self.risk_intervals,
             self.at_risk,
             self.groups,
         )
@@ -137,8 +137,10 @@ class Binned:
         target, weight = self.outcomes(task)
         if not isinstance(loss := task.loss, Cox):
             return target, weight
-        stays: Any = self.stays
-        return self._remembered("stays", (), lambda: loss.own_stays(stays)) if loss.is_rough else stays, weight
+        risk_intervals: Any = self.risk_intervals
+        return self._remembered(
+            "risk_intervals", (), lambda: loss.own_intervals(risk_intervals)
+        ) if loss.is_rough else risk_intervals, weight
 
     def outcomes(self, task: Task) -> tuple[Floats, Floats | None]:
         """The target as one number for each row, and the weight."""

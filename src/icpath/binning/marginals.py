@@ -159,7 +159,7 @@ def find_marginals(parts: Partitions, task: Task, features: Sequence[Feature], o
 def _intercept_beside_offset(parts: Partitions, task: Task, total_weight: float) -> float:
     task = replace(task, loss=task.loss.of_means)
     sums = parts.total(loss_sums, task, PackedScore.constant(0.0))
-    step = float(-sums.slope / sums.curvature)
+    step = float(-sums.gradient / sums.curvature)
     if task.loss.has_constant_curvature:
         return step
     return best_intercept(
@@ -180,4 +180,4 @@ def balanced(parts: Partitions, task: Task, features: Sequence[Feature], score: 
     if not (task.loss.link.multiplies and any(features[place].band_ridges for place in score.rules.features.flat)):
         return score
     sums = parts.total(loss_sums, replace(task, loss=task.loss.of_means), score)
-    return score._replace(intercept=score.intercept + math.log1p(-sums.slope / sums.curvature))
+    return score._replace(intercept=score.intercept + math.log1p(-sums.gradient / sums.curvature))

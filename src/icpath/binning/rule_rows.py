@@ -92,8 +92,8 @@ class RulePosition:
         (used,) = self.coef.nonzero()
         return self if len(used) == len(self.coef) else self.restated(self.candidates.take(used), self.coef[used])
 
-    def slope(self) -> tuple[Floats, float]:
-        return self.moments[0][:, 0], self.sums.slope
+    def gradient(self) -> tuple[Floats, float]:
+        return self.moments[0][:, 0], self.sums.gradient
 
     def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:
         by_rule, products = self.moments
@@ -117,7 +117,7 @@ class _RuleLine:
         self._last, (by_rule, products) = (step, there), there.moments
         slope, crossed = direction @ by_rule
         curvature = direction @ products @ direction + shift * (2 * crossed + shift * there.sums.curvature)
-        return there.loss, float(slope + shift * there.sums.slope), float(curvature)
+        return there.loss, float(slope + shift * there.sums.gradient), float(curvature)
 
     def kink(self, limit: float, slope: float, curvature: float) -> float:
         raise TypeError("A loss with a kink needs its rows' scores.")

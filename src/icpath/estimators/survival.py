@@ -91,7 +91,7 @@ class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
         assert isinstance(batch.target, FollowUp)
         grid = TimeGrid.of(batch.target, batch.weight, timing)
         ranks = np.unique(self.model_.score(batch.table, on_unseen=self.on_unseen), return_inverse=True)[1]
-        pairs = Pairs.of(grid.stays(batch.target), grid.starts)
+        pairs = Pairs.of(grid.risk_intervals(batch.target), grid.starts)
         found = pairs.concordance(ranks, np.ones(len(ranks)) if batch.weight is None else batch.weight)
         if np.isnan(found):
             raise InputError("No row has its event while another is still at risk, so there is no pair to compare.")

@@ -16,9 +16,9 @@ class LossSums(NamedTuple):
     """Weighted sums over rows of the loss, and of its derivatives by each row's score."""
 
     loss: float
-    slope: float
+    gradient: float
     curvature: float
-    squared_slope: float
+    squared_gradient: float
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Loss(abc.ABC):
 
     def dispersion(self, sums: LossSums) -> float:
         """The amount of this loss that is worth one unit of log-likelihood: Pearson's estimate."""
-        return sums.squared_slope / max(sums.curvature, 1e-300)
+        return sums.squared_gradient / max(sums.curvature, 1e-300)
 
     def ridge_unit(self, sums: LossSums, total_weight: float) -> float:
         """The ridge that states the same belief about a term's size as a ridge of 1 on log-odds."""
@@ -126,7 +126,7 @@ class Loss(abc.ABC):
 
     def rate_unit(self, mean: float, sums: LossSums, total_weight: float) -> float:
         """The difference in base rates that goes with a score of 1, or with one standard deviation."""
-        return math.sqrt(sums.squared_slope * total_weight) / max(sums.curvature, 1e-300)
+        return math.sqrt(sums.squared_gradient * total_weight) / max(sums.curvature, 1e-300)
 
     def explainable(self, loss: float) -> float:
         """About how much of a summed loss terms could take away, by which gains are judged to be small."""

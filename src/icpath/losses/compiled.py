@@ -45,7 +45,7 @@ class LogLoss(CompiledLoss):
         from scipy.optimize import brentq
 
         ends = centre - offset.max() - 1, centre - offset.min() + 1
-        return float(brentq(lambda intercept: self.derivatives(target, weight, offset + intercept)[1].slope, *ends))
+        return float(brentq(lambda intercept: self.derivatives(target, weight, offset + intercept)[1].gradient, *ends))
 
     def dispersion(self, sums: LossSums) -> float:
         return 1.0

@@ -18,7 +18,7 @@ from icpath.losses.risk_sets import (
     Lingering,
     endings_of,
     exits_of,
-    stays_of,
+    risk_intervals_of,
     sums_at_risk,
     sums_before,
 )
@@ -134,12 +134,14 @@ class Cox(BaselineLoss):
     def for_planning(self) -> "Cox":
         return self.rough or self
 
-    def own_stays(self, stays: Array) -> Array:
+    def own_intervals(self, risk_intervals: Array) -> Array:
         """From those in the exact cells. A row stays at risk for its own event."""
         if self.cells is None:
-            return stays
-        exits, endings = self.cells[exits_of(stays)], endings_of(stays)
-        return stays_of(exits, endings, np.minimum(self.cells[stays[:, 1]], exits - (endings != CENSORED)))
+            return risk_intervals
+        exits, endings = self.cells[exits_of(risk_intervals)], endings_of(risk_intervals)
+        return risk_intervals_of(
+            exits, endings, np.minimum(self.cells[risk_intervals[:, 1]], exits - (endings != CENSORED))
+        )
 
     def baseline_sums(self, target: Array, weight: Array | None, scores: Array) -> Floats:
         """By cell: `CellHazards.sums`, and any of the kernel's `competing_sums`. For a trial, `grouped_sums`."""
@@ -171,19 +173,21 @@ class Cox(BaselineLoss):
             hazards.later = lingering.borne(hazards.steps)
         return replace(self, hazards=hazards)
 
-    def hazards_on(self, stays: Array, weight: Array | None, scores: Array) -> CellHazards:
+    def hazards_on(self, risk_intervals: Array, weight: Array | None, scores: Array) -> CellHazards:
         """For all the rows at once."""
-        hazards = self.settled_on(stays, weight, scores).hazards
+        hazards = self.settled_on(risk_intervals, weight, scores).hazards
         assert hazards is not None
         return hazards
 
-    def mean_scores(self, stays: Array, weight: Array | None, scores: Array) -> Floats:
+    def mean_scores(self, risk_intervals: Array, weight: Array | None, scores: Array) -> Floats:
         """By cell, how fast the cumulative hazard's logarithm falls as all the scores are scaled up.
 
         That is the mean score of those at risk, averaged over the hazard so far.
         """
         step = 1e-4
-        below, above = (self.hazards_on(stays, weight, scores * (1 + each)).cumulative for each in (-step, step))
+        below, above = (
+            self.hazards_on(risk_intervals, weight, scores * (1 + each)).cumulative for each in (-step, step)
+        )
         return np.asarray(np.log(np.divide(below, above, out=np.ones(len(above)), where=above > 0)) / (2 * step))
 
     @property

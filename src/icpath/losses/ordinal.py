@@ -60,10 +60,14 @@ class Ordinal(BaselineLoss):
         last_step = np.zeros(len(thresholds))
         for _ in range(_MOST_STEPS):
             sums = total(replace(self, thresholds=thresholds))
-            slope, hessian = _threshold_derivatives(thresholds, sums)
-            step = -np.linalg.solve(hessian, slope)
-            promised = -float(slope @ step)
-            if promised > _SETTLED * sums[0].sum() and slope @ last_step > promised and np.abs(last_step).max() > 0.5:
+            gradient, hessian = _threshold_derivatives(thresholds, sums)
+            step = -np.linalg.solve(hessian, gradient)
+            promised = -float(gradient @ step)
+            if (
+                promised > _SETTLED * sums[0].sum()
+                and gradient @ last_step > promised
+                and np.abs(last_step).max() > 0.5
+            ):
                 last_step = last_step / 2  # a long step has overshot, so go half of it back
                 thresholds = thresholds - last_step
                 continue
@@ -92,13 +96,13 @@ class Ordinal(BaselineLoss):
 
 def _threshold_derivatives(thresholds: Floats, sums: Floats) -> tuple[Floats, Floats]:
     """The loss's slope and curvature by the thresholds, from `Ordinal.baseline_sums`."""
-    weights, below_slopes, below_curvatures, above_slopes, above_curvatures = sums
+    weights, below_gradients, below_curvatures, above_gradients, above_curvatures = sums
     least = _LEAST_SHARE * weights.sum()
-    slope = -below_slopes[1:] - above_slopes[:-1]
+    gradient = -below_gradients[1:] - above_gradients[:-1]
     hessian = np.diag(below_curvatures[1:] + above_curvatures[:-1] + least)
     differences, gaps = np.diff(np.eye(len(thresholds)), axis=0), np.diff(thresholds)
     odds, inner = np.exp(-gaps) / -np.expm1(-gaps), np.maximum(weights[1:-1], least)
-    return slope - (inner * odds) @ differences, hessian + differences.T * (inner * odds * (1 + odds)) @ differences
+    return gradient - (inner * odds) @ differences, hessian + differences.T * (inner * odds * (1 + odds)) @ differences
 
 
 def ordered_probabilities(scores: Floats, thresholds: Floats) -> Floats:

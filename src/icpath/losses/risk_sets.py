@@ -16,18 +16,18 @@ CENSORED, EVENT, COMPETING = 0, 1, 2  # how a stay can end
 ALL_BUT_ROUNDING = 1 - 1e-9  # a share of a risk set
 
 
-def stays_of(exits: Array, endings: Array, entries: Array) -> Array:
-    stays = np.empty((len(exits), 2), dtype=np.int32)
-    stays[:, 0], stays[:, 1] = 4 * exits + endings, entries
-    return stays
+def risk_intervals_of(exits: Array, endings: Array, entries: Array) -> Array:
+    risk_intervals = np.empty((len(exits), 2), dtype=np.int32)
+    risk_intervals[:, 0], risk_intervals[:, 1] = 4 * exits + endings, entries
+    return risk_intervals
 
 
-def exits_of(stays: Array) -> Array:
-    return stays[:, 0] >> 2
+def exits_of(risk_intervals: Array) -> Array:
+    return risk_intervals[:, 0] >> 2
 
 
-def endings_of(stays: Array) -> Array:
-    return stays[:, 0] & 3
+def endings_of(risk_intervals: Array) -> Array:
+    return risk_intervals[:, 0] & 3
 
 
 def sums_before(by_cell: Floats, starts: Array) -> Floats:
@@ -82,11 +82,11 @@ class Lingering:
         return cls(starts, observed, np.divide(1, observed, out=np.zeros(len(ended)), where=goes_on))
 
     @classmethod
-    def among(cls, stays: Array, weight: Floats, starts: Array) -> "Lingering":
+    def among(cls, risk_intervals: Array, weight: Floats, starts: Array) -> "Lingering":
         """Of rows that are all at hand."""
-        exits, cells = exits_of(stays), starts[-1]
-        leaving = np.bincount(exits, weight, cells) - np.bincount(stays[:, 1], weight, cells)
-        ended = np.bincount(exits, weight * (endings_of(stays) != CENSORED), cells).astype(float)
+        exits, cells = exits_of(risk_intervals), starts[-1]
+        leaving = np.bincount(exits, weight, cells) - np.bincount(risk_intervals[:, 1], weight, cells)
+        ended = np.bincount(exits, weight * (endings_of(risk_intervals) != CENSORED), cells).astype(float)
         return cls.of(sums_at_risk(leaving.astype(float), starts), ended, starts)
 
     def at_risk(self, competing: Floats) -> Floats:

@@ -86,7 +86,7 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     del profiles  # 6 KB a column
 
     # A stream is there to save memory. A cluster has more, and each move asks thrice for the same derivatives.
-    remembers: tuple[str, ...] = () if isinstance(batches, Streamed) else ("derivatives", "stays")
+    remembers: tuple[str, ...] = () if isinstance(batches, Streamed) else ("derivatives", "risk_intervals")
     if in_memory:
         remembers = (*ASKED_AGAIN, "weighted") if request.pairs else ASKED_AGAIN
     sloped = [place for place, each in enumerate(features) if each.is_numeric and request.may_slope(each.name)]

@@ -202,7 +202,7 @@ class _Moments(NamedTuple):
 
     def evidence(self, dispersion: float) -> Floats:
         """The squared z-score against each line's value, whatever the error in the level of the whole."""
-        centred = self.slopes - self.curvatures * (self.sums.slope / max(self.sums.curvature, 1e-300))
+        centred = self.slopes - self.curvatures * (self.sums.gradient / max(self.sums.curvature, 1e-300))
         return np.asarray(centred**2 / self.variances(dispersion))
 
 
@@ -237,7 +237,11 @@ class _Lines:
             hessian[-1, :-1] = hessian[:-1, -1] = np.maximum(products.diagonal(), 1e-300)
             hessian[-1, -1] += sums.curvature
             pulls = ridges * (at - centre)
-            return sums.loss + float(pulls @ (at - centre)) / 2, np.append(by_rule[:, 0], sums.slope) + pulls, hessian
+            return (
+                sums.loss + float(pulls @ (at - centre)) / 2,
+                np.append(by_rule[:, 0], sums.gradient) + pulls,
+                hessian,
+            )
 
         point = centre.clip(lower, upper)
         objective, gradient, hessian = evaluated(point)
@@ -280,7 +284,7 @@ def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple
     is_thin, has_own_rule = np.array([(each.is_thin, each.has_own_rule) for each in slots]).T
     fitted = np.zeros(len(slots) + 1)
     start = lines.moments(fitted)
-    design_effect = start.total_scatter / start.sums.squared_slope if start.sums.squared_slope else 1.0
+    design_effect = start.total_scatter / start.sums.squared_gradient if start.sums.squared_gradient else 1.0
     dispersion = max(design_effect * loss.dispersion(start.sums), 1e-300)
     unit_ridge = design_effect * loss.ridge_unit(start.sums, lines.rows.weight)
     usual_ridge = unit_ridge * defaults.RIDGE
@@ -309,7 +313,7 @@ def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple
     centre = np.append(np.where(is_kept, 0.0, gaps), 0.0)
     point = lines.best(centre, np.append(_ridges(neutral, usual_ridge, dispersion), 0.0), lower, upper, dispersion)
     # Any error that the level had was meant, as where a tariff is balanced, and stays.
-    level_error = -start.sums.slope / max(start.sums.curvature, 1e-300)
+    level_error = -start.sums.gradient / max(start.sums.curvature, 1e-300)
     point[-1] = point[-1] - level_error if has_level and not loss.has_baseline else 0.0
     return is_kept, point
 

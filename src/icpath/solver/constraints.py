@@ -116,10 +116,10 @@ def between(matrix: Any, lower: Floats, upper: Floats, name: str) -> list[Constr
     np.maximum.at(bounds.lower, places, lower[is_bound])
     np.minimum.at(bounds.upper, places, upper[is_bound])
     above, below = np.isfinite(upper) & ~is_bound, np.isfinite(lower) & ~is_bound
-    walls = Inequalities(
+    inequalities = Inequalities(
         sparse.vstack([matrix[above], -matrix[below]], format="csr"), np.r_[upper[above], -lower[below]], name
     )
-    return [each for each, size in ((bounds, len(columns)), (walls, len(walls.limits))) if size]
+    return [each for each, size in ((bounds, len(columns)), (inequalities, len(inequalities.limits))) if size]
 
 
 def checked_constraints(constraints: Iterable[Constraint] | None) -> list[Constraint]:

@@ -50,8 +50,8 @@ class Problem:
         costs = 0.0 if self.costs is None else float(self.costs.dot(coef != 0))
         return position.loss + float(coef.dot(self.ridge * coef)) / 2 + costs + self.constant
 
-    def slope(self, position: Position) -> tuple[Floats, float]:
-        slope, intercept_slope = position.slope()
+    def gradient(self, position: Position) -> tuple[Floats, float]:
+        slope, intercept_slope = position.gradient()
         return slope + self.ridge * position.coef, intercept_slope if self.fit_intercept else 0.0
 
 

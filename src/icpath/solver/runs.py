@@ -44,8 +44,8 @@ def first_intercept(start: object, loss: Loss, mean: float) -> float | None:
 
 
 def with_best_intercept(problem: Problem, position: Position) -> Position:
-    slope = position.slope()[1]
-    pathway = Pathway(np.zeros(len(position.coef)), -math.copysign(1.0, slope), slack=0.0)
+    gradient = position.gradient()[1]
+    pathway = Pathway(np.zeros(len(position.coef)), -math.copysign(1.0, gradient), slack=0.0)
     return follow(problem, position, pathway, math.inf) or position
 
 
@@ -104,7 +104,7 @@ def binding(problem: Problem, position: Position) -> tuple[str, ...]:
     if rows.loss.has_kink:
         problem = replace(problem, rows=rows.under(rows.loss.smoothed(0.01 * position.loss / rows.total_weight)))
         position = problem.rows.place(position.coef, position.intercept)
-    downhill: Floats = -problem.slope(position)[0]
+    downhill: Floats = -problem.gradient(position)[0]
     scale = position.loss / (rows.loss.typical_change(position.loss / rows.total_weight) or 1.0)
     downhill[np.abs(downhill) <= 1e-6 * scale * rows.sizes] = 0
     return problem.region.binding(position.coef, downhill, _without_bounds(problem, position))

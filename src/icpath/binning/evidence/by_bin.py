@@ -80,14 +80,14 @@ class Evidence:
         by_group = variance_inflation(marginals, task, null)
         known = cell_dispersion(parts.whole, task) if task.loss.is_for_counts and parts.whole is not None else None
         if known and variance > 1.5 * known * sums.curvature:
-            variance, centred = known * sums.curvature, slopes - shares * sums.slope
-            skew, effect = -np.sqrt(known / sums.curvature), variance / sums.squared_slope
+            variance, centred = known * sums.curvature, slopes - shares * sums.gradient
+            skew, effect = -np.sqrt(known / sums.curvature), variance / sums.squared_gradient
             return cls(marginals, sums, centred / np.sqrt(variance), shares, None, skew, effect, by_group, known)
         scatter = None
         if not (task.loss.classifies and counts_copies):
             scatter = parts.total(scatter_histograms, task, null, everything, marginals.width) / variance
-        effect = 1.0 if counts_copies or not sums.squared_slope else variance / sums.squared_slope
-        centred = (slopes - shares * sums.slope) / np.sqrt(variance)
+        effect = 1.0 if counts_copies or not sums.squared_gradient else variance / sums.squared_gradient
+        centred = (slopes - shares * sums.gradient) / np.sqrt(variance)
         return cls(
             marginals, sums, centred, shares, scatter, float(third / variance / np.sqrt(variance)), effect, by_group
         )

@@ -13,7 +13,16 @@ from icpath.binning.rows.events import endings_of_levels, row_endings, with_valu
 from icpath.errors import InputError, listed, unknown
 from icpath.losses.cox import CellHazards, Cox
 from icpath.losses.grouped_times import FEWEST_TIES
-from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT, Lingering, endings_of, exits_of, stays_of, sums_before
+from icpath.losses.risk_sets import (
+    CENSORED,
+    COMPETING,
+    EVENT,
+    Lingering,
+    endings_of,
+    exits_of,
+    risk_intervals_of,
+    sums_before,
+)
 from icpath.model.records import Baseline, Timing
 from icpath.tables.columns import Level
 from icpath.tables.follow_up import FollowUp, rows_text
@@ -185,7 +194,7 @@ class TimeGrid:
             return self
         return replace(self, times=[own[_run_ends(len(own))] for own in self.times])
 
-    def stays(self, outcome: FollowUp) -> Array:
+    def risk_intervals(self, outcome: FollowUp) -> Array:
         """Each row's, as `losses.risk_sets` describes them."""
         endings, places = row_endings(outcome, self.timing), {each: at for at, each in enumerate(self.strata)}
         found = np.empty((len(endings), 2), dtype=np.int32)
@@ -198,7 +207,7 @@ class TimeGrid:
             if outcome.entry:  # rounding must leave a row at risk for its own event
                 latest = exits - (endings[rows] != CENSORED)
                 entries = np.minimum(self._cells(times, outcome.entry.values[rows]), latest)
-            found[rows] = stays_of(start + exits, endings[rows], start + entries)
+            found[rows] = risk_intervals_of(start + exits, endings[rows], start + entries)
         return found
 
     def _cells(self, times: Floats, values: Floats) -> Array:
@@ -246,22 +255,24 @@ class Pairs:
     `after_competing` holds the stays in which rows linger after a competing event, to the end of their stratum.
     """
 
-    stays: Array
+    risk_intervals: Array
     by_exit: Array
     by_entry: Array
     starts: Array | None = None
     after_competing: "Pairs | None" = None
 
     @classmethod
-    def of(cls, stays: Array, starts: Array | None = None) -> "Pairs":
+    def of(cls, risk_intervals: Array, starts: Array | None = None) -> "Pairs":
         """Competing events need the strata's `starts`."""
-        by_exit, by_entry = (np.argsort(-keys.astype(np.int64)) for keys in (stays[:, 0] ^ EVENT, stays[:, 1]))
-        exits, is_competing = exits_of(stays), endings_of(stays) == COMPETING
+        by_exit, by_entry = (
+            np.argsort(-keys.astype(np.int64)) for keys in (risk_intervals[:, 0] ^ EVENT, risk_intervals[:, 1])
+        )
+        exits, is_competing = exits_of(risk_intervals), endings_of(risk_intervals) == COMPETING
         if starts is None or not is_competing.any():
-            return cls(stays, by_exit, by_entry)
+            return cls(risk_intervals, by_exit, by_entry)
         ends = starts[starts.searchsorted(exits, side="right")] - 1
-        later = np.where(is_competing[:, None], stays_of(ends, np.array(CENSORED), exits), stays)
-        return cls(stays, by_exit, by_entry, starts, cls.of(later))
+        later = np.where(is_competing[:, None], risk_intervals_of(ends, np.array(CENSORED), exits), risk_intervals)
+        return cls(risk_intervals, by_exit, by_entry, starts, cls.of(later))
 
     def concordance(self, ranks: Array, weight: Floats, event_weight: Floats | None = None) -> float:
         """Harrell's C: of the pairs in which one row has its event while the other stays at risk, the share in which
@@ -273,12 +284,14 @@ class Pairs:
         firsts = weight if event_weight is None else event_weight
         counts = self._counts(ranks, weight, firsts)
         if self.after_competing and self.starts is not None:
-            lingering, exits = Lingering.among(self.stays, weight, self.starts), exits_of(self.stays)
-            seconds = weight * lingering.inverses[exits] * (endings_of(self.stays) == COMPETING)
+            lingering, exits = Lingering.among(self.risk_intervals, weight, self.starts), exits_of(self.risk_intervals)
+            seconds = weight * lingering.inverses[exits] * (endings_of(self.risk_intervals) == COMPETING)
             counts += self.after_competing._counts(ranks, seconds, firsts * lingering.observed[exits])
         pairs, agreeing = counts.tolist()
         return agreeing / pairs if pairs > 1e-9 * weight.max(initial=0) ** 2 else np.nan
 
     def _counts(self, ranks: Array, seconds: Floats, firsts: Floats) -> Floats:
         ranks = ranks.astype(np.int64, copy=False)
-        return np.array(_kernels.concordant_pairs(self.stays, seconds, firsts, ranks, self.by_exit, self.by_entry))
+        return np.array(
+            _kernels.concordant_pairs(self.risk_intervals, seconds, firsts, ranks, self.by_exit, self.by_entry)
+        )

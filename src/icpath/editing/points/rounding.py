@@ -255,7 +255,7 @@ def _roundings(exact: Floats, unit: float, region: Region) -> Iterator[Floats]:
             -np.inf,
             wall.limits / abs(unit) + 1e-7,
         )
-        for wall in region.walls
+        for wall in region.inequalities
     ]
     lower, upper = np.sort([region.lower / unit, region.upper / unit], axis=0)
     for reach in (np.inf, np.abs(exact) + 1e-9):  # no larger than before, if a norm is what binds
@@ -316,7 +316,7 @@ class _BedsideSearch:
             & ((options * self._part.coef > 0) | (options == 0)).all(axis=1)
             & options.any(axis=1)
         )
-        for wall in self._region.walls:  # one with room at zero is kept by the choice of the unit
+        for wall in self._region.inequalities:  # one with room at zero is kept by the choice of the unit
             fits &= (wall.matrix[wall.limits <= 0] @ options.T <= 0).all(axis=0)
         return np.asarray(options[fits])
 

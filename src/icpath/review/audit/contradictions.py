@@ -139,7 +139,7 @@ def _p_value(
         dtype=float,
     )
     totals, masses, moments = by_band[:, by_band[1] > 0]
-    if len(masses) < 2 or not sums.squared_slope > 0:
+    if len(masses) < 2 or not sums.squared_gradient > 0:
         return 1.0
     totals -= masses * totals.sum() / masses.sum()
     if direction in BENDS:

@@ -46,7 +46,7 @@ class Residuals:
         for part in outcomes.model.parts:
             by_row, sums = outcomes.derivatives(loss, part.index, outcomes.weight)
             slopes, curvatures = np.ascontiguousarray(by_row.T)
-            slopes = slopes - curvatures * (sums.slope / sums.curvature)  # a wrong level is no column's credit
+            slopes = slopes - curvatures * (sums.gradient / sums.curvature)  # a wrong level is no column's credit
             by_score.append((slopes, curvatures, float(slopes**2 @ (1 / outcomes.copies)) / sums.curvature))
             total += sums.loss
         return cls(by_score, total, outcomes)

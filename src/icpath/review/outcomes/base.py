@@ -207,7 +207,9 @@ class Outcomes(abc.ABC):
     def dispersion(self, loss: Loss, index: int) -> float:
         """The amount of the loss that is worth one unit of log-likelihood, given what the weights mean."""
         by_row, sums = self.derivatives(loss, index, self.weight)
-        return loss.dispersion(sums) * float(by_row[:, 0] ** 2 @ (1 / self.copies)) / (sums.squared_slope or math.nan)
+        return (
+            loss.dispersion(sums) * float(by_row[:, 0] ** 2 @ (1 / self.copies)) / (sums.squared_gradient or math.nan)
+        )
 
     def mean_loss(self, weight: Floats) -> float:
         """The loss that the model was fitted to; with several classes, summed over their scores."""

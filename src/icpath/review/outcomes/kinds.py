@@ -15,7 +15,7 @@ from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums
 from icpath.losses.compiled import LogLoss
 from icpath.losses.ordinal import Ordinal
-from icpath.losses.risk_sets import EVENT, stays_of
+from icpath.losses.risk_sets import EVENT, risk_intervals_of
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.records import Target
@@ -288,8 +288,8 @@ class Grades(Amounts):
     @cached_property
     def _pairs(self) -> tuple[Pairs, Array]:
         """As if every row had an event, and the highest class had it first."""
-        stays = stays_of(len(self.model.classes) + 1 - self.target, np.array(EVENT), np.array(0))
-        return Pairs.of(stays), np.unique(self.scores, return_inverse=True)[1]
+        risk_intervals = risk_intervals_of(len(self.model.classes) + 1 - self.target, np.array(EVENT), np.array(0))
+        return Pairs.of(risk_intervals), np.unique(self.scores, return_inverse=True)[1]
 
     def separation(self, weight: Floats) -> float:
         """Of the pairs of rows in different classes, the share that the scores put in order. Ties count half."""

@@ -130,7 +130,7 @@ class Times(Outcomes):
         event = Levels("", EVENT * self.target + COMPETING * self.is_competing, (CENSORED, EVENT, COMPETING))
         outcome = FollowUp(Numbers("", self.time), event, Numbers("", self.entry), strata)
         grid = TimeGrid.of(outcome, None, Timing("", (EVENT,), (CENSORED,), competing=(COMPETING,)))
-        return grid, RiskSets(grid.stays(outcome), grid.starts, self.weight)
+        return grid, RiskSets(grid.risk_intervals(outcome), grid.starts, self.weight)
 
     @cached_property
     def _cox(self) -> Cox:
@@ -143,7 +143,7 @@ class Times(Outcomes):
 
     @cached_property
     def pairs(self) -> Pairs:
-        return Pairs.of(self._grid[1].stays, self._grid[1].starts)
+        return Pairs.of(self._grid[1].risk_intervals, self._grid[1].starts)
 
     @cached_property
     def _ranks(self) -> Array:
@@ -165,8 +165,10 @@ class Times(Outcomes):
         return response.loss.derivatives(response.target, weight, self.scores)
 
     def response(self, index: int, loss: Loss) -> CoxResponse:
-        stays = self._grid[1].stays
-        return CoxResponse(self._cox, stays, self.weight, self.scores, self.offset, self.copies, None, self.clusters)
+        risk_intervals = self._grid[1].risk_intervals
+        return CoxResponse(
+            self._cox, risk_intervals, self.weight, self.scores, self.offset, self.copies, None, self.clusters
+        )
 
     @cached_property
     def _risks(self) -> Floats:
@@ -284,7 +286,7 @@ class Times(Outcomes):
 
     @cached_property
     def _expected_alone(self) -> Floats:
-        return self.weight * self._grid[1].over_stays(self._grid[1].hazards()[1])
+        return self.weight * self._grid[1].over_intervals(self._grid[1].hazards()[1])
 
     def stages(self) -> dict[str, Outcomes]:
         """The follow-up up to about the middle event, and after it."""

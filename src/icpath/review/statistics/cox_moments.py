@@ -21,13 +21,13 @@ class CoxMoments:
     and a weight of a million costs no more than a weight of one.
     """
 
-    def __init__(self, loss: Cox, stays: Array, weight: Floats, scores: Floats, matrix: Floats) -> None:
-        self.sets = sets = RiskSets(stays, loss.starts, weight)
+    def __init__(self, loss: Cox, risk_intervals: Array, weight: Floats, scores: Floats, matrix: Floats) -> None:
+        self.sets = sets = RiskSets(risk_intervals, loss.starts, weight)
         self.matrix, self.weight = matrix - matrix.mean(axis=0), weight
         scores = np.maximum(scores - scores.max(), -200)
         self.risks = risks = weight * np.exp(scores)
         self.event_weight = sets.of_events(weight)
-        hazards = loss.hazards_on(stays, weight, scores)
+        hazards = loss.hazards_on(risk_intervals, weight, scores)
         self._grouped, is_used = None, self.event_weight > 0
         if hazards.grouped is not None:
             self._grouped = _GroupedMoments(sets, hazards.grouped, hazards.ties, scores, self.matrix)
@@ -111,4 +111,4 @@ class _GroupedMoments:
 
 def _borne(sets: RiskSets, risks: Floats, hazards: Floats, spared: Floats) -> Floats:
     """By row: its risk times the hazards over its stay, less what a tied event is spared of its own cell's."""
-    return np.asarray(((sets.over_stays(hazards).T - spared[sets.exits].T * sets.events) * risks).T)
+    return np.asarray(((sets.over_intervals(hazards).T - spared[sets.exits].T * sets.events) * risks).T)

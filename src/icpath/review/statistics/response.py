@@ -205,8 +205,8 @@ class Response:
             by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
             if not (sums.loss <= before and sums.curvature > 0):
                 return None
-            step, along, before = -sums.slope / sums.curvature, 0.0, sums.loss
-            gain = -sums.slope * step
+            step, along, before = -sums.gradient / sums.curvature, 0.0, sums.loss
+            gain = -sums.gradient * step
             if column is not None:
                 slope, cross = (column @ by_row).tolist()
                 if not (curvature := float(by_row[:, 1] @ column**2) - cross**2 / sums.curvature) > 0:

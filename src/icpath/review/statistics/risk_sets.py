@@ -26,25 +26,25 @@ class RiskSets:
     A row stays at risk after a competing event, by a share that depends on every row's `weight`.
     """
 
-    stays: Array
+    risk_intervals: Array
     starts: Array
     weight: Floats
 
     @cached_property
     def exits(self) -> Array:
-        return exits_of(self.stays).astype(np.intp)
+        return exits_of(self.risk_intervals).astype(np.intp)
 
     @cached_property
     def events(self) -> Floats:
-        return np.asarray(endings_of(self.stays) == EVENT, dtype=float)
+        return np.asarray(endings_of(self.risk_intervals) == EVENT, dtype=float)
 
     @cached_property
     def _competing(self) -> Array:
-        return np.asarray(endings_of(self.stays) == COMPETING)
+        return np.asarray(endings_of(self.risk_intervals) == COMPETING)
 
     @cached_property
     def _lingering(self) -> Lingering | None:
-        return Lingering.among(self.stays, self.weight, self.starts) if self._competing.any() else None
+        return Lingering.among(self.risk_intervals, self.weight, self.starts) if self._competing.any() else None
 
     def _by_cell(self, cells: Array, values: Floats) -> Floats:
         if values.ndim == 1:
@@ -54,7 +54,7 @@ class RiskSets:
 
     def at_risk(self, values: Floats) -> Floats:
         """For each cell, the sum over the rows that are at risk in it."""
-        leaving = self._by_cell(self.exits, values) - self._by_cell(self.stays[:, 1], values)
+        leaving = self._by_cell(self.exits, values) - self._by_cell(self.risk_intervals[:, 1], values)
         sums = sums_at_risk(leaving, self.starts)
         if self._lingering:
             sums += self._lingering.at_risk(self._by_cell(self.exits, (values.T * self._competing).T))
@@ -64,10 +64,10 @@ class RiskSets:
         """For each cell, the sum over the rows that have their event in it."""
         return self._by_cell(self.exits, (values.T * self.events).T)
 
-    def over_stays(self, by_cell: Floats) -> Floats:
+    def over_intervals(self, by_cell: Floats) -> Floats:
         """For each row, the sum over the cells in which it is at risk."""
         reached = by_cell.cumsum(axis=0)
-        sums = np.asarray(reached[self.exits] - reached[self.stays[:, 1]])
+        sums = np.asarray(reached[self.exits] - reached[self.risk_intervals[:, 1]])
         if self._lingering:
             sums[self._competing] += self._lingering.borne(by_cell)[self.exits[self._competing]]
         return sums
@@ -82,5 +82,5 @@ class RiskSets:
         """For each row, what a unit of its weight adds to its stratum's cumulative incidence of its kind of event."""
         at_risk, hazards = self.hazards()
         survival = np.exp(sums_before(np.log1p(-hazards), self.starts))
-        has_ended = (endings_of(self.stays) != CENSORED) & (self.weight > 0)
+        has_ended = (endings_of(self.risk_intervals) != CENSORED) & (self.weight > 0)
         return np.where(has_ended, (survival / at_risk)[self.exits], 0.0)

@@ -146,7 +146,7 @@ class Cuts:
             cuts=(self._layout, self.order, self.steps, self.costs),
             least=(self.least_support, self.marginals.least_excess),
             active=(score.rules.words, score.coef),
-            overall=(sums.slope, max(sums.curvature, 1e-300), max(dispersion, 1e-300), long_step),
+            overall=(sums.gradient, max(sums.curvature, 1e-300), max(dispersion, 1e-300), long_step),
             shrinkage=shrinkage,
             limit=most,
             out=(out.rules.words, out.signs, out.figures, gains),

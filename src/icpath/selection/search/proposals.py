@@ -20,8 +20,8 @@ class PoolModel:
         self._ridge, self._costs, rows = pool.ridges.copy(), dispersion * pool.costs, position.rows
         sums, by_rule, products = rows.parts.total(slope_moments, rows.task, position.score, pool.rules)
         self._curvature = Curvature.from_products(sums.curvature, by_rule[:, 1], products)
-        self._slope = by_rule[:, 0] - self._curvature.means * sums.slope
-        self._shift: float = -sums.slope / self._curvature.total
+        self._slope = by_rule[:, 0] - self._curvature.means * sums.gradient
+        self._shift: float = -sums.gradient / self._curvature.total
         self.twins = cuts.twins(pool.rules, self._curvature.gram, self._curvature.total)
 
     def _shares(self, ridges: Floats) -> tuple[Floats, Floats]:

@@ -155,7 +155,7 @@ class ScoreFitter:
         search = RuleSearch(settings, budget, progress)
         rows = RuleRows(self.parts, settings.task, NO_CANDIDATES, marginals.total_weight)
         best = rows.place(np.zeros(0), marginals.null_intercept)
-        if best.sums.slope**2 > 2 * best.sums.curvature * settings.least_gain:
+        if best.sums.gradient**2 > 2 * best.sums.curvature * settings.least_gain:
             best = search.refit(best, settings.least_gain) or best
         asked = first_intercept(solver.start, settings.task.loss, marginals.mean)
         search.arrive(best if asked is None else rows.place(np.zeros(0), asked))
@@ -269,17 +269,17 @@ def _levelled(search: RuleSearch, position: RulePosition) -> PackedScore:
     if position not in search.trail:  # a size that a move passed over, which was levelled then
         return position.score
     sums, coef, ridges = position.sums, position.coef, position.candidates.ridges
-    if sums.slope**2 <= 2 * sums.curvature * defaults.NEGLIGIBLE_GAIN * search.dispersion or not sums.curvature > 0:
+    if sums.gradient**2 <= 2 * sums.curvature * defaults.NEGLIGIBLE_GAIN * search.dispersion or not sums.curvature > 0:
         return position.score
-    level_alone = position.score._replace(intercept=position.intercept - sums.slope / sums.curvature)
+    level_alone = position.score._replace(intercept=position.intercept - sums.gradient / sums.curvature)
     if not search.settings.limits.signs_only:
         return level_alone
     curvature = position.curvature(np.arange(len(coef)))
-    slopes = position.slope()[0] - curvature.means * sums.slope + ridges * coef
+    slopes = position.gradient()[0] - curvature.means * sums.gradient + ridges * coef
     step = -np.linalg.solve(curvature.gram + np.diag(ridges + 1e-9 * curvature.total), slopes)
     if ((coef + step) * coef <= 0).any():
         return level_alone
-    shift = -sums.slope / curvature.total - float(curvature.means @ step)
+    shift = -sums.gradient / curvature.total - float(curvature.means @ step)
     return PackedScore(position.candidates.rules, coef + step, position.intercept + shift)
 
 

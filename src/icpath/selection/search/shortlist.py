@@ -171,7 +171,7 @@ class Shortlister:
         )
         shares = np.array([self._weight(each) for each in halves]) / marginals.total_weight
         crossed = np.outer(shares, products.diagonal())
-        centred = np.triu(products - crossed - crossed.T + position.sums.slope * np.outer(shares, shares), 1)
+        centred = np.triu(products - crossed - crossed.T + position.sums.gradient * np.outer(shares, shares), 1)
         gains = (
             centred**2 / np.outer(*[shares * (1 - shares)] * 2) / (2 * dispersion * position.sums.curvature + 1e-300)
         )

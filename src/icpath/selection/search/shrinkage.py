@@ -59,7 +59,7 @@ def _factors(
     """
     by_term, products = position.moments
     curvature = Curvature.from_products(position.sums.curvature, by_term[:, 1], products)
-    pull = curvature.gram @ position.coef - by_term[:, 0] + curvature.means * position.sums.slope
+    pull = curvature.gram @ position.coef - by_term[:, 0] + curvature.means * position.sums.gradient
     evidence, screen, count = settings.evidence, settings.screen, len(is_estimated)
     dispersions = dispersion * evidence.with_pairs(evidence.variance_inflation)[owners]
     choices = _choices(owners, settings)

@@ -65,7 +65,7 @@ class Stepwise:
                 passed = model.at(coef)
                 # The quadratic model's error in the level grows as the gain does, and the step has just shown its size.
                 share = min(promised / max(model.position.loss - position.loss, 1e-300), 1)
-                passed.intercept -= share * position.sums.slope / max(position.sums.curvature, 1e-300)
+                passed.intercept -= share * position.sums.gradient / max(position.sums.curvature, 1e-300)
                 if self._search.allows(passed):
                     self._search.by_size[size] = passed
         self._last = None

@@ -72,12 +72,12 @@ class _Position:
         self.rows, self.coef, self.intercept, self.scores = rows, coef, intercept, scores
         self._by_row, self._sums = rows.loss.derivatives(rows.target, rows.weight, scores)
         self.loss = self._sums.loss
-        self._slope: Floats | None = None
+        self._gradient: Floats | None = None
 
-    def slope(self) -> tuple[Floats, float]:
-        if self._slope is None:
-            self._slope = self.rows.matrix.transpose_times(self._by_row[:, 0].copy())
-        return self._slope, self._sums.slope
+    def gradient(self) -> tuple[Floats, float]:
+        if self._gradient is None:
+            self._gradient = self.rows.matrix.transpose_times(self._by_row[:, 0].copy())
+        return self._gradient, self._sums.gradient
 
     def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:
         weight, known = self._by_row[:, 1].copy(), self.rows.known
@@ -124,9 +124,9 @@ class _Line:
         rows = self.rows
         return rows.loss.along(rows.target, rows.weight, self.scores, self.change, step)
 
-    def kink(self, limit: float, slope: float, curvature: float) -> float:
+    def kink(self, limit: float, gradient: float, curvature: float) -> float:
         rows = self.rows
-        return rows.loss.kink_search(rows.target, rows.weight, self.scores, self.change, limit, slope, curvature)
+        return rows.loss.kink_search(rows.target, rows.weight, self.scores, self.change, limit, gradient, curvature)
 
     def position(self, step: float, coef: Floats, intercept: float) -> _Position:
         return _Position(self.rows, coef, intercept, self.scores + step * self.change)

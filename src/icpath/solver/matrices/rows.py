@@ -50,7 +50,7 @@ class Line(Protocol):
     def at(self, step: float) -> tuple[float, float, float]:
         """The summed loss, and its first and second derivatives by the step."""
 
-    def kink(self, limit: float, slope: float, curvature: float) -> float:
+    def kink(self, limit: float, gradient: float, curvature: float) -> float:
         """For a loss with a kink, the best step once that parabola is added."""
 
     def position(self, step: float, coef: Floats, intercept: float) -> "Position": ...
@@ -68,7 +68,7 @@ class Position(Protocol):
     @property
     def loss(self) -> float: ...
 
-    def slope(self) -> tuple[Floats, float]:
+    def gradient(self) -> tuple[Floats, float]:
         """The loss's slope for every column, and for the intercept."""
 
     def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:

@@ -28,15 +28,15 @@ class ColumnOrder:
         raise NotImplementedError
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
-        slope = np.append(*self.problem.slope(position)) * self._units
+        gradient = np.append(*self.problem.gradient(position)) * self._units
         region, coef = self.problem.region, position.coef
-        slope[:-1][np.where(slope[:-1] > 0, coef <= region.lower, coef >= region.upper)] = 0
-        steepness = np.abs(slope)
+        gradient[:-1][np.where(gradient[:-1] > 0, coef <= region.lower, coef >= region.upper)] = 0
+        steepness = np.abs(gradient)
         steepness[steepness <= 1e-12 * steepness.max()] = 0
         for column in self.columns(steepness):
             if steepness[column]:
                 direction = np.zeros(self.count)
-                direction[column] = -np.sign(slope[column]) * self._units[column]
+                direction[column] = -np.sign(gradient[column]) * self._units[column]
                 yield Pathway(direction[:-1], direction[-1])
 
     def is_optimal(self, position: Position) -> bool:

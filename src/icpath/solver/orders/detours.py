@@ -35,7 +35,7 @@ def detours(region: Region, quadratic: Quadratic, coef: Floats, blocked: Floats)
         if inward.any():
             edges += [edge for x in (*singles, *-singles) if not allowed(x) for edge in _along(x, inward, allowed)]
         if edges:
-            best = least_in_cone(quadratic.gram, quadratic.slope, np.array(edges).T)
+            best = least_in_cone(quadratic.gram, quadratic.gradient, np.array(edges).T)
             yield best + 1e-10 * np.linalg.norm(best) * inward  # a hair inside, against rounding
 
 

@@ -24,7 +24,7 @@ class Exchanges:
     def __init__(self, problem: Problem, progress: Progress) -> None:
         self.problem, self._progress = problem, progress
         self._tried: set[bytes] = set()
-        self._scout: Position | None = None
+        self._trial: Position | None = None
         self._all_converged, self._least_seen = True, np.inf
         count = len(problem.rows.sizes)
         limits = [(budget._codes(count), budget.limit) for budget in problem.region.budgets]
@@ -34,16 +34,16 @@ class Exchanges:
         self._groups, self._max_groups = grouped[0] if grouped else (np.arange(count), count)
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
-        if self._scout is not None:  # a step limit may have kept the last step short of it
-            yield self._towards(position, self._scout)
+        if self._trial is not None:  # a step limit may have kept the last step short of it
+            yield self._towards(position, self._trial)
         for columns in self._supports(position):
             if self._progress.interruption():
                 return
-            if (scout := self._refit(position, columns)) is not None:
-                self._scout = scout
-                self._least_seen = min(self._least_seen, self.problem.objective(scout))
-                yield self._towards(position, scout)
-        self._scout = None
+            if (trial := self._refit(position, columns)) is not None:
+                self._trial = trial
+                self._least_seen = min(self._least_seen, self.problem.objective(trial))
+                yield self._towards(position, trial)
+        self._trial = None
         if not self.problem.region.is_box or self.problem.region.custom:
             # The model that chose those sets knows only of signs, and other constraints may refuse them all.
             yield from Steepest(self.problem).pathways(position)
@@ -53,10 +53,10 @@ class Exchanges:
         out_of_reach = self.problem.objective(position) > self._least_seen * (1 + 1e-6) + self.problem.least_gain
         return self._all_converged and not out_of_reach
 
-    def _towards(self, position: Position, scout: Position) -> Pathway:
-        direction = scout.coef - position.coef
+    def _towards(self, position: Position, trial: Position) -> Pathway:
+        direction = trial.coef - position.coef
         exchange = any(budget.max_step(position.coef, direction) == 0 for budget in self.problem.region.budgets)
-        return Pathway(direction, scout.intercept - position.intercept, exchange)
+        return Pathway(direction, trial.intercept - position.intercept, exchange)
 
     def _refit(self, position: Position, columns: Array) -> Position | None:
         self._tried.add(columns.tobytes())
@@ -69,9 +69,9 @@ class Exchanges:
             smooth = self._smooth(position)
             intercept -= float(smooth.curvature(changed).means @ (start - position.coef)[changed])
         aside = self._progress.aside()
-        scout, reason = descend(problem, problem.rows.place(start, intercept), convex_order(problem, aside), aside)
+        trial, reason = descend(problem, problem.rows.place(start, intercept), convex_order(problem, aside), aside)
         self._all_converged &= reason == "converged"
-        return scout if self.problem.objective(scout) < self.problem.objective(position) else None
+        return trial if self.problem.objective(trial) < self.problem.objective(position) else None
 
     def _smooth(self, position: Position) -> Position:
         rows = self.problem.rows
@@ -87,7 +87,7 @@ class Exchanges:
         if used.tobytes() not in self._tried:
             yield used
         model = _SubsetModel(self.problem, self._smooth(position), self._groups, self._max_size, self._max_groups)
-        columns = model.search(model.standing)[1]
+        columns = model.search(model.membership)[1]
         if columns.tobytes() not in self._tried:
             yield columns
         found = sorted(model.perturbed(), key=lambda each: -each[0])
@@ -103,38 +103,38 @@ class _SubsetModel:
     def __init__(self, problem: Problem, position: Position, groups: Array, max_size: int, max_groups: int) -> None:
         self._problem, self._limits = problem, (max_size, max_groups)
         region, coef = problem.region, position.coef
-        slope, intercept_slope = position.slope()
+        gradient, intercept_gradient = position.gradient()
         waiting = np.flatnonzero((coef == 0) & (region.lower < region.upper))
         if len(waiting) > _NEWCOMERS:
-            open_way = np.where(slope > 0, region.lower < 0, region.upper > 0)
-            steepness = (np.abs(slope) * open_way / np.maximum(problem.rows.sizes, 1e-300))[waiting]
+            open_way = np.where(gradient > 0, region.lower < 0, region.upper > 0)
+            steepness = (np.abs(gradient) * open_way / np.maximum(problem.rows.sizes, 1e-300))[waiting]
             waiting = waiting[np.argsort(-steepness, kind="stable")[:_NEWCOMERS]]
         self._columns = columns = np.union1d(np.flatnonzero(coef), waiting)[:2000]
         curvature = position.curvature(columns)
-        self._gram, self._slope = curvature.gram, slope[columns] - curvature.means * intercept_slope
+        self._gram, self._gradient = curvature.gram, gradient[columns] - curvature.means * intercept_gradient
         if not problem.fit_intercept:
-            self._gram, self._slope = (
+            self._gram, self._gradient = (
                 self._gram + curvature.total * np.outer(curvature.means, curvature.means),
-                slope[columns],
+                gradient[columns],
             )
         lower, upper = region.lower[columns], region.upper[columns]
         forced = (lower > 0) | (upper < 0)
         self._coef, self._groups = coef[columns], groups[columns]
         self._signs = ((lower == 0) * 1 - (upper == 0)).astype(np.int8)
-        self.standing = np.where(forced, KEPT, np.where(self._coef != 0, IN, OUT)).astype(np.int8)
+        self.membership = np.where(forced, KEPT, np.where(self._coef != 0, IN, OUT)).astype(np.int8)
         # A column that the intercept already explains has only rounding for curvature.
         flat = self._gram.diagonal() <= 1e-22 * curvature.total * problem.rows.sizes[columns] ** 2
-        self.standing[flat & ~forced] = BANNED
+        self.membership[flat & ~forced] = BANNED
 
-    def search(self, standing: Array) -> tuple[float, Array]:
+    def search(self, membership: Array) -> tuple[float, Array]:
         """The gain that the best set found promises, and that set."""
-        coef, problem = np.empty(len(standing)), self._problem
+        coef, problem = np.empty(len(membership)), self._problem
         groups = np.stack([self._groups, self._groups], axis=1)
         gain = _kernels.best_subset(
-            self._gram, self._slope, self._coef, self._signs, np.zeros(len(coef)), groups, standing,
+            self._gram, self._gradient, self._coef, self._signs, np.zeros(len(coef)), groups, membership,
             problem.ridges(self._columns), 1000 * problem.least_gain, *self._limits, coef,
         )  # fmt: skip
-        chosen = (coef != 0) | (self.standing == KEPT)
+        chosen = (coef != 0) | (self.membership == KEPT)
         if self._limits[0] >= len(problem.rows.sizes):  # a group in use may as well use all its columns
             chosen = np.isin(self._groups, self._groups[chosen])
         fits = chosen.sum() <= self._limits[0] and len(np.unique(self._groups[chosen])) <= self._limits[1]
@@ -142,20 +142,20 @@ class _SubsetModel:
 
     def perturbed(self) -> Iterator[tuple[float, Array]]:
         """Searches that begin by banning a used group, alone or for the sake of an unused one."""
-        used = np.unique(self._groups[self.standing == IN])
-        newcomers = np.setdiff1d(self._groups, self._groups[self.standing > OUT])
+        used = np.unique(self._groups[self.membership == IN])
+        newcomers = np.setdiff1d(self._groups, self._groups[self.membership > OUT])
         promise = np.bincount(
-            self._groups, self._slope**2 / np.maximum(self._gram.diagonal(), 1e-300) * (self.standing == OUT)
+            self._groups, self._gradient**2 / np.maximum(self._gram.diagonal(), 1e-300) * (self.membership == OUT)
         )
         newcomers = newcomers[
             np.argsort(-promise[newcomers], kind="stable")[: max(1, min(_FORCED, 200 // (len(used) or 1)))]
         ]
         for leaving in used:
-            standing = np.where((self._groups == leaving) & (self.standing != KEPT), BANNED, self.standing).astype(
-                np.int8
-            )
-            yield self.search(standing)
+            membership = np.where(
+                (self._groups == leaving) & (self.membership != KEPT), BANNED, self.membership
+            ).astype(np.int8)
+            yield self.search(membership)
             for entering in newcomers:
                 yield self.search(
-                    np.where((self._groups == entering) & (standing == OUT), KEPT, standing).astype(np.int8)
+                    np.where((self._groups == entering) & (membership == OUT), KEPT, membership).astype(np.int8)
                 )

@@ -88,15 +88,15 @@ class Newton:
 
     def _plan(self, position: Position) -> tuple[Pathway, float]:
         problem = self.problem
-        slope, intercept_slope = problem.slope(position)
-        columns = self._working_columns(position.coef, slope)
+        gradient, intercept_gradient = problem.gradient(position)
+        columns = self._working_columns(position.coef, gradient)
         curvature = position.curvature(columns, self._effort, try_products=self._try_products)
         if self._secants:
-            curvature = self._secants.corrected(curvature, columns, position.coef, position.slope()[0])
-        direction, gain = np.zeros(len(slope)), intercept_slope**2 / (2 * curvature.total)
+            curvature = self._secants.corrected(curvature, columns, position.coef, position.gradient()[0])
+        direction, gain = np.zeros(len(gradient)), intercept_gradient**2 / (2 * curvature.total)
         self._blocked, self._doubt = None, 0.0
         while len(columns):
-            quadratic = self._quadratic(columns, curvature, slope[columns] - curvature.means * intercept_slope)
+            quadratic = self._quadratic(columns, curvature, gradient[columns] - curvature.means * intercept_gradient)
             x = self._least(quadratic, position.coef)
             promised = -math.inf if x is None else quadratic.gain(x)
             if x is None or (promised < 0 and promised < -1e-6 * problem.objective(position)):
@@ -108,7 +108,7 @@ class Newton:
             direction, gain = quadratic.change(x, position.coef), gain + promised
             self._blocked = quadratic, x, curvature.means
             break
-        shift = -intercept_slope / curvature.total - float(curvature.means @ direction[columns])
+        shift = -intercept_gradient / curvature.total - float(curvature.means @ direction[columns])
         slack = 0.1 if self._secants else 1e-3  # the next plan learns from a short step, which a search would not
         return Pathway(direction, shift if problem.fit_intercept else 0.0, slack=slack), gain
 
@@ -118,27 +118,29 @@ class Newton:
             return region.least(quadratic, coef)
         floor = self._damping + float((self.problem.ridges(quadratic.columns) / quadratic.scale**2).min())
         box = region.box_for(quadratic, coef)
-        x, self._doubt = least_by_products(quadratic.gram, quadratic.slope, *box, floor, prove=self._proves)
+        x, self._doubt = least_by_products(quadratic.gram, quadratic.gradient, *box, floor, prove=self._proves)
         return x
 
-    def _working_columns(self, coef: Floats, slope: Floats) -> Array:
+    def _working_columns(self, coef: Floats, gradient: Floats) -> Array:
         """The columns that may usefully move. Curvature is only worked out among these."""
         region, rows = self.problem.region, self.problem.rows
         movable = region.lower < region.upper
-        useful = movable & ~np.where(slope > 0, coef <= region.lower, coef >= region.upper)
+        useful = movable & ~np.where(gradient > 0, coef <= region.lower, coef >= region.upper)
         if region.is_box:
             cheap = rows.loss.has_constant_curvature and len(coef) <= 500
             return (movable if cheap or region.custom else useful).nonzero()[0]
         if region.max_l1 < math.inf:  # under this limit the steepest columns enter first
             waiting = np.flatnonzero(useful & (coef == 0))
-            useful[waiting[np.argsort(-np.abs(slope[waiting]), kind="stable")[100 + np.count_nonzero(coef) :]]] = False
-        for wall in region.walls:
-            useful[wall.matrix.indices] = True
+            useful[waiting[np.argsort(-np.abs(gradient[waiting]), kind="stable")[100 + np.count_nonzero(coef) :]]] = (
+                False
+            )
+        for inequality in region.inequalities:
+            useful[inequality.matrix.indices] = True
         columns = np.flatnonzero(movable if region.custom else movable & useful)
-        steepest = np.argsort(-np.abs(slope[columns]) / np.maximum(rows.sizes[columns], 1e-300), kind="stable")
+        steepest = np.argsort(-np.abs(gradient[columns]) / np.maximum(rows.sizes[columns], 1e-300), kind="stable")
         return np.sort(columns[steepest[:MOST_GRAM_COLUMNS]])
 
-    def _quadratic(self, columns: Array, curvature: Curvature, slope: Floats) -> Quadratic:
+    def _quadratic(self, columns: Array, curvature: Curvature, gradient: Floats) -> Quadratic:
         """The model in units of each column's own spread, so that the user's units do not matter."""
         ridge, means = self.problem.ridges(columns), curvature.means
         level = 0.0 if self.problem.fit_intercept else curvature.total
@@ -146,7 +148,7 @@ class Newton:
         diagonal = curvature.diagonal + level * means**2 if level else curvature.diagonal
         flat = diagonal <= floor  # a constant column, whose slope is only rounding
         if flat.any():
-            slope = slope if ridge.any() else np.where(flat, 0.0, slope)
+            gradient = gradient if ridge.any() else np.where(flat, 0.0, gradient)
             diagonal = np.where(flat, 1e16 * floor, diagonal)
         scale = np.sqrt(diagonal + ridge)
         scale[scale == 0] = math.sqrt(1e-6 * curvature.total)
@@ -156,7 +158,7 @@ class Newton:
                 (curvature.gram + level * means * means[:, None] if level else curvature.gram) / scale / scale[:, None]
             )
             gram.ravel("K")[:: len(scale) + 1] += extra  # a view of the diagonal
-            return Quadratic(columns, scale, gram, slope / scale)
+            return Quadratic(columns, scale, gram, gradient / scale)
         from scipy.sparse.linalg import LinearOperator
 
         def apply(x: Floats) -> Floats:
@@ -165,7 +167,7 @@ class Newton:
             )
 
         return Quadratic(
-            columns, scale, LinearOperator(curvature.gram.shape, matvec=apply, dtype=np.float64), slope / scale
+            columns, scale, LinearOperator(curvature.gram.shape, matvec=apply, dtype=np.float64), gradient / scale
         )
 
 
@@ -178,7 +180,7 @@ class Smoothing:
 
     def __init__(self, problem: Problem, progress: Progress) -> None:
         self.problem, self._progress = problem, progress
-        self._scout: Position | None = None
+        self._trial: Position | None = None
         self._width = math.inf
         self._scout_converged = True
         self._reached = [math.inf]  # the true objective at each copy's optimum
@@ -188,8 +190,8 @@ class Smoothing:
         objective = problem.objective(position)
         mean = objective / problem.rows.total_weight
         while objective > problem.least_gain:
-            if self._scout is not None:
-                yield Pathway(self._scout.coef - position.coef, self._scout.intercept - position.intercept)
+            if self._trial is not None:
+                yield Pathway(self._trial.coef - position.coef, self._trial.intercept - position.intercept)
             if self._width <= _FINEST_WIDTH * mean or self._is_close(mean):
                 return
             self._width = min(mean, self._width / 5)
@@ -201,23 +203,23 @@ class Smoothing:
                 least_gain=enough,
                 max_step=None,
             )
-            start = self._scout or position
-            self._scout, reason = descend(
+            start = self._trial or position
+            self._trial, reason = descend(
                 copy, copy.rows.place(start.coef, start.intercept), Newton(copy), self._progress.aside()
             )
             # Rounding may stall the very sharpest copies, which only polish what an earlier one has found.
             is_polish = self._scout_converged and self._width < 100 * _FINEST_WIDTH * mean
             self._scout_converged = reason == "converged" or is_polish
-            self._reached.append(problem.objective(problem.rows.place(self._scout.coef, self._scout.intercept)))
+            self._reached.append(problem.objective(problem.rows.place(self._trial.coef, self._trial.intercept)))
 
     def _is_close(self, mean: float) -> bool:
         """Sharper copies are dear on many rows, since so few of those have any curvature.
 
         As a rule one row for each coefficient is on the kink. Ties put more there, and then the last copy gained more.
         """
-        if self._scout is None or not isinstance(rows := self.problem.rows, MatrixRows):
+        if self._trial is None or not isinstance(rows := self.problem.rows, MatrixRows):
             return False
-        share, (before, now) = (np.count_nonzero(self._scout.coef) + 1) / len(rows.target), self._reached[-2:]
+        share, (before, now) = (np.count_nonzero(self._trial.coef) + 1) / len(rows.target), self._reached[-2:]
         return self._width * max(share, 1e-3) <= _CLOSE_ENOUGH * mean and before - now <= 4 * _CLOSE_ENOUGH * now
 
     def is_optimal(self, position: Position) -> bool:

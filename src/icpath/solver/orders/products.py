@@ -12,7 +12,7 @@ DOUBT = 0.01  # of the gain, which a proof may leave open
 
 
 def least_by_products(
-    gram: Any, slope: Floats, lower: Floats, upper: Floats, least_curvature: float, *, prove: bool
+    gram: Any, gradient: Floats, lower: Floats, upper: Floats, least_curvature: float, *, prove: bool
 ) -> tuple[Floats, float]:
     """By L-BFGS-B: the point, and the most that any other could gain on it.
 
@@ -23,18 +23,18 @@ def least_by_products(
     from scipy.optimize import Bounds, minimize
 
     # L-BFGS-B's tolerance is a share of the gain or of 1, whichever is more. In these units the two are alike.
-    unit = float(np.abs(np.clip(-slope, lower, upper)).max())
+    unit = float(np.abs(np.clip(-gradient, lower, upper)).max())
     if unit == 0:
-        return np.zeros(len(slope)), 0.0
+        return np.zeros(len(gradient)), 0.0
     box = Bounds(lower / unit, upper / unit)
     floors: list[float] = []  # each point that is tried gives a value that none goes below
 
-    def value_and_slope(x: Floats) -> tuple[float, Floats]:
+    def value_and_gradient(x: Floats) -> tuple[float, Floats]:
         pull = gram @ x
-        value, gradient = float(x @ (slope / unit + pull / 2)), slope / unit + pull
-        further = np.clip(-gradient / least_curvature, box.lb - x, box.ub - x)
-        floors.append(value + float(further @ (gradient + least_curvature * further / 2)))
-        return value, gradient
+        value, gradient_at_x = float(x @ (gradient / unit + pull / 2)), gradient / unit + pull
+        further = np.clip(-gradient_at_x / least_curvature, box.lb - x, box.ub - x)
+        floors.append(value + float(further @ (gradient_at_x + least_curvature * further / 2)))
+        return value, gradient_at_x
 
     def stop_if_proven(intermediate_result: Any) -> None:
         if intermediate_result.fun - max(floors) <= -DOUBT * intermediate_result.fun:
@@ -42,8 +42,8 @@ def least_by_products(
 
     share, rounds = (0.0, _PROVING_ROUNDS) if prove else (_ROUGH_SHARE, _ROUGH_ROUNDS)
     found = minimize(
-        value_and_slope,
-        np.zeros(len(slope)),
+        value_and_gradient,
+        np.zeros(len(gradient)),
         jac=True,
         method="L-BFGS-B",
         bounds=box,

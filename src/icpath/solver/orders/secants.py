@@ -16,9 +16,9 @@ class Secants:
     def __init__(self) -> None:
         self._visited: list[tuple[Floats, Floats]] = []
 
-    def corrected(self, curvature: Curvature, columns: Array, coef: Floats, slope: Floats) -> Curvature:
+    def corrected(self, curvature: Curvature, columns: Array, coef: Floats, gradient: Floats) -> Curvature:
         """`curvature` is among these columns, at a position with these coefficients and this slope."""
-        self._visited = [*self._visited[-_REMEMBERED:], (coef, slope)]
+        self._visited = [*self._visited[-_REMEMBERED:], (coef, gradient)]
         gram = curvature.gram
         if not isinstance(gram, np.ndarray):
             return curvature

@@ -25,10 +25,10 @@ class Quadratic:
     columns: Array
     scale: Floats
     gram: Any
-    slope: Floats
+    gradient: Floats
 
     def gain(self, x: Floats) -> float:
-        return -float(x @ (self.slope + self.gram @ x / 2))
+        return -float(x @ (self.gradient + self.gram @ x / 2))
 
     def change(self, x: Floats, coef: Floats) -> Floats:
         """`x` as a change in all coefficients. One that comes within rounding of zero reaches it."""
@@ -44,7 +44,7 @@ class Region:
         self.lower, self.upper = np.full(n_columns, -np.inf), np.full(n_columns, np.inf)
         self.max_l1 = self.max_l2 = math.inf
         self.budgets: list[Budget] = []
-        self.walls: list[Inequalities] = []
+        self.inequalities: list[Inequalities] = []
         self.custom: list[Any] = []
         self._others: list[Any] = []  # all but the bounds
         for each in self.constraints:
@@ -60,7 +60,7 @@ class Region:
             elif isinstance(each, Budget):
                 self.budgets.append(each)
             elif isinstance(each, Inequalities):
-                self.walls.append(each)
+                self.inequalities.append(each)
             else:
                 self.custom.append(each)
         self._projecting = [each for each in self.custom if hasattr(each, "project")]
@@ -69,7 +69,7 @@ class Region:
     @property
     def is_box(self) -> bool:
         """Whether `least` has only bounds to mind."""
-        return not (self.walls or self._projecting) and self.max_l1 == self.max_l2 == math.inf
+        return not (self.inequalities or self._projecting) and self.max_l1 == self.max_l2 == math.inf
 
     def confined_to(self, columns: Array) -> "Region":
         """With all other coefficients held at zero, in place of the budgets."""
@@ -118,7 +118,7 @@ class Region:
     def least(self, quadratic: Quadratic, coef: Floats) -> Floats | None:
         """The allowed ``x`` at which the quadratic is least, or None. Budgets play no part."""
         if self.is_box:
-            return least_in_box(quadratic.gram, quadratic.slope, *self.box_for(quadratic, coef))
+            return least_in_box(quadratic.gram, quadratic.gradient, *self.box_for(quadratic, coef))
         for _ in range(60):
             x = self._least_within_l2(quadratic, coef)
             if x is None or not self._projecting:
@@ -163,7 +163,7 @@ class Region:
                     quadratic.columns,
                     quadratic.scale * again,
                     gram,
-                    (quadratic.slope + extra * quadratic.scale * own) / again,
+                    (quadratic.gradient + extra * quadratic.scale * own) / again,
                 ),
                 coef,
             )
@@ -184,10 +184,10 @@ class Region:
         columns, scale = quadratic.columns, quadratic.scale
         own = coef[columns]
         lower, upper = (self.lower[columns] - own) * scale, (self.upper[columns] - own) * scale
-        normals, limits = self._walls_at(quadratic, coef)
+        normals, limits = self._inequalities_at(quadratic, coef)
         if not len(limits):
-            x = least_in_box(quadratic.gram, quadratic.slope, lower, upper)
-        elif found := least_in_polyhedron(quadratic.gram, quadratic.slope, lower, upper, normals, limits):
+            x = least_in_box(quadratic.gram, quadratic.gradient, lower, upper)
+        elif found := least_in_polyhedron(quadratic.gram, quadratic.gradient, lower, upper, normals, limits):
             x = found[0]
         else:
             return None
@@ -202,8 +202,10 @@ class Region:
             rising = ~may_fall | (rising & may_rise)
             side = np.where(rising, 1.0, -1.0)
             box = np.where(rising, np.maximum(lower, zero), lower), np.where(rising, upper, np.minimum(upper, zero))
-            walls = np.vstack([normals, side / scale])
-            found = least_in_polyhedron(quadratic.gram, quadratic.slope, *box, walls, np.r_[limits, room - side @ own])
+            inequalities = np.vstack([normals, side / scale])
+            found = least_in_polyhedron(
+                quadratic.gram, quadratic.gradient, *box, inequalities, np.r_[limits, room - side @ own]
+            )
             if found is None:
                 break
             if best is not None and quadratic.gain(found[0]) <= quadratic.gain(best) + 1e-12 * abs(
@@ -211,7 +213,7 @@ class Region:
             ):
                 break
             best, multipliers = found
-            pushed = side * (quadratic.slope + quadratic.gram @ best + multipliers @ walls) * scale
+            pushed = side * (quadratic.gradient + quadratic.gram @ best + multipliers @ inequalities) * scale
             turning = (
                 (np.abs(best - zero) <= 1e-12 * np.abs(best).max())
                 & may_rise
@@ -223,11 +225,11 @@ class Region:
             rising = rising ^ turning
         return best
 
-    def _walls_at(self, quadratic: Quadratic, coef: Floats) -> tuple[Floats, Floats]:
+    def _inequalities_at(self, quadratic: Quadratic, coef: Floats) -> tuple[Floats, Floats]:
         normals, limits = [np.zeros((0, len(quadratic.columns)))], [np.zeros(0)]
-        for wall in self.walls:
-            normals.append(wall.matrix[:, quadratic.columns].toarray())
-            limits.append(wall.room(coef)[0])
+        for inequality in self.inequalities:
+            normals.append(inequality.matrix[:, quadratic.columns].toarray())
+            limits.append(inequality.room(coef)[0])
         for normal, height in self._tangents:
             normals.append(normal[None, quadratic.columns])
             limits.append(np.array([height - normal @ coef]))
@@ -256,9 +258,9 @@ class Region:
 
     def _start(self, coef: Floats) -> Floats | None:
         point = self.nearest(coef)
-        if point is None and self.budgets and self.walls and not (self.lower > self.upper).any():
+        if point is None and self.budgets and self.inequalities and not (self.lower > self.upper).any():
             # The nearest point spreads over many columns, where another may need few.
-            columns = few_columns(self.lower, self.upper, self.walls, self.budgets)
+            columns = few_columns(self.lower, self.upper, self.inequalities, self.budgets)
             point = None if columns is None else self.confined_to(columns).nearest(coef)
         return point if point is not None and self.allows(point) else None
 

@@ -22,29 +22,29 @@ def _factor(gram: Floats) -> Floats:
     raise FloatingPointError("The loss's curvature is not finite. Rescale very large columns or targets.")
 
 
-def _newton(gram: Floats, slope: Floats, free: Array) -> Floats:
-    step, (places,) = np.zeros(len(slope)), free.nonzero()
+def _newton(gram: Floats, gradient: Floats, free: Array) -> Floats:
+    step, (places,) = np.zeros(len(gradient)), free.nonzero()
     if len(places):
-        block = gram if len(places) == len(slope) else gram.take(places, 0).take(places, 1)
-        step[places] = lapack.dpotrs(_factor(block), -slope[places], lower=1)[0]
+        block = gram if len(places) == len(gradient) else gram.take(places, 0).take(places, 1)
+        step[places] = lapack.dpotrs(_factor(block), -gradient[places], lower=1)[0]
     return step
 
 
-def least_in_box(gram: Floats, slope: Floats, lower: Floats, upper: Floats) -> Floats:
+def least_in_box(gram: Floats, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
     """By Newton steps on the coordinates that are off their bounds, bent at those that they meet."""
     x: Floats = np.minimum(np.maximum(0.0, lower), upper)
-    gradient = slope + gram @ x if x.any() else slope
+    gradient_at_x = gradient + gram @ x if x.any() else gradient
     settled = None
     for _ in range(3 * len(x) + 10):
         low, high = x <= lower, x >= upper
-        free = ~((low & (gradient >= 0)) | (high & (gradient <= 0)))
+        free = ~((low & (gradient_at_x >= 0)) | (high & (gradient_at_x <= 0)))
         if settled is not None and not (free & ~settled).any():
             break
-        step = _newton(gram, gradient, free)
+        step = _newton(gram, gradient_at_x, free)
         reach = _kernels.box_step(x, step, lower, upper)
         while not reach and (outward := (low & (step < 0)) | (high & (step > 0))).any():
             free &= ~outward
-            step = _newton(gram, gradient, free)
+            step = _newton(gram, gradient_at_x, free)
             reach = _kernels.box_step(x, step, lower, upper)
         if reach >= 1 and free.all():  # no bound is in the way
             return np.asarray(np.minimum(np.maximum(x + step, lower), upper))
@@ -57,37 +57,37 @@ def least_in_box(gram: Floats, slope: Floats, lower: Floats, upper: Floats) -> F
         ]:
             trial = np.minimum(np.maximum(x + length * step, lower), upper)
             pull = gram @ (trial - x)
-            change = float((trial - x) @ (gradient + pull / 2))
+            change = float((trial - x) @ (gradient_at_x + pull / 2))
             if change < best_change:
                 best, best_change, best_pull = trial, change, pull
             elif best_pull is not None:
                 break
         if best_pull is None:
             break
-        x, gradient = best, gradient + best_pull
+        x, gradient_at_x = best, gradient_at_x + best_pull
     return x
 
 
-def least_in_cone(gram: Floats, slope: Floats, edges: Floats) -> Floats:
+def least_in_cone(gram: Floats, gradient: Floats, edges: Floats) -> Floats:
     """Among the sums of the columns of `edges` with weights of 0 or more."""
     from scipy.optimize import nnls
 
     factor = np.tril(_factor(gram))
     edges = edges / np.linalg.norm(edges, axis=0)
-    aim = -solve_triangular(factor, slope, lower=True, check_finite=False)
+    aim = -solve_triangular(factor, gradient, lower=True, check_finite=False)
     return np.asarray(edges @ nnls(factor.T @ edges, aim, maxiter=50 * edges.shape[1] + 100)[0])
 
 
 def least_in_polyhedron(
-    gram: Floats, slope: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
+    gram: Floats, gradient: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
 ) -> tuple[Floats, Floats] | None:
     """The least point with ``normals @ x <= limits`` as well, and those rows' multipliers. None if none is allowed.
 
     No more rows can matter than there are coefficients. So of very many, only those are taken in that are broken.
     """
-    count, multipliers = len(slope), np.zeros(len(limits))
+    count, multipliers = len(gradient), np.zeros(len(limits))
     is_taken, lengths = np.full(len(limits), len(limits) <= 8 * count), np.linalg.norm(normals, axis=1)
-    while found := _least_within_walls(gram, slope, lower, upper, normals[is_taken], limits[is_taken]):
+    while found := _least_within(gram, gradient, lower, upper, normals[is_taken], limits[is_taken]):
         x, multipliers[is_taken] = found
         beyond = np.where(is_taken, 0.0, normals @ x - limits)
         (broken,) = np.nonzero(beyond > 1e-14 * lengths * np.abs(x).max())
@@ -98,8 +98,8 @@ def least_in_polyhedron(
     return None
 
 
-def _least_within_walls(
-    gram: Floats, slope: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
+def _least_within(
+    gram: Floats, gradient: Floats, lower: Floats, upper: Floats, normals: Floats, limits: Floats
 ) -> tuple[Floats, Floats] | None:
     """In the metric of `gram` this is the nearest point of a polyhedron.
 
@@ -107,24 +107,24 @@ def _least_within_walls(
     """
     from scipy.optimize import nnls
 
-    identity, has_lower, has_upper = np.eye(len(slope)), np.isfinite(lower), np.isfinite(upper)
-    walls = np.vstack([normals, -identity[has_lower], identity[has_upper]])
+    identity, has_lower, has_upper = np.eye(len(gradient)), np.isfinite(lower), np.isfinite(upper)
+    inequalities = np.vstack([normals, -identity[has_lower], identity[has_upper]])
     heights = np.r_[limits, -lower[has_lower], upper[has_upper]]
     factor = _factor(gram)
-    centre = lapack.dpotrs(factor, -slope, lower=1)[0]
-    turned = solve_triangular(factor, walls.T, lower=True, check_finite=False)
+    centre = lapack.dpotrs(factor, -gradient, lower=1)[0]
+    turned = solve_triangular(factor, inequalities.T, lower=True, check_finite=False)
     lengths = np.maximum(np.linalg.norm(turned, axis=0), 1e-300)
-    beyond = (walls @ centre - heights) / lengths
+    beyond = (inequalities @ centre - heights) / lengths
     unit = beyond.max(initial=0)
     if unit <= 0:
         return centre, np.zeros(len(limits))
     # Walls that pin a coefficient between them leave no room for rounding, so each gives a little.
     system = np.vstack([turned / lengths, np.maximum(beyond / unit, -1e8) - 1e-12])
-    dual, residual = nnls(system, np.r_[np.zeros(len(slope)), 1.0], maxiter=50 * len(heights) + 100)
+    dual, residual = nnls(system, np.r_[np.zeros(len(gradient)), 1.0], maxiter=50 * len(heights) + 100)
     if residual < 1e-7:
         return None
     multipliers = dual / lengths * (unit / residual**2)
-    x = lapack.dpotrs(factor, -slope - walls.T @ multipliers, lower=1)[0]
+    x = lapack.dpotrs(factor, -gradient - inequalities.T @ multipliers, lower=1)[0]
 
     # Land exactly on the walls that bind: the bounds by assignment, the rest by the least change.
     met = multipliers > 0

@@ -10,12 +10,14 @@ from icpath.solver.constraints import Inequalities
 from icpath.solver.limits import Budget
 
 
-def few_columns(lower: Floats, upper: Floats, walls: Sequence[Inequalities], budgets: Sequence[Budget]) -> Array | None:
+def few_columns(
+    lower: Floats, upper: Floats, inequalities: Sequence[Inequalities], budgets: Sequence[Budget]
+) -> Array | None:
     """The variables are the coefficients, and a 0/1 switch for each group of the first budget."""
     from scipy import optimize, sparse
 
-    count, matrix = len(lower), sparse.vstack([wall.matrix for wall in walls], format="csr")
-    limits, codes = np.concatenate([wall.limits for wall in walls]), budgets[0]._codes(count)
+    count, matrix = len(lower), sparse.vstack([inequality.matrix for inequality in inequalities], format="csr")
+    limits, codes = np.concatenate([inequality.limits for inequality in inequalities]), budgets[0]._codes(count)
     groups = int(codes.max()) + 1
     # A switch needs a finite reach. This one is far beyond what any one coefficient needs to meet a limit.
     sizes = np.abs(np.r_[lower, upper, limits / np.abs(matrix.data).min(initial=1.0), 1.0])
