@@ -1,9 +1,7 @@
 """A tab of the workbench in a browser, and the same edits in Python."""
 
-import re
 import shlex
 
-import icpath
 from icpath import refit
 
 
@@ -87,17 +85,13 @@ class Tab:
 
 
 class Twin:
-    """The same edits in Python, with the budget raised only as far as each needs."""
+    """The same edits in Python."""
 
     def __init__(self, model, rows):
         self.model, self.rows = model, rows
 
     def edit(self, *changes, **options):
-        try:
-            self.model = refit(self.model, self.rows, changes=changes, **options)
-        except icpath.ConstraintError as error:
-            needed = int(re.findall(r"max_rules=\d+, with (\d+)", str(error))[0])
-            self.model = refit(self.model, self.rows, changes=changes, max_rules=needed, **options)
+        self.model = refit(self.model, self.rows, changes=changes, **options)
 
 
 def replayed(tab, folder, command):

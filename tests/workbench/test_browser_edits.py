@@ -27,11 +27,8 @@ def test_each_kind_of_change_to_a_card(loans, serve, open_tab, tmp_path, command
     tab.field("Direction").select_option("decreasing")
     tab.field("Reason for the next change").fill("Now verified")
     tab.use("Add to the model")
-    assert "need a budget of" in tab.text("#notice") and page.locator("#lines").count() == 0
-    tab.press("Enter")  # the offer of a larger budget has the focus
     twin.edit(icpath.AddFeature("income", direction="decreasing", max_rules=4), reason="Now verified")
     assert f"of {len(twin.model.terms)} rules" in tab.text("#budget")
-    tab.field("Raise the budget as needed").check()
 
     tab.column("age")
     cut, marks = tab.field("Cut 1").bounding_box(), page.locator(".chart .mark")
@@ -104,15 +101,48 @@ def test_each_kind_of_change_to_a_card(loans, serve, open_tab, tmp_path, command
     assert sql == icpath.export_model(twin.model, "sql", dialect="duckdb")
 
 
+def test_an_edit_past_the_budget_raises_it_and_the_history_says_so(loans, serve, open_tab, tmp_path):
+    loans.model.save(tmp_path / "model.json")
+    tab = open_tab(serve("model.json", loans.path, "-o", "out.json"))
+    assert "9 of 9 rules" in tab.text("#budget")
+    tab.column("debt_ratio")
+    tab.type("New cut", 0.41)
+    assert not tab.text("#notice") and "10 of 10 rules" in tab.text("#budget")
+    tab.use("Keep")
+    assert "max_rules from 9 to 10" in tab.text("#history")
+
+
+def test_the_reference_line_is_pinned_and_special_codes_are_merged(serve, open_tab, tmp_path):
+    model, rows = samples.model("binary"), samples.rows_for("binary")
+    model.save(tmp_path / "model.json")
+    rows.write_parquet(tmp_path / "rows.parquet")
+    tab, twin = open_tab(serve("model.json", "rows.parquet", "-o", "out.json")), Twin(model, rows)
+    tab.column("arrears")
+    tab.field("Level to move").select_option("0")
+    tab.field("Line to move it to").select_option("arrears in {-1} (special)")
+    tab.use("Move")
+    twin.edit(icpath.Regroup("arrears", [[-1, 0]]))
+    assert tab.value("Pin arrears in {-1} (special)") == tab.value("Pin arrears in {0} (special)")
+
+    tab.column("age")
+    reference = twin.model.table().filter(feature="age", score=0).row(0, named=True)
+    tab.type(f"Pin {reference['line']}", 0.25)
+    twin.edit(icpath.Pin("age", int(reference["upper"]), 0.25))
+    assert reference["line"] in tab.text("#lines .pinned") and float(tab.value(f"Pin {reference['line']}")) == 0.25
+    tab.use("Save")
+    assert icpath.load(tmp_path / "out.json") == twin.model
+
+
 def test_knots_dates_and_levels_of_a_tariff_with_slopes_and_pairs(serve, open_tab, tmp_path, command):
     model, rows = samples.model("ramp_pairs"), samples.rows_for("ramps")
     model.save(tmp_path / "tariff.json")
     rows.write_parquet(tmp_path / "rows.parquet")
     tab, twin = open_tab(serve("tariff.json", "rows.parquet", "-o", "out.json")), Twin(model, rows)
-    tab.field("Raise the budget as needed").check()
     tab.page.locator("#columns [tabindex='0']").press("Home")
     tab.settle()
     assert tab.text("h2") == "opened"
+    tab.type("New cut", "2091-06-01")
+    assert "2091-06-01" in tab.text("#notice .refusal") and tab.value("New cut") == "2091-06-01"
     tab.type("New cut", "2021-06-01")
     twin.edit(icpath.AddCut("opened", "2021-06-01", knot=True))
     tab.type("Move the knot at 2021-06-01", "2021-07-15")
@@ -160,7 +190,6 @@ def test_awkward_names_stay_text(serve, open_tab, tmp_path):
     model.save(tmp_path / "model.json")
     rows.write_parquet(tmp_path / "rows.parquet")
     tab, twin = open_tab(serve("model.json", "rows.parquet", "-o", "<b>.json")), Twin(model, rows)
-    tab.field("Raise the budget as needed").check()
     tab.field("Find a column").focus()
     table = model.table().filter(pl.col("class") == model.classes[0])
     for name in model.importances()["feature"]:

@@ -122,7 +122,7 @@ export async function featureView() {
     chart(feature),
     cutControls(feature),
     linesTable(feature),
-    feature.kind === "category" && regroupForm(feature),
+    feature.levels.length > 0 && regroupForm(feature),
     note(
       feature.meaning,
       " Ranges are 95% intervals.",

@@ -14,14 +14,13 @@ function remove(selector) {
 export const dismiss = () => remove(":not(.news)");
 export const dismissAll = () => remove("*");
 
-/** @param {"refusal" | "warning" | "news"} kind @param {string[]} texts @param {HTMLElement} [remedy] */
-export function notify(kind, texts, remedy) {
+/** @param {"refusal" | "warning" | "news"} kind @param {string[]} texts */
+export function notify(kind, texts) {
   const clear = kind === "news" ? () => remove(".news") : dismiss;
   const close = button("×", clear, { "aria-label": "Dismiss", class: "quiet" });
-  const message = html("div", {}, ...texts.map((text) => html("p", {}, text)), remedy);
+  const message = html("div", {}, ...texts.map((text) => html("p", {}, text)));
   clear();
   byId("notice").append(html("div", { class: kind }, message, close));
-  remedy?.focus();
 }
 
 /** @param {string} text */

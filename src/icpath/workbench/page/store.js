@@ -1,6 +1,6 @@
 // What the page shows, and the requests that change it. The model itself lives on the server.
 
-import { button, counted, inputById } from "./dom.js";
+import { counted, inputById } from "./dom.js";
 import { draftsIn, forget } from "./drafts.js";
 import { form } from "./fields.js";
 import { dismiss, notify, withProgress } from "./notices.js";
@@ -97,10 +97,10 @@ export async function look(action, question = {}) {
   return answer;
 }
 
-/** @param {Refusal} answer @param {HTMLElement} [remedy] */
-export async function refuse(answer, remedy) {
+/** @param {Refusal} answer */
+export async function refuse(answer) {
   if (answer.isStale) await refresh();
-  notify("refusal", [answer.refusal], remedy);
+  notify("refusal", [answer.refusal]);
 }
 
 /**
@@ -122,19 +122,14 @@ export async function act(text, action, question = {}, used = []) {
       isChanging = false;
     });
     if (!("refusal" in answer)) return true;
-    const again = () => act(text, action, { ...question, maxRules: answer.needed }, used);
-    const remedy = button(`Raise the budget to ${answer.needed}, and make the change`, again);
-    await refuse(answer, answer.needed ? remedy : undefined);
+    await refuse(answer);
     return false;
   });
 }
 
 /** @param {Parameters<typeof act>[1]} action @param {Question} question @param {Draft[]} used */
 async function carryOut(action, question, used) {
-  let answer = await ask(action, question);
-  if ("refusal" in answer && answer.needed && inputById("raise").checked) {
-    answer = await ask(action, { ...question, maxRules: answer.needed });
-  }
+  const answer = await ask(action, question);
   if ("refusal" in answer) return answer;
   const earlier = state;
   state = answer.result;

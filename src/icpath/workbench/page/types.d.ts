@@ -99,6 +99,7 @@ interface Feature {
   before: Piece[];
   cuts: Cut[];
   stops: Stop[];
+  /** Those that can be moved to another line. */
   levels: Level[];
   lines: Line[];
   /** By heading, a figure and any interval for each line. */
@@ -163,7 +164,7 @@ interface Question {
   dialect?: string;
 }
 
-type Refusal = { refusal: string; needed?: number; isStale?: boolean };
+type Refusal = { refusal: string; isStale?: boolean };
 type Answer<Result> = { result: Result; warnings: string[] } | Refusal;
 type Child = Node | string | false | null | undefined;
 

@@ -48,7 +48,7 @@ def feature_view(bench: Workbench, now: Snapshot, name: str, prediction: int) ->
         "valueName": section.headings[1],
         "rowsName": rows_name(model),
         "cuts": _cuts(model, feature, axis) if feature and kind != "category" else [],
-        "levels": _levels(feature) if feature and not feature.is_numeric else [],
+        "levels": _levels(feature) if feature else [],
         "lines": list(_lines(now, part, feature, rows)) if feature else [],
         "outcomes": outcome_columns(bench, model, prediction, [line for line, _ in rows]),
         "limits": limits_of(model, name),
@@ -71,8 +71,10 @@ def _pool(feature: Feature) -> list[dict[str, Any]]:
 
 
 def _levels(feature: Feature) -> list[dict[str, Any]]:
-    named = [level for group in feature.groups for level in group]
-    named = sorted(named, key=str) if feature.kind == "category" else named
+    """Those that can be moved to another line. Of a number, they are its special codes and missing values."""
+    if feature.kind == "ordered" or (feature.is_numeric and not feature.special):
+        return []
+    named = sorted((level for group in feature.groups for level in group), key=str)
     return [*map(_level, [*named, *feature.special, None]), *_pool(feature), *map(_level, feature.rare)]
 
 
@@ -127,6 +129,6 @@ def _lines(
             "canPin": can_pin,
             "at": as_given(feature, _place_on(feature, line)) if can_pin else None,
             "isPinned": can_pin and any(slot_at(feature, pin.at) in line.slots for pin in pins),
-            "members": _members(feature, line) if line.slots and not feature.is_numeric else [],
+            "members": _members(feature, line) if line.slots else [],
             "merge": _merge(feature, line, following),
         }
