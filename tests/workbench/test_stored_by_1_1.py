@@ -27,6 +27,20 @@ def test_unsaved_changes_go_on_where_they_were(edit):
     assert_array_equal(icpath.load("out.json").points(ROWS), last.points(ROWS))
 
 
+def test_changes_that_were_made_with_a_hold_out_go_on_with_the_same_rows(edit, command):
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    versions = json.loads(Path("held.json.workbench/history.json").read_text())["versions"]
+    last = icpath.load(f"held.json.workbench/{versions[-1]}.json")
+    said = edit(lambda page: page("save"), "card.json", "rows.parquet", "-o", "held.json", "--holdout", 0.25)
+    assert "Going on from the 2 steps" in said.err
+
+    icpath.export_model(last, "edits", path="held_edits.json")
+    command("refit", "card.json", "rows.parquet", "--edits", "held_edits.json", "--holdout", 0.25, "-o", "again.json")
+    for name in ("held.json", "again.json"):
+        assert_array_equal(icpath.load(name).points(ROWS), last.points(ROWS))
+        assert icpath.load(name).table()["rows"].to_list() == last.table()["rows"].to_list()
+
+
 def test_a_workbook_is_the_model_that_it_was():
     assert icpath.import_table(STORED / "edited.xlsx") == icpath.load(STORED / "edited.json")
 

@@ -1,4 +1,4 @@
-"""What users of release 1.0 wrote and saved. The files beside this one are never written again."""
+"""What users of releases 1.0 and 1.1 wrote and saved. The files beside this one are never written again."""
 
 import json
 import pickle
@@ -12,24 +12,21 @@ from manual import run_examples
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
+import icpath
+
 HERE = Path(__file__).parent
-PROGRAMS = dict(re.findall(r"(?ms)^## (\S+)\n(.*?)(?=^## |\Z)", (HERE / "manual_1_0.md").read_text(encoding="utf-8")))
-# The upgrade step for a script that edits a feature which a new fit may leave out.
-PROGRAMS["docs/how-to/overrides.md"] = re.sub(
-    r"(?<=max_rules=8)|(?<=--max-rules 8)( )",
-    lambda found: " --include age " if found[1] else ', include=["age"]',
-    PROGRAMS["docs/how-to/overrides.md"],
-)
+PROGRAMS = dict(re.findall(r"(?ms)^## (\S+)\n(.*?)(?=^## |\Z)", (HERE / "manual_1_1.md").read_text(encoding="utf-8")))
 EXPECTED = json.loads((HERE / "pickles" / "expected.json").read_text())
 ROWS = pd.DataFrame(EXPECTED.pop("rows"))
+EXPECTED_1_1 = json.loads((HERE / "pickles_1_1" / "expected.json").read_text())
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-@pytest.mark.filterwarnings("default:.* has no cut at 26.5, so the nearest")  # cuts are rounder than they were
 @pytest.mark.parametrize("page", PROGRAMS)
 def test_a_program_from_its_manual_still_runs(page, command, capfd):
-    run_examples(PROGRAMS[page], command, capfd)
+    few_resamples = re.sub(r"(n.resamples[= ])\d+", r"\g<1>2", PROGRAMS[page])  # which take most of the time
+    run_examples(few_resamples, command, capfd)
 
 
 def unpickled(name):
@@ -39,7 +36,7 @@ def unpickled(name):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_a_pickled_linear_estimator_opens_whole_and_predicts_as_it_did(name):
+def test_a_linear_estimator_pickled_by_1_0_opens_whole_and_predicts_as_it_did(name):
     estimator, rows = unpickled(name)
     expected = dict(EXPECTED[name])
     assert_array_equal(np.atleast_1d(estimator.solution_)[0].path[1].coef, expected.pop("first_step"))
@@ -50,6 +47,23 @@ def test_a_pickled_linear_estimator_opens_whole_and_predicts_as_it_did(name):
     assert repr(clone(estimator)) == repr(estimator)
 
 
+@pytest.mark.parametrize("name", ["rules", "survival", "linear", "model"])
+def test_a_pickle_of_1_1_predicts_as_it_did_and_can_be_saved(name, tmp_path):
+    old = pickle.loads((HERE / "pickles_1_1" / f"{name}.pickle").read_bytes())
+    rows = pd.DataFrame(EXPECTED_1_1["rows"])
+    for again in (old, pickle.loads(pickle.dumps(old))):
+        for method, values in EXPECTED_1_1[name].items():
+            assert_allclose(getattr(again, method)(rows), values)
+
+    model = old if name == "model" else old.model_
+    model.save(tmp_path / "model.json")
+    saved = icpath.load(tmp_path / "model.json")
+    assert str(saved) == str(model)
+    assert_array_equal(saved.score(rows), model.score(rows))
+    if name == "survival":
+        assert_allclose(saved.survival(rows, [2, 5]), EXPECTED_1_1["curves"])
+
+
 def test_no_public_name_argument_or_flag_is_lost():
     def entries(path):
         lines = path.read_text().splitlines()
@@ -57,6 +71,6 @@ def test_no_public_name_argument_or_flag_is_lost():
         return {call[1]: [part.split(", ") for part in call[2].partition("*, ")[::2]] for call in calls}
 
     now = entries(HERE.parent / "public_surface.txt")
-    for name, (positional, keywords) in entries(HERE / "public_surface_1_0.txt").items():
+    for name, (positional, keywords) in entries(HERE / "public_surface_1_1.txt").items():
         positional = list(filter(None, positional))
         assert now[name][0][: len(positional)] == positional and set(keywords) - {""} <= set(now[name][1])
