@@ -127,7 +127,7 @@ def test_the_reference_line_is_pinned_and_special_codes_are_merged(serve, open_t
     tab.column("age")
     reference = twin.model.table().filter(feature="age", score=0).row(0, named=True)
     tab.type(f"Pin {reference['line']}", 0.25)
-    twin.edit(icpath.Pin("age", int(reference["upper"]), 0.25))
+    twin.edit(icpath.Pin("age", int(reference["lower"]) + 1, 0.25))
     assert reference["line"] in tab.text("#lines .pinned") and float(tab.value(f"Pin {reference['line']}")) == 0.25
     tab.use("Save")
     assert icpath.load(tmp_path / "out.json") == twin.model
