@@ -33,6 +33,10 @@ class Line:
         What the score gains from the line's lower end to its upper end.
     evidence : {"", "no data", "few rows"}
         Set on a neutral line whose training rows were too few to estimate it.
+    bounds : tuple
+        The cuts below and above it. Each is None where it is open, or is no interval.
+    levels : tuple
+        Those that it names, and any special codes.
     """
 
     features: tuple[str, ...]
@@ -44,6 +48,12 @@ class Line:
     term: Term | None = None
     rise: float = 0.0
     evidence: str = ""
+    bounds: tuple[float | None, float | None] = None, None
+    levels: tuple[Level, ...] = ()
+
+    @property
+    def end_scores(self) -> tuple[float, float]:
+        return self.score, self.score + self.rise
 
     @property
     def is_starred(self) -> bool:
@@ -167,6 +177,8 @@ def feature_lines(feature: Feature, terms: Sequence[Term]) -> list[Line]:
             takes_unseen=_slot_of_unseen(feature) in slots,
             evidence=_evidence(feature, slots),
             rise=ends[slots[-1]] - scores[slots[0]],
+            bounds=slot_bounds(feature, slots),
+            levels=tuple(slot_levels(feature, slots)),
         )
         for slots in groups
     ]

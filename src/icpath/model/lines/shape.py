@@ -15,13 +15,12 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.errors import InputError
 from icpath.model.conditions import Condition, level_text, name_text
-from icpath.model.features import MOST_BINS, UNSEEN, Feature
+from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
 from icpath.model.lines.consolidation import (
     Line,
     feature_lines,
     line_key,
     sloped_slots,
-    slot_bounds,
     slot_groups,
     slots_text,
 )
@@ -130,6 +129,36 @@ class Shape:
             return (slot,)
         return tuple(each for each in self._line_of_slot.get(slot, (slot,)) if each not in neutral)
 
+    def line_holding(self, at: Place) -> Line | None:
+        """Flat or sloped. None for a value that has no line."""
+        slot = slot_at(self.feature, at)
+        return next((line for line in self.lines if slot in line.slots), None)
+
+    def has_no_data(self, at: Place) -> bool:
+        return self.feature.has_no_data(slot_at(self.feature, at))
+
+    def members(self, line: Line) -> list[Place]:
+        """As `Regroup` names them: its levels or codes, "(other)", and None for missing values."""
+        found: list[Place] = [*line.levels]
+        if self.feature.other_slot in line.slots and OTHER not in self.feature.slot_of_level:
+            found.append(OTHER)
+        return [*found, None] if self.feature.missing_slot in line.slots else found
+
+    @property
+    def ordinary_places(self) -> list[Place]:
+        """One in each slot from which the table may count."""
+        return [place_in(self.feature, slot) for slot in ordinary_slots(self.feature) or [0]]
+
+    @property
+    def largest_place(self) -> Place:
+        """On the line, in all scores together, with the most exposure or rows. If that line slopes, the median."""
+        feature, merged = self.feature, [term for term in self.terms if term.merges]
+        volumes = [tally.exposure for tally in feature.tallies]
+        line = max(slot_groups(feature, merged), key=lambda slots: sum(volumes[slot] for slot in slots))
+        if line[0] in sloped_slots(feature, merged):
+            return feature.median
+        return place_in(feature, max(line, key=volumes.__getitem__))
+
     def text_at(self, at: Place) -> str:
         if slots := self.line_at(at):
             return slots_text(self.feature, slots)
@@ -141,7 +170,7 @@ class Shape:
 
     def ends(self, line: Line) -> list[Place]:
         """One place on a line, or if it lies between two cuts of a feature with ramps, one just inside each end."""
-        low, high = slot_bounds(self.feature, line.slots)
+        low, high = line.bounds
         if self.feature.median is None or low is None or high is None:
             return [place_in(self.feature, line.slots[0])]
         return [math.nextafter(low, high), math.nextafter(high, low)]
