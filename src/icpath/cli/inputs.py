@@ -133,7 +133,7 @@ def read_rows(
     """
     model, source = models[0], models[0].source or Source()
     name, timing, formats = target or model.target.name, model.target.timing, dict(source.formats)
-    directions = model.settings.get("directions")
+    directions = model.options.directions
     expected: dict[str, Expected | None] = dict.fromkeys(
         [*others, *(directions if isinstance(directions, dict) else ())]
     )

@@ -81,17 +81,9 @@ def _counting(model: AdditiveModel, batch: Batch) -> AdditiveModel:
     """The model, with what the weights of these rows mean. Those that cannot be copies are none, as in a fit."""
     if batch.sample_weight is None or not model.training.weights_are_copies:
         return model
-    if RowCounts.of(batch).are_copies(model.settings.get("weight_kind", "auto"), model.target.loss):
+    if RowCounts.of(batch).are_copies(model.options.weight_kind, model.target.loss):
         return model
     return replace(model, training=replace(model.training, weights_are_copies=False))
-
-
-def class_weight_of(model: AdditiveModel) -> Any:
-    """The option as it was given. The settings are JSON, in which every key has become text."""
-    given = model.settings.get("class_weight")
-    if not isinstance(given, dict):
-        return given
-    return {label: given.get(str(label), given.get(f"{label}.0", 1.0)) for label in model.classes}
 
 
 def needs_base_rate(model: AdditiveModel, term: Term) -> bool:
@@ -134,7 +126,7 @@ class LabelledRows:
         """With every class present, and weighted as it was when the model was fitted."""
         batch = _batch(model, X, y, sample_weight)
         data = cls(_counting(model, batch), batch)
-        training, class_weight = model.training, model.settings.get("class_weight")
+        training, class_weight = model.training, model.options.class_weight
         if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
             warn("The model was fitted with weights, but these rows have none. Give sample_weight if they should.")
         if data.grid:
@@ -156,7 +148,7 @@ class LabelledRows:
             return model
         model = replace(model, training=replace(training, weights_are_copies=False))
         is_as_fitted = len(given) == training.rows and np.isclose(self.weight.sum(), training.tally.weight)
-        if model.settings.get("ridge") is not None or is_as_fitted:
+        if model.options.ridge is not None or is_as_fitted:
             return model
         task, scores = self.tasks[0], self.model.parts[0].values(self.rows, self.batch.offset)
         squares = task.loss.derivatives(*self.binned.response(task), scores)[0][:, 0] ** 2
@@ -186,7 +178,7 @@ class LabelledRows:
 
     def reweighted(self) -> "LabelledRows":
         """Under the class weights with which the model was fitted."""
-        if (class_weight := class_weight_of(self.model)) is None:
+        if (class_weight := self.model.options.class_weight) is None:
             return self
         return replace(self, batch=self.batch.reweighted(class_weights_for(class_weight, self._class_totals)))
 
@@ -214,7 +206,7 @@ class LabelledRows:
     @cached_property
     def weights_are_copies(self) -> bool:
         """As in training, but fractions only where the user said so."""
-        is_declared = self.model.settings.get("weight_kind") == "copies"
+        is_declared = self.model.options.weight_kind == "copies"
         return self.model.training.weights_are_copies and (is_declared or not (self.weight % 1).any())
 
     @cached_property

@@ -1,6 +1,5 @@
 """A new level, or level and slope, for a model whose lines are to stay as they are."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -92,8 +91,8 @@ def recalibrate(
     after = _with_new_baseline(data, slope) if data.loss.has_baseline else _moved(before, *_best_lines(data, slope))
     if slope:
         _check_constraints(data, after, constraints)
-    if before.settings.get("class_weight") is not None:  # its rates were those of the weighted classes
-        after = replace(after, settings_json=json.dumps(before.settings | {"class_weight": None}, sort_keys=True))
+    if before.options.class_weight is not None:  # its rates were those of the weighted classes
+        after = after.with_settings(class_weight=None)
         data = replace(data, model=after)
         after = data.with_values([part.coef for part in after.parts], after.intercepts, snap=False)
     after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum))

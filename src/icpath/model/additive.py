@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from icpath.model.extents import far_values, report_far
 from icpath.model.features import Feature, SlottedRows, Unseen, report_unseen
 from icpath.model.lines.shape import Shape
 from icpath.model.one_row import RowScorer
+from icpath.model.options import RecordedOptions, StoredSettings
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
     Baseline,
@@ -131,11 +133,40 @@ class AdditiveModel:
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self.settings_json))
 
+    def with_settings(self, **settings: Any) -> "AdditiveModel":
+        return replace(self, settings_json=json.dumps(self.settings | settings, sort_keys=True))
+
+    @cached_property
+    def options(self) -> RecordedOptions:
+        """Those of its fit. For one that gave named columns by position, see `options_for`."""
+        return self.options_for(())
+
+    def options_for(self, columns: Sequence[str]) -> RecordedOptions:
+        """The same, with positions counted in these columns, since a model does not keep the order of named ones."""
+        known = {*self.searched_columns, *self.roles, *(each.name for each in self.limits.former)}
+        if self.version.startswith("1.0"):  # which did not record the columns that it left out
+            known |= set(columns).difference(self.target.columns[:2])
+        width = self.training.width
+        order = positional_names(width) if width else [name for name in columns if name in known]
+        directions = {} if self.changes else {each.name: each.direction for each in self.features}
+        return StoredSettings(self.settings, self.target, known, self.roles, order, directions).options()
+
+    @property
+    def searched_columns(self) -> list[str]:
+        """Those that it uses, and those that it records as left out."""
+        return list(dict.fromkeys([*self.columns, *(name for each in self.left_out for name in each.features)]))
+
+    @cached_property
+    def roles(self) -> set[str]:
+        """The columns of X that were no features in the fit: any offset, exposure, entry, strata and groups."""
+        found = (*(each.column for each in self.offsets), *self.target.columns[2:], self.training.groups)
+        return {name for name in found if name is not None}
+
     @cached_property
     def lacks(self) -> frozenset[str]:
         """Those of "scale", "outcomes" and "rows" that an imported table came without."""
-        stated = self.settings.get("lacks")
-        return frozenset([*(stated if isinstance(stated, list) else ()), *["rows"] * (not self.training.tally.weight)])
+        stated = frozenset(self.options.lacks)
+        return stated if self.training.tally.weight else stated | {"rows"}
 
     def require(self, *needs: str) -> None:
         for need in needs:

@@ -26,7 +26,6 @@ from icpath.review.monitor.monitoring import monitor_rows
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import judged_rows
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.searched import searched_columns
 from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.review.validate.candidates import candidate_section, candidate_table
 from icpath.review.validate.validation import Validation
@@ -165,16 +164,14 @@ def _validation_checks(validation: Validation | None) -> list[Check]:
 
 def _candidates(data: LabelledRows, outcomes: Outcomes) -> list[Block]:
     model, table = data.model, data.batch.table
-    names = [
-        name for name in searched_columns(model) if name in table and name not in model.columns[len(model.names) :]
-    ]
+    names = [name for name in model.searched_columns if name in table and name not in model.columns[len(model.names) :]]
     return [Block(candidate_section(candidate_table(outcomes, table, names, {})))] if names else []
 
 
 def _settings(model: AdditiveModel) -> dict[str, Any]:
     """The options of the fit, with what refits and edits have made of them."""
     found = dict(model.settings)
-    if "directions" not in found:  # it was imported, or is a product of two models
+    if not model.options.was_searched:  # it was imported, or is a product of two models
         return found
     if model.changes:
         found["directions"] = {each.name: each.direction for each in model.features}

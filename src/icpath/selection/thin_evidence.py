@@ -81,7 +81,7 @@ class Settlement(NamedTuple):
 
 def thin_below(model: AdditiveModel, rows: int, weight: float) -> float:
     """The weight below which a slot has too few rows to stand alone, among so many rows of that total weight."""
-    given, count = model.settings.get("min_support"), weight if model.training.weights_are_copies else rows
+    given, count = model.options.min_support, weight if model.training.weights_are_copies else rows
     least = defaults.least_support(count) if given is None else given
     return float(least / count * weight * (1 - 1e-9))
 

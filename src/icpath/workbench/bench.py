@@ -12,7 +12,6 @@ from icpath.editing.refit.refitting import refit
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.survival import checked_horizons, horizons_of
-from icpath.review.outcomes.searched import searched_columns
 from icpath.rule_model import RuleModel, unwrap
 from icpath.workbench.history import History
 from icpath.workbench.rows import Rows
@@ -53,10 +52,10 @@ class Workbench:
     def excluded(self) -> set[str]:
         """The columns that the starting model's fit was not given. Imports and release 1.0 do not record that."""
         start = self.history.snapshot.start
-        was_searched = "directions" in start.settings or start.left_out
+        was_searched = start.options.was_searched or start.left_out
         if not was_searched or start.version.startswith("1.0"):
             return set()
-        return set(self.columns) - {*searched_columns(start), *(each.name for each in start.limits.former)}
+        return set(self.columns) - {*start.searched_columns, *(each.name for each in start.limits.former)}
 
     def unused(self, model: AdditiveModel) -> list[str]:
         """The columns that it lacks, though they were not excluded."""

@@ -51,11 +51,10 @@ def audit(
     """Check a model's calibration, lines and constraints on labelled rows."""
     from icpath.cli.inputs import read_labelled
     from icpath.review.audit import auditing
-    from icpath.review.outcomes.searched import searched_columns
     from icpath.rule_model import load, unwrap
 
     model = load(model_path)
-    named = [*flags.possible_names(by), *searched_columns(unwrap(model))]
+    named = [*flags.possible_names(by), *unwrap(model).searched_columns]
     frame, y, weight = read_labelled([unwrap(model)], data, reading, target, sample_weight, named, event=event)
     by = flags.column_list("--by", by, frame.columns)
     found = auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff, horizons=horizons or None)
@@ -97,7 +96,6 @@ def report(
     from icpath.cli.commands.validation import validate_saved
     from icpath.cli.inputs import read_labelled
     from icpath.report.page import write_report
-    from icpath.review.outcomes.searched import searched_columns
     from icpath.rule_model import load, unwrap
 
     check_output(output, [model_path, data, against, validation])
@@ -105,7 +103,7 @@ def report(
         raise InputError("--n-resamples, --groups and --site apply only with --validation.")
     model, present = load(model_path), _model_or_column(against) if against else None
     models = [unwrap(each) for each in (model, present) if each and not isinstance(each, str)]
-    named = [*flags.possible_names(by), *filter(None, [time, against]), *searched_columns(unwrap(model))]
+    named = [*flags.possible_names(by), *filter(None, [time, against]), *unwrap(model).searched_columns]
     frame, own_target, weight = read_labelled(
         models, data, reading, target, sample_weight, named, keeps_all=True, event=event
     )

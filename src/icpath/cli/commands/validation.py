@@ -32,11 +32,10 @@ def validate_saved(
     **options: Any,
 ) -> "Validation":
     from icpath.cli.inputs import read_labelled, training_file
-    from icpath.review.outcomes.searched import searched_columns
     from icpath.rule_model import unwrap
 
     # Every column is typed, since the search may have tried any. Standard input cannot be looked at beforehand.
-    names = [*searched_columns(unwrap(model)), *filter(None, roles.values())]
+    names = [*unwrap(model).searched_columns, *filter(None, roles.values())]
     names += [] if data == "-" else next(training_file(data, reading).batches()).columns
     return _validated(
         model, *read_labelled([unwrap(model)], data, reading, target, weight, names, event=event), roles, options

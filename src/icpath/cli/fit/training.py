@@ -1,6 +1,5 @@
 """What ``icpath fit`` does with its rows: fit, and measure on held-out rows."""
 
-import json
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -140,7 +139,7 @@ def _train(
     final = fit_model(options, rows.selected(whole), selection.target, weight) if refits else tested
     kept, held_out, sizes = with_horizons(final.model, horizons), None, None
     if asked != options.groups:
-        kept = replace(kept, settings_json=json.dumps(kept.settings | {"groups": asked}, sort_keys=True))
+        kept = kept.with_settings(groups=asked)
     if selection.share:
         models = [*(tested.smaller_models() if with_sizes and isinstance(tested, Fit) else ()), tested.model]
         if kept.baselines:

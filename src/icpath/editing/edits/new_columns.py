@@ -15,7 +15,7 @@ from icpath.binning.profiles import LevelProfile, NumberProfile, Profile, profil
 from icpath.binning.rows.events import row_endings
 from icpath.binning.rows.partitions import Batch, InMemory
 from icpath.binning.stored_types import StoredTypes
-from icpath.editing.labelled import LabelledRows, class_weight_of
+from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, unknown
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.additive import AdditiveModel
@@ -196,7 +196,7 @@ class NewColumn:
             pos_label=model.pos_label,
             censored=None,
             class_order=model.classes or None,
-            class_weight=class_weight_of(model),
+            class_weight=model.options.class_weight,
             offsets=offsets,
             directions={self.name: self.feature.direction},
             categorical=self._categorical,

@@ -66,7 +66,10 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     offers = [step for name, cuts in offered.items() for step in _single_steps(model, model.feature(name), cuts)]
     offers += [step for ramp in ramps if not ramp.merges for step in _pair_steps(model, ramp, offered)]
     candidates = _allowed(_under(data, model, [*model.rules, *offers]), len(model.rules))
-    wanted = [*(model.settings.get("include") or ()), *(each.feature for each in data.model.limits.kept)]
+    wanted = [
+        *sorted(model.options_for(data.batch.table.names).include),
+        *(each.feature for each in data.model.limits.kept),
+    ]
     chosen = _closest(_under(data, model, candidates), scores, wanted)
     model = replace(model, terms=tuple(chosen))
     for name in offered:
@@ -165,7 +168,7 @@ def _allowed(data: LabelledRows, old: int) -> list[Term]:
     """Those of the model's terms that may stand together. The first `old` have had enough rows before."""
     model, (part,), total = data.model, data.model.parts, data.overall.weight
     count = total if model.training.weights_are_copies else data.batch.table.rows
-    given = model.settings.get("min_support")
+    given = model.options.min_support
     least = (least_support(count) if given is None else given) / count * total
     weights, differences = data.matrices[0].transpose_times(data.weight), data.base_rates(part)[1]
     kept: dict[str, Term] = {}

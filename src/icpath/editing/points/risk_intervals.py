@@ -14,7 +14,7 @@ def risk_uncertainty(data: LabelledRows, scores: Floats, unrounded: AdditiveMode
 
     Class weights make the risks themselves unreal, so there is then none.
     """
-    if data.model.settings.get("class_weight") is not None:
+    if data.model.options.class_weight is not None:
         return ()
     groups = data.model.training.groups
     if groups is not None and data.batch.groups is None:

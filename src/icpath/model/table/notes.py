@@ -71,8 +71,8 @@ def _why_empty(model: AdditiveModel) -> str:
     if any(each.reason == WRONG_SIGN for each in model.left_out):
         return "No rule has an allowed sign"
     if {each.reason for each in model.left_out} - {SET_ASIDE} == {SCREENED_OUT}:
-        return f"No feature passed the screen (false_discovery={model.settings.get('false_discovery')})"
-    if {"max_iter", "time_limit"} & set(model.settings.get("solver") or ()):
+        return f"No feature passed the screen (false_discovery={model.options.false_discovery})"
+    if (model.options.solver.max_iter, model.options.solver.time_limit) != (None, None):
         return "No rule was found within the search's limit"
     return "No rule pays for itself"
 
@@ -156,7 +156,7 @@ def how_groups_were_found(model: AdditiveModel) -> str | None:
     """One of "given", "name" and "structure", if it has groups."""
     if model.training.groups is None:
         return None
-    if model.settings.get("groups") != "auto":
+    if not model.options.seeks_groups:
         return "given"
     return "name" if name_kind(model.training.groups) > NameKind.SILENT else "structure"
 
@@ -172,7 +172,7 @@ def evidence_notes(model: AdditiveModel) -> list[str]:
                 f" It repeats, and was taken for an identifier by {sign}; groups=None (--groups none) turns that off."
             )
         found.append(text)
-    if not model.training.weights_are_copies and model.settings.get("weight_kind", "auto") == "auto":
+    if not model.training.weights_are_copies and model.options.weight_kind == "auto":
         found.append(
             "The weights are fractions, exposures or the same throughout each class, so they were taken as sampling "
             "weights: each row is one observation. If they count rows, set weight_kind='copies' (--weight-kind)."
@@ -221,11 +221,11 @@ def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
                 f"The {count:,} levels of {name_text(feature.name)} were banded by their own outcomes. So the bands' "
                 "rates overstate their differences, and their lines are shrunk to what is credible."
             )
-        elif feature.rare and "imported" not in model.settings:
+        elif feature.rare and not model.options.was_imported:
             found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
     found += left_out_notes(model)
     found += evidence_notes(model)
-    if model.settings.get("class_weight") is not None:
+    if model.options.class_weight is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:
         found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.binning.rows.dependence import group_places
-from icpath.editing.labelled import LabelledRows, class_weight_of
+from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, listed
 from icpath.fitting.models import fit_model, options_class_of, target_options
 from icpath.fitting.options import RuleOptions
@@ -124,7 +124,7 @@ def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tu
         sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.fitted_terms]
         shared |= {"max_conditions": max(sizes, default=1), "slopes": _sloped(model, table, directions)}
     if model.classes:
-        shared |= {"pos_label": model.pos_label, "class_weight": class_weight_of(model)}
+        shared |= {"pos_label": model.pos_label, "class_weight": model.options.class_weight}
     shared |= {"exposure" if each.is_exposure else "offset": each.column for each in model.offsets}
     if limits.order:
         others.append(OrderByStrength("feature" if limits.order == "feature" else None))

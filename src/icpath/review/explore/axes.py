@@ -95,9 +95,9 @@ def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
         part = model.parts[index]
         terms = [term for term in model.terms if name in term.features]
         return _of_numbers(feature, table, bins, terms) if feature.is_numeric else _of_levels(feature, table, part)
-    declared = model.settings.get("categorical_features")
+    declared = model.options_for(table.names).categorical
     categorical = [each.name for each in model.limits.former if each.is_categorical]
-    if isinstance(column, Numbers) and name not in categorical + (declared if isinstance(declared, list) else []):
+    if isinstance(column, Numbers) and name not in {*categorical, *declared}:
         codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
         kind = "date" if column.is_date else "number"
         return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table, bins, [])

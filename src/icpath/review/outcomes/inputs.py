@@ -51,7 +51,7 @@ def for_verdicts(model: AdditiveModel, weight: Floats) -> AdditiveModel:
     So where the fit had no weights to go by, those with a common factor are no counts either.
     """
     training = model.training
-    if not training.weights_are_copies or model.settings.get("weight_kind") == "copies":
+    if not training.weights_are_copies or model.options.weight_kind == "copies":
         return model
     are_whole = not count_fractions(weight) and weight.sum() <= MOST_COPIES
     if are_whole and (training.tally.weight != training.rows or np.gcd.reduce(np.rint(weight).astype(np.int64)) == 1):

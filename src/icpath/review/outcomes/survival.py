@@ -134,7 +134,7 @@ class Times(Outcomes):
 
     @cached_property
     def _cox(self) -> Cox:
-        is_declared = self.model.settings.get("weight_kind") == "copies"
+        is_declared = self.model.options.weight_kind == "copies"
         are_whole = np.allclose(self.weight, self.weight.round(), 0, 1e-9)
         are_copies = np.array_equal(self.weight, self.copies) and (is_declared or are_whole)
         return Cox(

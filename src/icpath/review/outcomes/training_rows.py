@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.editing.labelled import LabelledRows, class_weight_of
+from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, Feature, SlottedRows
 from icpath.model.lines.consolidation import sloped_slots, slot_groups
@@ -44,7 +44,7 @@ def training_observations(model: AdditiveModel) -> float:
 
 
 def has_class_weights(model: AdditiveModel) -> bool:
-    return model.settings.get("class_weight") is not None
+    return model.options.class_weight is not None
 
 
 def expected_class_weights(model: AdditiveModel, rows: SlottedRows) -> Floats:
@@ -52,7 +52,7 @@ def expected_class_weights(model: AdditiveModel, rows: SlottedRows) -> Floats:
 
     Weighted so, new rows compare with the training rows even before their outcomes are known.
     """
-    given, training = class_weight_of(model), model.training
+    given, training = model.options.class_weight, model.training
     if isinstance(given, dict):
         factors = np.array(list(given.values()), dtype=float)
     elif len(model.classes) == 2 and np.isclose(training.tally.weight, training.rows):
@@ -129,7 +129,7 @@ def are_training_rows(data: LabelledRows) -> bool:
     training, weight = data.model.training, data.batch.weight
     if data.batch.table.rows != training.rows or not np.isclose(data.binned.checksum, training.checksum, rtol=1e-9):
         return False
-    if not np.isclose(data.overall.weight, training.tally.weight, rtol=1e-9) or data.model.settings.get("class_weight"):
+    if not np.isclose(data.overall.weight, training.tally.weight, rtol=1e-9) or data.model.options.class_weight:
         return True
     for part, term in ((each, term) for each in data.model.parts for term in each.slopes):
         mean = np.average(part.term_values(term, data.batch.table), weights=weight)

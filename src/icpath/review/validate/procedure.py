@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import clone
 
 from icpath.arrays import Floats
-from icpath.editing.labelled import class_weight_of
 from icpath.editing.points.rounding import bedside_score, scorecard
 from icpath.errors import InputError, listed
 from icpath.estimators.choice import estimator_for
@@ -107,7 +106,7 @@ def recorded_procedure(model: AdditiveModel, columns: Sequence[str]) -> Procedur
             name: [None if isinstance(end, str) else end for end in ends] for name, ends in options["bounds"].items()
         }
     if model.classes:
-        options["class_weight"] = class_weight_of(model)
+        options["class_weight"] = model.options.class_weight
     return replace(Procedure.of(kind(**options)), to_points=_rounding(model))
 
 

@@ -25,7 +25,6 @@ from icpath.model.table.presenting import with_horizons
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.searched import searched_columns
 from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.review.results import Section, present
 from icpath.review.tables.calibration import key_of
@@ -247,7 +246,7 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
     is_training = are_training_rows(labelled_rows(model, table, y, sample_weight))
     target = outcome_of(model, table, y)
     weight = None if sample_weight is None else weights_for(sample_weight, table)
-    recorded = [*searched_columns(model), *model.target.columns[2:]]
+    recorded = [*model.searched_columns, *model.target.columns[2:]]
     if lacking := [name for name in recorded if name not in table]:
         raise InputError(f"The search also tried columns that the data lacks: {listed(lacking)}.")
     if model.training.groups is not None and model.training.groups in table:
