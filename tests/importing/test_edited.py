@@ -254,7 +254,7 @@ def test_limits_on_lines_hold(card, tmp_path):
         book.read(ROWS)
     book = Book(limited, tmp_path)
     book.cell("age <= 30", "line").value, book.cell("age > 30", "line").value = "age <= 20", "age > 20 *"
-    with pytest.raises(ConstraintError, match="least share of a line, in age <= 20"):
+    with pytest.raises(ConstraintError, match="10% of the rows on each line of age, in age <= 20"):
         book.read(ROWS)
 
 

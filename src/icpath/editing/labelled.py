@@ -19,6 +19,7 @@ from icpath.binning.rows.time_grid import TimeGrid
 from icpath.binning.rows.weights import RowCounts
 from icpath.binning.rule_rows import RuleMatrix
 from icpath.binning.targets import class_weights_for, target_column
+from icpath.editing.level_and_slope import best_level
 from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.losses.base import BaselineLoss, Loss
 from icpath.losses.cox import Cox
@@ -26,7 +27,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.extents import extent_of
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines.directions import SHAPES
-from icpath.model.packing import NO_RULES, PackedRules, SlotSet
+from icpath.model.packing import PackedRules, SlotSet
 from icpath.model.ramps import Ramp, spans_on
 from icpath.model.records import Change
 from icpath.model.scores import Score
@@ -38,12 +39,9 @@ from icpath.selection.coarsening import VALUE_BANDS, tallies
 from icpath.selection.limits import RuleLimits
 from icpath.selection.thin_evidence import thin_below
 from icpath.solver.constraints import Constraint, checked_constraints
-from icpath.solver.descent import Problem
 from icpath.solver.fences import Fences, widening_fences
-from icpath.solver.matrices.matrix_rows import Matrix, MatrixRows
+from icpath.solver.matrices.matrix_rows import Matrix
 from icpath.solver.matrices.storage import DenseMatrix
-from icpath.solver.region.joined import Region
-from icpath.solver.runs import with_best_intercept
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp, Outcome
 
@@ -288,10 +286,7 @@ class LabelledRows:
         """For each score, how far its level is off on these rows."""
         found = []
         for part, task in zip(self.model.parts, self.tasks, strict=True):
-            scores, nothing = part.values(self.rows, self.batch.offset), RuleMatrix(self.binned, NO_RULES)
-            start = MatrixRows(nothing, *self.binned.response(task), scores, task.loss).place(np.zeros(0), 0.0)
-            best = with_best_intercept(Problem(start.rows, Region(0), 1e-20 * start.loss), start)
-            found.append(best.intercept * self.model.limits.has_intercept)
+            found.append(best_level(task.loss, *self.binned.response(task), part.values(self.rows, self.batch.offset)))
         return found
 
     def summaries(self, part: Score) -> list[TermSummary]:

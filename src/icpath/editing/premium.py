@@ -10,15 +10,14 @@ from icpath.editing.labelled import LabelledRows
 from icpath.errors import InputError, warn
 from icpath.losses.compiled import Tweedie
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import Condition
+from icpath.model.fallbacks import without_fallbacks
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.lines.directions import keeps_shape
 from icpath.model.lines.places import place_in, slot_at
-from icpath.model.ramps import Ramp, Span
 from icpath.model.records import Change, LeftOut, Limits, Presentation, Target
 from icpath.model.summaries import Tally
 from icpath.model.table.presenting import has_lines
-from icpath.model.terms import Neutral, Rule, Term, changed
+from icpath.model.terms import Term, changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
 
@@ -43,10 +42,15 @@ def premium(frequency: RuleModel, severity: RuleModel, X: Any, y: Any, *, sample
     """
     counts, costs = unwrap(frequency), unwrap(severity)
     _check(counts, costs, y if isinstance(y, str) else None)
+    least = min((each.thin_below for each in (*counts.features, *costs.features) if each.thin_below), default=0.0)
+    shared = set(counts.names) & set(costs.names)
+    counts, costs = (without_fallbacks(each, shared, least) for each in (counts, costs))
     features = {name: _joined(name, counts, costs) for name in (*counts.names, *costs.names)}
     by_text: dict[str, Term] = {}
     for source in (counts, costs):
-        for term in (each for own in source.terms for each in _restated(own, source, features)):
+        for name in source.names:
+            source = source.with_shape(source.shape(name).reslotted(features[name]))
+        for term in source.terms:
             twin = by_text.get(term.text)
             by_text[term.text] = changed(term, coef=term.coef + twin.coef) if twin else term
     terms, loss = tuple(by_text.values()), Tweedie()
@@ -159,8 +163,6 @@ def _joined(name: str, counts: AdditiveModel, costs: AdditiveModel) -> Feature:
         rare=tuple(rare),
         direction=first.direction if first.direction == second.direction in _SUMS_KEEP else "free",
         median=second.median if first.median is None else first.median,
-        thin_below=second.thin_below if first.thin_below is None else first.thin_below,
-        bands=first.bands if first.bands.shares else second.bands,
     )
     if joined.missing_slot > MOST_BINS:
         raise InputError(f"Together the models divide {name!r} into more than {MOST_BINS} parts.")
@@ -169,37 +171,8 @@ def _joined(name: str, counts: AdditiveModel, costs: AdditiveModel) -> Feature:
         joined,
         neutral=tuple(at for at in places if any(_slot_in(each, at) in each.neutral_slots for each in (first, second))),
         typical=slot_at(joined, place_in(first, first.typical) if joined.median is None else joined.median),
-        unseen=() if first.missing_has_slot or second.missing_has_slot else (joined.missing_slot,),
         tallies=(Tally(0.0, 0.0, (0.0,)),) * (joined.missing_slot + 1),
     )
-
-
-def _restated(term: Term, source: AdditiveModel, features: dict[str, Feature]) -> Iterator[Term]:
-    """Terms on the joined features that add what this one adds in its own model."""
-    assert isinstance(term, Rule | Ramp)
-
-    def restated(condition: Condition) -> Condition:
-        old, new = source.feature(condition.feature), features[condition.feature]
-        bits, slots = old.mask(condition), range(new.missing_slot + 1)
-        return new.condition(sum((bits >> _slot_in(old, place_in(new, slot)) & 1) << slot for slot in slots))
-
-    # A ramp that never met a missing value takes it for the median. If the other model did, that needs a term.
-    forms: list[tuple[tuple[Span, ...], tuple[Condition, ...], float]]
-    forms = [((), tuple(map(restated, term.conditions)), term.coef)]
-    for span in term.spans if isinstance(term, Ramp) else ():
-        old, new = source.feature(span.feature), features[span.feature]
-        share = span.at_missing(old) if new.missing_has_slot and not old.missing_has_slot else 0.0
-        missing = new.condition(1 << new.missing_slot)
-        forms = [
-            *(((*spans, span), conditions, coef) for spans, conditions, coef in forms),
-            *((spans, (*conditions, missing), coef * share) for spans, conditions, coef in forms if share),
-        ]
-    for spans, conditions, coef in forms:
-        yield (
-            Ramp(spans, conditions, coef)
-            if spans
-            else (Neutral if isinstance(term, Neutral) else Rule)(conditions, coef)
-        )
 
 
 def _with_ridges(model: AdditiveModel, counts: AdditiveModel, costs: AdditiveModel) -> AdditiveModel:
@@ -219,6 +192,6 @@ def _with_ridges(model: AdditiveModel, counts: AdditiveModel, costs: AdditiveMod
     features = []
     for feature in model.features:
         ridges = tuple(ridge(feature.name, each, counts) + ridge(feature.name, each, costs) for each in feature.groups)
-        features.append(replace(feature, band_ridges=(ridges,) * any(ridges)))
+        features.append(replace(feature, band_ridges=(ridges,) if any(ridges) else ()))
     limits = Limits(ridge=(scale * counts.limits.ridge[0],), ridge_decay=(0.0,))
     return replace(model, features=tuple(features), limits=limits)

@@ -10,21 +10,20 @@ from scipy.optimize import brentq
 
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.level_and_slope import best_level, level_and_slope
+from icpath.editing.points.grid import on_grid, short_unit, with_pins_in_points, with_whole_base
 from icpath.editing.points.risk_intervals import slope_variance
-from icpath.editing.points.rounding import short_unit
-from icpath.editing.values.constraints import holds, model_constraints
+from icpath.editing.values.holding import broken_constraint
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel
-from icpath.model.neutral import without_neutral
 from icpath.model.records import Change, Recalibration, summed_offsets
+from icpath.model.scores import Score
 from icpath.model.table.figures import percent_text
 from icpath.model.terms import Term, changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.assembly import exactly_summable
 from icpath.solver.constraints import Constraint
-from icpath.solver.linear import solve
-from icpath.solver.region.joined import constraint_name
 from icpath.solver.targets import check_some_weight, checked_weights
 from icpath.tables.text import cell_text
 
@@ -88,9 +87,9 @@ def recalibrate(
     if X is None or (y is None and before.target.name not in before.table_of(X)):
         raise InputError(f"There are no outcomes, {before.target.name!r}, to recalibrate on. Give some, or event_rate.")
     data = LabelledRows.of(before, X, y, sample_weight)
-    after = _with_new_baseline(data, slope) if data.loss.has_baseline else _moved(before, *_best_lines(data, slope))
-    if slope:
-        _check_constraints(data, after, constraints)
+    after = _fitted(data, slope)
+    if slope and (broken := broken_constraint(data.under(after), data.limits(constraints).custom)):
+        raise ConstraintError(f"A new slope would break {broken}. Set the level alone, or refit.")
     if before.options.class_weight is not None:  # its rates were those of the weighted classes
         after = after.with_settings(class_weight=None)
         data = replace(data, model=after)
@@ -101,7 +100,7 @@ def recalibrate(
 
 def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float) -> tuple[float, str]:
     """What must be added to the score, and words for where it came from."""
-    model.require("scale", *["rows"] * (X is None))
+    model.require("scale")
     loss, link = model.target.loss, model.target.link
     if len(model.parts) > 1 or loss.quantile is not None or loss.has_baseline:
         raise InputError("event_rate needs a model of two classes or of a mean. Recalibrate this one on outcomes.")
@@ -110,6 +109,7 @@ def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float
         raise InputError(f"event_rate must be a share between 0 and 1, not {rate:g}.")
     source = f"to {f'an event rate of {percent_text(rate)}' if model.classes else f'a mean of {rate:g}'}"
     if X is None:
+        model.require("rows")
         if sample_weight is not None:
             raise InputError("sample_weight needs the rows X.")
         if model.recalibration:
@@ -131,58 +131,45 @@ def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float
     return float(shift), f"{source} on {counted(rows.table.rows, 'row')}"
 
 
-def _best_lines(data: LabelledRows, has_slope: bool) -> tuple[list[float], list[float]]:
-    """For each score, the shift and the slope that make ``shift + slope * score`` fit best."""
-    model, shifts, slopes = data.model, [], []
-    # Under a log link, the loss by which the predictions add up to the outcomes.
-    loss: Any = model.target.loss.of_means if model.target.link.multiplies else model.target.loss
-    scores, targets = [part.values(data.rows) for part in model.parts], []
-    for own, task in zip(scores, data.tasks, strict=True):
-        target, weight = data.binned.response(task)
-        if model.classes and target.min() == target.max():
-            raise InputError(f"Recalibration needs rows of each class: {listed(model.classes)}. Or give event_rate.")
-        if has_slope and not np.ptp(own):
-            raise InputError("These rows all have the same score, so they give no slope.")
-        column = (own - own.mean()) * has_slope
-        offset = own + (0 if data.batch.offset is None else data.batch.offset)
-        found = solve(column[:, None], target, loss=loss, sample_weight=weight, offset=offset)
-        if not 0 < (slope := 1 + float(found.coef[0])) < _STEEPEST:
-            fault = "would reverse the ranks" if slope <= 0 else "means that the scores part the outcomes perfectly"
-            raise InputError(f"The best slope on these rows is {slope:.3g}, which {fault}. Check the rows, or refit.")
-        shifts.append(found.intercept - (slope - 1) * float(own.mean()))
-        slopes.append(slope)
-        targets.append(target)
-    if len(shifts) > 1:
-        offset = np.zeros(1) if data.batch.offset is None else data.batch.offset
-        fitted = np.column_stack(scores) + offset[:, None]
-        shifts = _matched_shares(fitted, np.array(shifts), data.weight @ np.column_stack(targets), data.weight).tolist()
-    return shifts, slopes
+def _best_line(data: LabelledRows, part: Score, has_slope: bool) -> tuple[float, float]:
+    """The shift and the slope that make ``shift + slope * score`` fit best."""
+    loss = (
+        data.loss.of_means if data.loss.link.multiplies and not data.loss.has_baseline else data.loss
+    )  # so totals agree
+    (target, weight), scores = data.binned.response(data.tasks[part.index]), part.values(data.rows)
+    offset = 0 * scores if data.batch.offset is None else data.batch.offset
+    if not has_slope:
+        return best_level(loss, target, weight, offset + scores), 1.0
+    if not np.ptp(scores):
+        raise InputError("These rows all have the same score, so they give no slope.")
+    level, slope, _ = level_and_slope(loss, target, weight, scores, offset, slopes=(0.0, _STEEPEST))
+    if not 1e-6 < slope < _STEEPEST:
+        fault = "would reverse the ranks" if slope < 1 else "means that the scores part the outcomes perfectly"
+        raise InputError(f"The best slope on these rows {fault}. Check the rows, or refit.")
+    return level, slope
 
 
-def _with_new_baseline(data: LabelledRows, has_slope: bool) -> AdditiveModel:
-    """With the baseline hazards, or the thresholds, that these rows give."""
-    model, slope = data.model, 1.0
-    (target, weight), scores = data.binned.response(data.tasks[0]), model.parts[0].values(data.rows)
+def _fitted(data: LabelledRows, has_slope: bool) -> AdditiveModel:
+    """With the level, or else the baseline hazards or the thresholds, that these rows give."""
+    model = data.model
     if data.grid:
         data.grid.check_events()
         if lacking := [each.stratum for each in model.baselines if each.stratum not in data.grid.strata]:
             raise InputError(f"Recalibration needs rows of each stratum, and there are none of {listed(lacking)}.")
-    elif len(np.unique(target)) < len(model.classes):
-        raise InputError(f"Recalibration needs rows of each class: {listed(model.classes)}.")
-    if has_slope:
-        if not np.ptp(scores):
-            raise InputError("These rows all have the same score, so they give no slope.")
-        offset = 0 * scores if data.batch.offset is None else data.batch.offset
-        slopes = [data.loss.along(target, weight, offset, scores, each)[1] for each in (0, _STEEPEST)]
-        if not slopes[0] < 0 < slopes[1]:
-            fault = "would reverse the ranks" if slopes[0] >= 0 else "means that the scores part the outcomes perfectly"
-            raise InputError(f"The best slope on these rows {fault}. Check the rows, or refit.")
-        slope = brentq(lambda each: data.loss.along(target, weight, offset, scores, each)[1], 0, _STEEPEST)
-    after = _moved(model, [0.0], [slope])
+    elif len(np.unique(data.binned.target)) < len(model.classes):
+        cure = "" if model.thresholds else " Or give event_rate."
+        raise InputError(f"Recalibration needs rows of each class: {listed(model.classes)}.{cure}")
+    shifts, slopes = np.transpose([_best_line(data, part, has_slope) for part in model.parts])
+    if len(shifts) > 1:
+        totals = np.bincount(data.binned.target, data.weight).astype(float)
+        shifts = _matched_shares(model.scores(data.rows), shifts, totals, data.weight)
+    after = _moved(model, shifts.tolist(), slopes.tolist())
+    if not data.loss.has_baseline:
+        return after
+    scores = after.parts[0].values(data.rows)
     if after.points and after.points.uncertainty:
-        variance = slope_variance(data, after.parts[0].values(data.rows))
-        after = replace(after, points=replace(after.points, uncertainty=variance))
-    return data.with_baseline(after, after.parts[0].values(data.rows))
+        after = replace(after, points=replace(after.points, uncertainty=slope_variance(data, scores)))
+    return data.with_baseline(after, scores)
 
 
 def _matched_shares(scores: Floats, shifts: Floats, totals: Floats, weight: Floats) -> Floats:
@@ -230,44 +217,27 @@ def _moved_points(model: AdditiveModel, shift: float, slope: float) -> AdditiveM
     if slope != 1:
         pdo = old.pdo and float(f"{old.pdo / slope:.4g}")
         points = replace(old, pdo=pdo, unit=short_unit(-math.log(2) / pdo if pdo else old.unit * slope))
-    if points.base_score is not None and points.base_odds is not None:
-        base = round(points.base_score + (intercept + math.log(points.base_odds)) / points.unit)
-        intercept = points.unit * (base - points.base_score) - math.log(points.base_odds)
-        points = replace(points, base=base)
+    points, intercept = with_whole_base(points, intercept)
     moved = (intercept + (each - model.intercepts[0]) * points.unit / old.unit for each in old.groups)
-    points = replace(points, groups=tuple(moved))
-    grid = 2.0 ** (math.frexp(points.unit)[1] - 36)  # on which sums of points are exact
-    anchors = (replace(each, score=round(each.score / old.unit) * points.unit) for each in model.presentation.anchors)
     steps = (replace(each, score=each.score * (points.unit / old.unit)) for each in model.limits.steps)
     return replace(
-        model,
+        with_pins_in_points(model, old.unit, points.unit),
         terms=tuple(changed(term, coef=round(term.coef / old.unit) * points.unit) for term in model.terms),
-        intercepts=(round(intercept / grid) * grid,),
-        points=points,
-        pins=tuple(replace(pin, score=round(pin.score / old.unit) * points.unit) for pin in model.pins),
-        presentation=replace(model.presentation, anchors=tuple(anchors)),
+        intercepts=(on_grid(intercept, points.unit),),
+        points=replace(points, groups=tuple(moved)),
         limits=replace(model.limits, steps=tuple(steps)),
     )
-
-
-def _check_constraints(data: LabelledRows, after: AdditiveModel, custom: Sequence[Constraint] | None) -> None:
-    data = replace(data, model=without_neutral(after))
-    for part in data.model.parts:
-        for each in model_constraints(data, part, custom, refitting=False):
-            if not holds(each, part.coef):
-                raise ConstraintError(
-                    f"A new slope would break {constraint_name(each)}. Set the level alone, or refit."
-                )
 
 
 def _noted(before: AdditiveModel, after: AdditiveModel, source: str, reason: str) -> AdditiveModel:
     old, new = before.points, after.points
     if old and new and old.pdo:
         what = f"the base went from {old.base} to {new.base} points"
-        what += f", and the points that double the odds from {old.pdo:g} to {new.pdo:g}" * (old.pdo != new.pdo)
+        if old.pdo != new.pdo:
+            what += f", and the points that double the odds from {old.pdo:g} to {new.pdo:g}"
     else:
         starts = (", ".join(map(cell_text, each.intercepts)) for each in (before, after))
-        what = f"the intercept{'s' * (len(before.parts) > 1)} went from {' to '.join(starts)}"
+        what = f"the {'intercepts' if len(before.parts) > 1 else 'intercept'} went from {' to '.join(starts)}"
         if before.target.loss.has_baseline:
             what = (
                 "the baseline hazard was estimated afresh" if before.baselines else "the thresholds were fitted afresh"

@@ -1,5 +1,6 @@
 """What has changed between two models, in words. It is found by comparing their shapes, so nothing can be left out."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -7,9 +8,11 @@ from icpath.editing.edits.base import figure_text, noted, noun_for_terms
 from icpath.editing.edits.pins import pinned_place
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
-from icpath.model.lines.consolidation import Line
-from icpath.model.lines.places import Place, slot_at
+from icpath.model.features import UNSEEN
+from icpath.model.lines.consolidation import Line, slots_text
+from icpath.model.lines.places import Place, place_in, slot_at
 from icpath.model.lines.shape import Shape
+from icpath.model.neutral import neutral_terms
 from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Term, changed
 
@@ -59,10 +62,14 @@ def _whose(part: Score) -> str:
 
 
 def _ordinary_lines(shape: Shape) -> dict[object, str]:
-    """Those of a feature's intervals or levels, by the values that they take, and whether they slope."""
-    lines = Shape(shape.feature, tuple(changed(term, coef=1.0) for term in shape.own), shape.label).lines
-    main = (line for line in lines if line.slots[0] < shape.feature.n_main)
-    return {shape.key_of(line): line.text for line in main}
+    """Those of a feature's intervals or levels, by the values that they take, and whether they slope.
+
+    They do not depend on the terms' values, nor on whether the neutral lines have their terms yet.
+    """
+    feature, fitted = shape.feature, [changed(term, coef=1.0) for term in shape.own if not isinstance(term, Neutral)]
+    neutral = neutral_terms(feature, dict(zip(feature.neutral_slots, itertools.count(1.0))), shape.label)
+    lines = Shape(feature, (*fitted, *neutral), shape.label).lines if fitted else []
+    return {shape.key_of(line): line.text for line in lines if line.slots[0] < feature.n_main}
 
 
 def _line_differences(old: Shape, new: Shape) -> Iterator[str]:
@@ -97,20 +104,23 @@ def _listed(texts: list[str]) -> str:
 
 
 def other_differences(before: AdditiveModel, after: AdditiveModel) -> Iterator[str]:
-    """Whole sentences on terms that stay at zero, and on pins and bases."""
+    """Whole sentences on terms that stay at zero, lines that turn neutral, pins and bases."""
     known = {(term.text, term.label): term.coef for term in before.terms}
     for term in after.fitted_terms:
         if not term.coef and known.get((term.text, term.label)) != 0:
             yield f"Kept the {noun_for_terms(after)} {term.line_text(after.by_name)}, though the refit held it at zero."
-    pins = {(pin.feature, pin.at, pin.label): pin for pin in after.pins}
-    for old in before.pins:  # a pin holds one value of its feature, and so whichever line that is now on
-        was = pinned_place(before.part(old.label), old)
-        if old.feature not in after.by_name:
+    for name in (name for name in after.names if name in before.by_name):
+        old, new = before.feature(name), after.feature(name)
+        for slot in (slot for slot in new.neutral_slots if slot >= new.n_main and new.tallies[slot].weight):
+            if slot_at(old, place_in(new, slot)) not in (*old.neutral_slots, UNSEEN):
+                yield f"{slots_text(new, [slot])} is now a neutral line, as its rows say little."
+    pins = {(pin.feature, pin.at, pin.label) for pin in after.pins}
+    for pin in before.pins:  # a pin holds one value of its feature, and so whichever line that is now on
+        was = pinned_place(before.part(pin.label), pin)
+        if pin.feature not in after.by_name:
             yield f"The pin of {was} is gone with its feature."
-        elif (pin := pins.get((old.feature, old.at, old.label))) and was != (
-            now := pinned_place(after.part(pin.label), pin)
-        ):
-            yield f"The pin of {was} now holds {now}."
+        elif (pin.feature, pin.at, pin.label) in pins and was != pinned_place(after.part(pin.label), pin):
+            yield f"The pin of {was} now holds {pinned_place(after.part(pin.label), pin)}."
     for old_base in (each for each in before.presentation.anchors if each.is_base and each.feature in after.by_name):
         if old_base not in after.presentation.anchors:
             yield f"{before.shape(old_base.feature, old_base.label).text_at(old_base.at)} is no longer the base."

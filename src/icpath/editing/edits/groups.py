@@ -19,7 +19,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
 from icpath.model.lines.consolidation import slot_levels, slot_scores
-from icpath.model.lines.places import Place, place_in, slot_at
+from icpath.model.lines.places import Place, ordinary_slots, place_in, slot_at
 from icpath.model.lines.shape import Shape
 from icpath.model.scores import Score
 from icpath.model.terms import Term
@@ -79,19 +79,16 @@ class Regroup(Edit):
 
 
 def _is_a_line(model: AdditiveModel, name: str, group: Sequence[Place]) -> bool:
-    """Whether in every score the same fitted terms hold for all of a group, and for no other level."""
-    if (feature := model.by_name.get(name)) is None:
+    """Whether in every score the same fitted terms hold for all of a group, and for no other ordinary level."""
+    if (feature := model.by_name.get(name)) is None or set(group).intersection(feature.rare):
         return False
     slots = {slot_at(feature, _place(feature, each)) for each in group}
     if UNSEEN in slots or slots & feature.neutral_slots or not set(slot_levels(feature, sorted(slots))) <= set(group):
         return False
-    if set(group).intersection(feature.rare):
-        return False
-    for own in (part.merged_on(name) for part in model.parts):
-        holding = list(zip(*(term.by_slot(feature) for term in own), strict=True))
-        if not own or len({holding[slot] for slot in slots}) > 1:
-            return False
-        if any(holding[slot] == holding[min(slots)] for slot in range(feature.n_main) if slot not in slots):
+    compared = slots | {slot for slot in ordinary_slots(feature) if slot < feature.n_main}
+    for shape in (part.shapes[name] for part in model.parts):
+        holding = list(zip(*(term.by_slot(feature) for term in shape.own), strict=True))
+        if not holding or {slot for slot in compared if holding[slot] == holding[min(slots)]} != slots:
             return False
     return True
 

@@ -10,6 +10,7 @@ from icpath.editing.edits.base import Context, Edit, figure_text, noted, score_o
 from icpath.errors import ConstraintError, InputError, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
+from icpath.model.features import UNSEEN
 from icpath.model.lines.places import Place, ordinary_slots, place_in, place_of, slot_at
 from icpath.model.lines.shape import Shape
 from icpath.model.records import Anchor, PinnedLine
@@ -51,7 +52,7 @@ class Pin(Edit):
         # A neutral line has a term of its own. Only one with enough rows to matter to the others is fitted with them.
         is_neutral = slot in feature.neutral_slots
         is_apart = is_neutral and context.weights(feature)[slot] <= (feature.thin_below or 0)
-        is_as_now = not is_neutral and math.isclose(shape.shown_at(at), score, abs_tol=1e-12)
+        is_as_now = not is_neutral and _shows(shape, at, score)
         if (slot >= feature.n_main or is_neutral) and not (is_apart or is_as_now):
             model = model.with_shape(shape.untied([slot]))
         shape = model.shape(shape.name, shape.label)
@@ -82,7 +83,12 @@ class Pin(Edit):
         return score_of(model, value)
 
     def _freed(self, before: AdditiveModel, model: AdditiveModel) -> list[Place]:
-        return [place_of(model.feature(self.feature), self.at)]
+        at = place_of(model.feature(self.feature), self.at)
+        if self.value is not None and self.feature in before.by_name:
+            shape = before.shape(self.feature, model.part(self.label).label)
+            if slot_at(shape.feature, at) != UNSEEN and _shows(shape, at, score_of(model, self.value)):
+                return []
+        return [at]
 
     @property
     def _depends_on_scale(self) -> bool:
@@ -90,6 +96,10 @@ class Pin(Edit):
 
     def _in_points(self, unit: float) -> Edit:
         return self if self.value is None else replace(self, value=round(check_number("A pin", self.value) / unit))
+
+
+def _shows(shape: Shape, at: Place, score: float) -> bool:
+    return math.isclose(shape.shown_at(at), score, abs_tol=1e-12)
 
 
 def _without_pin(model: AdditiveModel, shape: Shape, at: Place) -> AdditiveModel:

@@ -3,30 +3,18 @@
 import itertools
 from collections.abc import Sequence
 
-from icpath.editing.edits.base import Edit, noun_for_terms, with_limits
+from icpath.editing.edits.base import Edit, noun_for_terms
 from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
 from icpath.editing.edits.features import AddFeature, SetDirection
 from icpath.editing.edits.groups import Regroup
 from icpath.editing.edits.line_limits import Favour
 from icpath.editing.edits.pins import Pin, pinned_score
 from icpath.editing.values.constraints import pin_name
+from icpath.editing.values.holding import kept_directions
 from icpath.errors import ConstraintError
 from icpath.model.additive import AdditiveModel
-from icpath.model.lines.directions import keeps_shape
 from icpath.model.neutral import pins_on_terms
 from icpath.model.terms import Term
-
-BUDGETS = "max_rules", "max_features", "max_groups"
-
-
-def with_budgets_raised(model: AdditiveModel) -> tuple[AdditiveModel, list[str]]:
-    """To what the model's terms need, and words for each that was raised."""
-    limits, used = model.limits, {name for term in model.terms for name in term.features}
-    groups = {dict(limits.groups).get(name, name) for name in used}
-    needs = dict(zip(BUDGETS, (max(part.size for part in model.parts), len(used), len(groups)), strict=True))
-    had = {name: budget for name in needs if (budget := getattr(limits, name)) is not None and budget < needs[name]}
-    texts = [f"Raised {name} from {budget} to {needs[name]}, as the edits need." for name, budget in had.items()]
-    return with_limits(model, **{name: needs[name] for name in had}), texts
 
 
 def check_budget(model: AdditiveModel, max_rules: int | None) -> None:
@@ -75,9 +63,9 @@ def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: Additi
     for pin in edited.pins:
         if pin.feature not in refitted.by_name and abs(pinned_score(edited, pin)) > 1e-9:
             raise ConstraintError(f"No line would be left for {pin_name(edited, pin)}.")
-    for feature in refitted.features:
-        if not keeps_shape(feature, refitted.terms, refitted.pos_label):
-            raise ConstraintError(f"The edits would break the direction {feature.direction!r} of {feature.name!r}.")
+    for name, is_kept in kept_directions(refitted):
+        if not is_kept:
+            raise ConstraintError(f"The edits would break the {name}.")
 
 
 def _cuts(model: AdditiveModel, terms: Sequence[Term]) -> dict[tuple[object, ...], Term]:

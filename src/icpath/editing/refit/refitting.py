@@ -20,9 +20,10 @@ from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.leaks import strengths_of
 from icpath.editing.points.rounding import on_scale
 from icpath.editing.record import TOO_THIN, amended, differences, moved_values, other_differences, recorded
-from icpath.editing.refit.edit_checks import BUDGETS, check_budget, check_outcome, check_pins_agree, with_budgets_raised
+from icpath.editing.refit.edit_checks import check_budget, check_outcome, check_pins_agree
 from icpath.editing.refit.freezing import Freeze, broken_limits, started
 from icpath.editing.values.constraints import Held
+from icpath.editing.values.holding import budgets, with_budgets_raised
 from icpath.editing.values.neutral_lines import ready_to_settle, settled_on, settlement_on
 from icpath.editing.values.optimum import best_values
 from icpath.errors import InputError, check_count, counted, listed
@@ -224,7 +225,9 @@ class _Refitter:
             refitted = amended(refitted, last_edit, moved_values(before, refitted, freeze.freed))
         elif before.is_linear and edited.left_out:
             refitted = noted(refitted, "The columns that had been left out were not tried again.")
-        refitted = recorded(edited, with_former(refitted, edited.features), "as the refit held a term at zero")
+        refitted = recorded(
+            edited, with_former(refitted, edited.features), "as the refit found best within the constraints"
+        )
         for text in other_differences(before, refitted):
             refitted = noted(refitted, text)
         return with_wordings_of(before, refitted)
@@ -271,5 +274,5 @@ class _Refitter:
         if freeze and data.loss.has_baseline and freeze.keeps_baseline(refitted):
             before = self.before  # so that the same score means the same risk
             refitted = replace(refitted, target=before.target, baselines=before.baselines, thresholds=before.thresholds)
-        budgets = {name: getattr(model.limits, name) for name in BUDGETS}  # until it is known what stays
-        return laid_out(with_limits(refitted, **budgets), unshifted)
+        as_before = {name: budget for name, (budget, _) in budgets(model).items()}  # until it is known what stays
+        return laid_out(with_limits(refitted, **as_before), unshifted)

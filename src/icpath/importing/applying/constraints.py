@@ -5,21 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from icpath.editing.edits.thin_lines import thin_lines
-from icpath.editing.values.constraints import holds, model_constraints
+from icpath.editing.values.holding import broken_constraint, kept_directions
 from icpath.errors import ConstraintError
 from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.rules import part_of
 from icpath.importing.reading.cells import Cell
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.lines.directions import keeps_shape
 from icpath.model.lines.places import place_in, slot_at
 from icpath.model.neutral import without_neutral
 from icpath.model.records import PinnedLine
 from icpath.model.summaries import Tally
 from icpath.model.terms import Neutral, Rule, Term, rule_mask
-from icpath.solver.region.joined import constraint_name
 from icpath.tables.columns import Level
 
 
@@ -30,9 +27,9 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
     def broken(what: str) -> Exception:
         return cell.error(f"breaks {what}.", ConstraintError)
 
-    for feature in model.features:
-        if not keeps_shape(feature, model.terms, model.pos_label):
-            raise broken(f"the direction {feature.direction!r} of {feature.name!r}")
+    for name, is_kept in kept_directions(model):
+        if not is_kept:
+            raise broken(f"the {name}")
     if (scale := model.points) and scale.max_points:
         sizes = [*(line.score for line in lined.parts[0].lines), *(term.coef for term in model.terms)]
         if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:
@@ -47,13 +44,8 @@ def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -
         raise cell.error(
             "can be checked against the model's constraints only on rows. Give the training rows.", ConstraintError
         )
-    if thin := next(thin_lines(model), None):
-        raise broken(f"the least share of a line, in {thin.text}")
-    data = sample.labelled(model)
-    for part in model.parts:
-        for each in model_constraints(data, part, None, refitting=False):
-            if not holds(each, part.coef):
-                raise broken(constraint_name(each))
+    if constraint := broken_constraint(sample.labelled(model)):
+        raise broken(constraint)
 
 
 def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequence[Collection[int]]) -> AdditiveModel:

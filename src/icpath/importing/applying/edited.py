@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from icpath.editing.edits.kept import with_kept_lines
-from icpath.editing.refit.edit_checks import with_budgets_raised
+from icpath.editing.values.holding import with_budgets_raised
 from icpath.errors import ConstraintError, DataWarning, warn
 from icpath.export.edits import WORKBOOK_EDIT
 from icpath.export.workbook.table import value_heading

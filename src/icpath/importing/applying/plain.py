@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icpath.binning.targets import target_column
-from icpath.editing.points.rounding import short_unit
+from icpath.editing.points.grid import on_grid, short_unit
 from icpath.errors import InputError, counted, listed, unknown
 from icpath.export.workbook.table import MULTIPLYING
 from icpath.importing.applying.counting import Sample, counted_on
@@ -186,8 +186,7 @@ def _with_table(
                 max(own) - min(own) for own in ([0.0, *(values[row] for row in each.rows if row)] for each in layouts)
             )
             points = Points("bedside", unit, 0, 0.0, 0.0, max_points=max(1, int(span)))
-        grid = 2.0 ** (math.frexp(unit)[1] - 36)  # on which sums of points are exact
-        model = replace(model, points=points, intercepts=(round(scale.score(0, unit) / grid) * grid if scale else 0.0,))
+        model = replace(model, points=points, intercepts=(on_grid(scale.score(0, unit), unit) if scale else 0.0,))
     elif scale:
         factor, base = scale.unit, scale.score(base, scale.unit)
     for layout in layouts:

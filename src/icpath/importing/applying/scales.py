@@ -8,9 +8,9 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.level_and_slope import level_and_slope
 from icpath.errors import InputError, check_number
 from icpath.model.conditions import level_text, name_text
-from icpath.solver.linear import solve
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def scale_on(data: LabelledRows, totals: Floats, stated: Scale | None) -> Scale:
             "No scale can be fitted, since the totals do not vary or part the classes perfectly. State it."
         )
     centre, spread = round(float(np.average(totals, weights=weight))), float(totals.std())
-    found = solve((totals[:, None] - centre) / spread, outcomes, loss="log_loss", sample_weight=weight, ridge=0.0)
-    if abs(found.coef[0]) < 1e-6:
+    found = level_and_slope(data.loss, outcomes, weight, (totals - centre) / spread)
+    if abs(found.slope) < 1e-6:
         raise InputError("No scale can be fitted, since the totals say nothing of the outcome. State it.")
-    odds, pdo = math.exp(-found.intercept), -math.log(2) * spread / found.coef[0]
+    odds, pdo = math.exp(-found.level), -math.log(2) * spread / found.slope
     return Scale(float(centre), float(f"{odds:.4g}"), float(f"{pdo:.4g}"))

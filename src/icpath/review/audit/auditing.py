@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.values.holding import kept_constraints
 from icpath.errors import InputError, counted
 from icpath.model.neutral import without_neutral
 from icpath.model.table.presenting import with_horizons
@@ -15,7 +16,7 @@ from icpath.model.table.risks import check_cutoff
 from icpath.review.audit import proportions, signs, subgroups
 from icpath.review.audit.constraint_cost import Price, price_of_constraints
 from icpath.review.audit.contradictions import contradiction_table, direction_check, shape_tests
-from icpath.review.audit.kept_constraints import constraint_checks, kept_constraints
+from icpath.review.audit.kept_constraints import constraint_checks
 from icpath.review.monitor.drift import strata_case, unknown_strata
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import judged_rows, names_in

@@ -1,0 +1,55 @@
+"""The level and the slope at which one score fits some rows best. Points, scales and recalibration all use this."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.solver.declared import Bounds
+from icpath.solver.descent import search_line
+from icpath.solver.linear import solve
+
+
+class LevelAndSlope(NamedTuple):
+    """`objective` is the mean loss that they give, with any ridge."""
+
+    level: float
+    slope: float
+    objective: float
+
+
+def level_and_slope(
+    loss: Any,
+    target: Floats,
+    weight: Floats | None,
+    scores: Floats,
+    offset: Floats | None = None,
+    *,
+    ridge: float = 0.0,
+    slopes: tuple[float, float] = (-math.inf, math.inf),
+) -> LevelAndSlope:
+    """Of ``offset + level + slope * scores``, with the slope in this range.
+
+    A baseline takes the level's place. The slope is then at least 0, and is best near 1, where the search starts.
+    """
+    if not loss.has_baseline:
+        bounds = [Bounds(*slopes)]
+        found = solve(
+            scores[:, None], target, loss=loss, sample_weight=weight, offset=offset, ridge=ridge, constraints=bounds
+        )
+        return LevelAndSlope(found.intercept, float(found.coef[0]), found.objective)
+    start, objectives = np.zeros(len(scores)) if offset is None else offset, {0.0: math.inf}
+
+    def derivatives(slope: float) -> tuple[float, float, float]:
+        value, gradient, curvature = loss.along(target, weight, start, scores, slope)
+        objectives[slope] = (value + ridge * slope**2 / 2) / (len(scores) if weight is None else weight.sum())
+        return 0.0, gradient + ridge * slope, curvature + ridge
+
+    slope = search_line(derivatives, slopes[1], 0.0, 1e-9)
+    return LevelAndSlope(0.0, slope, objectives[slope])
+
+
+def best_level(loss: Any, target: Floats, weight: Floats | None, scores: Floats) -> float:
+    """What is best added to all the scores."""
+    return 0.0 if loss.has_baseline else level_and_slope(loss, target, weight, np.zeros(len(scores)), scores).level
