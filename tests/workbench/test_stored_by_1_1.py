@@ -38,7 +38,7 @@ def test_changes_that_were_made_with_a_hold_out_go_on_with_the_same_rows(edit, c
     command("refit", "card.json", "rows.parquet", "--edits", "held_edits.json", "--holdout", 0.25, "-o", "again.json")
     for name in ("held.json", "again.json"):
         assert_array_equal(icpath.load(name).points(ROWS), last.points(ROWS))
-        assert icpath.load(name).table()["rows"].to_list() == last.table()["rows"].to_list()
+        assert icpath.load(name).table()["share"].to_list() == last.table()["share"].to_list()
 
 
 def test_a_workbook_is_the_model_that_it_was():
