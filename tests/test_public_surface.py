@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 import icpath
-from icpath.cli.main import app
+from icpath.cli.main import COMMANDS, app
 from icpath.model.records import Change
 from icpath.model.terms import Term
 from icpath.review.audit.constraint_cost import Price
@@ -65,7 +65,7 @@ def surface():
             if not name.startswith("_") and not name.endswith("_request"):  # those are scikit-learn's
                 member = getattr(value, name, None)
                 yield f"{value.__name__}.{name}{signature(member) if inspect.isfunction(member) else ''}"
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(app(COMMANDS)).commands.items():
         for each in command.params:
             spelling = " ".join([*each.opts, *each.secondary_opts]) if each.opts[0].startswith("-") else each.metavar
             yield f"icpath {name} {spelling}" + (

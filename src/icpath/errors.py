@@ -7,7 +7,7 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -58,9 +58,13 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
 
 def listed(items: Iterable[object], most: int = 8) -> str:
     """The first few items, quoted, for a message."""
-    shown = [repr(item) for item in items]
-    shown = [text if len(text) <= 60 else text[:57] + "..." for text in shown]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+    return first_few([text if len(text) <= 60 else text[:57] + "..." for text in map(repr, items)], most)
+
+
+def first_few(texts: Sequence[str], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    shown = ", ".join(texts[:most])
+    return f"{shown} and {len(texts) - most} more" if texts[most:] else shown
 
 
 def counted(count: float, noun: str) -> str:
@@ -96,7 +100,9 @@ def check_number(
 ) -> float:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or not above < value < math.inf or value < least:
-        limit = f" above {above:g}" if above > least else f" of at least {least:g}" if least > above else ""
+        limit = f" above {above:g}" if above > least else ""
+        if least > above:
+            limit = f" of at least {least:g}"
         raise InputError(f"{name} must be a finite number{limit}, not {value!r}.")
     # The limit would overflow in a float32, and a long integer in a float.
     size = abs(value if isinstance(value, int) else float(value))

@@ -31,9 +31,39 @@ def test_fit_prints_rules_and_held_out_quality_and_saves_the_fit_on_all_rows(com
     expected = ICPRuleClassifier(pos_label="bad").fit(pl.read_csv(LOANS), "outcome").model_
     assert icpath.load("model.json").rules == expected.rules
     assert out.startswith(str(expected)) and command("show", "model.json").out == f"{expected}\n"
-    assert (
-        "600 held-out rows, of a fit on the other 2,400 (base rate 21.0%)" in out and "fitted on all 3,000 rows" in out
-    )
+    held_out = pl.read_csv(LOANS).filter(np.random.RandomState(0).permutation(3000) < 600)
+    rate = (held_out["outcome"] == "bad").mean()
+    assert f"600 held-out rows, of a fit on the other 2,400 (base rate {rate:.1%})" in out
+    assert "fitted on all 3,000 rows" in out
+
+
+@pytest.mark.parametrize("how", [[], ["--stream"]])
+@pytest.mark.parametrize("groups", ["none", "customer"])
+def test_fit_and_refit_hold_out_the_same_rows(groups, how, command, monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_BYTES", 4000)
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 2, 1000), rng.normal(size=1000)
+    y[5:25] = np.nan
+    pl.DataFrame({"customer": np.arange(1000) // 4, "x": x, "y": y + 3 * x}, nan_to_null=True).write_csv("rows.csv")
+    # So small a share is not fitted again, and the model's lines count the other rows.
+    flags = ["--target", "y", "--groups", groups, "--drop", "customer", "--holdout", 0.05]
+    command("fit", "rows.csv", *flags, *how, "-o", "fitted.json")
+    command("refit", "fitted.json", "rows.csv", "--holdout", 0.05, "-o", "same.json")
+    command("refit", "fitted.json", "rows.csv", "-o", "all.json")
+    fitted, same, whole = (icpath.load(f"{name}.json").table()["mean"][0] for name in ("fitted", "same", "all"))
+    assert fitted == pytest.approx(same, abs=1e-9) and fitted != pytest.approx(whole, abs=1e-4)
+
+
+def test_a_rare_class_that_is_wholly_held_out_stops_no_fit(command):
+    held = np.flatnonzero(np.random.RandomState(0).permutation(200) < 40)[0]
+    x = np.arange(200) % 2
+    for name, y in [("three.csv", np.where(x, "a", "b")), ("two.csv", np.full(200, "a"))]:
+        y[held] = "c"
+        pl.DataFrame({"x": x, "y": y}).write_csv(name)
+    found = json.loads(command("fit", "three.csv", "--target", "y", "--json").out)
+    assert found["classes"] == ["a", "b", "c"] and found["held_out"]["rows"] == 39
+    done = command("fit", "two.csv", "--target", "y")
+    assert "No rows are held out" in done.err and "its quality is not measured" in done.out
 
 
 def test_held_out_rows_play_no_part_in_the_fit_that_they_measure(command):

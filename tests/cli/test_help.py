@@ -2,6 +2,7 @@ import inspect
 
 import pytest
 
+from icpath.cli.flags import with_groups
 from icpath.cli.main import COMMANDS
 
 
@@ -16,4 +17,4 @@ def test_a_command_shows_each_parameter_and_heading(name, command):
     assert lines[0].startswith(f"Usage: icpath {name} ")
     assert all(f"{heading}:" in lines for heading in getattr(COMMANDS[name], "headings", {}).values())
     entries = [line for line in lines[lines.index("Arguments:") :] if line[:2] == "  " and line[2] != " "]
-    assert len(entries) == len(inspect.signature(COMMANDS[name]).parameters)
+    assert len(entries) == len(inspect.signature(with_groups(COMMANDS[name])).parameters)

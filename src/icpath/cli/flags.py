@@ -6,17 +6,16 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from icpath.cli.help_pages import headings
 from icpath.cli.printing import say
 from icpath.errors import InputError, unknown
+from icpath.tables.files.options import ReadOptions, near_matches
 
 if TYPE_CHECKING:
     from icpath.model.additive import AdditiveModel
-    from icpath.tables.columns import Level
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Data = Annotated[
@@ -45,6 +44,10 @@ Censored = Annotated[
     list[str] | None,
     Option(metavar="VALUE", help="A value of --event that only ends follow-up; others compete. Repeatable."),
 ]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")]
+MaxRules = Annotated[
+    int | None, Option(metavar="N", help="A limit on rules. Without it, an edit raises the budget as far as it needs.")
+]
 Horizons = Annotated[
     list[float] | None,
     Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),
@@ -69,6 +72,14 @@ Stream = Annotated[
 ]
 
 
+class Labels(NamedTuple):
+    """The columns of the outcomes and the weights, where they are not named as in training."""
+
+    target: Target = None
+    event: Event = None
+    sample_weight: Weight = None
+
+
 def _reading(
     separator: Annotated[str | None, Option(metavar="CHAR", help="One character, 'tab' or 'whitespace'.")] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ','.")] = None,
@@ -84,32 +95,46 @@ def _reading(
     date_format: Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     latest_year: Annotated[int | None, Option(metavar="YEAR", help="The latest year that two digits can mean.")] = None,
-) -> Any:
-    from icpath.tables.files.options import ReadOptions
-
+) -> ReadOptions:
     words, columns = tuple(missing or ()), tuple(text or ())
     return ReadOptions(separator, decimal, encoding, header, skip_rows, words, columns, date_format, sheet, latest_year)
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reader's flags, which it gets as one argument, `reading`."""
-    shared = inspect.signature(_reading).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it: a parameter that is a group of flags gives way to those flags.
+
+    A group is a NamedTuple, such as `Labels`, or `ReadOptions`. The command gets each as one value.
+    """
+    parameters, groups = list[inspect.Parameter](), {}
+    for name, own in inspect.signature(command).parameters.items():
+        if own.annotation is ReadOptions or hasattr(own.annotation, "_fields"):
+            make = _reading if own.annotation is ReadOptions else own.annotation
+            members = inspect.signature(make).parameters
+            groups[name] = make, members
+            parameters += members.values()
+        else:
+            parameters.append(own)
 
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
-        command(reading=_reading(**{name: given.pop(name) for name in shared}), **given)
+        for name, (make, members) in groups.items():
+            given[name] = make(*map(given.pop, members))
+        command(**given)
 
-    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    return headings(separator="Reading files, where a guess is wrong")(with_flags)
+    return with_flags
+
+
+def spelling(name: str) -> str:
+    """The flag of a parameter."""
+    unusual = {"pos_label": "positive", "horizons": "horizon", "total": "sum", "fit_intercept": "no-intercept"}
+    return "--" + unusual.get(name, name).replace("_", "-")
 
 
 def column(flag: str, name: str, columns: Collection[str]) -> str:
     """The column that a flag names, despite spaces, case or Unicode form if only one fits."""
-    from icpath.tables.files.options import near_matches
-
     if name in columns:
         return name
     if (found := near_matches([name], columns).get(name)) is None:
@@ -143,8 +168,6 @@ def named(flag: str, text: str, columns: Collection[str], mark: str, form: str) 
 
 
 def _names_one(text: str, columns: Collection[str]) -> bool:
-    from icpath.tables.files.options import near_matches
-
     return text in columns or bool(near_matches([text], columns))
 
 
@@ -155,13 +178,14 @@ def number(flag: str, text: str) -> float:
     raise InputError(f"In {flag}, {text!r} is not a number.")
 
 
-def level(text: str, levels: Iterable["Level"]) -> "Level":
+def number_or_none(flag: str, text: str) -> float | None:
+    return None if text.lower() == "none" else number(flag, text)
+
+
+def level(text: str | None, levels: Iterable[Any]) -> Any:
     """The level that the text spells, or the text itself if there is none."""
     for each in levels:
-        spellings = (
-            [each] if isinstance(each, str) else [str(each), str(each).lower(), str(each).upper(), str(float(each))]
-        )
-        if text in spellings:
+        if not isinstance(each, str) and text in (str(each), str(each).lower(), str(each).upper(), str(float(each))):
             return each
     return text
 

@@ -13,7 +13,7 @@ def headings(**first_of_each: str) -> Callable[[Function], Function]:
     """Start a section of the help at each parameter, or command, that is named."""
 
     def mark(function: Function) -> Function:
-        vars(function)["headings"] = {**getattr(function, "headings", {}), **first_of_each}
+        vars(function)["headings"] = first_of_each
         return function
 
     return mark
@@ -40,7 +40,8 @@ class Command(TyperCommand):
         arguments = [(each.name, (each.metavar, each.help or "")) for each in self._of_kind("argument")]
         options = [(each.name, each.get_help_record(ctx)) for each in self._of_kind("option")]
         _write(formatter, arguments, "Arguments", {})
-        _write(formatter, options, "Options", getattr(self.callback, "headings", {}))
+        later = getattr(self.callback, "headings", {}) | {"separator": "Reading files, where a guess is wrong"}
+        _write(formatter, options, "Options", later)
 
 
 class Group(TyperGroup):

@@ -16,8 +16,9 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli.commands import change, edit, exchange, present, recalibration, refit, review, score, validation
+from icpath.cli.commands import change, edit, exchange, present, refit, review, score, validation
 from icpath.cli.fit import command as fit
+from icpath.cli.flags import with_groups
 from icpath.cli.help_pages import Command, Group, headings
 from icpath.cli.printing import say
 from icpath.errors import DataWarning, InputError
@@ -66,7 +67,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "premium": change.premium,
     "refit": refit.refit,
     "edit": edit.edit,
-    "recalibrate": recalibration.recalibrate,
+    "recalibrate": change.recalibrate,
     "present": present.present,
     "export": exchange.export,
     "import": exchange.import_table,
@@ -88,7 +89,8 @@ def _options(
     pass
 
 
-def _app(names: Iterable[str]) -> typer.Typer:
+def app(names: Iterable[str]) -> typer.Typer:
+    """The parser of these commands."""
     made = typer.Typer(
         cls=Group,
         callback=_options,
@@ -101,17 +103,14 @@ def _app(names: Iterable[str]) -> typer.Typer:
     )
     for name in names:
         summary = (COMMANDS[name].__doc__ or "").partition("\n")[0]
-        made.command(name, cls=Command, short_help=summary)(_truthful(COMMANDS[name]))
+        made.command(name, cls=Command, short_help=summary)(_truthful(with_groups(COMMANDS[name])))
     return made
-
-
-app = _app(COMMANDS)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     # Typer builds the parser of every command that it is given, which takes as long as a small fit.
-    called = _app(arguments[:1]) if arguments and arguments[0] in COMMANDS else app
+    called = app(COMMANDS.keys() & arguments[:1] or COMMANDS)
     shown: set[str] = set()
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -123,7 +122,7 @@ def run(arguments: Sequence[str]) -> int:
         warnings.simplefilter("always", DataWarning)
         warnings.showwarning = show_warning
         try:
-            status = called(list(arguments) or ["--help"], prog_name="icpath", standalone_mode=False)
+            return called(list(arguments) or ["--help"], prog_name="icpath", standalone_mode=False) or 0
         except (KeyboardInterrupt, typer.Abort):
             return 130
         except Exception as error:
@@ -131,7 +130,6 @@ def run(arguments: Sequence[str]) -> int:
                 raise
             say(f"error: {_cause(error)}")
             return int(getattr(error, "exit_code", 1))
-    return status if isinstance(status, int) else 0
 
 
 def _cause(error: Exception) -> str:

@@ -4,15 +4,14 @@ import dataclasses
 import json
 import math
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from icpath.errors import InputError
 
 if TYPE_CHECKING:
-    from icpath.model.additive import AdditiveModel
     from icpath.review.results import Result
+    from icpath.rule_model import RuleModel
 
 
 def say(message: str) -> None:
@@ -33,13 +32,32 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), indent=2, default=str))
 
 
+def hand_over(model: "RuleModel", output: Path | None, as_json: bool) -> None:
+    """Save a new model, and print it."""
+    if output is not None:
+        model.save(output)
+    print_model(model, as_json)
+    say_saved(output)
+
+
+def say_saved(output: Path | None) -> None:
+    say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
+
+
+def print_model(model: "RuleModel", as_json: bool) -> None:
+    if as_json:
+        print_json(summary(model))
+    else:
+        print(model)
+
+
 def print_result(result: "Result", as_json: bool) -> None:
     from icpath.review.results import fields_of, sections_of
-    from icpath.rule_model import RuleModel, unwrap
+    from icpath.rule_model import RuleModel
 
     def plain(value: Any) -> Any:
         if isinstance(value, RuleModel):
-            return summary(unwrap(value))
+            return summary(value)
         return vars(value) if dataclasses.is_dataclass(value) else value
 
     if as_json:
@@ -51,18 +69,30 @@ def print_result(result: "Result", as_json: bool) -> None:
         print(result)
 
 
-def summary(model: "AdditiveModel") -> dict[str, Any]:
+def summary(saved: "RuleModel") -> dict[str, Any]:
     """A model, for ``--json``."""
+    from icpath.model.survival import horizons_of
     from icpath.model.table.figures import records
     from icpath.model.table.notes import evidence_notes, how_groups_were_found
+    from icpath.model.table.risks import baseline_records, has_groups, risk_records
+    from icpath.rule_model import unwrap
 
+    model = unwrap(saved)
+    # What only survival models, ordered classes and scores with risk groups have.
+    baseline: dict[str, Any] = {"thresholds": model.thresholds} if model.thresholds else {}
+    if timing := model.target.timing:
+        names = "event", "events", "competing", "censored", "entry", "strata"
+        baseline = {name: getattr(timing, name) for name in names}
+        baseline |= {"horizons": horizons_of(model), "baseline": baseline_records(model)}
+    if model.points and (baseline or has_groups(model)):
+        baseline["risk_table"] = risk_records(model)
     groups = {"column": model.training.groups, "found_by": how_groups_were_found(model)}
     return {
         "target": model.target.name,
         "loss": model.target.loss.name,
         "classes": model.classes,
         "pos_label": model.pos_label,
-        **_baseline(model),
+        **baseline,
         "groups": None if model.training.groups is None else groups,
         "weight_kind": "copies" if model.training.weights_are_copies else "sampling",
         "evidence_notes": evidence_notes(model),
@@ -75,21 +105,7 @@ def summary(model: "AdditiveModel") -> dict[str, Any]:
     }
 
 
-def _baseline(model: "AdditiveModel") -> dict[str, Any]:
-    """What only survival models, ordered classes and scores with risk groups have."""
-    from icpath.model.survival import horizons_of
-    from icpath.model.table.risks import baseline_records, has_groups, risk_records
-
-    found: dict[str, Any] = {"thresholds": model.thresholds} if model.thresholds else {}
-    if timing := model.target.timing:
-        found = {
-            name: getattr(timing, name) for name in ("event", "events", "competing", "censored", "entry", "strata")
-        }
-        found |= {"horizons": horizons_of(model), "baseline": baseline_records(model)}
-    return found | ({"risk_table": risk_records(model)} if model.points and (found or has_groups(model)) else {})
-
-
-def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Refuse, before any work, an output that would replace an input or cannot be written."""
     if output is None:
         return
@@ -99,7 +115,7 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
         raise InputError(f"The output {output} is a folder. Name a file.")
     if not output.resolve().parent.is_dir():
         raise InputError(f"The output's folder {output.parent} does not exist.")
-    for given in (Path(each) for each in inputs if each is not None):
+    for given in map(Path, filter(None, inputs)):
         if (
             given.is_dir()
             and output.resolve().is_relative_to(given.resolve())

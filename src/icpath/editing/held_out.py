@@ -1,6 +1,10 @@
-"""A share of the rows that is kept out of fits and refits. The rows of a group stay together."""
+"""A share of the rows that is kept out of fits and refits. The rows of a group stay together.
 
-from dataclasses import dataclass
+Files of edits and workbench folders are replayed by this draw, so it must never change.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,51 +15,66 @@ from icpath.errors import InputError, counted, warn
 from icpath.tables.frames import as_table
 from icpath.tables.identifiers import mixed, row_groups
 
+Draw = Callable[[pl.DataFrame], Array]  # from one part of the rows, whether each is held out
+
 
 def check_share(share: float) -> None:
     if not 0 <= share <= 0.9:
         raise InputError(f"--holdout must be a share from 0 to 0.9, not {share:g}.")
 
 
-@dataclass(frozen=True)
-class GroupDraw:
-    """Each group of a column draws a lot, which is the same in every part of the rows. The lowest are held out."""
-
-    column: str
-    seed: int = 0
-
-    def lots(self, frame: pl.DataFrame) -> Array:
-        groups = row_groups(as_table(frame), self.column, ()).astype(np.uint64)
-        return (mixed(groups ^ mixed(np.array([self.seed % 2**63]))) % np.uint64(GROUP_CELLS)).astype(np.intp)
-
-    def rows_by_lot(self, frame: pl.DataFrame) -> Array:
-        return np.bincount(self.lots(frame), minlength=GROUP_CELLS)
-
-    def first_kept(self, rows_by_lot: Array, share: float) -> int:
-        """The lot below which most nearly this share of the rows lies, with some rows on each side."""
-        below = rows_by_lot.cumsum() - rows_by_lot
-        (parting,) = np.nonzero((rows_by_lot > 0) & (below > 0))
-        if not len(parting):
-            raise InputError(f"--holdout cannot part the rows, since all have the same {self.column!r}.")
-        return int(parting[np.abs(below[parting] - share * rows_by_lot.sum()).argmin()])
-
-
 def held_out_rows(frame: pl.DataFrame, share: float, groups: str | None) -> Array:
-    """Whether each row is held out.
-
-    The draw depends only on the `groups`, or without them on the number of rows. Files of edits are replayed by it, so
-    it must never change.
-    """
+    """Whether each row is held out, of a table that is all in memory."""
     check_share(share)
     if not share:
         return np.zeros(frame.height, dtype=bool)
-    count = round(share * frame.height)
-    if not 0 < count < frame.height:
-        raise InputError(f"--holdout {share:g} cannot part {counted(frame.height, 'row')} in two.")
-    if groups is not None and groups in frame.columns:
-        draw = GroupDraw(groups)
-        return draw.lots(frame) < draw.first_kept(draw.rows_by_lot(frame), share)
-    if groups is not None:
+    if groups is not None and groups not in frame.columns:
         warn(f"The rows lack {groups!r}, which holds the groups, so a group may be on both sides of the hold-out.")
-    # NumPy promises that RandomState, unlike its newer generators, draws the same in every release.
-    return np.random.RandomState(0).permutation(frame.height) < count
+        groups = None
+    (draw,) = draws([frame.height], lambda step: [step(frame)], share, groups)
+    return draw(frame)
+
+
+def draws(
+    heights: Sequence[int], each: Callable[[Draw], list[Array]], share: float, groups: str | None, seed: int = 0
+) -> list[Draw]:
+    """One for each part of a table. They depend only on the `groups`, or without them on the number of rows.
+
+    `heights` are the parts' numbers of rows, and `each` applies a function to every part.
+    """
+    rows = sum(heights)
+    if not 0 < round(share * rows) < rows:
+        raise InputError(f"--holdout {share:g} cannot part {counted(rows, 'row')} in two.")
+    if groups is None:
+        ranks = np.arange(rows, dtype=np.min_scalar_type(rows))
+        # NumPy promises that RandomState, unlike its newer generators, draws the same in every release.
+        np.random.RandomState(seed % 2**32).shuffle(ranks)
+        by_part = np.split(ranks < round(share * rows), np.cumsum(heights)[:-1])
+        return [partial(_is_among, np.flatnonzero(is_held)) for is_held in by_part]
+
+    # Each group draws a lot. Those below some lot are held out: as near the share as leaves rows on each side.
+    lots = partial(_lots, groups, seed)
+    rows_by_lot = np.sum(each(partial(_rows_by_lot, lots)), axis=0)
+    below = rows_by_lot.cumsum() - rows_by_lot
+    (parting,) = np.nonzero((rows_by_lot > 0) & (below > 0))
+    if not len(parting):
+        raise InputError(f"--holdout cannot part the rows, since all have the same {groups!r}.")
+    first_kept = parting[np.abs(below[parting] - share * rows).argmin()]
+    return [partial(_is_below, lots, first_kept)] * len(heights)
+
+
+def _is_among(places: Array, frame: pl.DataFrame) -> Array:
+    return np.isin(np.arange(frame.height), places)
+
+
+def _lots(column: str, seed: int, frame: pl.DataFrame) -> Array:
+    groups = row_groups(as_table(frame), column, ()).astype(np.uint64)
+    return (mixed(groups ^ mixed(np.array([seed % 2**63]))) % np.uint64(GROUP_CELLS)).astype(np.intp)
+
+
+def _rows_by_lot(lots: Draw, frame: pl.DataFrame) -> Array:
+    return np.bincount(lots(frame), minlength=GROUP_CELLS)
+
+
+def _is_below(lots: Draw, first_kept: int, frame: pl.DataFrame) -> Array:
+    return lots(frame) < first_kept

@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from icpath.cli import flags
-from icpath.cli.printing import check_output, print_json, say, summary
+from icpath.cli.printing import check_output, hand_over
 from icpath.errors import InputError
-
-if TYPE_CHECKING:
-    from icpath.rule_model import RuleModel
+from icpath.tables.files.options import ReadOptions
 
 Budget = Annotated[
     int | None, Option(metavar="N", help="A new limit on rules, for the bands that take the place of ramps.")
@@ -20,38 +18,24 @@ Budget = Annotated[
 
 
 def _remake(
-    make: Callable[..., "RuleModel"],
-    model_path: Path,
+    make: Callable[..., Any],
+    model_paths: list[Path],
     data: str,
+    reading: ReadOptions,
+    labels: flags.Labels,
     output: Path | None,
-    target: str | None,
-    event: str | None,
-    weight: str | None,
     as_json: bool,
-    reading: Any,
 ) -> None:
-    from icpath.cli.inputs import read_labelled
-    from icpath.rule_model import load, unwrap
+    """`make` takes the models and the labelled rows, and gives the new model."""
+    from icpath.cli.inputs import read_outcomes
+    from icpath.rule_model import load
 
-    check_output(output, [model_path, data])
-    old = load(model_path)
-    frame, y, weight = read_labelled([unwrap(old)], data, reading, target, weight, event=event)
-    hand_over(make(old, frame, y, sample_weight=weight), output, as_json)
-
-
-def hand_over(model: "RuleModel", output: Path | None, as_json: bool) -> None:
-    from icpath.rule_model import unwrap
-
-    if output is not None:
-        model.save(output)
-    if as_json:
-        print_json(summary(unwrap(model)))
-    else:
-        print(model)
-    say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
+    check_output(output, *model_paths, data)
+    models = list(map(load, model_paths))
+    frame, y, weight = read_outcomes(models, data, reading, labels).labelled()
+    hand_over(make(*models, frame, y, sample_weight=weight), output, as_json)
 
 
-@flags.reads_table
 def scorecard(
     *,
     model_path: flags.Model,
@@ -66,16 +50,15 @@ def scorecard(
     target: flags.Target = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Turn a model into credit points, where more points mean less risk."""
-    from icpath.editing.points import rounding as points
+    from icpath.editing.points import rounding
 
-    make = partial(points.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo, max_rules=max_rules)
-    _remake(make, model_path, data, output, target, None, sample_weight, as_json, reading)
+    make = partial(rounding.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo, max_rules=max_rules)
+    _remake(make, [model_path], data, reading, flags.Labels(target, sample_weight=sample_weight), output, as_json)
 
 
-@flags.reads_table
 def bedside_score(
     *,
     model_path: flags.Model,
@@ -91,18 +74,18 @@ def bedside_score(
     ] = None,
     horizons: flags.Horizons = None,
     max_rules: Budget = None,
-    target: flags.Target = None,
-    event: flags.Event = None,
-    sample_weight: flags.Weight = None,
+    labels: flags.Labels,
     as_json: flags.AsJson = False,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Turn a model into small whole points, with a table from total to risk."""
-    from icpath.editing.points import rounding as points
+    from icpath.editing.points import rounding
 
-    options: dict[str, Any] = {"max_points": max_points, "max_rules": max_rules, "horizons": horizons or None}
-    make = partial(points.bedside_score, risk_groups=None if risk_groups is None else _groups(risk_groups), **options)
-    _remake(make, model_path, data, output, target, event, sample_weight, as_json, reading)
+    groups = None if risk_groups is None else _groups(risk_groups)
+    make = partial(
+        rounding.bedside_score, max_points=max_points, max_rules=max_rules, horizons=horizons, risk_groups=groups
+    )
+    _remake(make, [model_path], data, reading, labels, output, as_json)
 
 
 def _groups(text: str) -> int | list[int]:
@@ -112,24 +95,62 @@ def _groups(text: str) -> int | list[int]:
         raise InputError(f"--risk-groups takes a whole number, or totals such as 3,7, not {text!r}.") from None
 
 
-@flags.reads_table
 def premium(
     *,
-    frequency: Annotated[Path, Argument(metavar="FREQUENCY", help="A model of claim counts.", show_default=False)],
-    severity: Annotated[Path, Argument(metavar="SEVERITY", help="A model of a claim's cost.", show_default=False)],
+    frequency: Annotated[Path, Argument(metavar="FREQUENCY", help="A model of claim counts.")],
+    severity: Annotated[Path, Argument(metavar="SEVERITY", help="A model of a claim's cost.")],
     data: flags.Data,
-    target: Annotated[str, Option(metavar="COLUMN", help="Each policy's total cost.", show_default=False)],
+    target: Annotated[str, Option(metavar="COLUMN", help="Each policy's total cost.")],
     output: flags.Output = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Multiply a frequency model by a severity model, as one tariff."""
-    from icpath.cli.inputs import read_labelled
     from icpath.editing.premium import premium as multiplied
-    from icpath.rule_model import load, unwrap
 
-    check_output(output, [frequency, severity, data])
-    counts, costs = load(frequency), load(severity)
-    frame, y, weight = read_labelled([unwrap(counts), unwrap(costs)], data, reading, target, sample_weight)
-    hand_over(multiplied(counts, costs, frame, y, sample_weight=weight), output, as_json)
+    labels = flags.Labels(target, sample_weight=sample_weight)
+    _remake(multiplied, [frequency, severity], data, reading, labels, output, as_json)
+
+
+def recalibrate(
+    *,
+    model_path: flags.Model,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="New rows. With --event-rate they need no outcomes.")
+    ] = None,
+    output: flags.Output = None,
+    slope: Annotated[bool, Option("--slope", help="Also multiply every term by the best factor.")] = False,
+    event_rate: Annotated[
+        float | None,
+        Option(
+            metavar="X",
+            help="In place of outcomes: the share of events, or the mean, in DATA. Without DATA, that of the "
+            "population which the training rows were drawn from.",
+        ),
+    ] = None,
+    reason: Annotated[
+        str, Option(metavar="TEXT", help="Why, to be recorded with the change.", show_default=False)
+    ] = "",
+    labels: flags.Labels,
+    as_json: flags.AsJson = False,
+    reading: ReadOptions,
+) -> None:
+    """Correct a model's overall level for new rows. Its signs and ranks stay."""
+    from icpath.cli.inputs import read_outcomes, read_rows
+    from icpath.editing import recalibration
+    from icpath.rule_model import load
+
+    check_output(output, model_path, data)
+    old, frame, y, weight = load(model_path), None, None, None
+    if data is None:
+        if any(labels) or reading != ReadOptions():
+            raise InputError("The options on columns and on reading apply only with DATA.")
+    elif event_rate is None:
+        frame, y, weight = read_outcomes([old], data, reading, labels, needed=False).labelled()
+    else:
+        frame, _, weight, _ = read_rows([old], data, reading, labels._replace(target=None))
+    model = recalibration.recalibrate(
+        old, frame, y or labels.target, slope=slope, event_rate=event_rate, sample_weight=weight, reason=reason
+    )
+    hand_over(model, output, as_json)

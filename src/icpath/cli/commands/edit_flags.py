@@ -28,28 +28,23 @@ def possible_columns(texts: Mapping[str, list[str]]) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class EditFlags:
+class FlagReader:
     """`texts` holds each flag's values."""
 
     model: AdditiveModel
     frame: pl.DataFrame
     texts: Mapping[str, list[str]]
-    label: str | None
-    adverse: str | None
 
-    def edits(self) -> list[Edit]:
-        return [*self._of_features(), *self._of_cuts(), *self._of_groups(), *self._of_values()]
-
-    def _of_features(self) -> Iterator[Edit]:
+    def edits(self, label: str | None, adverse: str | None) -> Iterator[Edit]:
+        """In the order of the flags in the help."""
+        whose = flags.level(label, self.model.classes)
         offered = [*self.model.names, *(name for each in self.model.left_out for name in each.features)]
         yield from map(DropFeature, flags.column_list("--drop-feature", self.texts["--drop-feature"], offered))
         directions = dict(self._named("--directions", "=", "FEATURE=WORD"))
         for name in flags.column_list("--add-feature", self.texts["--add-feature"], self.frame.columns):
             yield AddFeature(name, direction=directions.pop(name, None))
-        for name, word in directions.items():
-            yield SetDirection(name, word)
+        yield from map(SetDirection, directions, directions.values())
 
-    def _of_cuts(self) -> Iterator[Edit]:
         for name, values in self._lists("--cuts"):
             yield SetCuts(name, values)
         for name, at in self._named("--remove-cut", ":", "FEATURE:AT"):
@@ -57,29 +52,23 @@ class EditFlags:
         for name, old, new in self._two("--move-cut", "=", "FEATURE:OLD=NEW"):
             yield MoveCut(name, *(self._value("--move-cut", name, each) for each in (old, new)))
         for name, at in self._named("--add-cut", ":", "FEATURE:AT"):
-            yield AddCut(name, self._value("--add-cut", name, at), label=self._whose)
+            yield AddCut(name, self._value("--add-cut", name, at), label=whose)
 
-    def _of_groups(self) -> Iterator[Edit]:
         groups: dict[str, list[list[Any]]] = {}
         for name, values in self._lists("--regroup"):
             groups.setdefault(name, []).append(values)
-        return (Regroup(name, own) for name, own in groups.items())
+        yield from map(Regroup, groups, groups.values())
 
-    def _of_values(self) -> Iterator[Edit]:
         for name, at, value in self._two("--pin", "=", "FEATURE:AT=VALUE"):
-            yield Pin(name, self._value("--pin", name, at), _number_or_none("--pin", value), label=self._whose)
+            yield Pin(name, self._value("--pin", name, at), flags.number_or_none("--pin", value), label=whose)
         for name, *ends in self._two("--favour", "..", "FEATURE:LOW..HIGH"):
             lower, upper = (self._value("--favour", name, end) if end else None for end in ends)
-            yield Favour(name, lower, upper, adverse=self.adverse)
+            yield Favour(name, lower, upper, adverse=adverse)
         for feature, value in self._for_one_or_all("--max-step"):
-            yield MaxStep(feature, _number_or_none("--max-step", value))
+            yield MaxStep(feature, flags.number_or_none("--max-step", value))
         for feature, value in self._for_one_or_all("--min-share"):
             rows, events = (flags.number("--min-share", each or "0") for each in value.partition(",")[::2])
             yield MinShare(feature, rows=rows, events=events)
-
-    @property
-    def _whose(self) -> Any:
-        return self.label and flags.level(self.label, self.model.classes)
 
     @property
     def _columns(self) -> list[str]:
@@ -112,8 +101,6 @@ class EditFlags:
         column = as_table(self.frame)[name]
         if isinstance(column, Levels):
             return None if text == "missing" and text not in column.levels else flags.level(text, column.levels)
-        return None if text == "missing" else text if column.is_date else flags.number(flag, text)
-
-
-def _number_or_none(flag: str, text: str) -> float | None:
-    return None if text.lower() == "none" else flags.number(flag, text)
+        if text == "missing":
+            return None
+        return text if column.is_date else flags.number(flag, text)

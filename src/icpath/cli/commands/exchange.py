@@ -4,26 +4,18 @@ import re
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from icpath.cli import flags
-from icpath.cli.commands.change import hand_over
 from icpath.cli.commands.score import Adverse, Reference
 from icpath.cli.help_pages import headings
-from icpath.cli.printing import check_output, say
-from icpath.errors import InputError, warn_of_missing_targets
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from icpath.cli.inputs import TargetNames
-    from icpath.importing.reading.sources import PointsTable
-    from icpath.tables.files.options import ReadOptions
+from icpath.cli.printing import check_output, hand_over, say_saved
+from icpath.errors import InputError
+from icpath.tables.files.options import ReadOptions, near_matches
 
 
-@flags.reads_table
 @headings(dialect="SQL", reasons="Reasons")
 def export(
     *,
@@ -57,41 +49,40 @@ def export(
     reference: Reference = None,
     adverse: Adverse = None,
     label: flags.Label = None,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Write a model as code that scores without icpath, as a table, or as its list of edits."""
     from icpath.export.formats import export_model
     from icpath.rule_model import load, unwrap
 
-    check_output(output, [model_path, reference])
+    check_output(output, model_path, reference)
     if to in ("onnx", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"The format {to} is binary. Name a file with -o.")
     model, others = load(model_path), None
     if reference is not None:
-        from icpath.cli import inputs
+        from icpath.cli.inputs import read_for
 
-        others = inputs.read_whole(inputs.file_for([unwrap(model)], reference, reading))
+        others = read_for(unwrap(model), reference, reading)
     result = export_model(
         model,
         to,
         path=output,
         dialect=dialect,
         table=table,
-        keep=keep or None,
+        keep=keep,
         reasons=reasons,
         cutoff=cutoff,
         reference=others,
         adverse=adverse,
-        label=label and flags.level(label, model.classes),
-        horizons=horizons or None,
+        label=flags.level(label, model.classes),
+        horizons=horizons,
     )
     if output is None:
         sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
     else:
-        say(f"Saved as {output}.")
+        say_saved(output)
 
 
-@flags.reads_table
 @headings(positive="What a plain table does not say")
 def import_table(
     *,
@@ -101,7 +92,7 @@ def import_table(
     target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
-    max_rules: Annotated[int | None, Option(metavar="N", help="A new limit on rules, for edits that add some.")] = None,
+    max_rules: flags.MaxRules = None,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
     as_json: flags.AsJson = False,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
@@ -126,39 +117,51 @@ def import_table(
     categorical_features: Annotated[
         list[str] | None, Option(metavar="FEATURE", help="A feature whose column holds text such as 18-25. Repeatable.")
     ] = None,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Make a model of an edited workbook, or of a table of points from elsewhere.
 
     Of the options for reading files, --sheet, --separator and --encoding apply to TABLE, --decimal to both files, and
     the rest to DATA.
     """
+    from icpath.cli.inputs import LabelledFile, read_outcomes, read_whole
     from icpath.importing import tables
     from icpath.model.records import Source
     from icpath.rule_model import RuleModel, unwrap
-    from icpath.tables.files.options import ReadOptions, near_matches
+    from icpath.tables.files.reader import TableFile
 
-    check_output(output, [table, data])
+    check_output(output, table, data)
     own = {name: getattr(reading, name) for name in ("sheet", "separator", "encoding")}
     found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal))
-    reading, frame = replace(reading, **dict.fromkeys(own)), None
-    y: TargetNames | None = target or event
-    pos_label: Any = positive
-    if data is not None:
-        frame, y, sample_weight = _labelled(found, data, reading, target, event, sample_weight)
-        pos_label = positive and flags.level(positive, frame[y if isinstance(y, str) else y[1]].unique())
-    elif replace(reading, decimal=None) != ReadOptions():
-        raise InputError(
-            "Of the options on reading, only --sheet, --separator, --encoding and --decimal apply without DATA."
-        )
+    reading, frame = replace(reading, sheet=None, separator=None, encoding=None), None
     written = {row.feature for row in found.rows} - {""}
+    y: Any = target or event
+    if data is None:
+        if replace(reading, decimal=None) != ReadOptions():
+            raise InputError(
+                "Of the options on reading, only --sheet, --separator, --encoding and --decimal apply without DATA."
+            )
+    elif found.saved and "outcomes" not in found.saved.lacks:
+        labels = flags.Labels(target, event, sample_weight)
+        frame, y, sample_weight = read_outcomes([RuleModel(found.saved)], data, reading, labels, written).labelled()
+    elif event is not None:
+        raise InputError("--event applies only to a survival model's own workbook.")
+    elif target is None:
+        raise InputError("With DATA, name the outcome with --target.")
+    else:
+        frame = read_whole(TableFile(data, replace(reading, outcomes=(target, sample_weight or ""))))
+        y = flags.column("--target", target, frame.columns)
+        weight = sample_weight and flags.column("--sample-weight", sample_weight, frame.columns)
+        frame, y, sample_weight = LabelledFile(frame, y, weight, {}).labelled()
+    if positive and frame is not None:
+        positive = flags.level(positive, frame[y if isinstance(y, str) else y[1]].unique())
     near = near_matches(written, [] if frame is None else frame.columns)
     names = [near.get(name, name) for name in written]
     model = tables.import_table(
         found,
         frame,
         y,
-        pos_label=pos_label,
+        pos_label=positive,
         sample_weight=sample_weight,
         base_score=base_score,
         base_odds=base_odds,
@@ -173,28 +176,6 @@ def import_table(
     if frame is not None and unwrap(model).source is None and not found.saved:
         model = RuleModel(replace(unwrap(model), source=Source(missing=reading.missing, sample_weight=sample_weight)))
     hand_over(model, output, as_json)
-
-
-def _labelled(
-    table: "PointsTable", path: str, reading: "ReadOptions", target: str | None, event: str | None, weight: str | None
-) -> tuple["pl.DataFrame", "TargetNames", str | None]:
-    from icpath.cli import inputs
-
-    if table.saved and "outcomes" not in table.saved.lacks:
-        frame, name, weight = inputs.read_labelled(
-            [table.saved], path, reading, target, weight, {row.feature for row in table.rows} - {""}, event=event
-        )
-        assert name is not None
-        return frame, name, weight
-    if event is not None:
-        raise InputError("--event applies only to a survival model's own workbook.")
-    if target is None:
-        raise InputError("With DATA, name the outcome with --target.")
-    frame = inputs.read_whole(inputs.training_file(path, reading, target, weight))
-    target = flags.column("--target", target, frame.columns)
-    known = inputs.has_target(frame, target)
-    warn_of_missing_targets(target, frame.height - int(known.sum()))
-    return frame.filter(known), target, weight and flags.column("--sample-weight", weight, frame.columns)
 
 
 def _codes(given: list[str], names: list[str]) -> dict[str, list[Any]] | list[Any]:

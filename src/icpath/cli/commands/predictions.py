@@ -13,21 +13,46 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Floats
+from icpath.cli import flags
 from icpath.errors import InputError
 from icpath.explain.reasons import high_is_bad
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import SlottedRows
 from icpath.model.survival import horizons_of, risk_names, survival_of
 from icpath.model.table.risks import groups_of, has_groups
-from icpath.tables.files.options import cause_of
+from icpath.tables.files.options import AS_WRITTEN, cause_of, near_matches
 from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
+
+
+def split_kept(frame: pl.DataFrame, keep: list[str] | None) -> tuple[pl.DataFrame, list[pl.Series]]:
+    """The typed columns, and those of --keep as they were written, under the names that the user gave."""
+    typed = pl.DataFrame([each for each in frame if not each.name.startswith(AS_WRITTEN)])
+    kept = []
+    for name in flags.listed_names(keep, typed.columns):
+        own = flags.column("--keep", near_matches([name], typed.columns).get(name, name), typed.columns)
+        cells = frame[AS_WRITTEN + own]
+        kept.append((cells.replace("", None) if cells.dtype == pl.String else cells).alias(name))
+    return typed, kept
 
 
 def outputs(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str, Any]:
     """Everything that a model says of these rows, which have these scores, by column."""
     if "scale" in model.lacks:
         return {"points": model.points_of(scores)} if model.points else {"score": scores}
-    found = _of_survival(model, rows, scores) if model.baselines else _of_classes_or_amounts(model, scores)
+    found: dict[str, Any]
+    if model.baselines:
+        risks = 1 - survival_of(model, rows, np.array(horizons_of(model)))
+        found = {"score": scores, "relative_hazard": model.predictions(scores)}
+        found |= {name: pl.Series(own, nan_to_null=True) for name, own in zip(risk_names(model), risks.T, strict=True)}
+    elif model.classes:
+        found = {"prediction": pl.Series(model.classes).gather(model.class_indices(scores))}
+        found |= _by_class("score", model, scores)
+        if model.target.link.gives_probabilities:
+            chances = model.probabilities(scores)
+            is_binary = scores.ndim == 1 and not model.target.is_ordered
+            found |= _by_class("probability", model, chances[:, model.target.events[0]] if is_binary else chances)
+    else:
+        found = {"prediction": model.predictions(scores), "score": scores}
     if model.points:
         found["points"] = model.points_of(scores)
     if has_groups(model):
@@ -35,31 +60,10 @@ def outputs(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str
     return found
 
 
-def _of_survival(model: AdditiveModel, rows: SlottedRows, scores: Floats) -> dict[str, Any]:
-    risks = 1 - survival_of(model, rows, np.array(horizons_of(model)))
-    found = {name: pl.Series(own, nan_to_null=True) for name, own in zip(risk_names(model), risks.T, strict=True)}
-    return {"score": scores, "relative_hazard": model.predictions(scores), **found}
-
-
-def _of_classes_or_amounts(model: AdditiveModel, scores: Floats) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        "prediction": pl.Series(model.classes).gather(model.class_indices(scores))
-        if model.classes
-        else model.predictions(scores)
-    }
-    chances = model.probabilities(scores) if model.target.link.gives_probabilities else None
-    if scores.ndim == 2:
-        for name, values in (("score", scores), ("probability", chances)):
-            found |= {
-                f"{name}_{label}": values[:, place] for place, label in enumerate(model.classes) if values is not None
-            }
-        return found
-    found["score"] = scores
-    if chances is not None and model.target.is_ordered:
-        found |= {f"probability_{label}": chances[:, place] for place, label in enumerate(model.classes)}
-    elif chances is not None:
-        found["probability"] = chances[:, model.target.events[0]]
-    return found
+def _by_class(name: str, model: AdditiveModel, values: Floats) -> dict[str, Floats]:
+    if values.ndim == 1:
+        return {name: values}
+    return {f"{name}_{label}": own for label, own in zip(model.classes, values.T, strict=True)}
 
 
 def decisions(model: AdditiveModel, scores: Floats, cutoff: float, adverse: str | None) -> pl.Series:
@@ -109,10 +113,9 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
         cells = column.rename("cell")  # polars takes a name such as ^a$ for a pattern
         if cells.dtype == pl.Duration:  # in seconds, as a model reads it back
             cells = cells.dt.total_microseconds() / 1e6
-        if (
-            cells.dtype == pl.String
-            and (risky := cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN_NUMBER)).any()
-        ):
-            cells = cells.zip_with(~risky.fill_null(False), "'" + cells)
+        if cells.dtype == pl.String:
+            is_risky = cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN_NUMBER)
+            if is_risky.any():
+                cells = cells.zip_with(~is_risky.fill_null(False), "'" + cells)
         columns.append(cells.rename(inert(column.name)))
     return pl.DataFrame(columns)

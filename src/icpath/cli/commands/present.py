@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from icpath.cli import flags
-from icpath.cli.commands.change import hand_over
-from icpath.cli.printing import check_output
+from icpath.cli.printing import check_output, hand_over
 from icpath.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ def present(
     """Lay out or word a model's table in another way, with the same scores."""
     from icpath.rule_model import load, unwrap
 
-    check_output(output, [model_path])
+    check_output(output, model_path)
     model = load(model_path)
     additive = unwrap(model)
     if not (base or layout or labels or codes or horizons):
@@ -61,7 +60,7 @@ def present(
         layout=layout,
         labels=dict(_wording(additive, "--labels", each) for each in labels or ()),
         codes=dict(_wording(additive, "--codes", each) for each in codes or ()),
-        horizons=horizons or None,
+        horizons=horizons,
     )
     hand_over(model, output, as_json)
 

@@ -2,14 +2,17 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from icpath.cli import flags
-from icpath.cli.printing import check_output, print_json, say
+from icpath.cli.printing import check_output, print_json, say_saved
 from icpath.errors import InputError, check_choice, counted, rows_taken_from
+from icpath.tables.files.options import ReadOptions, folded
 
 Adverse = Annotated[
     str | None,
@@ -21,7 +24,6 @@ Reference = Annotated[
 OnUnseen = Annotated[str, Option(metavar="WORD", help="For a value that training never met: warn, error or ignore.")]
 
 
-@flags.reads_table
 def predict(
     *,
     model_path: flags.Model,
@@ -49,7 +51,7 @@ def predict(
     on_unseen: OnUnseen = "warn",
     stream: flags.Stream = None,
     as_json: Annotated[bool, Option("--json", help="Write one JSON object for each row.")] = False,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Score each row of a table, in its order."""
     import polars as pl
@@ -65,31 +67,32 @@ def predict(
     from icpath.rule_model import load, unwrap
     from icpath.solver.progress import with_progress
 
-    check_output(output, [model_path, data, reference])
+    check_output(output, model_path, data, reference)
     check_choice("--on-unseen", on_unseen, ON_UNSEEN)
-    model = with_horizons(unwrap(load(model_path)), horizons or None)
+    model = with_horizons(unwrap(load(model_path)), horizons)
     check_cutoff(model, cutoff)
     if reasons is None and reference is not None:
         raise InputError("--reference applies only with --reasons.")
     if reasons is not None or cutoff is not None:
-        part = model.part(label and flags.level(label, model.classes))
+        part = model.part(flags.level(label, model.classes))
     elif (adverse, label) != (None, None):
         raise InputError("--adverse and --label apply only with --reasons or --cutoff.")
     if reasons is not None:
-        others = reference and inputs.read_whole(inputs.file_for([model], reference, reading))
+        others = reference and inputs.read_for(model, reference, reading)
         means = ranking.baseline(model, part, cutoff if reference else None, others, adverse)
-    file = inputs.file_for([model], data, inputs.keeping(reading, keep))
+    file = inputs.file_for([model], data, replace(reading, keep=frozenset(map(folded, flags.possible_names(keep)))))
+    frames = file.batches() if inputs.is_streamed(file, stream) else iter([file.read()])
+    if inputs.is_streamed(file, stream) and output and sys.stderr.isatty():
+        frames = with_progress(frames)
 
     def scored() -> Iterator[pl.DataFrame]:
-        unseen, far = list[Unseen](), list[FarValues]()
-        rows, frames = 0, file.batches() if inputs.is_streamed(file, stream) else None
-        for frame in (
-            [file.read()] if frames is None else with_progress(frames) if sys.stderr.isatty() and output else frames
-        ):
-            frame, kept = inputs.split_kept(frame, keep)
+        unseen, far, rows = list[Unseen](), list[FarValues](), 0
+        for frame in frames:
+            frame, kept = predictions.split_kept(frame, keep)
             slotted, notes = model.slotted(frame)
             unseen += notes
-            far += far_values(model.features, slotted) if on_unseen != "ignore" else ()
+            if on_unseen != "ignore":
+                far += far_values(model.features, slotted)
             if on_unseen == "error":
                 report_unseen(unseen, on_unseen)
             with rows_taken_from(range(rows, rows + frame.height)):
@@ -104,19 +107,16 @@ def predict(
             if clashing := [each.name for each in kept if each.name in result.columns]:
                 raise InputError(f"The column {clashing[0]!r} cannot be kept, because an output has that name.")
             rows += frame.height
-            yield pl.DataFrame(
-                [each.cast(pl.String) if each.dtype in (pl.Enum, pl.Categorical) else each for each in (*kept, *result)]
-            )
+            yield pl.DataFrame([*kept, *result]).cast({pl.Enum: pl.String, pl.Categorical: pl.String})
         inputs.tell(file, rows, frame.width)
         report_unseen(unseen, on_unseen)
         report_far(far)
 
     predictions.write_frames(scored(), output, as_json=as_json)
     if output:
-        say(f"Saved as {output}.")
+        say_saved(output)
 
 
-@flags.reads_table
 def explain(
     *,
     model_path: flags.Model,
@@ -135,7 +135,7 @@ def explain(
     horizons: flags.Horizons = None,
     on_unseen: OnUnseen = "warn",
     as_json: flags.AsJson = False,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Show how one row gets its score, which features cost it most, and what would change the outcome."""
     import polars as pl
@@ -148,11 +148,11 @@ def explain(
     from icpath.tables.text import aligned, cell_text
 
     saved = load(model_path)
-    model = with_horizons(unwrap(saved), horizons or None)
-    part = model.part(label and flags.level(label, model.classes))
+    model = with_horizons(unwrap(saved), horizons)
+    part = model.part(flags.level(label, model.classes))
     if fixed and cutoff is None:
         raise InputError("--fixed applies only with --cutoff.")
-    frame = inputs.read_whole(inputs.file_for([model], data, reading))
+    frame = inputs.read_for(model, data, reading)
     if not 1 <= row <= frame.height:
         raise InputError(f"There is no row {row}: the data has {counted(frame.height, 'row')}, counted from 1.")
     one = frame[row - 1]
@@ -164,25 +164,13 @@ def explain(
     intercept, *shares = saved.contributions(one, **shared).row(0)
     slots = slotted.slots[:, 0]
     lines = [part.slot_texts(feature)[slot] for feature, slot in zip(model.features, slots, strict=True)]
-    terms = [
-        {
-            "feature": None,
-            "value": None,
-            "line": "intercept",
-            amount: model.base_points if model.points else intercept,
-        }
-    ]
-    for name, line, share in zip(model.columns, [*lines, *["offset"] * len(model.offsets)], shares, strict=False):
-        terms.append(
-            {
-                "feature": name,
-                "value": one[name][0],
-                "line": line,
-                amount: round(2 * share / unit) / 2 if model.points else share,
-            }
-        )
+    if model.points:
+        intercept, shares = model.base_points, [round(2 * share / unit) / 2 for share in shares]
+    terms = [{"feature": None, "value": None, "line": "intercept", amount: intercept}]
+    for name, line, share in zip(model.columns, chain(lines, repeat("offset")), shares, strict=False):
+        terms.append({"feature": name, "value": one[name][0], "line": line, amount: share})
 
-    others = reference and inputs.read_whole(inputs.file_for([model], reference, reading))
+    others = reference and inputs.read_for(model, reference, reading)
     ranked = saved.reasons(
         one, reasons, cutoff=cutoff if reference else None, reference=others, adverse=adverse, **shared
     ).row(0, named=True)
@@ -191,11 +179,9 @@ def explain(
         for key in (f"reason_{rank + 1}" for rank in range(reasons))
         if ranked[key] is not None
     ]
-    changes = (
-        None
-        if cutoff is None
-        else saved.recourse(one, cutoff=cutoff, fixed=flags.column_list("--fixed", fixed, one.columns), **shared)
-    )
+    changes = None
+    if cutoff is not None:
+        changes = saved.recourse(one, cutoff=cutoff, fixed=flags.column_list("--fixed", fixed, one.columns), **shared)
     if as_json:
         print_json({"row": row, **results, "contributions": terms, "reasons": worst, "recourse": changes})
         return
@@ -209,24 +195,17 @@ def explain(
         for term in terms
     ]
     said = (f"{name} {'unknown' if value is None else cell_text(value)}" for name, value in results.items())
-    against = (
-        "the average training row" if not reference else "the reference rows" + " that just pass" * (cutoff is not None)
-    )
-    blocks = [
-        f"Row {row}: {', '.join(said)}",
-        meaning(model, part),
-        aligned(shown),
-    ]
-    blocks += (
-        [
-            f"What costs it the most, against {against}:",
-            aligned([{"line": each["line"], "cost": each["cost"]} for each in worst]),
-        ]
-        if worst
-        else [f"No feature costs it anything against {against}."]
-    )
+    print(f"Row {row}: {', '.join(said)}", meaning(model, part), aligned(shown), sep="\n\n")
+    against = "the average training row"
+    if reference:
+        against = "the reference rows" if cutoff is None else "the reference rows that just pass"
+    if worst:
+        print(f"\nWhat costs it the most, against {against}:\n")
+        print(aligned([{"line": each["line"], "cost": each["cost"]} for each in worst]))
+    else:
+        print(f"\nNo feature costs it anything against {against}.")
     if changes is not None:
-        blocks += [f"The fewest changes that carry it across {cutoff:g}:", aligned(changes.drop("feature").to_dicts())]
+        print(f"\nThe fewest changes that carry it across {cutoff:g}:\n")
+        print(aligned(changes.drop("feature").to_dicts()))
     elif cutoff is not None:
-        blocks.append(f"No change of the free features carries it across {cutoff:g}.")
-    print("\n\n".join(blocks))
+        print(f"\nNo change of the free features carries it across {cutoff:g}.")

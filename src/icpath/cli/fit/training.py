@@ -1,92 +1,145 @@
-"""What ``icpath fit`` does with its rows: fit, and measure on held-out rows."""
+"""What ``icpath fit`` does with its rows: fit, measure on held-out rows, and tell."""
 
+import sys
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from icpath.cli.fit.training_rows import Rows, Selection
+from icpath.cli.fit.command import FitFlags
+from icpath.cli.fit.tasks import Task, choose_task, describe_task, training_file
+from icpath.cli.fit.training_rows import InMemory, Rows, Selection, in_turn, open_rows
+from icpath.cli.inputs import has_target
+from icpath.cli.printing import check_output, print_json, say, say_saved, summary
+from icpath.editing.held_out import check_share, draws
 from icpath.editing.labelled import LabelledRows
-from icpath.errors import DataWarning, InputError, RowError, counted, rows_taken_from
+from icpath.errors import DataWarning, InputError, RowError, check_count, counted, rows_taken_from, warn
 from icpath.fitting.models import fit_model, groups_of
 from icpath.fitting.options import Options
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.records import Source
 from icpath.model.survival import horizons_of
 from icpath.model.table.figures import percent_text
 from icpath.model.table.presenting import with_horizons
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.metrics import quality
+from icpath.review.outcomes.metrics import no_better_than_constant, quality
 from icpath.review.outcomes.survival import at_horizons
+from icpath.rule_model import RuleModel
 from icpath.selection.fit import Fit
+from icpath.solver.settings import ICP
+from icpath.tables.files.options import ReadOptions
+from icpath.tables.frames import as_table
 from icpath.tables.text import aligned, cell_text
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 200_000
 _WORTH_REFITTING = 0.05  # the share of held-out rows from which the saved model is fitted again on all
 
 
+def fit_file(given: FitFlags, reading: ReadOptions) -> None:
+    check_output(given.output, given.data)
+    check_share(given.holdout)
+    check_count("--random-state", given.random_state)
+    file = training_file(given, reading)
+    with open_rows(file, False if given.linear else given.stream, given.scheduler) as rows:
+        task = choose_task(file, rows, given)
+        shows_progress = sys.stderr.isatty() and not isinstance(rows, InMemory)
+        options = task.kind(**task.options, solver=ICP(verbose=True) if shows_progress else None)
+        model, by_size = _Training(rows, task, options, given).run()
+    if given.sizes and not by_size:
+        raise InputError(f"--sizes needs at least {_LEAST_HELD_OUT} held-out rows.")
+
+    findings, needed = file.findings, (*model.columns, *model.target.columns, task.weight, "")
+    formats = tuple((name, form) for name, form in findings.formats.items() if name in needed)
+    headless = () if findings.has_header else tuple(rows.schema)
+    source = Source(headless, formats, (*reading.missing, *findings.stray_words), task.weight)
+    saved = RuleModel(replace(model, source=source))
+    if given.output is not None:
+        saved.save(given.output)
+
+    say(describe_task(model, task.reason))
+    held_out = _figures(by_size, given.sizes) if by_size else {}
+    if given.as_json:
+        name = "classification" if model.classes else "regression"
+        name = "survival" if model.baselines else name
+        print_json({"task": name, **summary(saved), "fitted_rows": model.training.rows, "held_out": held_out or None})
+    else:
+        account = _account(model, sum(task.heights), by_size[-1].model if by_size else None, held_out)
+        print(*filter(None, [held_out.get("verdict"), saved, *account]), sep="\n\n")
+    say_saved(given.output)
+
+
 @dataclass(frozen=True)
-class Trained:
-    """`tested` is the model that the held-out rows measured, and `model` the one to keep."""
+class _Training:
+    rows: Rows
+    task: Task
+    options: Options
+    given: FitFlags
 
-    model: AdditiveModel
-    tested: AdditiveModel
-    held_out: Outcomes | None
-    rows: int
+    def run(self) -> tuple[AdditiveModel, list[Outcomes]]:
+        """The model to keep, and the held-out rows as a first fit scores them: with --sizes, at each size."""
+        labelled = sum(self.task.heights)
+        share = min(self.given.holdout, _MOST_HELD_OUT / labelled)
+        if share * labelled < _LEAST_HELD_OUT:
+            return self._fit_on_all(), []
+        try:
+            return self._with_hold_out(share)
+        except InputError as error:
+            model = self._fit_on_all()  # which fails too, unless the split was at fault
+            warn(f"No rows are held out, since that failed: {error}")
+            return model, []
 
-    @property
-    def task(self) -> str:
-        return "survival" if self.model.baselines else "classification" if self.model.classes else "regression"
+    def _fit_on_all(self) -> AdditiveModel:
+        selection = self.task.selection
+        whole = self.rows.selected(repeat(selection), selection.columns)
+        try:
+            fit = fit_model(self.options, whole, selection.target, self.task.weight)
+        except RowError:  # it names a row by its place among the labelled ones, and the user needs that in the file
+            is_labelled = self.rows.each(repeat(partial(has_target, target=selection.target)))
+            with rows_taken_from(np.flatnonzero(np.concatenate(is_labelled))):
+                raise
+        return with_horizons(fit.model, self.given.horizons)
 
-    @cached_property
-    def quality(self) -> list[dict[str, Any]]:
-        return [] if self.held_out is None else quality(self.held_out)
+    def _with_hold_out(self, share: float) -> tuple[AdditiveModel, list[Outcomes]]:
+        """Fit without the held-out rows, measure on them, and fit again on all if they are many."""
+        rows, selection, weight = self.rows, self.task.selection, self.task.weight
+        # Both fits must take the groups of all the rows.
+        groups = groups_of(self.options, rows.selected(repeat(selection), selection.columns), selection.target, weight)
+        options = replace(self.options, groups=groups)
 
-    def base_rate(self) -> float | None:
-        if self.held_out is None or len(self.model.classes) > 2 or self.model.target.loss.has_baseline:
-            return None
-        return float(self.held_out.against_rest(0)[0] @ self.held_out.weight / self.held_out.weight.sum())
+        def each(step: Any) -> list[Any]:
+            return rows.each(repeat(partial(in_turn, step, selection)))
 
-    def account(self, sizes: list[dict[str, Any]] | None) -> str:
-        """The held-out quality, and which rows the model was fitted on."""
-        used = self.model.training.rows
-        fitted = f"The model above was fitted on {'all ' * (used == self.rows)}{counted(used, 'row')}"
-        if self.held_out is None:
-            return f"{fitted}. None was held out, so its quality is not measured."
-        text = (
-            f"Quality on {counted(len(self.held_out.target), 'held-out row')}, "
-            f"of a fit on the other {self.tested.training.rows:,}"
-        )
-        if (rate := self.base_rate()) is not None:
-            text += f" (base rate {percent_text(rate)})" if self.model.classes else f" (mean {cell_text(rate)})"
-        if self.model.training.groups is not None:
-            text += f", with each {name_text(self.model.training.groups)} wholly on one side"
-        blocks = [
-            f"{text}.\nLow and high bound a 95% interval. The baseline is the best constant for those rows.",
-            aligned(self.quality),
-            *([aligned(sizes)] if sizes else []),
-        ]
-        return "\n\n".join(
-            [
-                *blocks,
-                fitted
-                + (
-                    ", without the held-out ones."
-                    if self.model.training is self.tested.training
-                    else ", the held-out ones too."
-                ),
-            ]
-        )
+        drawn = draws(self.task.heights, each, share, groups, self.given.random_state)
+        kept = [replace(selection, draw=draw) for draw in drawn]
+        refits = share > _WORTH_REFITTING
+        with warnings.catch_warnings():
+            if refits:  # the fit that is kept will say it all again
+                warnings.simplefilter("ignore", DataWarning)
+            tested = fit_model(options, rows.selected(kept, selection.columns), selection.target, weight)
+        if refits:
+            model = replace(self, options=options)._fit_on_all()
+        else:
+            model = with_horizons(tested.model, self.given.horizons)
+        model = model.with_settings(groups=self.options.groups)
+
+        models = [*(tested.smaller_models() if self.given.sizes and isinstance(tested, Fit) else ()), tested.model]
+        if model.baselines:
+            models = [at_horizons(own, horizons_of(model)) for own in models]
+        parts = rows.each([partial(_score, models, replace(side, held_out=True), weight) for side in kept])
+        return model, [Outcomes.joined(own) for own in zip(*filter(None, parts), strict=True)]
 
 
-def _score(
-    models: list[AdditiveModel], selection: Selection, weight: str | None, frame: pl.DataFrame, place: int
-) -> list[Outcomes]:
-    frame = selection(frame, place)
+def _score(models: list[AdditiveModel], selection: Selection, weight: str | None, part: pl.DataFrame) -> list[Outcomes]:
+    frame = selection(part)
+    if classes := models[0].classes:  # a rare class may be wholly held out, and the models cannot score it
+        labels = as_table(frame)[models[0].target.name].as_levels()
+        frame = frame.filter(labels.recoded([label in classes for label in labels.levels], False, bool))
     if not frame.height or (weight and not frame[weight].sum()):
         return []
     with warnings.catch_warnings():
@@ -94,60 +147,35 @@ def _score(
         return [outcomes_of(LabelledRows.of(model, frame, selection.target, weight)) for model in models]
 
 
-def train(
-    rows: Rows,
-    selection: Selection,
-    labelled: int,
-    options: Options,
-    weight: str | None,
-    with_sizes: bool,
-    horizons: Any,
-) -> tuple[Trained, list[dict[str, Any]] | None]:
-    """Fit without the held-out rows, measure on them, and fit again on all if they are many."""
-    try:
-        return _train(rows, selection, labelled, options, weight, with_sizes, horizons)
-    except InputError as error:
-        # A faulty row was named by its place among those of one side. A fit on all names its place in the file.
-        whole = replace(selection, share=0.0)
-        if isinstance(error, RowError) or (selection.share and not isinstance(selection.target, str)):
-            with rows_taken_from(np.flatnonzero(np.concatenate(rows.each(whole.is_labelled)))):
-                fit_model(options, rows.selected(whole), selection.target, weight)
-        raise
+def _figures(by_size: list[Outcomes], with_sizes: bool) -> dict[str, Any]:
+    outcomes, base_rate = by_size[-1], None
+    if len(outcomes.model.classes) <= 2 and not outcomes.model.target.loss.has_baseline:
+        base_rate = float(np.average(outcomes.against_rest(0)[0], weights=outcomes.weight))
+    found = quality(outcomes)
+    return {
+        "rows": len(outcomes.target),
+        "base_rate": base_rate,
+        "quality": found,
+        "verdict": no_better_than_constant(outcomes, found),
+        "sizes": [{"max_rules": size, **each.metrics()} for size, each in enumerate(by_size)] if with_sizes else None,
+    }
 
 
-def _train(
-    rows: Rows,
-    selection: Selection,
-    labelled: int,
-    options: Options,
-    weight: str | None,
-    with_sizes: bool,
-    horizons: Any,
-) -> tuple[Trained, list[dict[str, Any]] | None]:
-    share = min(selection.share, _MOST_HELD_OUT / labelled)
-    selection = replace(selection, share=share if share * labelled >= _LEAST_HELD_OUT else 0.0)
-    refits, whole = selection.share > _WORTH_REFITTING, replace(selection, share=0.0)
-    asked = options.groups
-    if selection.share:  # both fits must take the groups of all the rows
-        groups = groups_of(options, rows.selected(whole), selection.target, weight)
-        options = replace(options, groups=groups)
-        selection = selection if groups is None else selection.keeping_together(groups, rows)
-    with warnings.catch_warnings():
-        if refits:  # the fit that is kept will say it all again
-            warnings.simplefilter("ignore", DataWarning)
-        tested = fit_model(options, rows.selected(selection), selection.target, weight)
-    final = fit_model(options, rows.selected(whole), selection.target, weight) if refits else tested
-    kept, held_out, sizes = with_horizons(final.model, horizons), None, None
-    if asked != options.groups:
-        kept = kept.with_settings(groups=asked)
-    if selection.share:
-        models = [*(tested.smaller_models() if with_sizes and isinstance(tested, Fit) else ()), tested.model]
-        if kept.baselines:
-            models = [at_horizons(each, horizons_of(kept)) for each in models]
-        parts = filter(None, rows.each(partial(_score, models, replace(selection, held_out=True), weight)))
-        if by_size := [Outcomes.joined(each) for each in zip(*parts, strict=True)]:
-            held_out = by_size[-1]
-            sizes = [{"max_rules": size, **each.metrics()} for size, each in enumerate(by_size)] if with_sizes else None
-    if with_sizes and sizes is None:
-        raise InputError(f"--sizes needs at least {_LEAST_HELD_OUT} held-out rows.")
-    return Trained(kept, tested.model, held_out, labelled), sizes
+def _account(model: AdditiveModel, rows: int, tested: AdditiveModel | None, figures: dict[str, Any]) -> list[str]:
+    """Paragraphs on the held-out quality of the `tested` model, and on which of the rows the `model` was fitted."""
+    used = model.training.rows
+    fitted = f"The model above was fitted on {'all ' if used == rows else ''}{counted(used, 'row')}"
+    if tested is None:
+        return [f"{fitted}. None was held out, so its quality is not measured."]
+    text = f"Quality on {counted(figures['rows'], 'held-out row')}, of a fit on the other {tested.training.rows:,}"
+    if (rate := figures["base_rate"]) is not None:
+        text += f" (base rate {percent_text(rate)})" if model.classes else f" (mean {cell_text(rate)})"
+    if model.training.groups is not None:
+        text += f", with each {name_text(model.training.groups)} wholly on one side"
+    return [
+        f"{text}.\nLow and high bound a 95% interval. The baseline is the best constant for those rows.",
+        *map(aligned, filter(None, [figures["quality"], figures["sizes"]])),
+        f"{fitted}, without the held-out ones."
+        if used == tested.training.rows
+        else f"{fitted}, the held-out ones too.",
+    ]

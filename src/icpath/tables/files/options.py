@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from icpath.errors import InputError, check_count
-from icpath.tables.columns import Level
 
 MOST_COLUMNS = 20_000
 MOST_CELL_CHARACTERS = 100_000
@@ -19,7 +19,7 @@ class Expected:
     """A column as a model knows it: "number", "date", "text" or "boolean", and how it was written."""
 
     kind: str
-    levels: tuple[Level, ...] = ()
+    levels: tuple[object, ...] = ()
     format: str | None = None
 
 
@@ -87,7 +87,7 @@ class Findings:
     warnings: dict[str, None] = field(default_factory=dict)
     formats: dict[str, str] = field(default_factory=dict)  # by column; under the empty name, the code page
     stray_words: dict[str, None] = field(default_factory=dict)
-    special: dict[str, list[Level]] = field(default_factory=dict)  # the declared missing codes
+    special: dict[str, list[Any]] = field(default_factory=dict)  # the declared missing codes
     stores_fractions: dict[str, bool] = field(default_factory=dict)  # by a sheet's column: in cells that are numbers
     has_header: bool = True
     is_tidy: bool = True  # until a cell may be padded, or may spell a missing value
