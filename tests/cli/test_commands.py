@@ -50,7 +50,7 @@ def test_fit_and_refit_hold_out_the_same_rows(groups, how, command, monkeypatch)
     command("fit", "rows.csv", *flags, *how, "-o", "fitted.json")
     command("refit", "fitted.json", "rows.csv", "--holdout", 0.05, "-o", "same.json")
     command("refit", "fitted.json", "rows.csv", "-o", "all.json")
-    fitted, same, whole = (icpath.load(f"{name}.json").table()["mean"][0] for name in ("fitted", "same", "all"))
+    fitted, same, whole = (icpath.load(f"{name}.json").table()["rate"][0] for name in ("fitted", "same", "all"))
     assert fitted == pytest.approx(same, abs=1e-9) and fitted != pytest.approx(whole, abs=1e-4)
 
 

@@ -4,7 +4,6 @@ Files of edits and workbench folders are replayed by this draw, so it must never
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -50,31 +49,22 @@ def draws(
         # NumPy promises that RandomState, unlike its newer generators, draws the same in every release.
         np.random.RandomState(seed % 2**32).shuffle(ranks)
         by_part = np.split(ranks < round(share * rows), np.cumsum(heights)[:-1])
-        return [partial(_is_among, np.flatnonzero(is_held)) for is_held in by_part]
+        return [_at_places(np.flatnonzero(is_held)) for is_held in by_part]
 
     # Each group draws a lot. Those below some lot are held out: as near the share as leaves rows on each side.
-    lots = partial(_lots, groups, seed)
-    rows_by_lot = np.sum(each(partial(_rows_by_lot, lots)), axis=0)
+    def lots(frame: pl.DataFrame) -> Array:
+        hashes = row_groups(as_table(frame), groups, ()).astype(np.uint64)
+        return (mixed(hashes ^ mixed(np.array([seed % 2**63]))) % np.uint64(GROUP_CELLS)).astype(np.intp)
+
+    rows_by_lot = np.sum(each(lambda frame: np.bincount(lots(frame), minlength=GROUP_CELLS)), axis=0)
     below = rows_by_lot.cumsum() - rows_by_lot
     (parting,) = np.nonzero((rows_by_lot > 0) & (below > 0))
     if not len(parting):
         raise InputError(f"--holdout cannot part the rows, since all have the same {groups!r}.")
     first_kept = parting[np.abs(below[parting] - share * rows).argmin()]
-    return [partial(_is_below, lots, first_kept)] * len(heights)
+    return [lambda frame: lots(frame) < first_kept] * len(heights)
 
 
-def _is_among(places: Array, frame: pl.DataFrame) -> Array:
-    return np.isin(np.arange(frame.height), places)
-
-
-def _lots(column: str, seed: int, frame: pl.DataFrame) -> Array:
-    groups = row_groups(as_table(frame), column, ()).astype(np.uint64)
-    return (mixed(groups ^ mixed(np.array([seed % 2**63]))) % np.uint64(GROUP_CELLS)).astype(np.intp)
-
-
-def _rows_by_lot(lots: Draw, frame: pl.DataFrame) -> Array:
-    return np.bincount(lots(frame), minlength=GROUP_CELLS)
-
-
-def _is_below(lots: Draw, first_kept: int, frame: pl.DataFrame) -> Array:
-    return lots(frame) < first_kept
+def _at_places(places: Array) -> Draw:
+    """It holds only the places, since it may travel to a worker."""
+    return lambda frame: np.isin(np.arange(frame.height), places)

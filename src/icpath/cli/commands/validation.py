@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from icpath.cli import flags
-from icpath.cli.fit.command import FitFlags
+from icpath.cli.fit.fit_flags import FitFlags
 from icpath.cli.help_pages import headings
 from icpath.cli.printing import print_result, say
 from icpath.errors import InputError

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from icpath.cli import flags
-from icpath.cli.fit.command import FitFlags
+from icpath.cli.fit.fit_flags import FitFlags
 from icpath.cli.printing import say
 from icpath.errors import InputError, first_few, listed
 from icpath.solver.declared import LinearConstraint

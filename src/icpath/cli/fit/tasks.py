@@ -10,7 +10,7 @@ import polars as pl
 
 from icpath.cli import flags
 from icpath.cli.fit import fit_options
-from icpath.cli.fit.command import FitFlags
+from icpath.cli.fit.fit_flags import FitFlags
 from icpath.cli.fit.training_rows import Rows, Selection
 from icpath.cli.inputs import has_target, tell
 from icpath.errors import InputError, check_choice, warn_of_missing_targets

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icpath.cli.fit.command import FitFlags
+from icpath.cli.fit.fit_flags import FitFlags
 from icpath.cli.fit.tasks import Task, choose_task, describe_task, training_file
-from icpath.cli.fit.training_rows import InMemory, Rows, Selection, in_turn, open_rows
+from icpath.cli.fit.training_rows import InMemory, Rows, Selection, open_rows
 from icpath.cli.inputs import has_target
 from icpath.cli.printing import check_output, print_json, say, say_saved, summary
 from icpath.editing.held_out import check_share, draws
@@ -113,7 +113,7 @@ class _Training:
         options = replace(self.options, groups=groups)
 
         def each(step: Any) -> list[Any]:
-            return rows.each(repeat(partial(in_turn, step, selection)))
+            return rows.each(repeat(lambda part: step(selection(part))))
 
         drawn = draws(self.task.heights, each, share, groups, self.given.random_state)
         kept = [replace(selection, draw=draw) for draw in drawn]

@@ -54,7 +54,7 @@ class OnCluster:
         (self.schema,) = self.each([operator.attrgetter("schema")])
 
     def _tasks(self, steps: Steps) -> list[Callable[[], Any]]:
-        return [partial(in_turn, step, piece) for step, piece in zip(steps, self._pieces, strict=False)]
+        return [partial(_on_piece, step, piece) for step, piece in zip(steps, self._pieces, strict=False)]
 
     def each(self, steps: Steps) -> list[Any]:
         from icpath.binning.lazy.cluster import results
@@ -65,9 +65,8 @@ class OnCluster:
         return Batches(columns, partial(self._tasks, steps), on_workers=True)
 
 
-def in_turn(then: Callable[[Any], Any], first: Callable[..., Any], *arguments: Any) -> Any:
-    """Two functions as one, which unlike a lambda can be sent to a worker."""
-    return then(first(*arguments))
+def _on_piece(step: Callable[[pl.DataFrame], Any], piece: Callable[[], pl.DataFrame]) -> Any:
+    return step(piece())
 
 
 Rows = InMemory | Streamed | OnCluster
