@@ -29,7 +29,7 @@ from icpath.model.conditions import name_text
 from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature
 from icpath.model.lines.directions import SHAPES
-from icpath.model.records import Change, KeptLines, Limits, Points, Recalibration, Target, Training
+from icpath.model.records import Change, KeptLines, Limits, Points, Presentation, Recalibration, Target, Training
 from icpath.selection.thin_evidence import thin_below
 from icpath.tables.columns import Level, plain_level
 from icpath.tables.files.options import folded, near_matches
@@ -101,9 +101,7 @@ def plain_model(
         total = f"{scale.base_score + math.log(scale.base_odds) / scale.unit!r} + {1 / scale.unit!r} * score"
         notes.append(f"The points are not whole, so the lines are log-odds. The total is {total.replace('+ -', '- ')}.")
     notes += doubts(table, layouts, model, given, sample)
-    for layout in layouts:
-        model = with_wordings(model, layout.feature.name, None, dict(enumerate(layout.rows)))
-    return replace(model, changes=tuple(Change(note, reason * (not at)) for at, note in enumerate(notes)))
+    return replace(model, changes=(Change(notes[0], reason), *map(Change, notes[1:])))
 
 
 def _with_neutral_slots(layout: Layout, tallied: Feature, least_weight: float) -> Layout:
@@ -189,18 +187,31 @@ def _with_table(
         model = replace(model, points=points, intercepts=(on_grid(scale.score(0, unit), unit) if scale else 0.0,))
     elif scale:
         factor, base = scale.unit, scale.score(base, scale.unit)
+    # Each feature is made in a model of its own, so that the time grows in proportion to their number.
+    riskier = math.copysign(1, unit * factor) if scale else -1
+    singles = []
     for layout in layouts:
-        shown = {
-            slot: Wanted(row, values[row] * factor, values[row] * factor) for slot, row in enumerate(layout.rows) if row
-        }
-        for slot in layout.feature.neutral_slots - shown.keys():
-            tallies = layout.feature.tallies
-            lined = [(shown[at].start, tallies[at].weight) for at, row in enumerate(layout.rows) if row]
-            mean = sum(value * weight for value, weight in lined) / sum(weight for _, weight in lined)
-            mean = round(mean) if model.points else mean
-            shown[slot] = Wanted(None, mean, mean)
-        model = with_new_lines(model, layout, None, shown, riskier=math.copysign(1, unit * factor) if scale else -1)
+        single = replace(model, features=(layout.feature,))
+        single = with_new_lines(single, layout, None, _shown(layout, values, factor, bool(model.points)), riskier)
+        singles.append(with_wordings(single, layout.feature.name, None, dict(enumerate(layout.rows))))
+    presentation = Presentation(
+        tuple(anchor for each in singles for anchor in each.presentation.anchors),
+        wordings=tuple(wording for each in singles for wording in each.presentation.wordings),
+    )
+    terms = tuple(term for each in singles for term in each.terms)
+    model = replace(model, terms=terms, features=tuple(each.features[0] for each in singles), presentation=presentation)
     return with_base(model, None, base)
+
+
+def _shown(layout: Layout, values: dict[Row, float], factor: float, is_whole: bool) -> dict[int, Wanted]:
+    """By slot. A neutral one that the table lacks has the mean of the others."""
+    lined = {slot: values[row] * factor for slot, row in enumerate(layout.rows) if row}
+    shown = {slot: Wanted(layout.rows[slot], value, value) for slot, value in lined.items()}
+    for slot in layout.feature.neutral_slots - lined.keys():
+        mean = float(np.average(list(lined.values()), weights=[layout.feature.tallies[at].weight for at in lined]))
+        mean = round(mean) if is_whole else mean
+        shown[slot] = Wanted(None, mean, mean)
+    return shown
 
 
 def with_new_lines(

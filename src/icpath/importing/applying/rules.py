@@ -162,11 +162,10 @@ def _check_direction(
     culprit = next((own[-1] for own in so_far if not keeps_shape(feature, [*others, *own], model.pos_label)), None)
     slot = culprit.steps(feature)[0][0] if culprit else 1
     below, above = (wanted.get(each, wanted[min(wanted)]).row or _first_row(wanted) for each in (slot - 1, slot))
-    raise above.cells["value"].error(
-        f"after {below.cells['value']} breaks the direction {feature.direction!r} of {feature.name!r}."
-        + " A direction speaks of the risk, which falls as the points rise." * (unit_of(model) < 0),
-        ConstraintError,
-    )
+    problem = f"after {below.cells['value']} breaks the direction {feature.direction!r} of {feature.name!r}."
+    if unit_of(model) < 0:
+        problem += " A direction speaks of the risk, which falls as the points rise."
+    raise above.cells["value"].error(problem, ConstraintError)
 
 
 def _anchored(model: AdditiveModel, shape: Shape, wanted: Mapping[int, Wanted]) -> AdditiveModel:

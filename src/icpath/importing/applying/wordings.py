@@ -16,11 +16,8 @@ def with_wordings(
 ) -> AdditiveModel:
     """`rows` has the row of each slot. Words that all of a feature's lines share become the feature's own."""
     part = part_of(model, label)
-    lines = {
-        line.text: row
-        for line in part.lines
-        if line.features == (name,) and line.slots and (row := rows.get(line.slots[0]))
-    }
+    own = part.shapes[name].lines if name in part.features else []
+    lines = {line.text: row for line in own if (row := rows.get(line.slots[0]))}
     known = {each.line: each for each in model.presentation.wordings if each.feature == name}
     for kind in ("label", "code"):
         texts = {line: _checked(row, kind) for line, row in lines.items() if kind in row.cells}

@@ -142,7 +142,7 @@ def unstated_notes(layouts: Sequence[Layout]) -> list[str]:
         for layout in layouts
         for each in sorted(layout.unstated, key=lambda each: each.low)
     ]
-    return [f"Values that the table leaves out are scored thus: {'; '.join(found)}."] * bool(found)
+    return [f"Values that the table leaves out are scored thus: {'; '.join(found)}."] if found else []
 
 
 def _where(values: Unstated, is_date: bool) -> str:

@@ -49,7 +49,8 @@ def _layout(feature: Feature, rows: Sequence[Row], lines: Lines, unstated: Seque
     if starred and lines[starred].evidence and starred is not _only(lines, "other", "all other levels"):
         starred = None  # it only says that training met no missing value
     typical = slots.index(starred) if starred and not feature.has_other_slot else 0
-    feature = replace(feature, typical=typical, unseen=(len(rows),) * (not missing), tallies=(NO_ROWS,) * len(slots))
+    unseen = () if missing else (len(rows),)
+    feature = replace(feature, typical=typical, unseen=unseen, tallies=(NO_ROWS,) * len(slots))
     neutral = (place_in(feature, slot) for slot, row in enumerate(slots) if row and lines[row].evidence)
     return Layout(replace(feature, neutral=tuple(neutral)), slots, starred, list(unstated))
 
