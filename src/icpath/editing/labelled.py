@@ -28,7 +28,7 @@ from icpath.model.extents import extent_of
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines.directions import SHAPES
 from icpath.model.packing import PackedRules, SlotSet
-from icpath.model.ramps import Ramp, spans_on
+from icpath.model.ramps import Ramp
 from icpath.model.records import Change
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
@@ -378,13 +378,14 @@ class LabelledRows:
                     terms.append(changed(term, coef=value + 0.0, summary=None if is_merged else summary))
         used = {name for term in terms for name in term.features}
         places = [place for place, name in enumerate(model.names) if name in used]
+        sloped = {span.feature for term in terms if isinstance(term, Ramp) for span in term.spans}
         rows, checksum = self.batch.table.rows, self.binned.checksum
         return replace(
             model,
             training=replace(model.training, rows=rows, checksum=checksum, tally=self.overall),
             terms=tuple(terms),
             intercepts=tuple(starts),
-            features=tuple(self._retallied(place, terms) for place in places),
+            features=tuple(self._retallied(place, model.names[place] in sloped) for place in places),
             pins=tuple(pin for pin in model.pins if pin.feature in used),
         )
 
@@ -406,7 +407,7 @@ class LabelledRows:
         known = (self.rows.slots[self.model.names.index(feature.name)] < feature.n_main) & ~np.isnan(values)
         return values[known].astype(float), self.weight[known]
 
-    def _retallied(self, place: int, terms: Sequence[Term]) -> Feature:
+    def _retallied(self, place: int, has_ramps: bool) -> Feature:
         feature = replace(self.model.features[place], tallies=self.slot_tallies(place))
         if feature.thin_below is not None:
             feature = replace(feature, thin_below=thin_below(self.model, self.batch.table.rows, self.overall.weight))
@@ -414,7 +415,7 @@ class LabelledRows:
             return feature
         values, weights = self.numbers(feature)
         feature = replace(feature, extent=extent_of(values.min(initial=np.inf), values.max(initial=-np.inf)))
-        if not any(spans_on(term, feature.name) for term in terms):
+        if not has_ramps:
             feature = replace(feature, median=None)
         is_finite = np.isfinite(values)
         if not weights[is_finite].any() or (feature.bands.cuts and self._are_recorded):

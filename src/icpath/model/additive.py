@@ -42,10 +42,10 @@ from icpath.version import __version__
 
 ON_UNSEEN = ("warn", "error", "ignore")
 # What an imported table may come without, and the cure.
-_CURES = {
-    "scale": "so the risk that goes with a total is not known. Import it with labelled rows, or with its scale",
-    "outcomes": "so it knows no target or classes. Import it with labelled rows",
-    "rows": "so it is not known how many fall on each line. Import it with labelled rows",
+_LACKING = {
+    "scale": "a scale, so the risk of a total is not known. Import it with labelled rows, or with its scale",
+    "outcomes": "outcomes, so it knows no target or classes. Import it with labelled rows",
+    "rows": "rows, so it is not known how many fall on each line. Import it with labelled rows",
 }
 
 
@@ -171,9 +171,7 @@ class AdditiveModel:
     def require(self, *needs: str) -> None:
         for need in needs:
             if need in self.lacks:
-                raise InputError(
-                    f"This model's table was imported without {'a ' * (need == 'scale')}{need}, {_CURES[need]}."
-                )
+                raise InputError(f"This model's table was imported without {_LACKING[need]}.")
 
     @cached_property
     def parts(self) -> tuple[Score, ...]:

@@ -50,11 +50,14 @@ class Condition:
 
 
 def condition_words(condition: Condition) -> str:
-    options = [*map(level_text, condition.levels), *["a rare level"] * condition.other]
+    options = [level_text(level) for level in condition.levels]
+    if condition.other:
+        options.append("a rare level")
     if condition.threshold is not None:
         words = _DATE_WORDS if condition.is_date else _NUMBER_WORDS
         options = [f"{words[condition.operator]} {number_text(condition.threshold, condition.is_date)}"]
-    options += ["missing"] * condition.missing
+    if condition.missing:
+        options.append("missing")
     return f"{name_text(condition.feature)} is {' or '.join(filter(None, [', '.join(options[:-1]), options[-1]]))}"
 
 
@@ -82,7 +85,10 @@ def level_text(level: Level) -> str:
 
 
 def levels_text(feature: str, levels: Iterable[Level], other: bool = False) -> str:
-    return f"{name_text(feature)} in {{{', '.join([*map(level_text, levels), *['(other)'] * other])}}}"
+    texts = [level_text(level) for level in levels]
+    if other:
+        texts.append("(other)")
+    return f"{name_text(feature)} in {{{', '.join(texts)}}}"
 
 
 def interval_text(feature: str, low: float | None, high: float | None, is_date: bool, closed: str = "right") -> str:

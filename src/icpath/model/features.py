@@ -10,7 +10,7 @@ import numpy as np
 
 from icpath import _kernels
 from icpath.arrays import Array
-from icpath.errors import InputError, counted, listed, warn
+from icpath.errors import InputError, counted, first_few, listed, warn
 from icpath.model.conditions import Condition
 from icpath.model.summaries import Bands, Tally
 from icpath.tables.columns import Column, Level, Levels, Numbers, from_objects
@@ -361,8 +361,8 @@ def report_unseen(notes: Sequence[Unseen], on_unseen: str) -> None:
     for name in dict.fromkeys(note.feature for note in notes):
         own = [note for note in notes if note.feature == name]
         values = {"missing" if value is None else listed([value]) for note in own for value in note.values}
-        shown = sorted(values)[:_VALUES_SHOWN] + ["..."] * (len(values) > _VALUES_SHOWN)
-        parts.append(f"{name!r} in {counted(sum(note.rows for note in own), 'row')} ({', '.join(shown)})")
+        shown = first_few(sorted(values), _VALUES_SHOWN)
+        parts.append(f"{name!r} in {counted(sum(note.rows for note in own), 'row')} ({shown})")
     message = f"Values that training never met: {'; '.join(parts)}."
     if on_unseen == "error":
         raise InputError(message)

@@ -98,21 +98,23 @@ class Ramp(Term):
 
     @property
     def text(self) -> str:
-        return self._joined([self._where.text] * bool(self.conditions))
+        return f"{self._spans_text}, where {self._where.text}" if self.conditions else self._spans_text
 
-    def _joined(self, conditions: list[str]) -> str:
-        spans = ", times ".join(f"{each}{' (in full if missing)' * each.missing}" for each in self.spans)
-        return ", where ".join([spans, *conditions])
+    @property
+    def _spans_text(self) -> str:
+        return ", times ".join(f"{span} (in full if missing)" if span.missing else str(span) for span in self.spans)
 
     def line_text(self, features: Mapping[str, Feature]) -> str:
-        return self._joined([self._where.line_text(features)] * bool(self.conditions))
+        return f"{self._spans_text}, where {self._where.line_text(features)}" if self.conditions else self._spans_text
 
     def clause(self, features: Mapping[str, Feature]) -> str:
         return f"On the way {self.line_text(features)}"
 
     def formula(self, features: Mapping[str, Feature]) -> Formula:
         factors: list[Formula] = [span.formula(features[span.feature]) for span in self.spans]
-        return Apply("*", (*factors, *[self._where.formula(features)] * bool(self.conditions)))
+        if self.conditions:
+            factors.append(self._where.formula(features))
+        return Apply("*", tuple(factors))
 
     def values(self, features: Mapping[str, Feature], table: Table) -> Floats:
         span, feature = self.spans[0], features[self.spans[0].feature]

@@ -119,6 +119,6 @@ def survival_of(model: AdditiveModel, rows: SlottedRows, times: Floats) -> Float
     """By row and time. Nothing is known past a stratum's last follow-up, which gives NaN and a warning."""
     strata, hazards = strata_of(model, rows.table), cumulative_hazards(model, times)
     if ended := [model.baselines[each].last for each in np.unique(strata) if np.isnan(hazards[each]).any()]:
-        whose = " in a stratum" * (len(model.baselines) > 1)
+        whose = " in a stratum" if len(model.baselines) > 1 else ""
         warn(f"Follow-up ended at {end_text(min(ended))}{whose}, so survival at any later time is unknown, and NaN.")
     return np.asarray(np.exp(-hazards[strata] * np.exp(np.minimum(model.scores(rows), 700))[:, None]))

@@ -214,15 +214,17 @@ class Linear(Term):
 
     def line_text(self, features: Mapping[str, Feature]) -> str:
         feature = features[self.feature]
-        filled = ["missing"] * feature.met_missing + ["special"] * bool(feature.special)
+        filled = [word for word, is_met in (("missing", feature.met_missing), ("special", feature.special)) if is_met]
         text = f"{self.text}, per {'day since 1970' if feature.kind == 'date' else 'unit'}"
-        return text + f" ({number_text(self.fill, feature.kind == 'date')} if {' or '.join(filled)})" * bool(filled)
+        if filled:
+            text += f" ({number_text(self.fill, feature.kind == 'date')} if {' or '.join(filled)})"
+        return text
 
     def clause(self, features: Mapping[str, Feature]) -> str:
         return f"For each {'day' if features[self.feature].kind == 'date' else 'unit'} that {self.text} rises"
 
     def steps(self, feature: Feature) -> list[tuple[int, bool]]:
-        return [(0, True), (feature.n_main, True)] * (feature.name == self.feature)
+        return [(0, True), (feature.n_main, True)] if feature.name == self.feature else []
 
 
 AnyTerm = TypeVar("AnyTerm", bound=Term)

@@ -99,5 +99,5 @@ def figure_of(model: AdditiveModel, score: float) -> float:
 def figure_text(model: AdditiveModel, score: float) -> str:
     if model.points:
         points = round(score / model.points.unit)
-        return f"{points} point{'s' * (abs(points) != 1)}"
+        return f"{points} point" if abs(points) == 1 else f"{points} points"
     return f"x {math.exp(min(score, 700)):g}" if model.target.link.multiplies else f"{score:g}"

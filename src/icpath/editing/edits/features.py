@@ -68,8 +68,8 @@ class AddFeature(Edit):
             others = (each for each in model.limits.feature_ridges if each.feature != feature.name)
             model = with_limits(model, feature_ridges=(*others, *found.limits.feature_ridges))
         model = replace(with_column(model, feature), terms=(*model.terms, *terms))
-        shape = f" as {feature.direction}" * (feature.direction != "auto")
-        return noted(model, f"Added {feature.name}{shape}.", self.reason)
+        direction = "" if feature.direction == "auto" else f" as {feature.direction}"
+        return noted(model, f"Added {feature.name}{direction}.", self.reason)
 
     def _searched(self, model: AdditiveModel, column: NewColumn, budget: int | None) -> AdditiveModel:
         """By what the model misses, as far as base rates allow, and failing that by the target itself."""

@@ -14,7 +14,7 @@ from icpath.editing.edits.base import Context, Edit, noted
 from icpath.editing.edits.kept import with_kept_lines
 from icpath.editing.edits.new_columns import NewColumn, with_column
 from icpath.editing.labelled import LabelledRows
-from icpath.errors import InputError, listed, unknown
+from icpath.errors import InputError, first_few, listed, unknown
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
@@ -95,8 +95,7 @@ def _is_a_line(model: AdditiveModel, name: str, group: Sequence[Place]) -> bool:
 
 def _group_text(group: Sequence[Place]) -> str:
     shown = ["missing" if each is None else each if each == OTHER else level_text(each) for each in group]
-    more = f" and {len(shown) - _LEVELS_SHOWN:,} more" * (len(shown) > _LEVELS_SHOWN)
-    return f"{{{', '.join(map(str, shown[:_LEVELS_SHOWN]))}{more}}}"
+    return "{" + first_few([*map(str, shown)], _LEVELS_SHOWN) + "}"
 
 
 def _place(feature: Feature, member: Place) -> Place:

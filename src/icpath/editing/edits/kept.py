@@ -22,7 +22,7 @@ def with_kept_lines(
     if cuts is None or (known and not known.cuts):
         return with_limits(model, kept=(*others, KeptLines(name, (), may_merge)))
     own = tuple(sorted({*(known.cuts if known else ()), *cuts}.difference(gone)))
-    return with_limits(model, kept=others + (KeptLines(name, own),) * bool(own))
+    return with_limits(model, kept=(*others, KeptLines(name, own)) if own else others)
 
 
 def without_kept_lines(model: AdditiveModel, name: str) -> AdditiveModel:

@@ -56,9 +56,10 @@ def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: Additi
     for name in (name for name in edited.names if name in wanted):
         if any(name in term.features for term in edited.terms) and not any(name in term.features for term in counting):
             direction = edited.feature(name).direction
+            cure = "" if direction == "free" else " The direction free lets it go either way."
             raise ConstraintError(
                 f"Beside the other features, every line of {name!r} would point against its direction {direction!r}, "
-                f"or would add nothing.{' The direction free lets it go either way.' * (direction != 'free')}"
+                f"or would add nothing.{cure}"
             )
     for pin in edited.pins:
         if pin.feature not in refitted.by_name and abs(pinned_score(edited, pin)) > 1e-9:

@@ -138,7 +138,7 @@ def slots_text(feature: Feature, slots: Sequence[int], *, is_sloped: bool = Fals
             return span_text(feature.name, low, high, is_date)
         return interval_text(feature.name, low, high, is_date, feature.closed)
     shown = levels if len(levels) <= MOST_LEVELS_SHOWN else levels[:_LEVELS_SHOWN_OF_MANY]
-    more = f" and {len(levels) - len(shown):,} more" * (len(shown) < len(levels))
+    more = f" and {len(levels) - len(shown):,} more" if len(shown) < len(levels) else ""
     return levels_text(feature.name, shown, other=last == len(feature.groups)) + more
 
 
