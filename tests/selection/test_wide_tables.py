@@ -5,9 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from icpath import ICPRuleClassifier, ICPRuleRegressor
-from icpath.binning.binned import slope_histograms
-from icpath.binning.marginals import Marginals
-from icpath.model.packing import PackedScore
+from icpath.binning.marginals import GradientHistograms
 
 
 def test_pair_rules_may_use_nearly_every_column():
@@ -39,19 +37,17 @@ def test_the_screen_does_not_depend_on_its_blocks(monkeypatch):
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "log_loss"])
-def test_the_first_slopes_equal_those_of_a_pass_over_the_rows(loss, monkeypatch):
-    quick, compared = Marginals.null_slopes, []
+def test_the_first_gradients_equal_those_of_a_pass_over_the_rows(loss, monkeypatch):
+    quick, sizes = GradientHistograms.at, []
 
-    def checked(self, task, intercept):
-        null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
-        (plain,) = self.parts.total(slope_histograms, task, null, everything, self.width, [None])
-        assert_allclose(found := quick(self, task, intercept), plain, atol=1e-9)
-        compared.append(True)
+    def checked(self, score, features):
+        assert_allclose(found := quick(self, score, features), self.given(score, features, [None])[0], atol=1e-9)
+        sizes.append(len(score.coef))
         return found
 
-    monkeypatch.setattr(Marginals, "null_slopes", checked)
+    monkeypatch.setattr(GradientHistograms, "at", checked)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 3))
     y, estimator = rng.poisson(np.exp(X[:, 0] / 2)), ICPRuleClassifier if loss == "log_loss" else ICPRuleRegressor
     estimator(loss=loss).fit(X, y > 0 if loss == "log_loss" else y, sample_weight=rng.random(2000))
-    assert compared
+    assert min(sizes) == 0 < max(sizes)

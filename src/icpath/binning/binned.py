@@ -279,7 +279,7 @@ def _histograms(
     return out
 
 
-def slope_histograms(
+def gradient_histograms(
     part: Binned, task: Task, score: PackedScore, features: Array, width: int, givens: Sequence[SlotSet | None]
 ) -> Floats:
     """Slope and curvature by given rule, feature and bin."""
@@ -312,7 +312,7 @@ def scatter_histograms(part: Binned, task: Task, score: PackedScore, features: A
     return np.asarray(_histograms(part, _scatter(part, task, score), features, width, [None])[0, ..., 0])
 
 
-def slope_products(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> Floats:
+def gradient_products(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> Floats:
     """The loss's slope where each two rules hold."""
     products = np.empty((len(rules), len(rules)))
     part.sums(rules, part.derivatives(task, score)[0][:, ::-1].copy(), products)
@@ -324,7 +324,9 @@ def score_range(part: Binned, score: PackedScore) -> Extremes:
     return Extremes(scores.min(initial=np.inf), scores.max(initial=-np.inf))
 
 
-def slope_moments(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> tuple[LossSums, Floats, Floats]:
+def gradient_moments(
+    part: Binned, task: Task, score: PackedScore, rules: PackedRules
+) -> tuple[LossSums, Floats, Floats]:
     """The loss's sums, each rule's slope and curvature, and the curvature between rules."""
     by_row, totals = part.derivatives(task, score)
     products = np.empty((len(rules), len(rules)))

@@ -40,9 +40,6 @@ class Candidates:
     def take(self, places: Array) -> "Candidates":
         return Candidates(self.rules.take(places), self.signs.take(places), self.figures.take(places, 0))
 
-    def dearer_by(self, costs: Floats) -> "Candidates":
-        return Candidates(self.rules, self.signs, self.figures + costs[:, None] * (1, 0, -1))
-
     @classmethod
     def joined(cls, parts: Sequence["Candidates"]) -> "Candidates":
         signs, figures = (

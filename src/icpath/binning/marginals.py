@@ -1,19 +1,25 @@
 """What each feature by itself says of one score's target, before any term is chosen."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import Task, excess_moments, loss_sums, slope_histograms, weight_histograms, weight_moments
+from icpath.binning.binned import (
+    Task,
+    excess_moments,
+    gradient_histograms,
+    loss_sums,
+    weight_histograms,
+    weight_moments,
+)
 from icpath.binning.candidates import NO_CANDIDATES
 from icpath.binning.rows.partitions import Partitions
 from icpath.binning.rule_rows import RuleRows
 from icpath.model.features import Feature
-from icpath.model.packing import PackedRules, PackedScore
+from icpath.model.packing import PackedRules, PackedScore, SlotSet
 from icpath.model.records import Offset
 from icpath.solver.descent import Problem
 from icpath.solver.fences import Fences
@@ -49,7 +55,6 @@ class Marginals:
     targets: Floats
     totals: Floats
     exposures: Floats
-    _null_slopes: dict[tuple[Task, float], Floats] = field(default_factory=dict, repr=False)
 
     @property
     def width(self) -> int:
@@ -74,10 +79,7 @@ class Marginals:
         """`targets` as a table shows them: with rows and not their exposure, and with outliers as they are."""
         if not self.has_exposure and self.task.fences == Fences():
             return self.targets
-        everything = np.arange(len(self.features))
-        return np.asarray(
-            self.parts.total(weight_histograms, self.task, "shown", 0.0, everything, self.width, [None])[0]
-        )
+        return np.asarray(self.histograms("shown", np.arange(len(self.features)))[0])
 
     @property
     def scales(self) -> bool:
@@ -89,24 +91,12 @@ class Marginals:
         """What a table's rates are per."""
         if not self.task.loss.is_for_times:
             return self.exposures
-        everything = np.arange(len(self.features))
-        found = self.parts.total(weight_histograms, self.task, "exposure", 0.0, everything, self.width, [None])
-        return np.asarray(found[0, ..., 1])
+        return self.histograms("exposure", np.arange(len(self.features)))[0, ..., 1]
 
-    def null_slopes(self, task: Task, intercept: float) -> Floats:
-        """Slope and curvature of a model without terms. `task` may have another loss than the marginals' own."""
-        if (task, intercept) not in self._null_slopes:
-            self._null_slopes[task, intercept] = self._summed_null_slopes(task, intercept)
-        return self._null_slopes[task, intercept]
-
-    def _summed_null_slopes(self, task: Task, intercept: float) -> Floats:
-        if task.loss == task.loss.of_means and not (task.loss.has_baseline or self.has_offset):
-            # Both are then linear in the target, so a bin counts as one row with its mean, and no pass is needed.
-            weights, totals = np.ascontiguousarray(self.targets.reshape(-1, 2).T)
-            means = np.divide(totals, weights, out=np.full(len(totals), self.mean), where=weights > 0)
-            return task.loss.derivatives(means, weights, np.full(len(means), intercept))[0].reshape(self.targets.shape)
-        null, everything = PackedScore.constant(intercept), np.arange(len(self.features))
-        return np.asarray(self.parts.total(slope_histograms, task, null, everything, self.width, [None])[0])
+    def histograms(self, kind: str, features: Array, givens: Sequence[SlotSet | None] = (None,)) -> Floats:
+        """The sums of `Binned.weighted`, by given condition, feature and bin."""
+        found: Floats = self.parts.total(weight_histograms, self.task, kind, self.base, features, self.width, givens)
+        return found
 
     def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
         """Each term's weighted sum of squares about its mean, and of products with the target's excess.
@@ -124,6 +114,46 @@ class Marginals:
     @property
     def null_intercept(self) -> float:
         return self.base if self.has_offset else self.task.loss.score_of_mean(self.mean)
+
+
+class GradientHistograms:
+    """The loss's gradient and curvature by feature and bin. Those of the last score are kept, so none is summed twice.
+
+    `task` may have another loss than the marginals' own.
+    """
+
+    def __init__(self, marginals: Marginals, task: Task) -> None:
+        self._marginals, self.task = marginals, task
+        self._key: object = None
+        self._sums, self._is_summed = np.zeros(marginals.totals.shape), np.zeros(len(marginals.features), dtype=bool)
+
+    def at(self, score: PackedScore, features: Array) -> Floats:
+        """For the features at these rising places. The result holds until the next call."""
+        if score.key != self._key:
+            self._key, self._is_summed[:] = score.key, False
+        fresh = features[~self._is_summed[features]]
+        self._is_summed[fresh] = True
+        if len(fresh) == len(self._sums):
+            self._sums = self._summed(score, fresh)
+        elif len(fresh):
+            self._sums[fresh] = self._summed(score, fresh)
+        return self._sums if len(features) == len(self._sums) else self._sums.take(features, 0)
+
+    def given(self, score: PackedScore, features: Array, givens: Sequence[SlotSet | None]) -> Floats:
+        """On the rows where each of these conditions holds."""
+        marginals = self._marginals
+        return np.asarray(
+            marginals.parts.total(gradient_histograms, self.task, score, features, marginals.width, givens)
+        )
+
+    def _summed(self, score: PackedScore, features: Array) -> Floats:
+        marginals, loss = self._marginals, self.task.loss
+        if len(score.coef) or loss != loss.of_means or loss.has_baseline or marginals.has_offset:
+            return np.asarray(self.given(score, features, [None])[0])
+        # At a constant both are linear in the target, so a bin counts as one row with its mean, and no pass is needed.
+        weights, totals = marginals.targets[features].reshape(-1, 2).T.copy()
+        means = np.divide(totals, weights, out=np.full(len(totals), marginals.mean), where=weights > 0)
+        return loss.derivatives(means, weights, np.full(len(means), score.intercept))[0].reshape(len(features), -1, 2)
 
 
 def find_marginals(parts: Partitions, task: Task, features: Sequence[Feature], offsets: Sequence[Offset]) -> Marginals:
@@ -170,14 +200,3 @@ def _intercept_beside_offset(parts: Partitions, task: Task, total_weight: float)
 def best_intercept(parts: Partitions, task: Task, total_weight: float, guess: float) -> float:
     start = RuleRows(parts, task, NO_CANDIDATES, total_weight).place(np.zeros(0), guess)
     return with_best_intercept(Problem(start.rows, Region(0), 1e-20 * start.loss), start).intercept
-
-
-def balanced(parts: Partitions, task: Task, features: Sequence[Feature], score: PackedScore) -> PackedScore:
-    """With predictions that add up to the targets, if a log link has bands of many levels.
-
-    Credibility shrinks means, not logarithms, so under the gamma loss the best intercept would price a tenth too low.
-    """
-    if not (task.loss.link.multiplies and any(features[place].band_ridges for place in score.rules.features.flat)):
-        return score
-    sums = parts.total(loss_sums, replace(task, loss=task.loss.of_means), score)
-    return score._replace(intercept=score.intercept + math.log1p(-sums.gradient / sums.curvature))

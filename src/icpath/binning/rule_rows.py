@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import Binned, Task, loss_sums, slope_moments
+from icpath.binning.binned import Binned, Task, gradient_moments, loss_sums
 from icpath.binning.candidates import Candidates
 from icpath.binning.rows.partitions import Partitions
 from icpath.losses.base import Loss, LossSums
@@ -45,9 +45,16 @@ class RuleRows:
 class RulePosition:
     """Sums are taken when first asked for, since the loss alone is far cheaper than its curvature."""
 
-    def __init__(self, rows: RuleRows, coef: Floats, intercept: float, sums: LossSums | None = None) -> None:
-        self.rows, self.candidates, self.coef, self.intercept, self._sums = rows, rows.candidates, coef, intercept, sums
-        self._score: PackedScore | None = None
+    def __init__(
+        self,
+        rows: RuleRows,
+        coef: Floats,
+        intercept: float,
+        sums: LossSums | None = None,
+        score: PackedScore | None = None,
+    ) -> None:
+        self.rows, self.candidates, self.coef, self.intercept = rows, rows.candidates, coef, intercept
+        self._sums, self._score = sums, score
         self._moments: tuple[Floats, Floats] | None = None
 
     @property
@@ -70,23 +77,28 @@ class RulePosition:
         return self.sums.loss
 
     @property
+    def penalised_loss(self) -> float:
+        return self.loss + float(self.candidates.ridges.dot(self.coef**2)) / 2
+
+    @property
     def moments(self) -> tuple[Floats, Floats]:
-        """Each rule's slope and curvature, and the curvature between rules."""
+        """Each rule's gradient and curvature, and the curvature between rules."""
         if self._moments is None:
-            rows = self.rows
-            self._sums, by_rule, products = rows.parts.total(
-                slope_moments, rows.task, self.score, rows.candidates.rules
-            )
+            rows, rules = self.rows, self.candidates.rules
+            self._sums, by_rule, products = rows.parts.total(gradient_moments, rows.task, self.score, rules)
             self._moments = by_rule, products
         return self._moments
 
     def restated(self, candidates: Candidates, coef: Floats) -> "RulePosition":
         """The same point, as coefficients of other columns."""
-        same = RulePosition(self.rows.over(candidates), coef, self.intercept, self._sums)
-        same._score = self._score
+        same = RulePosition(self.rows.over(candidates), coef, self.intercept, self._sums, self._score)
         if candidates.rules is self.candidates.rules:
             same._moments = self._moments
         return same
+
+    def part(self, kept: Array) -> "RulePosition":
+        """Another point, which has only some of these rules."""
+        return self.rows.over(self.candidates[kept]).place(self.coef[kept], self.intercept)
 
     def without_zeros(self) -> "RulePosition":
         (used,) = self.coef.nonzero()
@@ -99,6 +111,12 @@ class RulePosition:
         by_rule, products = self.moments
         products = products if len(columns) == len(self.coef) else products[columns][:, columns]
         return Curvature.from_products(self.sums.curvature, by_rule[columns, 1], products)
+
+    def centred(self) -> tuple[Curvature, Floats]:
+        """The loss's quadratic model in the coefficients, if the intercept follows them: its curvature and gradient."""
+        by_rule, products = self.moments
+        curvature = Curvature.from_products(self.sums.curvature, by_rule[:, 1], products)
+        return curvature, by_rule[:, 0] - curvature.means * self.sums.gradient
 
     def line(self, direction: Floats, shift: float) -> "_RuleLine":
         return _RuleLine(self, direction, shift)

@@ -11,7 +11,6 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.binning.binned import deviation_sums, score_bands, value_sums, weight_moments
 from icpath.binning.marginals import Marginals
-from icpath.binning.profiles import Extremes
 from icpath.binning.rows.partitions import Partitions
 from icpath.binning.thresholds import equal_weight_ends
 from icpath.model.additive import AdditiveModel
@@ -23,6 +22,7 @@ from icpath.model.ramps import Ramp, Span
 from icpath.model.scores import Score
 from icpath.model.summaries import Bands, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, rule_mask
+from icpath.selection.binned_table import BinnedTable
 from icpath.selection.coarsening import BinnedFeature, tallies, with_unseen
 from icpath.selection.thin_evidence import (
     Columns,
@@ -72,25 +72,23 @@ class Assembler:
     def for_rules(
         cls,
         empty: AdditiveModel,
+        table: BinnedTable,
         all_marginals: Sequence[Marginals],
-        ranges: Extremes,
-        exact: frozenset[str],
-        rules: PackedRules,
-        names: Sequence[str],
+        models: Sequence[Sequence[PackedScore]],
     ) -> "Assembler":
-        features, first = {}, all_marginals[0]
+        """For the `models` of every size, each as its scores."""
+        rules, request = PackedRules.joined([score.rules for scores in models for score in scores]), table.request
+        features = {}
         sloped = {each.feature for own in rules[rules.is_ramp].conditions() for each in own if each.is_ramp}
         for place in sorted(set(rules.features.ravel().tolist())):
-            feature, sums = first.features[place], sums_by_bin(all_marginals, place)
+            feature, sums = table.features[place], sums_by_bin(all_marginals, place)
             means = None
             if place in sloped:
-                means = np.nan_to_num(
-                    first.parts.total(value_sums, place)[: len(sums)] / np.maximum(sums[:, 0], 1e-300)
-                )
-            ends = ranges.least[place].copy(), ranges.greatest[place].copy()
-            features[place] = BinnedFeature(with_unseen(feature, sums[:, 0]), sums, *ends, feature.name in exact, means)
-        columns = {name: rank for rank, name in enumerate(names)}
-        ranks = {place: columns[each.feature.name] for place, each in features.items()}
+                means = np.nan_to_num(table.parts.total(value_sums, place)[: len(sums)] / sums[:, 0].clip(1e-300))
+            ends = table.ranges.least[place].copy(), table.ranges.greatest[place].copy()
+            is_exact = request.cuts_are_exact and feature.name in request.cuts
+            features[place] = BinnedFeature(with_unseen(feature, sums[:, 0]), sums, *ends, is_exact, means)
+        ranks = {place: request.names.index(each.feature.name) for place, each in features.items()}
         return cls(empty, features, ranks, _pair_summaries(all_marginals, rules, empty.training.tally.weight))
 
     def final_model(

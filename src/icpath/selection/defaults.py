@@ -35,7 +35,7 @@ SIZE_TOLERANCE = 0.25  # standard errors. A whole one, as is customary, leaves s
 
 # Losses with a kink, in units of the mean loss
 SMOOTHING = 0.5  # a kink has no curvature to plan with, so it is rounded off over this width while rules are chosen
-DUST = 0.01  # a coefficient below this changes no prediction that matters
+NEGLIGIBLE_COEFFICIENT = 0.01  # a coefficient below this changes no prediction that matters
 
 # The work of a move
 SHORTLIST = 8  # new rules that are weighed together, in a pass whose time grows with the square of their number
@@ -48,6 +48,12 @@ NEGLIGIBLE_SHARE = 2e-5  # of the loss: on many rows, a smaller gain is not wort
 def least_support(size: float) -> float:
     """The weight that each side of a rule needs. Thirty rows are more than a handful, however many others there are."""
     return min(SUPPORT_SCALE * math.sqrt(size), MOST_SUPPORT)
+
+
+def least_weight(min_support: float | None, weight: float, observations: float) -> float:
+    """The same, or the user's own, in units of weight. Those are observations if weights are copies."""
+    least = least_support(observations) if min_support is None else min_support
+    return max(least / observations, 1e-9) * weight
 
 
 def grid_size(strength: float) -> int:

@@ -7,12 +7,11 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.binning.binned import Binned
+from icpath.binning.marginals import Marginals
 from icpath.binning.profiles import MOST_LEVELS, Extremes, LevelProfile, NumberProfile, Profile
-from icpath.binning.rows.partitions import Partitions
 from icpath.binning.rows.weights import RowCounts
 from icpath.binning.targets import RECODED, may_be_recoded
 from icpath.errors import InputError, listed, warn
-from icpath.losses.base import Loss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.records import Target
@@ -158,16 +157,12 @@ def _spread_by_weight(part: Binned, mean: float) -> Floats:
     return np.asarray(columns @ columns.T)
 
 
-def _weighted_target(part: Binned) -> Floats:
-    return np.array([part.target @ part.weight, part.weight.sum()]) if part.weight is not None else np.zeros(2)
-
-
-def check_averages(parts: Partitions, loss: Loss) -> None:
+def check_averages(marginals: Marginals) -> None:
     """Warn of amounts that are averages over their weights, such as severities by claim count, but count as copies."""
+    loss = marginals.task.loss
     if not loss.link.multiplies or loss.is_for_counts or loss.is_for_times:
         return
-    total, weight = parts.total(_weighted_target)
-    sums = parts.total(_spread_by_weight, total / weight)
+    sums = marginals.parts.total(_spread_by_weight, marginals.mean)
     centred = sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
     variances = np.maximum(centred.diagonal(), 1e-9 * sums.diagonal()[1:] + 1e-300)
     if (centred[0, 1:] / np.sqrt(variances[0] * variances[1:] / sums[0, 0]) < -_CLEAR_TREND).any():

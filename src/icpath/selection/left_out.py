@@ -25,10 +25,11 @@ from icpath.model.records import (
     LeftOut,
 )
 from icpath.selection import defaults
+from icpath.selection.binned_table import BinnedTable
+from icpath.selection.candidates.cuts import newton_reach
 from icpath.selection.search.proposals import PoolModel
 from icpath.selection.search.scores import FittedScore
 from icpath.selection.search.settings import SearchSettings
-from icpath.selection.search.shortlist import scan_afresh
 from icpath.solver.descent import Problem, descend
 from icpath.solver.orders.exchanges import BANNED, KEPT, OUT
 from icpath.solver.orders.newton import Newton
@@ -55,17 +56,14 @@ class _Findings:
     explained: float
 
 
-def left_out(
-    names: Sequence[str], scores: Sequence[FittedScore], labels: Sequence[Level | None], used: Collection[str]
-) -> tuple[LeftOut, ...]:
-    """`names` are all the columns that were offered. One in use is named only if a sign keeps out a step of it."""
-    found = [_findings(score, label) for score, label in zip(scores, labels, strict=True)]
+def left_out(table: BinnedTable, scores: Sequence[FittedScore], used: Collection[str]) -> tuple[LeftOut, ...]:
+    """A column in use is named only if a sign keeps out a step of it."""
+    found = [_findings(score, label) for score, label in zip(scores, table.target.labels, strict=True)]
     firsts = np.min([each.reasons for each in found], axis=0).tolist()
-    features = scores[0].settings.marginals.features
-    reasons = {feature.name: _PRECEDENCE[first] for feature, first in zip(features, firsts, strict=True)}
+    reasons = {feature.name: _PRECEDENCE[first] for feature, first in zip(table.features, firsts, strict=True)}
     entries = {}
     for reason in (*_PRECEDENCE, SET_ASIDE):
-        own = (name for name in names if reasons.get(name, SET_ASIDE) == reason)
+        own = (name for name in table.request.names if reasons.get(name, SET_ASIDE) == reason)
         entries[reason] = LeftOut(reason, tuple(name for name in own if name not in used or reason == WRONG_SIGN))
     effects = [effect for each in found for effect in each.effects]
     entries[WRONG_SIGN] = replace(entries[WRONG_SIGN], effects=tuple(effects[:_MOST_EFFECTS]))
@@ -86,7 +84,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
 
     is_full = bool({"max_rules", "max_features", "MaxGroups"}.intersection(score.solution.binding))
     wanted = defaults.SHORTLIST if is_full else 0
-    allowed, gains = scan_afresh(settings, settings.cuts, np.arange(len(reasons)), position, dispersion, wanted)
+    allowed, gains = settings.scan(position, np.arange(len(reasons)), dispersion, wanted)
     if is_full:
         reasons[gains > 0] = _PRECEDENCE.index(OVER_BUDGET)
     elif score.solution.binding or not score.solution.converged:
@@ -125,9 +123,8 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
 
 def _effect(score: FittedScore, step: Candidates, first_estimate: float, label: Level | None) -> Effect:
     """`first_estimate` is from one Newton step, which overshoots a large effect on odds or rates. That is refitted."""
-    position, loss, size = score.chosen, score.settings.task.loss, first_estimate
-    is_large = 2 * abs(size) > loss.typical_change(position.loss / position.rows.total_weight)
-    if is_large and not loss.has_constant_curvature:
+    position, size = score.chosen, first_estimate
+    if 2 * abs(size) > newton_reach(position.rows.loss, position.loss / position.rows.total_weight):
         start = position.restated(Candidates.joined([position.candidates, step]), np.append(position.coef, 0))
         enough = defaults.NEGLIGIBLE_GAIN * score.dispersion  # which also ends a run away from rows of one outcome
         problem = Problem(start.rows, Region(len(start.coef), []), enough, 1e-9 * position.sums.curvature)
@@ -151,11 +148,12 @@ def _forbidden(
         outside_signs=np.where(cuts.outside_signs == CLOSED, CLOSED, FREE),
         knots=None,
     )
-    free_gains = scan_afresh(settings, lifted, np.arange(len(gains)), position, dispersion, 0)[1]
+    free = replace(settings, cuts=lifted)
+    free_gains = free.scan(position, np.arange(len(gains)), dispersion, 0)[1]
     (places,) = np.nonzero(free_gains > gains + defaults.NEGLIGIBLE_GAIN)
     if not len(places):
         return NO_CANDIDATES, free_gains
     most = min(len(places), defaults.SHORTLIST)
-    found = scan_afresh(settings, lifted, places, position, dispersion, most)[0][:most]
+    found = free.scan(position, places, dispersion, most)[0][:most]
     # The scan understates a gain by as much as other features go along with the step, so even a modest one is weighed.
     return found[found.gains + found.costs > AKAIKE], free_gains

@@ -74,13 +74,10 @@ class RuleLimits:
             found += strength_order(np.where(signs == 0, correlations, signs), strengths, groups)
         return [*found, *self.custom]
 
-    def groups(self, names: Sequence[str]) -> tuple[Array, int]:
-        """Each feature's group, and how many groups may be used."""
-        record = self.record
-        if record.max_groups is None:
-            return np.arange(len(names)), len(names) if record.max_features is None else record.max_features
-        named = dict(record.groups)
-        return group_codes("MaxGroups", [named.get(name, name) for name in names], len(names)), record.max_groups
+    def groups(self, names: Sequence[str]) -> Array:
+        """Each feature's group."""
+        named = dict(self.record.groups)
+        return group_codes("MaxGroups", [named.get(name, name) for name in names], len(names))
 
 
 def finite_or_none(bound: float) -> float | None:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import Binned, Task, loss_sums, slope_moments
+from icpath.binning.binned import Binned, Task, gradient_moments, loss_sums
 from icpath.binning.rows.partitions import GROUP_CELLS, InMemory, Partitions
 from icpath.losses.base import LossSums
 from icpath.model.additive import AdditiveModel
@@ -171,7 +171,7 @@ def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
 def slot_moments(
     part: Binned, task: Task, score: PackedScore, rules: PackedRules
 ) -> tuple[LossSums, Floats, Floats, Floats, float, Floats]:
-    """As `slope_moments`; the observations' squared slopes, by rule and in all; and slopes by rule and group."""
+    """As `gradient_moments`; the observations' squared slopes, by rule and in all; and slopes by rule and group."""
     slopes = part.derivatives(task, score)[0][:, 0]
     squares = slopes**2 if part.copies is None else slopes**2 / part.copies
     by_rule = part.sums(rules, np.column_stack([squares, squares]))[:, 0]
@@ -180,7 +180,7 @@ def slot_moments(
         for own, (holds,) in zip(by_group, rules.conditions(), strict=True):
             rows = np.flatnonzero(part.bins[holds.feature] == holds.bits.bit_length() - 1)
             own[:] = np.bincount((part.groups[rows] % GROUP_CELLS).astype(np.intp), slopes[rows], GROUP_CELLS)
-    return *slope_moments(part, task, score, rules), by_rule, float(squares.sum()), by_group
+    return *gradient_moments(part, task, score, rules), by_rule, float(squares.sum()), by_group
 
 
 class _Moments(NamedTuple):
@@ -231,7 +231,9 @@ class _Lines:
 
         def evaluated(at: Floats) -> tuple[float, Floats, Floats]:
             """The objective, its gradient and its Hessian."""
-            sums, by_rule, products = self.rows.parts.total(slope_moments, self.rows.task, self.score(at), self.rules)
+            sums, by_rule, products = self.rows.parts.total(
+                gradient_moments, self.rows.task, self.score(at), self.rules
+            )
             hessian = np.diag(ridges + 1e-12 * sums.curvature + 1e-300)
             hessian[:-1, :-1] += products
             hessian[-1, :-1] = hessian[:-1, -1] = np.maximum(products.diagonal(), 1e-300)

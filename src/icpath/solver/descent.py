@@ -51,8 +51,8 @@ class Problem:
         return position.loss + float(coef.dot(self.ridge * coef)) / 2 + costs + self.constant
 
     def gradient(self, position: Position) -> tuple[Floats, float]:
-        slope, intercept_slope = position.gradient()
-        return slope + self.ridge * position.coef, intercept_slope if self.fit_intercept else 0.0
+        by_column, by_intercept = position.gradient()
+        return by_column + self.ridge * position.coef, by_intercept if self.fit_intercept else 0.0
 
 
 class Pathway(NamedTuple):
@@ -69,8 +69,6 @@ class Pathway(NamedTuple):
         The share of the line's gain that its search may leave for later steps.
     promised : float, optional
         The gain expected at the far end, which is then tried in place of a search along the line.
-    origin : (Problem, Position), optional
-        The problem and the present point, restated on the columns that this pathway brings in.
     """
 
     direction: Floats
@@ -78,7 +76,6 @@ class Pathway(NamedTuple):
     exchange: bool = False
     slack: float = 1e-12
     promised: float | None = None
-    origin: tuple[Problem, Position] | None = None
 
 
 class Order(Protocol):
@@ -95,10 +92,8 @@ def descend(problem: Problem, position: Position, order: Order, progress: Progre
         progress.record(problem.objective(position), position, problem.numbers)
     while (reason := progress.stop_reason()) is None:
         for pathway in order.pathways(position):
-            here, start = pathway.origin or (problem, position)
-            if step := _worthwhile_step(here, start, pathway):
-                position, objective = step
-                progress.record(objective, position, here.numbers)
+            if end := take_step(problem, position, pathway, progress):
+                position = end
                 break
             if reason := progress.interruption():
                 return position, reason
@@ -107,23 +102,25 @@ def descend(problem: Problem, position: Position, order: Order, progress: Progre
     return position, reason
 
 
-def _worthwhile_step(problem: Problem, start: Position, pathway: Pathway) -> tuple[Position, float] | None:
-    """Where a pathway leads, and the objective there. None if it gains too little, or breaks its promise."""
+def take_step(problem: Problem, start: Position, pathway: Pathway, progress: Progress) -> Position | None:
+    """Move along a pathway, and record the step. None if it is refused: it gains too little, or breaks its promise."""
     limit, promised = how_far(problem, start, pathway), pathway.promised
     if limit <= 0:
         return None
-    is_whole = pathway.exchange or (promised is not None and limit >= 1)
-    end = _far_end(problem, start, pathway) if is_whole else follow(problem, start, pathway, limit)
+    end: Position | None
+    if is_whole := pathway.exchange or (promised is not None and limit >= 1):
+        end = problem.rows.place(problem.region.land(start.coef, pathway.direction), start.intercept + pathway.shift)
+    else:
+        end = follow(problem, start, pathway, limit)
     if end is None:
         return None
     before, after = problem.objective(start), problem.objective(end)
-    if is_whole and promised is not None and abs(before - after - promised) > _PROMISE_KEPT * promised:
+    gain = before - after
+    is_misjudged = is_whole and promised is not None and abs(gain - promised) > _PROMISE_KEPT * promised
+    if is_misjudged or not gain >= problem.least_gain:
         return None
-    return (end, after) if before - after >= problem.least_gain else None
-
-
-def _far_end(problem: Problem, start: Position, pathway: Pathway) -> Position:
-    return problem.rows.place(problem.region.land(start.coef, pathway.direction), start.intercept + pathway.shift)
+    progress.record(after, end, problem.numbers)
+    return end
 
 
 def how_far(problem: Problem, position: Position, pathway: Pathway) -> float:

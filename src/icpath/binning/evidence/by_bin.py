@@ -11,7 +11,7 @@ from icpath.arrays import Array, Floats
 from icpath.binning.binned import Task, loss_sums, scatter_histograms, scatter_sums
 from icpath.binning.evidence.cross_tables import cell_dispersion
 from icpath.binning.evidence.variance_inflation import variance_inflation
-from icpath.binning.marginals import Marginals
+from icpath.binning.marginals import GradientHistograms, Marginals
 from icpath.losses.base import LossSums
 from icpath.model.features import Feature
 from icpath.model.packing import PackedScore
@@ -30,18 +30,20 @@ def independent_cuts(count: Array | int, chance: float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Arrays are by feature and bin. Slopes are in units of the standard deviation of their total.
+    """Arrays are by feature and bin. Gradients are in units of the standard deviation of their total.
 
     Attributes
     ----------
-    slopes : ndarray
+    intercept, sums : float, LossSums
+        Of the model without terms.
+    gradients : ndarray
         Of the loss, about their mean.
     shares : ndarray
-        Of the slopes' variance, if all rows scatter alike.
+        Of the gradients' variance, if all rows scatter alike.
     scatter : ndarray or None
         The same as observed, where the target does not fix its own variance.
     skew : float
-        Of the total slope.
+        Of the total gradient.
     design_effect : float
         The weight that is worth one observation: 1 if weights are copies.
     variance_inflation : ndarray
@@ -51,14 +53,16 @@ class Evidence:
     """
 
     marginals: Marginals
+    histograms: GradientHistograms
+    intercept: float
     sums: LossSums
-    slopes: Floats
+    gradients: Floats
     shares: Floats
     scatter: Floats | None
     skew: float
     design_effect: float
     variance_inflation: Floats
-    known_dispersion: float | None = None
+    known_dispersion: float | None
 
     @property
     def size(self) -> float:
@@ -68,55 +72,71 @@ class Evidence:
     @classmethod
     def of(cls, marginals: Marginals, task: Task, null: PackedScore, counts_copies: bool) -> "Evidence":
         """`task` has a smooth loss. `counts_copies`: every row's weight in the loss is its number of copies."""
-        parts, everything = marginals.parts, np.arange(len(marginals.features))
-        sums = parts.total(loss_sums, task, null)
-        slopes, curvatures = marginals.null_slopes(task, null.intercept).transpose(2, 0, 1)
-        variance, third = parts.total(scatter_sums, task, null)
-        variance = max(variance, 1e-300)
+        parts, loss, everything = marginals.parts, task.loss, np.arange(len(marginals.features))
+        histograms, sums = GradientHistograms(marginals, task), parts.total(loss_sums, task, null)
+        gradients, curvatures = histograms.at(null, everything).transpose(2, 0, 1)
         # Beside an offset or a time, a count's or an event's variance differs from row to row, as the curvature does.
-        differ = task.loss.is_for_times or (marginals.has_offset and task.loss.variance_follows_mean)
+        differ = loss.is_for_times or (marginals.has_offset and loss.variance_follows_mean)
         shares = curvatures if differ else marginals.totals[..., 0]
         shares = shares / max(shares[0].sum(), 1e-300)
-        by_group = variance_inflation(marginals, task, null)
-        known = cell_dispersion(parts.whole, task) if task.loss.is_for_counts and parts.whole is not None else None
-        if known and variance > 1.5 * known * sums.curvature:
-            variance, centred = known * sums.curvature, slopes - shares * sums.gradient
-            skew, effect = -np.sqrt(known / sums.curvature), variance / sums.squared_gradient
-            return cls(marginals, sums, centred / np.sqrt(variance), shares, None, skew, effect, by_group, known)
-        scatter = None
-        if not (task.loss.classifies and counts_copies):
-            scatter = parts.total(scatter_histograms, task, null, everything, marginals.width) / variance
-        effect = 1.0 if counts_copies or not sums.squared_gradient else variance / sums.squared_gradient
-        centred = (slopes - shares * sums.gradient) / np.sqrt(variance)
+
+        variance, third = parts.total(scatter_sums, task, null)
+        variance, scatter = max(variance, 1e-300), None
+        known = cell_dispersion(parts.whole, task) if loss.is_for_counts and parts.whole is not None else None
+        if known and variance > 1.5 * known * sums.curvature:  # the rest of the cells' scatter is real effects
+            variance, skew = known * sums.curvature, -np.sqrt(known / sums.curvature)
+        else:
+            known, skew = None, float(third / variance / np.sqrt(variance))
+            if not (loss.classifies and counts_copies):
+                scatter = parts.total(scatter_histograms, task, null, everything, marginals.width) / variance
+        is_weighted = known or (sums.squared_gradient and not counts_copies)
         return cls(
-            marginals, sums, centred, shares, scatter, float(third / variance / np.sqrt(variance)), effect, by_group
+            marginals,
+            histograms,
+            null.intercept,
+            sums,
+            (gradients - shares * sums.gradient) / np.sqrt(variance),
+            shares,
+            scatter,
+            skew,
+            variance / sums.squared_gradient if is_weighted else 1.0,
+            variance_inflation(marginals, task, null),
+            known,
         )
 
-    @staticmethod
-    def with_pairs(by_feature: Floats) -> Floats:
+    def independent(self, observations: float) -> float:
+        """A cross-table's cell is as many observations as its counts, and a group's rows are fewer than they seem."""
+        if self.known_dispersion:
+            observations = max(observations, self.marginals.total_weight * self.marginals.mean / self.known_dispersion)
+        return observations / float(self.variance_inflation.mean())
+
+    @property
+    def inflation_with_pairs(self) -> Floats:
         """With one more entry for the terms of two conditions, which may involve any feature."""
-        return np.append(by_feature, by_feature.max())
+        return np.append(self.variance_inflation, self.variance_inflation.max())
 
     @cached_property
     def strengths(self) -> Floats:
         """About the z-score of each feature's best cut."""
         reached = self.shares.cumsum(axis=1)
         errors = np.sqrt(np.abs(reached * (1 - reached)) + 0.01)
-        return np.asarray((np.abs(self.slopes.cumsum(axis=1)) / errors).max(axis=1) / np.sqrt(self.variance_inflation))
+        return np.asarray(
+            (np.abs(self.gradients.cumsum(axis=1)) / errors).max(axis=1) / np.sqrt(self.variance_inflation)
+        )
 
     def trends(self) -> Iterator[tuple[Feature, float]]:
         """For each feature, the z-score of the target's rise with its rank."""
-        for feature, slopes, shares in zip(self.marginals.features, self.slopes, self.shares, strict=True):
+        for feature, gradients, shares in zip(self.marginals.features, self.gradients, self.shares, strict=True):
             own = shares[: feature.n_main]
             ranks = own.cumsum() - own / 2 - own.sum() / 2
-            yield feature, float(-slopes[: feature.n_main] @ ranks / np.sqrt(own @ ranks**2 + 1e-300))
+            yield feature, float(-gradients[: feature.n_main] @ ranks / np.sqrt(own @ ranks**2 + 1e-300))
 
     @cached_property
     def _by_bin(self) -> Floats:
         """Scatter about each bin's own mean, share, and observed and expected totals."""
         assert self.scatter is not None
         # With few rows in a bin, one outlier makes its mean, so that is shrunk.
-        within = np.maximum(self.scatter - self.slopes**2 / (self.shares * self.size + _PRIOR_ROWS), 0)
+        within = np.maximum(self.scatter - self.gradients**2 / (self.shares * self.size + _PRIOR_ROWS), 0)
         within /= np.maximum(within.sum(axis=1, keepdims=True), 1e-300)
         observed = self.marginals.targets[..., 1]
         return np.stack([within, self.shares, observed, observed - self.marginals.totals[..., 1]])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import slope_moments
+from icpath.binning.binned import gradient_moments
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.level_and_slope import level_and_slope
 from icpath.editing.points.grid import short_unit
@@ -29,7 +29,7 @@ class BedsideSearch:
         part, plain = self._part, replace(data, model=replace(data.model, points=None))
         self._region = Region(len(part.rules), model_constraints(plain, part, constraints, refitting=False))
         self._lines, self._ridges = lines_matrix(data.model, part)[0], data.ridges(part)
-        sums, by_rule, products = slope_moments(
+        sums, by_rule, products = gradient_moments(
             data.binned, data.tasks[0], PackedScore(part.packed, part.coef, part.intercept), part.packed
         )
         self._gram = Curvature.from_products(sums.curvature, by_rule[:, 1], products).gram + np.diag(self._ridges)

@@ -1,6 +1,6 @@
 """Every cut that a rule may make, and the scan that picks the best of them from histograms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,9 +13,10 @@ from icpath.binning.candidates import Candidates
 from icpath.binning.directions import BASE_RATE, CLOSED, FREE, step_signs
 from icpath.binning.evidence.by_bin import Evidence
 from icpath.binning.marginals import Marginals
-from icpath.losses.base import LossSums
+from icpath.losses.base import Loss, LossSums
 from icpath.model.lines.directions import BENDS
 from icpath.model.packing import ALWAYS, PackedRules, PackedScore, SlotSet
+from icpath.selection import defaults
 from icpath.selection.candidates.knots import Knots
 
 UNORDERED_BY_RATE, UNORDERED_BY_SLOPE = 1, 2  # how the scan lines up a category's levels before it cuts them
@@ -30,34 +31,38 @@ class Shrinkage(NamedTuple):
     ridges: Floats
     decays: Floats
 
-    def of_rules(self, place: int, differences: Floats) -> Floats:
-        return np.asarray(self.ridges[place] / (1 + (self.decays[place] * differences) ** 2))
+    @classmethod
+    def uniform(cls, count: int, ridge: float, decay: float = 0.0) -> "Shrinkage":
+        return cls(np.full(count, ridge), np.full(count, decay))
+
+    def at(self, place: int) -> tuple[float, float]:
+        return float(self.ridges[place]), float(self.decays[place])
 
 
-def owners_of(rules: PackedRules, features: int) -> Array:
-    """Each term's place in a whole model's `Shrinkage`."""
-    return np.where(rules.is_pair, features, rules.features[:, 0])
-
-
-def term_ridges(ridges: Floats, decays: Floats, spreads: Floats, as_rules: Floats, slopes: Floats) -> Floats:
-    """The ridges of `Shrinkage`, for rules and ramps alike. `slopes` are the target's on each term alone.
+def term_ridges(ridges: Floats, decays: Floats, spreads: Floats, as_rules: Floats, differences: Floats) -> Floats:
+    """The ridges of `Shrinkage`, for rules and ramps alike. `differences` are the target's, by each term alone.
 
     `spreads` are the terms' sums of squares about their means, and `as_rules` those of rules with the same means.
     A ramp varies less than such a rule, so needs a larger coefficient for the same effect, and its ridge allows that.
     A ridge without decay is the user's own, and stays as it is.
     """
     excess = np.divide(as_rules, spreads, out=np.ones(len(spreads)), where=(decays > 0) & (spreads > 0))
-    return np.asarray(ridges / (excess + (decays * slopes) ** 2))
+    return np.asarray(ridges / (excess + (decays * differences) ** 2))
+
+
+def newton_reach(loss: Loss, mean_loss: float) -> float:
+    """The change of score over which the loss's quadratic model holds."""
+    return np.inf if loss.has_constant_curvature else loss.typical_change(mean_loss) or np.inf
 
 
 class Histograms(NamedTuple):
-    """For some features, by bin: the loss's slope and curvature, and weight and excess over the base rate.
+    """For some features, by bin: the loss's gradient and curvature, and weight and excess over the base rate.
 
     Both are of the rows where `given` holds. `margins` is `totals` over all rows.
     """
 
     features: Array
-    slopes: Floats
+    gradients: Floats
     totals: Floats
     margins: Floats
     given: SlotSet = ALWAYS
@@ -134,14 +139,9 @@ class Cuts:
         """
         room, gains = most + 2 * len(score.coef), np.empty(len(found.features))
         out = Candidates(PackedRules.blank(room), np.empty(room, dtype=np.int8), np.empty((room, 3)))
-        loss = self.marginals.task.loss
-        long_step = (
-            np.inf
-            if loss.has_constant_curvature
-            else loss.typical_change(sums.loss / self.marginals.total_weight) or np.inf
-        )
+        long_step = newton_reach(self.marginals.task.loss, sums.loss / self.marginals.total_weight)
         count = _kernels.scan(
-            histograms=(found.features, found.slopes, found.totals, found.margins),
+            histograms=(found.features, found.gradients, found.totals, found.margins),
             given=(found.given.words, found.given_sign),
             cuts=(self._layout, self.order, self.steps, self.costs),
             least=(self.least_support, self.marginals.least_excess),
@@ -154,17 +154,26 @@ class Cuts:
         )
         return out[:count], gains
 
+    def _rules(self, place: int, sets: Sequence[int], costs: Floats, shrinkage: Shrinkage) -> Candidates:
+        """On sets of one feature's bins, given as bits. Each has its ridge, and the sign of its base rate."""
+        marginals, conditions = self.marginals, [SlotSet(place, bits) for bits in sets]
+        holds = np.reshape([each.holds(marginals.width) for each in conditions], (-1, marginals.width))
+        weight, excess = (holds @ marginals.totals[place]).T
+        spread = np.maximum(weight * (1 - weight / marginals.total_weight), 1e-300)
+        ridges = term_ridges(shrinkage.ridges[place], shrinkage.decays[place], spread, spread, excess / spread)
+        signs = (np.sign(excess) * (np.abs(excess) > marginals.least_excess)).astype(np.int8)
+        figures = np.column_stack([costs, ridges, np.zeros(len(sets))])
+        return Candidates(PackedRules.of([[each] for each in conditions]), signs, figures)
+
     def bands(self, place: int, shrinkage: Shrinkage) -> Candidates:
         """A rule for each band of a feature's levels. Joined or overlapping ones would escape their ridges."""
-        marginals, feature = self.marginals, self.marginals.features[place]
-        extra = np.array(feature.band_ridges[marginals.task.event or 0 if len(feature.band_ridges) > 1 else 0])
-        weight, excess = marginals.totals[place, : len(extra)].T
-        spread = np.maximum(weight * (1 - weight / marginals.total_weight), 1e-300)
-        ridges = shrinkage.of_rules(place, excess / spread)
-        signs = (np.sign(excess) * (feature.direction != "free")).astype(np.int8)
-        figures = np.stack([self.costs[place, : len(extra)], ridges + extra, np.zeros(len(extra))], axis=1)
-        found = Candidates(PackedRules.of([[SlotSet(place, 1 << slot)] for slot in range(len(extra))]), signs, figures)
-        return found[np.flatnonzero((np.abs(excess) > marginals.least_excess) | (feature.direction == "free"))]
+        feature = self.marginals.features[place]
+        extra = feature.band_ridges[self.marginals.task.event or 0 if len(feature.band_ridges) > 1 else 0]
+        found = self._rules(
+            place, [1 << slot for slot in range(len(extra))], self.costs[place, : len(extra)], shrinkage
+        )
+        found.ridges[:] += extra
+        return replace(found, signs=0 * found.signs) if feature.direction == "free" else found[found.signs != 0]
 
     def twins(self, rules: PackedRules, gram: Floats, curvature: float) -> Array:
         """Which two rules differ on too few rows to be two lines. `gram` is their centred curvature."""
@@ -181,21 +190,20 @@ class Cuts:
         return np.where(self.steps == BASE_RATE, by_rate, self.steps).astype(np.int8)
 
     def bumps(
-        self, slopes: Floats, evidence: Evidence, shrinkage: Shrinkage, dispersion: float, least_gain: float
+        self, gradients: Floats, evidence: Evidence, shrinkage: Shrinkage, dispersion: float
     ) -> Iterator[Candidates]:
         """Pairs of cuts that pay only together, as around a narrow spike: the best of each feature, best first."""
-        found, marginals = np.empty((len(slopes), 3)), self.marginals
+        found, marginals = np.empty((len(gradients), 3)), self.marginals
         counts = np.where(self.level_order, 0, self._layout[:, 0])
         weights = np.ascontiguousarray(marginals.totals[..., 0])
         _kernels.best_bumps(
-            slopes, weights, self.step_signs, dispersion * self.costs, counts, self.least_support, found
+            gradients, weights, self.step_signs, dispersion * self.costs, counts, self.least_support, found
         )
-        (clear,) = np.nonzero(found[:, 2] > dispersion * least_gain)
+        (clear,) = np.nonzero(found[:, 2] > dispersion * defaults.CLEAR_GAIN)
         for place in sorted(clear.tolist(), key=lambda place: -found[place, 2]):
             cuts = found[place, :2].astype(int).tolist()
-            if found[place, 2] > dispersion * self.costs[place, cuts].sum() * (
-                evidence.scatter_between(place, *cuts) - 1
-            ):
+            surcharge = self.costs[place, cuts].sum() * (evidence.scatter_between(place, *cuts) - 1)
+            if found[place, 2] > dispersion * surcharge:
                 yield Candidates.joined([self._step(place, cut, shrinkage) for cut in cuts])
 
     def lower_half(self, place: int) -> SlotSet | None:
@@ -212,15 +220,10 @@ class Cuts:
 
     def _step(self, place: int, cut: int, shrinkage: Shrinkage) -> Candidates:
         """The rule for the smaller side of the cut after a bin."""
-        marginals, low = self.marginals, (1 << cut + 1) - 1
-        below, above = (
-            each.sum(axis=0) for each in np.split(marginals.totals[place, : self._layout[place, 0]], [cut + 1])
-        )
-        (weight, excess), side = (below, -1) if below[0] <= above[0] else (above, 1)
-        rule = SlotSet(place, low if side < 0 else marginals.features[place].main_mask - low)
-        sign = np.sign(excess) if self.steps[place, cut] == BASE_RATE else side * self.steps[place, cut]
-        difference = excess / (weight * (1 - weight / marginals.total_weight))
-        ridge = shrinkage.of_rules(place, difference)
-        return Candidates(
-            PackedRules.of([[rule]]), np.array([sign], dtype=np.int8), np.array([[self.costs[place, cut], ridge, 0]])
-        )
+        feature, low = self.marginals.features[place], (1 << cut + 1) - 1
+        weights = self.marginals.totals[place, : feature.n_main, 0]
+        is_low = weights[: cut + 1].sum() <= weights[cut + 1 :].sum()
+        found = self._rules(place, [low if is_low else feature.main_mask - low], self.costs[place, [cut]], shrinkage)
+        if (step := self.steps[place, cut]) != BASE_RATE:
+            found.signs[0] = -step if is_low else step
+        return found

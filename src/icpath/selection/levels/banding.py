@@ -1,5 +1,6 @@
 """Columns of very many levels, turned into a few bands before the search."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,42 +12,54 @@ from icpath.binning.binned import Task, loss_sums
 from icpath.binning.rows.partitions import Partitions
 from icpath.losses.base import BaselineLoss, Loss
 from icpath.model.features import Feature
+from icpath.model.packing import PackedScore
 from icpath.selection import defaults, sizes
+from icpath.selection.binned_table import BinnedTable
 from icpath.selection.levels import credibility
 from icpath.selection.levels.clustering import clustered
 from icpath.selection.levels.level_sums import LevelSums, level_sums, with_bands
-from icpath.selection.search.scores import FittedScore, ScoreFitter
+from icpath.selection.search.scores import FittedScore, fit_scores
+from icpath.solver.progress import Progress
 
 _MOST_RIDGE = 1000.0  # times a band's curvature, which holds it near 0
 _LEAST_SHARE = 1e-3  # of a level's prediction, or of its complement, that an effect may leave
 
 
-def banded(fitter: ScoreFitter, wide: Sequence[int]) -> ScoreFitter:
-    """With the levels of the features at these places in bands, by what a model of the others misses in them.
+def banded(table: BinnedTable, progress: Progress, rng: np.random.Generator) -> BinnedTable:
+    """With the levels of its wide features in bands, by what a pilot model of the other features misses in them.
 
     Features with fewer levels go first, so that a postcode is left what its district does not explain.
     """
-    request, pilots = fitter.request, None
+    request, pilots = table.request, None
     budget = request.max_rules if isinstance(request.max_rules, int) else sizes.MOST_AUTO_RULES
-    for place in sorted(wide, key=lambda at: len(fitter.features[at].rare)):
+    for place in sorted(table.wide, key=lambda at: len(table.features[at].rare)):
         if pilots is None:
-            quiet = replace(fitter.progress, solver=replace(request.solver, callback=None), bar=None)
-            scout = replace(fitter, progress=quiet)
-            pilots = scout.fit(scout.prepare()[1], max(budget, 1))
-        by_score = [_Levels(fitter.parts, each, place, len(fitter.features[place].rare)) for each in pilots]
+            pilots = fit_scores(table, max(budget, 1), progress.aside(request.solver.max_iter), rng)
+        features = table.features.copy()
+        by_score = [_Levels(table.parts, each, place, len(features[place].rare)) for each in pilots]
         p_value = min(1.0, len(by_score) * min(each.p_value() for each in by_score))
         # Bands finer than the budget can pay for would be wasted. They may win half of it from the other features.
         room = max(budget // 2, budget - max(len(each.final.coef) for each in pilots), 1)
-        feature, slots = _in_bands(fitter.features[place], by_score, min(room, sizes.MOST_LEVEL_BANDS))
-        fitter = replace(
-            fitter,
-            parts=fitter.parts.mapped(with_bands, {place: slots}),
-            features=[*fitter.features[:place], feature, *fitter.features[place + 1 :]],
-            level_p_values={**fitter.level_p_values, place: p_value},
-        )
+        features[place], slots = _in_bands(features[place], by_score, min(room, sizes.MOST_LEVEL_BANDS))
+        parts = table.parts.mapped(with_bands, place, slots)
+        table = replace(table, parts=parts, features=features, level_p_values={**table.level_p_values, place: p_value})
         if p_value < defaults.SIGNIFICANCE or any(place in each.final.rules.features for each in pilots):
             pilots = None
-    return fitter
+    return table
+
+
+def balanced(fitted: FittedScore) -> PackedScore:
+    """The final score, with predictions that add up to the targets if a log link has bands of many levels.
+
+    Credibility shrinks means, not logarithms, so under the gamma loss the best intercept would price a tenth too low.
+    """
+    table, task, score = fitted.settings.table, fitted.settings.marginals.task, fitted.final
+    if not (
+        task.loss.link.multiplies and any(table.features[place].band_ridges for place in score.rules.features.flat)
+    ):
+        return score
+    sums = table.parts.total(loss_sums, replace(task, loss=task.loss.of_means), score)
+    return score._replace(intercept=score.intercept + math.log1p(-sums.gradient / sums.curvature))
 
 
 def _in_bands(feature: Feature, by_score: Sequence["_Levels"], most: int) -> tuple[Feature, Array]:
@@ -77,8 +90,8 @@ class _Levels:
 
     @cached_property
     def task(self) -> Task:
-        """A kink caps each row's slope, which then cannot tell a large effect from a small one. So means stand in."""
-        task = self.pilot.settings.task
+        """Robust losses clip gradients, so level effects are estimated under the mean loss."""
+        task = self.pilot.chosen.rows.task
         return replace(task, loss=task.loss.of_means) if task.loss.is_robust or task.loss.classifies else task
 
     def _sums(self, task: Task) -> LevelSums:
@@ -91,7 +104,7 @@ class _Levels:
         return self._sums(self.task)
 
     def p_value(self) -> float:
-        own = self.pilot.settings.task
+        own = self.pilot.chosen.rows.task
         return credibility.p_value(self._sums(own) if own.loss.is_robust else self.sums, self.least_weight)
 
     @cached_property
@@ -100,7 +113,7 @@ class _Levels:
 
     def _moved(self, weight: Floats, total: Floats, steps: Floats) -> tuple[Floats, Floats, Floats]:
         """Newton steps are straight in the mean. For groups with these weighted totals of predictions, this gives
-        their change of score beyond the collective's, and the factors on their curvature and on a slope.
+        their change of score beyond the collective's, and the factors on their curvature and on a gradient.
         """
         loss = self.task.loss.for_groups if isinstance(self.task.loss, BaselineLoss) else self.task.loss
         link = loss.link
@@ -133,7 +146,7 @@ class _Levels:
         changes, _, factors = self._moved(weight, total, credible / np.maximum(curvature, 1e-100))
         found = np.divide((own - credible) * factors, changes, out=np.full(len(weight), np.inf), where=changes != 0)
         ridges: Floats = found.clip(0, _MOST_RIDGE * curvature)[1:]
-        if (own_task := self.pilot.settings.task) != self.task:
+        if (own_task := self.pilot.chosen.rows.task) != self.task:
             ridges *= self.parts.total(loss_sums, own_task, self.pilot.final).curvature / curvature.sum()
         return ridges
 

@@ -20,22 +20,22 @@ _STANDING_OUT = defaults.SIGNIFICANCE / 2  # of the two tests of a column, that 
 
 
 def _agreement(sums: LevelSums) -> tuple[Floats, Floats]:
-    """Over each level's pairs of observations: the products of their slopes, and of their curvatures.
+    """Over each level's pairs of observations: the products of their gradients, and of their curvatures.
 
     Without an effect the first has the mean 0, whatever the dispersion. With one, it is the second times the
     effect's square.
     """
-    return sums.slope**2 - sums.squared_slope, np.maximum(sums.curvature**2 - sums.squared_curvature, 0)
+    return sums.gradient**2 - sums.squared_gradient, np.maximum(sums.curvature**2 - sums.squared_curvature, 0)
 
 
 def _squared_z(sums: LevelSums, least_weight: float) -> Floats:
     """Of the levels that have enough rows for a line to themselves, and otherwise 0.
 
-    A slope's variance is as expected or as observed, whichever is more.
+    A gradient's variance is as expected or as observed, whichever is more.
     """
-    expected = sums.curvature * (sums.squared_slope.sum() / max(sums.curvature.sum(), _TINY))
-    variances = np.maximum(np.maximum(expected, sums.squared_slope), _TINY)
-    return np.asarray(sums.slope**2 / variances * (sums.weight >= least_weight))
+    expected = sums.curvature * (sums.squared_gradient.sum() / max(sums.curvature.sum(), _TINY))
+    variances = np.maximum(np.maximum(expected, sums.squared_gradient), _TINY)
+    return np.asarray(sums.gradient**2 / variances * (sums.weight >= least_weight))
 
 
 def p_value(sums: LevelSums, least_weight: float) -> float:
@@ -43,12 +43,12 @@ def p_value(sums: LevelSums, least_weight: float) -> float:
 
     Neither looks at which levels came out high, so the search for bands cannot make them pass.
     """
-    if not (sums.curvature.any() and sums.squared_slope.any()):
+    if not (sums.curvature.any() and sums.squared_gradient.any()):
         return 1.0
     (products, expected), squared_z = _agreement(sums), _squared_z(sums, least_weight)
-    dispersion = sums.squared_slope.sum() / sums.curvature.sum()
+    dispersion = sums.squared_gradient.sum() / sums.curvature.sum()
     weights = 1 / (sums.curvature + sums.curvature[sums.curvature > 0].mean()) / dispersion
-    variances = weights**2 * np.maximum(sums.squared_slope**2 - sums.fourth_power_slope, dispersion**2 * expected)
+    variances = weights**2 * np.maximum(sums.squared_gradient**2 - sums.fourth_power_gradient, dispersion**2 * expected)
     differ = 1.0
     if (total := variances.sum()) > 1e-9:  # a chi-squared of the same variance and skew stands for the sum
         freedom = total**3 / (variances**1.5).sum() ** 2
@@ -68,24 +68,27 @@ class Effects(NamedTuple):
 
 def effects(sums: LevelSums, least_weight: float) -> Effects:
     curvature = np.maximum(sums.curvature, 1e-100)
-    own, sizes = -sums.slope / curvature, 1 / (curvature + curvature.mean())
+    own, sizes = -sums.gradient / curvature, 1 / (curvature + curvature.mean())
     # A level counts for at most twice the average one, so that the largest is not taken for the collective.
     collective = float(np.average(own, weights=sizes * curvature))
     sums = sums._replace(
-        slope=sums.slope + collective * curvature,
-        squared_slope=np.maximum(
-            sums.squared_slope + 2 * collective * sums.slope_times_curvature + collective**2 * sums.squared_curvature, 0
+        gradient=sums.gradient + collective * curvature,
+        squared_gradient=np.maximum(
+            sums.squared_gradient
+            + 2 * collective * sums.gradient_times_curvature
+            + collective**2 * sums.squared_curvature,
+            0,
         ),
     )
     (products, expected), squared_z = _agreement(sums), _squared_z(sums, least_weight)
-    overall = max(float(sums.squared_slope.sum() / curvature.sum()), _TINY)
-    within = (sums.squared_slope - sums.slope**2 * sums.squared_curvature / curvature**2).sum()
+    overall = max(float(sums.squared_gradient.sum() / curvature.sum()), _TINY)
+    within = (sums.squared_gradient - sums.gradient**2 * sums.squared_curvature / curvature**2).sum()
     freedom = (expected / curvature).sum()
     dispersion = float(np.clip(within / freedom, 1e-6 * overall, overall)) if freedom > 0 else overall
 
     # One level far from the rest must not make all the others look credible.
     clear = float(chdtri(1, _STANDING_OUT / len(products)))
-    products = np.minimum(products, clear * np.maximum(overall * curvature, sums.squared_slope))
+    products = np.minimum(products, clear * np.maximum(overall * curvature, sums.squared_gradient))
     least, variance = _STANDING_OUT * dispersion / float(curvature.mean()), 0.0
     for _ in range(_PASSES):
         weights = 1 / (curvature * (1 + variance * curvature / dispersion)) ** 2
@@ -95,7 +98,9 @@ def effects(sums: LevelSums, least_weight: float) -> Effects:
         variance = variance if p_value(others, least_weight) < _STANDING_OUT else least
 
     # A level whose rows scatter more than they should gets the geometric mean of its own dispersion and the usual.
-    scatter = sums.squared_slope / (dispersion * np.maximum(curvature, -sums.slope) + variance * sums.squared_curvature)
+    scatter = sums.squared_gradient / (
+        dispersion * np.maximum(curvature, -sums.gradient) + variance * sums.squared_curvature
+    )
     credibility = variance * curvature / (variance * curvature + dispersion * np.sqrt(np.maximum(scatter, 1)))
     credibility = np.maximum(credibility, np.where(stands_out, 1 - 1 / np.maximum(squared_z, 1), 0))
     return Effects(own, collective + credibility * (own - collective), collective, dispersion)

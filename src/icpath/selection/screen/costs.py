@@ -1,7 +1,6 @@
 """What each cut and each knot must gain, in log-likelihood, to earn its line."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import chdtri, gammaln, ndtri
@@ -14,18 +13,18 @@ from icpath.binning.profiles import Extremes
 from icpath.binning.thresholds import roundness
 from icpath.model.features import Feature
 from icpath.selection import defaults
+from icpath.selection.binned_table import BinnedTable
 from icpath.selection.candidates.cuts import Cuts
 from icpath.selection.screen.screening import Screen
 
 _LARGEST_KNOT = 1e100  # its square, times a weight, is still a number
 
 
-def cut_costs(
-    evidence: Evidence, screen: Screen, rate: float | None, rule_cost: float | None, sloped: Sequence[int]
-) -> Floats:
+def cut_costs(table: BinnedTable, evidence: Evidence, screen: Screen) -> Floats:
     """By feature, for a cut after each place in its order, and then for a rule on a special or missing bin."""
-    features, weights = evidence.marginals.features, evidence.marginals.totals[..., 0]
-    costs, has_ramps = np.empty(weights.shape), set(sloped)
+    rate, rule_cost = table.request.false_discovery, table.request.rule_cost
+    features, weights = table.features, evidence.marginals.totals[..., 0]
+    costs, has_ramps = np.empty(weights.shape), set(table.sloped)
     for place, (feature, own, is_admitted) in enumerate(zip(features, weights, screen.admitted.tolist(), strict=True)):
         if is_admitted and rule_cost is not None:
             costs[place] = rule_cost
@@ -110,14 +109,12 @@ def _strict(feature: Feature, weights: Floats, chance: float) -> Floats:
     return costs
 
 
-def knot_costs(
-    cuts: Cuts, ranges: Extremes, evidence: Evidence, screen: Screen, sloped: Sequence[int], rule_cost: float | None
-) -> dict[int, tuple[Array, Floats]]:
+def knot_costs(table: BinnedTable, cuts: Cuts, evidence: Evidence, screen: Screen) -> dict[int, tuple[Array, Floats]]:
     """Each sloped feature's knots, by the bins below them, and what each adds to a ramp's cost."""
-    found = {}
-    for place in sloped:
+    found, rule_cost = {}, table.request.rule_cost
+    for place in table.sloped:
         feature, weights = cuts.marginals.features[place], cuts.marginals.totals[place, :, 0]
-        (allowed,) = _may_be_knot(cuts, ranges, place).nonzero()
+        (allowed,) = _may_be_knot(cuts, table.ranges, place).nonzero()
         if len(allowed) < 2:
             continue
         own, steps = _roundness(feature), cuts.steps[place, : len(feature.cuts)]

@@ -15,11 +15,6 @@ from icpath.selection.candidates.cuts import Shrinkage
 from icpath.selection.screen.screening import Screen
 
 
-def given_ridge(ridge: float, features: int) -> Shrinkage:
-    """The same for every term."""
-    return Shrinkage(np.full(features + 1, ridge), np.zeros(features + 1))
-
-
 def first_guess(evidence: Evidence, screen: Screen, loss: Loss, sloped: Sequence[int]) -> Shrinkage:
     """Each feature's prior ridge, and how fast it falls as a rule's base-rate difference grows.
 
@@ -33,7 +28,7 @@ def first_guess(evidence: Evidence, screen: Screen, loss: Loss, sloped: Sequence
     is_whole[list(sloped)] = True
     steps = np.where(is_whole, 1, np.maximum(screen.grids - 1, 1))
     # A pair is taken to be like one step of a weak, smooth feature.
-    steps, inflation = np.append(steps, defaults.COARSEST_GRID), evidence.with_pairs(evidence.variance_inflation)
+    steps, inflation = np.append(steps, defaults.COARSEST_GRID), evidence.inflation_with_pairs
     return Shrinkage(ridge * inflation, decay / np.sqrt(steps))
 
 

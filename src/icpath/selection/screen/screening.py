@@ -1,6 +1,6 @@
 """Which features show an effect by themselves, and whether that effect is smooth or a few clear steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.binning.evidence.by_bin import AKAIKE, Evidence, independent_cuts
 from icpath.selection import defaults
+from icpath.selection.binned_table import BinnedTable
 
 _FEATURES_AT_ONCE = 128  # the tests take some 20 KB of scratch for each
 
@@ -40,25 +41,21 @@ class Screen:
         return np.asarray(self.stepped | ~self.admitted)
 
 
-def screen(
-    evidence: Sequence[Evidence],
-    least_share: float,
-    rate: float | None,
-    included: Array,
-    suspect: Array,
-    known: Mapping[int, float],
-) -> Screen:
-    """There is one `evidence` for each score. `suspect` features are never admitted by their own test.
+def screen(table: BinnedTable, evidence: Sequence[Evidence], least_share: float) -> Screen:
+    """There is one `evidence` for each score. A feature that looks like an identifier is never admitted by its test.
 
-    `known` has the p-values of the features whose bins were chosen by the target, and so cannot test it.
+    Bands of levels were chosen by the target, and so cannot test it. Their p-values are `known` from before.
     """
+    rate, known = table.request.false_discovery, table.level_p_values
+    included = np.zeros(len(table.features), dtype=bool)
+    included[table.included] = True
     blocks = [slice(start, start + _FEATURES_AT_ONCE) for start in range(0, len(included), _FEATURES_AT_ONCE)]
     by_score = [[_Ordered(each, block, least_share) for block in blocks] for each in evidence]
     by_own_test = [np.concatenate([each.p_values() for each in own]) for own in by_score]
     p_values = np.minimum(np.min(by_own_test, axis=0) * len(by_score), 1)
     p_values[list(known)] = list(known.values())
     distinct = np.count_nonzero(evidence[0].shares, axis=1)
-    tested = ~included & ~suspect & (distinct > 1)
+    tested = ~included & ~table.suspects & (distinct > 1)
     doubts, grids = np.zeros(len(p_values)), _grids(evidence, distinct)
     doubts[tested] = local_false_discovery(p_values[tested])
     if rate is None:
@@ -119,7 +116,7 @@ def _skew_corrected_squares(sums: Floats, variances: Floats, skews: Floats) -> F
 
 
 def _curve_gains(bins: Floats, places: Floats, freedom: Array) -> Floats:
-    """What the best polynomial in the bins' `places` gains, less Akaike's price. `bins` hold slopes and variances."""
+    """What the best polynomial in the bins' `places` gains, less Akaike's price. `bins`: gradients, variances."""
     by_degree = np.empty((len(bins), defaults.CURVE_DEGREE))
     _kernels.curve_gains(bins, places, by_degree)
     is_allowed = np.arange(1, defaults.CURVE_DEGREE + 1) < freedom[:, None]
@@ -131,8 +128,8 @@ class _Ordered:
 
     def __init__(self, whole: Evidence, block: slice, least_share: float) -> None:
         scatter = None if whole.scatter is None else whole.scatter[block]
-        slopes = whole.slopes[block] / np.sqrt(whole.variance_inflation[block, None])
-        evidence = replace(whole, slopes=slopes, shares=whole.shares[block], scatter=scatter)
+        gradients = whole.gradients[block] / np.sqrt(whole.variance_inflation[block, None])
+        evidence = replace(whole, gradients=gradients, shares=whole.shares[block], scatter=scatter)
         self._evidence, self._least_share, self._has_order = evidence, least_share, whole.marginals.has_order[block]
         ends = whole.marginals.slot_counts[block, 0] * self._has_order
         self._in_order = np.arange(evidence.shares.shape[1]) < ends[:, None]
@@ -157,7 +154,7 @@ class _Ordered:
         skews = evidence.skew * np.vecdot(self._shares, squared * centred) / np.maximum(variance, 1e-100) ** 1.5
         if evidence.scatter is not None:
             variance = np.maximum(variance, np.vecdot(evidence.scatter, squared))
-        return np.asarray(chdtrc(1, _skew_corrected_squares(np.vecdot(evidence.slopes, centred), variance, skews)))
+        return np.asarray(chdtrc(1, _skew_corrected_squares(np.vecdot(evidence.gradients, centred), variance, skews)))
 
     def _by_band(self) -> tuple[Floats, Array]:
         """The sum of the bands' squared z-scores, and their number. Levels, codes and missing values are bands too."""
@@ -174,7 +171,7 @@ class _Ordered:
         (kept,) = np.nonzero(shares >= self._least_share)
         shares = shares[kept]
         variances = shares if evidence.scatter is None else np.maximum(shares, summed(evidence.scatter)[kept])
-        squares = _skew_corrected_squares(summed(evidence.slopes)[kept], variances, evidence.skew / np.sqrt(shares))
+        squares = _skew_corrected_squares(summed(evidence.gradients)[kept], variances, evidence.skew / np.sqrt(shares))
         return np.bincount(kept // width, squares, count).astype(float), np.bincount(kept // width, minlength=count)
 
     def are_stepped(self, admitted: Array, rate: float) -> Array:
@@ -184,9 +181,9 @@ class _Ordered:
         """
         evidence, found = self._evidence, np.zeros(len(admitted), dtype=bool)
         (places,) = np.nonzero(admitted & np.where(self._has_order, self._distinct > 2, self._freedom > 1))
-        has_order, slopes, shares = self._has_order[places], evidence.slopes[places], evidence.shares[places]
+        has_order, gradients, shares = self._has_order[places], evidence.gradients[places], evidence.shares[places]
         counted = np.where(has_order[:, None], self._in_order[places], shares >= self._least_share)
-        bins, ranks = np.stack([slopes * counted, shares * counted], axis=2), self._ranks[places]
+        bins, ranks = np.stack([gradients * counted, shares * counted], axis=2), self._ranks[places]
         for own in np.flatnonzero(~has_order):
             bins[own] = bins[own, np.argsort(bins[own, :, 0] / np.maximum(shares[own], 1e-300))]
         freedom = np.where(has_order, self._distinct[places] - 1, self._freedom[places])

@@ -6,8 +6,9 @@ import numpy as np
 
 from icpath import _kernels
 from icpath.arrays import Array, Floats
+from icpath.binning.candidates import Candidates
 from icpath.binning.directions import BASE_RATE, CLOSED
-from icpath.binning.rule_rows import RuleMatrix
+from icpath.binning.rule_rows import RuleMatrix, RulePosition
 from icpath.model.packing import NO_RULES, PackedRules, PackedScore
 from icpath.selection.search.settings import SearchSettings
 from icpath.solver.descent import Problem
@@ -20,7 +21,7 @@ from icpath.solver.solution import Solution, Step
 
 @dataclass(frozen=True, eq=False)
 class _AllCandidates(RuleMatrix):
-    """Each rule holds on a run of its feature's order, so one histogram gives every slope."""
+    """Each rule holds on a run of its feature's order, so one histogram gives every gradient."""
 
     order: Array
     places: Array
@@ -66,17 +67,16 @@ def _candidates(settings: SearchSettings) -> tuple[_AllCandidates, Array]:
 
 
 def search_columns(
-    settings: SearchSettings, budget: int | None, intercept: float, progress: Progress, rng: np.random.Generator
-) -> tuple[dict[int, PackedScore], PackedScore, Solution]:
+    settings: SearchSettings, max_rules: int | None, intercept: float, progress: Progress, rng: np.random.Generator
+) -> tuple[dict[int, PackedScore], RulePosition, Solution]:
     """The best rules met at each size, the final ones, and the record of the descent."""
-    marginals = settings.marginals
+    marginals, table = settings.marginals, settings.table
     matrix, signs = _candidates(settings)
-    groups, max_groups = settings.limits.groups([feature.name for feature in marginals.features])
     constraints = settings.limits.constraints(marginals, matrix.rules, signs)
-    if budget is not None:
-        constraints.append(MaxColumns(budget))
-    if max_groups <= groups.max():
-        constraints.append(MaxGroups(max_groups, groups[matrix.places].tolist()))
+    if max_rules is not None:
+        constraints.append(MaxColumns(max_rules))
+    if table.max_groups is not None:
+        constraints.append(MaxGroups(table.max_groups, table.groups[matrix.places].tolist()))
     rows = matrix.rows(marginals.task)
     problem = Problem(
         rows, Region(len(signs), constraints), settings.least_gain, settings.prior.ridges[0], max_step=settings.max_step
@@ -88,4 +88,7 @@ def search_columns(
         return PackedScore(matrix.rules[used], step.coef[used], step.intercept)
 
     last_of_size = {int(np.count_nonzero(step.coef)): step for step in solution.path}
-    return {size: score(step) for size, step in last_of_size.items()}, score(solution.path[-1]), solution
+    rules, coef, intercept = score(solution.path[-1])
+    terms = Candidates(rules, np.sign(coef).astype(np.int8), np.zeros((len(coef), 3)))
+    final = settings.null.rows.over(terms).place(coef, intercept)
+    return {size: score(step) for size, step in last_of_size.items()}, final, solution

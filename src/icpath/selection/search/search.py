@@ -1,124 +1,153 @@
-"""One score's search for rules, as problems and pathways for the descent.
+"""Where one score's search stands, and the step by which it moves.
 
-The objective is the summed loss, plus the ridge, plus each rule's cost.
+The objective is the summed loss, plus the ridge, plus each rule's cost. Each move is posed as a small problem, on the
+rules that it involves, and is taken or refused by the descent's own step.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.candidates import NO_CANDIDATES, Candidates
-from icpath.binning.rule_rows import RulePosition
+from icpath.binning.candidates import Candidates
+from icpath.binning.rule_rows import RuleMatrix, RulePosition
 from icpath.selection import defaults
 from icpath.selection.candidates.cuts import Shrinkage
 from icpath.selection.search.settings import SearchSettings
-from icpath.solver.descent import Order, Pathway, Problem, descend
+from icpath.solver.descent import Pathway, Problem, descend, take_step
 from icpath.solver.limits import MaxColumns
-from icpath.solver.orders.newton import Newton
+from icpath.solver.matrices.rows import Position
+from icpath.solver.orders.newton import Newton, convex_order
 from icpath.solver.progress import Progress
 from icpath.solver.region.joined import Region
 
 
 class RuleSearch:
-    """Poses each move on the few rules that it involves, and remembers where the descent has been.
+    """A walk among sets of rules.
 
     Attributes
     ----------
+    position : RulePosition
+    trail : list of RulePosition
+        Every position so far.
+    by_size : dict
+        The latest position with each number of rules.
     dispersion : float
         Turns costs, which are in log-likelihood, into the loss's units. It is only ever lowered, so
         that the objective never rises.
-    trail : list of RulePosition
-    by_size : dict
-        The latest position with each number of rules.
-    charges_costs : bool
-        False on the way to rules that have been chosen already.
     settled : (RulePosition, Shrinkage) or None
-        The chosen rules under their final ridges, if a search without this one's limits has found those already.
+        The optimum of the present rules under their final ridges, if that has been found already.
     """
 
-    def __init__(self, settings: SearchSettings, budget: int, progress: Progress, dispersion: float = math.inf) -> None:
-        self.settings, self.budget, self.progress, self.dispersion = settings, budget, progress, dispersion
+    def __init__(
+        self, settings: SearchSettings, progress: Progress, start: RulePosition, dispersion: float = math.inf
+    ) -> None:
+        self.settings, self.progress, self.dispersion = settings, progress, dispersion
         self.trail: list[RulePosition] = []
         self.by_size: dict[int, RulePosition] = {}
-        self.stop_reason, self.charges_costs = "converged", True
-        self.settled: tuple[RulePosition, Shrinkage] | None = None
         self._numbers: dict[bytes, int] = {}
+        self.arrive(start)
+        progress.record(self.objective(start), start, self._numbers_of(start))
 
-    @property
-    def position(self) -> RulePosition:
-        return self.trail[-1]
-
-    def arrive(self, position: RulePosition) -> RulePosition:
-        position = position.without_zeros()
-        evidence = self.settings.evidence
-        now = evidence.known_dispersion or evidence.design_effect * self.settings.task.loss.dispersion(position.sums)
-        self.dispersion = min(self.dispersion, now)
+    def arrive(self, position: RulePosition) -> None:
+        self.position = position = position.without_zeros()
+        self.dispersion = min(self.dispersion, self.settings.dispersion(position))
+        self.settled: tuple[RulePosition, Shrinkage] | None = None
         self.trail.append(position)
         self.by_size[len(position.coef)] = position
-        return position
 
-    def penalised_loss(self, position: RulePosition) -> float:
-        return position.loss + float(position.candidates.ridges.dot(position.coef**2)) / 2
+    def trial(self, start: RulePosition) -> "RuleSearch":
+        """Another search, of whose steps the user does not hear."""
+        return RuleSearch(self.settings, self.progress.aside(self.progress.solver.max_iter), start, self.dispersion)
+
+    def costs(self, rules: Candidates) -> Floats:
+        """One short step cannot repay a rule's cost. So under a step limit only the trial search pays."""
+        return rules.costs * (self.dispersion if self.settings.max_step is None else 0.0)
 
     def objective(self, position: RulePosition) -> float:
-        return self.penalised_loss(position) + self.charges_costs * self.dispersion * float(
-            position.candidates.costs.sum()
-        )
+        return position.penalised_loss + float(self.costs(position.candidates).sum())
 
     def least_move(self, position: RulePosition) -> float:
-        size = self.settings.task.loss.explainable(self.penalised_loss(position))
+        size = position.rows.loss.explainable(position.penalised_loss)
         return max(self.settings.least_gain, defaults.least_move(self.dispersion, size))
 
-    def region(self, candidates: Candidates, kept: Array | None = None) -> Region:
-        found = self.settings.limits.constraints(self.settings.marginals, candidates.rules, candidates.signs, kept)
-        return Region(len(candidates), [*found, MaxColumns(self.budget)] if len(candidates) > self.budget else found)
+    def _region(self, rules: Candidates, kept: Array | None = None) -> Region:
+        settings = self.settings
+        found = settings.limits.constraints(settings.marginals, rules.rules, rules.signs, kept)
+        if len(rules) > settings.max_rules:
+            found.append(MaxColumns(settings.max_rules))
+        return Region(len(rules), found)
 
     def allows(self, position: RulePosition) -> bool:
         """Of a position that keeps its rules' signs."""
-        return self.settings.limits.signs_only or self.region(position.candidates).allows(
-            position.coef, 0 * position.coef
-        )
+        coef = position.coef
+        return self.settings.limits.signs_only or self._region(position.candidates).allows(coef, 0 * coef)
 
-    def problem(self, position: RulePosition, least_gain: float, kept: Array | None = None) -> Problem:
-        rules, known = position.candidates, self._numbers
-        numbers = np.array([known.setdefault(key, len(known)) for key in rules.rules.ids()], dtype=np.intp)
-        region, costs = self.region(rules, kept), self.charges_costs * self.dispersion * rules.costs
+    def _numbers_of(self, position: RulePosition) -> Array:
+        """Each rule keeps one place in the record of steps."""
+        known = self._numbers
+        return np.array([known.setdefault(key, len(known)) for key in position.candidates.rules.ids()], dtype=np.intp)
+
+    def _problem(self, start: RulePosition, least_gain: float, kept: Array | None = None) -> Problem:
+        rules = start.candidates
         return Problem(
-            position.rows, region, least_gain, rules.ridges, True, self.settings.max_step, costs, 0.0, numbers
+            start.rows,
+            self._region(rules, kept),
+            least_gain,
+            rules.ridges,
+            max_step=self.settings.max_step,
+            costs=self.costs(rules),
+            numbers=self._numbers_of(start),
         )
 
-    def pathway(self, start: RulePosition, coef: Floats, shift: float, promised: float, least_gain: float) -> Pathway:
-        """To other coefficients of the columns of `start`."""
+    def step(self, start: RulePosition, coef: Floats, shift: float, promised: float, least_gain: float) -> bool:
+        """Whether the descent took a step towards `coef`. `start` is the present point, on the same columns."""
         is_ordered = self.settings.limits.record.order is not None
-        problem = self.problem(start, least_gain, coef != 0 if is_ordered else None)
+        problem = self._problem(start, least_gain, coef != 0 if is_ordered else None)
         # On the way, those leaving and those arriving are in use together, which a budget or an order may forbid.
-        exchange = len(coef) > self.budget or (is_ordered and not (coef.all() and problem.region.allows(start.coef)))
-        return Pathway(coef - start.coef, shift, exchange, promised=promised, origin=(problem, start))
+        exchange = len(coef) > self.settings.max_rules
+        exchange |= is_ordered and not (coef.all() and problem.region.allows(start.coef))
+        end = take_step(problem, start, Pathway(coef - start.coef, shift, exchange, promised=promised), self.progress)
+        if isinstance(end, RulePosition):
+            self.arrive(end)
+        return end is not None
 
-    def towards(self, position: RulePosition, end: RulePosition, least_gain: float) -> Pathway | None:
-        """To a position on other rules, if that gains enough."""
-        if (gain := self.objective(position) - self.objective(end)) < least_gain:
-            return None
+    def step_towards(self, end: RulePosition, least_gain: float) -> bool:
+        """The same, towards a position on other rules."""
+        position = self.position
+        gain = self.objective(position) - self.objective(end)
+        if gain < least_gain:
+            return False
         both, size = Candidates.joined([position.candidates, end.candidates]), len(position.coef)
-        keys, places = both.rules.ids(), dict[bytes, int]()
-        columns = np.array([places.setdefault(key, len(places)) for key in keys], dtype=np.intp)
+        places: dict[bytes, int] = {}
+        columns = np.array([places.setdefault(key, len(places)) for key in both.rules.ids()], dtype=np.intp)
         here, there = np.zeros((2, len(places)))
         here[:size], there[columns[size:]] = position.coef, end.coef
         union = both[np.unique(columns, return_index=True)[1]]
         union.signs[here * there < 0] = 0  # a shaped feature's set of bins may be wanted the other way round
-        return self.pathway(position.restated(union, here), there, end.intercept - position.intercept, gain, least_gain)
+        return self.step(position.restated(union, here), there, end.intercept - position.intercept, gain, least_gain)
+
+    def follow(self, waypoints: Iterable[RulePosition]) -> bool:
+        """Descend through positions that a trial found, and say whether nothing stopped that.
+
+        Their work is done, so a time limit does not undo it.
+        """
+        progress = self.progress
+        deadline, progress.deadline = progress.deadline, math.inf
+        for waypoint in waypoints:
+            enough = max(self.settings.least_gain, 1e-9 * self.position.loss)
+            while not progress.stop_reason() and self.step_towards(waypoint, enough):
+                pass  # under a step limit it takes several steps
+        is_complete, progress.deadline = not progress.stop_reason(), deadline
+        return is_complete
 
     def refit(self, position: RulePosition, least_gain: float) -> RulePosition | None:
-        """Scout ahead to the optimum of these rules under all the constraints.
-
-        None if there is no allowed start.
-        """
-        problem = Problem(position.rows, self.region(position.candidates), least_gain, position.candidates.ridges)
+        """The optimum of these rules under all the constraints, or None if there is no allowed start. It is no move."""
+        problem = Problem(position.rows, self._region(position.candidates), least_gain, position.candidates.ridges)
         coef = problem.region.nearest(position.coef)
-        if coef is None or not problem.region.allows(coef, np.zeros(len(coef))):
+        if coef is None or not problem.region.allows(coef, 0 * coef):
             return None
         start = position if (coef == position.coef).all() else position.rows.place(coef, position.intercept)
         end, _ = descend(problem, start, Newton(problem), self.progress.aside())
@@ -129,37 +158,19 @@ class RuleSearch:
         """Some of a position's rules, refitted."""
         if kept.all():
             return position
-        rest = position.rows.over(position.candidates[kept]).place(position.coef[kept], position.intercept)
-        empty = position.rows.over(NO_CANDIDATES).place(np.zeros(0), self.settings.marginals.null_intercept)
-        return self.refit(rest, max(self.settings.least_gain, defaults.NEGLIGIBLE_GAIN * self.dispersion)) or empty
+        enough = max(self.settings.least_gain, defaults.NEGLIGIBLE_GAIN * self.dispersion)
+        return self.refit(position.part(kept), enough) or self.settings.null
 
-    def run(self, order: Order, start: RulePosition) -> RulePosition:
-        """Hand an order to the descent."""
-        problem = self.problem(self.arrive(start), self.settings.least_gain)
-        end, self.stop_reason = descend(problem, start, order, self.progress)
-        assert isinstance(end, RulePosition)
-        return self.arrive(end)
-
-    def follow(self, waypoints: Sequence[RulePosition]) -> RulePosition:
-        """Descend through positions that a scout found. That work is done, so a time limit does not undo it."""
-        deadline, self.progress.deadline = self.progress.deadline, math.inf
-        end = self.run(_Route(self, list(waypoints)), self.position)
-        self.progress.deadline = deadline
-        return end
-
-
-@dataclass
-class _Route:
-    search: RuleSearch
-    waypoints: list[RulePosition]
-
-    def pathways(self, position: RulePosition) -> Iterator[Pathway]:
-        position = self.search.arrive(position)
-        enough = max(self.search.settings.least_gain, 1e-9 * position.loss)
-        while self.waypoints:  # one stays until it is reached, which under a step limit takes several steps
-            if pathway := self.search.towards(position, self.waypoints[0], enough):
-                yield pathway
-            del self.waypoints[0]
-
-    def is_optimal(self, position: RulePosition) -> bool:
-        return True
+    def last_descent(
+        self, position: RulePosition, progress: Progress, constant: float = 0.0
+    ) -> tuple[Problem, Position, str]:
+        """From a position on the chosen rules to their optimum, under the true loss and at no cost for a rule."""
+        task = self.settings.marginals.task
+        problem = replace(self._problem(position, self.settings.least_gain), costs=None, constant=constant)
+        start: Position = position
+        if task != position.rows.task:
+            # The line search of a loss with a kink needs each row's score.
+            matrix = RuleMatrix(position.rows.parts.whole, position.candidates.rules)
+            problem = replace(problem, rows=matrix.rows(task) if task.loss.has_kink else position.rows.under(task.loss))
+            start = problem.rows.place(position.coef, position.intercept)
+        return problem, *descend(problem, start, convex_order(problem, progress), progress)

@@ -1,29 +1,18 @@
 """The few rules worth weighing at each move, found from histograms of every threshold."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import slope_histograms, slope_products, weight_histograms
+from icpath.binning.binned import gradient_products
 from icpath.binning.candidates import NO_CANDIDATES, Candidates
 from icpath.binning.directions import BASE_RATE, FREE
 from icpath.binning.rule_rows import RulePosition
 from icpath.model.packing import PackedRules, SlotSet
 from icpath.selection import defaults, sizes
-from icpath.selection.candidates.cuts import Cuts, Histograms, Shrinkage
+from icpath.selection.candidates.cuts import Histograms, Shrinkage
 from icpath.selection.search.settings import SearchSettings
-
-
-def scan_afresh(
-    settings: SearchSettings, cuts: Cuts, features: Array, position: RulePosition, dispersion: float, most: int
-) -> tuple[Candidates, Floats]:
-    """The `most` promising rules on these features, and what the best further rule on each promises."""
-    totals = settings.marginals.totals
-    totals = totals if len(features) == len(totals) else totals[features]
-    found = Histograms(features, settings.slope_sums.at(position.score, features), totals, totals)
-    return cuts.scan(found, position.score, position.sums, settings.shrinkage, dispersion, most)
 
 
 class Shortlister:
@@ -32,35 +21,17 @@ class Shortlister:
     def __init__(self, settings: SearchSettings, features: Array) -> None:
         self._settings, self._marginals, self._everything = settings, settings.marginals, features
         self._watch(features, -np.inf)
-        self.saw_everything = False
+        self.saw_everything = self._has_swept = False
         self._last_gains = np.zeros(len(features))  # at the last full scan
-        admitted = settings.screen.admitted
-        self._pair_shrinkage = Shrinkage(*(np.full(len(admitted), each[-1]) for each in settings.prior))
         self._waiting: list[SlotSet] = []  # conditions in use, the longest untried first
-        self._banded = [at for at in features.tolist() if admitted[at] and settings.marginals.features[at].band_ridges]
+        self._banded = [
+            at for at in features.tolist() if settings.screen.admitted[at] and settings.table.features[at].band_ridges
+        ]
         self._bands = [settings.cuts.bands(at, settings.shrinkage) for at in self._banded]
 
     def _watch(self, features: Array, best_left_out: float) -> None:
         self._features, self._best_left_out = features, best_left_out
-        totals = self._marginals.totals
-        self._totals = totals if len(features) == len(totals) else totals[features]
         self._given_totals: dict[SlotSet, Floats] = {}
-
-    def _slopes_given(self, position: RulePosition, features: Array, givens: Sequence[SlotSet | None]) -> Floats:
-        parts, task, width = self._marginals.parts, self._settings.task, self._marginals.width
-        return np.asarray(parts.total(slope_histograms, task, position.score, features, width, givens))
-
-    def _slopes(self, position: RulePosition) -> Floats:
-        """Of the watched features."""
-        return self._settings.slope_sums.at(position.score, self._features)
-
-    def _scan(
-        self, position: RulePosition, dispersion: float, most: int, slopes: Floats, totals: Floats, *given: Any
-    ) -> tuple[Candidates, Floats]:
-        found, settings = Histograms(self._features, slopes, totals, self._totals, *given), self._settings
-        # A pair rule has the usual ridge, whatever its features are like.
-        shrinkage = self._pair_shrinkage if given else settings.shrinkage
-        return settings.cuts.scan(found, position.score, position.sums, shrinkage, dispersion, most)
 
     def singles(self, position: RulePosition, dispersion: float, *, thorough: bool) -> Candidates:
         """The best new rule on each of several features, better places for the rules in use, and unused bands."""
@@ -74,7 +45,7 @@ class Shortlister:
     def _scanned_singles(self, position: RulePosition, dispersion: float, thorough: bool) -> Candidates:
         if thorough and len(self._features) < len(self._everything):
             self._watch(self._everything, -np.inf)
-        found, gains = self._scan(position, dispersion, defaults.SHORTLIST, self._slopes(position), self._totals)
+        found, gains = self._settings.scan(position, self._features, dispersion, defaults.SHORTLIST)
         self.saw_everything = len(self._features) == len(self._everything)
         if not self.saw_everything:
             if gains.max() >= self._best_left_out:
@@ -104,11 +75,11 @@ class Shortlister:
 
     def bumps(self, position: RulePosition, dispersion: float) -> Iterator[Candidates]:
         """Call after a `singles` that `saw_everything`."""
-        settings, slopes = self._settings, np.zeros(self._marginals.totals.shape)
-        slopes[self._everything] = settings.slope_sums.at(position.score, self._everything)
-        return settings.cuts.bumps(slopes, settings.evidence, settings.shrinkage, dispersion, defaults.CLEAR_GAIN)
+        settings, gradients = self._settings, np.zeros(self._marginals.totals.shape)
+        gradients[self._everything] = settings.evidence.histograms.at(position.score, self._everything)
+        return settings.cuts.bumps(gradients, settings.evidence, settings.shrinkage, dispersion)
 
-    def pairs(self, position: RulePosition, dispersion: float, *, thorough: bool, sweeps: bool) -> Candidates:
+    def pairs(self, position: RulePosition, dispersion: float, *, thorough: bool) -> Candidates:
         """Rules that join a condition in use, or its opposite, to a new one. Call after `singles`."""
         # They take turns by their rules' sizes, and then by their own, so that the order of columns does not matter.
         rules, largest = position.score.rules.conditions(), np.argsort(-np.abs(position.score.coef), kind="stable")
@@ -117,27 +88,35 @@ class Shortlister:
         in_use = dict.fromkeys(each for each in conditions if each.feature not in self._banded)
         known = [condition for condition in self._waiting if condition in in_use]
         waiting = [condition for condition in in_use if condition not in known] + known
-        chosen = waiting if sweeps else waiting[: defaults.TRIALS]
+        # All conditions are tried only once, since that takes a pass for each.
+        chosen = waiting if thorough and not self._has_swept else waiting[: defaults.TRIALS]
         self._waiting = waiting[len(chosen) :] + chosen
         if thorough:
+            self._has_swept = True
             self._watch(self._everything, -np.inf)
             chosen = chosen + [each for each in self._crossing(position, dispersion) if each not in chosen]
         if not chosen:
             return NO_CANDIDATES
-        found, costs = [], []
-        pair_cost = defaults.CLEAR_GAIN * self._settings.evidence.variance_inflation.max()
-        for given, slopes, totals in self._histograms_given(position, chosen):
+        settings, found = self._settings, []
+        pair_cost = defaults.CLEAR_GAIN * settings.evidence.variance_inflation.max()
+        shrinkage = Shrinkage.uniform(len(settings.table.features), *settings.prior.at(-1))
+        margins = self._marginals.totals[self._features]
+        for given, gradients, totals in self._histograms_given(position, chosen, margins):
             sign, cost = self._sign_and_cost(given)
-            best, _ = self._scan(position, dispersion, defaults.TRIALS, slopes, totals, given, sign)
+            histograms = Histograms(self._features, gradients, totals, margins, given, sign)
+            best, _ = settings.cuts.scan(
+                histograms, position.score, position.sums, shrinkage, dispersion, defaults.TRIALS
+            )
+            best.costs[:] += cost + pair_cost
+            best.gains[:] -= cost + pair_cost
             found.append(best)
-            costs += [cost + pair_cost] * len(best)
-        everything = Candidates.joined(found).dearer_by(np.array(costs))
+        everything = Candidates.joined(found)
         return everything.take(np.argsort(-everything.gains.round(6), kind="stable")[: defaults.SHORTLIST])
 
     def _histograms_given(
-        self, position: RulePosition, conditions: Sequence[SlotSet]
+        self, position: RulePosition, conditions: Sequence[SlotSet], margins: Floats
     ) -> Iterator[tuple[SlotSet, Floats, Floats]]:
-        """Each condition and its opposite, with the slopes and the totals where it holds.
+        """Each condition and its opposite, with the gradients and totals where it holds. `margins` are of all rows.
 
         A step's are taken on its side with fewer rows, and the other is what is left. That fails for a ramp.
         """
@@ -146,19 +125,18 @@ class Shortlister:
         wanted = ([smaller[both[0]]] if both[0] in smaller else [*filter(None, both)] for both in sides)
         taken = list(dict.fromkeys(side for own in wanted for side in own))
         if fresh := [side for side in taken if side not in self._given_totals]:
-            totals = marginals.parts.total(
-                weight_histograms, marginals.task, "excess", marginals.base, self._features, marginals.width, fresh
-            )
+            totals = marginals.histograms("excess", self._features, fresh)
             self._given_totals.update(zip(fresh, totals, strict=True))
-        slopes = dict(zip(taken, self._slopes_given(position, self._features, taken), strict=True))
-        whole = self._slopes(position)
+        histograms = self._settings.evidence.histograms
+        gradients = dict(zip(taken, histograms.given(position.score, self._features, taken), strict=True))
+        whole = histograms.at(position.score, self._features)
         for condition, opposite in sides:
             for given in filter(None, (condition, opposite)):
                 side = smaller.get(condition, given)
                 if condition not in smaller or (side == condition) == (given == condition):
-                    yield given, slopes[side], self._given_totals[side]
+                    yield given, gradients[side], self._given_totals[side]
                 else:
-                    yield given, whole - slopes[side], self._totals - self._given_totals[side]
+                    yield given, whole - gradients[side], margins - self._given_totals[side]
 
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""
@@ -167,7 +145,7 @@ class Shortlister:
         if len(halves) < 2:
             return []
         products = marginals.parts.total(
-            slope_products, self._settings.task, position.score, PackedRules.of([[each] for each in halves])
+            gradient_products, position.rows.task, position.score, PackedRules.of([[each] for each in halves])
         )
         shares = np.array([self._weight(each) for each in halves]) / marginals.total_weight
         crossed = np.outer(shares, products.diagonal())

@@ -11,10 +11,8 @@ from icpath.arrays import Array, Floats
 from icpath.binning.candidates import Candidates
 from icpath.binning.rule_rows import RulePosition
 from icpath.selection import defaults
-from icpath.selection.candidates.cuts import Shrinkage, owners_of, term_ridges
+from icpath.selection.candidates.cuts import Shrinkage, term_ridges
 from icpath.selection.search.search import RuleSearch
-from icpath.selection.search.settings import SearchSettings
-from icpath.solver.matrices.rows import Curvature
 
 _ROUNDS = 2  # towards the fixed point; more change no calibration slope by more than 0.04
 
@@ -25,16 +23,15 @@ def with_final_ridges(search: RuleSearch) -> tuple[RulePosition, Shrinkage]:
     terms, marginals, prior = position.candidates, settings.marginals, settings.prior
     if not len(terms):
         return position, prior
-    owners = owners_of(terms.rules, len(marginals.features))
+    owners = np.where(terms.rules.is_pair, len(marginals.features), terms.rules.features[:, 0])  # places in the prior
     # Bands of many levels have been shrunk by their credibility already.
     is_estimated = np.array([not each.band_ridges for each in marginals.features] + [True])
     spread, excess, as_rules = marginals.covariances(terms.rules)
-    slopes = excess / np.maximum(spread, 1e-300)
-    ridges = term_ridges(prior.ridges[owners], prior.decays[owners], spread, as_rules, slopes)
+    ridges = term_ridges(prior.ridges[owners], prior.decays[owners], spread, as_rules, excess / spread.clip(1e-300))
     ridges = np.where(is_estimated[owners], ridges, terms.ridges)
     factors = np.ones(len(is_estimated))
     if prior.decays.any() and search.dispersion:  # or else the ridge is the user's own, or the fit is perfect
-        factors = _factors(position, ridges, owners, is_estimated, settings, search.dispersion)
+        factors = _factors(search, ridges, owners, is_estimated)
     terms = Candidates(terms.rules, terms.signs, terms.figures.copy())
     terms.ridges[:] = ridges * factors[owners]
 
@@ -45,24 +42,21 @@ def with_final_ridges(search: RuleSearch) -> tuple[RulePosition, Shrinkage]:
     return position, Shrinkage(prior.ridges * factors, prior.decays)
 
 
-def _factors(
-    position: RulePosition,
-    ridges: Floats,
-    owners: Array,
-    is_estimated: Array,
-    settings: SearchSettings,
-    dispersion: float,
-) -> Floats:
+def _factors(search: RuleSearch, ridges: Floats, owners: Array, is_estimated: Array) -> Floats:
     """By feature, what multiplies the terms' `ridges`. Each feature's is drawn towards that of all together.
 
     The coefficients under other ridges come from the quadratic model of the loss, so the rows are not read again.
     """
-    by_term, products = position.moments
-    curvature = Curvature.from_products(position.sums.curvature, by_term[:, 1], products)
-    pull = curvature.gram @ position.coef - by_term[:, 0] + curvature.means * position.sums.gradient
+    position, settings = search.position, search.settings
+    curvature, gradient = position.centred()
+    pull = curvature.gram @ position.coef - gradient
     evidence, screen, count = settings.evidence, settings.screen, len(is_estimated)
-    dispersions = dispersion * evidence.with_pairs(evidence.variance_inflation)[owners]
-    choices = _choices(owners, settings)
+    dispersions = search.dispersion * evidence.inflation_with_pairs[owners]
+    # The degrees of freedom that each term would spend without a ridge. A category's terms were chosen by all its
+    # levels' rates. A chosen cut spends several, but a feature's cuts together spend no more than its grid has.
+    offered = np.append(screen.grids - 1, np.inf)[owners] / np.bincount(owners)[owners]
+    has_order = np.append(settings.marginals.has_order, True)[owners]
+    choices = offered.clip(1, np.where(has_order, defaults.CUT_FREEDOM, np.inf))
     # A feature that got in by the second way, or a pair, was not chosen by the test that casts the doubt.
     doubts = defaults.DOUBT_WEIGHT * np.append(screen.doubts * screen.admitted, 0)[owners]
     least = 1e-12 * curvature.total
@@ -79,15 +73,3 @@ def _factors(
         common = (freedom.sum() + 1e-12) / (penalty.sum() + 1e-12)
         factors = np.where(is_estimated, (freedom + defaults.POOLING) / (penalty + defaults.POOLING / common), 1)
     return factors
-
-
-def _choices(owners: Array, settings: SearchSettings) -> Floats:
-    """The degrees of freedom that each term would spend without a ridge.
-
-    A category's terms were chosen by all its levels' rates. A chosen cut spends several, but a feature's cuts together
-    spend no more than its grid has.
-    """
-    used = np.bincount(owners)[owners]
-    offered = np.append(settings.screen.grids - 1, np.inf)[owners]
-    has_order = np.append(settings.marginals.has_order, True)[owners]
-    return np.asarray(np.clip(offered / used, 1, np.where(has_order, defaults.CUT_FREEDOM, np.inf)))
