@@ -92,11 +92,13 @@ def test_no_addition_removal_or_swap_is_worth_making_once_the_search_has_converg
     now, cost = table.least(chosen), COST * table.unit(fitted)
     # A kink is rounded off while rules are chosen, so its gains are known less closely.
     slack = cost * (0.25 if loss in SMOOTH else 2)
+    # Each rule must still earn some of its cost. The hinge's unit is only an upper bound.
+    least_earned = cost * (0.02 if loss == "hinge" else 0.25)
     unused = [cut for cut in table.cuts if cut not in chosen]
     assert fitted.solution_.converged
     assert all(now - table.least([*chosen, cut]) <= cost + slack for cut in unused)
     for rest in itertools.combinations(chosen, len(chosen) - 1) if chosen else ():
-        assert table.least(rest) - now >= cost / 2 - slack
+        assert table.least(rest) - now >= least_earned
         assert all(now - table.least([*rest, cut]) <= slack for cut in unused)
 
 

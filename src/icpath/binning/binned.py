@@ -36,6 +36,9 @@ class Task:
     fold: tuple[int, int, int, bool] | None = None
     fences: Fences = Fences()  # noqa: RUF009
 
+    def under(self, loss: Loss) -> "Task":
+        return replace(self, loss=loss)
+
 
 @dataclass(eq=False)
 class Binned:
@@ -107,21 +110,9 @@ class Binned:
 
     def __sizeof__(self) -> int:
         """For Dask, which balances and spills by it."""
-        held = (
-            self.bins,
-            self.target,
-            self.weight,
-            self.offset,
-            *(self.fractions or []),
-            *self.level_codes.values(),
-            self.ranges,
-            self.risk_intervals,
-            self.at_risk,
-            self.groups,
-        )
-        return sum(each.nbytes for each in held if each is not None) + 16 * min(len(self.remembers), 3) * len(
-            self.target
-        )
+        held = *vars(self).values(), *(self.fractions or ()), *self.level_codes.values()
+        sizes = {id(each): each.nbytes for each in held if isinstance(each, np.ndarray)}
+        return sum(sizes.values()) + 16 * min(len(self.remembers), 3) * len(self.target)
 
     def _remembered(self, name: str, key: tuple[Any, ...], work: Any) -> Any:
         known = self._memory.pop(name, None)
@@ -137,10 +128,10 @@ class Binned:
         target, weight = self.outcomes(task)
         if not isinstance(loss := task.loss, Cox):
             return target, weight
-        risk_intervals: Any = self.risk_intervals
-        return self._remembered(
-            "risk_intervals", (), lambda: loss.own_intervals(risk_intervals)
-        ) if loss.is_rough else risk_intervals, weight
+        intervals: Any = self.risk_intervals
+        if loss.is_rough:
+            return self._remembered("risk_intervals", (), lambda: loss.own_intervals(intervals)), weight
+        return intervals, weight
 
     def outcomes(self, task: Task) -> tuple[Floats, Floats | None]:
         """The target as one number for each row, and the weight."""
@@ -166,8 +157,14 @@ class Binned:
     def scores(self, score: PackedScore, offset: Floats | None) -> Floats:
         return score.rules.scores(self.bins, score.coef, score.intercept, offset, self.fractions)
 
-    def sums(self, rules: PackedRules, pairs: Floats, products: Floats | None = None) -> Floats:
-        return rules.sums(self.bins, pairs, products, self.fractions)
+    def sums(self, rules: PackedRules, pairs: Floats) -> Floats:
+        """Both columns of `pairs`, summed where each rule holds."""
+        return rules.sums(self.bins, pairs, None, self.fractions)
+
+    def moments(self, rules: PackedRules, pairs: Floats) -> tuple[Floats, Floats]:
+        """The same, and the second column's sum where each two rules hold."""
+        products = np.empty((len(rules), len(rules)))
+        return rules.sums(self.bins, pairs, products, self.fractions), products
 
     def remembered_scores(self, score: PackedScore) -> Floats:
         """With the offset, for a loss that needs them twice."""
@@ -179,6 +176,11 @@ class Binned:
             return task.loss.derivatives(*self.response(task), scores)
 
         return self._remembered("derivatives", (task, *score.key), work)  # type: ignore[no-any-return]
+
+    def squared_gradients(self, task: Task, score: PackedScore) -> Floats:
+        """Each row's part in the variance of a sum of gradients. A row of two copies is two observations."""
+        squares = self.derivatives(task, score)[0][:, 0] ** 2
+        return squares if self.copies is None else squares / self.copies
 
     def weighted(self, task: Task, kind: str, base: float) -> Floats:
         """Each row's weight and its weighted "target", "exposure", or "excess" over the base rate.
@@ -192,8 +194,8 @@ class Binned:
             values, weight = self.outcomes(task)
             if kind == "excess" and task.loss.has_baseline:  # the log-rank score, or Wilcoxon's
                 scores = np.zeros(len(values)) if self.offset is None else self.offset
-                slopes = task.loss.derivatives(*self.response(task), scores)[0][:, 0]
-                return np.stack([np.ones(len(values)) if weight is None else weight, -slopes], axis=1)
+                gradients = task.loss.derivatives(*self.response(task), scores)[0][:, 0]
+                return np.stack([np.ones(len(values)) if weight is None else weight, -gradients], axis=1)
             if kind == "shown":
                 totals = self.outcomes(replace(task, fences=Fences()))[0] * (1.0 if weight is None else weight)
                 return np.stack([np.ones(len(totals)) if self.shown is None else self.shown, totals], axis=1)
@@ -282,7 +284,7 @@ def _histograms(
 def gradient_histograms(
     part: Binned, task: Task, score: PackedScore, features: Array, width: int, givens: Sequence[SlotSet | None]
 ) -> Floats:
-    """Slope and curvature by given rule, feature and bin."""
+    """Gradient and curvature by given rule, feature and bin."""
     return _histograms(part, part.derivatives(task, score)[0], features, width, givens, are_derivatives=True)
 
 
@@ -292,31 +294,21 @@ def weight_histograms(
     return _histograms(part, part.weighted(task, kind, base), features, width, givens)
 
 
-def _scatter(part: Binned, task: Task, score: PackedScore) -> Floats:
-    """Each row's part in the variance of a sum of slopes, and in its third moment."""
-    slopes = part.derivatives(task, score)[0][:, 0]
-    each = slopes if part.copies is None else slopes / part.copies
-    scatter = np.empty((len(slopes), 2))
-    np.multiply(slopes, each, out=scatter[:, 0])
-    np.multiply(scatter[:, 0], each, out=scatter[:, 1])
-    return scatter
-
-
 def scatter_sums(part: Binned, task: Task, score: PackedScore) -> Floats:
-    slopes = part.derivatives(task, score)[0][:, 0]
-    each = slopes if part.copies is None else slopes / part.copies
-    return np.array([np.einsum("i,i", slopes, each), np.einsum("i,i,i", slopes, each, each)])
+    """The variance of the sum of the gradients, and its third moment."""
+    gradients = part.derivatives(task, score)[0][:, 0]
+    each = gradients if part.copies is None else gradients / part.copies
+    return np.array([np.einsum("i,i", gradients, each), np.einsum("i,i,i", gradients, each, each)])
 
 
 def scatter_histograms(part: Binned, task: Task, score: PackedScore, features: Array, width: int) -> Floats:
-    return np.asarray(_histograms(part, _scatter(part, task, score), features, width, [None])[0, ..., 0])
+    squares = part.squared_gradients(task, score)
+    return _histograms(part, np.column_stack([squares, squares]), features, width, [None])[0, ..., 0]
 
 
 def gradient_products(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> Floats:
-    """The loss's slope where each two rules hold."""
-    products = np.empty((len(rules), len(rules)))
-    part.sums(rules, part.derivatives(task, score)[0][:, ::-1].copy(), products)
-    return products
+    """The loss's gradient where each two rules hold."""
+    return part.moments(rules, part.derivatives(task, score)[0][:, ::-1].copy())[1]
 
 
 def score_range(part: Binned, score: PackedScore) -> Extremes:
@@ -327,10 +319,9 @@ def score_range(part: Binned, score: PackedScore) -> Extremes:
 def gradient_moments(
     part: Binned, task: Task, score: PackedScore, rules: PackedRules
 ) -> tuple[LossSums, Floats, Floats]:
-    """The loss's sums, each rule's slope and curvature, and the curvature between rules."""
+    """The loss's sums, each rule's gradient and curvature, and the curvature between rules."""
     by_row, totals = part.derivatives(task, score)
-    products = np.empty((len(rules), len(rules)))
-    return totals, part.sums(rules, by_row, products), products
+    return totals, *part.moments(rules, by_row)
 
 
 def weight_moments(part: Binned, task: Task, kind: str, base: float, rules: PackedRules) -> Floats:
@@ -339,9 +330,8 @@ def weight_moments(part: Binned, task: Task, kind: str, base: float, rules: Pack
 
 def excess_moments(part: Binned, task: Task, base: float, rules: PackedRules) -> Floats:
     """By rule: its weight, its excess over the base rate, and the weighted sum of its squares."""
-    products = np.empty((len(rules), len(rules)))
-    excess, weight = part.sums(rules, part.weighted(task, "excess", base)[:, ::-1].copy(), products).T
-    return np.stack([weight, excess, products.diagonal()])
+    sums, products = part.moments(rules, part.weighted(task, "excess", base)[:, ::-1].copy())
+    return np.stack([sums[:, 1], sums[:, 0], products.diagonal()])
 
 
 def score_bands(part: Binned, score: PackedScore, low: float, width: float, count: int) -> Floats:
@@ -359,9 +349,7 @@ def value_sums(part: Binned, place: int) -> Floats:
     weights = np.bincount(bins, part.shown, 256)
     through = np.bincount(bins, fractions if part.shown is None else fractions * part.shown, 256) / 255
     with np.errstate(invalid="ignore", over="ignore"):  # an empty bin has no range, and an outer one may have no end
-        return np.where(
-            through > 0, weights * least + through * (greatest - least), np.where(weights > 0, weights * least, 0)
-        )
+        return np.where(weights > 0, weights * least, 0) + np.where(through > 0, through * (greatest - least), 0)
 
 
 def deviation_sums(part: Binned, rules: PackedRules, means: Floats) -> Floats:

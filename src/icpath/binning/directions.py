@@ -26,7 +26,7 @@ def by_name(option: str, mapping: Mapping[Any, Any], names: Sequence[str]) -> di
 
 def direction_word(word: Any) -> str:
     if isinstance(word, int | float | np.number) and word in (1, 0, -1):
-        return "increasing" if word == 1 else "decreasing" if word else "free"
+        return ("free", "increasing", "decreasing")[int(word)]
     check_choice("The direction", word, DIRECTIONS)
     return str(word)
 
@@ -68,8 +68,7 @@ def best_shape(direction: str, excess: Floats, weight: Floats) -> tuple[Array, f
     # The best fit that rises over the first bins and falls over the rest; a valley is its mirror.
     side = 1 if direction == "peak" else -1
     fits = _rising_fits(side * excess, weight) + _rising_fits(side * excess[::-1], weight[::-1])[::-1]
-    best = np.flatnonzero(fits >= fits.max() * (1 - 1e-9))
-    summit = min(best[0], count)  # splitting just before the summit fits as well as just after it
+    summit = np.argmax(fits >= fits.max() * (1 - 1e-9))  # a split just before it fits as well as one just after
     return np.where(np.arange(count) < summit, side, -side), fits.max()
 
 

@@ -1,7 +1,8 @@
 """What each feature by itself says of one score's target, before any term is chosen."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -187,13 +188,13 @@ def find_marginals(parts: Partitions, task: Task, features: Sequence[Feature], o
 
 
 def _intercept_beside_offset(parts: Partitions, task: Task, total_weight: float) -> float:
-    task = replace(task, loss=task.loss.of_means)
+    task = task.under(task.loss.of_means)
     sums = parts.total(loss_sums, task, PackedScore.constant(0.0))
     step = float(-sums.gradient / sums.curvature)
     if task.loss.has_constant_curvature:
         return step
     return best_intercept(
-        parts, task, total_weight, float(np.log(max(1 + step, 1e-8))) if task.loss.link.multiplies else 0.0
+        parts, task, total_weight, math.log(max(1 + step, 1e-8)) if task.loss.link.multiplies else 0.0
     )
 
 

@@ -33,7 +33,7 @@ class RuleRows:
         return np.ones(len(self.candidates))
 
     def under(self, loss: Loss) -> "RuleRows":
-        return replace(self, task=replace(self.task, loss=loss))
+        return replace(self, task=self.task.under(loss))
 
     def over(self, candidates: Candidates) -> "RuleRows":
         return RuleRows(self.parts, self.task, candidates, self.total_weight)
@@ -133,9 +133,9 @@ class _RuleLine:
         start, direction, shift = self._start, self._direction, self._shift
         there = start.rows.place(start.coef + step * direction, start.intercept + step * shift)
         self._last, (by_rule, products) = (step, there), there.moments
-        slope, crossed = direction @ by_rule
+        gradient, crossed = direction @ by_rule
         curvature = direction @ products @ direction + shift * (2 * crossed + shift * there.sums.curvature)
-        return there.loss, float(slope + shift * there.sums.gradient), float(curvature)
+        return there.loss, float(gradient + shift * there.sums.gradient), float(curvature)
 
     def kink(self, limit: float, slope: float, curvature: float) -> float:
         raise TypeError("A loss with a kink needs its rows' scores.")
@@ -167,7 +167,7 @@ class RuleMatrix:
         return self.part.scores(PackedScore(self.rules[used], vector[used], 0.0), None)
 
     def transpose_times(self, vector: Floats) -> Floats:
-        return self.part.sums(self.rules, np.stack([vector, vector], axis=1))[:, 0]
+        return self.part.sums(self.rules, np.column_stack([vector, vector]))[:, 0]
 
     def gram_cost(self, width: int, effort: float) -> float:
         return 0.0
@@ -179,6 +179,5 @@ class RuleMatrix:
         return np.asarray(sums * (1 - sums / weight.sum()))
 
     def gram(self, weight: Floats, columns: Array, effort: float) -> Curvature:
-        products = np.empty((len(columns), len(columns)))
-        sums = self.part.sums(self.rules[columns], np.stack([weight, weight], axis=1), products)
+        sums, products = self.part.moments(self.rules[columns], np.column_stack([weight, weight]))
         return Curvature.from_products(float(weight.sum()), sums[:, 0], products)

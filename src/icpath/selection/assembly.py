@@ -23,7 +23,7 @@ from icpath.model.scores import Score
 from icpath.model.summaries import Bands, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, rule_mask
 from icpath.selection.binned_table import BinnedTable
-from icpath.selection.coarsening import BinnedFeature, tallies, with_unseen
+from icpath.selection.coarsening import BinnedFeature, bands_ending, tallies, with_unseen
 from icpath.selection.thin_evidence import (
     Columns,
     ScoredRows,
@@ -48,10 +48,10 @@ def sums_by_bin(all_marginals: Sequence[Marginals], place: int) -> Floats:
 def sums_by_rule(all_marginals: Sequence[Marginals], rules: PackedRules) -> Floats:
     first = all_marginals[0]
     by_score = [first.parts.total(weight_moments, each.task, "shown", 0.0, rules) for each in all_marginals]
-    scales = first.scales
-    exposure = first.parts.total(weight_moments, first.task, "exposure" if scales else "target", 0.0, rules)[
-        :, int(scales)
-    ]
+    if first.scales:
+        exposure = first.parts.total(weight_moments, first.task, "exposure", 0.0, rules)[:, 1]
+    else:
+        exposure = first.parts.total(weight_moments, first.task, "target", 0.0, rules)[:, 0]
     return np.array([by_score[0][:, 0], exposure, *(sums[:, 1] for sums in by_score)]).T
 
 
@@ -154,9 +154,8 @@ class Assembler:
         thresholds: dict[int, dict[float, float]] = {each.feature: {} for each in factors}
         for place, _, start, end in (each for each in factors if each.is_ramp):
             feature = self.features[place].feature
-            outer = feature.cuts[:: len(feature.cuts) - 1] * (
-                feature.direction in BENDS
-            )  # its shape holds between these
+            # A convex or concave shape holds between the outer cuts.
+            outer = (feature.cuts[0], feature.cuts[-1]) if feature.direction in BENDS else ()
             thresholds[place] |= {knot: knot for knot in (start, end, *outer)}
         sloped = {place for place, known in thresholds.items() if known}
 
@@ -202,11 +201,10 @@ class Assembler:
                 found = found if known[cut] == cut else replace(found, threshold=known[cut])
             conditions.append(found)
             order.append((self.ranks[each.feature], found.threshold is None, found.threshold or 0, each.bits, 0.0))
+        key = len(order), order
         if not spans:
-            return (len(order), order), Rule(tuple(conditions), coef, label, summary)
-        return (len(order), order), Ramp(
-            tuple(spans), tuple(conditions), coef, label, summary or binned.summary(spans[0])
-        )
+            return key, Rule(tuple(conditions), coef, label, summary)
+        return key, Ramp(tuple(spans), tuple(conditions), coef, label, summary or binned.summary(spans[0]))
 
 
 def _pair_summaries(all_marginals: Sequence[Marginals], rules: PackedRules, weight: float) -> dict[bytes, TermSummary]:
@@ -244,21 +242,13 @@ def score_distribution(parts: Partitions, score: PackedScore) -> Bands:
     # The irrational margin keeps a cut from falling on a score that whole points can reach.
     width = spread / (_FINE_BANDS - 2)
     low = score.intercept + float(score.coef[score.coef < 0].sum()) - width / math.sqrt(2)
-    reached = np.cumsum(parts.total(score_bands, score, low, width, _FINE_BANDS))
-    reached /= reached[-1]
-    ends = [
-        end
-        for end in sorted(set(reached.searchsorted(np.arange(1, SCORE_BANDS) / SCORE_BANDS - 1e-9).tolist()))
-        if reached[end] < 1 - 1e-9
-    ]
-    shares = (later - earlier for earlier, later in itertools.pairwise([0.0, *reached[ends].tolist(), 1.0]))
-    return Bands(tuple(low + (end + 1) * width for end in ends), tuple(shares))
+    weights = parts.total(score_bands, score, low, width, _FINE_BANDS)
+    ends = (weights.cumsum() / weights.sum()).searchsorted(np.arange(1, SCORE_BANDS) / SCORE_BANDS - 1e-9)
+    return bands_ending(weights, low + width * np.arange(1, _FINE_BANDS + 1), np.unique(ends))
 
 
 def bands_of(values: Floats, weight: Floats | None, count: int) -> Bands:
     """Of about equal weight, with each cut halfway between two values so that rounding moves no row across it."""
     distinct, places = np.unique(values, return_inverse=True)
     weights = np.bincount(places, weight).astype(float)
-    ends = equal_weight_ends(weights, count)
-    cuts = distinct[ends[:-1]] / 2 + distinct[ends[:-1] + 1] / 2
-    return Bands(tuple(cuts.tolist()), tuple((np.diff(weights.cumsum()[ends], prepend=0) / weights.sum()).tolist()))
+    return bands_ending(weights, distinct[:-1] / 2 + distinct[1:] / 2, equal_weight_ends(weights, count))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 from icpath.binning.thresholds import equal_weight_ends, round_cuts
 from icpath.model.extents import extent_of
 from icpath.model.fallbacks import without_fallback
@@ -57,7 +57,7 @@ class BinnedFeature:
         after = feature.cuts.index(cut) + 1
         if self.means is not None and not self.sums[after - 1 : after + 1, 0].all():
             return cut  # or it might move past a knot
-        if not (np.count_nonzero(self.sums[:after, 0]) and np.count_nonzero(self.sums[after : feature.n_main, 0])):
+        if not (self.sums[:after, 0].any() and self.sums[after : feature.n_main, 0].any()):
             return cut  # only missing values lie on one side
         below, above = self.greatest[:after].max(keepdims=True), self.least[after : feature.n_main].min(keepdims=True)
         return float(round_cuts(below, above, feature.kind == "date", feature.closed)[0, 0])
@@ -67,24 +67,18 @@ class BinnedFeature:
         assert self.means is not None
         feature, weights = self.feature, self.sums[:, 0]
         values = np.zeros(len(weights))
-        values[: feature.n_main] = (self.means[: feature.n_main].clip(span.start, span.end) - span.start) / (
-            span.end - span.start
-        )
-        values[-1] = span.missing
-        reached = np.r_[feature.cuts.index(span.start) + 1 : feature.n_main, [-1] * span.missing].astype(int)
+        values[: feature.n_main] = np.interp(self.means[: feature.n_main], [span.start, span.end], [0, 1])
+        is_reached = np.zeros(len(weights), dtype=bool)
+        is_reached[feature.cuts.index(span.start) + 1 : feature.n_main] = True
+        values[-1] = is_reached[-1] = span.missing
         mean = float(weights @ values / weights.sum())
-        (tally,) = tallies(self.sums[reached].sum(axis=0, keepdims=True))
+        (tally,) = tallies(self.sums[is_reached].sum(axis=0, keepdims=True))
         return TermSummary(tally, mean, float(weights @ np.abs(values - mean) / weights.sum()))
 
     @cached_property
     def _bands(self) -> Bands:
-        reached = self.sums[: self.feature.n_main, 0].cumsum()
-        if not reached[-1]:
-            return Bands((), (1.0,))
-        ends = equal_weight_ends(self.sums[: self.feature.n_main, 0], VALUE_BANDS)
-        ends = ends[(reached[ends] > 0) & (reached[ends] < reached[-1])]
-        shares = np.diff([0, *reached[ends], reached[-1]]) / reached[-1]
-        return Bands(tuple(self.feature.edges[ends].tolist()), tuple(shares.tolist()))
+        weights = self.sums[: self.feature.n_main, 0]
+        return bands_ending(weights, self.feature.edges, equal_weight_ends(weights, VALUE_BANDS))
 
     def with_median(self, coarse: Feature) -> Feature:
         """For a feature that has ramps."""
@@ -115,6 +109,15 @@ class BinnedFeature:
         )
 
 
+def bands_ending(weights: Floats, edges: Floats, ends: Array) -> Bands:
+    """Bands of bins that end at these places, unless that leaves one empty. `edges` lie between the bins."""
+    if not weights.any():
+        return Bands((), (1.0,))
+    reached = weights.cumsum() / weights.sum()
+    ends = ends[(reached[ends] > 0) & (reached[ends] < 1 - 1e-9)]
+    return Bands(tuple(edges[ends].tolist()), tuple(np.diff([0, *reached[ends], 1]).tolist()))
+
+
 def tallies(sums: Floats) -> tuple[Tally, ...]:
     return tuple(Tally(weight, exposure, tuple(totals)) for weight, exposure, *totals in sums.tolist())
 
@@ -122,7 +125,7 @@ def tallies(sums: Floats) -> tuple[Tally, ...]:
 def _typical_slot(feature: Feature, weights: Floats) -> int:
     """That of the median, or of the most frequent level."""
     main = weights[: feature.n_main]
-    if not np.count_nonzero(main):
+    if not main.any():
         return int(weights.argmax())
     if feature.kind == "category":
         return int((main >= main.max() * (1 - 1e-9)).argmax())
@@ -136,5 +139,5 @@ def with_typical(feature: Feature, weights: Floats) -> Feature:
 
 def with_unseen(feature: Feature, weights: Floats) -> Feature:
     """Note if a number had no ordinary value."""
-    is_empty = feature.is_numeric and not np.count_nonzero(weights[: feature.n_main])
+    is_empty = feature.is_numeric and not weights[: feature.n_main].any()
     return replace(feature, unseen=(0,)) if is_empty else feature

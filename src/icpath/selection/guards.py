@@ -1,5 +1,6 @@
 """Signs of trouble in the data. Each gives a warning that names the column."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -34,16 +35,11 @@ def is_set_aside(profile: Profile, rows: int, asked_for: bool) -> bool:
     """Whether a column is no use for rules, with a warning if so. `asked_for`: an option names it."""
     name = profile.name
     if not isinstance(profile, LevelProfile):
-        if (
-            rows >= _LEAST_ROWS
-            and profile.distinct_share
-            and not profile.is_date
-            and not asked_for
-            and _IDENTIFIER_NAME.search(name)
-        ):
-            warn(f"Column {name!r} looks like an identifier, so it was set aside. To use it, give it a direction.")
-            return True
-        return False
+        is_identifier = rows >= _LEAST_ROWS and profile.distinct_share and _IDENTIFIER_NAME.search(name)
+        if not is_identifier or profile.is_date or asked_for:
+            return False
+        warn(f"Column {name!r} looks like an identifier, so it was set aside. To use it, give it a direction.")
+        return True
     if profile.weights is None:
         warn(f"Column {name!r} has more than {MOST_LEVELS:,} levels, like an identifier, so it was set aside.")
         return True
@@ -100,11 +96,8 @@ def check_weight(rows: int, total_weight: float) -> None:
 
 def check_infinities(features: Sequence[Feature], ranges: Extremes) -> None:
     infinite = (ranges.least == -np.inf).any(axis=1) | (ranges.greatest == np.inf).any(axis=1)
-    if names := [
-        feature.name
-        for feature, found in zip(features, infinite.tolist(), strict=True)
-        if found and not np.isinf(feature.special).any()
-    ]:
+    names = [each.name for each in itertools.compress(features, infinite) if not np.isinf(each.special).any()]
+    if names:
         warn(
             f"There are infinite values in {listed(names)}. "
             "They are treated as the largest or smallest; make them missing if they are errors."

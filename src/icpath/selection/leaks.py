@@ -105,11 +105,8 @@ def _spread(part: Binned, mean: float) -> Floats:
 
 def check_fit(model: AdditiveModel, all_marginals: Sequence[Marginals]) -> None:
     """If the model's lines lean on a leak, warn of each column that is one, since another would take its place."""
-    first, training, mean = (
-        all_marginals[0],
-        model.training,
-        model.training.tally.totals[0] / model.training.tally.weight,
-    )
+    first, training = all_marginals[0], model.training
+    mean = training.tally.totals[0] / training.tally.weight
     if training.observations < FEWEST_OBSERVATIONS or not model.terms:
         return
     if _has_events(model):

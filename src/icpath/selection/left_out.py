@@ -50,17 +50,17 @@ class _Findings:
     """
 
     reasons: Array
-    effects: list[Effect]
-    more_rules: int
-    gain: float
-    explained: float
+    effects: Sequence[Effect] = ()
+    more_rules: int = 0
+    gain: float = 0.0
+    explained: float = 0.0
 
 
 def left_out(table: BinnedTable, scores: Sequence[FittedScore], used: Collection[str]) -> tuple[LeftOut, ...]:
     """A column in use is named only if a sign keeps out a step of it."""
     found = [_findings(score, label) for score, label in zip(scores, table.target.labels, strict=True)]
-    firsts = np.min([each.reasons for each in found], axis=0).tolist()
-    reasons = {feature.name: _PRECEDENCE[first] for feature, first in zip(table.features, firsts, strict=True)}
+    by_feature = zip(table.features, *(each.reasons for each in found), strict=True)
+    reasons = {feature.name: min(own, key=_PRECEDENCE.index) for feature, *own in by_feature}
     entries = {}
     for reason in (*_PRECEDENCE, SET_ASIDE):
         own = (name for name in table.request.names if reasons.get(name, SET_ASIDE) == reason)
@@ -76,26 +76,26 @@ def left_out(table: BinnedTable, scores: Sequence[FittedScore], used: Collection
 
 def _findings(score: FittedScore, label: Level | None) -> _Findings:
     settings, position, dispersion = score.settings, score.chosen, score.dispersion
-    reasons = np.where(settings.screen.admitted, _PRECEDENCE.index(NOT_NEEDED), _PRECEDENCE.index(SCREENED_OUT))
+    reasons = np.where(settings.screen.admitted, NOT_NEEDED, SCREENED_OUT).astype(object)
     beside_commonest = settings.marginals.total_weight - settings.marginals.totals[..., 0].max(axis=1)
-    reasons[beside_commonest < settings.cuts.least_support * (1 - 1e-9)] = _PRECEDENCE.index(TOO_RARE)
+    reasons[~settings.cuts.supports(beside_commonest)] = TOO_RARE
     if not dispersion:  # the fit is perfect
-        return _Findings(reasons, [], 0, 0.0, 0.0)
+        return _Findings(reasons)
 
     is_full = bool({"max_rules", "max_features", "MaxGroups"}.intersection(score.solution.binding))
     wanted = defaults.SHORTLIST if is_full else 0
     allowed, gains = settings.scan(position, np.arange(len(reasons)), dispersion, wanted)
     if is_full:
-        reasons[gains > 0] = _PRECEDENCE.index(OVER_BUDGET)
+        reasons[gains > 0] = OVER_BUDGET
     elif score.solution.binding or not score.solution.converged:
-        reasons[gains > AKAIKE] = _PRECEDENCE.index(HELD_BACK)
+        reasons[gains > AKAIKE] = HELD_BACK
     forbidden, free_gains = _forbidden(settings, position, dispersion, gains)
     # Only the first few are weighed below, but the scan alone shows that the plainest are kept out by their signs.
     is_plain = (free_gains > defaults.CLEAR_GAIN * settings.evidence.variance_inflation) & (gains <= 0)
     is_plain[position.candidates.rules.features] = False
-    reasons[is_plain] = _PRECEDENCE.index(WRONG_SIGN)
+    reasons[is_plain] = WRONG_SIGN
     if not len(allowed) + len(forbidden):
-        return _Findings(reasons, [], 0, 0.0, 0.0)
+        return _Findings(reasons)
 
     size, pool = len(position.coef), Candidates.joined([position.candidates, allowed, forbidden])
     model = PoolModel(position, pool, dispersion, settings.cuts)
@@ -115,7 +115,7 @@ def _findings(score: FittedScore, label: Level | None) -> _Findings:
         needed = np.maximum(needed * settings.evidence.variance_inflation[places], forbidden.costs)
         for at in np.lexsort((-own_gains.round(6), is_used)).tolist():
             if own_gains[at] > needed[at] * dispersion:
-                reasons[places[at]] = _PRECEDENCE.index(WRONG_SIGN)
+                reasons[places[at]] = WRONG_SIGN
                 if len(effects) < _MOST_EFFECTS:
                     effects.append(_effect(score, forbidden[at : at + 1], float(scores[at]), label))
     return _Findings(reasons, effects, more_rules, gain, explained)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import Binned, Task, gradient_moments, loss_sums
+from icpath.binning.binned import Binned, Task, gradient_moments
 from icpath.binning.rows.partitions import GROUP_CELLS, InMemory, Partitions
 from icpath.losses.base import LossSums
 from icpath.model.additive import AdditiveModel
@@ -95,7 +95,8 @@ def settlement(
         slots = _slots(model, part, frozen)
         if not slots:
             continue
-        rows = _smooth(rows_of(part))
+        rows = rows_of(part)
+        rows = replace(rows, task=rounded_off(rows.parts, rows.task, rows.score, rows.weight))
         sets = [[binned_slot(rows.columns, part.features[each.key.feature], each.key.slot)] for each in slots]
         lines = _Lines(rows, PackedRules.of(sets))
         is_kept, point = _weighed(lines, slots, has_level=model.limits.has_intercept)
@@ -160,7 +161,7 @@ def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
                     SlotKey(part.index, name, slot),
                     gaps[slot],
                     *room[slot],
-                    side=0.0 if feature.direction == "free" else float((excess > 0) - (excess < 0)),
+                    side=0.0 if feature.direction == "free" else np.sign(excess),
                     is_thin=feature.is_thin(slot),
                     has_own_rule=1 << slot in masks,
                 )
@@ -171,15 +172,15 @@ def _slots(model: AdditiveModel, part: Score, frozen: Frozen) -> list[_Slot]:
 def slot_moments(
     part: Binned, task: Task, score: PackedScore, rules: PackedRules
 ) -> tuple[LossSums, Floats, Floats, Floats, float, Floats]:
-    """As `gradient_moments`; the observations' squared slopes, by rule and in all; and slopes by rule and group."""
-    slopes = part.derivatives(task, score)[0][:, 0]
-    squares = slopes**2 if part.copies is None else slopes**2 / part.copies
+    """As `gradient_moments`; the squared gradients, by rule and in all; and gradients by rule and group."""
+    gradients = part.derivatives(task, score)[0][:, 0]
+    squares = part.squared_gradients(task, score)
     by_rule = part.sums(rules, np.column_stack([squares, squares]))[:, 0]
     by_group = np.zeros((len(rules), 0 if part.groups is None else GROUP_CELLS))
     if part.groups is not None:
         for own, (holds,) in zip(by_group, rules.conditions(), strict=True):
             rows = np.flatnonzero(part.bins[holds.feature] == holds.bits.bit_length() - 1)
-            own[:] = np.bincount((part.groups[rows] % GROUP_CELLS).astype(np.intp), slopes[rows], GROUP_CELLS)
+            own[:] = np.bincount((part.groups[rows] % GROUP_CELLS).astype(np.intp), gradients[rows], GROUP_CELLS)
     return *gradient_moments(part, task, score, rules), by_rule, float(squares.sum()), by_group
 
 
@@ -187,7 +188,7 @@ class _Moments(NamedTuple):
     """Of the loss, with the slots' lines at some values. Arrays are by slot."""
 
     sums: LossSums
-    slopes: Floats
+    gradients: Floats
     products: Floats
     scatter: Floats
     total_scatter: float
@@ -197,12 +198,12 @@ class _Moments(NamedTuple):
         return np.maximum(self.products.diagonal(), 1e-300)
 
     def variances(self, dispersion: float) -> Floats:
-        """Of the slopes: as the loss expects or as the rows scatter, whichever is more."""
+        """Of the gradients: as the loss expects or as the rows scatter, whichever is more."""
         return np.maximum(np.maximum(dispersion * self.curvatures, self.scatter), 1e-300)
 
     def evidence(self, dispersion: float) -> Floats:
         """The squared z-score against each line's value, whatever the error in the level of the whole."""
-        centred = self.slopes - self.curvatures * (self.sums.gradient / max(self.sums.curvature, 1e-300))
+        centred = self.gradients - self.curvatures * (self.sums.gradient / max(self.sums.curvature, 1e-300))
         return np.asarray(centred**2 / self.variances(dispersion))
 
 
@@ -239,11 +240,8 @@ class _Lines:
             hessian[-1, :-1] = hessian[:-1, -1] = np.maximum(products.diagonal(), 1e-300)
             hessian[-1, -1] += sums.curvature
             pulls = ridges * (at - centre)
-            return (
-                sums.loss + float(pulls @ (at - centre)) / 2,
-                np.append(by_rule[:, 0], sums.gradient) + pulls,
-                hessian,
-            )
+            gradient = np.append(by_rule[:, 0], sums.gradient) + pulls
+            return sums.loss + float(pulls @ (at - centre)) / 2, gradient, hessian
 
         point = centre.clip(lower, upper)
         objective, gradient, hessian = evaluated(point)
@@ -261,15 +259,6 @@ class _Lines:
             else:
                 return np.asarray((point + step).clip(lower, upper))
         return point
-
-
-def _smooth(rows: ScoredRows) -> ScoredRows:
-    """A kink has no curvature to weigh evidence with."""
-    loss = rows.task.loss
-    if not loss.has_kink:
-        return rows
-    mean_loss = rows.parts.total(loss_sums, rows.task, rows.score).loss / rows.weight
-    return replace(rows, task=replace(rows.task, loss=rounded_off(loss, mean_loss)))
 
 
 def _go_together(start: _Moments, usual_ridge: float) -> Array:
@@ -298,7 +287,7 @@ def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple
     is_kept = agrees & outweighs_prior
     if is_kept.all():
         return is_kept, fitted
-    neutral = lines.moments(np.append(np.where(is_kept, 0.0, gaps), 0.0))
+    neutral = lines.moments(np.append(gaps * ~is_kept, 0.0))
     # Rows of one outcome agree with any value that is far enough out, but there they have no curvature left.
     rejects_neutral = neutral.evidence(dispersion) - against_fit >= CLEAR_EVIDENCE
     is_kept |= agrees & rejects_neutral & (start.curvatures >= unit_ridge)
@@ -312,7 +301,7 @@ def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple
         for at, each in enumerate(slots)
     ]
     lower, upper = np.array([*ranges, (-np.inf, np.inf) if has_level else (0.0, 0.0)]).T
-    centre = np.append(np.where(is_kept, 0.0, gaps), 0.0)
+    centre = np.append(gaps * ~is_kept, 0.0)
     point = lines.best(centre, np.append(_ridges(neutral, usual_ridge, dispersion), 0.0), lower, upper, dispersion)
     # Any error that the level had was meant, as where a tariff is balanced, and stays.
     level_error = -start.sums.gradient / max(start.sums.curvature, 1e-300)
@@ -324,10 +313,5 @@ def _ridges(neutral: _Moments, usual_ridge: float, dispersion: float) -> Floats:
     """The narrow prior's or, if that is less, one that leaves 1 - (CLEAR_EVIDENCE / z**2)**2 of a slot's own step."""
     narrow = usual_ridge * neutral.variances(dispersion) / (dispersion * neutral.curvatures)
     shrunk_shares = (CLEAR_EVIDENCE / np.maximum(neutral.evidence(dispersion), CLEAR_EVIDENCE)) ** 2
-    wide = np.divide(
-        neutral.curvatures * shrunk_shares,
-        1 - shrunk_shares,
-        out=np.full(len(shrunk_shares), np.inf),
-        where=shrunk_shares < 1,
-    )
-    return np.asarray(np.minimum(narrow, wide))
+    with np.errstate(divide="ignore"):  # a share of 1 is an infinite ridge
+        return np.minimum(narrow, neutral.curvatures * shrunk_shares / (1 - shrunk_shares))

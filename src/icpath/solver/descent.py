@@ -107,8 +107,9 @@ def take_step(problem: Problem, start: Position, pathway: Pathway, progress: Pro
     limit, promised = how_far(problem, start, pathway), pathway.promised
     if limit <= 0:
         return None
+    is_whole = pathway.exchange or (promised is not None and limit >= 1)
     end: Position | None
-    if is_whole := pathway.exchange or (promised is not None and limit >= 1):
+    if is_whole:
         end = problem.rows.place(problem.region.land(start.coef, pathway.direction), start.intercept + pathway.shift)
     else:
         end = follow(problem, start, pathway, limit)
@@ -137,19 +138,19 @@ def how_far(problem: Problem, position: Position, pathway: Pathway) -> float:
 def follow(problem: Problem, position: Position, pathway: Pathway, limit: float) -> Position | None:
     """The best position along a pathway. None if that is where it starts."""
     line = position.line(pathway.direction, pathway.shift)
-    slope = float(position.coef @ (problem.ridge * pathway.direction))
+    derivative = float(position.coef @ (problem.ridge * pathway.direction))
     curvature = float(pathway.direction @ (problem.ridge * pathway.direction))
 
     def change(step: float) -> tuple[float, float, float]:
         loss, first, second = line.at(step)
         return (
-            loss - position.loss + step * (slope + step * curvature / 2),
-            first + slope + step * curvature,
+            loss - position.loss + step * (derivative + step * curvature / 2),
+            first + derivative + step * curvature,
             second + curvature,
         )
 
     if problem.rows.loss.has_kink:
-        step = line.kink(limit, slope, curvature)
+        step = line.kink(limit, derivative, curvature)
     else:
         step = search_line(change, limit, pathway.slack, problem.least_gain / 100)
     if not 0 < step < math.inf:
@@ -163,26 +164,29 @@ def search_line(
 ) -> float:
     """Where in [0, limit] a smooth convex function is least: Newton's method, kept in a bracket.
 
-    `change` gives the function's rise since 0, its slope and its curvature.
+    `change` gives the function's rise since 0, its derivative and its curvature.
     """
     low, high, step = 0.0, math.inf, min(1.0, limit)
     for _ in range(200):
-        rise, slope, curvature = change(step)
-        if slope <= 0:
+        rise, derivative, curvature = change(step)
+        if derivative <= 0:
             low = step
         else:
             high = step
-        # By convexity no point of the bracket is lower than this one by more than slope * width.
+        # By convexity no point of the bracket is lower than this one by more than derivative * width.
         left = min(
-            slope * slope / (2 * curvature) if curvature > 0 else math.inf, abs(slope) * (min(high, limit) - low)
+            derivative * derivative / (2 * curvature) if curvature > 0 else math.inf,
+            abs(derivative) * (min(high, limit) - low),
         )
-        if slope == 0 or low >= limit or left <= negligible + slack * max(-rise, 0):
+        if derivative == 0 or low >= limit or left <= negligible + slack * max(-rise, 0):
             return step
-        guess = step - slope / curvature if curvature > 0 else math.nan
+        guess = step - derivative / curvature if curvature > 0 else math.nan
         if high == math.inf:
             step = min(guess if guess > low else 2 * step, limit, 1e6 * step)
         elif low < guess < high and (rise <= 0 or guess < step / 2):
             step = guess
+        elif low == 0:
+            step = high / 8
         else:
-            step = high / 8 if low == 0 else math.sqrt(low * high) if high > 4 * low else (low + high) / 2
+            step = math.sqrt(low * high) if high > 4 * low else (low + high) / 2
     return low

@@ -144,9 +144,8 @@ class Evidence:
     def _times_usual(self, sums: Floats) -> Floats:
         scatter, share, observed, expected = sums
         ratio = scatter / np.maximum(share, 1e-300)
-        if (
-            self.marginals.task.loss.variance_follows_mean
-        ):  # a higher rate scatters more, which the loss itself allows for
+        # A higher rate scatters more, which the loss itself allows for.
+        if self.marginals.task.loss.variance_follows_mean:
             ratio = ratio / np.maximum(observed / np.maximum(expected, 1e-300), 1)
         return np.asarray(np.maximum(ratio, 1))
 
@@ -159,11 +158,11 @@ class Evidence:
         """
         if self.scatter is None:
             return np.ones_like(self.shares)
-        features, below = self.marginals.features, self._by_bin.cumsum(axis=2)
+        below = self._by_bin.cumsum(axis=2)
         sides = np.where(below[1] <= 0.5, below, below[..., -1:] - below)
         is_cut = np.arange(self.marginals.width) < self.marginals.slot_counts[:, :1] - 1
         found = self._times_usual(np.where(is_cut, sides, self._by_bin))
-        for place, feature in enumerate(features):
+        for place, feature in enumerate(self.marginals.features):
             if feature.kind == "category" and (count := feature.missing_slot):
                 own = self._by_bin[:, place, : count + 1]
                 by_size = self._times_usual(own[:, np.argsort(-self._times_usual(own))].cumsum(axis=1))[:count]

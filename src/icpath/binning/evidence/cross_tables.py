@@ -18,10 +18,8 @@ def cell_dispersion(part: Binned, task: Task) -> float | None:
     """Pearson's estimate about a fit of every level of every feature. None if the rows are not such cells."""
     rates, weight = part.response(task)
     weight = np.ones(len(rates)) if weight is None else weight
-    counts, cells = (
-        rates * weight,
-        float(np.count_nonzero(weight) if part.copies is None else part.copies @ (weight > 0)),
-    )
+    counts = rates * weight
+    cells = float(np.count_nonzero(weight) if part.copies is None else part.copies @ (weight > 0))
     if cells > _MOST_CELLS or counts.sum() < 2 * cells or not np.allclose(counts, np.rint(counts), rtol=1e-9):
         return None
     levels = [np.count_nonzero(np.bincount(bins)) for bins in part.bins]

@@ -195,9 +195,9 @@ def _closest(data: LabelledRows, scores: Floats, wanted: Sequence[str]) -> list[
     model, (part,) = data.model, data.model.parts
     if not (count := len(part.terms)):
         return []
-    curvatures, products = _derivatives(data, scores)[0], np.empty((count, count))
+    curvatures = _derivatives(data, scores)[0]
     centred = scores - np.average(scores, weights=curvatures)
-    sums = data.binned.sums(part.packed, np.column_stack([-curvatures * centred, curvatures]), products)
+    sums, products = data.binned.moments(part.packed, np.column_stack([-curvatures * centred, curvatures]))
     gram, slope = Curvature.from_products(curvatures.sum(), sums[:, 1], products).gram, sums[:, 0].copy()
 
     standing, promise = (

@@ -44,20 +44,16 @@ def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
         rules, coef = PackedRules.joined([score.rules, stump]), np.append(score.coef, leaf - other_leaf)
         score = PackedScore(rules, coef, score.intercept + other_leaf)
 
-        feature = marginals.features[place]
         made = _made_cuts(cuts, place, holds)
         steps[place, made] = cuts.steps[place, made]
-        if not len(made) or feature.kind != "category":
+        if not len(made) or marginals.has_order[place]:
             outside[place] = cuts.outside_signs[place]
     return replace(cuts, outside_signs=outside, steps=steps)
 
 
 def _made_cuts(cuts: Cuts, place: int, holds: Array) -> list[int]:
     """The places in a feature's order at which a rule parts its bins. A thin level is on neither side."""
-    feature = cuts.marginals.features[place]
-    counted = np.arange(feature.n_main)
-    if feature.kind == "category":
-        weights = cuts.marginals.totals[place, cuts.order[place, : feature.missing_slot + 1], 0]
-        counted = np.flatnonzero(weights >= cuts.least_support * (1 - 1e-9))
-    sides = holds[cuts.order[place, counted]]
+    bins = cuts.ordered_bins(place)
+    counted = np.flatnonzero(cuts.supports(cuts.marginals.totals[place, bins, 0]) | cuts.marginals.has_order[place])
+    sides = holds[bins[counted]]
     return [cut for at in np.flatnonzero(sides[1:] != sides[:-1]) for cut in range(counted[at], counted[at + 1])]

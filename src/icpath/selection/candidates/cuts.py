@@ -124,6 +124,15 @@ class Cuts:
         steps = np.where(np.abs(other.steps) == 1, -other.steps, self.steps).astype(np.int8)
         return replace(self, steps=steps, bends=-other.bends)
 
+    def supports(self, weights: Floats) -> Array:
+        """Whether each weight is enough for a line, but for rounding."""
+        return weights >= self.least_support * (1 - 1e-9)
+
+    def ordered_bins(self, place: int) -> Array:
+        """A feature's bins that cuts can part, in their order. Those of a category include its missing values."""
+        feature = self.marginals.features[place]
+        return self.order[place, : feature.missing_slot + 1 if feature.kind == "category" else feature.n_main]
+
     @cached_property
     def _layout(self) -> Array:
         mains, ends = self.marginals.slot_counts.T
@@ -208,8 +217,7 @@ class Cuts:
 
     def lower_half(self, place: int) -> SlotSet | None:
         """The first bins in a feature's order that come nearest to half its weight, if they can be cut off."""
-        feature = self.marginals.features[place]
-        bins = self.order[place, : feature.missing_slot + 1 if feature.kind == "category" else feature.n_main]
+        bins = self.ordered_bins(place)
         reached = self.marginals.totals[place, bins, 0].cumsum()
         if len(bins) < 2:
             return None

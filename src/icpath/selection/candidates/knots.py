@@ -64,9 +64,7 @@ class Knots(NamedTuple):
         """What the coefficient of a ramp that the scan found may be, and what it must gain."""
         count = self.counts[place]
         low, high = self.values[place, :count].searchsorted(sorted([start, end])).tolist()
-        sign = (
-            int(self.bends[place]) * ((low > 0) - (high + 1 < int(count)))
-            if self.bends[place]
-            else int(self.signs[place, low])
-        )
+        sign = int(self.signs[place, low])
+        if self.bends[place]:  # a convex feature's ramp falls from the first knot, or rises to the last
+            sign = int(self.bends[place]) * ((low > 0) - (high + 1 < int(count)))
         return -sign if start > end and abs(sign) == 1 else sign, self.costs[place, low] + self.costs[place, high]

@@ -58,7 +58,7 @@ def balanced(fitted: FittedScore) -> PackedScore:
         task.loss.link.multiplies and any(table.features[place].band_ridges for place in score.rules.features.flat)
     ):
         return score
-    sums = table.parts.total(loss_sums, replace(task, loss=task.loss.of_means), score)
+    sums = table.parts.total(loss_sums, task.under(task.loss.of_means), score)
     return score._replace(intercept=score.intercept + math.log1p(-sums.gradient / sums.curvature))
 
 
@@ -92,7 +92,7 @@ class _Levels:
     def task(self) -> Task:
         """Robust losses clip gradients, so level effects are estimated under the mean loss."""
         task = self.pilot.chosen.rows.task
-        return replace(task, loss=task.loss.of_means) if task.loss.is_robust or task.loss.classifies else task
+        return task.under(task.loss.of_means) if task.loss.is_robust or task.loss.classifies else task
 
     def _sums(self, task: Task) -> LevelSums:
         first = self.parts.total(level_sums, task, self.pilot.final, self.place, self.count, None)
@@ -135,13 +135,8 @@ class _Levels:
     def ridges(self, band_of: Array) -> Floats:
         """For each band but the neutral one, the ridge under which its best value is its levels' credible effect."""
         sums, effects = self.sums, self.effects
-        by_level = (
-            sums.weight,
-            sums.mean,
-            sums.curvature,
-            sums.curvature * effects.own,
-            sums.curvature * effects.credible,
-        )
+        curvatures = sums.curvature
+        by_level = sums.weight, sums.mean, curvatures, curvatures * effects.own, curvatures * effects.credible
         weight, total, curvature, own, credible = (np.bincount(band_of, each).astype(float) for each in by_level)
         changes, _, factors = self._moved(weight, total, credible / np.maximum(curvature, 1e-100))
         found = np.divide((own - credible) * factors, changes, out=np.full(len(weight), np.inf), where=changes != 0)

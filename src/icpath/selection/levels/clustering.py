@@ -1,5 +1,7 @@
 """Levels of like effect, joined into a few bands."""
 
+import itertools
+
 import numpy as np
 
 from icpath.arrays import Array, Floats
@@ -13,18 +15,18 @@ def clustered(effects: Floats, sharpness: Floats, weight: Floats, least_weight: 
     band_of, pulls = np.zeros(len(weight), dtype=np.intp), effects * sharpness
     # Levels with equal evidence must stay together, whatever their names and however sums were rounded.
     keys = np.round(effects / max(np.abs(effects).max(), 1e-300), 7)
-    orders = [(order, key[order]) for own in keys.T for key in (own, -own) for order in [key.argsort(kind="stable")]]
+    sorting_keys = [key for own in keys.T for key in (own, -own)]
+    orders = [key.argsort(kind="stable") for key in sorting_keys]
     for count in range(1, most + 1):
         best, moved = 0.0, np.zeros(0, dtype=np.intp)
-        for band, (order, key) in ((band, each) for band in range(count) for each in orders):
-            inside = band_of[order] == band
-            members = order[inside]
+        for band, (order, key) in itertools.product(range(count), zip(orders, sorting_keys, strict=True)):
+            members = order[band_of[order] == band]
             gains = _split_gains(pulls[members], sharpness[members], is_fixed=not band)
             reached = weight[members].cumsum()
-            gains *= (np.minimum(reached, reached[-1] - reached)[:-1] >= least_weight) & (np.diff(key[inside]) > 0)
+            gains *= (np.minimum(reached, reached[-1] - reached)[:-1] >= least_weight) & (np.diff(key[members]) > 0)
             if gains.max(initial=0) > best * (1 + 1e-9):
                 best, moved = float(gains.max()), members[: gains.argmax() + 1]
-        if best <= (count > 1) * defaults.PLACE_COST:
+        if best <= (defaults.PLACE_COST if count > 1 else 0):
             break
         band_of[moved] = count
         band_of = _settled(band_of, effects, sharpness, weight, least_weight)

@@ -16,7 +16,7 @@ from icpath.selection.levels.level_sums import LevelSums
 
 _PASSES = 3  # of reweighting the variance's estimate; it hardly moves after the second
 _TINY = 1e-300
-_STANDING_OUT = defaults.SIGNIFICANCE / 2  # of the two tests of a column, that for a level which stands out
+_OUTLIER_LEVEL = defaults.SIGNIFICANCE / 2  # of the two tests of a column, that for a level which stands out
 
 
 def _agreement(sums: LevelSums) -> tuple[Floats, Floats]:
@@ -87,15 +87,15 @@ def effects(sums: LevelSums, least_weight: float) -> Effects:
     dispersion = float(np.clip(within / freedom, 1e-6 * overall, overall)) if freedom > 0 else overall
 
     # One level far from the rest must not make all the others look credible.
-    clear = float(chdtri(1, _STANDING_OUT / len(products)))
+    clear = float(chdtri(1, _OUTLIER_LEVEL / len(products)))
     products = np.minimum(products, clear * np.maximum(overall * curvature, sums.squared_gradient))
-    least, variance = _STANDING_OUT * dispersion / float(curvature.mean()), 0.0
+    least, variance = _OUTLIER_LEVEL * dispersion / float(curvature.mean()), 0.0
     for _ in range(_PASSES):
         weights = 1 / (curvature * (1 + variance * curvature / dispersion)) ** 2
         variance = max(float(weights @ products) / max(float(weights @ expected), _TINY), least)
     if (stands_out := squared_z > clear).any():  # they got the column past the screen, so the others need a test
         others = LevelSums(*(each[~stands_out] for each in sums))
-        variance = variance if p_value(others, least_weight) < _STANDING_OUT else least
+        variance = variance if p_value(others, least_weight) < _OUTLIER_LEVEL else least
 
     # A level whose rows scatter more than they should gets the geometric mean of its own dispersion and the usual.
     scatter = sums.squared_gradient / (

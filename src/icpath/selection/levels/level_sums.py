@@ -44,10 +44,9 @@ def level_sums(
         means = loss.link.inverse(scores)
         curvatures = weight if loss.is_robust else loss.derivatives(means, weight, scores)[0][:, 1]
     if first is not None:
-        gradients = gradients - curvatures * (first.gradient.sum() / max(first.curvature.sum(), 1e-300))
-        leaning = first.gradient_times_curvature.sum() - first.gradient.sum() * first.squared_curvature.sum() / max(
-            first.curvature.sum(), 1e-300
-        )
+        mean_gradient = first.gradient.sum() / max(first.curvature.sum(), 1e-300)
+        gradients = gradients - curvatures * mean_gradient
+        leaning = first.gradient_times_curvature.sum() - mean_gradient * first.squared_curvature.sum()
         curvatures = np.maximum(curvatures - gradients * (leaning / max(first.squared_gradient.sum(), 1e-300)), 0)
     codes, copies = part.level_codes[place], 1.0 if part.copies is None else part.copies
     firsts = [np.bincount(codes, each, count)[:count] for each in (weight, weight * means, gradients, curvatures)]

@@ -48,13 +48,13 @@ def cut_costs(table: BinnedTable, evidence: Evidence, screen: Screen) -> Floats:
 def _roundness(feature: Feature) -> Floats:
     if not feature.cuts:
         return np.zeros(feature.n_main - 1)
-    return roundness(np.fromiter(feature.cuts, float, len(feature.cuts)), feature.kind == "date", feature.closed)
+    return roundness(np.fromiter(feature.cuts, float), feature.kind == "date", feature.closed)
 
 
 def _digit_costs(own: Floats) -> Floats:
     """From the cuts' roundness: each digit is priced as one more parameter."""
     digits = np.sort(own)[len(own) // 2] + defaults.FREE_DIGITS - own
-    return np.asarray(AKAIKE * np.minimum(np.maximum(digits, 0), defaults.MOST_DIGITS))
+    return np.asarray(AKAIKE * digits.clip(0, defaults.MOST_DIGITS))
 
 
 def _on_grid(weights: Floats, own: Floats, size: int) -> Array:
@@ -147,5 +147,5 @@ def _may_be_knot(cuts: Cuts, ranges: Extremes, place: int) -> Array:
     above = weights.sum() - below
     below += weights[1:] * (ranges.greatest[place, 1 : count + 1] == feature.cuts)
     above += weights[:-1] * (ranges.least[place, :count] == feature.cuts)
-    is_supported = np.minimum(below, above) >= cuts.least_support * (1 - 1e-9)
+    is_supported = cuts.supports(np.minimum(below, above))
     return np.asarray(is_small & is_supported & (cuts.steps[place, :count] != CLOSED))

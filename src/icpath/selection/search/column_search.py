@@ -36,7 +36,7 @@ class _AllCandidates(RuleMatrix):
     def transpose_times(self, vector: Floats) -> Floats:
         histograms, used = np.zeros((*self.order.shape, 2)), np.unique(self.places)
         found = np.empty((len(used), *histograms.shape[1:]))
-        _kernels.histograms(self.part.bins, used, np.stack([vector, vector], axis=1), None, found)
+        _kernels.histograms(self.part.bins, used, np.column_stack([vector, vector]), None, found)
         histograms[used] = found
         return self.sums(histograms[..., 0])
 
@@ -45,7 +45,7 @@ def _candidates(settings: SearchSettings) -> tuple[_AllCandidates, Array]:
     """Both sides of each open cut, and each special or missing bin, with the sign that it may have."""
     cuts, marginals, runs = settings.cuts, settings.marginals, []
     for place, (feature, outside) in enumerate(zip(marginals.features, cuts.outside_signs.tolist(), strict=True)):
-        count = feature.missing_slot + 1 if feature.kind == "category" else feature.n_main
+        count = len(cuts.ordered_bins(place))
         for cut, step in enumerate(cuts.steps[place, : count - 1].tolist(), 1):
             if step != CLOSED and marginals.totals[place, cuts.order[place, cut - 1], 0] > 0:
                 runs += [(place, 0, cut, -step if abs(step) == 1 else step), (place, cut, count, step)]
@@ -54,7 +54,7 @@ def _candidates(settings: SearchSettings) -> tuple[_AllCandidates, Array]:
     places, starts, ends, declared = np.array(runs, dtype=np.int64).reshape(-1, 4).T
     matrix = _AllCandidates(marginals.parts.whole, NO_RULES, cuts.order.astype(np.intp), places, starts, ends)
     weight, excess = matrix.sums(marginals.totals[..., 0]), matrix.sums(marginals.totals[..., 1])
-    supported = np.minimum(weight, marginals.total_weight - weight) >= cuts.least_support * (1 - 1e-9)
+    supported = cuts.supports(np.minimum(weight, marginals.total_weight - weight))
     kept = supported & ((declared != BASE_RATE) | (np.abs(excess) > marginals.least_excess))
     kept &= settings.screen.admitted[places]
     places, starts, ends = places[kept], starts[kept], ends[kept]

@@ -9,9 +9,9 @@ from icpath.binning.binned import Task, loss_sums
 from icpath.binning.candidates import NO_CANDIDATES, Candidates
 from icpath.binning.evidence.by_bin import Evidence
 from icpath.binning.marginals import Marginals, best_intercept, find_marginals
+from icpath.binning.rows.partitions import Partitions
 from icpath.binning.rule_rows import RulePosition, RuleRows
 from icpath.errors import InputError, listed
-from icpath.losses.base import Loss
 from icpath.model.lines.directions import BENDS
 from icpath.model.packing import PackedScore
 from icpath.selection import defaults, sizes
@@ -64,9 +64,12 @@ class SearchSettings:
         return self.cuts.scan(found, position.score, position.sums, self.shrinkage, dispersion, most)
 
 
-def rounded_off(loss: Loss, mean_loss: float) -> Loss:
-    """A copy of a loss with a kink that has the curvature to plan with."""
-    return loss.smoothed(max(defaults.SMOOTHING * mean_loss, loss.least_planning_width) or 1.0)
+def rounded_off(parts: Partitions, task: Task, score: PackedScore, total_weight: float) -> Task:
+    """A kink has no curvature to plan or weigh evidence with. It is rounded off over a share of the mean loss."""
+    if not task.loss.has_kink:
+        return task
+    width = defaults.SMOOTHING * (parts.total(loss_sums, task, score).loss / total_weight)
+    return task.under(task.loss.smoothed(max(width, task.loss.least_planning_width) or 1.0))
 
 
 def search_settings(table: BinnedTable, max_rules: int | None) -> list[SearchSettings]:
@@ -87,9 +90,7 @@ def _null_evidence(table: BinnedTable, task: Task) -> Evidence:
     """Rules are chosen under a smoothed copy of a loss with a kink, and refitted under the loss itself."""
     marginals = find_marginals(table.parts, task, table.features, table.request.offsets)
     null, weight = PackedScore.constant(marginals.null_intercept), marginals.total_weight
-    task = replace(task, loss=task.loss.for_planning)
-    if task.loss.has_kink:
-        task = replace(task, loss=rounded_off(task.loss, table.parts.total(loss_sums, task, null).loss / weight))
+    task = rounded_off(table.parts, task.under(task.loss.for_planning), null, weight)
     if task.loss != task.loss.of_means and (task.loss.is_robust or marginals.has_offset):
         null = PackedScore.constant(best_intercept(table.parts, task, weight, null.intercept))
     is_reweighted = table.request.class_weight is not None or marginals.has_exposure
@@ -118,7 +119,7 @@ def _settings(
     request, marginals, task = table.request, evidence.marginals, evidence.histograms.task
     cuts = replace(declared, costs=cut_costs(table, evidence, screened))
     if request.boosting:
-        cuts = boosted_cuts(cuts, replace(task, loss=task.loss.of_means) if task.loss.classifies else task)
+        cuts = boosted_cuts(cuts, task.under(task.loss.of_means) if task.loss.classifies else task)
     knots = knot_costs(table, cuts, evidence, screened)
     if knots:
         cuts = replace(cuts, knots=Knots.of(marginals, knots, declared.steps, cuts.bends, table.ranges))

@@ -35,29 +35,30 @@ class Shortlister:
 
     def singles(self, position: RulePosition, dispersion: float, *, thorough: bool) -> Candidates:
         """The best new rule on each of several features, better places for the rules in use, and unused bands."""
-        found = self._scanned_singles(position, dispersion, thorough)
+        if thorough and len(self._features) < len(self._everything):
+            self._watch(self._everything, -np.inf)
+        found = self._scan(position, dispersion)
         if not self._banded:
             return found
         in_use = set(position.candidates.rules.ids())
         bands = Candidates.joined(self._bands)
         return Candidates.joined([found, bands[np.flatnonzero([key not in in_use for key in bands.rules.ids()])]])
 
-    def _scanned_singles(self, position: RulePosition, dispersion: float, thorough: bool) -> Candidates:
-        if thorough and len(self._features) < len(self._everything):
-            self._watch(self._everything, -np.inf)
+    def _scan(self, position: RulePosition, dispersion: float) -> Candidates:
         found, gains = self._settings.scan(position, self._features, dispersion, defaults.SHORTLIST)
         self.saw_everything = len(self._features) == len(self._everything)
         if not self.saw_everything:
             if gains.max() >= self._best_left_out:
                 return found
             self._watch_rivals(gains.max())
-            return self._scanned_singles(position, dispersion, False)
+            return self._scan(position, dispersion)
         if len(gains) > 2 * defaults.WATCHED_FEATURES + len(position.coef):
             is_used = np.zeros(len(self._marginals.features), dtype=bool)
             is_used[position.score.rules.features] = True
             gains[is_used[self._features]] = np.inf
             self._last_gains = np.round(gains, 6)
-            if (count := defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf))) < len(gains):
+            count = defaults.WATCHED_FEATURES + int(np.count_nonzero(gains == np.inf))
+            if count < len(gains):
                 self._watch_best(count)
         return found
 
@@ -83,8 +84,7 @@ class Shortlister:
         """Rules that join a condition in use, or its opposite, to a new one. Call after `singles`."""
         # They take turns by their rules' sizes, and then by their own, so that the order of columns does not matter.
         rules, largest = position.score.rules.conditions(), np.argsort(-np.abs(position.score.coef), kind="stable")
-        ranked = (sorted(rules[at], key=self._weight) if len(rules[at]) > 1 else rules[at] for at in largest)
-        conditions = (condition for own in ranked for condition in own)
+        conditions = (condition for at in largest for condition in sorted(rules[at], key=self._weight))
         in_use = dict.fromkeys(each for each in conditions if each.feature not in self._banded)
         known = [condition for condition in self._waiting if condition in in_use]
         waiting = [condition for condition in in_use if condition not in known] + known
@@ -141,7 +141,7 @@ class Shortlister:
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""
         marginals, places = self._marginals, self._everything[: sizes.PAIRED_FEATURES]
-        halves = [half for place in places.tolist() if (half := self._settings.cuts.lower_half(place))]
+        halves = list(filter(None, map(self._settings.cuts.lower_half, places.tolist())))
         if len(halves) < 2:
             return []
         products = marginals.parts.total(
@@ -150,15 +150,11 @@ class Shortlister:
         shares = np.array([self._weight(each) for each in halves]) / marginals.total_weight
         crossed = np.outer(shares, products.diagonal())
         centred = np.triu(products - crossed - crossed.T + position.sums.gradient * np.outer(shares, shares), 1)
-        gains = (
-            centred**2 / np.outer(*[shares * (1 - shares)] * 2) / (2 * dispersion * position.sums.curvature + 1e-300)
-        )
-        best = np.unravel_index(gains.argmax(), gains.shape)
-        return (
-            sorted((halves[at] for at in best), key=self._weight)
-            if gains[best] > 2 * np.log(len(halves)) + defaults.CLEAR_GAIN
-            else []
-        )
+        variances = shares * (1 - shares)
+        gains = centred**2 / np.outer(variances, variances) / (2 * dispersion * position.sums.curvature + 1e-300)
+        if not gains.max() > 2 * np.log(len(halves)) + defaults.CLEAR_GAIN:
+            return []
+        return sorted((halves[at] for at in np.unravel_index(gains.argmax(), gains.shape)), key=self._weight)
 
     def _weight(self, condition: SlotSet) -> float:
         return float(condition.holds(self._marginals.width) @ self._marginals.totals[condition.feature, :, 0])
