@@ -52,7 +52,7 @@ class ICPEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _end_fit(self, inputs: Inputs, model: AdditiveModel, solutions: Sequence[Solution], y: Any) -> RuleModel:
         """Note the columns and the classes as scikit-learn does."""
-        self._roles, self._groups = (*inputs.targets, *inputs.weights), inputs.groups
+        self._roles, self._groups = tuple(inputs.outcomes), model.training.groups
         self.n_features_in_, self._columns = len(inputs.columns), inputs.columns if inputs.named else None
         if inputs.named:
             self.feature_names_in_ = np.array(inputs.columns, dtype=object)

@@ -9,9 +9,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from icpath.arrays import Array, Floats
+from icpath.binning.targets import target_column
 from icpath.errors import listed, warn
 from icpath.estimators.base import ICPEstimator
-from icpath.fitting.linear import fit_linear_model
+from icpath.fitting.models import fit_linear_model
 from icpath.fitting.options import LinearClassifierOptions, LinearOptions, LinearRegressorOptions, loss_of
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel, sparse_table
@@ -122,7 +123,8 @@ class _LinearEstimator(ICPEstimator, LinearOptions):
         has_options = self.categorical_features is not None or self.special_values is not None
         plain = None if has_options or isinstance(y, str) or isinstance(sample_weight, str) else _plain_matrix(X)
         table, matrix = _read(X, plain)
-        fit, inputs = fit_linear_model(self, table, y, sample_weight, matrix)
+        target = y if loss_of(self).classifies else _as_amounts(y)
+        fit, inputs = fit_linear_model(self, table, target, sample_weight, matrix)
         model, solutions = fit.model, fit.solutions
         self._is_plain, self._offsets = plain is not None, inputs.offsets
         self._model = self._end_fit(inputs, model, solutions, y if isinstance(y, str | Column) else np.asarray(y))
@@ -131,11 +133,12 @@ class _LinearEstimator(ICPEstimator, LinearOptions):
 
         # Coefficients follow the columns of X, among which an offset has the coefficient 1 and the groups 0.
         fixed = {each.column: 1.0 for each in self._offsets}
-        if inputs.groups is not None:
-            fixed.setdefault(inputs.groups, 0.0)
-        places = np.r_[fit.places, [inputs.columns.index(name) for name in fixed]]
+        if self._groups is not None:
+            fixed.setdefault(self._groups, 0.0)
+        owners = [fit.layout.names[owner] for owner in fit.layout.owners.tolist()]
+        places = [table.place(str(name)) for name in (*owners, *fixed)]
         order, side = np.argsort(places, kind="stable"), -1.0 if model.target.events == [0] else 1.0
-        self.coef_names_ = np.array([*fit.labels, *fixed], dtype=object)[order]
+        self.coef_names_ = np.array([*fit.layout.labels, *fixed], dtype=object)[order]
         coef = side * np.array([np.r_[each.coef, list(fixed.values())][order] for each in solutions]) + 0.0
         intercept: Any = side * np.array(model.intercepts)
         self.coef_: Floats = coef if model.classes else coef[0]
@@ -157,28 +160,37 @@ class _LinearEstimator(ICPEstimator, LinearOptions):
             scores = np.zeros((matrix.shape[0], len(coef))) + self.intercept_
             for offset in self._offsets:
                 place = names.index(offset.column)
-                column = sparse_table(matrix[:, [place]]) if _is_sparse(matrix) else as_table(matrix[:, [place]])
-                scores += offset.values(column.renamed([offset.column]))[:, None] * coef[:, place]
+                scores += offset.values(_one_column(matrix, place, offset.column))[:, None] * coef[:, place]
                 coef[:, place] = 0
             columns = as_matrix(matrix, None, names)
-            if self.on_unseen != "ignore" and "_model" in vars(self):  # release 1.0's pickles have none
+            if len(scores) and self.on_unseen != "ignore" and "_model" in vars(self):  # release 1.0's pickles have none
                 _report_far(unwrap(self.model_), matrix, names)
             return np.asarray(scores + np.stack([columns.times(each) for each in coef], axis=1))
 
 
+def _as_amounts(y: Any) -> Any:
+    """Durations and dates count in their own unit, and numbers may be text."""
+    if isinstance(y, str | Column) or y is None or np.asarray(y).dtype.kind not in "mMOU":
+        return y
+    try:
+        return Numbers(target_column(y).name, np.asarray(y).astype(float).ravel())
+    except (TypeError, ValueError):
+        return y
+
+
+def _one_column(matrix: Any, place: int, name: str) -> Table:
+    read = sparse_table if _is_sparse(matrix) else as_table
+    return read(matrix[:, [place]]).renamed([name])
+
+
 def _report_far(model: AdditiveModel, matrix: Any, names: list[str]) -> None:
-    if not matrix.shape[0]:
-        return
-    places, (least, greatest), notes = (
-        {name: at for at, name in enumerate(names)},
-        column_extents(matrix),
-        list[FarValues](),
-    )
+    """Only the columns whose extremes are far out are read again."""
+    places, notes = {name: place for place, name in enumerate(names)}, list[FarValues]()
+    least, greatest = column_extents(matrix)
     for feature in (each for each in model.features if each.extent):
-        (low, high), at = far_limits(feature), places[feature.name]
-        if float(least[at]) < low or float(greatest[at]) > high:
-            column = sparse_table(matrix[:, [at]]) if _is_sparse(matrix) else as_table(matrix[:, [at]])
-            notes += far_values([feature], SlottedRows.of([feature], column.renamed([feature.name]))[0])
+        (low, high), place = far_limits(feature), places[feature.name]
+        if float(least[place]) < low or float(greatest[place]) > high:
+            notes += far_values([feature], SlottedRows.of([feature], _one_column(matrix, place, feature.name))[0])
     report_far(notes)
 
 

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from icpath.arrays import Array, Floats
 from icpath.estimators.base import ICPEstimator
+from icpath.fitting.models import fit_rule_model
 from icpath.fitting.options import RuleClassifierOptions, RuleOptions, RuleRegressorOptions
-from icpath.fitting.rules import fit_rule_model
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.frames import Table
 from icpath.tables.lazy import is_lazy, map_rows
@@ -137,9 +137,7 @@ class RuleEstimator(ICPEstimator, RuleOptions):
         import polars as pl
 
         check_is_fitted(self)
-        results = {name: f"left out, {each.reason}" for each in self._fit.model.left_out for name in each.features}
-        results |= dict.fromkeys(self.model_.features, "in the model")
-        rows = [(name, self._fit.p_values.get(name), result) for name, result in results.items()]
+        rows = [(name, self._fit.p_values.get(name), result) for name, result in self._fit.model.search_results.items()]
         schema = {"feature": pl.String, "p_value": pl.Float64, "result": pl.String}
         return pl.DataFrame(rows, schema=schema, orient="row").sort("p_value", nulls_last=True, maintain_order=True)
 
@@ -149,6 +147,9 @@ class RuleEstimator(ICPEstimator, RuleOptions):
             return map_rows(X, partial(self._apply, method), _OUTPUT_NAMES[method], sorted(self.model_.classes))
         with limit_threads(self.n_jobs):
             return getattr(self, f"_{method}")(self._checked(X))
+
+    def _predict(self, table: Table) -> Any:
+        return self.model_.predict(table, on_unseen=self.on_unseen)
 
     def predict(self, X: Any) -> Array:
         """The prediction for each row. For lazy input, it is lazy too."""
@@ -230,6 +231,3 @@ class ICPRuleRegressor(RegressorMixin, RuleEstimator, RuleRegressorOptions):  # 
         Under a log link, a column of X whose logarithm is the offset.
     {shared}
     """
-
-    def _predict(self, table: Table) -> Any:
-        return self.model_.predict(table, on_unseen=self.on_unseen)

@@ -15,7 +15,6 @@ from icpath.fitting.options import SurvivalOptions
 from icpath.losses.links import IDENTITY, Link
 from icpath.rule_model import unwrap
 from icpath.tables.follow_up import FollowUp
-from icpath.tables.frames import Table
 from icpath.tables.lazy import is_lazy
 
 
@@ -65,9 +64,6 @@ class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
             See `weight_kind`. Those of a case-cohort sample, which depend only on the event, are sampling weights.
         """
         return super().fit(X, y, sample_weight)
-
-    def _predict(self, table: Table) -> Any:
-        return self.model_.predict(table, on_unseen=self.on_unseen)
 
     def predict(self, X: Any) -> Any:
         """Each row's hazard relative to the baseline. Higher means sooner. Its logarithm is ``model_.score``."""

@@ -1,19 +1,17 @@
-"""What a fit is given: which column has which role, and the rows as a checked batch."""
+"""What a fit is given: which column has which role, and the target."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from icpath.binning.directions import by_name
 from icpath.binning.rows.events import follow_up_of, named_columns
-from icpath.binning.rows.partitions import Batch, InMemory
-from icpath.binning.rows.repeats import Suspects
 from icpath.binning.targets import check_labels, target_column
-from icpath.errors import InputError, warn
-from icpath.fitting.groups import given_groups, is_automatic, suspects
-from icpath.fitting.options import Options, SurvivalOptions
-from icpath.fitting.requests import offsets_of, timing_columns
+from icpath.errors import InputError, listed, warn
+from icpath.fitting.groups import is_automatic
+from icpath.fitting.options import Options, SurvivalOptions, loss_of
 from icpath.losses.base import Loss
 from icpath.model.records import Offset
 from icpath.tables.columns import Column
@@ -23,79 +21,77 @@ from icpath.tables.frames import Table
 
 @dataclass(frozen=True)
 class Inputs:
-    """The columns of X.
+    """A fit's options, and the roles that they give the columns of X.
 
     Attributes
     ----------
-    targets, weights : tuple of str
-        Those that `y` and `sample_weight` name, if they are names.
+    outcomes : set of str
+        The columns that `y` and `sample_weight` name, if they are names.
     columns : list of str
-        All the others.
+        All the others. The offsets, the entry, the strata and the groups are among them.
     named : bool
         False if the names only stand for positions.
     groups : str or None
-        The one of the `columns` that holds the groups.
+        As the user named it. One that a fit finds is in its request.
     """
 
-    targets: tuple[str, ...]
-    weights: tuple[str, ...]
+    options: Options
+    loss: Loss
+    outcomes: set[str]
     columns: list[str]
     named: bool
     offsets: tuple[Offset, ...]
+    entry: str | None
+    strata: str | None
     groups: str | None
 
     @classmethod
-    def of(cls, options: Options, loss: Loss, names: Sequence[str], named: bool, y: Any, weight: Any) -> Self:
-        targets = named_columns(y) if isinstance(options, SurvivalOptions) else _name(y)
-        taken = {*targets, *_name(weight)}
-        columns = [name for name in names if name not in taken]
-        offsets, groups = offsets_of(options, columns, loss), given_groups(options, columns)
-        return cls(targets, _name(weight), columns, named, offsets, groups)
+    def of(cls, options: Options, names: Sequence[str], named: bool, y: Any, weight: Any) -> Self:
+        loss, targets = loss_of(options), named_columns(y) if isinstance(options, SurvivalOptions) else ()
+        outcomes = {each for each in (y, weight, *targets) if isinstance(each, str)}
+        columns = [name for name in names if name not in outcomes]
+        roles = [_column(options, role, columns) for role in ("exposure", "offset", "entry", "strata")]
+        taken = [name for name in roles if name is not None]
+        if len(set(taken)) < len(taken):
+            raise InputError(f"The exposure, offset, entry and strata must be different columns, not {listed(taken)}.")
+        exposure, offset, entry, strata = roles
+        if exposure is not None and not loss.link.multiplies:
+            raise InputError(f"exposure needs a loss with a log link (poisson, gamma or tweedie), not {loss.name!r}.")
+        offsets = tuple(Offset(name, name == exposure) for name in (exposure, offset) if name is not None)
+        groups = None if is_automatic(options) else _column(options, "groups", columns)
+        return cls(options, loss, outcomes, columns, named, offsets, entry, strata, groups)
 
-    def suspects(self, options: Options, table: Table, *, is_whole: bool) -> Suspects:
-        """The columns that may yet be found to hold the groups."""
-        roles = [*(each.column for each in self.offsets), *timing_columns(options, self.columns)]
-        return suspects(options, table, self.columns, roles, is_whole)
-
-
-def _name(given: Any) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else ()
-
-
-def checked_rows(
-    options: Options, loss: Loss, table: Table, y: Any, weight: Any, *, seeks_groups: bool = True
-) -> tuple[Inputs, Batch]:
-    if not table.rows or not table.names:
-        what = "sample" if table.names else "feature"
-        raise InputError(
-            f"Found array with 0 {what}(s) (shape=({table.rows}, {len(table.names)})) while a minimum of 1 is required."
-        )
-    inputs = Inputs.of(options, loss, table.names, table.named, y, weight)
-    target: Outcome = (
-        follow_up_of(table, y, *timing_columns(options, inputs.columns))
-        if isinstance(options, SurvivalOptions)
-        else _target(options, table[y] if isinstance(y, str) else y, loss)
-    )
-    weight = table[weight] if isinstance(weight, str) else weight
-    batch = Batch.checked(table, target, weight, inputs.offsets, loss.classifies)
-    if seeks_groups and is_automatic(options):
-        inputs = replace(
-            inputs, groups=inputs.suspects(options, batch.table, is_whole=True).identifier(InMemory(batch))
-        )
-    return inputs, batch.grouped_by(inputs.groups, inputs.columns)
+    @property
+    def features(self) -> list[str]:
+        """The columns that have no role."""
+        roles = {*(each.column for each in self.offsets), self.entry, self.strata, self.groups}
+        return [name for name in self.columns if name not in roles]
 
 
-def _target(options: Options, y: Any, loss: Loss) -> Column:
-    """`y` as a column, with the errors and warnings that scikit-learn's users know."""
+def _column(options: Options, role: str, columns: Sequence[str]) -> str | None:
+    given = getattr(options, role, None)
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, str | int | np.integer):
+        raise InputError(f"{role} must be the name of one column of X, not {given!r:.80}.")
+    (name,) = by_name(role, {given: None}, columns)
+    return name
+
+
+def checked_target(inputs: Inputs, table: Table, y: Any) -> Outcome:
+    """With the errors and warnings that scikit-learn's users know."""
+    if inputs.loss.is_for_times:
+        return follow_up_of(table, y, inputs.entry, inputs.strata)
     if y is None:
-        raise InputError(f"{type(options).__name__} requires y to be passed, but the target y is None.")
+        raise InputError(f"{type(inputs.options).__name__} requires y to be passed, but the target y is None.")
+    y = table[y] if isinstance(y, str) else y
     column = target_column(y)
     if not isinstance(y, Column) and _dimensions(y) == 2:
         from sklearn.exceptions import DataConversionWarning
 
         message = "A column-vector y was passed when a 1d array was expected. Pass one column, such as y.ravel()."
         warn(message, DataConversionWarning)
-    check_labels(column, loss)
+    check_labels(column, inputs.loss)
     return column
 
 

@@ -29,23 +29,14 @@ class RegressorOptions:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RuleOptions:
-    max_rules: int | str | None = 20
-    max_features: int | None = None
-    max_conditions: int = 1
-    slopes: bool | Iterable[str | int] = False
+class CommonOptions:
     directions: Any = "auto"
-    false_discovery: float | None = 0.1
-    include: Iterable[str | int] | None = None
-    candidates: Any = "bins"
-    closed: str = "right"
+    max_features: int | None = None
     categorical_features: Iterable[str | int] | None = None
     special_values: Mapping[Any, Iterable[Any]] | Iterable[Any] | None = None
     offset: str | int | None = None
     groups: str | int | None = "auto"
     weight_kind: str = "auto"
-    ridge: float | None = None
-    rule_cost: float | None = None
     min_support: float | None = None
     max_l1: float | None = None
     max_l2: float | None = None
@@ -57,25 +48,23 @@ class RuleOptions:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LinearOptions:
-    directions: Any = "auto"
+class RuleOptions(CommonOptions):
+    max_rules: int | str | None = 20
+    max_conditions: int = 1
+    slopes: bool | Iterable[str | int] = False
+    false_discovery: float | None = 0.1
+    include: Iterable[str | int] | None = None
+    candidates: Any = "bins"
+    closed: str = "right"
+    ridge: float | None = None
+    rule_cost: float | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearOptions(CommonOptions):
     bounds: Mapping[Any, tuple[float | None, float | None]] | None = None
-    max_features: int | None = None
-    max_l1: float | None = None
-    max_l2: float | None = None
-    constraints: Iterable[Constraint] | None = None
-    categorical_features: Iterable[str | int] | None = None
-    special_values: Mapping[Any, Iterable[Any]] | Iterable[Any] | None = None
-    min_support: float | None = None
-    offset: str | int | None = None
-    groups: str | int | None = "auto"
-    weight_kind: str = "auto"
     ridge: float = 0.0
     fit_intercept: bool = True
-    on_unseen: str = "warn"
-    solver: ICP | None = None
-    random_state: Any = 0
-    n_jobs: int | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,4 +1,4 @@
-"""From a fit's options to a checked request."""
+"""From an estimator's options to a checked request."""
 
 import datetime as dt
 import json
@@ -11,54 +11,169 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.binning.bins import special_codes
 from icpath.binning.directions import by_name, direction_word
-from icpath.binning.rows.partitions import Batch
 from icpath.binning.rows.weights import WEIGHT_KINDS
-from icpath.errors import ConstraintError, InputError, check_choice, check_count, check_number, counted, listed
+from icpath.errors import ConstraintError, InputError, check_choice, check_count, check_number, counted
+from icpath.fitting.inputs import Inputs
+from icpath.fitting.options import LinearOptions, RuleOptions
 from icpath.losses.base import Loss
 from icpath.losses.choice import check_linear
 from icpath.model.additive import ON_UNSEEN
 from icpath.model.lines.directions import BENDS
-from icpath.model.records import Limits, Offset
-from icpath.selection.limits import rule_limits
-from icpath.selection.linear.fit import LinearRequest
+from icpath.model.options import cut_points
+from icpath.model.records import Limits
+from icpath.selection.limits import RuleLimits, rule_limits
 from icpath.selection.request import Request
 from icpath.solver.constraints import checked_constraints
-from icpath.solver.declared import check_interval, linear_sign
+from icpath.solver.declared import check_interval
 from icpath.solver.region.joined import constraint_name
 from icpath.solver.settings import ICP, changed_options, checked_solver
-from icpath.tables.columns import Level, plain_level, to_seconds
+from icpath.tables.columns import Level, plain_level
 from icpath.tables.frames import is_from
 
 MOST_COLUMNS = 100_000
-_ROLES = ("offset", "exposure", "entry", "strata", "groups")  # the options that name a column of X which is no feature
 
 
-def offsets_of(options: Any, columns: Sequence[str], loss: Loss) -> tuple[Offset, ...]:
-    found = []
-    for option in ("exposure", "offset"):
-        if (column := getattr(options, option, None)) is None:
-            continue
-        if option == "exposure" and not loss.link.multiplies:
-            raise InputError(f"exposure needs a loss with a log link (poisson, gamma or tweedie), not {loss.name!r}.")
-        if not isinstance(column, str | int | np.integer):
-            raise InputError(f"{option} must be the name of a column of X, so that scoring finds it too.")
-        found += [Offset(name, option == "exposure") for name in by_name(option, {column: None}, columns)]
-    if len({each.column for each in found}) < len(found):
-        raise InputError(f"{found[0].column!r} cannot be both the exposure and the offset.")
-    return tuple(found)
+def make_request(inputs: Inputs, target_name: str) -> Request:
+    options, columns = inputs.options, inputs.columns
+    check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
+    check_choice("weight_kind", options.weight_kind, WEIGHT_KINDS)
+    pos_label, censored = getattr(options, "pos_label", None), getattr(options, "censored", None)
+    limits = Limits(
+        max_features=None if options.max_features is None else check_count("max_features", options.max_features),
+        max_l1=_optional(options, "max_l1"),
+        max_l2=_optional(options, "max_l2"),
+    )
+    settings = {each.name: _described(getattr(options, each.name)) for each in fields(options) if each.name != "n_jobs"}
+    request = Request(
+        names=tuple(inputs.features),
+        width=None if inputs.named else len(columns),
+        target_name=target_name,
+        loss=inputs.loss,
+        pos_label=None if pos_label is None else plain_level(pos_label),
+        censored=None if censored is None else tuple(map(plain_level, _one_or_many(censored))),
+        class_order=_class_order(options, inputs.loss),
+        class_weight=getattr(options, "class_weight", None),
+        offsets=inputs.offsets,
+        groups=inputs.groups,
+        directions=_directions(options.directions, inputs),
+        categorical=_names("categorical_features", options.categorical_features, columns),
+        special_values=_special_values(options.special_values, columns),
+        weight_kind=options.weight_kind,
+        limits=RuleLimits(limits, tuple(checked_constraints(options.constraints))),
+        ridge=_optional(options, "ridge"),
+        min_support=_optional(options, "min_support"),
+        solver=checked_solver(options.solver),
+        random_state=options.random_state,
+        is_linear=isinstance(options, LinearOptions),
+        settings=json.dumps(settings, sort_keys=True),
+    )
+    if isinstance(options, LinearOptions):
+        request = _with_linear_options(request, options, columns)
+    else:
+        request = _with_rule_options(request, options, columns)
+        _refuse_impossible(request)
+    if inputs.groups in request.named_features:
+        raise InputError(f"{inputs.groups!r} holds the groups, so it is no feature and no option can name it as one.")
+    return request
 
 
-def timing_columns(options: Any, columns: Sequence[str]) -> tuple[str | None, str | None]:
-    """A survival fit's entry and strata."""
+def _with_linear_options(request: Request, options: LinearOptions, columns: Sequence[str]) -> Request:
+    check_linear(request.loss)
+    if not isinstance(options.fit_intercept, bool | np.bool_):
+        raise InputError(f"fit_intercept must be True or False, not {options.fit_intercept!r}.")
+    bounds = by_name("bounds", options.bounds or {}, columns)
+    named = {*bounds, *(request.directions if isinstance(options.directions, Mapping) else ())}
+    if clashing := named.intersection(each.column for each in request.offsets):
+        raise InputError(f"{min(clashing)!r} is the offset, so it takes no direction or bounds.")
+    record = replace(request.limits.record, has_intercept=bool(options.fit_intercept))
+    return replace(
+        request,
+        bounds={name: check_interval(f"The bounds on {name!r}", ends) for name, ends in bounds.items()},
+        limits=replace(request.limits, record=record),
+        ridge=check_number("ridge", options.ridge, least=0),
+    )
 
-    def column(option: str) -> str | None:
-        if (given := getattr(options, option, None)) is None:
-            return None
-        if not isinstance(given, str | int | np.integer):
-            raise InputError(f"{option} must be the name of one column of X, not {given!r:.80}.")
-        return next(iter(by_name(option, {given: None}, columns)))
 
-    return column("entry"), column("strata")
+def _with_rule_options(request: Request, options: RuleOptions, columns: Sequence[str]) -> Request:
+    names, max_rules, candidates = request.names, options.max_rules, options.candidates
+    if not 0 < len(names) <= MOST_COLUMNS:
+        raise InputError(
+            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset or groups, "
+            f"but there are {len(names):,}."
+        )
+    check_choice("closed", options.closed, ("right", "left"))
+    rate = options.false_discovery
+    if rate is not None and check_number("false_discovery", rate, above=0) >= 1:
+        raise InputError(f"false_discovery must lie between 0 and 1, not {rate:g}. None lifts the screen.")
+    record = request.limits.record
+    if isinstance(max_rules, str):
+        check_choice("max_rules", max_rules, ["auto"])
+    elif max_rules is not None:
+        max_rules = check_count("max_rules", max_rules)
+        record = replace(record, max_rules=max_rules)
+    if check_count("max_conditions", options.max_conditions, 1) > 2:
+        raise InputError(f"max_conditions must be 1 or 2, not {options.max_conditions}.")
+    if isinstance(candidates, str):
+        check_choice("candidates", candidates, ["bins", "boosting"])
+        request = replace(request, boosting=candidates == "boosting")
+    elif isinstance(candidates, Mapping):
+        given = by_name("candidates", candidates, columns)
+        request = replace(request, cuts={name: _cuts(name, points) for name, points in given.items()})
+    elif candidates is None:
+        raise InputError("candidates must be 'bins', 'boosting', a mapping of cut points or a tree ensemble, not None.")
+    else:
+        request = replace(request, ensemble=candidates)
+    include, slopes = ([each] if isinstance(each, str) else each for each in (options.include, options.slopes))
+    if isinstance(slopes, Mapping) or not isinstance(slopes, bool | np.bool_ | Iterable):
+        raise InputError(f"slopes must be True, False or a list of columns, not {slopes!r}.")
+    return replace(
+        request,
+        closed=options.closed,
+        false_discovery=_optional(options, "false_discovery"),
+        include=_names("include", include, names),
+        max_rules=max_rules,
+        pairs=options.max_conditions == 2,
+        slopes=_names("slopes", slopes, names) if isinstance(slopes, Iterable) else bool(slopes),
+        limits=rule_limits(record, request.limits.custom, names),
+        rule_cost=_optional(options, "rule_cost"),
+    )
+
+
+def _refuse_impossible(request: Request) -> None:
+    solver, directions = request.solver, request.directions
+    if np.ndim(solver.start):
+        raise InputError("A rule model's columns are not known beforehand, so start cannot be a vector.")
+    words = [directions] if isinstance(directions, str) else directions.values()
+    for option, is_used in (
+        ("max_conditions=2 and rule_cost need", request.pairs or request.rule_cost is not None),
+        ("include needs", request.include),
+        ("slopes, and convex or concave directions, need", request.slopes or BENDS.keys() & words),
+    ):
+        if is_used and solver.order != "newton":
+            raise InputError(f"{option} the default order, not {solver.order!r}.")
+    for option in ("max_rules", "max_features"):
+        most, count = getattr(request.limits.record, option), len(request.include)
+        if most is not None and most < count:
+            raise ConstraintError(
+                f"include, with {counted(count, 'feature')}, and {option}={most} cannot hold together."
+            )
+
+
+def _optional(options: Any, name: str) -> float | None:
+    value = getattr(options, name)
+    return None if value is None else check_number(name, value, least=0)
+
+
+def _one_or_many(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _names(option: str, given: Any, columns: Sequence[str]) -> frozenset[str]:
+    if given is None:
+        return frozenset()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"{option} must be a list of columns, not {given!r}.")
+    return frozenset(by_name(option, dict.fromkeys(given), columns))
 
 
 def _class_order(options: Any, loss: Loss) -> tuple[Level, ...] | None:
@@ -69,260 +184,43 @@ def _class_order(options: Any, loss: Loss) -> tuple[Level, ...] | None:
         return None
     if not is_ordered:
         raise InputError(f"class_order applies only to the ordinal loss, not to {loss.name!r}.")
-    order = () if isinstance(given, str | Set) or not isinstance(given, Iterable) else tuple(map(plain_level, given))
-    if len(set(order)) < max(len(order), 2):
+    order = tuple(map(plain_level, _one_or_many(given)))
+    if isinstance(given, Set) or len(set(order)) < max(len(order), 2):
         raise InputError(f"class_order must list each class once, from lowest to highest, not {given!r:.200}.")
     return order
 
 
-def make_request(
-    options: Any,
-    loss: Loss,
-    columns: Sequence[str],
-    named: bool,
-    target_name: str,
-    offsets: tuple[Offset, ...],
-    groups: str | None,
-    batch: Batch | None,
-) -> Request:
-    """`batch` is all the rows, if they are in memory."""
-    taken = [*(each.column for each in offsets), *filter(None, timing_columns(options, columns))]
-    if len(set(taken)) < len(taken):
-        raise InputError(f"The offset, the entry and the strata must be different columns, not {listed(taken)}.")
-    names = [name for name in columns if name not in taken and name != groups]
-    if not names or len(names) > MOST_COLUMNS:
-        raise InputError(
-            f"A rule model needs 1 to {MOST_COLUMNS:,} columns beside the target and any offset or groups, "
-            f"but there are {len(names):,}."
-        )
-    solver, max_rules = checked_solver(options.solver), options.max_rules
-    check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
-    check_choice("closed", options.closed, ("right", "left"))
-    check_choice("weight_kind", options.weight_kind, WEIGHT_KINDS)
-    rate = (
-        None if options.false_discovery is None else check_number("false_discovery", options.false_discovery, above=0)
-    )
-    if rate is not None and rate >= 1:
-        raise InputError(f"false_discovery must lie between 0 and 1, not {rate:g}. None lifts the screen.")
-    if isinstance(max_rules, str):
-        check_choice("max_rules", max_rules, ["auto"])
-    elif max_rules is not None:
-        max_rules = check_count("max_rules", max_rules)
-    if check_count("max_conditions", options.max_conditions, 1) > 2:
-        raise InputError(f"max_conditions must be 1 or 2, not {options.max_conditions}.")
-    _refuse_impossible(options, loss, solver, in_memory=batch is not None)
-
-    limits = replace(_limits(options), max_rules=max_rules if isinstance(max_rules, int) else None)
-    cuts, exact = _cuts(options, columns, names, batch)
-    directions, categorical, special = _column_options(options, columns)
-    return Request(
-        names=tuple(names if exact else [name for name in names if name in cuts] or names[:1]),
-        width=None if named else len(columns),
-        target_name=target_name,
-        loss=loss,
-        pos_label=_pos_label(options),
-        censored=_censored(options),
-        class_order=_class_order(options, loss),
-        class_weight=getattr(options, "class_weight", None),
-        offsets=offsets,
-        directions=directions,
-        categorical=categorical,
-        special=special,
-        special_for_all=not isinstance(options.special_values, Mapping),
-        cuts=cuts,
-        cuts_are_exact=exact,
-        closed=options.closed,
-        false_discovery=rate,
-        include=_included(options, names, limits, solver),
-        weight_kind=options.weight_kind,
-        boosting=isinstance(options.candidates, str) and options.candidates == "boosting",
-        max_rules=max_rules if exact or cuts else 0,
-        pairs=options.max_conditions == 2,
-        slopes=_slopes(options, names, directions, solver),
-        limits=rule_limits(limits, options.constraints, names),
-        ridge=_optional(options, "ridge"),
-        rule_cost=_optional(options, "rule_cost"),
-        min_support=_optional(options, "min_support"),
-        solver=solver,
-        random_state=options.random_state,
-        settings=_settings(options),
-        groups=groups,
-    )
+def _directions(given: Any, inputs: Inputs) -> str | dict[str, str]:
+    if is_from(given, "pandas", "Series"):
+        given = given.to_dict()
+    elif not isinstance(given, Mapping):
+        if not np.ndim(given):
+            return direction_word(given)
+        names = inputs.features if len(given) == len(inputs.features) else inputs.columns
+        if len(given) != len(names):
+            raise InputError(f"A list of directions needs one for each of the {len(names)} columns, not {len(given)}.")
+        given = {name: word for name, word in zip(names, given, strict=True) if name != inputs.groups}
+    return {name: direction_word(word) for name, word in by_name("directions", given, inputs.columns).items()}
 
 
-def linear_request(
-    options: Any, loss: Loss, columns: Sequence[str], named: bool, offsets: tuple[Offset, ...], groups: str | None
-) -> LinearRequest:
-    check_choice("weight_kind", options.weight_kind, WEIGHT_KINDS)
-    check_choice("on_unseen", options.on_unseen, ON_UNSEEN)
-    check_linear(loss)
-    if not isinstance(options.fit_intercept, bool | np.bool_):
-        raise InputError(f"fit_intercept must be True or False, not {options.fit_intercept!r}.")
-    given, categorical, special = _column_options(options, columns)
-    bounds, fixed = by_name("bounds", options.bounds or {}, columns), {each.column for each in offsets}
-    if clashing := fixed & {*bounds, *(given if isinstance(options.directions, Mapping) else ())}:
-        raise InputError(f"{min(clashing)!r} is the offset, so it takes no direction or bounds.")
-    names = [name for name in columns if name not in fixed and name != groups]
-    words = dict.fromkeys(names, given) if isinstance(given, str) else {name: given.get(name, "auto") for name in names}
-    for word in set(words.values()):
-        linear_sign(word, 0.0)
-    return LinearRequest(
-        names=names,
-        width=None if named else len(columns),
-        loss=loss,
-        pos_label=_pos_label(options),
-        class_weight=getattr(options, "class_weight", None),
-        offsets=offsets,
-        directions={name: "auto" if word == "monotone" else word for name, word in words.items()},
-        names_directions=not isinstance(given, str),
-        bounds={name: check_interval(f"The bounds on {name!r}", ends) for name, ends in bounds.items()},
-        categorical=categorical,
-        special=special,
-        special_for_all=not isinstance(options.special_values, Mapping),
-        constraints=checked_constraints(options.constraints),
-        limits=replace(_limits(options), has_intercept=bool(options.fit_intercept)),
-        min_support=_optional(options, "min_support"),
-        ridge=check_number("ridge", options.ridge, least=0),
-        solver=options.solver,
-        random_state=options.random_state,
-        settings=_settings(options),
-        weight_kind=options.weight_kind,
-        groups=groups,
-    )
+def _special_values(given: Any, columns: Sequence[str]) -> tuple[Level, ...] | dict[str, tuple[Level, ...]]:
+    if isinstance(given, Mapping):
+        return {name: special_codes(name, codes) for name, codes in by_name("special_values", given, columns).items()}
+    return special_codes("every column", given)
 
 
-def _included(options: Any, names: Sequence[str], limits: Limits, solver: ICP) -> frozenset[str]:
-    given = (
-        [options.include] if isinstance(options.include, str) else () if options.include is None else options.include
-    )
-    included = frozenset(by_name("include", dict.fromkeys(given), names))
-    if included and solver.order != "newton":
-        raise InputError(f"include needs the default order, not {solver.order!r}.")
-    for option, most in (("max_rules", limits.max_rules), ("max_features", limits.max_features)):
-        if most is not None and most < len(included):
-            raise ConstraintError(
-                f"include, with {counted(len(included), 'feature')}, and {option}={most} cannot hold together."
-            )
-    return included
-
-
-def _slopes(
-    options: Any, names: Sequence[str], directions: str | Mapping[str, str], solver: ICP
-) -> bool | frozenset[str]:
-    given = [options.slopes] if isinstance(options.slopes, str) else options.slopes
-    if not isinstance(given, bool | np.bool_ | Iterable) or isinstance(given, Mapping):
-        raise InputError(f"slopes must be True, False or a list of columns, not {given!r}.")
-    slopes = frozenset(by_name("slopes", dict.fromkeys(given), names)) if isinstance(given, Iterable) else bool(given)
-    words = [directions] if isinstance(directions, str) else directions.values()
-    if (slopes or BENDS.keys() & words) and solver.order != "newton":
-        raise InputError(f"slopes, and convex or concave directions, need the default order, not {solver.order!r}.")
-    return slopes
-
-
-def _optional(options: Any, name: str) -> float | None:
-    value = getattr(options, name)
-    return None if value is None else check_number(name, value, least=0)
-
-
-def _limits(options: Any) -> Limits:
-    most = None if options.max_features is None else check_count("max_features", options.max_features)
-    return Limits(max_features=most, max_l1=_optional(options, "max_l1"), max_l2=_optional(options, "max_l2"))
-
-
-def _pos_label(options: Any) -> Level | None:
-    return None if getattr(options, "pos_label", None) is None else plain_level(options.pos_label)
-
-
-def _censored(options: Any) -> tuple[Level, ...] | None:
-    given = getattr(options, "censored", None)
-    if given is None:
-        return None
-    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(map(plain_level, values))
-
-
-def _settings(options: Any) -> str:
-    given = {each.name: getattr(options, each.name) for each in fields(options)}
-    return json.dumps({name: _described(value) for name, value in given.items() if name != "n_jobs"}, sort_keys=True)
-
-
-def _column_options(
-    options: Any, columns: Sequence[str]
-) -> tuple[str | dict[str, str], frozenset[str], dict[str, tuple[Level, ...]]]:
-    """Directions, categorical columns and special codes, by name."""
-    given, categorical = options.directions, options.categorical_features
-    given = given.to_dict() if is_from(given, "pandas", "Series") else given
-    if not isinstance(given, Mapping) and np.ndim(given):
-        if len(given) == len(
-            features := [name for name in columns if name not in (getattr(options, each, None) for each in _ROLES)]
-        ):
-            given = dict(zip(features, given, strict=True))
-        elif len(given) != len(columns):
-            raise InputError(
-                f"A list of directions needs one for each of the {len(columns)} columns, not {len(given)}."
-            )
-        else:
-            given = dict(zip(columns, given, strict=True))
-    directions = (
-        {name: direction_word(word) for name, word in by_name("directions", given, columns).items()}
-        if isinstance(given, Mapping)
-        else direction_word(given)
-    )
-    if isinstance(categorical, str) or not isinstance(categorical, Iterable | None):
-        raise InputError(f"categorical_features must be a list of columns, not {categorical!r}.")
-    coded = by_name("categorical_features", dict.fromkeys(() if categorical is None else categorical), columns)
-    codes = {} if options.special_values is None else options.special_values
-    special = by_name("special_values", codes, columns) if isinstance(codes, Mapping) else dict.fromkeys(columns, codes)
-    return directions, frozenset(coded), {name: special_codes(name, codes) for name, codes in special.items()}
-
-
-def _refuse_impossible(options: Any, loss: Loss, solver: ICP, *, in_memory: bool) -> None:
-    if np.ndim(solver.start):
-        raise InputError("A rule model's columns are not known beforehand, so start cannot be a vector.")
-    if solver.order != "newton":
-        if options.max_conditions == 2 or options.rule_cost is not None:
-            raise InputError(f"max_conditions=2 and rule_cost need the default order, not {solver.order!r}.")
-        if not in_memory:
-            raise InputError(
-                f"order={solver.order!r} takes thousands of passes, so it needs the rows in memory. "
-                "Use the default order."
-            )
-    if loss.has_kink and not in_memory:
-        raise InputError(
-            f"The {loss.name} loss needs the rows in memory, because its line search is not a sum. Use a smooth loss, "
-            "such as log_loss or huber."
-        )
-
-
-def _cuts(
-    options: Any, columns: Sequence[str], names: Sequence[str], batch: Batch | None
-) -> tuple[dict[str, Floats], bool]:
-    """Cuts by feature, and whether they are the user's own numbers."""
-    candidates = options.candidates
-    if isinstance(candidates, str):
-        check_choice("candidates", candidates, ["bins", "boosting"])
-        return {}, True
-    if not isinstance(candidates, Mapping):
-        from icpath.selection.candidates.ensembles import cuts_from  # which imports scikit-learn
-
-        return cuts_from(candidates, names, batch, options.random_state), False
-    cuts = {}
-    for name, points in by_name("candidates", candidates, columns).items():
-        try:
-            cuts[name] = np.unique(
-                [float(point) if isinstance(point, int | float | np.number) else to_seconds(point) for point in points]
-            ).astype(float)
-        except (TypeError, ValueError, AttributeError):
-            raise InputError(
-                f"The cut points of {name!r} must be a list of numbers or dates, not {points!r}."
-            ) from None
-        if not np.isfinite(cuts[name]).all():
-            raise InputError(f"The cut points of {name!r} must be finite, not {points!r}.")
-    return cuts, True
+def _cuts(name: str, given: Any) -> Floats:
+    try:
+        cuts = cut_points(given)
+    except (TypeError, ValueError, AttributeError):
+        raise InputError(f"The cut points of {name!r} must be a list of numbers or dates, not {given!r}.") from None
+    if not np.isfinite(cuts).all():
+        raise InputError(f"The cut points of {name!r} must be finite, not {given!r}.")
+    return cuts
 
 
 def _described(value: Any) -> Any:
-    """An option as JSON, for the record."""
+    """An option as JSON, for the record. `StoredSettings` reads it back."""
     if value is None or isinstance(value, str | bool | int):
         return value
     if isinstance(value, float | np.number | np.bool_):
@@ -330,15 +228,11 @@ def _described(value: Any) -> Any:
     if isinstance(value, dt.date | np.datetime64):
         return str(value)
     if isinstance(value, ICP):
-        return _described(
-            {name: each for name, each in changed_options(value).items() if name not in ("callback", "verbose")}
-        )
+        value = {name: each for name, each in changed_options(value).items() if name not in ("callback", "verbose")}
     if isinstance(value, Mapping):
         return {str(key): _described(each) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray | range):
         return [_described(each) for each in value]
-    return (
-        type(value).__name__
-        if isinstance(value, np.random.Generator | np.random.RandomState)
-        else constraint_name(value)[:500]
-    )
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return type(value).__name__
+    return constraint_name(value)[:500]

@@ -154,7 +154,13 @@ class AdditiveModel:
     @property
     def searched_columns(self) -> list[str]:
         """Those that it uses, and those that it records as left out."""
-        return list(dict.fromkeys([*self.columns, *(name for each in self.left_out for name in each.features)]))
+        return list(dict.fromkeys([*self.columns, *self.search_results]))
+
+    @cached_property
+    def search_results(self) -> dict[str, str]:
+        """For each column that was offered, "in the model", or why it is not."""
+        left_out = {name: f"left out, {each.reason}" for each in self.left_out for name in each.features}
+        return left_out | dict.fromkeys(self.names, "in the model")
 
     @cached_property
     def roles(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from icpath.tables.columns import Level, to_seconds
 
 _SIGN_WORDS = {1: "increasing", -1: "decreasing", 0: "free"}
 # The options that are stored as they are used.
-PLAIN_OPTIONS = (
+_PLAIN_OPTIONS = (
     "weight_kind",
     "closed",
     "false_discovery",
@@ -57,7 +58,6 @@ class FitOptions:
     boosting: bool = False
     pairs: bool = False
     max_rules: int | str | None = 20
-    max_features: int | None = None
     ridge: float | None = None
     rule_cost: float | None = None
     min_support: float | None = None
@@ -74,6 +74,17 @@ class FitOptions:
     def special_for_all(self) -> bool:
         return isinstance(self.special_values, tuple)
 
+    @property
+    def named_features(self) -> set[str]:
+        """The columns of which an option speaks by name as only a feature can be spoken of."""
+        given = self.directions, self.slopes, self.include, self.cuts, self.bounds
+        return {name for each in given if not isinstance(each, str | bool) for name in each}
+
+    @property
+    def named_columns(self) -> set[str]:
+        """Those of which any option speaks by name."""
+        return self.named_features.union(self.categorical, () if self.special_for_all else self.special_values)  # type: ignore[arg-type]
+
     def may_slope(self, name: str) -> bool:
         """Whether a feature may have ramps, if it holds numbers or dates. A convex or concave one needs them."""
         return self.direction(name) in BENDS or (self.slopes if isinstance(self.slopes, bool) else name in self.slopes)
@@ -89,19 +100,20 @@ class RecordedOptions(FitOptions):
         Those of "scale" and "outcomes" that an imported table came without.
     had_screen : bool
         False for a linear model, an import, and a model of release 1.0.
-    loss_parameter : float or None
-        As it was given, and not as the fit estimated it.
+    has_default_loss : bool
+        Whether the loss has a parameter that was not given, and which each fit may therefore estimate.
     lost : set of str
         The options that cannot be had in full, such as a tree ensemble.
     """
 
+    max_features: int | None = None
     was_searched: bool
     was_imported: bool
     lacks: Sequence[str]
     seeks_groups: bool
     had_screen: bool
     has_constraints: bool
-    loss_parameter: float | None
+    has_default_loss: bool
     lost: set[str]
 
 
@@ -141,16 +153,14 @@ class StoredSettings:
     lost: set[str] = field(default_factory=set)
 
     def options(self) -> RecordedOptions:
-        stored = self.stored
-        slopes, candidates, seed = stored.get("slopes", False), stored.get("candidates"), stored.get("random_state")
+        stored, loss = self.stored, self.target.loss
+        slopes, codes, candidates, seed = map(stored.get, ("slopes", "special_values", "candidates", "random_state"))
         if isinstance(candidates, str) and candidates not in ("bins", "boosting"):
             self.lost.add("candidates")
         return RecordedOptions(
-            **{name: stored[name] for name in PLAIN_OPTIONS if name in stored},
+            **{name: stored[name] for name in _PLAIN_OPTIONS if name in stored},
             directions=self._directions(),
-            special_values=self._by_name("special_values", lambda codes: tuple(_as_list(codes)))
-            if isinstance(stored.get("special_values"), dict)
-            else tuple(_as_list(stored.get("special_values"))),
+            special_values=self._by_name("special_values", _codes) if isinstance(codes, dict) else _codes(codes),
             slopes=slopes if isinstance(slopes, bool) else self._names("slopes"),
             categorical=self._names("categorical_features"),
             include=self._names("include"),
@@ -167,16 +177,21 @@ class StoredSettings:
             seeks_groups=stored.get("groups") == "auto",
             had_screen="false_discovery" in stored,
             has_constraints=bool(stored.get("constraints")),
-            loss_parameter=stored.get(self.target.loss.option or ""),
+            has_default_loss=stored.get("loss") == loss.name and stored.get(loss.option or "", 0) is None,
             lost=self.lost,
         )
+
+    @cached_property
+    def _features(self) -> list[str]:
+        return [name for name in self.order if name not in self.roles]
 
     def _name(self, option: str, key: Any) -> str:
         name = str(key)
         if name in self.known or not name.isdecimal():
             return name
-        if len(self.order) >= len(self.known) and int(name) < len(self.order):
-            return self.order[int(name)]
+        order = self._features if option in ("include", "slopes") else self.order
+        if len(self.order) >= len(self.known) and int(name) < len(order):
+            return order[int(name)]
         self.lost.add(option)
         return name
 
@@ -200,9 +215,7 @@ class StoredSettings:
         if isinstance(given, dict):
             return self._by_name("directions", _word)
         if isinstance(given, list):
-            names = self.order
-            if len(names) != len(given):
-                names = [name for name in names if name not in self.roles]
+            names = self.order if len(self.order) == len(given) else self._features
             found = dict(zip(names, map(_word, given), strict=False))
             # A feature with another sign than the list's shows that the columns are not in the training rows' order.
             signed = (name for name, word in found.items() if word in _SIGN_WORDS.values())
@@ -219,6 +232,10 @@ class StoredSettings:
         if not isinstance(given, dict):
             return given
         return {label: given.get(str(label), given.get(f"{label}.0", 1.0)) for label in self.target.classes}
+
+
+def _codes(given: Any) -> tuple[Level, ...]:
+    return tuple(dict.fromkeys(code for code in _as_list(given) if code is not None))
 
 
 def _word(given: Any) -> str:

@@ -176,6 +176,11 @@ class Training:
     effective_groups: float | None = None
 
     @property
+    def weight_kind(self) -> str:
+        """The option that makes another fit count weights as this one did."""
+        return "copies" if self.weights_are_copies else "sampling"
+
+    @property
     def observations(self) -> float:
         """How many independent ones of equal weight the rows were worth."""
         if self.effective_groups is not None:

@@ -1,38 +1,44 @@
-"""What a rule fit is asked for, after the options have been checked."""
+"""What a fit is asked for: its checked options, and what its columns and its target are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, Self
 
-from icpath.arrays import Floats
 from icpath.losses.base import Loss
-from icpath.model.lines.directions import BENDS
-from icpath.model.records import Offset
+from icpath.model.additive import AdditiveModel
+from icpath.model.options import FitOptions, RecordedOptions
+from icpath.model.records import Limits, Offset
 from icpath.selection.limits import RuleLimits
+from icpath.selection.restrictions import restated
+from icpath.solver.declared import ByLabels
 from icpath.solver.settings import ICP
 from icpath.tables.columns import Level
+from icpath.tables.frames import Table
+
+_KEPT_LIMITS = ("max_l1", "max_l2", "bounds", "order", "max_groups", "groups", "has_intercept")
 
 
-@dataclass(frozen=True)
-class Request:
-    """None, for the ridge, the rule cost and the support, means a default that suits the data.
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Request(FitOptions):
+    """An estimator's comes from `fitting.requests.make_request`, and a model's from `to_repeat`.
 
     Attributes
     ----------
     names : tuple of str
-        The columns that rules may use.
+        The columns that terms may use.
     width : int or None
         The number of columns, if they have no names.
     censored : tuple or None
         The values of a survival event's column that only end follow-up. None leaves that to their meaning.
-    special_for_all : bool
-        Whether one list of codes was given for every column, so that some may not suit it.
-    cuts : mapping
-        The only cuts allowed on these features.
-    cuts_are_exact : bool
-        Whether thresholds are those very numbers, and not short ones that divide the rows alike.
     groups : str or None
         The column from which the batches have their groups.
+    limits : RuleLimits
+        A linear fit has all its constraint objects as `custom`.
+    settings : str
+        The JSON that the model is to store.
+    ensemble
+        A tree ensemble whose splits are to give the `cuts`.
     """
 
     names: tuple[str, ...]
@@ -42,35 +48,72 @@ class Request:
     pos_label: Level | None
     censored: tuple[Level, ...] | None
     class_order: tuple[Level, ...] | None
-    class_weight: str | Mapping[Level, float] | None
     offsets: tuple[Offset, ...]
-    directions: str | Mapping[str, str]
-    categorical: frozenset[str]
-    special: Mapping[str, tuple[Level, ...]]
-    special_for_all: bool
-    cuts: Mapping[str, Floats]
-    cuts_are_exact: bool
-    closed: str
-    false_discovery: float | None
-    include: frozenset[str]
-    weight_kind: str
-    boosting: bool
-    max_rules: int | str | None
-    pairs: bool
-    slopes: bool | frozenset[str]
+    groups: str | None
     limits: RuleLimits
-    ridge: float | None
-    rule_cost: float | None
-    min_support: float | None
-    solver: ICP
-    random_state: Any
+    is_linear: bool
     settings: str
-    groups: str | None = None
+    ensemble: Any = None
 
-    def may_slope(self, name: str) -> bool:
-        """Whether a feature may have ramps, if it holds numbers or dates. A convex or concave one needs them."""
-        direction = self.directions if isinstance(self.directions, str) else self.directions.get(name)
-        return direction in BENDS or (self.slopes if isinstance(self.slopes, bool) else name in self.slopes)
+    @classmethod
+    def to_repeat(cls, model: AdditiveModel, options: RecordedOptions, table: Table) -> Self:
+        """The fit that gave a model, on this table's columns."""
+        target, limits = model.target, model.limits
+        pos_label, censored = target.pos_label, None
+        if timing := target.timing:
+            pos_label = timing.events[0] if len(timing.events) == 1 else None
+            censored = timing.censored if timing.censored or timing.competing else None
+        # An estimator's own `bounds` are among the options.
+        restrictions = [
+            each
+            for each in limits.restrictions
+            if each.label == target.labels[0] and not each.name.startswith("bounds")
+        ]
+        is_restricted = model.is_linear and (options.has_constraints or restrictions)
+        record = Limits(
+            max_rules=options.max_rules if isinstance(options.max_rules, int) else None,
+            max_features=options.max_features,
+            **{name: getattr(limits, name) for name in _KEPT_LIMITS},
+        )
+        given = {each.name: getattr(options, each.name) for each in fields(FitOptions)}
+        given["include"] = options.include.intersection(table.names)
+        given["bounds"] = {name: ends for name, ends in options.bounds.items() if name in table}
+        return cls(
+            **given,
+            names=tuple(name for name in table.names if name not in model.roles),
+            width=None if table.named else len(table.names),
+            target_name=target.name,
+            loss=type(target.loss)() if options.has_default_loss else target.loss,
+            pos_label=pos_label,
+            censored=censored,
+            class_order=target.classes if target.is_ordered else None,
+            offsets=model.offsets,
+            groups=model.training.groups if model.training.groups in table else None,
+            limits=RuleLimits(record, (ByLabels(partial(restated, restrictions)),) if is_restricted else ()),
+            is_linear=model.is_linear,
+            settings=model.settings_json,
+        )
+
+    @classmethod
+    def beside(cls, model: AdditiveModel, options: RecordedOptions, table: Table) -> Self:
+        """A search of another kind, by the default solver, that scores and counts rows just as the model does."""
+        return replace(
+            cls.to_repeat(model, options, table),
+            loss=model.target.loss,
+            weight_kind=model.training.weight_kind,
+            boosting=False,
+            solver=ICP(),
+        )
+
+    @property
+    def special(self) -> Mapping[str, tuple[Level, ...]]:
+        codes = self.special_values
+        return dict.fromkeys(self.names, codes) if isinstance(codes, tuple) else codes
+
+    @property
+    def cuts_are_exact(self) -> bool:
+        """Whether thresholds are those very numbers, and not short ones that divide the rows alike."""
+        return self.ensemble is None
 
     @property
     def may_band(self) -> bool:

@@ -35,14 +35,13 @@ def validate_saved(
 def _validate_search(given: FitFlags, reading: ReadOptions, roles: Roles, **options: Any) -> "Validation":
     """Of the estimator that ``icpath fit`` would use with the same flags."""
     from icpath.cli.fit import tasks, training_rows
-    from icpath.estimators.choice import estimator_for
     from icpath.rule_model import unwrap
 
     file = tasks.training_file(given, reading)
     rows = training_rows.InMemory(file)
     task = tasks.choose_task(file, rows, given)
     (frame,) = rows.each([task.selection])
-    estimator = estimator_for(task.kind)(**task.options)
+    estimator = task.kind(**task.options)
     found = _validated(estimator, frame, task.selection.target, task.weight, roles, options)
     say(tasks.describe_task(unwrap(found.model), ""))
     return found

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from icpath.arrays import Floats
 from icpath.binning.bins import choose_bins, fitting_codes, special_codes
 from icpath.binning.directions import direction_of, direction_word
 from icpath.binning.linear_terms import LinearDesign
@@ -22,18 +21,18 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.fallbacks import without_fallback
 from icpath.model.features import MOST_BINS, Feature, find_slots
 from icpath.model.lines.directions import BENDS
-from icpath.model.lines.places import place_in, position
+from icpath.model.lines.places import place_in
 from icpath.model.neutral import without_neutral
+from icpath.model.options import RecordedOptions
 from icpath.model.records import FormerFeature, Limits, Offset
 from icpath.model.summaries import Tally
 from icpath.model.terms import Term, changed
-from icpath.selection import defaults, sizes
+from icpath.selection import sizes
 from icpath.selection.coarsening import with_typical
 from icpath.selection.fit import fit_rules
 from icpath.selection.limits import RuleLimits
 from icpath.selection.request import Request
 from icpath.selection.thin_evidence import thin_below
-from icpath.solver.settings import ICP
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import Table
@@ -41,7 +40,7 @@ from icpath.tables.frames import Table
 
 @dataclass(frozen=True, eq=False)
 class NewColumn:
-    """None, for an option, means what the model's settings say of this column."""
+    """None, for an option, means what the model's options say of this column."""
 
     rows: LabelledRows
     name: str
@@ -64,9 +63,22 @@ class NewColumn:
     def _former(self) -> FormerFeature | None:
         return next((each for each in self.rows.model.limits.former if each.name == self.name), None)
 
-    def _is_named_in(self, option: str) -> bool:
-        """Whether an option was given for this column by name, so that it must suit the column."""
-        return self._former is not None or isinstance(self.rows.model.settings.get(option), dict)
+    @cached_property
+    def options(self) -> RecordedOptions:
+        """The fit's, with what the edit declares of this column, or else what was declared when it left the model."""
+        options, name = self.rows.model.options_for(self.rows.batch.table.names), self.name
+        direction, codes, is_categorical = self.direction, self.special_values, self.is_categorical
+        if former := self._former:
+            direction = former.direction if direction is None else direction
+            codes = former.special if codes is None else codes
+            is_categorical = former.is_categorical if is_categorical is None else is_categorical
+        if direction is not None:
+            options = replace(options, directions={name: direction_word(direction)})
+        if codes is not None:
+            options = replace(options, special_values={name: special_codes(name, codes)})
+        if is_categorical is not None:
+            options = replace(options, categorical=frozenset([name] if is_categorical else []))
+        return options
 
     @cached_property
     def _batch(self) -> Batch:
@@ -78,37 +90,14 @@ class NewColumn:
             column = column.in_order(self._former.order)
         return replace(self.rows.batch, table=Table([self.name], self.rows.batch.table.rows, lambda *_: column))
 
-    def _setting(self, option: str) -> Any:
-        """An option's value for this column, whether it was given for all, as a list of columns or as a mapping."""
-        model = self.rows.model
-        if (former := self._former) and option in ("directions", "special_values", "categorical_features"):
-            declared = {"directions": former.direction, "special_values": former.special}
-            return declared.get(option, former.is_categorical)
-        given, keys = model.settings.get(option), [self.name, *[self.name[1:]] * (model.training.width is not None)]
-        if isinstance(given, dict):
-            return next((given[key] for key in keys if key in given), None)
-        if isinstance(given, list) and option == "directions":
-            names = self.rows.batch.table.names
-            return given[int(self.name[1:])] if model.training.width == len(given) == len(names) else None
-        if isinstance(given, list) and option != "special_values":
-            return any(str(each) in keys for each in given)
-        return given == self.name if option == "slopes" and isinstance(given, str) else given
-
-    @cached_property
-    def _categorical(self) -> frozenset[str]:
-        chosen = self._setting("categorical_features") if self.is_categorical is None else self.is_categorical
-        return frozenset([self.name] if chosen else [])
-
     def _profile(self, special: tuple[Level, ...]) -> Profile:
-        found = profile_batch(self._batch, [self.name], self._categorical, {self.name: special}, None, MOST_BINS, [])
-        return found[3][0]
+        categorical = self.options.categorical
+        return profile_batch(self._batch, [self.name], categorical, {self.name: special}, None, MOST_BINS, [])[3][0]
 
     @cached_property
     def special(self) -> tuple[Level, ...]:
-        if self.special_values is not None:
-            return special_codes(self.name, self.special_values)
-        codes = special_codes(self.name, self._setting("special_values"))
-        return codes if self._is_named_in("special_values") or not codes else fitting_codes(self._profile(()), codes)
+        codes = self.options.codes(self.name)
+        return fitting_codes(self._profile(()), codes) if codes and self.options.special_for_all else codes
 
     @cached_property
     def profile(self) -> Profile:
@@ -120,26 +109,28 @@ class NewColumn:
         return found
 
     @cached_property
+    def _thin_below(self) -> float:
+        return thin_below(self.rows.model, self.rows.batch.table.rows, float(self.rows.weight.sum()))
+
+    @property
+    def _least_fit_weight(self) -> float:
+        return self._thin_below * float(self.rows.fit_weight.sum() / self.rows.weight.sum())
+
+    @cached_property
     def feature(self) -> Feature:
         """With no cuts yet. A number has its median, by which its typical slot is known once it has cuts."""
-        model, profile, batch = self.rows.model, self.profile, self.rows.batch
-        is_numeric, total = isinstance(profile, NumberProfile), float(self.rows.fit_weight.sum())
-        count = float(self.rows.weight.sum()) if model.training.weights_are_copies else batch.table.rows
-        least = defaults.least_support(count) if (given := model.settings.get("min_support")) is None else given
-        cuts, closed = np.zeros(0) if is_numeric else None, closed_side(model)
-        feature = choose_bins(profile, self.special, cuts, least / count * total, sizes.MOST_NAMED_LEVELS, closed)
-        (feature,) = StoredTypes.of(batch.table, [self.name]).features([feature])
-        weights = np.bincount(find_slots([feature], batch.table)[0], self.rows.weight, feature.missing_slot + 1)
-        word = direction_word((self._setting("directions") or "auto") if self.direction is None else self.direction)
-        is_named = self.direction is not None or self._is_named_in("directions")
-        direction = direction_of(feature, {self.name: word} if is_named else word)
+        model, profile, table = self.rows.model, self.profile, self.rows.batch.table
+        cuts, closed = np.zeros(0) if isinstance(profile, NumberProfile) else None, closed_side(model)
+        feature = choose_bins(profile, self.special, cuts, self._least_fit_weight, sizes.MOST_NAMED_LEVELS, closed)
+        (feature,) = StoredTypes.of(table, [self.name]).features([feature])
+        weights = np.bincount(find_slots([feature], table)[0], self.rows.weight, feature.missing_slot + 1)
         feature = replace(
             with_typical(feature, weights.astype(float)),
-            direction=direction,
+            direction=direction_of(feature, self.options.directions),
             median=self.median,
             tallies=(Tally(0.0, 0.0, (0.0,) * len(model.parts)),) * (feature.missing_slot + 1),
         )
-        feature = without_fallback(feature, thin_below(model, batch.table.rows, float(self.rows.weight.sum())))
+        feature = without_fallback(feature, self._thin_below)
         # Until an edit gives them rules, the evidence decides all of the slots that lie outside its order.
         outside = range(len(feature.groups) if feature.rare else feature.n_main, feature.missing_slot + 1)
         return replace(feature, neutral=tuple(place_in(feature, slot) for slot in outside))
@@ -166,20 +157,14 @@ class NewColumn:
             excess = (
                 alone.binned.weighted(alone.tasks[0], "excess", alone.all_marginals[0].base)[:, 1] / rows.fit_weight
             )
-        least = (feature.thin_below or 0.0) * float(rows.fit_weight.sum() / rows.weight.sum())
         design = LinearDesign.of_table(
-            rows.batch.table, [self.name], [feature], alone.rows.slots, rows.fit_weight, excess, least
+            rows.batch.table, [self.name], [feature], alone.rows.slots, rows.fit_weight, excess, self._least_fit_weight
         )
         return feature, [changed(term, label=label) for label in rows.model.target.labels for term in design.terms]
 
-    def _candidates(self) -> dict[str, Floats]:
-        """The user's own cut points for it, if the fit had any."""
-        given = self._setting("candidates") if isinstance(self.rows.model.settings.get("candidates"), dict) else None
-        return {} if given is None else {self.name: np.unique([position(self.feature, each) for each in given])}
-
     def searched(self, most: int, slopes: bool | None, *, beside_others: bool) -> AdditiveModel:
         """A model of this column alone, of the target itself or of what the model's other features miss."""
-        model, batch, settings = self.rows.model, self.rows.batch, self.rows.model.settings
+        model, batch, options = self.rows.model, self.rows.batch, self.options
         columns = {each.column: batch.table[each.column] for each in model.offsets}
         columns[self.name] = self._batch.table[self.name]
         offsets, offset = model.offsets, batch.offset
@@ -188,38 +173,19 @@ class NewColumn:
             columns[scores.name], offsets = scores, (*offsets, Offset(scores.name))
             offset = scores.values if offset is None else offset + scores.values
         table = Table(list(columns), batch.table.rows, lambda _, name: columns[name])
-        request = Request(
+        request = replace(
+            Request.beside(model, options, table),
             names=(self.name,),
-            width=None,
-            target_name=model.target.name,
-            loss=model.target.loss,
-            pos_label=model.pos_label,
-            censored=None,
-            class_order=model.classes or None,
-            class_weight=model.options.class_weight,
+            include=frozenset([self.name]),
             offsets=offsets,
             directions={self.name: self.feature.direction},
-            categorical=self._categorical,
-            special={self.name: self.special},
-            special_for_all=False,
-            cuts=self._candidates(),
-            cuts_are_exact=True,
+            special_values={self.name: self.special},
             closed=self.feature.closed,
-            false_discovery=settings.get("false_discovery"),
-            include=frozenset([self.name]),
-            weight_kind="copies" if model.training.weights_are_copies else "sampling",
-            boosting=False,
-            max_rules=most,
+            false_discovery=options.false_discovery if options.had_screen else None,
             pairs=False,
-            slopes=not model.points and bool(self._setting("slopes") if slopes is None else slopes),
+            slopes=not model.points and (options.may_slope(self.name) if slopes is None else bool(slopes)),
+            max_rules=most,
             limits=RuleLimits(Limits(max_rules=most)),
-            ridge=settings.get("ridge"),
-            rule_cost=settings.get("rule_cost"),
-            min_support=settings.get("min_support"),
-            solver=ICP(),
-            random_state=0,
-            settings="{}",
-            groups=model.training.groups,
         )
         batch = replace(batch, table=table, weight=batch.sample_weight, offset=offset)
         if isinstance(batch.target, FollowUp) and model.target.timing:  # with the endings as the model reads them
@@ -232,7 +198,7 @@ class NewColumn:
 
 def closed_side(model: AdditiveModel) -> str:
     """That of a new column's bands."""
-    return str(next((each.closed for each in model.features if each.is_numeric), model.settings.get("closed", "right")))
+    return next((each.closed for each in model.features if each.is_numeric), model.options.closed)
 
 
 def with_column(model: AdditiveModel, feature: Feature) -> AdditiveModel:

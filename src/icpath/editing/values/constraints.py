@@ -21,7 +21,7 @@ from icpath.model.neutral import pins_on_terms
 from icpath.model.records import PinnedLine
 from icpath.model.scores import Score
 from icpath.model.terms import rule_mask
-from icpath.selection.linear.restrictions import restated
+from icpath.selection.restrictions import restated
 from icpath.solver.constraints import Constraint, Inequalities, Interval
 from icpath.solver.region.joined import Region
 

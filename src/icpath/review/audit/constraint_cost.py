@@ -2,9 +2,7 @@
 
 import warnings
 from collections import Counter
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,18 +10,19 @@ from icpath.arrays import Floats
 from icpath.binning.rows.dependence import group_places
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, listed
-from icpath.fitting.models import fit_model, options_class_of, target_options
-from icpath.fitting.options import RuleOptions
+from icpath.fitting.models import Sample, fit_request
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, Feature
-from icpath.model.lines.directions import BENDS
+from icpath.model.options import RecordedOptions
+from icpath.model.records import Limits
 from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.searched import declared_directions, searched_features, special_codes
-from icpath.selection.linear.restrictions import restated
+from icpath.selection.limits import RuleLimits, rule_limits
+from icpath.selection.request import Request
 from icpath.selection.sizes import CROSS_VALIDATION_FOLDS
 from icpath.solver.constraints import Constraint
-from icpath.solver.declared import Bounds, ByLabels, OrderByStrength
+from icpath.solver.declared import Bounds
 from icpath.tables.columns import Column, Levels, Numbers
 from icpath.tables.frames import Table
 from icpath.tables.text import cell_text
@@ -80,68 +79,51 @@ def _as_the_model_sees(feature: Feature, column: Column) -> Column:
     return Levels(feature.name, slots, tuple(range(feature.missing_slot)), feature.kind == "ordered")
 
 
-def _sloped(model: AdditiveModel, table: Table, directions: dict[str, str]) -> list[str] | bool:
-    """The columns that may have ramps, in the free fit as in the other."""
-    given = not model.points and model.settings.get("slopes")
-
-    def may_slope(name: str) -> bool:
-        feature = model.by_name.get(name)
-        if not (feature.is_numeric if feature else isinstance(table[name], Numbers)):
-            return False
-        is_named = (
-            bool({name, name.removeprefix("x")} & set(map(str, given)))
-            if isinstance(given, list)
-            else given in (True, name)
-        )
-        return is_named or directions[name] in BENDS or bool(feature and feature.median is not None)
-
-    return list(filter(may_slope, directions)) or False
-
-
-def _options(model: AdditiveModel, table: Table, custom: list[Constraint]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The estimator's options that both fits share, and the constraints that only one has."""
-    target, limits = model.target, model.limits
-    directions = declared_directions(model, table)
-    numeric = [name for name in directions if name in model.names or isinstance(table[name], Numbers)]
-    special = {name: special_codes(model, name) for name in numeric if not getattr(table[name], "is_date", False)}
+def _requests(
+    model: AdditiveModel, options: RecordedOptions, table: Table, directions: dict[str, str], custom: list[Constraint]
+) -> tuple[Request, Request]:
+    """The fit under the model's constraints as they are now, and the free one. They have the same budget."""
+    limits, request = model.limits, Request.beside(model, options, table)
+    numbers = [name for name in directions if isinstance(table[name], Numbers)]
+    special = {name: tuple(special_codes(model, name)) for name in numbers if not getattr(table[name], "is_date")}  # noqa: B009
     special |= {
-        each.name: list(range(each.n_main, each.missing_slot)) for each in model.features if not each.is_numeric
+        each.name: tuple(range(each.n_main, each.missing_slot)) for each in model.features if not each.is_numeric
     }
-    shared: dict[str, Any] = {"special_values": special, "ridge": model.settings.get("ridge")}
-    shared |= target_options(model, target.loss)
-    shared["weight_kind"] = "copies" if model.training.weights_are_copies else "sampling"
-    others = [Bounds(*limits.bounds), *custom]
+    sloped = {each.name for each in model.features if each.median is not None}
+    sloped.update(() if model.points else filter(options.may_slope, numbers))
+    sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.fitted_terms]
+    budget = limits.max_rules or max(1, *(2 * part.size for part in model.parts))
+    free_limits = Limits(max_rules=budget, max_features=limits.max_features, has_intercept=limits.has_intercept)
+    free = replace(
+        request,
+        names=tuple(directions),
+        groups=_GROUPS if _GROUPS in table else None,
+        directions="free",
+        bounds={},
+        special_values=special,
+        categorical=frozenset(),
+        include=frozenset(),
+        cuts={},
+        closed="right",
+        slopes=frozenset(sloped.intersection(numbers)),
+        pairs=2 in sizes,
+        max_rules=budget,
+        limits=RuleLimits(free_limits),
+    )
+    record = replace(request.limits.record, max_rules=budget, max_features=limits.max_features, max_groups=None)
     if model.is_linear:
-        shared |= {"fit_intercept": limits.has_intercept, "max_features": limits.max_features}
-        kept = [each for each in limits.restrictions if each.label == target.labels[0]]
-        others.append(ByLabels(partial(restated, kept)))
-        shared["min_support"] = model.settings.get("min_support")
+        own = RuleLimits(record, (Bounds(*limits.bounds), *custom, *request.limits.custom))
     else:
-        shared |= {name: model.settings.get(name) for name in ("rule_cost", "min_support")}
-        shared["false_discovery"] = model.settings.get("false_discovery", RuleOptions.false_discovery)
-        shared["max_rules"] = limits.max_rules or max(1, *(2 * part.size for part in model.parts))
-        shared["max_features"] = limits.max_features
-        sizes = [len(rule.conditions) for rule in model.rules] + [len(term.features) for term in model.fitted_terms]
-        shared |= {"max_conditions": max(sizes, default=1), "slopes": _sloped(model, table, directions)}
-    if model.classes:
-        shared |= {"pos_label": model.pos_label, "class_weight": model.options.class_weight}
-    shared |= {"exposure" if each.is_exposure else "offset": each.column for each in model.offsets}
-    if limits.order:
-        others.append(OrderByStrength("feature" if limits.order == "feature" else None))
-    bounds = {name: ends for name, ends in (model.settings.get("bounds") or {}).items() if name in directions}
-    return shared, ({"bounds": bounds} if bounds else {}) | {
-        "directions": directions,
-        "max_l1": limits.max_l1,
-        "max_l2": limits.max_l2,
-        "constraints": others,
-    }
+        own = rule_limits(record, custom, free.names)
+    return replace(free, directions=directions, bounds=request.bounds, limits=own), free
 
 
 def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price | None:
     """By cross-validation, with the model's budget and the columns that it was offered. None with too few rows."""
     model, batch = data.model, data.batch
-    names = [*declared_directions(model, batch.table), *model.columns[len(model.names) :]]
-    if batch.table.rows < _LEAST_ROWS or len(names) == len(model.columns) - len(model.names):
+    directions = declared_directions(model, batch.table)
+    names = [*directions, *(each.column for each in model.offsets)]
+    if batch.table.rows < _LEAST_ROWS or not directions:
         return None
 
     named = {
@@ -155,25 +137,20 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
             return Numbers(name, batch.groups)
         return _as_the_model_sees(model.feature(name), batch.table[name]) if name in model.names else batch.table[name]
 
-    shared, constraints = _options(model, batch.table, custom)
-    shared["groups"] = None if batch.groups is None else _GROUPS
     table = Table(names if batch.groups is None else [*names, _GROUPS], batch.table.rows, column)
-    options = options_class_of(model)
     rows = np.random.default_rng(0).permutation(table.rows)[: min(_MOST_ROWS, _MOST_CELLS // len(names))]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
-    folds = (
-        np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
-    ) % CROSS_VALIDATION_FOLDS
+    units = np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
+    folds = units % CROSS_VALIDATION_FOLDS
 
-    def some(chosen: Any) -> tuple[Table, Any, Any]:
-        return table.take(chosen), batch.target.take(chosen), None if batch.weight is None else batch.weight[chosen]
+    sample = Sample(table, batch.target, batch.weight)
 
-    def cross_validated(own: dict[str, Any]) -> tuple[Floats, set[str]]:
+    def cross_validated(request: Request) -> tuple[Floats, set[str]]:
         """Each fold's held-out loss, and the columns that most of the fits use."""
         losses, used = [], Counter[str]()
         for fold in range(CROSS_VALIDATION_FOLDS):
-            fitted = fit_model(options(**shared, **own), *some(rows[folds != fold])).model
-            outcomes = outcomes_of(LabelledRows.of(fitted, *some(rows[folds == fold])))
+            fitted = fit_request(request, sample.take(rows[folds != fold])).model
+            outcomes = outcomes_of(LabelledRows.of(fitted, *sample.take(rows[folds == fold])))
             losses.append(outcomes.mean_loss(outcomes.weight))
             used.update(fitted.names)
         return np.array(losses), {name for name, count in used.items() if count > CROSS_VALIDATION_FOLDS / 2}
@@ -181,8 +158,8 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         try:
-            constrained, used = cross_validated(constraints)
-            free, used_freely = cross_validated({"directions": "free"})
+            requests = _requests(model, model.options_for(batch.table.names), table, directions, custom)
+            (constrained, used), (free, used_freely) = map(cross_validated, requests)
         except InputError:  # such as a class too rare to be in every fold
             return None
     return Price(

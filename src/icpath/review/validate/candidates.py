@@ -18,9 +18,7 @@ def candidate_table(
     outcomes: Outcomes, table: Table, names: Sequence[str], p_values: Mapping[str, float | None]
 ) -> pl.DataFrame:
     """The strongest first."""
-    model = outcomes.model
-    results = {name: f"left out, {each.reason}" for each in model.left_out for name in each.features}
-    results |= dict.fromkeys(model.names, "in the model")
+    results = outcomes.model.search_results
     rows = [
         {"feature": name}
         | outcomes.association(grouping_by(outcomes, table, name, _BANDS).codes)
@@ -36,7 +34,10 @@ def candidate_section(table: pl.DataFrame) -> Section:
     rows = for_reading(table.head(_MOST_SHOWN), {"missing", "chosen", "variance_explained"})
     note = f"The {table.columns[1].replace('_', ' ')} is over a number's tenths or a category's levels,"
     note += " with missing values and codes apart."
-    note += " The p-value is that of the feature's own test in the screen." * ("p_value" in rows[0])
-    note += " Chosen is the share of the resamples whose model uses the feature." * ("chosen" in rows[0])
-    note += f" Another {table.height - len(rows):,} features are weaker." * (table.height > len(rows))
+    if "p_value" in rows[0]:
+        note += " The p-value is that of the feature's own test in the screen."
+    if "chosen" in rows[0]:
+        note += " Chosen is the share of the resamples whose model uses the feature."
+    if table.height > len(rows):
+        note += f" Another {table.height - len(rows):,} features are weaker."
     return Section("Each feature by itself", rows, note)

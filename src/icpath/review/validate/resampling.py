@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.binning.rows.dependence import group_places
 from icpath.errors import InputError
+from icpath.fitting.models import Sample
 from icpath.model.additive import AdditiveModel
 from icpath.model.terms import Rule
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.tables.calibration import calibration_metrics
-from icpath.review.validate.procedure import Procedure, Sample
+from icpath.review.validate.procedure import Procedure
 from icpath.tables.columns import Level
 
 _MOST_COPIES = 10**7  # are drawn one by one
@@ -106,7 +107,7 @@ class Bootstrap:
             return self.sample.take(np.repeat(np.arange(len(times)), times.astype(np.intp)))
         # As weights, a row's copies stay in one fold of any cross-validation within the fit.
         weight = times if self.sample.weight is None else (times * self.sample.weight).round(9)
-        return replace(self.sample, weight=weight).take(np.flatnonzero(times))
+        return self.sample._replace(weight=weight).take(np.flatnonzero(times))
 
     def _scored(self, sample: Sample) -> Outcomes:
         return self.scored_by(self.procedure.fit(sample)[0])

@@ -3,24 +3,23 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from icpath.arrays import Array
-from icpath.binning.rows.events import follow_up_of, named_columns
-from icpath.binning.targets import target_column
+from icpath.binning.rows.events import named_columns
 from icpath.editing.labelled import LabelledRows
 from icpath.errors import DataWarning, InputError, check_count, listed
-from icpath.estimators.base import ICPEstimator
-from icpath.estimators.survival import ICPRuleSurvival
 from icpath.fitting.groups import is_automatic
-from icpath.fitting.requests import timing_columns
+from icpath.fitting.inputs import Inputs, checked_target
+from icpath.fitting.models import Sample
+from icpath.fitting.options import Options
 from icpath.model.additive import AdditiveModel, sparse_table
+from icpath.model.features import Feature
 from icpath.model.table.presenting import with_horizons
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
@@ -33,7 +32,7 @@ from icpath.review.validate import candidates, splits, variation
 from icpath.review.validate.corrected import quality_checks, quality_section
 from icpath.review.validate.optimism import quality_table
 from icpath.review.validate.parallel import attempt_each
-from icpath.review.validate.procedure import Procedure, Sample, as_in_training, recorded_procedure
+from icpath.review.validate.procedure import Procedure
 from icpath.review.validate.resampling import Bootstrap, Refit
 from icpath.review.verdicts.calibration_checks import events_check, unchecked
 from icpath.review.verdicts.checks import Check, Verdict, verdict_fields, verdict_sections
@@ -41,10 +40,13 @@ from icpath.review.verdicts.counting import copies_check, counting_section, grou
 from icpath.review.verdicts.leaks import leak_check
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.settings import generator
-from icpath.tables.columns import Column
-from icpath.tables.follow_up import Outcome
+from icpath.tables.columns import Column, Levels
 from icpath.tables.frames import Table, as_table, is_from
-from icpath.threads import limit_threads, serial_blas
+from icpath.threads import limit_threads, serial_blas, thread_count
+
+# In cells, which are rows times columns. A default fit takes about a second of one core for 50 million.
+_WORTH_PROCESSES = 750_000_000  # in all the fits; each process takes a few seconds to start
+_LARGE_FIT = 25_000_000  # such a fit makes good use of threads, and its rows would be costly to copy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,8 +136,8 @@ def validate(
         For a survival model, the times by which its risks are checked. The default is the model's own.
     random_state : int, Generator or None, default=0
     n_jobs : int, optional
-        Processes. By default all cores are used, by processes or by threads, where that saves time. The results are
-        the same with any number.
+        Processes. By default there is one for each core if the table is of middling size, and otherwise this one
+        with all its threads. The results are the same with any number.
     verbose : bool, default=False
         Show a progress bar on standard error.
     """
@@ -165,14 +167,16 @@ def validate(
         held_out += [splits.by_site(roles["site"])] if "site" in roles else []
         bootstrap = _bootstrap(start, sample.take(kept), outcomes, n_resamples)
 
-        run = partial(attempt_each, always_apart=n_jobs is not None)
+        def run(function: Callable[[Any], Any], items: Sequence[Any], label: str) -> list[Any]:
+            cells = len(kept) * len(sample.table.names)
+            is_shared = n_jobs is not None or (cells < _LARGE_FIT and cells * len(items) > _WORTH_PROCESSES)
+            return attempt_each(function, items, thread_count() if is_shared else 1, label if verbose else None)
+
         seeds = np.random.SeedSequence(generator(random_state).integers(2**63)).spawn(n_resamples)
-        attempts = run(bootstrap.refit, seeds, label="resamples" * verbose)
-        tested = {
-            each: run(bootstrap.held_out, [*each.rows.values()], label=f"{each.unit}s" * verbose) for each in held_out
-        }
+        attempts = run(bootstrap.refit, seeds, "resamples")
+        tested = {each: run(bootstrap.held_out, [*each.rows.values()], f"{each.unit}s") for each in held_out}
         found = _validation(start, data, bootstrap, kept, attempts, tested)
-    if sample.named or len(sample.columns) <= len(table.names):
+    if sample.table.named or len(sample.table.names) <= len(table.names):
         return found
     training = replace(start.model.training, width=len(table.names))  # without the groups that were given apart
     return replace(found, model=RuleModel(replace(start.model, training=training)))
@@ -191,10 +195,13 @@ class _Start:
 
     @classmethod
     def of(cls, procedure: Procedure, sample: Sample) -> "_Start":
-        model, fitted = procedure.fit(sample)
-        screening = getattr(fitted, "screening_", None)  # a linear fit has no screen
-        p_values = {} if screening is None else dict(screening["feature", "p_value"].rows())
+        model, p_values = procedure.fit(sample)
         return cls(procedure, sample, model, model, p_values)
+
+
+def _table_of(columns: dict[str, Column], rows: int, named: bool) -> Table:
+    """It refers to these columns alone, and not to the user's frame, since it may go to other processes."""
+    return Table(list(columns), rows, lambda _, name: columns[name], named=named)
 
 
 def _named_groups(given: Any, roles: Mapping[str, Column], table: Table) -> Column | None:
@@ -222,24 +229,25 @@ def _start(given: Any, table: Table, y: Any, sample_weight: Any, taken: set[str]
         start = _start_from_model(model, table, y, sample_weight, taken)
         lacking = groups_checks(model, groups is not None or model.training.groups in table)
         return replace(start, caveats=[*start.caveats, *lacking])
-    if not isinstance(given, ICPEstimator):
+    if not isinstance(given, Options):
         raise InputError(f"validate needs one of icpath's estimators or a RuleModel, not {type(given).__name__}.")
     if y is None:
         raise InputError("The outcomes are absent. Give y: the target, or the name of its column.")
-    timing = timing_columns(given, [name for name in table.names if name not in named_columns(y)])
-    procedure, kept = Procedure.of(given), {*timing, given.get_params()["groups"]}
+    inputs = Inputs.of(given, table.names, table.named, y, sample_weight)
+    kept = inputs.entry, inputs.strata, inputs.groups
     columns = {name: table[name] for name in table.names if name not in taken or name in kept}
-    if groups is not None and is_automatic(procedure.estimator):
-        columns[groups.name], procedure = groups, procedure.with_options(groups=groups.name)
-    weight = None if sample_weight is None else weights_for(sample_weight, table)
-    target: Outcome
-    if isinstance(given, ICPRuleSurvival):
-        target = follow_up_of(table, y, *timing)
-    else:
-        target = table[y] if isinstance(y, str) else target_column(y)
+    fit_groups = given.groups
+    if groups is not None and is_automatic(given):
+        columns[groups.name], fit_groups = groups, groups.name
+    target = checked_target(inputs, table, y)
     if len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
-    return _Start.of(procedure, Sample(columns, table.named, target, weight))
+    sample = Sample(
+        _table_of(columns, table.rows, table.named),
+        target,
+        None if sample_weight is None else weights_for(sample_weight, table),
+    )
+    return _Start.of(Procedure.of_estimator(given, sample, fit_groups), sample)
 
 
 def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight: Any, taken: set[str]) -> _Start:
@@ -256,9 +264,9 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
     ]
 
     def attempt(names: Sequence[str]) -> _Start:
-        columns = {name: as_in_training(model.by_name.get(name), table[name]) for name in table.names if name in names}
-        named = table.named or len(columns) < len(table.names)
-        return _Start.of(recorded_procedure(model, names), Sample(columns, named, target, weight))
+        columns = {name: _as_in_training(model.by_name.get(name), table[name]) for name in table.names if name in names}
+        sample = Sample(_table_of(columns, table.rows, table.named or len(columns) < len(table.names)), target, weight)
+        return _Start.of(Procedure.of_model(model, model.options_for(everything), sample), sample)
 
     def is_same(start: _Start) -> bool:
         return {term.text for term in start.model.fitted_terms} == {term.text for term in model.fitted_terms}
@@ -271,22 +279,29 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
     if not is_training:
         reason = "These are not its training rows, so the figures are of a new fit with its settings. Audit it instead."
         return replace(start, caveats=[Check.skipped("the given model itself", reason)])
-    reason = "The resamples cannot repeat an edit. The search's optimism is taken from the edited model's figures."
-    is_edited = (model.terms, model.intercepts) != (start.model.terms, start.model.intercepts)
-    caveats = [Check.skipped("overrides", reason)] * bool(model.changes and is_edited)
-    if not (model.changes or is_same(start)):
+    caveats = []
+    if model.changes and (model.terms, model.intercepts) != (start.model.terms, start.model.intercepts):
+        reason = "The resamples cannot repeat an edit. The search's optimism is taken from the edited model's figures."
+        caveats = [Check.skipped("overrides", reason)]
+    elif not (model.changes or is_same(start)):
         caveats = [Check.skipped("the very same search", "On these rows, the model's settings now give other lines.")]
     return replace(start, model=model, caveats=caveats)
+
+
+def _as_in_training(feature: Feature | None, column: Column) -> Column:
+    """A file does not keep the order of a column's levels, but the model does."""
+    if feature is None or feature.kind != "ordered" or not isinstance(column, Levels) or column.ordered:
+        return column
+    return column.in_order(list(feature.slot_of_level))
 
 
 def _bootstrap(start: _Start, sample: Sample, outcomes: Outcomes, count: int) -> Bootstrap:
     model = outcomes.model
     has_effects = 0 < max(len(part.terms) for part in model.parts) <= MOST_TERMS
-    watched = sampled_rows(len(outcomes.target), max(count, len(model.terms) * has_effects))
+    watched = sampled_rows(len(outcomes.target), max(count, len(model.terms) if has_effects else 0))
     projections = variation.projections(outcomes.take(watched), sample.table.take(watched)) if has_effects else ()
-    # A resample's repeats must change neither what the weights are taken to mean, nor which column holds the groups.
-    kind = "copies" if model.training.weights_are_copies else "sampling"
-    procedure = start.procedure.with_options(weight_kind=kind, groups=start.searched.training.groups)
+    # A resample's repeats must not change what the weights are taken to mean.
+    procedure = start.procedure.with_weight_kind(model.training.weight_kind)
     return Bootstrap(procedure, sample, outcomes, watched, projections)
 
 
@@ -303,8 +318,7 @@ def _validation(
     watched = searched.take(bootstrap.watched)
     refits, model = [each for each in attempts if isinstance(each, Refit)], outcomes.model
     quality = quality_table(outcomes, searched, refits)
-    others = *model.columns[len(model.names) :], *model.target.columns[2:], model.training.groups
-    names = [name for name in table.names if name not in others]
+    names = [name for name in table.names if name not in model.roles]
     features = candidates.candidate_table(outcomes, table, names, start.p_values)
     if refits:
         chosen = Counter(name for each in refits for name in each.features)

@@ -23,7 +23,7 @@ from icpath.model.terms import SECONDS_A_DAY, Linear, Neutral, Term, changed
 from icpath.selection.assembly import SCORE_BANDS, bands_of
 from icpath.selection.coarsening import VALUE_BANDS, tallies
 from icpath.selection.limits import finite_or_none
-from icpath.selection.linear.restrictions import recorded
+from icpath.selection.restrictions import recorded
 from icpath.selection.thin_evidence import ScoredRows, settled, settlement, thin_below
 from icpath.solver.declared import Direction
 from icpath.solver.region.joined import Region, constraint_name

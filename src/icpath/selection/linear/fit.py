@@ -1,6 +1,6 @@
 """A whole linear fit: make the terms, run the optimizer on each score, and assemble the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,54 +17,36 @@ from icpath.binning.rows.weights import RowCounts
 from icpath.binning.stored_types import StoredTypes
 from icpath.binning.targets import class_weights_for, describe_target
 from icpath.errors import InputError
-from icpath.losses.base import Loss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, find_slots
-from icpath.model.records import Limits, Offset, Target, Training
+from icpath.model.records import Target, Training
 from icpath.selection import defaults, guards, sizes
 from icpath.selection.coarsening import tallies, with_typical
 from icpath.selection.linear.assembly import linear_model
+from icpath.selection.request import Request
 from icpath.solver.constraints import Constraint, Interval
-from icpath.solver.declared import ColumnMap, Directions
+from icpath.solver.declared import ColumnMap, Directions, linear_sign
 from icpath.solver.limits import MaxColumns, MaxGroups, norm_limits, set_by
 from icpath.solver.linear import solve_matrix
 from icpath.solver.matrices.matrix_rows import Matrix
 from icpath.solver.matrices.storage import as_matrix
 from icpath.solver.region.joined import Region
-from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution
-from icpath.tables.columns import Level, Numbers
+from icpath.tables.columns import Numbers
 
 
-@dataclass(frozen=True)
-class LinearRequest:
-    """`directions` has a word for each of `names`. `names_directions` is False if one word was given for all."""
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """`layout` says what each coefficient of a solution multiplies."""
 
-    names: Sequence[str]
-    width: int | None
-    loss: Loss
-    pos_label: Level | None
-    class_weight: Any
-    offsets: tuple[Offset, ...]
-    directions: Mapping[str, str]
-    names_directions: bool
-    bounds: Mapping[str, tuple[float, float]]
-    categorical: frozenset[str]
-    special: Mapping[str, tuple[Level, ...]]
-    special_for_all: bool
-    constraints: Sequence[Constraint]
-    limits: Limits
-    ridge: float
-    min_support: float | None
-    solver: ICP | None
-    random_state: Any
-    settings: str
-    weight_kind: str
-    groups: str | None
+    model: AdditiveModel
+    solutions: list[Solution]
+    layout: ColumnMap
 
 
-def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[AdditiveModel, ColumnMap, list[Solution]]:
+def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     """`matrix` is the columns as they are, if they are all plain numbers, and otherwise None."""
+    request, limits, ridge = _with_linear_directions(request), request.limits.record, request.ridge or 0.0
     counts = RowCounts.of(batch)
     counts.check(request.loss)
     counts.check_groups()
@@ -80,17 +62,17 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
     if matrix is None:
         design = _design(batch, weight, request, responses, counts.sample_weight if are_copies else counts.rows)
     else:
-        features = [Feature(name, "number", direction=request.directions[name]) for name in request.names]
+        features = [Feature(name, "number", direction=request.direction(name)) for name in request.names]
         design = LinearDesign.of_matrix(matrix, features)
 
     columns, constraints = as_matrix(design.matrix, batch.weight, design.layout.labels), _constraints(design, request)
-    options = constraints, request.limits.has_intercept, request.ridge, request.solver, request.random_state
+    options = constraints, limits.has_intercept, ridge, request.solver, request.random_state
     solved = [
         solve_matrix(columns, design.layout, each, batch.weight, batch.offset, target.loss, *options)
         for each in responses
     ]
 
-    if design.unreferenced and request.limits.has_intercept and not request.ridge:
+    if design.unreferenced and limits.has_intercept and not ridge:
         solved = [(_with_references(design, weight, *each), each[1]) for each in solved]
     exposure = weight * np.exp(batch.offset) if batch.offset is not None and target.link.multiplies else weight
     by_row = [shown, exposure, *(weight * each for each in responses)]
@@ -103,13 +85,26 @@ def fit_linear(batch: Batch, matrix: Any, request: LinearRequest) -> tuple[Addit
         groups=request.groups,
         effective_groups=counts.effective_groups(are_copies),
     )
-    limits = replace(request.limits, ridge=(request.ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
+    limits = replace(limits, ridge=(ridge,) * len(solved), ridge_decay=(0.0,) * len(solved))
     offsets = StoredTypes.of(batch.table, [each.column for each in request.offsets]).offsets(request.offsets)
     empty = AdditiveModel((), (), (), target, training, offsets, limits, is_linear=True, settings_json=request.settings)
     model = linear_model(empty, design, columns.transpose_times(shown) / shown.sum(), by_row, solved, given)
     guards.check_separation(model)
     guards.check_reversal(target, request.pos_label, _trends(design, columns, weight, responses[0]))
-    return model, design.layout, [solution for solution, _ in solved]
+    return LinearFit(model, [solution for solution, _ in solved], design.layout)
+
+
+def _with_linear_directions(request: Request) -> Request:
+    """A coefficient has one sign, so it is monotone as it is, and can be no peak, valley or bend."""
+
+    def checked(word: str) -> str:
+        linear_sign(word, 0.0)
+        return "auto" if word == "monotone" else word
+
+    given = request.directions
+    if isinstance(given, str):
+        return replace(request, directions=checked(given))
+    return replace(request, directions={name: checked(given[name]) for name in request.names if name in given})
 
 
 def _trends(design: LinearDesign, columns: Matrix, weight: Floats, target: Floats) -> Iterator[tuple[Feature, float]]:
@@ -122,7 +117,7 @@ def _trends(design: LinearDesign, columns: Matrix, weight: Floats, target: Float
             yield by_name[term.features[0]], float(z)
 
 
-def _target(batch: Batch, weight: Floats, request: LinearRequest) -> Target:
+def _target(batch: Batch, weight: Floats, request: Request) -> Target:
     if isinstance(batch.target, Numbers):
         values = batch.target.values
         profile = NumberProfile(batch.target.name, values, weight)
@@ -133,13 +128,11 @@ def _target(batch: Batch, weight: Floats, request: LinearRequest) -> Target:
     return target
 
 
-def _design(
-    batch: Batch, weight: Floats, request: LinearRequest, responses: Sequence[Floats], size: float
-) -> LinearDesign:
+def _design(batch: Batch, weight: Floats, request: Request, responses: Sequence[Floats], size: float) -> LinearDesign:
     least = defaults.least_support(size) if request.min_support is None else request.min_support
     features, least = [], least / size * float(weight.sum())
     for name in request.names:
-        column, special = batch.table[name], request.special.get(name, ())
+        column, special = batch.table[name], request.codes(name)
         if isinstance(column, Numbers) and name not in request.categorical:
             profile: Profile = NumberProfile(name, column.values[~column.missing()], weight, column.is_date)
         elif guards.is_set_aside(
@@ -148,21 +141,9 @@ def _design(
             continue
         special = fitting_codes(profile, special) if request.special_for_all else special
         if not column.missing().all():
-            feature = choose_bins(
-                profile,
-                special,
-                np.zeros(0) if isinstance(profile, NumberProfile) else None,
-                least,
-                sizes.MOST_NAMED_LEVELS,
-            )
-            features.append(
-                replace(
-                    feature,
-                    direction=direction_of(
-                        feature, request.directions if request.names_directions else request.directions[name]
-                    ),
-                )
-            )
+            cuts = np.zeros(0) if isinstance(profile, NumberProfile) else None
+            feature = choose_bins(profile, special, cuts, least, sizes.MOST_NAMED_LEVELS)
+            features.append(replace(feature, direction=direction_of(feature, request.directions)))
     features = StoredTypes.of(batch.table, request.names).features(features)
     slots = find_slots(features, batch.table)
     features = [
@@ -177,14 +158,14 @@ def _design(
     return LinearDesign.of_table(batch.table, request.names, features, slots, weight, excess, least, unreferenced)
 
 
-def _needs_every_level(feature: Feature, request: LinearRequest) -> bool:
+def _needs_every_level(feature: Feature, request: Request) -> bool:
     """Whether the model would depend on a category's reference level, as signs and penalties count from it.
 
     The user's own bounds and constraints are on differences from the reference, so under those it stays.
     """
-    if feature.kind != "category" or request.constraints or feature.name in request.bounds:
+    if feature.kind != "category" or request.limits.custom or feature.name in request.bounds:
         return False
-    limits = request.limits
+    limits = request.limits.record
     is_penalized = bool(request.ridge) or (limits.max_l1, limits.max_l2) != (None, None)
     return feature.direction != "free" or is_penalized or not limits.has_intercept
 
@@ -209,7 +190,7 @@ def _with_references(design: LinearDesign, weight: Floats, solution: Solution, r
     return replace(solution, coef=coef, intercept=intercept)
 
 
-def _constraints(design: LinearDesign, request: LinearRequest) -> list[Constraint]:
+def _constraints(design: LinearDesign, request: Request) -> list[Constraint]:
     layout, directions = design.layout, {feature.name: feature.direction for feature in design.features}
     words = np.array([directions[term.features[0]] for term in design.terms])
     found: list[Constraint] = [Directions(np.where(layout.is_main | (words == "free"), words, "auto").tolist())]
@@ -218,14 +199,12 @@ def _constraints(design: LinearDesign, request: LinearRequest) -> list[Constrain
         found.append(
             Interval(own, np.full(len(own), low), np.full(len(own), high), f"bounds ({low:g}, {high:g}) on {name!r}")
         )
-    is_plain, most = (
-        len(layout.labels) == len(set(layout.owners.tolist())) == len(layout.names),
-        request.limits.max_features,
-    )
+    limits = request.limits.record
+    is_plain, most = len(layout.labels) == len(set(layout.owners.tolist())) == len(layout.names), limits.max_features
     if most is not None:
         found.append(set_by("max_features", MaxColumns(most) if is_plain else MaxGroups(most, layout.owners.tolist())))
-    found += norm_limits(request.limits.max_l1, request.limits.max_l2)
-    for each in request.constraints:
+    found += norm_limits(limits.max_l1, limits.max_l2)
+    for each in request.limits.custom:
         if isinstance(each, MaxGroups) and not is_plain and len(each.groups) == len(layout.names):
             each = MaxGroups(each.limit, [each.groups[owner] for owner in layout.owners])
         found.append(each)
