@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from icpath.arrays import Floats
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines.consolidation import slot_scores
@@ -30,20 +31,21 @@ def contributions(model: AdditiveModel, part: Score, rows: SlottedRows) -> "pl.D
 
 def training_means(part: Score) -> dict[str, float]:
     """Each feature's mean contribution over the training rows."""
-    means = {}
+    means, rounding = {}, binary_grid(part)
     for name, feature in part.features.items():
-        weights = [tally.weight / part.tally.weight for tally in feature.tallies]
-        means[name] = float(np.dot(weights, slot_scores(feature, part.rules_on(name))))
-    for term in part.terms:
-        for name in term.features:
-            means[name] += term.coef * term.summary.mean / len(term.features) if term.summary else 0.0
-    rounding = binary_grid(part)
-    for name, feature in part.features.items():
+        weights, scores = _weights(feature) / part.tally.weight, slot_scores(feature, part.rules_on(name))
+        others = (
+            term.coef * term.summary.mean / len(term.features) for term in part.shapes[name].terms if term.summary
+        )
+        mean = sum(others, float(np.dot(weights, scores)))
         # A line with no data has the mean but for rounding, which must not make it a reason.
-        scores = slot_scores(feature, part.rules_on(name))
-        at_mean = (scores[slot] for slot in feature.neutral_slots if abs(scores[slot] - means[name]) <= rounding)
-        means[name] = next(at_mean, means[name])
+        at_mean = (scores[slot] for slot in feature.neutral_slots if abs(scores[slot] - mean) <= rounding)
+        means[name] = next(at_mean, mean)
     return means
+
+
+def _weights(feature: Feature) -> Floats:
+    return np.array([tally.weight for tally in feature.tallies])
 
 
 def _lines_spread(part: Score, feature: Feature) -> float:
@@ -52,24 +54,24 @@ def _lines_spread(part: Score, feature: Feature) -> float:
     A model does not keep where each row lay on a slope. Rows are first taken to lie evenly within each band,
     and then moved along it so that their mean is the one recorded in training.
     """
-    merged, weights = part.merged_on(feature.name), np.array([tally.weight for tally in feature.tallies])
-    scores, ends = np.array(slot_scores(feature, merged)), np.array(slot_scores(feature, merged, upper=True))
-    if (sloped := np.flatnonzero(scores != ends)).size:
+    merged, weights = part.merged_on(feature.name), _weights(feature)
+    starts, ends = (np.array(slot_scores(feature, merged, upper=upper))[:, None] for upper in (False, True))
+    scores, sloped = starts, np.flatnonzero(starts != ends)  # by slot, and by point along it
+    if sloped.size:
         reached = np.cumsum(weights[: feature.n_main])
         known = np.r_[reached[:-1], np.cumsum(feature.bands.shares[:-1]) * reached[-1]]
         ranks = reached[sloped, None] - weights[sloped, None] * (np.arange(_POINTS) + 0.5) / _POINTS
         values = np.interp(ranks, np.sort(known), sorted([*feature.cuts, *feature.bands.cuts]))
         low, high = np.array(feature.cuts)[[sloped - 1, sloped], None]
-        along = scores[sloped, None] + (ends - scores)[sloped, None] * ((values - low) / (high - low)).clip(0, 1)
+        scores = starts.repeat(_POINTS, axis=1)
+        scores[sloped] += (ends - starts)[sloped] * ((values - low) / (high - low)).clip(0, 1)
         recorded = weights @ slot_scores(feature, part.rules_on(feature.name)) + part.tally.weight * sum(
             term.coef * term.summary.mean for term in merged if term.summary
         )
-        assumed = np.delete(weights * scores, sloped).sum() + weights[sloped] @ along.mean(axis=1)
-        along += (recorded - assumed) / max(weights[sloped].sum(), 1e-300)
-        along = along.clip(np.minimum(scores, ends)[sloped, None], np.maximum(scores, ends)[sloped, None])
-        scores = np.r_[np.delete(scores, sloped), along.ravel()]
-        weights = np.r_[np.delete(weights, sloped), np.repeat(weights[sloped] / _POINTS, _POINTS)]
-    return float(weights @ np.abs(scores - weights @ scores / part.tally.weight) / part.tally.weight)
+        scores += (recorded - weights @ scores.mean(axis=1)) / max(weights[sloped].sum(), 1e-300)
+        scores = scores.clip(np.minimum(starts, ends), np.maximum(starts, ends))  # which puts flat lines back
+    mean = weights @ scores.mean(axis=1) / part.tally.weight
+    return float(weights @ np.abs(scores - mean).mean(axis=1) / part.tally.weight)
 
 
 def importances(model: AdditiveModel, parts: Sequence[Score]) -> "pl.DataFrame":
@@ -79,13 +81,11 @@ def importances(model: AdditiveModel, parts: Sequence[Score]) -> "pl.DataFrame":
     model.require("rows")
     spread = dict.fromkeys(model.names, 0.0)
     for part in parts:
-        for name, feature in part.features.items():
-            spread[name] += _lines_spread(part, feature)
-        for term in (term for term in part.terms if not term.merges):
-            for name in term.features:
-                spread[name] += abs(term.coef) * term.summary.spread / len(term.features) if term.summary else 0.0
-    frame = pl.DataFrame(
-        {"feature": list(spread), "importance": [value / len(parts) for value in spread.values()]},
-        schema={"feature": pl.String, "importance": pl.Float64},
-    )
+        for name, shape in part.shapes.items():
+            spread[name] += _lines_spread(part, shape.feature)
+            for term in shape.terms:
+                if term.summary and not term.merges:
+                    spread[name] += abs(term.coef) * term.summary.spread / len(term.features)
+    rows = [(name, value / len(parts)) for name, value in spread.items()]
+    frame = pl.DataFrame(rows, schema={"feature": str, "importance": float}, orient="row")
     return frame.sort("importance", descending=True, maintain_order=True)

@@ -52,7 +52,7 @@ class Move:
 
 def moves_of(part: Score, feature: Feature, slot: int, row: Table) -> Iterator[Move]:
     """Staying, each other flat line, and both ends of each sloped one. None makes it missing, special or rare."""
-    own = [term for term in part.terms if feature.name in term.features]
+    own = part.shapes[feature.name].terms
     groups, sloped = slot_groups(feature, own), sloped_slots(feature, own)
     here = next(index for index, group in enumerate(groups) if slot in group)
     ordinary = feature.n_main - bool(feature.rare)
@@ -69,8 +69,9 @@ def moves_of(part: Score, feature: Feature, slot: int, row: Table) -> Iterator[M
             assert low is not None and high is not None
             ends = (low, math.nextafter(high, low)) if feature.closed == "left" else (math.nextafter(low, high), high)
             for end, other, is_far in ((*ends, index <= here), (*ends[::-1], index >= here)):
-                value, other = (_no_code(feature, end, other),), origin if index == here else other
-                yield Move(feature, group[0], "", distance + is_far / 2, value, other, origin)
+                value = math.nextafter(end, other) if end in feature.special else end
+                other_end = origin if index == here else other
+                yield Move(feature, group[0], "", distance + is_far / 2, (value,), other_end, origin)
         elif index != here and group[0] < ordinary:
             yield Move(feature, group[0], slots_text(feature, group), distance)
 
@@ -93,21 +94,23 @@ def scores_after(part: Score, moves: list[Move], offset: Floats | None) -> Float
 
 def eased(moves: list[Move], crosses: Callable[[list[Move]], bool]) -> list[Move]:
     """Widen moves to ends of sloped lines into ranges, each by the same share of its line, while all values cross."""
-    places = [place for place, move in enumerate(moves) if move.other_end is not None]
+    others = {place: move.other_end for place, move in enumerate(moves) if move.other_end is not None}
 
     def widened(share: float) -> list[Move]:
         found = list(moves)
-        for place in places[:_MOST_EASED]:
-            (end,), other = moves[place].values, moves[place].other_end
-            assert other is not None
+        for place, other in list(others.items())[:_MOST_EASED]:
+            (end,) = moves[place].values
             found[place] = replace(moves[place], values=(other if share == 1 else end + share * (other - end), end))
         return found
 
-    enough, too_much = (1.0, 1.0) if crosses(widened(1.0)) else (0.0, 1.0)
-    for _ in range(_HALVINGS * (enough < too_much)):
-        share = (enough + too_much) / 2
-        enough, too_much = (share, too_much) if crosses(widened(share)) else (enough, share)
-    return [_rounded(move) if place in places else move for place, move in enumerate(widened(enough))]
+    enough = step = 1.0
+    if not crosses(widened(1.0)):
+        enough = 0.0
+        for _ in range(_HALVINGS):
+            step /= 2
+            if crosses(widened(enough + step)):
+                enough += step
+    return [_rounded(move) if place in others else move for place, move in enumerate(widened(enough))]
 
 
 def _rounded(move: Move) -> Move:
@@ -135,7 +138,3 @@ def _round_steps(move: Move, width: float) -> list[Fraction]:
     if any(each % unit for each in known):
         return [min(fine, Fraction(1)) if is_date else fine]
     return [unit, min(fine, Fraction(1))] if is_date else [max(unit, fine), fine]
-
-
-def _no_code(feature: Feature, value: float, towards: float) -> float:
-    return math.nextafter(value, towards) if value in feature.special else value

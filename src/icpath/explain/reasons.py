@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -115,32 +114,29 @@ def reasons(
         found,
     )
 
-    names = _by_place(features, lambda feature: dict.fromkeys(range(256), feature.name))
     lines = _by_place(features, part.slot_texts)
     sole = _by_place(features, lambda feature: _sole_levels(feature, table))
-    wordings = {
-        kind: _by_place(features, partial(_wordings, part, kind)) for kind in model.presentation.kinds_of_wording
+    words = {
+        kind: _by_place(features, lambda feature: dict(enumerate(slot_words(part, kind, feature))))  # noqa: B023
+        for kind in ("feature", *model.presentation.kinds_of_wording)
     }
 
-    def columns(rank: int) -> list[pl.Series]:
-        where, prefix = pl.Series(places[rank]), f"reason_{rank + 1}"
-        own = [
-            _lookup(names, where).rename(prefix),
-            _lookup(lines, where).rename(f"{prefix}_line"),
-            pl.Series(f"{prefix}_value", found[1, rank], nan_to_null=True),
-            pl.Series(f"{prefix}_cost", found[0, rank], nan_to_null=True),
-        ]
+    def columns(rank: int) -> dict[str, pl.Series]:
+        where = pl.Series(places[rank])
+        costs, values = (pl.Series(each, nan_to_null=True) for each in found[:, rank])
+        own = {"feature": _lookup(words["feature"], where), "line": _lookup(lines, where), "value": values}
         if any(feature.kind != "number" for feature in features):
-            own.insert(3, _levels(features, table, sole, places[rank]).rename(f"{prefix}_level"))
-        return own + [_lookup(texts, where).rename(f"{prefix}_{kind}") for kind, texts in wordings.items()]
+            own["level"] = _levels(features, table, sole, places[rank])
+        own |= {"cost": costs} | {kind: _lookup(words[kind], where) for kind in model.presentation.kinds_of_wording}
+        return {f"reason_{rank + 1}_{kind}".removesuffix("_feature"): column for kind, column in own.items()}
 
     by_rank = map_in_threads(columns, range(count)) if table.rows > 100_000 else map(columns, range(count))
-    return pl.DataFrame([column for own in by_rank for column in own])
+    return pl.DataFrame({name: column for own in by_rank for name, column in own.items()})
 
 
-def _wordings(part: Score, kind: str, feature: Feature) -> dict[int, str]:
-    """A feature that has no label or code goes by its name."""
-    return {slot: getattr(each, kind) or feature.name for slot, each in enumerate(part.slot_wordings(feature))}
+def slot_words(part: Score, kind: str, feature: Feature) -> tuple[Any, ...]:
+    """For each slot, the "feature", "label" or "code" of its reason. What has no label or code goes by its name."""
+    return tuple(getattr(each, kind) or feature.name for each in part.slot_wordings(feature))
 
 
 def _sole_levels(feature: Feature, table: Table) -> dict[int, str]:

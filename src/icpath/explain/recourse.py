@@ -4,6 +4,7 @@ While the other features stand still, the score is straight along a sloped line,
 values cross the cut-off, some ends of lines do, and the program need only choose among those.
 """
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,14 +33,16 @@ def _program(part: Score, moves: list[Move]) -> tuple[Floats, list[LinearConstra
         else:
             gains += term.coef * first
     padding = (0, len(products))
-    one_each = [np.pad([float(move.feature.name == name) for move in moves], padding) for name in part.features]
-    constraints = [LinearConstraint(np.array(one_each), 1, 1)]
-    for index, (_, *halves) in enumerate(products):
-        both, (first, second) = np.zeros(len(moves) + len(products)), (np.pad(half * 1.0, padding) for half in halves)
-        both[len(moves) + index] = 1
-        constraints.append(
-            LinearConstraint(np.array([both - first, both - second, first + second - both]), -np.inf, [0, 0, 1])
+    constraints = [
+        LinearConstraint(
+            [np.pad([move.feature.name == name for move in moves], padding) for name in part.features], 1, 1
         )
+    ]
+    unknowns = np.eye(len(products), len(moves) + len(products), len(moves))
+    for both, (_, *halves) in zip(unknowns, products, strict=True):
+        first, second = (np.pad(half, padding) for half in halves)
+        # McCormick's bounds, which are exact since the first factor is 0 or 1.
+        constraints.append(LinearConstraint([both - first, both - second, second - both + first], ub=[0, 0, 1]))
     return np.r_[gains, [gain for gain, *_ in products]], constraints
 
 
@@ -71,28 +74,24 @@ def recourse(
     gains, constraints = _program(part, moves)
     side, scale = -1.0 if starts_above else 1.0, np.abs(gains).max() or 1.0
     needed, padding = boundary - part.intercept - (0 if offset is None else offset[0]), (0, len(gains) - len(moves))
-    constraints.append(LinearConstraint(side * gains / scale, side * needed / scale - 1e-6, np.inf))
+    constraints.append(LinearConstraint(side * gains / scale, lb=side * needed / scale - 1e-6))
     distances = np.pad([move.distance for move in moves], padding)
     effort = (distances > 0) * (distances.sum() + 1) + distances
     # Each move is taken or not. A product is 0 or 1 too, unless ramps make it.
     is_whole = np.pad(np.ones(len(moves), dtype=int), padding, constant_values=not part.slopes)
-    while (
-        found := milp(
-            effort,
-            constraints=constraints,
-            integrality=is_whole,
-            bounds=Bounds(0, 1),
-            options={"mip_rel_gap": 0},
+    while True:
+        found = milp(
+            effort, constraints=constraints, integrality=is_whole, bounds=Bounds(0, 1), options={"mip_rel_gap": 0}
         )
-    ).x is not None:
-        chosen = [move for move, taken in zip(moves, found.x > 0.5, strict=False) if taken]
+        if found.x is None:
+            return None
+        is_taken = found.x[: len(moves)] > 0.5
+        chosen = list(itertools.compress(moves, is_taken))
         if crosses(chosen):
-            return _described(
-                model, part, [move for move in moves if not move.distance], eased(chosen, crosses), offset
-            )
+            start = [move for move in moves if not move.distance]
+            return _described(model, part, start, eased(chosen, crosses), offset)
         # Only the solver's tolerance let that one through.
-        constraints.append(LinearConstraint(np.pad(found.x[: len(moves)].round(), padding), -np.inf, len(chosen) - 1))
-    return None
+        constraints.append(LinearConstraint(np.pad(is_taken, padding), ub=len(chosen) - 1))
 
 
 def _described(

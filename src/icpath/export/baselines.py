@@ -47,7 +47,7 @@ def horizon_risks(model: AdditiveModel, score: Formula, total: Result) -> dict[s
     found: dict[str, Formula] = {}
     by_horizon = cumulative_hazards(model, np.array(horizons_of(model))).T.tolist()
     for name, hazards in zip(risk_names(model), by_horizon, strict=True):
-        logs = [None if math.isnan(each) else math.log(each) if each else _LOG_OF_ZERO for each in hazards]
+        logs = list(map(_logarithm, hazards))
         shift: Formula
         if model.baselines[0].stratum is not None:
             shift = Steps(Result(STRATUM_NUMBER), tuple(range(len(logs))), (None, *logs))
@@ -58,6 +58,12 @@ def horizon_risks(model: AdditiveModel, score: Formula, total: Result) -> dict[s
     return found
 
 
+def _logarithm(hazard: float) -> float | None:
+    if math.isnan(hazard):
+        return None
+    return math.log(hazard) if hazard else _LOG_OF_ZERO
+
+
 def ordered_classes(
     model: AdditiveModel, score: Formula, total: Result, exp: Callable[[Formula], Formula]
 ) -> dict[str, Formula]:
@@ -65,17 +71,19 @@ def ordered_classes(
     found: dict[str, Formula] = {}
     ends = [-math.inf, *model.thresholds, math.inf]
     for label, low, high in zip(model.classes, ends, ends[1:], strict=False):
-        above = [1.0 / (1.0 + exp(low + -1.0 * score))] * math.isfinite(low)
-        below = [1.0 / (1.0 + exp(score + -high))] * math.isfinite(high)
-        gap = [-math.expm1(low - high)] * math.isfinite(high - low)
-        found[f"probability_{label}"] = Apply("*", (*above, *below, *gap))
+        factors = [
+            (low, 1.0 / (1.0 + exp(low + -1.0 * score))),
+            (high, 1.0 / (1.0 + exp(score + -high))),
+            (high - low, -math.expm1(low - high)),
+        ]
+        found[f"probability_{label}"] = Apply("*", tuple(factor for end, factor in factors if math.isfinite(end)))
     return found | {"prediction": _steps(model, total, model.class_indices, model.classes)}
 
 
 def risk_group(model: AdditiveModel, total: Result) -> dict[str, Formula]:
-    if not (model.points and (cuts := model.points.groups)):
+    if not (model.points and model.points.groups):
         return {}
-    return {"risk_group": _steps(model, total, lambda scores: np.searchsorted(cuts, scores), group_names(model))}
+    return {"risk_group": _steps(model, total, np.array(model.points.groups).searchsorted, group_names(model))}
 
 
 def _steps(model: AdditiveModel, total: Result, places: Callable[[Floats], Array], labels: Sequence[Level]) -> Steps:

@@ -21,6 +21,18 @@ from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
 from icpath.tables.output import replacing
 
+_USUAL_REASONS = 4  # the most that an adverse-action notice customarily gives
+_SUFFIXES = {
+    "sql": [".sql"],
+    "python": [".py"],
+    "pmml": [".pmml", ".xml"],
+    "onnx": [".onnx"],
+    "csv": [".csv"],
+    "markdown": [".md", ".markdown"],
+    "edits": [".json"],
+    "xlsx": [".xlsx"],
+}
+FORMATS = tuple(_SUFFIXES)
 _WRITERS: dict[str, Callable[[AdditiveModel], str | bytes]] = {
     "onnx": to_onnx,
     "csv": to_csv,
@@ -28,22 +40,10 @@ _WRITERS: dict[str, Callable[[AdditiveModel], str | bytes]] = {
     "edits": to_edits,
     "xlsx": to_workbook,
 }
-FORMATS = ("sql", "python", "pmml", *_WRITERS)
-_USUAL_REASONS = 4  # the most that an adverse-action notice customarily gives
-_SUFFIXES = {
-    "sql": [".sql"],
-    "python": [".py"],
-    "onnx": [".onnx"],
-    "pmml": [".pmml", ".xml"],
-    "csv": [".csv"],
-    "markdown": [".md", ".markdown"],
-    "edits": [".json"],
-    "xlsx": [".xlsx"],
-}
 # A program would take a file with one of these for what it is not. Any other suffix, such as .txt, promises nothing.
 _KNOWN_SUFFIXES = {suffix for own in _SUFFIXES.values() for suffix in own} | {
     *(".xlsm", ".xlsb", ".xls", ".ods", ".tsv", ".parquet", ".feather", ".arrow", ".sas7bdat", ".dta", ".sav"),
-    *(".json", ".html", ".htm", ".pdf", ".docx", ".ipynb", ".pkl", ".pickle", ".db", ".sqlite", ".duckdb"),
+    *(".html", ".htm", ".pdf", ".docx", ".ipynb", ".pkl", ".pickle", ".db", ".sqlite", ".duckdb"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip"),
 }
 
@@ -102,12 +102,12 @@ def export_model(
     str, or bytes for ONNX and a workbook
     """
     additive = with_horizons(unwrap(model), horizons)
-    check_choice("The format", to, FORMATS)
+    usual = suffix_of(to)
     if to == "edits" and horizons is not None:
         raise InputError("horizons do not apply to a list of edits.")
     suffix = "" if path is None else Path(path).suffix.lower()
     if suffix in _KNOWN_SUFFIXES and suffix not in _SUFFIXES[to]:
-        raise InputError(f"The format is {to}, but the file's name ends in {suffix}. End it in {_SUFFIXES[to][0]}.")
+        raise InputError(f"The format is {to}, but the file's name ends in {suffix}. End it in {usual}.")
     if to != "sql" and (dialect, table, keep) != (None, None, None):
         raise InputError(f"dialect, table and keep apply only to SQL, not to {to}.")
     ranking = _ranking(additive, to, reasons, cutoff, reference, adverse, label)

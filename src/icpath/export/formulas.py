@@ -1,6 +1,7 @@
 """A model as a few formulas, which every export then only has to spell."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from icpath.errors import InputError
@@ -8,6 +9,7 @@ from icpath.export.baselines import horizon_risks, ordered_classes, risk_group, 
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Formula, Number, Result, Steps
+from icpath.model.records import Offset
 from icpath.model.scores import Score
 
 LARGEST_EXPONENT = 700.0  # some engines raise an error where exp overflows
@@ -17,10 +19,11 @@ _EXPONENT_OF_ZERO = -800.0  # exp gives exactly 0 here, as it must for an exposu
 def _sum(model: AdditiveModel, part: Score) -> Apply:
     """One score, or a points model's points."""
     terms = [model.base_points, *part.summands(model.points.unit)] if model.points else [part.base, *part.summands()]
-    terms += [
-        Apply("ln", (Number(each.column),)) if each.is_exposure else Number(each.column) for each in model.offsets
-    ]
-    return Apply("+", tuple(terms))
+    return Apply("+", (*terms, *map(offset_formula, model.offsets)))
+
+
+def offset_formula(offset: Offset) -> Formula:
+    return Apply("ln", (Number(offset.column),)) if offset.is_exposure else Number(offset.column)
 
 
 def input_features(model: AdditiveModel) -> tuple[Feature, ...]:
@@ -56,14 +59,10 @@ def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]
         }
         whole = Apply("+", tuple(chances.values()))
         return sums, {name: chance / whole for name, chance in chances.items() if link.gives_probabilities}
-    part = model.parts[0]
+    part, total = model.parts[0], Result("points" if model.points else "score")
+    sums = {total.name: _sum(model, part), **stratum_number(model)}
     if "scale" in model.lacks:
-        return (
-            ({"points": _sum(model, part)}, {"score": Result("points")})
-            if model.points
-            else ({"score": _sum(model, part)}, {})
-        )
-    total = Result("points" if model.points else "score")
+        return sums, {"score": total} if model.points else {}
     score: Formula = total
     following: dict[str, Formula] = {}
     if points := model.points:
@@ -74,7 +73,14 @@ def formulas(model: AdditiveModel) -> tuple[dict[str, Apply], dict[str, Formula]
         following |= ordered_classes(model, score, total, exp)
     elif model.target.loss.predicts_outcomes:
         following["probability" if model.classes else "prediction"] = link.formula(score, exp)
-    return {total.name: _sum(model, part), **stratum_number(model)}, following | risk_group(model, total)
+    return sums, following | risk_group(model, total)
+
+
+def applied(function: str, operands: Iterable[str], spellings: dict[str, str]) -> str:
+    """A function in a language that has these `spellings`, and writes any other between its operands."""
+    if function in spellings:
+        return spellings[function].format(*operands)
+    return "(" + f" {function} ".join(operands) + ")"
 
 
 def leaves(formula: Formula) -> list[Formula]:

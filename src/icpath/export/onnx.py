@@ -23,7 +23,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.tables.columns import Level
 
-_OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log"}
+_OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log", "clip": "Clip"}
 _MISSING_TEXT = ("", "None", "nan", "<NA>", "NaT")  # ONNX Runtime passes Python's missing values on as they print
 
 
@@ -35,18 +35,14 @@ def to_onnx(model: AdditiveModel) -> bytes:
         raise InputError("An ONNX graph needs named inputs, but this model uses no column or one without a name.")
     check_levels_fit_floats(model, "ONNX")
     graph, (sums, following) = _Graph(onnx, set(columns)), formulas(model)
-    for name, formula in {**sums, **following}.items():
+    for name, formula in (sums | following).items():
         graph.results[name] = graph.node("Identity", graph.formula(formula), name=unused_name(name, graph.taken))
-    text = {feature.name for feature in input_features(model) if feature.value_type == "text"}
-    inputs = [
-        helper.make_tensor_value_info(name, kinds.STRING if name in text else kinds.DOUBLE, ["rows"])
-        for name in columns
-    ]
-    texts = {graph.results[name] for name, formula in following.items() if output_type(formula) is str}
-    outputs = [
-        helper.make_tensor_value_info(name, kinds.STRING if name in texts else kinds.DOUBLE, ["rows"])
-        for name in graph.results.values()
-    ]
+    texts = {feature.name for feature in input_features(model) if feature.value_type == "text"}
+    texts |= {graph.results[name] for name, formula in following.items() if output_type(formula) is str}
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, kinds.STRING if name in texts else kinds.DOUBLE, ["rows"]) for name in own]
+        for own in (columns, graph.results.values())
+    )
     versions = [helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 3)]
     built = helper.make_model(
         helper.make_graph(graph.nodes, "rules", inputs, outputs),
@@ -66,7 +62,7 @@ class _Graph:
     def node(self, operator: str, *inputs: str, name: str = "", **attributes: Any) -> str:
         name = name or unused_name(f"_{next(self._numbers)}", self.taken)
         self.taken.add(name)
-        self.nodes.append(self._onnx.helper.make_node(operator, list(inputs), [name], **attributes))
+        self.nodes.append(self._onnx.helper.make_node(operator, inputs, [name], **attributes))
         return name
 
     def constant(self, value: Any, dtype: type = float) -> str:
@@ -84,12 +80,8 @@ class _Graph:
                 return self.results[name]
             case Apply("+", (constant,)):  # a score without rules still has one value for each row
                 return self.node("Expand", self.formula(constant), self.node("Shape", self._any_column))
-            case Apply("*", (operand,)):
-                return self.formula(operand)
-            case Apply("clip", operands):
-                return self.node("Clip", *map(self.formula, operands))
-            case Apply(function, (operand,)):
-                return self.node(_OPERATORS[function], self.formula(operand))
+            case Apply("exp" | "ln" | "clip" as function, operands):
+                return self.node(_OPERATORS[function], *map(self.formula, operands))
             case Apply(function, operands):
                 return functools.reduce(functools.partial(self.node, _OPERATORS[function]), map(self.formula, operands))
         return self.constant(formula)

@@ -1,6 +1,6 @@
 """A model as a Python module that needs only the standard library."""
 
-from icpath.export.formulas import formulas, has_long_levels, leaves, output_type
+from icpath.export.formulas import applied, formulas, has_long_levels, leaves, output_type
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
@@ -18,6 +18,7 @@ def _level(value):
         return None
     return value
 '''
+_FUNCTIONS = {"exp": "math.exp({})", "ln": "_log({})", "clip": "min(max({}, {}), {})"}
 # A module holds only those of these that it calls.
 _HELPERS = {
     "_number": '''
@@ -61,8 +62,7 @@ def to_python(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     sums, following = formulas(model)
     lines = ["def outputs(row):", '    """Everything that the model says of one row, by name."""', "    out = {}"]
     for name, formula in sums.items():
-        lines += _total(formula)
-        lines += ["", f"    out[{name!r}] = total"]
+        lines += [*_total(formula), "", f"    out[{name!r}] = total"]
     lines += [f"    out[{name!r}] = {_expression(formula, {})}" for name, formula in following.items()]
     if len(model.parts) > 1:
         scores = ", ".join(f"{label!r}: out[{name!r}]" for label, name in zip(model.classes, sums, strict=True))
@@ -70,7 +70,8 @@ def to_python(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     elif model.classes and not model.thresholds and "scale" not in model.lacks:
         test = "<" if model.pos_label == model.classes[0] else ">"
         lines.append(f"    out['prediction'] = {model.classes[1]!r} if out['score'] {test} 0 else {model.classes[0]!r}")
-    lines += ["    out.update(reasons(row))"] * bool(ranking)
+    if ranking:
+        lines.append("    out.update(reasons(row))")
     lines += ["    return out", "", "", "def score(row):", "    return outputs(row)['score']"]
     lines += _reasons(ranking) if ranking else []
     body = "\n".join(lines)
@@ -98,11 +99,10 @@ def _reasons(ranking: Ranking) -> list[str]:
     for reason in ranking.reasons:
         lines += _total(reason.cost)
         entry = f"'feature': {reason.feature.name!r}, 'cost': total"
-        if isinstance(reason.wording, Lookup):
-            lines += _branches(reason.wording, "place =")
-            entry += f", **{reason.wordings!r}[place]"
-        else:
-            entry += "".join(f", {kind!r}: {text!r}" for kind, text in reason.wordings[0].items())
+        for kind in ranking.kinds:
+            wording = reason.wording(kind)
+            lines += _branches(wording, f"{kind} =") if isinstance(wording, Lookup) else [f"    {kind} = {wording!r}"]
+            entry += f", {kind!r}: {kind}"
         lines.append(f"    found.append({{{entry}}})")
     return [
         *lines,
@@ -143,7 +143,5 @@ def _expression(formula: Formula, variables: dict[Lookup, str]) -> str:
             options = ", ".join(unknown if each is None else repr(each) for each in values)
             return f"([{options}][sum({own} > cut for cut in {cuts!r})] if {own} == {own} else {unknown})"
         case Apply(function, operands):
-            parts = [_expression(operand, variables) for operand in operands]
-            spelling = {"exp": "math.exp({})", "ln": "_log({})", "clip": "min(max({}, {}), {})"}.get(function)
-            return spelling.format(*parts) if spelling else "(" + f" {function} ".join(parts) + ")"
+            return applied(function, (_expression(operand, variables) for operand in operands), _FUNCTIONS)
     return repr(formula)

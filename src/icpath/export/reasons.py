@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from icpath.explain.reasons import as_costs, baseline, baseline_costs, check_reason_count
+from icpath.explain.reasons import as_costs, baseline, baseline_costs, check_reason_count, high_is_bad, slot_words
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Formula, Lookup
@@ -25,36 +23,38 @@ class Reason:
         The cost from which its own is measured.
     cost : Apply
         A sum that starts with the negated baseline, and adds in the order in which `RuleModel.reasons` does.
-    wordings : tuple of dict
-        The distinct ways in which its lines are worded, each with any "label" and "code".
-    wording : Lookup or int
-        A row's place among those.
+    words : dict
+        Its "feature", its "label" and its "code", each as a lookup whose values are text.
     """
 
     feature: Feature
     baseline: float
     cost: Apply
-    wordings: tuple[dict[str, str], ...]
-    wording: Lookup | int
+    words: dict[str, Lookup]
+
+    def wording(self, kind: str) -> Any:
+        """The lookup, or its text if that is the same for every row."""
+        first, *others = set(self.words[kind].by_slot)
+        return self.words[kind] if others else first
 
 
 @dataclass(frozen=True)
 class Ranking:
     """The `count` reasons of greatest positive cost. A tie goes to the earlier one.
 
-    `sign` is 1 if a higher score costs more, and otherwise -1. `kinds` are those of wording that the model has.
+    `high_is_bad` speaks of the score. `kinds` are those of wording that the model has.
     """
 
     count: int
-    reasons: tuple[Reason, ...]
-    sign: float
+    reasons: list[Reason]
+    high_is_bad: bool
     kinds: tuple[str, ...]
 
     @property
     def outputs(self) -> dict[str, tuple[int, str]]:
         """Each output's rank, and its kind: "feature", "cost", "label" or "code"."""
         return {
-            f"reason_{rank}" + f"_{kind}" * (kind != "feature"): (rank, kind)
+            f"reason_{rank}_{kind}".removesuffix("_feature"): (rank, kind)
             for rank in range(1, self.count + 1)
             for kind in ("feature", "cost", *self.kinds)
         }
@@ -64,28 +64,26 @@ def ranking_of(
     model: AdditiveModel, count: int, cutoff: float | None, reference: Any, adverse: str | None, label: Level | None
 ) -> Ranking:
     check_reason_count(count)
-    part, kinds = model.part(label), model.presentation.kinds_of_wording
+    part = model.part(label)
     means = baseline_costs(model, part, baseline(model, part, cutoff, reference, adverse), adverse)
     shares = as_costs(model, adverse, part.coef / [len(term.features) for term in part.terms])
     terms = [changed(term, coef=share) for term, share in zip(part.terms, shares.tolist(), strict=True)]
-    reasons = (
-        Reason(feature, mean, _cost(part, feature, terms, mean), *_wordings(part, feature, kinds))
-        for feature, mean in zip(model.features, means.tolist(), strict=True)
-    )
-    return Ranking(int(count), tuple(reasons), float(np.sign(as_costs(model, adverse, np.ones(1))[0])), kinds)
+    reasons = []
+    for feature, mean in zip(model.features, means.tolist(), strict=True):
+        words = {kind: Lookup(feature, slot_words(part, kind, feature)) for kind in ("feature", "label", "code")}
+        own = [term for term in terms if feature.name in term.features]
+        reasons.append(Reason(feature, mean, _cost(part, feature, own, mean), words))
+    return Ranking(int(count), reasons, high_is_bad(model, adverse), model.presentation.kinds_of_wording)
 
 
 def _cost(part: Score, feature: Feature, terms: list[Term], mean: float) -> Apply:
-    own = [term for term in terms if feature.name in term.features]
-    rules, slopes = [term for term in own if isinstance(term, Rule)], [t for t in own if not isinstance(t, Rule)]
-    steps: list[Formula] = [Lookup(feature, tuple(slot_scores(feature, rules)))] * any(rule.merges for rule in rules)
-    steps += [rule.coef * rule.formula(part.features) for rule in rules if not rule.merges]
-    sums = (steps, [term.coef * term.formula(part.features) for term in slopes])
-    return Apply("+", (0.0 - mean, *(each[0] if len(each) == 1 else Apply("+", tuple(each)) for each in sums if each)))
-
-
-def _wordings(part: Score, feature: Feature, kinds: tuple[str, ...]) -> tuple[tuple[dict[str, str], ...], Lookup | int]:
-    by_slot = [tuple(getattr(each, kind) or feature.name for kind in kinds) for each in part.slot_wordings(feature)]
-    distinct = list(dict.fromkeys(by_slot))
-    place = Lookup(feature, tuple(map(distinct.index, by_slot))) if len(distinct) > 1 else 0
-    return tuple(dict(zip(kinds, texts, strict=True)) for texts in distinct), place
+    """The rules and the slopes are each added up apart, as the kernel does."""
+    steps, slopes = list[Formula](), list[Formula]()
+    rules = [term for term in terms if isinstance(term, Rule) and term.merges]
+    if rules:
+        steps.append(Lookup(feature, tuple(slot_scores(feature, rules))))
+    for term in terms:
+        if term not in rules:
+            (steps if isinstance(term, Rule) else slopes).append(term.coef * term.formula(part.features))
+    sums = (each[0] if len(each) == 1 else Apply("+", tuple(each)) for each in (steps, slopes) if each)
+    return Apply("+", (0.0 - mean, *sums))

@@ -5,12 +5,11 @@ from typing import Any
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, number_text
-from icpath.model.lines.consolidation import slot_bounds, slot_levels
 from icpath.model.survival import MOST_HORIZONS
-from icpath.model.table.figures import linear_fills, lines_of, percent_text, records
+from icpath.model.table.figures import is_date, linear_fills, lines_of, percent_text, records
 from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import notes
-from icpath.model.table.risks import scale_records
+from icpath.model.table.risks import baseline_records, scale_records
 from icpath.tables.columns import Level, plain_level
 from icpath.tables.output import PLAIN_NUMBER, inert
 
@@ -24,23 +23,19 @@ BASELINE_GUIDE = (
 def to_csv(model: AdditiveModel) -> str:
     rows, fills = records(model), linear_fills(model)
     for row, line in zip(rows, (line for part in model.parts for line in lines_of(model, part)), strict=True):
-        feature = model.feature(line.features[0]) if line.slots else None
-        numbers = dict(zip(("lower", "upper"), slot_bounds(feature, line.slots), strict=True)) if feature else {}
+        numbers = {"lower": line.bounds[0], "upper": line.bounds[1]}
         if model.is_linear and fills:
-            is_filled = line.is_per_unit and line.features[0] in fills
-            feature = model.feature(line.features[0]) if is_filled else feature
-            numbers["missing_as"] = fills[line.features[0]] if is_filled else None
+            numbers["missing_as"] = fills.get(line.features[0]) if line.is_per_unit else None
         elif model.has_ramps:  # on a slope, the line alone may not give the score of a missing value
-            takes_missing = feature is not None and line.takes_unseen and not feature.missing_has_slot
-            numbers["missing_as"] = feature.median if feature and takes_missing else None
-        if feature and row["levels"]:
-            row["levels"] = ", ".join(map(typed_level_text, slot_levels(feature, line.slots)))
-        is_date = feature is not None and feature.kind == "date"
-        row |= {name: number_text(at, True) if is_date and at is not None else at for name, at in numbers.items()}
+            takes_missing = line.takes_unseen and not model.feature(*line.features).missing_has_slot
+            numbers["missing_as"] = model.feature(*line.features).median if takes_missing else None
+        row["levels"] = ", ".join(map(typed_level_text, line.levels))
+        for name, at in numbers.items():
+            row[name] = number_text(at, is_date=True) if at is not None and is_date(model, line) else at
     for offset in model.offsets:
         rows[0]["exposure" if offset.is_exposure else "offset"] = offset.column
-    kind = "total" if model.points else "baseline" if model.baselines else "threshold"
-    rows += [{"line": kind} | each for each in scale_records(model)]
+    kind = "baseline" if model.baselines else "threshold"
+    rows += [{"line": "total" if model.points else kind} | each for each in scale_records(model)]
     names = list({**rows[0], **rows[-1]})
     return "".join(",".join(map(_cell, row)) + "\n" for row in [names, *(map(row.get, names) for row in rows)])
 
@@ -70,40 +65,33 @@ def _escaped(text: str) -> str:
     return re.sub(r"<(?![= ])", "&lt;", text.replace("&", "&amp;"))
 
 
-def _table(rows: list[tuple[str, ...]]) -> str:
+def _table(*rows: tuple[str, ...]) -> str:
     lines = ["| " + " | ".join(map(_escaped, row)) + " |" for row in rows]
     return "\n".join([lines[0], "| --- |" + " ---: |" * (len(rows[0]) - 1), *lines[1:]])
 
 
-def _scale_cells(scale: list[dict[str, Any]]) -> list[tuple[str, ...]]:
-    def text(name: str, value: Any) -> str:
-        if value is None:
-            return "unknown"
-        if name in ("risk", "low", "high"):
-            return percent_text(value)
-        return (
-            f"{value:.5g}"
-            if name == "cumulative_hazard"
-            else value
-            if name == "group"
-            else level_text(plain_level(value))
-        )
+def _scale_text(name: str, value: Any) -> str:
+    if value is None:
+        return "unknown"
+    if name in ("risk", "low", "high"):
+        return percent_text(value)
+    return f"{value:.5g}" if name == "cumulative_hazard" else level_text(plain_level(value))
 
+
+def _scale_table(model: AdditiveModel) -> str:
+    scale = scale_records(model)
     headings = tuple(SCALE_HEADINGS.get(name, name) for name in scale[0])
-    return [headings, *(tuple(map(text, each, each.values())) for each in scale)]
+    return _table(headings, *(tuple(map(_scale_text, each, each.values())) for each in scale))
 
 
 def to_markdown(model: AdditiveModel) -> str:
-    blocks, scale = [], scale_records(model)
+    blocks = []
     for section in sections(model):
-        blocks += [
-            _escaped(section.title),
-            _table([("line", *section.headings[1:]), *(cells for _, cells in section.rows)]),
-        ]
+        blocks += [_escaped(section.title), _table(("line", *section.headings[1:]), *section.cells)]
     if model.baselines and not model.points:
-        blocks += [_escaped(BASELINE_GUIDE), _table(_scale_cells(scale))]
-    elif model.points and sum(each["total"] == scale[0]["total"] for each in scale) > MOST_HORIZONS:
-        blocks.append(_table(_scale_cells(scale)))
+        blocks += [_escaped(BASELINE_GUIDE), _scale_table(model)]
+    elif model.points and len(baseline_records(model)) > MOST_HORIZONS:  # too many to stand side by side
+        blocks.append(_scale_table(model))
     elif totals := risk_cells(model):
-        blocks.append(_table(totals))
+        blocks.append(_table(*totals))
     return "\n\n".join([*blocks, *map(_escaped, notes(model))]) + "\n"

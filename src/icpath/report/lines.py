@@ -11,7 +11,7 @@ from icpath.model.lines.consolidation import Line
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
 from icpath.model.table.figures import percent_text, rate_text
-from icpath.model.table.layout import Section
+from icpath.model.table.layout import PrintedScore
 from icpath.model.terms import Term
 from icpath.report import plots
 from icpath.report.canvas import embedded
@@ -25,7 +25,7 @@ def _tally(data: LabelledRows, line: Line, summaries: Mapping[Term, TermSummary]
     return Tally.sum(by_slot[slot] for slot in line.slots)
 
 
-def line_blocks(data: LabelledRows, part: Score, section: Section) -> Iterator[dict[str, Any]]:
+def line_blocks(data: LabelledRows, part: Score, section: PrintedScore) -> Iterator[dict[str, Any]]:
     """The intercept, each feature by importance, then the pairs: their lines and a curve."""
     model = data.model
     ranks: dict[tuple[str, ...], int] = {

@@ -4,8 +4,15 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from icpath.errors import InputError
-from icpath.export.formulas import check_levels_fit_floats, formulas, input_columns, input_features, unused_name
-from icpath.export.pmml.expressions import BOOLEAN, NUMBER, TEXT, expression_or_missing, field_type
+from icpath.export.formulas import (
+    check_levels_fit_floats,
+    formulas,
+    input_columns,
+    input_features,
+    output_type,
+    unused_name,
+)
+from icpath.export.pmml.expressions import BOOLEAN, NUMBER, TEXT, element, expression_or_missing, output_field
 from icpath.export.pmml.scorecard import Card
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
@@ -35,7 +42,7 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     dictionary = SubElement(root, "DataDictionary")
     kinds = {feature.name: feature.value_type for feature in input_features(model)}
     for name in [*columns, names["target"]]:
-        field = SubElement(dictionary, "DataField", {"name": name, **_TYPES.get(kinds.get(name, ""), NUMBER)})
+        field = SubElement(dictionary, "DataField", _TYPES.get(kinds.get(name, ""), NUMBER), name=name)
         if name in columns and kinds.get(name) not in _TYPES:
             SubElement(field, "Value", value="NaN", property="missing")
     derived = SubElement(root, "TransformationDictionary")
@@ -48,20 +55,18 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     if card:
         sum_fields["points"] = names["points"]
         del sums["points"]
-        SubElement(output, "OutputField", {"name": names["points"], "feature": "predictedValue", **NUMBER})
+        SubElement(output, "OutputField", NUMBER, name=names["points"], feature="predictedValue")
         body.attrib |= card.attributes
-        body.append(card.characteristics())
+        body.append(element("Characteristics", *card.characteristics()))
     else:
         table = SubElement(body, "RegressionTable", intercept="0")
         SubElement(table, "NumericPredictor", name=next(iter(sum_fields.values())), coefficient="1")
     for name, formula in sums.items():
-        field = SubElement(derived, "DerivedField", {"name": sum_fields[name], **NUMBER})
-        field.append(expression_or_missing(formula, sum_fields))
-    for name, result in ({name: Result(name) for name in sums} | following).items():
-        field = SubElement(
-            output, "OutputField", {"name": names[name], "feature": "transformedValue", **field_type(result)}
+        SubElement(derived, "DerivedField", NUMBER, name=sum_fields[name]).append(
+            expression_or_missing(formula, sum_fields)
         )
-        field.append(expression_or_missing(result, sum_fields))
+    for name, result in ({name: Result(name) for name in sums} | following).items():
+        output.append(output_field(names[name], expression_or_missing(result, sum_fields), output_type(result)))
     output.extend(card.reason_outputs() if card else ())
 
     indent(root)

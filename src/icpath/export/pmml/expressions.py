@@ -1,8 +1,10 @@
 """Formulas as PMML's expressions."""
 
+import itertools
 import re
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element, SubElement
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+from xml.etree.ElementTree import Element
 
 from icpath.export.formulas import leaves, output_type
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
@@ -11,21 +13,36 @@ from icpath.tables.columns import Level
 NUMBER = {"optype": "continuous", "dataType": "double"}
 TEXT = {"optype": "categorical", "dataType": "string"}
 BOOLEAN = {"optype": "categorical", "dataType": "boolean"}
+FIELD_TYPES = {float: NUMBER, str: TEXT, bool: BOOLEAN}
 _PLAIN_TEXT = re.compile(r"[^&<>\s]+( [^&<>\s]+)*")
 
 
+def element(tag: str, *children: Element, **attributes: str) -> Element:
+    found = Element(tag, attributes)
+    found.extend(children)
+    return found
+
+
 def apply(function: str, *operands: Element) -> Element:
-    element = Element("Apply", function=function)
-    element.extend(operands)
-    return element
+    return element("Apply", *operands, function=function)
+
+
+def field_ref(name: str) -> Element:
+    return element("FieldRef", field=name)
+
+
+def value_text(value: Level) -> str:
+    return value if isinstance(value, str) else repr(value).lower()
 
 
 def constant(value: Level) -> Element:
-    element = Element(
-        "Constant", dataType="string" if isinstance(value, str) else "boolean" if isinstance(value, bool) else "double"
-    )
-    element.text = value if isinstance(value, str) else repr(value).lower()
-    return element
+    found = element("Constant", dataType=FIELD_TYPES.get(type(value), NUMBER)["dataType"])
+    found.text = value_text(value)
+    return found
+
+
+def output_field(name: str, value: Element, kind: type) -> Element:
+    return element("OutputField", value, name=name, feature="transformedValue", **FIELD_TYPES[kind])
 
 
 def expression_or_missing(formula: Formula, sum_fields: dict[str, str]) -> Element:
@@ -44,50 +61,61 @@ def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
     match formula:
         case Lookup():
             return _lookup(formula)
-        case Steps(total):
-            return _steps(formula, sum_fields[total.name])
+        case Steps(total, cuts, values):
+            return _discretized(sum_fields[total.name], cuts, values, output_type(formula), "right")
         case Number(name):
-            return Element("FieldRef", field=name)
+            return field_ref(name)
         case Result(name):
-            return Element("FieldRef", field=sum_fields[name])
+            return field_ref(sum_fields[name])
         case Apply(function, operands):
             parts = [expression(operand, sum_fields) for operand in operands]
             if function == "clip":
                 return apply("min", apply("max", *parts[:2]), parts[2])
-            if function in ("+", "*") and len(parts) == 1:
-                return parts[0]
-            if function in ("+", "*") and len(parts) > 2:  # halved, since + and * take two operands
-                halves = (Apply(function, half) for half in (operands[: len(parts) // 2], operands[len(parts) // 2 :]))
-                parts = [expression(half, sum_fields) for half in halves]
-            return apply(function, *parts)
+            return _halved(function, parts) if function in ("+", "*") else apply(function, *parts)
     return constant(formula)
 
 
-def field_type(formula: Formula) -> dict[str, str]:
-    return {str: TEXT, bool: BOOLEAN}.get(output_type(formula), NUMBER)
+def _halved(function: str, parts: list[Element]) -> Element:
+    """+ and * take two operands, and a chain of them would be as deep as it is long."""
+    middle = len(parts) // 2
+    return apply(function, _halved(function, parts[:middle]), _halved(function, parts[middle:])) if middle else parts[0]
 
 
-def _steps(steps: Steps, field: str) -> Element:
-    """A value in no bin gives a missing result."""
-    element = Element("Discretize", field=field, dataType=field_type(steps)["dataType"])
-    for low, high, value in zip([None, *steps.cuts], [*steps.cuts, None], steps.values, strict=True):
+def _discretized(name: str, cuts: Iterable[float], values: Iterable[Any], kind: type, closed: str) -> Element:
+    """The result is missing where the value is None."""
+    found = element("Discretize", field=name, dataType=FIELD_TYPES[kind]["dataType"])
+    for margins, value in zip(_ends(cuts, "leftMargin", "rightMargin"), values, strict=True):
         if value is not None:
-            _add_bin(element, value if isinstance(value, str) else repr(value).lower(), low, high, "openClosed")
-    return element
+            interval = element("Interval", closure="closedOpen" if closed == "left" else "openClosed", **margins)
+            found.append(element("DiscretizeBin", interval, binValue=value_text(value)))
+    return found
 
 
-def _add_bin(element: Element, value: str, low: float | None, high: float | None, closure: str) -> None:
-    margins = {side: repr(cut) for side, cut in (("leftMargin", low), ("rightMargin", high)) if cut is not None}
-    SubElement(SubElement(element, "DiscretizeBin", binValue=value), "Interval", margins, closure=closure)
+def _ends(cuts: Iterable[float], lower: str, upper: str) -> Iterator[dict[str, Any]]:
+    """For each interval, those ends that it has, under these names."""
+    for ends in itertools.pairwise([None, *cuts, None]):
+        yield {name: repr(end) for name, end in zip((lower, upper), ends, strict=True) if end is not None}
+
+
+def intervals(lookup: Lookup) -> list[tuple[dict[str, str], Formula]]:
+    """Each one's bounds by their operators, and its value. Of levels, there is one for all that no set holds."""
+    operators = ("greaterOrEqual", "lessThan") if lookup.feature.closed == "left" else ("greaterThan", "lessOrEqual")
+    steps = dict(lookup.steps)
+    return list(zip(_ends(steps, *operators), [*steps.values(), lookup.otherwise], strict=True))
 
 
 def _lookup(lookup: Lookup) -> Element:
     """Of the same depth however many cuts and levels there are, since parsers and evaluators limit it."""
-    name, result = lookup.feature.name, _intervals(lookup)
-    if sets := lookup.sets:
+    name, steps, sets = lookup.feature.name, dict(lookup.steps), lookup.sets
+    values = [*steps.values(), lookup.otherwise]
+    if steps and all(isinstance(value, int | float) for value in values):
+        result = _discretized(name, steps, values, float, lookup.feature.closed)
+    else:
+        result = _one_of([(_between(name, bounds), value) for bounds, value in intervals(lookup)])
+    if sets:
         listed = _among(name, [level for levels, _ in sets for level in levels])
         result = apply("if", listed, _one_of([(_among(name, levels), value) for levels, value in sets]), result)
-    return apply("if", apply("isMissing", Element("FieldRef", field=name)), expression(lookup.missing, {}), result)
+    return apply("if", apply("isMissing", field_ref(name)), expression(lookup.missing, {}), result)
 
 
 def _one_of(cases: Sequence[tuple[Element, Formula]]) -> Element:
@@ -99,32 +127,12 @@ def _one_of(cases: Sequence[tuple[Element, Formula]]) -> Element:
 
 def _among(name: str, levels: Sequence[Level]) -> Element:
     if all(not isinstance(level, str) or _PLAIN_TEXT.fullmatch(level) for level in levels):
-        return apply("isIn", Element("FieldRef", field=name), *map(constant, levels))
+        return apply("isIn", field_ref(name), *map(constant, levels))
     # Some evaluators misread an escaped character or outer spaces in an element's text, but none in an attribute.
-    matches = [Element("NormDiscrete", field=name, value=str(level)) for level in levels]
+    matches = [element("NormDiscrete", field=name, value=str(level)) for level in levels]
     return apply("greaterThan", apply("sum", constant(0), *matches), constant(0))
 
 
-def _intervals(lookup: Lookup) -> Element:
-    """The value of an ordinary number, or of a level that no set holds."""
-    if not lookup.steps:
-        return expression(lookup.otherwise, {})
-    cuts, values = [cut for cut, _ in lookup.steps], [*(value for _, value in lookup.steps), lookup.otherwise]
-    name, is_left = lookup.feature.name, lookup.feature.closed == "left"
-    intervals = zip([None, *cuts], [*cuts, None], values, strict=True)
-    if all(isinstance(value, int | float) for value in values):
-        element = Element("Discretize", field=name, dataType="double")
-        for low, high, value in intervals:
-            _add_bin(element, repr(float(value)), low, high, "closedOpen" if is_left else "openClosed")  # type: ignore[arg-type]
-        return element
-
-    def between(low: float | None, high: float | None) -> Element:
-        functions = ("greaterOrEqual", "lessThan") if is_left else ("greaterThan", "lessOrEqual")
-        tests = [
-            apply(function, Element("FieldRef", field=name), constant(cut))
-            for function, cut in zip(functions, (low, high), strict=True)
-            if cut is not None
-        ]
-        return tests[0] if len(tests) == 1 else apply("and", *tests)
-
-    return _one_of([(between(low, high), value) for low, high, value in intervals])
+def _between(name: str, bounds: dict[str, str]) -> Element:
+    tests = [apply(operator, field_ref(name), constant(float(cut))) for operator, cut in bounds.items()]
+    return tests[0] if len(tests) == 1 else apply("and", *tests)

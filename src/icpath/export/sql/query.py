@@ -5,7 +5,7 @@ from typing import Any
 
 from icpath.errors import InputError, check_choice, listed
 from icpath.export.baselines import STRATUM_NUMBER
-from icpath.export.formulas import LARGEST_EXPONENT, formulas, has_long_levels, input_columns
+from icpath.export.formulas import LARGEST_EXPONENT, applied, formulas, has_long_levels, input_columns
 from icpath.export.reasons import Ranking, Reason
 from icpath.export.sql.dialects import DIALECTS, Dialect, dialect_for
 from icpath.export.sql.sorting import SORTINGS, Candidates, Sorting
@@ -41,19 +41,20 @@ def to_sql(
     helpers = [f"{expression} AS {name}" for name, expression in sorting.helpers.items()]
     results = {name: writer.formula(each) for name, each in following.items()}
     reasons = {name: sorting.pick(kind, rank) for name, (rank, kind) in ranking.outputs.items()} if ranking else {}
+    repeats_totals = spelling.layout == "repeated" and (kept is None or ranking)
+    if repeats_totals:
+        results = {name: f"(SELECT {each} {_from(_select(*totals))})" for name, each in results.items()}
+    later = writer.named(results | reasons)
 
-    if not following and not ranking:
-        return f"{_select(*carried, *totals)}\n{source}\n"
+    if not later or repeats_totals:
+        return f"{_select(*carried, *totals, *later)}\n{source}\n"
     # The table may have a score of its own, which s."score" must never mean. So s holds none of its columns.
     if spelling.layout == "lateral":
         sum_names = [spelling.name(name) for name in sums]
         joined = spelling.lateral.format(",\n  ".join([*totals, *helpers]), ", ".join([*sum_names, *sorting.helpers]))
         passed = [f"s.{name}" for name in sum_names]
-        return f"{_select(*carried, *passed, *writer.named(results | reasons))}\n{source}{joined}\n"
-    if spelling.layout == "repeated" and (kept is None or ranking):
-        results = {name: f"(SELECT {each} {_from(_select(*totals))})" for name, each in results.items()}
-        return f"{_select(*carried, *totals, *writer.named(results | reasons))}\n{source}\n"
-    query = f"{_select('s.*', *writer.named(results | reasons))}\n{_from(_select(*carried, *totals, *helpers), source)}"
+        return f"{_select(*carried, *passed, *later)}\n{source}{joined}\n"
+    query = f"{_select('s.*', *later)}\n{_from(_select(*carried, *totals, *helpers), source)}"
     if not helpers:
         return f"{query}\n"
     # Snowflake puts EXCLUDE after the star, and Redshift after the whole list. With only a star, both are met.
@@ -171,16 +172,14 @@ class _Writer:
                 # PostgreSQL raises an error where exp underflows.
                 value, low, high = map(self.formula, (power, -LARGEST_EXPONENT, greatest))
                 return f"CASE WHEN {value} < {low} THEN 0 WHEN {value} > {high} THEN EXP({high}) ELSE EXP({value}) END"
-            case Apply("exp", (power,)):
-                return f"EXP({self.formula(power)})"
-            case Apply("ln", (operand,)):
-                value = self.formula(operand)
-                return f"CASE WHEN {value} = 0 THEN {dialect.minus_infinity} ELSE LN({value}) END"
-            case Apply("clip", operands):  # LEAST and GREATEST would pass over a NULL
-                value, low, high = map(self.formula, operands)
-                return f"CASE WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high} ELSE {value} END"
             case Apply(function, operands):
-                return "(" + f" {function} ".join(map(self.formula, operands)) + ")"
+                spellings = {
+                    "exp": "EXP({0})",
+                    "ln": f"CASE WHEN {{0}} = 0 THEN {dialect.minus_infinity} ELSE LN({{0}}) END",
+                    # LEAST and GREATEST would pass over a NULL.
+                    "clip": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
+                }
+                return applied(function, map(self.formula, operands), spellings)
         return self.number(formula)
 
     def total(self, formula: Apply, *, whole: bool) -> str:
@@ -195,7 +194,5 @@ class _Writer:
         }
 
     def wording(self, reason: Reason, kind: str) -> str:
-        texts = [self.level(each.get(kind, reason.feature.name)) for each in reason.wordings]
-        if isinstance(reason.wording, Lookup) and len(set(texts)) > 1:
-            return self.lookup(reason.wording, texts.__getitem__)
-        return texts[0]
+        wording = reason.wording(kind)
+        return self.lookup(wording, self.level) if isinstance(wording, Lookup) else self.level(wording)

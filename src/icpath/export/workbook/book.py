@@ -9,7 +9,7 @@ from typing import Any
 from icpath.errors import InputError, import_extra
 from icpath.export.tables import BASELINE_GUIDE, SCALE_HEADINGS
 from icpath.export.workbook.calculator import Calculator
-from icpath.export.workbook.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Content, Sheet
+from icpath.export.workbook.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Sheet
 from icpath.export.workbook.table import (
     EDIT_REASON,
     HEADER_ROW,
@@ -23,7 +23,7 @@ from icpath.export.workbook.table import (
 )
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
-from icpath.model.table.figures import rate_of, share_of
+from icpath.model.table.figures import rate_heading, rate_of, share_of
 from icpath.model.table.notes import kind_text, meaning, notes
 from icpath.model.table.risks import baseline_records, risk_records
 from icpath.storage import files
@@ -32,13 +32,18 @@ MOST_LINES, MOST_LEVELS = 10_000, 100_000
 _CHUNK = 30_000  # characters of the saved model in one cell
 _WIDTHS = {"class": 12, "code": 9, EDIT_REASON: 18, UPPER_END: 14}
 _TEXTS = ("evidence", "class", "feature", "line", "label", "code", EDIT_REASON)
-_RISK_COLUMNS = {
+# The width and the number format of each column of the risks and of the changes.
+_COLUMNS = {
     "total": (10.0, "0"),
     "horizon": (12.0, "General"),
     "cumulative_hazard": (20.0, "0.00000"),
     "threshold": (12.0, "0.0000"),
     **dict.fromkeys(("group", "stratum", "class"), (20.0, "@")),
     **dict.fromkeys(("risk", "low", "high"), (12.0, "0.00%")),
+    "no.": (5.0, "0"),
+    "change": (64.0, "@"),
+    "reason": (36.0, "@"),
+    **dict.fromkeys(("loss before", "loss after"), (12.0, "0.00000")),
 }
 _THRESHOLDS = "The log-odds of a class or a later one are the score less its threshold."
 _EDITING = (
@@ -71,98 +76,95 @@ def to_workbook(model: AdditiveModel) -> bytes:
 
 def _write_table(sheet: Sheet, model: AdditiveModel, lines: Sequence[ShownLine]) -> None:
     titles, heading = headings(model), value_heading(model)
-    widths = _WIDTHS | {"feature": min(32, max(10, *(len(each.texts["feature"]) + 3 for each in lines)))}
-    widths["line"] = min(48, max(24, *(len(each.texts["line"]) + 3 for each in lines)))
-    widths["label"] = min(32, max(8, *(len(each.words["label"]) + 3 for each in lines)))
+    widths = dict(_WIDTHS)
+    for title, least, most in (("feature", 10, 32), ("line", 24, 48), ("label", 8, 32)):
+        longest = max(len((each.texts | each.words)[title]) for each in lines)
+        widths[title] = min(most, max(least, longest + 3))
     sheet.widths(*(widths.get(title, 12) for title in titles))
     sheet.put(0, 0, f"{kind_text(model)} {name_text(model.target.name)}", **TITLE)
     sheet.paragraph(1, len(titles), " ".join(meaning(model, part) for part in model.parts), 100)
-    sides = {title: {"align": "left", "indent": 1} if title in _TEXTS else {"align": "right"} for title in titles}
     for column, title in enumerate(titles):
-        sheet.put(HEADER_ROW, column, title, **HEADING, **sides[title])
-    previous = None
+        sheet.put(HEADER_ROW, column, title, **HEADING, **_side(is_text=title in _TEXTS))
+    previous, rate_format = None, _share_format if model.classes and not model.thresholds else _number_format
     for shown in lines:
-        rate = titles[titles.index("rows") + 1]
-        cells: dict[str, Content] = {**shown.texts, **shown.words, heading: shown.value, UPPER_END: shown.end}
-        cells |= {"rows": share_of(model, shown.line), rate: rate_of(model, shown.part, shown.line)}
-        cells["evidence"] = shown.line.evidence
-        value = "0" if model.points else _number_format(shown.value, is_exact=shown.line.is_per_unit)
-        formats = dict.fromkeys(_TEXTS, "@") | {heading: value, UPPER_END: _number_format(shown.end)}
-        for title in ("rows", rate):
-            formats[title] = (
-                _share_format(cells[title])
-                if title == "rows" or (model.classes and not model.thresholds)
-                else _number_format(cells[rate])
-            )
-        group = (shown.part.index, shown.line.features)
+        line, share, rate = shown.line, share_of(model, shown.line), rate_of(model, shown.part, shown.line)
+        texts = shown.texts | shown.words | {"evidence": line.evidence}
+        value_format = "General" if line.is_per_unit else _number_format(shown.value)
+        figures = {
+            heading: (shown.value, "0" if model.points else value_format),
+            UPPER_END: (shown.end, _number_format(shown.end)),
+            "rows": (share, _share_format(share)),
+            rate_heading(model): (rate, rate_format(rate)),
+        }
+        group = (shown.part.index, line.features)
         rule: dict[str, Any] = {"top": 1, "top_color": "#C4CAD3"} if previous not in (None, group) else {}
         for column, title in enumerate(titles):
-            style = {
-                **WRAPPED,
-                **sides[title],
-                **rule,
-                "num_format": formats[title],
-                "bold": title in (heading, UPPER_END),
-            }
-            sheet.put(shown.row, column, cells.get(title), **style)
-        sheet.fit_height(shown.row, ((cells.get(title), width) for title, width in widths.items()))
+            content, style = figures.get(title, (texts.get(title), "@"))
+            is_bold, side = title in (heading, UPPER_END), _side(is_text=title in _TEXTS)
+            sheet.put(shown.row, column, content, **WRAPPED, **side, **rule, num_format=style, bold=is_bold)
+        sheet.fit_height(shown.row, ((texts.get(title), width) for title, width in widths.items()))
         previous = group
     sheet.page.freeze_panes(HEADER_ROW + 1, 0)
     sheet.page.repeat_rows(HEADER_ROW)
 
 
-def _number_format(value: Any, *, is_exact: bool = False) -> str:
+def _side(*, is_text: bool) -> dict[str, Any]:
+    return {"align": "left", "indent": 1} if is_text else {"align": "right"}
+
+
+def _number_format(value: Any) -> str:
     size = abs(value or 1.0)
-    return "General" if is_exact or not 1e-3 <= size < 1e12 else "0.0000" if size < 1000 else "#,##0.0"
+    if not 1e-3 <= size < 1e12:
+        return "General"
+    return "0.0000" if size < 1000 else "#,##0.0"
 
 
 def _share_format(share: Any) -> str:
     return "0.0%" if not share or 0.01 <= share <= 0.999 or share == 1 else "0.00##%"
 
 
-def _write_rows(
-    sheet: Sheet, title: str, columns: dict[str, tuple[float, str]], rows: Sequence[Sequence[Content]]
-) -> None:
-    """`columns` gives each heading's width and number format."""
+def _write_rows(sheet: Sheet, title: str, rows: list[dict[str, Any]], guide: str = "") -> None:
+    """Each row holds its cells by their names in `_COLUMNS`."""
+    widths = [_COLUMNS[name][0] for name in rows[0]]
     sheet.put(0, 0, title, **TITLE)
-    sheet.widths(*(width for width, _ in columns.values()))
-    for column, (heading, (_, style)) in enumerate(columns.items()):
-        side = {"align": "left", "indent": 1} if style == "@" else {"align": "right"}
-        sheet.put(2, column, heading, **HEADING, **side)
+    sheet.widths(*widths)
+    for column, name in enumerate(rows[0]):
+        style = _COLUMNS[name][1]
+        side = _side(is_text=style == "@")
+        sheet.put(2, column, SCALE_HEADINGS.get(name, name), **HEADING, **side)
         for row, cells in enumerate(rows, 3):
-            sheet.put(row, column, cells[column], **WRAPPED, **side, num_format=style)
+            sheet.put(row, column, cells[name], **WRAPPED, **side, num_format=style)
     for row, cells in enumerate(rows, 3):
-        sheet.fit_height(row, zip(cells, (width for width, _ in columns.values()), strict=False))
+        sheet.fit_height(row, zip(cells.values(), widths, strict=True))
+    if guide:
+        sheet.paragraph(1, len(widths), guide, sum(widths))
 
 
 def _write_risks(sheet: Sheet, model: AdditiveModel) -> None:
-    found = risk_records(model) if model.points else baseline_records(model)
-    has_intervals = model.points and model.points.uncertainty
-    names = [name for name in found[0] if has_intervals or name not in ("low", "high")]
-    columns = {SCALE_HEADINGS.get(name, name): _RISK_COLUMNS[name] for name in names}
-
-    def content(name: str, value: Any) -> Content:
-        if name in ("stratum", "class") and not isinstance(value, str):
-            return level_text(value)
-        return "unknown" if value is None and name == "risk" else value
-
-    title = "From total to risk" if model.points else "Baseline" if model.baselines else "Thresholds"
-    _write_rows(sheet, title, columns, [[content(name, each[name]) for name in names] for each in found])
-    if model.thresholds:
-        guide = "The risk is that of the class or a later one." if model.points else _THRESHOLDS
-        sheet.paragraph(1, len(columns), guide, sum(width for width, _ in columns.values()))
-    elif not model.points:
-        sheet.paragraph(1, len(columns), BASELINE_GUIDE, sum(width for width, _ in columns.values()))
+    if model.points:
+        rows, title = risk_records(model), "From total to risk"
+        guide = "The risk is that of the class or a later one." if model.thresholds else ""
+    else:
+        rows = baseline_records(model)
+        title, guide = ("Baseline", BASELINE_GUIDE) if model.baselines else ("Thresholds", _THRESHOLDS)
+    for row in rows:
+        if model.points and not model.points.uncertainty:
+            del row["low"], row["high"]
+        for name, value in row.items():
+            if name in ("stratum", "class") and not isinstance(value, str):
+                row[name] = level_text(value)
+            elif name == "risk" and value is None:
+                row[name] = "unknown"
+    _write_rows(sheet, title, rows, guide)
 
 
 def _write_changes(sheet: Sheet, model: AdditiveModel) -> None:
-    columns = {"no.": (5.0, "0"), "change": (64.0, "@"), "reason": (36.0, "@")}
-    columns |= dict.fromkeys(("loss before", "loss after"), (12.0, "0.00000"))
-    rows = [
+    names = "no.", "change", "reason", "loss before", "loss after"
+    rows: list[Any] = [
         (number, each.description, each.reason, each.loss_before, each.loss_after)
         for number, each in enumerate(model.changes, 1)
-    ]
-    _write_rows(sheet, "Record of changes", columns, rows or [(None, "None since the fit.", None, None, None)])
+    ] or [(None, "None since the fit.", None, None, None)]
+    _write_rows(sheet, "Record of changes", [dict(zip(names, row, strict=True)) for row in rows])
     sheet.page.set_landscape()
 
 
@@ -172,17 +174,18 @@ def _write_notes(sheet: Sheet, model: AdditiveModel, checksum: str) -> None:
     declared = [
         f"{name_text(each.name)} {each.direction}" for each in model.features if each.direction not in ("auto", "free")
     ]
-    texts = notes(model, with_changes=False) + [f"Declared directions: {'; '.join(declared)}."] * bool(declared)
+    texts = notes(model, with_changes=False)
+    if declared:
+        texts.append(f"Declared directions: {'; '.join(declared)}.")
     texts += [_EDITING, f"The model's checksum is {checksum}."]
     for row, text in enumerate(texts, 2):
         sheet.paragraph(row, 4, text, 100)
     first = len(texts) + 3
     sheet.put(first, 0, "Approval", **TITLE)
-    for column, heading in enumerate(("name", "role", "signature", "date")):
-        sheet.put(first + 1, column, heading, **HEADING)
-        for row in range(first + 2, first + 5):
-            sheet.put(row, column, None, **TO_FILL)
-            sheet.page.set_row(row, 30)
+    sheet.put_row(first + 1, ("name", "role", "signature", "date"), **HEADING)
+    for row in range(first + 2, first + 5):
+        sheet.put_row(row, ("", "", "", ""), **TO_FILL)
+        sheet.page.set_row(row, 30)
 
 
 def _write_model(sheet: Sheet, document: dict[str, Any]) -> None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from icpath.export.formulas import formulas, input_columns, input_features
+from icpath.export.formulas import formulas, input_columns, input_features, offset_formula
 from icpath.export.workbook.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Sheet
 from icpath.export.workbook.table import MULTIPLYING, ShownLine, value_heading
 from icpath.export.workbook.workings import Workings, takes_text
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.features import Feature
-from icpath.model.formulas import Apply, Number
 from icpath.model.scores import Score
 
 _GUIDE = "Type a case into the shaded cells. An empty cell is a missing value. Levels must be spelled exactly."
@@ -63,10 +62,9 @@ class Calculator:
             style = _NUMBER_FORMATS.get(name.partition("_")[0], "0.0000")
             shown = f'IF(ISNA({cell}),"unknown",{cell})' if model.baselines else cell
             sheet.put(row, 1, self._if_ready(shown), bold=True, num_format=style, align="right")
-        if "probability" in workings.results:
-            row = 4 + list(workings.results).index("probability")
-            event = f"{name_text(model.target.name)} = {level_text(model.classes[model.target.events[0] or 0])}"
-            sheet.put(row, 2, f"the risk of {event}", indent=1)
+            if name == "probability":
+                event = level_text(model.classes[model.target.events[0] or 0])
+                sheet.put(row, 2, f"the risk of {name_text(model.target.name)} = {event}", indent=1)
 
     def _if_ready(self, formula: str) -> Calculated:
         return Calculated(f'IF({self._is_ready},{formula},"")')
@@ -74,26 +72,25 @@ class Calculator:
     def _input(self, name: str, row: int) -> None:
         sheet, reading, feature = self._sheet, self.workings.readings[name], self._features.get(name)
         kind = feature.value_type if feature else "number"
-        style = "@" if feature and takes_text(feature) else "yyyy-mm-dd" if kind == "date" else "General"
+        style = "yyyy-mm-dd" if kind == "date" else "General"
+        wanted, remark = "Type a number. An exposure cannot be negative.", '""'
+        if feature:
+            wanted, remark = _WANTED.get(kind, "Type a number."), self._remark(feature)
+            style = "@" if takes_text(feature) else style
         sheet.put(row, 0, name_text(name), valign="top")
         sheet.put(row, 1, None, **TO_FILL, num_format=style, align="right", valign="top")
         if reading.levels:  # a level that is not on the list may still be typed
             choices = ["TRUE", "FALSE"] if kind == "boolean" else f"={reading.levels}"
             sheet.page.data_validation(row, 1, row, 1, {"validate": "list", "source": choices, "show_error": False})
-        wanted = _WANTED.get(kind, "Type a number.") if feature else "Type a number. An exposure cannot be negative."
-        remark = f'IF({reading.is_wrong},"{wanted}",{self._remark(feature) if feature else chr(34) * 2})'
+        remark = f'IF({reading.is_wrong},"{wanted}",{remark})'
         sheet.put(row, 2 + 2 * len(self._model.parts), Calculated(remark), **ALERT, valign="top", indent=1)
 
     def _remark(self, feature: Feature) -> str:
         slot = self.workings.readings[feature.name].slot
         is_unseen = ",".join(f"{slot}={each + 1}" for each in (-1, *feature.unmet))
         otherwise = '"In seconds."' if feature.stored_as == "duration" else '""'
-        missing = (
-            "Missing, which training never met."
-            if feature.missing_has_slot
-            else "Missing, which has no line of its own."
-        )
-        words = f'IF({slot}={feature.missing_slot + 1},"{missing}","Not in the table.")'
+        why = "training never met" if feature.missing_has_slot else "has no line of its own"
+        words = f'IF({slot}={feature.missing_slot + 1},"Missing, which {why}.","Not in the table.")'
         return f"IF(OR({is_unseen}),{words},{otherwise})"
 
     def _amounts(self, part: Score) -> list[str]:
@@ -110,16 +107,11 @@ class Calculator:
                 row, 3 + 2 * part.index, self._if_ready(shown), num_format=style, valign="top", indent=1, align="right"
             )
 
-        for feature in self._model.features:
-            if part.shifts[feature.name] or any(each.slots and each.features == (feature.name,) for each in part.lines):
-                show(self._rows[feature.name], *workings.feature_line(part, feature))
+        for name, shape in part.shapes.items():
+            if shape.shift or any(each.slots and each.features == (name,) for each in part.lines):
+                show(self._rows[name], *workings.feature_line(part, shape.feature))
         for offset in self._model.offsets:
-            value = Number(offset.column)
-            show(
-                self._rows[offset.column],
-                None,
-                workings.spelled(Apply("ln", (value,)) if offset.is_exposure else value),
-            )
+            show(self._rows[offset.column], None, workings.spelled(offset_formula(offset)))
         for shown in (each for each in self._lines if each.part is part and not each.line.slots):
             amount, term = workings.amount(shown), shown.line.term
             if term:

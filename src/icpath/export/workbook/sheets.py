@@ -1,5 +1,6 @@
 """A worksheet on which text stays text, and only a `Calculated` is a formula."""
 
+import functools
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,7 +31,8 @@ class Sheet:
     """Rows and columns count from 0. `page` is XlsxWriter's worksheet."""
 
     def __init__(self, book: Any, name: str, footer: str) -> None:
-        self.name, self.page, self._book, self._formats = name, book.add_worksheet(name), book, dict[str, Any]()
+        self.name, self.page = name, book.add_worksheet(name)
+        self._style = functools.cache(lambda **style: book.add_format(style))
         self._cell_name = import_extra("xlsxwriter.utility", "excel").xl_rowcol_to_cell
         self.page.hide_gridlines(2)
         self.page.fit_to_pages(1, 0)
@@ -47,13 +49,8 @@ class Sheet:
         for column, width in enumerate(widths):
             self.page.set_column(column, column, width)
 
-    def style(self, **style: Any) -> Any:
-        if (key := repr(style)) not in self._formats:
-            self._formats[key] = self._book.add_format(style)
-        return self._formats[key]
-
     def put(self, row: int, column: int, content: Content, **style: Any) -> None:
-        own = self.style(**style)
+        own = self._style(**style)
         if isinstance(content, Calculated):
             # With no stored result, a viewer that does not calculate shows nothing, and not a false 0.
             self.page.write_formula(row, column, f"={content.text}", own, "")
@@ -68,13 +65,17 @@ class Sheet:
         else:
             self.page.write_string(row, column, content, own)
 
+    def put_row(self, row: int, contents: Iterable[Content], **style: Any) -> None:
+        for column, content in enumerate(contents):
+            self.put(row, column, content, **style)
+
     def fit_height(self, row: int, texts: Iterable[tuple[Content, float]]) -> None:
         """For texts in columns of these widths. Not every spreadsheet makes a row grow by itself."""
         counts = (len(textwrap.wrap(text, int(width) - 2)) for text, width in texts if isinstance(text, str))
-        self.page.set_row(row, min(_TALLEST_ROW, 15 * max(1, *counts, 1) + 1))
+        self.page.set_row(row, min(_TALLEST_ROW, 15 * max([1, *counts]) + 1))
 
     def paragraph(self, row: int, columns: int, text: str, width: float) -> None:
         """Across some columns, which are `width` characters wide together."""
-        self.page.merge_range(row, 0, row, columns - 1, "", self.style(**WRAPPED))
+        self.page.merge_range(row, 0, row, columns - 1, "", self._style(**WRAPPED))
         self.fit_height(row, [(text, width)])
         self.put(row, 0, text, **WRAPPED)

@@ -7,7 +7,15 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.lines.consolidation import Line
 from icpath.model.scores import Score
-from icpath.model.table.figures import has_thin_lines, lines_of, points_of, rate_heading
+from icpath.model.table.figures import (
+    every_line,
+    has_thin_lines,
+    lines_of,
+    points_of,
+    rate_heading,
+    value_name,
+    words_of,
+)
 
 TABLE_SHEET, MODEL_SHEET = "Table", "icpath model"
 HEADER_ROW = 4  # counted from 0, as the writer does
@@ -31,31 +39,29 @@ class ShownLine:
     def texts(self) -> dict[str, str]:
         """The cells that say which line it is, by heading."""
         own = {} if self.part.label is None else {"class": level_text(self.part.label)}
-        text = self.line.text + " *" * self.line.is_starred if self.line.features else "base"
+        text = self.line.text if self.line.features else "base"
+        text = f"{text} *" if self.line.is_starred else text
         return own | {"feature": " & ".join(map(name_text, self.line.features)), "line": text}
 
     @property
     def words(self) -> dict[str, str]:
-        if len(self.line.features) != 1:
-            return {"label": "", "code": ""}
-        own = self.part.wording(self.line.features[0], self.line.text)
-        return {"label": own.label, "code": own.code}
+        return words_of(self.part, self.line)
 
 
 def value_heading(model: AdditiveModel) -> str:
-    if model.points:
-        return "points"
-    scores = (line.score + rise for part in model.parts for line in lines_of(model, part) for rise in (0, line.rise))
-    if not model.target.link.multiplies or max(map(abs, scores)) >= _LARGEST_EXPONENT:
-        return "score"
-    return "hazard ratio" if model.baselines else "multiplier"
+    scores = (score for part in model.parts for line in lines_of(model, part) for score in line.end_scores)
+    return value_name(model) if model.points or max(map(abs, scores)) < _LARGEST_EXPONENT else "score"
 
 
 def headings(model: AdditiveModel) -> list[str]:
-    has_slopes = any(line.rise for part in model.parts for line in part.lines)
-    values = [value_heading(model), *[UPPER_END] * has_slopes]
-    counts = ["rows", rate_heading(model), *(["evidence"] if has_thin_lines(model) else [])]
-    return [*["class"] * (len(model.parts) > 1), "feature", "line", *values, *counts, "label", "code", EDIT_REASON]
+    optional = {
+        "class": len(model.parts) > 1,
+        UPPER_END: any(line.rise for line in every_line(model)),
+        "evidence": has_thin_lines(model),
+    }
+    figures = value_heading(model), UPPER_END, "rows", rate_heading(model)
+    found = "class", "feature", "line", *figures, "evidence", "label", "code", EDIT_REASON
+    return [heading for heading in found if optional.get(heading, True)]
 
 
 def shown_lines(model: AdditiveModel) -> list[ShownLine]:

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from icpath.export.formulas import input_features
+from icpath.export.formulas import applied, input_features
 from icpath.export.workbook.sheets import HEADING, Calculated, Content, Sheet
 from icpath.export.workbook.table import MULTIPLYING, ROUNDING, UPPER_END, ShownLine, headings, value_heading
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.features import Feature
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
-from icpath.model.lines.consolidation import slot_bounds, slots_text
+from icpath.model.lines.consolidation import slots_text
 from icpath.model.scores import Score
 
 _DAY_OF_1970 = 25569
 _FIRST_TRUE_DAY = 61  # 1 March 1900. Spreadsheets disagree on the days before it.
 _UNKNOWN = Calculated("NA()")
+# A cell cannot hold minus infinity, which is the score of no exposure.
+_FUNCTIONS = {"exp": "EXP({0})", "ln": "IF({0}=0,-1E+300,LN({0}))", "clip": "MIN(MAX({},{}),{})"}
 _DIGITS = 15  # that can be typed into a cell
 
 
@@ -53,7 +55,7 @@ class Workings:
     def __init__(
         self, sheet: Sheet, table: Sheet, model: AdditiveModel, lines: Sequence[ShownLine], typed: dict[str, str]
     ) -> None:
-        self._sheet, self._table, self._model, self._lines, self._row = sheet, table, model, lines, 0
+        self._sheet, self._table, self._lines, self._row = sheet, table, lines, 0
         self._columns = {heading: column for column, heading in enumerate(headings(model))}
         self._heading = value_heading(model)
         self.results: dict[str, str] = {}
@@ -68,25 +70,20 @@ class Workings:
             self.readings[offset.column] = Reading(wrong, self.step("as a number", f"IF({wrong},1,{cell})"))
 
     def step(self, title: str, formula: str) -> str:
-        self._sheet.put(self._row, 0, title)
-        self._sheet.put(self._row, 1, Calculated(formula))
-        self._row += 1
+        self.listed(title, [Calculated(formula)])
         return self._sheet.at(self._row - 1, 1)
 
     def listed(self, title: str, contents: Sequence[Content]) -> str:
-        self._sheet.put(self._row, 0, title)
-        for column, content in enumerate(contents, 1):
-            self._sheet.put(self._row, column, content)
+        self._sheet.put_row(self._row, [title, *contents])
         self._row += 1
         return self._sheet.span((self._row - 1, 1), (self._row - 1, len(contents)))
 
     def _block(self, titles: Sequence[str], rows: Sequence[Sequence[Content]]) -> list[str]:
         """A small table, and a reference to each of its columns."""
         first, self._row = self._row + 1, self._row + len(rows) + 2
-        for column, title in enumerate(titles):
-            self._sheet.put(first - 1, column, title, **HEADING)
-            for row, own in enumerate(rows, first):
-                self._sheet.put(row, column, own[column])
+        self._sheet.put_row(first - 1, titles, **HEADING)
+        for row, contents in enumerate(rows, first):
+            self._sheet.put_row(row, contents)
         return [self._sheet.span((first, at), (first + len(rows) - 1, at)) for at in range(len(titles))]
 
     def cell(self, shown: ShownLine, heading: str) -> str:
@@ -97,12 +94,15 @@ class Workings:
         keys, rows = list(self._lines[0].texts)[::-1], list[list[Content]]()
         for row, shown in enumerate(self._lines, self._row + 1):
             texts = [f"EXACT({self.cell(shown, key)},{self._sheet.at(row, at)})" for at, key in enumerate(keys)]
-            ends = {self._heading: shown.value} | ({UPPER_END: shown.end} if UPPER_END in self._columns else {})
-            values = [(self.cell(shown, key), value) for key, value in ends.items()]
-            texts += [f"{'ISBLANK' if value is None else 'ISNUMBER'}({cell})" for cell, value in values]
-            same = [_is_still(cell, to) for cell, to in values if to is not None]
+            same = []
+            for heading, value in ((self._heading, shown.value), (UPPER_END, shown.end)):
+                if value is not None:
+                    texts.append(f"ISNUMBER({self.cell(shown, heading)})")
+                    same.append(_is_still(self.cell(shown, heading), value))
+                elif heading in self._columns:
+                    texts.append(f"ISBLANK({self.cell(shown, heading)})")
             tests = (Calculated(f"IFERROR(IF(AND({','.join(own)}),0,1),1)") for own in (texts, same))
-            rows.append([*map(shown.texts.__getitem__, keys), *tests])
+            rows.append([*reversed(shown.texts.values()), *tests])
         *_, other_lines, other_values = self._block([*keys, "line edited", "value edited"], rows)
         column = self._table.span((self._lines[0].row - 1, self._columns["line"]), (50_000, self._columns["line"]))
         same_lines = f"IFERROR(AND(SUM({other_lines})=0,COUNTA({column})={len(rows) + 1}),FALSE)"
@@ -172,7 +172,7 @@ class Workings:
         return self._chosen(feature, "line", texts), self._chosen(feature, "amount", amounts)
 
     def _along(self, shown: ShownLine, feature: Feature, slot: int) -> str:
-        start, (low, high) = self.amount(shown), slot_bounds(feature, shown.line.slots)
+        start, (low, high) = self.amount(shown), shown.line.bounds
         if shown.end is None or low is None or high is None:
             return start
         at = _literal(feature.median or 0.0) if slot in feature.unseen else self.readings[feature.name].number
@@ -184,10 +184,8 @@ class Workings:
                 own = [each if isinstance(each, int | float) else Calculated(self.spelled(each)) for each in by_slot]
                 return self._chosen(feature, "factor", own)
             case Steps(total, cuts, values):
-                options = [
-                    _UNKNOWN if each is None else str(each).upper() if isinstance(each, bool) else each
-                    for each in values
-                ]
+                labels = (str(each).upper() if isinstance(each, bool) else each for each in values)
+                options = [_UNKNOWN if each is None else each for each in labels]
                 place = f"1+SUMPRODUCT(({self.listed('steps', cuts)}<{self.spelled(total)})*1)"
                 return self.step("for this case", f"INDEX({self.listed('their values', options)},1,{place})")
             case Number(name):
@@ -195,8 +193,5 @@ class Workings:
             case Result(name):
                 return self.results[name]
             case Apply(function, operands):
-                parts = list(map(self.spelled, operands))
-                # A cell cannot hold minus infinity, which is the score of no exposure.
-                spelling = {"exp": "EXP({0})", "ln": "IF({0}=0,-1E+300,LN({0}))", "clip": "MIN(MAX({},{}),{})"}
-                return spelling[function].format(*parts) if function in spelling else f"({function.join(parts)})"
+                return applied(function, map(self.spelled, operands), _FUNCTIONS).replace(" ", "")
         return _literal(formula)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
-from icpath.model.lines.consolidation import Line, slot_bounds, slot_levels
+from icpath.model.lines.consolidation import Line
 from icpath.model.ramps import plain_unit
 from icpath.model.records import Wording
 from icpath.model.scores import Score
@@ -15,11 +15,20 @@ if TYPE_CHECKING:
     import polars as pl
 
 _ROUNDING = 1e-12  # a share this near to 0 or 1 is what rounding left of a sum
+# Of the columns that may hold only nulls.
+_TYPES = dict.fromkeys(["feature", "levels", "label", "code"], str) | dict.fromkeys(
+    ["share", "rate", "lower", "upper", "slope"], float
+)
 
 
 def lines_of(model: AdditiveModel, part: Score) -> list[Line]:
     """One score's lines, led by its intercept."""
     return [Line((), "intercept", part.base, model.training.tally), *part.lines]
+
+
+def every_line(model: AdditiveModel) -> list[Line]:
+    """Of all scores, without their intercepts."""
+    return [line for part in model.parts for line in part.lines]
 
 
 def points_of(model: AdditiveModel, line: Line) -> int:
@@ -40,11 +49,20 @@ def shown_rate(model: AdditiveModel, rate: float | None) -> float | None:
     return rate + 1 if rate is not None and model.target.is_ordered else rate
 
 
+def value_name(model: AdditiveModel) -> str:
+    if model.points:
+        return "points"
+    if model.baselines:
+        return "hazard ratio"
+    return "multiplier" if model.target.link.multiplies else "score"
+
+
 def rate_heading(model: AdditiveModel) -> str:
     if model.target.is_ordered:
         return "mean rank"
-    is_per_unit = model.offsets and model.target.link.multiplies
-    return "event rate" if model.classes or model.baselines else "rate" if is_per_unit else "mean"
+    if model.classes or model.baselines:
+        return "event rate"
+    return "rate" if model.offsets and model.target.link.multiplies else "mean"
 
 
 def linear_fills(model: AdditiveModel) -> dict[str, float]:
@@ -56,12 +74,15 @@ def linear_fills(model: AdditiveModel) -> dict[str, float]:
 
 def has_thin_lines(model: AdditiveModel) -> bool:
     """Whether its table needs the column "evidence". Release 1.1 marked a code without rows in its text instead."""
-    lines = (line for part in model.parts for line in part.lines)
-    return any(line.evidence and model.feature(line.features[0]).neutral for line in lines)
+    return any(line.evidence and model.feature(*line.features).neutral for line in every_line(model))
+
+
+def is_date(model: AdditiveModel, line: Line) -> bool:
+    return len(line.features) == 1 and model.feature(*line.features).kind == "date"
 
 
 def records(model: AdditiveModel) -> list[dict[str, Any]]:
-    rows, has_remarks = [], has_thin_lines(model)
+    rows, has_evidence = [], has_thin_lines(model)
     for part in model.parts:
         for line in lines_of(model, part):
             row: dict[str, Any] = {} if part.label is None else {"class": part.label}
@@ -69,69 +90,65 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
             if model.points:
                 row["points"] = points_of(model, line)
             if model.target.link.multiplies:
-                row["multiplier"] = math.exp(min(line.score, 700))
+                row["multiplier"] = multiplier(line.score)
+            unit = SECONDS_A_DAY if is_date(model, line) else 1.0
+            low, high = (None if end is None else end / unit for end in line.bounds)
             row |= {
                 "share": share_of(model, line),
                 "rate": rate_of(model, part, line),
                 "takes_unseen": line.takes_unseen,
+                "lower": low,
+                "upper": high,
+                "levels": ", ".join(map(level_text, line.levels)) or None,
             }
-            row |= _extent(model, line) | line_wording(part, line)
-            rows.append(row | {"evidence": line.evidence or None} if has_remarks else row)
+            if model.has_ramps:
+                slope = 0.0 if low is None or high is None else line.rise / (high - low)
+                row["slope"] = slope if line.slots else None
+            words = words_of(part, line)
+            row |= {kind: words[kind] or None for kind in model.presentation.kinds_of_wording}
+            rows.append(row | {"evidence": line.evidence or None} if has_evidence else row)
     return rows
 
 
-def line_wording(part: Score, line: Line) -> dict[str, str | None]:
-    """The columns "label" and "code", each only if the model has any."""
+def words_of(part: Score, line: Line) -> dict[str, str]:
+    """Its "label" and its "code", which are empty if it has none."""
     own = part.wording(line.features[0], line.text) if len(line.features) == 1 else Wording("")
-    return {kind: getattr(own, kind) or None for kind in part.presentation.kinds_of_wording}
-
-
-def _extent(model: AdditiveModel, line: Line) -> dict[str, Any]:
-    """The values that a line takes, and its slope if the model has ramps. Dates count in days since 1970."""
-    found: dict[str, Any] = dict.fromkeys(["lower", "upper", "levels", *["slope"] * model.has_ramps])
-    if line.slots:
-        feature = model.feature(line.features[0])
-        unit = SECONDS_A_DAY if feature.kind == "date" else 1.0
-        low, high = (None if end is None else end / unit for end in slot_bounds(feature, line.slots))
-        found |= {"lower": low, "upper": high}
-        found["levels"] = ", ".join(map(level_text, slot_levels(feature, line.slots))) or None
-        if model.has_ramps:
-            found["slope"] = 0.0 if low is None or high is None else line.rise / (high - low)
-    return found
+    return {"label": own.label, "code": own.code}
 
 
 def line_text(model: AdditiveModel, line: Line) -> str:
     """On a sloped line, with what each step along it adds."""
-    if not line.rise:
+    low, high = line.bounds
+    if not line.rise or low is None or high is None:
         return line.text
-    feature = model.feature(line.features[0])
-    low, high = slot_bounds(feature, line.slots)
-    assert low is not None and high is not None
-    unit, words = plain_unit(high - low, feature.kind == "date")
+    unit, words = plain_unit(high - low, is_date(model, line))
     return f"{line.text}, {per_unit_text(line.rise / (high - low) * unit, model.target.link.multiplies, 3)} {words}"
 
 
 def as_frame(model: AdditiveModel) -> "pl.DataFrame":
     import polars as pl
 
-    kinds: dict[str, Any] = {"feature": pl.String, "levels": pl.String}
-    kinds |= dict.fromkeys(model.presentation.kinds_of_wording, pl.String)
-    kinds |= dict.fromkeys(["share", "rate", "lower", "upper", *["slope"] * model.has_ramps], pl.Float64)
-    return pl.DataFrame(records(model), schema_overrides=kinds, infer_schema_length=None)
+    rows = records(model)
+    return pl.DataFrame(rows, {name: _TYPES.get(name) for name in rows[0]}, infer_schema_length=None)
 
 
-def amount_text(value: float, scale: float, signed: bool = False) -> str:
-    """A number with as many decimals as suit the largest of its column."""
+def multiplier(score: float) -> float:
+    return math.exp(min(score, 700))  # a little further, it would overflow
+
+
+def amount_text(value: float, scale: float, sign: str = "") -> str:
+    """A number with as many decimals as suit the largest of its column. `sign` is "+" to show that too."""
     if not 1e-6 < scale < 1e15:
-        return f"{value:{'+' * signed}.4g}"
-    return f"{value:{'+' * signed},.{max(0, 4 - math.floor(math.log10(scale)))}f}"
+        return f"{value:{sign}.4g}"
+    return f"{value:{sign},.{max(0, 4 - math.floor(math.log10(scale)))}f}"
 
 
 def per_unit_text(score: float, multiplies: bool, digits: int = 5) -> str:
     """With so many significant digits of the effect, however small a unit is."""
     if not multiplies:
         return f"{score:+,.0f}" if 10**digits - 0.5 <= abs(score) < 1e15 else f"{score:+.{digits}g}"
-    return f"x {math.exp(min(score, 700)):.{min(17, digits + max(0, -math.floor(math.log10(abs(score) or 1))))}g}"
+    zeros = max(0, -math.floor(math.log10(abs(score) or 1)))
+    return f"x {multiplier(score):.{min(17, digits + zeros)}g}"
 
 
 def percent_text(share: float | None) -> str:

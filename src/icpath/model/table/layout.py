@@ -1,11 +1,11 @@
 """A table laid out in cells, as text and as HTML."""
 
 import html
-import math
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
@@ -15,8 +15,8 @@ from icpath.model.table.figures import (
     amount_text,
     has_thin_lines,
     line_text,
-    line_wording,
     lines_of,
+    multiplier,
     per_unit_text,
     percent_text,
     points_of,
@@ -24,176 +24,176 @@ from icpath.model.table.figures import (
     rate_of,
     rate_text,
     share_of,
+    value_name,
+    words_of,
 )
 from icpath.model.table.notes import meaning, notes
-from icpath.model.table.risks import Risk, group_by_total, risks, totals_of
+from icpath.model.table.risks import groups_of, risk_records, totals_of
 from icpath.tables.columns import plain_level
 
 _WIDTH = 58  # of a printed line's conditions, before they wrap
 
 
+_Cells = tuple[str, ...]
+
+
 @dataclass(frozen=True)
-class Section:
-    """One score's table, as text cells. Each row is a line and its cells."""
+class PrintedScore:
+    """One score's table, as text. Each line has a row of cells: its text, three figures, and any words."""
 
     title: str
-    headings: tuple[str, ...]
-    rows: list[tuple[Line, tuple[str, ...]]]
+    headings: _Cells
+    rows: list[tuple[Line, _Cells]]
+
+    @property
+    def cells(self) -> list[_Cells]:
+        return [cells for _, cells in self.rows]
+
+    @property
+    def groups(self) -> list[object]:
+        """For each line, what it has in common with those that are printed together with it."""
+        return [line.features if len(line.features) < 2 else "pairs" for line, _ in self.rows]
 
 
 def _value_text(model: AdditiveModel, line: Line, scale: float) -> str:
+    multiplies = model.target.link.multiplies
     if line.is_per_unit:
-        return per_unit_text(line.score, model.target.link.multiplies)
+        return per_unit_text(line.score, multiplies)
     if model.points:
-        return f"{points_of(model, line):{'+' * bool(line.features and line.score)}d}"
-    scores = [line.score, line.score + line.rise] if line.rise else [line.score] if line.is_step else [0.0, line.score]
-    if not model.target.link.multiplies:
-        return " to ".join(amount_text(score, scale, signed=True) if score else "0" for score in scores)
-    multipliers = [math.exp(min(score, 700)) for score in scores]
-    texts = (amount_text(each, 1.0 if line.features else each) for each in multipliers)
-    return "x " * bool(line.features) + " to ".join(texts)
+        return format(points_of(model, line), "+d" if line.features and line.score else "d")
+    scores: Sequence[float] = [line.score]
+    if not line.is_step:
+        scores = line.end_scores if line.rise else [0.0, line.score]
+    if not multiplies:
+        return " to ".join(amount_text(score, scale, sign="+") if score else "0" for score in scores)
+    if not line.features:
+        return amount_text(multiplier(line.score), multiplier(line.score))
+    return "x " + " to ".join(amount_text(multiplier(score), 1.0) for score in scores)
 
 
-def sections(model: AdditiveModel) -> list[Section]:
-    found, has_remarks = [], has_thin_lines(model)
+def sections(model: AdditiveModel) -> list[PrintedScore]:
+    found, kinds = [], model.presentation.kinds_of_wording
+    if has_thin_lines(model):
+        kinds += ("evidence",)
     for part in model.parts:
-        lines = lines_of(model, part)
-        sizes = [max(abs(line.score), abs(line.score + line.rise)) for line in lines[1:] if not line.is_per_unit]
-        scale = 1.0 if model.classes else max(sizes or [abs(part.base)])
+        lines, rows = lines_of(model, part), []
+        sizes = [abs(score) for line in part.lines if not line.is_per_unit for score in line.end_scores]
+        scale = 1.0 if model.classes else max(sizes, default=abs(part.base))
         rate_scale = max(abs(line.tally.rate(part.index) or 0) for line in lines)
-        rows: list[tuple[Line, tuple[str, ...]]] = []
         for line in lines:
-            value = _value_text(model, line, scale)
-            rate = rate_text(model, rate_of(model, part, line), rate_scale)
-            share = percent_text(share_of(model, line))
-            is_base = not line.features and (model.points or model.target.link.multiplies)
-            text = "base" if is_base else line_text(model, line)
-            words = (name_text(each) if each else "" for each in line_wording(part, line).values())
-            remarks = [line.evidence] if has_remarks else []
-            rows.append((line, (text + " *" * line.is_starred, value, share, rate, *words, *remarks)))
-        value_name = "points" if model.points else "multiplier" if model.target.link.multiplies else "score"
-        value_name = "hazard ratio" if model.baselines and not model.points else value_name
-        headings = ("", value_name, "rows", rate_heading(model), *model.presentation.kinds_of_wording)
-        headings += ("evidence",) if has_remarks else ()
-        found.append(Section(meaning(model, part), headings, rows))
+            text = line_text(model, line) if line.features or value_name(model) == "score" else "base"
+            words = words_of(part, line) | {"evidence": line.evidence}
+            cells = (
+                f"{text} *" if line.is_starred else text,
+                _value_text(model, line, scale),
+                percent_text(share_of(model, line)),
+                rate_text(model, rate_of(model, part, line), rate_scale),
+                *(words[kind] and name_text(words[kind]) for kind in kinds),
+            )
+            rows.append((line, cells))
+        headings = "", value_name(model), "rows", rate_heading(model), *kinds
+        found.append(PrintedScore(meaning(model, part), headings, rows))
     return found
 
 
-def risk_cells(model: AdditiveModel) -> list[tuple[str, ...]]:
-    """A bedside score's table from total to risk, under its headings, with the flat ends joined."""
+def risk_cells(model: AdditiveModel) -> list[_Cells]:
+    """A bedside score's table from total to risk, under its headings."""
     if model.points is None or model.points.kind != "bedside":
         return []
-    table, groups = risks(model), group_by_total(model)
-    rows = _risks_side_by_side(model, table) if table[0].of else _risks_of_one_event(model, table)
-    if not groups:
+    if model.target.loss.has_baseline:
+        rows = _risks_side_by_side(model)
+    else:  # a group may end within a flat end
+        rows = _risks_of_one_event(risk_records(model), joins_ends=not model.points.groups)
+        rows = rows if model.points.uncertainty else [row[:2] for row in rows]
+    if not model.points.groups:
         return rows
-    named = (groups[int(row[0].split()[-1])] for row in rows[1:])
-    return [(*row, name) for row, name in zip(rows, ["group", *named], strict=True)]
+    groups = groups_of(model, totals_of(model)[1]).tolist()
+    return [(*row, name) for row, name in zip(rows, ["group", *groups], strict=True)]
 
 
-def _risks_of_one_event(model: AdditiveModel, table: Sequence[Risk]) -> list[tuple[str, ...]]:
-    assert model.points is not None
-    joined = [] if model.points.groups else table  # a group may end within a flat end
-    low = [each.total for each in joined if (each.risk or 0) < 0.005]
-    high = [each.total for each in joined if (each.risk or 0) > 0.995]
-    rows = [
-        ("total", "risk", "95% interval"),
-        *((f"<= {total}", "< 0.5%", "") for total in low[-1:]),
-        *(
-            (str(each.total), percent_text(each.risk), f"{percent_text(each.low)} to {percent_text(each.high)}")
-            for each in table
-            if each.total not in low + high
-        ),
-        *((f">= {total}", "> 99.5%", "") for total in high[:1]),
-    ]
-    return [row[: 3 if model.points.uncertainty else 2] for row in rows]
-
-
-def _risks_side_by_side(model: AdditiveModel, table: Sequence[Risk]) -> list[tuple[str, ...]]:
-    """A column for each horizon and stratum, or class, up to as many as can be read."""
-
-    def bounded(risk: float) -> str:
-        return "< 0.5%" if risk < 0.005 else "> 99.5%" if risk > 0.995 else percent_text(risk)
-
-    columns: dict[str, list[str]] = {}
+def _risks_of_one_event(table: list[dict[str, Any]], *, joins_ends: bool) -> list[_Cells]:
+    first, middle, last = [], [], list[_Cells]()
     for each in table:
-        words = {key: level_text(plain_level(value)) for key, value in each.of.items()}
+        total, risk = each["total"], each["risk"]
+        if joins_ends and risk < 0.005:
+            first = [(f"<= {total}", "< 0.5%", "")]
+        elif joins_ends and risk > 0.995:
+            last = last or [(f">= {total}", "> 99.5%", "")]
+        else:
+            interval = f"{percent_text(each['low'])} to {percent_text(each['high'])}"
+            middle.append((str(total), percent_text(risk), interval))
+    return [("total", "risk", "95% interval"), *first, *middle, *last]
+
+
+def _risks_side_by_side(model: AdditiveModel) -> list[_Cells]:
+    """A column for each horizon and stratum, or class, up to as many as can be read."""
+    columns = {"total": list(map(str, totals_of(model)[0]))}
+    for each in risk_records(model):
+        words = {key: level_text(plain_level(value)) for key, value in each.items()}
         heading = f"at least {words['class']}" if "class" in words else f"risk by {words['horizon']}"
         heading = f"{words['stratum']}: {heading}" if "stratum" in words else heading
-        cell = "unknown" if each.risk is None else bounded(each.risk)
-        if each.low is not None and each.high is not None:
-            cell += f" ({100 * each.low:.1f} to {100 * each.high:.1f})"
+        cell = _bounded_text(each["risk"])
+        if each["low"] is not None:
+            cell += f" ({100 * each['low']:.1f} to {100 * each['high']:.1f})"
         columns.setdefault(heading, []).append(cell)
-    shown = dict(list(columns.items())[:MOST_HORIZONS])
-    return [("total", *shown), *zip(map(str, totals_of(model)[0]), *shown.values(), strict=True)]
+    return [row[: 1 + MOST_HORIZONS] for row in [tuple(columns), *zip(*columns.values(), strict=True)]]
 
 
-def _risks_as_text(rows: Sequence[tuple[str, ...]]) -> str:
-    """Figures stand to the right, and intervals and names to the left."""
-    widths = [max(7 if place else 6, *map(len, column)) for place, column in enumerate(zip(*rows, strict=True))]
-    pads = [str.ljust if heading in ("95% interval", "group") else str.rjust for heading in rows[0]]
-    return "\n".join(
-        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip() for row in rows
-    )
+def _bounded_text(risk: float | None) -> str:
+    if risk is None:
+        return "unknown"
+    if risk < 0.005:
+        return "< 0.5%"
+    return "> 99.5%" if risk > 0.995 else percent_text(risk)
+
+
+def _aligned(rows: Sequence[_Cells], figures: Container[int]) -> list[str]:
+    """The columns of `figures` stand to the right, and the others to the left."""
+    columns = []
+    for place, column in enumerate(zip(*rows, strict=True)):
+        pad, width = str.rjust if place in figures else str.ljust, max(map(len, column))
+        columns.append([pad(cell, width) for cell in column])
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+
+
+def _score_as_text(section: PrintedScore) -> str:
+    rows, blank = [section.headings], ("",) * len(section.headings)
+    sizes, previous = Counter(section.groups), section.groups[0]
+    for (text, *others), group in zip(section.cells, section.groups, strict=True):
+        if group != previous and (not previous or sizes[group] + sizes[previous] > 2):
+            rows.append(blank)
+        first, *more = textwrap.wrap(
+            text, _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+        )
+        rows += [(first, *others), *((piece, *blank[1:]) for piece in more)]
+        previous = group
+    return "\n".join([section.title, "", *_aligned(rows, figures=(1, 2, 3))])
 
 
 def as_text(model: AdditiveModel) -> str:
-    blocks = []
-    for section in sections(model):
-        wrapped = [
-            textwrap.wrap(cells[0], _WIDTH, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False)
-            for _, cells in section.rows
-        ]
-        left = max(len(piece) for pieces in wrapped for piece in pieces)
-        widths = [
-            max(len(cells[column]) for cells in [section.headings, *(cells for _, cells in section.rows)])
-            for column in range(1, len(section.headings))
-        ]
-
-        def row(text: str, cells: tuple[str, ...]) -> str:
-            figures, words = map(str.rjust, cells[1:4], widths), map(str.ljust, cells[4:], widths[3:])  # noqa: B023
-            return "  ".join([text.ljust(left), *figures, *words]).rstrip()  # noqa: B023
-
-        groups = [line.features if len(line.features) < 2 else "pairs" for line, _ in section.rows]
-        sizes, out, previous = Counter(groups), [section.title, "", row("", section.headings)], groups[0]
-        for (_, cells), pieces, group in zip(section.rows, wrapped, groups, strict=True):
-            is_apart = group != previous and (not previous or sizes[group] + sizes[previous] > 2)
-            out += [""] * is_apart + [row(pieces[0], cells), *pieces[1:]]
-            previous = group
-        blocks.append("\n".join(out))
+    blocks = list(map(_score_as_text, sections(model)))
     if totals := risk_cells(model):
-        blocks.append(_risks_as_text(totals))
-    return "\n\n".join(
-        filter(
-            None,
-            [
-                *blocks,
-                "\n".join(
-                    textwrap.fill(note, 100, subsequent_indent="  ", break_on_hyphens=False) for note in notes(model)
-                ),
-            ],
-        )
-    )
+        figures = [place for place, heading in enumerate(totals[0]) if heading not in ("95% interval", "group")]
+        least_widths = "-" * 6, *["-" * 7] * (len(totals[0]) - 1)
+        blocks.append("\n".join(_aligned([least_widths, *totals], figures)[1:]))
+    if remarks := [textwrap.fill(note, 100, subsequent_indent="  ", break_on_hyphens=False) for note in notes(model)]:
+        blocks.append("\n".join(remarks))
+    return "\n\n".join(blocks)
+
+
+def _html_table(headings: _Cells, *rows: _Cells) -> str:
+    def row(cells: _Cells, tag: str = "td") -> str:
+        first, *others = map(html.escape, cells)
+        figures = "".join(f'<{tag} style="text-align:right">{cell}</{tag}>' for cell in others)
+        return f'<tr><{tag} style="text-align:left">{first}</{tag}>{figures}</tr>'
+
+    return f"<table>{row(headings, 'th')}{''.join(map(row, rows))}</table>"
 
 
 def as_html(model: AdditiveModel) -> str:
-    def row(cells: tuple[str, ...], tag: str = "td") -> str:
-        sides = ["left", *["right"] * (len(cells) - 1)]
-        return (
-            "<tr>"
-            + "".join(
-                f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
-                for cell, side in zip(cells, sides, strict=True)
-            )
-            + "</tr>"
-        )
-
-    parts = []
-    for section in sections(model):
-        body = "".join(row(cells) for _, cells in section.rows)
-        parts.append(f"<p>{html.escape(section.title)}</p><table>{row(section.headings, 'th')}{body}</table>")
+    parts = [f"<p>{html.escape(each.title)}</p>{_html_table(each.headings, *each.cells)}" for each in sections(model)]
     if totals := risk_cells(model):
-        parts.append(f"<table>{row(totals[0], 'th')}{''.join(map(row, totals[1:]))}</table>")
+        parts.append(_html_table(*totals))
     parts += [f"<p>{html.escape(note)}</p>" for note in notes(model)]
     # These classes keep a notebook from typesetting a name such as $x$.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

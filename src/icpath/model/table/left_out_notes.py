@@ -1,12 +1,11 @@
 """The sentences below a table that say why it lacks a column, or a step of one."""
 
-import math
-
 from icpath.errors import listed
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.records import HELD_BACK, OVER_BUDGET, WRONG_SIGN, Effect, LeftOut
 from icpath.model.survival import hazard_name
+from icpath.model.table.figures import multiplier
 
 _MOST_NAMED = 12
 
@@ -42,7 +41,7 @@ def _sign_sentences(model: AdditiveModel, left_out: LeftOut) -> list[str]:
 
 
 def _effect_text(model: AdditiveModel, effect: Effect) -> str:
-    link, ratio = model.target.link, _roughly(math.exp(min(effect.score, 700)))
+    link, ratio = model.target.link, _roughly(multiplier(effect.score))
     whose = "" if effect.label is None else f" for {level_text(effect.label)}"
     if link.gives_probabilities:
         return f"{effect.text} has an odds ratio{whose} of about {ratio:g}"

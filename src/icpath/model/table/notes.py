@@ -1,19 +1,19 @@
 """The sentences above and below a table."""
 
-import math
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
-from icpath.model.lines.consolidation import FEW_ROWS, NO_DATA, Line, slots_text
-from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Change
+from icpath.model.lines.consolidation import FEW_ROWS, NO_DATA, slots_text
+from icpath.model.lines.places import position_text
+from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Change, Points, Timing
 from icpath.model.scores import Score
-from icpath.model.survival import MOST_HORIZONS, cumulative_hazards, end_text, hazard_name, horizons_of
-from icpath.model.table.figures import has_thin_lines, linear_fills, percent_text
+from icpath.model.survival import MOST_HORIZONS, end_text, hazard_name
+from icpath.model.table.figures import every_line, has_thin_lines, linear_fills, percent_text
 from icpath.model.table.left_out_notes import left_out_notes
+from icpath.model.table.risks import baseline_records
+from icpath.tables.columns import Level
 from icpath.tables.identifiers import NameKind, name_kind
 
 
@@ -22,45 +22,46 @@ def kind_text(model: AdditiveModel) -> str:
         return "Scorecard for" if model.points.kind == "scorecard" else "Bedside score for"
     if model.baselines:
         return "Survival model of"
-    return "Linear model of" if model.is_linear else "Tariff for" if model.target.link.multiplies else "Rule model of"
+    if model.is_linear:
+        return "Linear model of"
+    return "Tariff for" if model.target.link.multiplies else "Rule model of"
 
 
 def meaning(model: AdditiveModel, part: Score) -> str:
     """One sentence on what the numbers add up to."""
     target, name = model.target, name_text(model.target.name)
+    noun = "points" if model.points else "scores"
     if "scale" in model.lacks:
-        return f"Add the {'points' if model.points else 'scores'} that apply. The risk at each total is not known."
+        return f"Add the {noun} that apply. The risk at each total is not known."
     offset = ""
     for each in model.offsets:
         column = name_text(each.column)
         multiplied = f", times {column}" if each.is_exposure else f", times exp({column})"
         offset += multiplied if target.link.multiplies else f", plus {column}"
+    aside = offset and f"{offset},"
     if timing := target.timing:
-        event = f"{name_text(timing.event)} = {' or '.join(map(level_text, timing.events))}"
+        event = _any_of(timing.event, timing.events)
         if model.points:
             effect = "is more likely by any time" if timing.competing else "comes sooner"
             return f"Add the points that apply. More points mean that {event} {effect}."
-        ratios = f"The product of the {hazard_name(model)} ratios that apply{offset}{',' * bool(offset)}"
-        return f"{ratios} is the relative {hazard_name(model)} of {event}."
+        hazard = hazard_name(model)
+        return f"The product of the {hazard} ratios that apply{aside} is the relative {hazard} of {event}."
     if target.is_ordered:
-        start = "Add the points" if model.points else "Add the scores"
         order = " < ".join(map(level_text, target.classes))
-        return f"{start} that apply{offset}. A higher total means a later {name}: {order}."
+        return f"Add the {noun} that apply{offset}. A higher total means a later {name}: {order}."
     if not target.classes:
         verb = "The product of the multipliers" if target.link.multiplies else "The sum of the scores"
-        return f"{verb} that apply{offset}{',' if offset else ''} predicts {target.loss.predicted(name)}."
+        return f"{verb} that apply{aside} predicts {target.loss.predicted(name)}."
     label = target.pos_label if part.label is None else part.label
-    event = f"{name} = {level_text('' if label is None else label)}"
-    event = "the event" if "outcomes" in model.lacks else event
+    event = "the event" if "outcomes" in model.lacks else _any_of(target.name, ["" if label is None else label])
     if model.points:
-        return (
-            f"Add the points that apply. More points mean a {'lower' if model.points.unit < 0 else 'higher'} risk of "
-            f"{event}."
-        )
-    return (
-        f"The sum of the scores that apply{offset}{',' if offset else ''} is {target.link.scale} of {event}. "
-        "Higher means more likely."
-    )
+        way = "lower" if model.points.unit < 0 else "higher"
+        return f"Add the points that apply. More points mean a {way} risk of {event}."
+    return f"The sum of the scores that apply{aside} is {target.link.scale} of {event}. Higher means more likely."
+
+
+def _any_of(column: str, levels: Sequence[Level]) -> str:
+    return f"{name_text(column)} = {' or '.join(map(level_text, levels))}"
 
 
 def _why_empty(model: AdditiveModel) -> str:
@@ -77,22 +78,43 @@ def _why_empty(model: AdditiveModel) -> str:
     return "No rule pays for itself"
 
 
-def _ramp_notes(model: AdditiveModel, lines: Sequence[Line]) -> list[str]:
-    found = []
-    if sloped := [model.feature(line.features[0]) for line in lines if line.rise]:
+def _listing(start: str, items: Iterable[str]) -> Iterator[str]:
+    """A sentence, if there are any items."""
+    if joined := "; ".join(items):
+        yield f"{start} {joined}."
+
+
+def _value_text(feature: Feature, value: float) -> str:
+    return f"{name_text(feature.name)} {position_text(feature, value)}"
+
+
+def _line_notes(model: AdditiveModel) -> Iterator[str]:
+    """How to read the lines that are no plain steps, and those that are marked."""
+    lines, multiplies = every_line(model), model.target.link.multiplies
+    if any(line.is_per_unit for line in lines):
+        how = "raise its multiplier to the power of" if multiplies else "multiply its score by"
+        yield f"For a line per unit or per day, {how} the row's value."
+    means = (_value_text(model.feature(name), fill) for name, fill in linear_fills(model).items())
+    yield from _listing("On those lines, a missing value counts as the mean in training:", means)
+    if sloped := [model.feature(*line.features) for line in lines if line.rise]:
         ends = "from a up to but not b" if sloped[0].closed == "left" else "above a up to b"
-        how = "by equal factors" if model.target.link.multiplies else "evenly"
-        found.append(f'A line "from a to b" takes values {ends}, and passes {how} from its first figure to its second.')
+        how = "by equal factors" if multiplies else "evenly"
+        yield f'A line "from a to b" takes values {ends}, and passes {how} from its first figure to its second.'
     part = model.parts[0]
-    if bases := [
-        part.shapes[name].text_at(each.at)
-        for name, each in part.anchors.items()
-        if each.is_base and not part.shapes[name].line_at(each.at)
-    ]:
-        found.append(f"The base is at {'; '.join(bases)}.")
+    bases = [(part.shapes[name], anchor.at) for name, anchor in part.anchors.items() if anchor.is_base]
+    yield from _listing("The base is at", (shape.text_at(at) for shape, at in bases if not shape.line_at(at)))
     if any(line.term and line.term.is_bounded and not line.is_step for line in lines):
-        found.append('A pair "from a to b" counts not at all up to a, in full from b on, and in proportion between.')
-    return found
+        yield 'A pair "from a to b" counts not at all up to a, in full from b on, and in proportion between.'
+    starred = [model.feature(*line.features) for line in lines if line.is_starred]
+    if any(feature.thin_below is None or feature.unseen for feature in starred):
+        yield "* Also takes values that training never met, and missing ones if they have no line."
+    elif starred:
+        yield "* Also takes levels that training never met."
+    remarks = {line.evidence for line in lines} if has_thin_lines(model) else set()
+    if NO_DATA in remarks:
+        yield "A line with no data scores as its feature's average in training."
+    if FEW_ROWS in remarks:
+        yield "A line with few rows leaves its feature's average only as far as those rows bear out."
 
 
 def _falls_back(feature: Feature) -> bool:
@@ -100,56 +122,72 @@ def _falls_back(feature: Feature) -> bool:
     return bool(feature.unseen or feature.rare or (feature.thin_below is None and not feature.is_numeric))
 
 
-def _evidence_notes(model: AdditiveModel, lines: Sequence[Line]) -> list[str]:
-    found = []
-    if starred := [model.feature(line.features[0]) for line in lines if line.is_starred]:
-        if any(feature.thin_below is None or feature.unseen for feature in starred):
-            found.append("* Also takes values that training never met, and missing ones if they have no line.")
-        else:
-            found.append("* Also takes levels that training never met.")
-    remarks = {line.evidence for line in lines} if has_thin_lines(model) else set()
-    if NO_DATA in remarks:
-        found.append("A line with no data scores as its feature's average in training.")
-    if FEW_ROWS in remarks:
-        found.append("A line with few rows leaves its feature's average only as far as those rows bear out.")
-    return found
+def _feature_notes(model: AdditiveModel) -> Iterator[str]:
+    """What becomes of missing values, codes and rare levels, where the lines do not show it."""
+    features = model.features
+    medians = (
+        _value_text(each, each.median) for each in features if each.median is not None and not each.missing_has_slot
+    )
+    yield from _listing("On a slope, a missing value counts as:", medians)
+    paired = {name for term in model.terms if len(term.features) == 2 for name in term.features}
+    fallbacks = (
+        slots_text(each, [each.fallback])
+        for each in features
+        if each.name in paired and each.median is None and _falls_back(each)
+    )
+    yield from _listing("In pair rules, a value that training never met counts as:", fallbacks)
+    for feature in features:
+        name = name_text(feature.name)
+        if feature.name in paired and feature.is_numeric and feature.special:
+            codes = ", ".join(map(level_text, feature.special))
+            yield f"The special codes of {name} ({codes}) are neither above nor below any threshold."
+        if feature.band_ridges:
+            count = sum(map(len, feature.groups)) + len(feature.rare)
+            yield (
+                f"The {count:,} levels of {name} were banded by their own outcomes. So the bands' "
+                "rates overstate their differences, and their lines are shrunk to what is credible."
+            )
+        elif feature.rare and not model.options.was_imported:
+            yield f"(other) in {name} pools {len(feature.rare):,} rare levels."
 
 
-def _baseline_notes(model: AdditiveModel) -> list[str]:
-    target, timing = model.target, model.target.timing
-    if target.is_ordered and not model.points:
-        each_class = zip(target.classes[1:], model.thresholds, strict=True)
-        ends = "; ".join(f"{level_text(label)} {threshold:+.4f}" for label, threshold in each_class)
-        return [f"The log-odds of at least a class are the total less its threshold: {ends}."]
-    if timing is None:
-        return []
-    time = "day" if timing.in_days else f"unit of {name_text(target.name)}"
-    codes = " or ".join(map(level_text, timing.censored))
-    others = f" A row with {name_text(timing.event)} = {codes} is censored." * bool(timing.censored)
-    ends = end_text(max(each.last for each in model.baselines))
-    found = [f"Rates are events for each {time} at risk. Follow-up ends at {ends}.{others}"]
+def _survival_notes(model: AdditiveModel, timing: Timing) -> Iterator[str]:
+    time = "day" if timing.in_days else f"unit of {name_text(model.target.name)}"
+    others = f" A row with {_any_of(timing.event, timing.censored)} is censored." if timing.censored else ""
+    end = end_text(max(each.last for each in model.baselines))
+    yield f"Rates are events for each {time} at risk. Follow-up ends at {end}.{others}"
     if timing.competing:
-        competing = f"{name_text(timing.event)} = {' or '.join(map(level_text, timing.competing))}"
-        found.append(
-            f"{competing} is a competing event, so the model is Fine and Gray's, and each risk is a cumulative "
-            "incidence. Time at risk ends at that event, so the rates need not follow the ratios."
+        yield (
+            f"{_any_of(timing.event, timing.competing)} is a competing event, so the model is Fine and Gray's, and "
+            "each risk is a cumulative incidence. Time at risk ends at that event, so the rates need not follow the "
+            "ratios."
         )
     if timing.entry is not None:
-        found.append(
-            f"A row is at risk from {name_text(timing.entry)} on. Risks are of one that is followed from the start."
-        )
+        yield f"A row is at risk from {name_text(timing.entry)} on. Risks are of one that is followed from the start."
     if timing.strata is not None:
-        found.append(f"Each of the {len(model.baselines):,} strata of {name_text(timing.strata)} has its own baseline.")
+        yield f"Each of the {len(model.baselines):,} strata of {name_text(timing.strata)} has its own baseline."
     elif not model.points:
-        hazards = cumulative_hazards(model, np.array(horizons_of(model)))[0]
-        by_time = zip(horizons_of(model), (-np.expm1(-hazards)).tolist(), strict=True)
-        cells = (
-            f"{'unknown' if math.isnan(risk) else percent_text(risk)} by {number_text(at)}" for at, risk in by_time
+        risks = (
+            f"{percent_text(each['risk']) or 'unknown'} by {number_text(each['horizon'])}"
+            for each in baseline_records(model)
         )
-        found.append(f"At a relative hazard of 1, the risk is {', '.join(cells)}.")
+        yield f"At a relative hazard of 1, the risk is {', '.join(risks)}."
     if timing.digits:
-        found.append(f"The rows were read in parts, so times were rounded up to {timing.digits} significant digits.")
-    return found
+        yield f"The rows were read in parts, so times were rounded up to {timing.digits} significant digits."
+
+
+def _points_notes(model: AdditiveModel, points: Points) -> Iterator[str]:
+    if points.pdo:
+        way = "double" if points.pdo > 0 else "halve"
+        odds = f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against"
+        yield f"{odds}, and each {abs(points.pdo):g} more {way} them."
+    if len(baseline_records(model)) > MOST_HORIZONS:
+        yield f"A printed table of risks stops at {MOST_HORIZONS} columns. risk_table and exports have all."
+    if points.uncertainty:
+        yield "The intervals do not allow for the choice of the lines from these rows."
+    if points.loss_after:  # imported points were never rounded
+        measure = "partial log loss" if model.baselines else "log loss"
+        yield f"Rounding to points moved the {measure} from {points.loss_before:.4f} to {points.loss_after:.4f}."
 
 
 def how_groups_were_found(model: AdditiveModel) -> str | None:
@@ -182,77 +220,25 @@ def evidence_notes(model: AdditiveModel) -> list[str]:
 
 def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
     """What a reader needs beside the lines."""
-    found = []
-    if not model.terms:
-        found.append(f"{_why_empty(model)}, so every row gets the same score.")
-    lines = [line for part in model.parts for line in part.lines]
-    if any(line.is_per_unit for line in lines):
-        how = "raise its multiplier to the power of" if model.target.link.multiplies else "multiply its score by"
-        found.append(f"For a line per unit or per day, {how} the row's value.")
-    if fills := linear_fills(model):
-        means = (
-            f"{name_text(name)} {number_text(fill, model.feature(name).kind == 'date')}" for name, fill in fills.items()
-        )
-        found.append(f"On those lines, a missing value counts as the mean in training: {'; '.join(means)}.")
-    found += _ramp_notes(model, lines)
-    found += _evidence_notes(model, lines)
-    if medians := [
-        f"{name_text(feature.name)} {number_text(feature.median, feature.kind == 'date')}"
-        for feature in model.features
-        if feature.median is not None and not feature.missing_has_slot
-    ]:
-        found.append(f"On a slope, a missing value counts as: {'; '.join(medians)}.")
-    paired = {name for term in model.terms if len(term.features) == 2 for name in term.features}
-    if fallbacks := [
-        slots_text(feature, [feature.fallback])
-        for feature in model.features
-        if feature.name in paired and feature.median is None and _falls_back(feature)
-    ]:
-        found.append(f"In pair rules, a value that training never met counts as: {'; '.join(fallbacks)}.")
-    for feature in model.features:
-        if feature.name in paired and feature.is_numeric and feature.special:
-            codes = ", ".join(map(level_text, feature.special))
-            found.append(
-                f"The special codes of {name_text(feature.name)} ({codes}) are neither above nor below any threshold."
-            )
-        if feature.band_ridges:
-            count = sum(map(len, feature.groups)) + len(feature.rare)
-            found.append(
-                f"The {count:,} levels of {name_text(feature.name)} were banded by their own outcomes. So the bands' "
-                "rates overstate their differences, and their lines are shrunk to what is credible."
-            )
-        elif feature.rare and not model.options.was_imported:
-            found.append(f"(other) in {name_text(feature.name)} pools {len(feature.rare):,} rare levels.")
-    found += left_out_notes(model)
-    found += evidence_notes(model)
+    found = [] if model.terms else [f"{_why_empty(model)}, so every row gets the same score."]
+    found += [*_line_notes(model), *_feature_notes(model), *left_out_notes(model), *evidence_notes(model)]
     if model.options.class_weight is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:
         found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")
-    found += _baseline_notes(model)
-    if points := model.points:
-        if points.pdo:
-            found.append(
-                f"{points.base_score:g} points mean odds of {points.base_odds:g} to 1 against, "
-                f"and each {abs(points.pdo):g} more {'double' if points.pdo > 0 else 'halve'} them."
-            )
-        if max(len(model.baselines) * len(horizons_of(model)), len(model.thresholds)) > MOST_HORIZONS:
-            found.append(f"A printed table of risks stops at {MOST_HORIZONS} columns. risk_table and exports have all.")
-        if points.uncertainty:
-            found.append("The intervals do not allow for the choice of the lines from these rows.")
-        if points.loss_after:  # imported points were never rounded
-            measure = "partial log loss" if model.baselines else "log loss"
-            found.append(
-                f"Rounding to points moved the {measure} from {points.loss_before:.4f} to {points.loss_after:.4f}."
-            )
+    if model.target.timing:
+        found += _survival_notes(model, model.target.timing)
+    if model.points:
+        found += _points_notes(model, model.points)
+    elif model.thresholds:
+        ends = (f"{level_text(each['class'])} {each['threshold']:+.4f}" for each in baseline_records(model))
+        found += _listing("The log-odds of at least a class are the total less its threshold:", ends)
     if "rows" in model.lacks:
         found.append("The table was imported without rows, so the lines' shares and rates are not known.")
-    return found + [change_text(change) for change in model.changes if with_changes]
-
-
-def change_text(change: Change) -> str:
-    reason = f" Reason: {name_text(change.reason)}" * bool(change.reason)
-    return f"Override: {name_text(change.description)}{reason}{cost_text(change)}"
+    for change in model.changes if with_changes else ():
+        reason = change.reason and f" Reason: {name_text(change.reason)}"
+        found.append(f"Override: {name_text(change.description)}{reason}{cost_text(change)}")
+    return found
 
 
 def cost_text(change: Change) -> str:

@@ -1,14 +1,15 @@
 """Choosing how the table shares a score between its first line and the others, and what it calls them."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from icpath.errors import ConstraintError, InputError, check_choice
 from icpath.model.additive import AdditiveModel
-from icpath.model.features import Feature
-from icpath.model.lines.consolidation import line_key, sloped_slots, slot_groups
-from icpath.model.lines.places import Place, ordinary_slots, place_in, place_of, slot_at
+from icpath.model.lines.consolidation import Line
+from icpath.model.lines.places import Place, place_of
+from icpath.model.lines.shape import Shape
 from icpath.model.records import Anchor, Change, Wording
 from icpath.model.scores import Score
 from icpath.model.survival import checked_horizons
@@ -33,7 +34,7 @@ def presented(model: AdditiveModel, base: Any, layout: str | None, labels: Any, 
             raise InputError(f"{kind}s must map features, or pairs of a feature and a value, to text, not {given!r}.")
         for key, text in (given or {}).items():
             model = _with_wording(model, key, kind, text)
-    return laid_out(model) if (base, layout) != (None, None) else model
+    return model if base is None and layout is None else laid_out(model)
 
 
 def _with(model: AdditiveModel, **changes: Any) -> AdditiveModel:
@@ -61,10 +62,11 @@ def _with_bases(model: AdditiveModel, base: Any) -> AdditiveModel:
     if isinstance(base, Mapping):
         chosen = {name: _line_place(model, name, value, "be the base") for name, value in base.items()}
         for name, at in chosen.items():
-            if model.feature(name).has_no_data(slot_at(model.feature(name), at)):
+            if model.shape(name).has_no_data(at):
                 raise InputError(f"Training met no such value of {name!r}, so its line cannot be the base.")
     elif isinstance(base, str) and base == "largest":
-        chosen = {name: _largest(model, model.feature(name)) for name in model.names if has_lines(model, name)}
+        model.require("rows")
+        chosen = {name: model.shape(name).largest_place for name in model.names if has_lines(model, name)}
     else:
         raise InputError(f"base must be 'largest', or map features to values, not {base!r}.")
     if model.presentation.layout:
@@ -80,31 +82,25 @@ def _line_place(model: AdditiveModel, name: str, value: Any, purpose: str) -> Pl
     if not has_lines(model, name):
         raise InputError(f"{name!r} counts only in pairs or per unit, so it has no line to {purpose}.")
     at = place_of(feature, value)
-    if slot_at(feature, at) in feature.unseen:
+    if not _lines_at(model, name, at):
         raise InputError(f"Training met no such value of {name!r}, so it has no line to {purpose}.")
     return at
 
 
-def _largest(model: AdditiveModel, feature: Feature) -> Place:
-    """A place on the line with the most exposure, or rows. If that line slopes, the median."""
-    model.require("rows")
-    merged = [term for part in model.parts for term in part.merged_on(feature.name)]
-    volumes = [tally.exposure for tally in feature.tallies]
-    line = max(slot_groups(feature, merged), key=lambda slots: sum(volumes[slot] for slot in slots))
-    if line[0] in sloped_slots(feature, merged):
-        return feature.median
-    return place_in(feature, max(line, key=volumes.__getitem__))
+def _lines_at(model: AdditiveModel, name: str, at: Place) -> list[Line]:
+    """One for each score that has lines on the feature."""
+    return [line for part in model.parts if (line := part.shapes[name].line_holding(at))]
 
 
 def _with_wording(model: AdditiveModel, key: Any, kind: str, text: Any) -> AdditiveModel:
     """None or "" takes a label or a code away."""
-    text = "" if text is None else str(text) if type(text) is int else text
+    if text is None or type(text) is int:
+        text = "" if text is None else str(text)
     if not isinstance(text, str) or len(text) > MOST_LABEL_LENGTH or not text.isprintable():
         raise InputError(f"A {kind} must be one line of at most {MOST_LABEL_LENGTH} characters, not {text!r:.300}.")
     if isinstance(key, tuple) and len(key) == 2:
-        name, slot = key[0], slot_at(model.feature(key[0]), _line_place(model, *key, f"have a {kind}"))
-        own = (line for part in model.parts for line in part.lines if line.features == (name,))
-        lines = [line.text for line in own if slot in line.slots]
+        name, at = key[0], _line_place(model, *key, f"have a {kind}")
+        lines = [line.text for line in _lines_at(model, name, at)]
     else:
         name, lines = model.feature(key).name, [""]
     known = {(each.feature, each.line): each for each in model.presentation.wordings}
@@ -117,8 +113,10 @@ def with_wordings_of(before: AdditiveModel, after: AdditiveModel) -> AdditiveMod
     """A line keeps its label and code for as long as it takes the same values. The loss of one is recorded."""
 
     def texts(model: AdditiveModel) -> dict[tuple[object, ...], str]:
-        lines = (line for part in model.parts for line in part.lines if line.slots)
-        return {(*line.features, line_key(model.feature(line.features[0]), line)): line.text for line in lines}
+        shapes = (shape for part in model.parts for shape in part.shapes.values())
+        return {
+            (each.name, line.bounds, frozenset(each.members(line))): line.text for each in shapes for line in each.lines
+        }
 
     if not any(each.line for each in before.presentation.wordings):
         return after
@@ -135,15 +133,15 @@ def with_wordings_of(before: AdditiveModel, after: AdditiveModel) -> AdditiveMod
 
 def laid_out(model: AdditiveModel, held: Collection[str] = ()) -> AdditiveModel:
     """With the anchors that the model's layout asks for. The `held` features keep what their lines show."""
-    anchors = [each for part in model.parts for each in part.anchors.values()]
-    model = _with(model, anchors=tuple(anchors))
-    if model.presentation.layout:
-        for index in range(len(model.parts)):
-            model = _with_layout(model, index, held)
-    if (scale := model.points) and scale.max_points:
+    model = _with(model, anchors=tuple(each for part in model.parts for each in part.anchors.values()))
+    for part in model.parts if model.presentation.layout else ():
+        model = _with_layout(model, part, held)
+    scale = model.points
+    if scale and scale.max_points:
         model = replace(model, points=replace(scale, base=scale.base - model.base_points))  # a total is its lines alone
         for line in model.parts[0].lines:
-            if abs(points := round(line.score / scale.unit)) > scale.max_points:
+            points = round(line.score / scale.unit)
+            if abs(points) > scale.max_points:
                 raise ConstraintError(
                     f"{line.text} would have {points} points, which breaks max_points={scale.max_points}. "
                     "Present the model first, and then make the bedside score."
@@ -151,45 +149,36 @@ def laid_out(model: AdditiveModel, held: Collection[str] = ()) -> AdditiveModel:
     return model
 
 
-def _with_layout(model: AdditiveModel, index: int, held: Collection[str]) -> AdditiveModel:
+def _with_layout(model: AdditiveModel, part: Score, held: Collection[str]) -> AdditiveModel:
     """Each feature's least line is moved to 0. Under "spread", they then share out the table's first line."""
-    part, layout = model.parts[index], model.presentation.layout
-    names = [name for name in model.names if name not in held and has_lines(model, name) and part.merged_on(name)]
-    for name in names:
-        own = (line for line in part.lines if line.features == (name,))
-        least = min(min(_in_table(model, line.score), _in_table(model, line.score + line.rise)) for line in own)
-        at = _steady_place(model, part, name)
-        shown = part.shapes[name].shown_at(at) - least * _unit(model)
-        model = with_anchor(model, Anchor(name, at, shown, part.label))
-    if layout == "spread" and names:
-        part = model.parts[index]
-        for place, name in enumerate(names):
-            share = part.base / len(names)
-            if model.points:
-                whole = model.points.base + round(sum(part.shifts.values()) / model.points.unit)
-                share = (whole // len(names) + (place < whole % len(names))) * model.points.unit
-            model = with_anchor(model, replace(part.anchors[name], score=part.anchors[name].score + share))
-    if layout == "non-negative":
-        for line in model.parts[index].lines:
-            if line.is_per_unit or min(_in_table(model, line.score + end) for end in (0, line.rise)) < -_ROUNDING:
+    shapes = [shape for name, shape in part.shapes.items() if name not in held and has_lines(model, name) and shape.own]
+    unit = model.points.unit if model.points else 1.0
+    for shape in shapes:
+        least, at = min(_least_shown(model, line) for line in shape.lines), _steady_place(model, shape)
+        model = with_anchor(model, Anchor(shape.name, at, shape.shown_at(at) - least * unit, part.label))
+    part = model.parts[part.index]
+    if model.presentation.layout == "non-negative":
+        for line in part.lines:
+            if line.is_per_unit or _least_shown(model, line) < -_ROUNDING:
                 raise ConstraintError(f"The layout 'non-negative' cannot hold: {line.text} can go below 0.")
+        return model
+    base = model.base_points if model.points else part.base
+    for place, shape in enumerate(shapes):
+        # Where points do not divide evenly, the first features get one more.
+        share = math.ceil((base - place) / len(shapes)) * unit if model.points else base / len(shapes)
+        anchor = part.anchors[shape.name]
+        model = with_anchor(model, replace(anchor, score=anchor.score + share))
     return model
 
 
-def _unit(model: AdditiveModel) -> float:
-    return model.points.unit if model.points else 1.0
-
-
-def _in_table(model: AdditiveModel, score: float) -> float:
+def _least_shown(model: AdditiveModel, line: Line) -> float:
     """In points, if the model has them."""
-    return round(score / model.points.unit) if model.points else score
+    return round(line.score / model.points.unit) if model.points else min(line.end_scores)
 
 
-def _steady_place(model: AdditiveModel, part: Score, name: str) -> Place:
+def _steady_place(model: AdditiveModel, shape: Shape) -> Place:
     """The place that any pin is held against, so that refits leave what the table shows for the pin."""
-    feature = model.feature(name)
     for pin in model.pins:
-        if (pin.feature, pin.label) == (name, part.label) and pin.against:
+        if (pin.feature, pin.label) == (shape.name, shape.label) and pin.against:
             return pin.against[0]
-    places = [place_in(feature, slot) for slot in ordinary_slots(feature) or [0]]
-    return min(places, key=lambda at: abs(part.shapes[name].added_at(at)))
+    return min(shape.ordinary_places, key=lambda at: abs(shape.added_at(at)))

@@ -2,80 +2,84 @@
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.errors import check_number, warn
 from icpath.model.additive import AdditiveModel
+from icpath.model.records import Baseline
 from icpath.model.survival import at_times, horizons_of
+from icpath.model.table.figures import points_of
 from icpath.tables.columns import Level
 
+_Of = dict[str, Level]  # which of a total's risks is meant
 _NORMAL_95 = 1.959963984540054
 _GROUP_NAMES = {2: ("low", "high"), 3: ("low", "intermediate", "high"), 4: ("low", "intermediate", "high", "very high")}
 
 
-class Risk(NamedTuple):
-    """`low` and `high` bound a 95% interval, if the model has one.
-
-    `of` tells a total's risks apart: a stratum and a horizon, or the class that is reached at least.
-    """
-
-    total: int
-    risk: float | None
-    low: float | None
-    high: float | None
-    of: dict[str, Level]
+def _total_range(model: AdditiveModel) -> range:
+    """From the least to the greatest sum of a points model's lines, without its base."""
+    options: dict[object, list[int]] = {}
+    for line in model.parts[0].lines:  # a row is on one line of each feature, and a pair holds or not
+        options.setdefault(line.term or line.features, [0] if line.term else []).append(points_of(model, line))
+    return range(sum(map(min, options.values())), sum(map(max, options.values())) + 1)
 
 
 def totals_of(model: AdditiveModel) -> tuple[list[int], Floats]:
     """Each total that the lines of a points model can reach, or lie between, and its score."""
-    scale, (part,) = model.points, model.parts
-    assert scale is not None
-    ends: dict[Any, list[int]] = {}
-    for line in part.lines:
-        ends.setdefault(line.term or line.features, [0] if line.term else []).append(round(line.score / scale.unit))
-    totals = np.arange(sum(map(min, ends.values())), sum(map(max, ends.values())) + 1)
-    return (totals + model.base_points).tolist(), part.base + scale.unit * totals
+    assert model.points is not None
+    totals = np.array(_total_range(model))
+    return (totals + model.base_points).tolist(), model.parts[0].base + model.points.unit * totals
 
 
-def risks(model: AdditiveModel) -> list[Risk]:
+def risk_records(model: AdditiveModel) -> list[dict[str, Any]]:
+    """Each "total", any "group", and its "risk", between the "low" and "high" ends of any 95% interval.
+
+    A total has a record for each "stratum" and "horizon", or for each "class" that is reached at least.
+    """
     model.require("scale")
+    assert model.points is not None
     totals, scores = totals_of(model)
     found = []
-    for of, columns in _by_horizon(model, scores) if model.baselines else _by_class(model, scores):
-        cells = ([None if math.isnan(each) else each for each in column.tolist()] for column in columns)
-        found += [Risk(total, risk, low, high, of) for total, risk, low, high in zip(totals, *cells, strict=True)]
+    by_outcome = _by_horizon if model.baselines else _by_class
+    for of, risks in by_outcome(model, scores, model.points.uncertainty or (math.nan,) * 3):
+        for total, group, own in zip(totals, groups_of(model, scores).tolist(), risks.T.tolist(), strict=True):
+            risk, low, high = (None if math.isnan(each) else each for each in own)
+            start = {"total": total, "group": group} if model.points.groups else {"total": total}
+            found.append(start | of | {"risk": risk, "low": low, "high": high})
     return found
 
 
-def _by_class(model: AdditiveModel, scores: Floats) -> Iterator[tuple[dict[str, Level], list[Floats]]]:
-    assert model.points is not None
-    constant, mixed, squared = model.points.uncertainty or (np.nan,) * 3
+def _by_class(model: AdditiveModel, scores: Floats, uncertainty: Sequence[float]) -> Iterator[tuple[_Of, Floats]]:
+    constant, mixed, squared = uncertainty
     margins = _NORMAL_95 * np.sqrt(np.maximum(constant + 2 * mixed * scores + squared * scores**2, 0))
     for label, threshold in zip(model.classes[1:], model.thresholds or (0.0,), strict=True):
-        columns = [
-            model.target.link.inverse(scores - threshold + side * margins if side else scores - threshold)
-            for side in (0, -1, 1)
-        ]
-        yield {"class": label} if model.thresholds else {}, columns
+        of = {"class": label} if model.thresholds else {}
+        yield of, model.target.link.inverse(_with_interval(scores - threshold, margins))
 
 
-def _by_horizon(model: AdditiveModel, scores: Floats) -> Iterator[tuple[dict[str, Level], list[Floats]]]:
+def _by_horizon(model: AdditiveModel, scores: Floats, uncertainty: Sequence[float]) -> Iterator[tuple[_Of, Floats]]:
     """The intervals are Tsiatis's, on the logarithm of the cumulative hazard, for a Cox regression on the total."""
-    assert model.points is not None
+    for of, baseline, time, hazard in _hazards(model):
+        margins = scores * math.nan
+        if hazard > 0 and baseline.variances:
+            variance, mean = (at_times(baseline, each, time) for each in (baseline.variances, baseline.mean_scores))
+            margins = _NORMAL_95 * np.sqrt(variance / hazard**2 + uncertainty[2] * (scores - mean) ** 2)
+        yield of, -np.expm1(-hazard * np.exp(np.minimum(_with_interval(scores, margins), 700)))
+
+
+def _with_interval(scores: Floats, margins: Floats) -> Floats:
+    return np.array([scores, scores - margins, scores + margins])
+
+
+def _hazards(model: AdditiveModel) -> Iterator[tuple[_Of, Baseline, Floats, float]]:
+    """For each stratum and horizon: its baseline, the time, and the cumulative hazard of the score 0."""
     for baseline, horizon in itertools.product(model.baselines, horizons_of(model)):
-        hazard, margins = float(at_times(baseline, baseline.hazards, np.array(horizon))), np.full(len(scores), np.nan)
-        if hazard > 0 and baseline.variances and model.points.uncertainty:
-            variance, mean = (
-                at_times(baseline, each, np.array(horizon)) for each in (baseline.variances, baseline.mean_scores)
-            )
-            margins = _NORMAL_95 * np.sqrt(variance / hazard**2 + model.points.uncertainty[2] * (scores - mean) ** 2)
-        shifted = (scores, scores - margins, scores + margins)
-        of = {} if baseline.stratum is None else {"stratum": baseline.stratum}
-        yield of | {"horizon": horizon}, [-np.expm1(-hazard * np.exp(np.minimum(each, 700))) for each in shifted]
+        of, time = {} if baseline.stratum is None else {"stratum": baseline.stratum}, np.array(horizon)
+        yield of | {"horizon": horizon}, baseline, time, float(at_times(baseline, baseline.hazards, time))
 
 
 def baseline_records(model: AdditiveModel) -> list[dict[str, Any]]:
@@ -83,11 +87,9 @@ def baseline_records(model: AdditiveModel) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = [
         {"class": label, "threshold": at} for label, at in zip(model.classes[1:], model.thresholds, strict=False)
     ]
-    for baseline, horizon in itertools.product(model.baselines, horizons_of(model)):
-        hazard = float(at_times(baseline, baseline.hazards, np.array(horizon)))
+    for of, _, _, hazard in _hazards(model):
         figures = {"cumulative_hazard": hazard, "risk": -math.expm1(-hazard)}
-        of = {} if baseline.stratum is None else {"stratum": baseline.stratum}
-        found.append(of | {"horizon": horizon} | (dict.fromkeys(figures) if math.isnan(hazard) else figures))
+        found.append(of | (dict.fromkeys(figures) if math.isnan(hazard) else figures))
     return found
 
 
@@ -113,34 +115,11 @@ def groups_of(model: AdditiveModel, scores: Floats) -> Array:
     return np.asarray(np.array(group_names(model))[np.searchsorted(model.points.groups, scores)])
 
 
-def group_by_total(model: AdditiveModel) -> dict[int, str]:
-    """Empty if the model has no risk groups."""
-    totals, scores = totals_of(model)
-    return (
-        dict(zip(totals, groups_of(model, scores).tolist(), strict=True))
-        if model.points and model.points.groups
-        else {}
-    )
-
-
-def risk_records(model: AdditiveModel) -> list[dict[str, Any]]:
-    groups = group_by_total(model)
-    return [
-        {"total": each.total}
-        | ({"group": groups[each.total]} if groups else {})
-        | each.of
-        | {"risk": each.risk, "low": each.low, "high": each.high}
-        for each in risks(model)
-    ]
-
-
 def check_cutoff(model: AdditiveModel, cutoff: float | None) -> None:
     """A risk that is given for a number of points would put every row on one side."""
     if cutoff is None or model.points is None:
         return
-    options: dict[object, list[float]] = {}
-    for line in model.parts[0].lines:  # a row is on one line of each feature, and a pair holds or not
-        options.setdefault(line.term or line.features, [0.0] * bool(line.term)).append(line.score / model.points.unit)
-    least, most = (model.base_points + round(sum(map(pick, options.values()))) for pick in (min, max))
+    sums = _total_range(model)
+    least, most = model.base_points + sums[0], model.base_points + sums[-1]
     if not least <= check_number("cutoff", cutoff) <= most + 1 or 0 < cutoff < 1:
         warn(f"The cut-off is in points, which run from {least} to {most}. Check that {cutoff:g} is meant.")
