@@ -12,7 +12,7 @@ from tabs import Tab
 import icpath
 from icpath.cli.main import run
 from icpath.workbench import server
-from icpath.workbench.api import Api, Request, warnings_by_request
+from icpath.workbench.api import Api, Question, warnings_by_request
 
 
 @pytest.fixture(scope="module")
@@ -109,10 +109,10 @@ class Page:
 
     def __init__(self, bench):
         self.api = Api(bench)
-        self.state = self.api.answer("state", Request())["result"]
+        self.state = self.api.answer("state", Question())["result"]
 
     def ask(self, action, **fields):
-        return self.api.answer(action, Request(self.state["revision"], **fields))
+        return self.api.answer(action, Question(self.state["revision"], **fields))
 
     def __call__(self, action, **fields):
         answer = self.ask(action, **fields)

@@ -3,13 +3,14 @@
 import functools
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Annotated, Any
 
 import msgspec
 
+from icpath.editing.edits.files import RefitCall, edit_from
 from icpath.errors import DataWarning, InputError
 from icpath.workbench.bench import Workbench
 from icpath.workbench.downloads import download
@@ -19,13 +20,13 @@ from icpath.workbench.views.decisions import comparison_view, cutoff_view
 from icpath.workbench.views.feature_view import feature_view
 from icpath.workbench.views.lines import table_view
 from icpath.workbench.views.overview import overview
-from icpath.workbench.views.reviewing import Ranking, findings_view
+from icpath.workbench.views.reviewing import ColumnRanking, findings_view
 
 _STALE = "The model was changed in another tab, so nothing was done."
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
-class Request(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
+class Question(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
     """Each request reads the fields that it needs. `revision` is that of the history which the page shows.
 
     `horizon` is one that the page shows beside the model's own.
@@ -51,7 +52,8 @@ def warnings_by_request() -> Iterator[None]:
     show = warnings.showwarning
 
     def collect(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if (own := _warnings.get()) is not None and issubclass(category, DataWarning):
+        own = _warnings.get()
+        if own is not None and issubclass(category, DataWarning):
             own.append(str(message))
         else:
             show(message, category, *where, **more)
@@ -62,53 +64,58 @@ def warnings_by_request() -> Iterator[None]:
         yield
 
 
-Handler = Callable[[Workbench, Snapshot, Request], Any]
-
-
-def _changing(action: Callable[[Workbench, Request], None]) -> Handler:
-    def handler(bench: Workbench, _: Snapshot, request: Request) -> dict[str, Any]:
-        action(bench, request)
-        return overview(bench, bench.history.snapshot)
-
-    return handler
-
-
 class Api:
     def __init__(self, bench: Workbench) -> None:
-        self._with_horizon, ranking = functools.lru_cache(maxsize=4)(bench.with_horizon), Ranking(bench)
-        changing, reviewing, free = threading.Lock(), threading.Lock(), nullcontext()
-        # A report silences warnings while it is written, so no change may be made meanwhile.
-        self.handlers: dict[str, tuple[AbstractContextManager[Any], Handler]] = {
-            "state": (changing, lambda bench, now, _: overview(bench, now)),
-            "change": (
-                changing,
-                _changing(lambda bench, of: bench.change(of.edits, of.freeze, of.reason, of.max_rules)),
-            ),
-            "reason": (changing, _changing(lambda bench, of: bench.give_reason(of.number, of.reason))),
-            "go": (changing, _changing(lambda bench, of: bench.history.go_to(of.number))),
-            "bring": (changing, _changing(lambda bench, of: bench.history.bring_back(of.name))),
-            "save": (changing, _changing(lambda bench, _: bench.save())),
-            "download": (changing, lambda bench, now, of: download(bench, now, of.name, of.dialect)),
-            "feature": (free, lambda bench, now, of: feature_view(bench, now, of.name, of.prediction)),
-            "table": (free, lambda bench, now, _: table_view(bench, now.current)),
-            "cutoff": (free, lambda bench, now, of: cutoff_view(bench, now, of.cutoff, of.prediction)),
-            "case": (free, lambda bench, now, of: case_view(bench, now, of.number, of.typed, of.prediction, of.cutoff)),
-            "comparison": (reviewing, lambda bench, now, _: comparison_view(bench, now)),
-            "findings": (reviewing, lambda bench, now, _: findings_view(bench, now)),
-            "ranking": (reviewing, lambda _, now, __: ranking.advance(now)),
+        self._with_horizon, self._ranking = functools.lru_cache(maxsize=4)(bench.with_horizon), ColumnRanking(bench)
+        # Each action's lock. A report silences warnings while it is written, so no change may be made meanwhile.
+        self.locks: dict[str, AbstractContextManager[Any]] = {
+            **dict.fromkeys(["state", "change", "reason", "go", "bring", "save", "download"], threading.Lock()),
+            **dict.fromkeys(["comparison", "findings", "ranking"], threading.Lock()),
+            **dict.fromkeys(["feature", "table", "cutoff", "case"], nullcontext()),
         }
 
-    def answer(self, action: str, request: Request) -> dict[str, Any]:
+    def _result(self, bench: Workbench, now: Snapshot, action: str, asked: Question) -> Any:
+        """A view of the history as it is `now`, or the overview after any change to it."""
+        match action:
+            case "feature":
+                return feature_view(bench, now, asked.name, asked.prediction)
+            case "table":
+                return table_view(bench, now.current)
+            case "cutoff":
+                return cutoff_view(bench, now, asked.cutoff, asked.prediction)
+            case "case":
+                return case_view(bench, now, asked.number, asked.typed, asked.prediction, asked.cutoff)
+            case "comparison":
+                return comparison_view(bench, now)
+            case "findings":
+                return findings_view(bench, now.current)
+            case "ranking":
+                return self._ranking.advance(now.current)
+            case "download":
+                return download(bench, now, asked.name, asked.dialect)
+            case "change":
+                bench.change(RefitCall(tuple(map(edit_from, asked.edits)), asked.freeze, asked.reason, asked.max_rules))
+            case "reason":
+                bench.give_reason(asked.number, asked.reason)
+            case "go":
+                bench.history.go_to(asked.number)
+            case "bring":
+                bench.history.bring_back(asked.name)
+            case "save":
+                bench.history.save(bench.finished(now.current))
+        return overview(bench, bench.history.snapshot)
+
+    def answer(self, action: str, asked: Question) -> dict[str, Any]:
         """A `result` and its `warnings`, or a `refusal`. Nothing is done for a page that shows an older model."""
-        (lock, handler), own = self.handlers[action], list[str]()
+        own = list[str]()
         token = _warnings.set(own)
         try:
-            with lock:
-                bench = self._with_horizon(request.horizon)
+            with self.locks[action]:
+                bench = self._with_horizon(asked.horizon)
                 now = bench.history.snapshot
-                if action != "state" and request.revision != now.revision:
+                if action != "state" and asked.revision != now.revision:
                     return {"refusal": _STALE, "isStale": True}
-                return {"result": handler(bench, now, request), "warnings": list(dict.fromkeys(own))}
+                return {"result": self._result(bench, now, action, asked), "warnings": list(dict.fromkeys(own))}
         except (InputError, ImportError) as error:
             return {"refusal": str(error)}
         except OSError as error:

@@ -1,12 +1,12 @@
 """One model being edited. Every change is a call of `refit`."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from icpath.editing.edits.files import MOST_EDITS, RefitCall, edit_from, steps_in
+from icpath.editing.edits.files import MOST_EDITS, RefitCall, steps_in
 from icpath.editing.edits.new_columns import with_formats
 from icpath.editing.refit.refitting import refit
 from icpath.errors import InputError
@@ -14,7 +14,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.survival import checked_horizons, horizons_of
 from icpath.rule_model import RuleModel, unwrap
 from icpath.workbench.history import History
-from icpath.workbench.rows import Rows
+from icpath.workbench.rows import FileRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ class Workbench:
     """
 
     history: History
-    fitting: Rows
-    held_out: Rows | None
+    fitting: FileRows
+    held_out: FileRows | None
     judged_file: str
     columns: tuple[str, ...]
     formats: Mapping[str, str]
@@ -45,7 +45,7 @@ class Workbench:
     why_seen: str
 
     @property
-    def judged(self) -> Rows:
+    def judged(self) -> FileRows:
         return self.held_out or self.fitting
 
     @cached_property
@@ -79,7 +79,7 @@ class Workbench:
         return replace(self, fitting=self.fitting.by_horizons(horizons), held_out=held_out)
 
     @cached_property
-    def starting_metrics(self) -> dict[Rows, dict[str, float]]:
+    def starting_metrics(self) -> dict[FileRows, dict[str, float]]:
         start = self.history.snapshot.start
         return {rows: rows.outcomes(start).metrics() for rows in (self.fitting, self.held_out) if rows}
 
@@ -94,16 +94,15 @@ class Workbench:
             refit(RuleModel(model), rows.given, rows.target, changes=step.changes, sample_weight=rows.weight, **options)
         )
 
-    def change(self, edits: Sequence[dict[str, Any]], freeze: bool, reason: str, max_rules: int | None) -> None:
+    def change(self, step: RefitCall) -> None:
         """Steps that had been undone are set aside."""
         now = self.history.snapshot
-        made = sum(len(json.loads(step[0].step)["changes"]) or 1 for step in now.steps[: now.position])
-        if made + (len(edits) or 1) > MOST_EDITS:
+        made = sum(len(json.loads(each[0].step)["changes"]) or 1 for each in now.steps[: now.position])
+        if made + (len(step.changes) or 1) > MOST_EDITS:
             raise InputError(
                 f"A file of edits holds at most {MOST_EDITS:,}. Save this model, and edit it with another output."
             )
-        model = self._refitted(now.current, RefitCall(tuple(map(edit_from, edits)), freeze, reason, max_rules))
-        self.history.branch(now.position, [model], now.position + 1)
+        self.history.branch(now.position, [self._refitted(now.current, step)], now.position + 1)
 
     def give_reason(self, number: int, reason: str) -> None:
         """To an earlier step, counted from 1. Each later model records it, so those are made again."""
@@ -115,6 +114,3 @@ class Workbench:
         for step in (replace(first, reason=reason), *later):
             models.append(self._refitted(models[-1], step))
         self.history.branch(number - 1, models[1:], now.position, supersedes=not first.reason)
-
-    def save(self) -> None:
-        self.history.save(self.finished(self.history.snapshot.current))

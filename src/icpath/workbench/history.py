@@ -4,6 +4,7 @@ import hashlib
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,11 +111,11 @@ class History:
             (self.folder / _JOURNAL).unlink()
         model.save(self.start_path)
         self._journal = _Journal(rows, (fingerprint(model),))
-        self._models = {fingerprint(model): unwrap(model)}
         self._write(self._journal)
 
     def _read(self) -> _Journal | None:
-        if not (path := self.folder / _JOURNAL).exists():
+        path = self.folder / _JOURNAL
+        if not path.exists():
             return None
         try:
             journal = msgspec.json.decode(path.read_bytes(), type=_Journal)
@@ -135,9 +136,9 @@ class History:
         return self._model(self._journal.versions[position])
 
     def _snapshot(self, journal: _Journal) -> Snapshot:
-        at, versions = journal.position, journal.versions
-        start, current, latest = (self._model(versions[place]) for place in (0, at, -1))
-        previous = self._model(versions[at - 1]) if at else None
+        at = journal.position
+        start, current, latest = (self._model(journal.versions[place]) for place in (0, at, -1))
+        previous = self._model(journal.versions[at - 1]) if at else None
         set_aside = {branch[-1]: self._model(branch[-1]) for branch in journal.set_aside}
         return Snapshot(journal.revision, at, start, previous, current, latest, set_aside)
 
@@ -146,11 +147,6 @@ class History:
         with replacing(self.folder / _JOURNAL) as stream:
             stream.write(msgspec.json.encode(journal))
         self._journal, self.snapshot = journal, snapshot
-        kept = journal.all_versions
-        self._models = {version: own for version, own in self._models.items() if version in kept}
-        for path in self.folder.glob("*.json"):
-            if re.fullmatch(_VERSION, path.stem) and path.stem not in kept:
-                path.unlink()
 
     def branch(self, after: int, models: list[AdditiveModel], position: int, *, supersedes: bool = False) -> None:
         """Put these models in the place of all that followed the position `after`, which are set aside.
@@ -165,10 +161,10 @@ class History:
 
     def bring_back(self, last: str) -> None:
         """The branch that was set aside with this last version changes places with the present one."""
-        versions = next((branch for branch in self._journal.set_aside if branch[-1] == last), None)
-        if versions is None:
-            raise InputError("No such steps are set aside.")
-        self._follow(versions, len(versions) - 1)
+        for versions in self._journal.set_aside:
+            if versions[-1] == last:
+                return self._follow(versions, len(versions) - 1)
+        raise InputError("No such steps are set aside.")
 
     def _follow(self, versions: tuple[str, ...], position: int, *, supersedes: bool = False) -> None:
         journal = self._journal
@@ -181,7 +177,7 @@ class History:
     def go_to(self, position: int) -> None:
         if not 0 <= position < len(self._journal.versions):
             raise InputError(f"There is nothing to {'undo' if position < 0 else 'redo'}.")
-        self._write(replace(self._journal, position=position, revision=self._journal.revision + 1))
+        self._follow(self._journal.versions, position)
 
     def save(self, finished: AdditiveModel) -> None:
         """`finished` is the current model as it goes into the output. What another has written there is kept."""
@@ -206,7 +202,7 @@ class History:
         if len(self._journal.all_versions) == 1:
             for name in (_JOURNAL, _START, _LOCK):
                 (self.folder / name).unlink(missing_ok=True)
-            if self.folder.is_dir() and not any(self.folder.iterdir()):
+            with suppress(OSError):  # it may hold a copy of what a save replaced
                 self.folder.rmdir()
 
 

@@ -1,7 +1,7 @@
 """The rows that the workbench fits on, and those that it judges by."""
 
 import copy
-import threading
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -18,12 +18,11 @@ from icpath.review.outcomes.survival import at_horizons
 from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.tables.frames import as_table
 
-_MODELS_KEPT = 2  # beside the starting one: the current one and the one before
 _FITTED = "The starting model was fitted on these rows too."
 _MOST_SHARED = 0.05  # of the held-out rows: more twins among the fitting rows than chance explains
 
 
-class Rows:
+class FileRows:
     """Those at some `places` of a `file`. `target` and `weight` are as `refit` takes them, and `name` is for the page.
 
     Every later model is judged as the starting `model` is, such as by the same horizons.
@@ -39,34 +38,25 @@ class Rows:
         self.table = self._labelled.batch.table  # without the rows that have no weight or no exposure
         self.numbers = places[kept_places(self._labelled)] + 1  # of those rows, in the file
         self._start = outcomes_of(self._labelled)
-        self._scored: list[tuple[LabelledRows, Outcomes]] = []
-        self._lock = threading.Lock()
 
-    def by_horizons(self, horizons: tuple[float, ...]) -> "Rows":
+    def by_horizons(self, horizons: tuple[float, ...]) -> "FileRows":
         rows = copy.copy(self)
-        rows._start, rows._scored = replace(self._start, model=at_horizons(self._start.model, horizons)), []
+        rows._start = replace(self._start, model=at_horizons(self._start.model, horizons))
         return rows
 
-    def labelled(self, model: AdditiveModel) -> LabelledRows:
-        """Afresh, so that they warn of values that the model never met."""
-        return labelled_rows(model, self.given, self.target, self.weight)
-
     def scored(self, model: AdditiveModel) -> tuple[LabelledRows, Outcomes]:
-        if model is self._labelled.model:
-            return self._labelled, self._start
-        with self._lock:
-            found = next((each for each in self._scored if each[0].model is model), None)
-            if found is None:
-                data = self._labelled.under(model)
-                found = data, self._start.rescored(model, model.scores(data.rows))
-            self._scored = [found, *(each for each in self._scored if each is not found)][:_MODELS_KEPT]
-            return found
+        return (self._labelled, self._start) if model is self._labelled.model else self._rescored(model)
+
+    @functools.lru_cache(maxsize=4)  # noqa: B019 (the last two models, on the fitting rows and the held-out ones)
+    def _rescored(self, model: AdditiveModel) -> tuple[LabelledRows, Outcomes]:
+        data = self._labelled.under(model)
+        return data, self._start.rescored(model, model.scores(data.rows))
 
     def outcomes(self, model: AdditiveModel) -> Outcomes:
         return self.scored(model)[1]
 
 
-def why_seen(model: AdditiveModel, fitting: Rows, held_out: Rows) -> str:
+def why_seen(model: AdditiveModel, fitting: FileRows, held_out: FileRows) -> str:
     """Why the held-out rows cannot clear the starting model or those made from it, or "" if they can."""
     if held_out.file is not fitting.file:
         if _share_rows(fitting.frame, held_out.frame):

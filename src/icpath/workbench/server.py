@@ -4,19 +4,18 @@ import errno
 import secrets
 import socket
 from collections.abc import Callable
-from importlib import resources
-from pathlib import PurePath
+from pathlib import Path
 
 import msgspec
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request as HttpRequest
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from icpath.errors import InputError
-from icpath.workbench.api import Api, Request, warnings_by_request
+from icpath.workbench.api import Api, Question, warnings_by_request
 from icpath.workbench.bench import Workbench
 from icpath.workbench.guard import Guard
 
@@ -37,35 +36,28 @@ def listen(port: int) -> socket.socket:
 
 def _application(bench: Workbench, key: str) -> Starlette:
     api = Api(bench)
-    # The page's files are read here, once, so that no request ever names a path.
-    files = {
-        each.name: (each.read_bytes(), _TYPES[suffix])
-        for each in resources.files(__package__).joinpath("page").iterdir()
-        if (suffix := PurePath(each.name).suffix) in _TYPES
-    }
 
-    async def page(request: HttpRequest) -> Response:
-        if (found := files.get(request.path_params.get("name", "index.html"))) is None:
-            return Response(status_code=404)
-        return Response(found[0], media_type=found[1])
-
-    async def answer(request: HttpRequest) -> Response:
-        if (action := request.path_params["action"]) not in api.handlers:
+    async def answer(request: Request) -> Response:
+        action = request.path_params["action"]
+        if action not in api.locks:
             return Response(status_code=404)
         try:
-            asked = msgspec.json.decode(await request.body(), type=Request)
+            asked = msgspec.json.decode(await request.body(), type=Question)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             return PlainTextResponse(f"The request cannot be read: {error}.", 400)
-        return Response(
-            msgspec.json.encode(await run_in_threadpool(api.answer, action, asked)), media_type="application/json"
-        )
+        found = await run_in_threadpool(api.answer, action, asked)
+        return Response(msgspec.json.encode(found), media_type="application/json")
 
-    async def failure(_: HttpRequest, error: Exception) -> Response:
+    async def failure(_: Request, error: Exception) -> Response:
         cause = f"{type(error).__name__}: {str(error)[:300]}"
         return PlainTextResponse(f"icpath failed with {cause}. This is a bug; the terminal shows where.", 500)
 
-    routes = [Route(f"/{key}/", page), Route(f"/{key}/{{name}}", page)]
-    routes.append(Route(f"/{key}/api/{{action}}", answer, methods=["POST"]))
+    routes = [Route(f"/{key}/api/{{action}}", answer, methods=["POST"])]
+    # The page's files are read here, once, so that no request ever names a path.
+    for file in Path(__file__).with_name("page").iterdir():
+        if file.suffix in _TYPES:
+            content = Response(file.read_bytes(), media_type=_TYPES[file.suffix])
+            routes.append(Route(f"/{key}/{file.name.removesuffix('index.html')}", content, methods=["GET"]))
     return Starlette(routes=routes, exception_handlers={Exception: failure})
 
 

@@ -15,7 +15,7 @@ from icpath.tables.files.options import Expected, ReadOptions
 from icpath.tables.files.reader import TableFile
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import History
-from icpath.workbench.rows import Rows, why_seen
+from icpath.workbench.rows import FileRows, why_seen
 
 
 def files_of(data: str) -> list[Path]:
@@ -32,12 +32,12 @@ def workbench(
     frame, y, weight, formats = file
     places = np.flatnonzero(file.has_outcome())
     is_held = held_out_rows(frame[places], holdout, model.training.groups)
-    fitting, held_out = Rows("fitting rows", model, frame, places[~is_held], y, weight), None
+    fitting, held_out = FileRows("fitting rows", model, frame, places[~is_held], y, weight), None
     if holdout:
-        held_out = Rows("held-out rows", model, frame, places[is_held], y, weight)
+        held_out = FileRows("held-out rows", model, frame, places[is_held], y, weight)
     elif test:
         later = read_outcomes([RuleModel(model)], test, replace(reading, expected=_as_in(file)), labels)
-        held_out = Rows("held-out rows", model, later.frame, np.flatnonzero(later.has_outcome()), later.y, later.weight)
+        held_out = FileRows("held-out rows", model, later.frame, np.flatnonzero(later.has_outcome()), later.y, later.weight)
     outcome_columns = [y] if isinstance(y, str) else y or ()
     taken = {*outcome_columns, *model.target.columns, weight, *(each.column for each in model.offsets)}
     taken.add(model.training.groups)

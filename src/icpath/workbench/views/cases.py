@@ -8,13 +8,14 @@ import numpy as np
 
 from icpath.editing.edits.base import figure_of
 from icpath.errors import InputError, warn
+from icpath.explain.contributions import contributions
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines.places import position
+from icpath.model.scores import Score
 from icpath.model.survival import survival_of
-from icpath.model.table.figures import percent_text
-from icpath.model.table.layout import sections
+from icpath.model.table.figures import percent_text, value_name
 from icpath.model.table.risks import groups_of, has_groups
 from icpath.review.explore.sides import can_be_cut, shift_between
 from icpath.review.results import Figure, Section, figure_text
@@ -25,7 +26,7 @@ from icpath.tables.frames import Table, as_table
 from icpath.tables.text import cell_text
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
-from icpath.workbench.views.decisions import SideNames
+from icpath.workbench.views.decisions import side_names
 from icpath.workbench.views.overview import section_view
 from icpath.workbench.views.predictions import prediction_at, score_behind
 
@@ -60,15 +61,20 @@ def case_view(
 
 
 def _scored(bench: Workbench, now: Snapshot, case: Table, prediction: int, cutoff: float | None) -> list[Section]:
-    model, horizons = now.current, bench.horizons
-    start, current = (bench.judged.outcomes(each) for each in (now.start, model))
-    index = score_behind(model, prediction_at(current, prediction)).index
-    before, after = (_verdict(each, case, horizons, each is model) for each in (now.start, model))
-    if cutoff is not None and can_be_cut(current):
-        before["at the cut-off"] = _side(now.start, case, shift_between(start, current), cutoff)
-        after["at the cut-off"] = _side(model, case, 0.0, cutoff)
+    model, verdicts = now.current, []
+    current = bench.judged.outcomes(model)
+    for version in (now.start, model):
+        rows = version.rows_of(case, "warn" if version is model else "ignore")
+        verdicts.append(_verdict(version, rows, bench.horizons))
+        if cutoff is not None and can_be_cut(current):
+            scores = version.scores(rows) + shift_between(bench.judged.outcomes(version), current)
+            lower, upper = side_names(version)
+            side = lower if accepted(version, scores, cutoff)[0] else upper
+            verdicts[-1]["at the cut-off"] = side.removeprefix("on the ")
+    before, after = verdicts
     figures = [{"": name, "start": Figure(before.get(name, "")), "now": Figure(after[name])} for name in after]
-    return [Section("Its score", figures), _reasons(model, case, index), _parts(model, case, index)]
+    part = score_behind(model, prediction_at(current, prediction))
+    return [Section("Its score", figures), _reasons(model, case, part), _parts(model, rows, part)]
 
 
 def _strata(model: AdditiveModel) -> dict[str, list[Level]]:
@@ -107,9 +113,8 @@ def _typed(name: str, text: str, feature: Feature | None, known: list[Level]) ->
         raise InputError(f"{name!r} holds numbers, such as 1250.5, not {text!r}.") from None
 
 
-def _verdict(model: AdditiveModel, case: Table, horizons: tuple[float, ...], warns: bool) -> dict[str, str]:
-    target, rows = model.target, model.rows_of(case, "warn" if warns else "ignore")
-    scores = model.scores(rows)
+def _verdict(model: AdditiveModel, rows: SlottedRows, horizons: tuple[float, ...]) -> dict[str, str]:
+    target, scores = model.target, model.scores(rows)
     if model.points:
         found = {"points": str(model.points_of(scores)[0])}
     else:
@@ -138,34 +143,24 @@ def _risks(model: AdditiveModel, rows: SlottedRows, horizons: tuple[float, ...])
     return {f"risk by {number_text(time)}": text for time, text in zip(horizons, texts, strict=True)}
 
 
-def _side(model: AdditiveModel, case: Table, shift: float, cutoff: float) -> str:
-    names, scores = SideNames.of(model), model.scores(model.rows_of(case, "ignore")) + shift
-    return (names.lower if accepted(model, scores, cutoff)[0] else names.upper).removeprefix("on the ")
-
-
-def _reasons(model: AdditiveModel, case: Table, index: int) -> Section:
+def _reasons(model: AdditiveModel, case: Table, part: Score) -> Section:
+    (found,) = RuleModel(model).reasons(case, _REASONS, label=part.label, on_unseen="ignore").to_dicts()
     rows = []
-    if model.features:
-        (found,) = (
-            RuleModel(model).reasons(case, _REASONS, label=model.parts[index].label, on_unseen="ignore").to_dicts()
-        )
-        for key in (f"reason_{rank + 1}" for rank in range(_REASONS)):
-            if found[key] is not None:
-                words = {kind: found[f"{key}_{kind}"] for kind in model.presentation.kinds_of_wording}
-                cost = Figure(f"{found[f'{key}_cost']:.1f}") if model.points else found[f"{key}_cost"]
-                rows.append({"line": found[f"{key}_line"], **words, "cost": cost})
+    for rank in range(1, _REASONS + 1):
+        row = {kind: found[f"reason_{rank}_{kind}"] for kind in ("line", *model.presentation.kinds_of_wording, "cost")}
+        if row["line"] is not None:
+            rows.append(row | {"cost": Figure(f"{row['cost']:.1f}")} if model.points else row)
     way, unit = "lower" if model.points and model.points.unit < 0 else "raise", "points" if model.points else "score"
     note = f"The lines that {way} its {unit} most" if rows else f"No line {way}s its {unit}"
     return Section("Its reasons", rows, f"{note}, against the average row of the fit.")
 
 
-def _parts(model: AdditiveModel, case: Table, index: int) -> Section:
-    (found,) = RuleModel(model).contributions(case, label=model.parts[index].label, on_unseen="ignore").to_dicts()
-    (_, base), *others = found.items()
-    # Half of a pair's points need not be whole.
-    points = model.points
-    figures = [(name_text(name), score / points.unit if points else figure_of(model, score)) for name, score in others]
-    rows = [("base", model.base_points if points else figure_of(model, base)), *figures]
-    heading = sections(model)[index].headings[1]
-    cells = [{"": name, heading: Figure(f"{round(value, 1):zg}") if points else value + 0.0} for name, value in rows]
-    return Section("How it is made up", cells)
+def _parts(model: AdditiveModel, case: SlottedRows, part: Score) -> Section:
+    (_, base), *others = contributions(model, part, case).row(0, named=True).items()
+    figures: list[tuple[str, Any]]
+    if model.points:  # half of a pair's points need not be whole
+        figures = [(name, Figure(f"{round(score / model.points.unit, 1):zg}")) for name, score in others]
+        figures.insert(0, ("base", Figure(str(model.base_points))))
+    else:
+        figures = [(name, figure_of(model, score) + 0.0) for name, score in [("base", base), *others]]
+    return Section("How it is made up", [{"": name_text(name), value_name(model): value} for name, value in figures])

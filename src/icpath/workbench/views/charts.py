@@ -8,10 +8,9 @@ import numpy as np
 
 from icpath.editing.edits.base import figure_of
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import number_text
 from icpath.model.features import Feature
-from icpath.model.lines.places import Place
 from icpath.model.lines.shape import Shape
+from icpath.model.scores import Score
 from icpath.review.explore.axes import Axis, Scale, effect_along
 from icpath.review.outcomes.base import View
 from icpath.workbench.history import Snapshot
@@ -20,36 +19,37 @@ from icpath.workbench.views.predictions import figures_by, rate_name, rate_note,
 
 
 def chart_view(now: Snapshot, view: View, axis: Axis, name: str, kind: str) -> dict[str, Any]:
-    model, scale = now.current, axis.scale
-    index, feature = score_behind(model, view).index, model.by_name.get(name)
+    model, scale, part = now.current, axis.scale, score_behind(now.current, view)
+    shape = part.shapes.get(name) or Shape(Feature(name, kind), ())
     bins = figures_by(view, axis.codes, len(axis.labels))
+    stops = _round_values(scale) if scale else range(len(shape.feature.groups) if kind == "ordered" else 0)
     found = {
         "rateName": rate_name(view),
         "rateNote": rate_note(view),
         "isShare": view.outcomes.is_share,
         "neutral": figure_of(model, 0.0),
         "bins": [{"label": label} | own for label, own in zip(axis.labels, bins, strict=True)],
-        "effect": _effect(model, index, axis, feature),
+        "effect": _effect(model, part, axis, name),
+        "stops": [stop_at(shape, axis, cut) for cut in stops],
     }
     if scale is None:
-        cuts = range(len(feature.groups)) if feature and kind == "ordered" else ()
-        stops = [stop_at(feature, axis, cut) for cut in cuts] if feature else []
-        return found | {"ranges": 0, "marks": [], "dots": [], "before": [], "isEven": True, "stops": stops}
-    gaps, shown = np.diff(scale.ticks), feature or Feature(name, kind)
+        return found | {"ranges": 0, "marks": [], "dots": [], "before": [], "isEven": True}
+    gaps = np.diff(scale.ticks)
     return found | {
         "ranges": scale.bins,
-        "marks": [(position, number_text(value, kind == "date")) for position, value in _marks(scale)],
-        "dots": _dots(model, index, scale, feature) if feature else [],
-        "before": _effect(now.previous, index, axis, feature) if now.previous else [],
-        "isEven": bool(np.allclose(gaps[1:], gaps[:-1], rtol=1e-3, atol=0)),
-        "stops": [stop_at(shown, axis, cut) for cut in _round_values(scale)],
+        "marks": [(position, shape.cut_text(value)) for position, value in _marks(scale)],
+        "dots": _dots(model, part, scale, shape) if name in model.by_name else [],
+        "before": _effect(now.previous, part, axis, name) if now.previous else [],
+        "isEven": np.allclose(gaps[1:], gaps[:-1], rtol=1e-3, atol=0),
     }
 
 
-def _effect(model: AdditiveModel, index: int, axis: Axis, feature: Feature | None) -> list[list[float]]:
-    if feature is None or feature.name not in model.by_name or model.by_name[feature.name].kind != feature.kind:
+def _effect(model: AdditiveModel, shown: Score, axis: Axis, name: str) -> list[list[float]]:
+    """That of this version of the model, if its feature is of the same kind as the one that is `shown`."""
+    feature, own = shown.features.get(name), model.by_name.get(name)
+    if not (feature and own and feature.kind == own.kind):
         return []
-    pieces = effect_along(model.parts[index], axis, feature)
+    pieces = effect_along(model.parts[shown.index], axis, feature)
     return [[start, end, figure_of(model, first), figure_of(model, last)] for start, end, first, last in pieces]
 
 
@@ -60,15 +60,14 @@ def _marks(scale: Scale) -> list[tuple[float, float]]:
     return list(enumerate(scale.ticks[1:-1].tolist(), 1))
 
 
-def _dots(model: AdditiveModel, index: int, scale: Scale, feature: Feature) -> list[tuple[float, float]]:
+def _dots(model: AdditiveModel, part: Score, scale: Scale, shape: Shape) -> list[tuple[float, float]]:
     """The effect at each of a few values. Among ranges, that at each cut, which shows the side that it belongs to."""
     if scale.is_discrete:
         values, positions = scale.ticks, np.arange(scale.bins) + 0.5
     else:
-        values = np.setdiff1d(model.shape(feature.name).cuts, feature.special)
+        values = np.setdiff1d(model.shape(shape.name).cuts, shape.feature.special)
         positions = scale.position(values)
-    part = model.parts[index]
-    scores = part.curve(feature, values) - part.shifts[feature.name]
+    scores = part.curve(shape.feature, values) - shape.shift
     return [(at, figure_of(model, score)) for at, score in zip(positions.tolist(), scores.tolist(), strict=True)]
 
 
@@ -83,11 +82,10 @@ def _round_values(scale: Scale) -> list[float]:
     return sorted(found)
 
 
-def cut_as_given(feature: Feature, cut: float) -> Place:
-    return as_given(feature, cut) if feature.is_numeric else feature.groups[int(cut)][-1]
-
-
-def stop_at(feature: Feature, axis: Axis, cut: float) -> dict[str, Any]:
+def stop_at(shape: Shape, axis: Axis, cut: float) -> dict[str, Any]:
     """A cut as an edit takes it, as the page writes it, and where it lies."""
-    position = float(axis.scale.position(np.array(cut))) if axis.scale else cut + 1
-    return {"value": cut_as_given(feature, cut), "text": Shape(feature, ()).cut_text(cut), "position": position}
+    if axis.scale:
+        value, position = as_given(shape.feature, cut), float(axis.scale.position(np.array(cut)))
+    else:
+        value, position = shape.feature.groups[int(cut)][-1], cut + 1
+    return {"value": value, "text": shape.cut_text(cut), "position": position}

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,14 +25,9 @@ from icpath.workbench.views.predictions import prediction_at, rate_name, rate_no
 _ALIGNED = "A score has no fixed zero, so the starting model's are moved to the same mean as this one's."
 
 
-class SideNames(NamedTuple):
-    lower: str
-    upper: str
-
-    @classmethod
-    def of(cls, model: AdditiveModel) -> "SideNames":
-        """A later class may be the better one, and a patient is not declined."""
-        return cls("accepted", "declined") if has_two_sides(model) else cls("on the low side", "on the high side")
+def side_names(model: AdditiveModel) -> tuple[str, str]:
+    """The lower and the upper. A later class may be the better one, and a patient is not declined."""
+    return ("accepted", "declined") if has_two_sides(model) else ("on the low side", "on the high side")
 
 
 def cutoff_view(bench: Workbench, now: Snapshot, cutoff: float | None, prediction: int) -> dict[str, Any] | None:
@@ -40,29 +35,29 @@ def cutoff_view(bench: Workbench, now: Snapshot, cutoff: float | None, predictio
     before, after = both = [bench.judged.outcomes(model) for model in (now.start, now.current)]
     if not can_be_cut(after):
         return None
-    model, view, names = now.current, prediction_at(after, prediction), SideNames.of(now.current)
+    model, view, (lower, upper) = now.current, prediction_at(after, prediction), side_names(now.current)
     curves = [_curve(each, prediction) for each in both]
     cutoff = middle_cutoff(after, view, curves[1]) if cutoff is None else cutoff
     shift = shift_between(before, after)
     were_lower, are_lower = accepted(now.start, before.scores + shift, cutoff), accepted(model, after.scores, cutoff)
-    start, chosen = sides_of(view, were_lower), sides_of(view, are_lower)
+    chosen = sides_of(view, are_lower)
     listing = _listing(after, view, curves[1], cutoff)
-    rule = f"Of the {bench.judged.name}, those with {accepted_text(model, cutoff)} are {names.lower}."
+    rule = f"Of the {bench.judged.name}, those with {accepted_text(model, cutoff)} are {lower}."
     return {
         "cutoff": cutoff,
         "unit": "points" if model.points else "score",
-        "rule": " ".join(filter(None, [rule, rate_note(view), _ALIGNED * bool(shift)])),
-        "lowerName": names.lower,
+        "rule": " ".join(filter(None, [rule, rate_note(view), _ALIGNED if shift else ""])),
+        "lowerName": lower,
         "rateName": rate_name(view),
         "isShare": view.outcomes.is_share,
-        "figures": _figures(view, names, start, chosen),
+        "figures": _figures(view, lower, upper, sides_of(view, were_lower), chosen),
         "chosen": chosen[:2],
         "curves": [[each[:2] for each in curve.values() if not math.isnan(each.lower)] for curve in curves],
         "range": _range(after),
-        "sides": section_view(_changes_of_side(view, names, were_lower, are_lower)),
+        "sides": section_view(_changes_of_side(view, lower, upper, were_lower, are_lower)),
         "movers": [
-            {"side": names.upper, "rows": bench.judged.numbers[were_lower & ~are_lower].tolist()},
-            {"side": names.lower, "rows": bench.judged.numbers[are_lower & ~were_lower].tolist()},
+            {"side": upper, "rows": bench.judged.numbers[were_lower & ~are_lower].tolist()},
+            {"side": lower, "rows": bench.judged.numbers[are_lower & ~were_lower].tolist()},
         ],
         "table": section_view(listing) if listing else None,
     }
@@ -73,21 +68,23 @@ def _curve(outcomes: Outcomes, prediction: int) -> dict[float, Sides]:
     return sides_by_cutoff(outcomes, prediction_at(outcomes, prediction))
 
 
-def _figures(view: View, names: SideNames, start: Sides, now: Sides) -> list[dict[str, str]]:
+def _figures(view: View, lower: str, upper: str, start: Sides, now: Sides) -> list[dict[str, str]]:
     rate, is_share = rate_name(view), view.outcomes.is_share
-    texts = [names.lower, f"{rate} among them", f"{rate} among the others", f"of the events are {names.upper}"]
+    are_shares = {lower: True, f"{rate} among them": is_share, f"{rate} among the others": is_share}
+    if is_share:
+        are_shares[f"of the events are {upper}"] = True
     return [
         {"name": text, "start": figure_text(old, is_share=as_share), "now": figure_text(new, is_share=as_share)}
-        for text, old, new, as_share in zip(texts, start, now, [True, is_share, is_share, True], strict=True)
-    ][: 3 + is_share]
+        for (text, as_share), old, new in zip(are_shares.items(), start, now, strict=False)
+    ]
 
 
-def _changes_of_side(view: View, names: SideNames, were_lower: Array, are_lower: Array) -> Section:
-    sides = [f"{names.lower} {when}" for when in ("in both", "at the start, not now", "now, not at the start")]
+def _changes_of_side(view: View, lower: str, upper: str, were_lower: Array, are_lower: Array) -> Section:
+    sides = [f"{lower} {when}" for when in ("in both", "at the start, not now", "now, not at the start")]
     table = sides_between(were_lower, are_lower, view.outcomes.weight, view.outcomes, view.at)
-    table = table.with_columns(side=pl.Series([*sides, f"{names.upper} in both"]))
     rate = rate_name(view)
-    table, shares = table.rename({"observed": rate}), {"share", *[rate] * view.outcomes.is_share}
+    table = table.with_columns(side=pl.Series([*sides, f"{upper} in both"])).rename({"observed": rate})
+    shares = ["share", rate] if view.outcomes.is_share else ["share"]
     return Section("Who changes sides", for_reading(table, shares, [(rate, "low", "high")]))
 
 

@@ -1,7 +1,8 @@
 """The model's lines: as they are printed, with the outcomes on each, and what holds them through a refit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import notes
 from icpath.review.results import Figure, Section
 from icpath.workbench.bench import Workbench
-from icpath.workbench.rows import Rows
+from icpath.workbench.rows import FileRows
 from icpath.workbench.views.overview import section_view
 from icpath.workbench.views.predictions import figures_by, is_tariff, prediction_at, rate_name, rows_name, score_behind
 
@@ -29,7 +30,9 @@ def as_given(feature: Feature, at: Place) -> Place:
     return number_text(float(at), True) if feature.kind == "date" and at is not None else at
 
 
-def _texts_by_line(rows: Rows, model: AdditiveModel, prediction: int, lines: Sequence[Line]) -> list[dict[str, str]]:
+def _texts_by_line(
+    rows: FileRows, model: AdditiveModel, prediction: int, lines: Sequence[Line]
+) -> list[dict[str, str]]:
     data, outcomes = rows.scored(model)
     view = prediction_at(outcomes, prediction)
     found: dict[Line, dict[str, Any]] = {}
@@ -70,41 +73,39 @@ def table_view(bench: Workbench, model: AdditiveModel) -> dict[str, Any]:
     """As it is printed, and for a tariff with actual over expected."""
     found = []
     for section in sections(model):
-        lines = [line for line, _ in section.rows]
-        kinds = [str, Figure, Figure, Figure, str, str, str]
+        headings = "line", *section.headings[1:]
         rows = [
-            {heading or "line": kind(cell) for heading, kind, cell in zip(section.headings, kinds, cells, strict=False)}
-            for _, cells in section.rows
+            dict(zip(headings, [cells[0], *map(Figure, cells[1:4]), *cells[4:]], strict=True))
+            for cells in section.cells
         ]
         if is_tariff(bench.fitting.outcomes(model)):
-            _, _, *ratios = outcome_columns(bench, model, 0, lines).items()
+            _, _, *ratios = outcome_columns(bench, model, 0, [line for line, _ in section.rows]).items()
             for heading, cells in ratios:
                 for row, (ratio, _) in zip(rows, cells, strict=True):
                     row[heading] = Figure(ratio)
-        groups = [line.features if len(line.features) < 2 else "pairs" for line in lines]
-        starts = [place for place, group in enumerate(groups) if place and group != groups[place - 1]]
+        starts = [place for place, (above, group) in enumerate(pairwise(section.groups), 1) if group != above]
         found.append(section_view(Section(section.title, rows)) | {"breaks": starts})
     if totals := risk_cells(model):
         rows = [dict(zip(totals[0], map(Figure, cells), strict=True)) for cells in totals[1:]]
         found.append(section_view(Section("The risk of each total", rows)))
     remarks = [f"The shares and rates are those of the {counted(model.training.rows, 'row')} of its last fit."]
     found.append(section_view(Section("Notes", items=remarks + notes(model, with_changes=False))))
-    return {"sections": found, "limits": limits_of(model, None)}
+    return {"sections": found, "limits": list(limits_of(model, None))}
 
 
-def limits_of(model: AdditiveModel, name: str | None) -> list[dict[str, Any]]:
+def limits_of(model: AdditiveModel, name: str | None) -> Iterator[dict[str, Any]]:
     """The pins and limits on one feature, or for None those on all, each with the edit that lifts it."""
-    found: list[tuple[str, dict[str, Any]]] = []
-    if feature := model.by_name.get(name or ""):
-        for pin in (pin for pin in model.pins if pin.feature == name):
+
+    def limit(text: str, edit: str, **arguments: Any) -> dict[str, Any]:
+        return {"text": text, "lift": {"edit": edit, "feature": name, **arguments}}
+
+    for pin in model.pins:
+        if pin.feature == name:
             text = f"{pinned_place(model.part(pin.label), pin)} is pinned at {pinned_text(model, pin)}"
             text += "" if pin.label is None else f" for {level_text(pin.label)}"
-            found.append((text, {"edit": "Pin", "at": as_given(feature, pin.at), "value": None, "label": pin.label}))
-        favoured = [favoured_text(feature, each) for each in model.limits.favoured if each.feature == name]
-        found += [("; ".join(favoured), {"edit": "Favour"})] * bool(favoured)
+            yield limit(text, "Pin", at=as_given(model.feature(name), pin.at), value=None, label=pin.label)
     limits = model.limits
-    found += [
-        (step_text(model, each), {"edit": "MaxStep", "value": None}) for each in limits.steps if each.feature == name
-    ]
-    found += [(share_text(each), {"edit": "MinShare"}) for each in limits.shares if each.feature == name]
-    return [{"text": text, "lift": edit | {"feature": name}} for text, edit in found]
+    if favoured := [favoured_text(model.feature(name), each) for each in limits.favoured if each.feature == name]:
+        yield limit("; ".join(favoured), "Favour")
+    yield from (limit(step_text(model, each), "MaxStep", value=None) for each in limits.steps if each.feature == name)
+    yield from (limit(share_text(each), "MinShare") for each in limits.shares if each.feature == name)

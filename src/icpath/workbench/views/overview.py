@@ -11,6 +11,7 @@ from icpath.export.sql.dialects import DIALECTS
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.records import Change
+from icpath.model.table.figures import value_name
 from icpath.model.table.notes import cost_text
 from icpath.review.compare.line_comparison import compare_lines
 from icpath.review.outcomes.base import View
@@ -18,7 +19,7 @@ from icpath.review.results import Figure, Section, figure_text, typical_size
 from icpath.tables.text import cell_text
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
-from icpath.workbench.rows import Rows
+from icpath.workbench.rows import FileRows
 from icpath.workbench.views.predictions import predictions_of, rate_name
 
 _LEAST_MOVE = 5e-4  # of the largest line: less than that hardly shows in the table's digits
@@ -97,18 +98,19 @@ def _prediction_of(metric: str, views: list[View]) -> int | None:
     return next((place for place, view in enumerate(views) if view.text and metric.endswith(view.text)), None)
 
 
-def _metrics(bench: Workbench, rows: Rows, model: AdditiveModel) -> list[dict[str, Any]]:
+def _metrics(bench: Workbench, rows: FileRows, model: AdditiveModel) -> list[dict[str, Any]]:
     before, found = bench.starting_metrics[rows], []
     for name, value in rows.outcomes(model).metrics().items():
         scale = typical_size([before[name]]) / 10
         start, now, change = (figure_text(each, scale) for each in (before[name], value, value - before[name]))
-        change = "" if not change.strip("0.") else change if change.startswith("-") else f"+{change}"
+        sign = "+" if value > before[name] else ""
+        change = sign + change if change.strip("0.") else ""
         found.append({"": name, "start": Figure(start), "now": Figure(now), "change": Figure(change)})
     return found
 
 
 def _change_text(change: Change) -> str:
-    return change.description + f" Reason: {change.reason}" * bool(change.reason)
+    return f"{change.description} Reason: {change.reason}" if change.reason else change.description
 
 
 def _step(changes: list[Change]) -> dict[str, Any]:
@@ -138,21 +140,20 @@ def _moved(before: AdditiveModel, after: AdditiveModel) -> list[dict[str, Any]]:
         rows = compare_lines(before, after).to_dicts()
     except InputError:  # a column was dropped, and came back as another kind
         return []
-    found, scale = (
-        [],
-        max((abs(row[side]) for row in rows if row["feature"] for side in ("first", "second")), default=0),
-    )
+    scale = max((abs(row[side]) for row in rows if row["feature"] for side in ("first", "second")), default=0)
+    found = []
     for row in rows:
-        end = "_end" * (abs(row.get("difference_end") or 0) > abs(row["difference"]))
+        line = row["line"] if row["feature"] or value_name(after) == "score" else "base"
+        end = "_points" if before.points else ""
+        if abs(row.get("difference_end") or 0) > abs(row["difference"]):
+            end, line = "_end", f"{line}, at its end"
+        size, figures = abs(row[f"difference{end}"]), [row[f"first{end}"], row[f"second{end}"]]
         if before.points:
-            old, new = row["first_points"], row["second_points"]
-            size, texts = abs(new - old), [str(old), str(new)]
+            old, new = map(str, figures)
         else:
-            size = abs(row["difference" + end]) * (abs(row["difference" + end]) > _LEAST_MOVE * scale)
-            figures = [figure_of(after, row[side + end]) for side in ("first", "second")]
-            texts = [figure_text(each, max(map(abs, figures))) for each in figures]
-        if size and texts[0] != texts[1]:
-            line = row["line"] if row["feature"] or not (after.points or after.target.link.multiplies) else "base"
-            line += ", at its end" * bool(end) + (f" for {level_text(row['class'])}" if "class" in row else "")
-            found.append((size, {"feature": row["feature"], "line": line, "before": texts[0], "after": texts[1]}))
+            figures = [figure_of(after, score) for score in figures]
+            old, new = (figure_text(each, max(map(abs, figures))) for each in figures)
+        if old != new and (before.points or size > _LEAST_MOVE * scale):
+            line += f" for {level_text(row['class'])}" if "class" in row else ""
+            found.append((size, {"feature": row["feature"], "line": line, "before": old, "after": new}))
     return [line for _, line in sorted(found, key=lambda each: -each[0])]
