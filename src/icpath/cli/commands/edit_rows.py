@@ -37,7 +37,9 @@ def workbench(
         held_out = FileRows("held-out rows", model, frame, places[is_held], y, weight)
     elif test:
         later = read_outcomes([RuleModel(model)], test, replace(reading, expected=_as_in(file)), labels)
-        held_out = FileRows("held-out rows", model, later.frame, np.flatnonzero(later.has_outcome()), later.y, later.weight)
+        held_out = FileRows(
+            "held-out rows", model, later.frame, np.flatnonzero(later.has_outcome()), later.y, later.weight
+        )
     outcome_columns = [y] if isinstance(y, str) else y or ()
     taken = {*outcome_columns, *model.target.columns, weight, *(each.column for each in model.offsets)}
     taken.add(model.training.groups)

@@ -8,7 +8,7 @@ import { look, refit, state } from "./store.js";
 function refitForm() {
   const most = input("Budget", { class: "short", value: state.budget.most ?? "" });
   /** @param {HTMLElement} source */
-  const submit = (source) => refit(most.value.trim() ? { maxRules: countIn(most, 0) } : {}, source);
+  const submit = (source) => refit(most.value.trim() ? { maxRules: countIn(most, state.budget.used) } : {}, source);
   return form(submit, html("label", {}, "Budget ", most), submitter("Refit all values"));
 }
 
