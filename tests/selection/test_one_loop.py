@@ -1,4 +1,4 @@
-"""The rule search steps through the descent, so the descent's rules hold for it."""
+"""The rule search takes each move by the descent's own step, so the descent's rules hold for it."""
 
 import itertools
 
@@ -56,3 +56,44 @@ def test_a_tiny_step_limit_reaches_the_same_rules(include):
         slow.solution_.converged
         and np.abs(np.diff([step.coef for step in slow.solution_.path], axis=0)).max() <= 0.01 + 1e-12
     )
+
+
+def strong_and_useless():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 4))
+    return X, X[:, :3] @ [3, 1, 0.5] + rng.logistic(size=2000) > 2
+
+
+@pytest.mark.parametrize("limit", [{"max_l1": 1e6}, {"solver": ICP(max_step=0.3)}])
+def test_the_smaller_models_are_those_of_a_fit_without_the_limit(limit):
+    X, y = strong_and_useless()
+    free, held = (ICPRuleClassifier(**options).fit(X, y).path_ for options in ({}, limit))
+    assert len(free) > 5
+    for expected, model in zip(free, held, strict=True):
+        assert model.score(X) == pytest.approx(expected.score(X), abs=1e-5)
+
+
+@pytest.mark.parametrize("limit", [{"max_l1": 1e6}, {"max_features": 4}, {"max_features": 2}])
+def test_an_included_feature_keeps_its_line_under_a_limit(limit):
+    X, y = strong_and_useless()
+    X = np.c_[X, np.zeros(len(X))]  # so that a budget of four features is one
+    options = {"include": ["x3"], "directions": "free", "rule_cost": 8} | limit
+    assert "x3" in ICPRuleClassifier(**options).fit(X, y).model_.features
+
+
+def test_a_step_limit_does_not_change_the_choice_of_features():
+    X, y = strong_and_useless()
+    fast, slow = (ICPRuleClassifier(max_features=2, solver=ICP(max_step=step)).fit(X, y) for step in (None, 0.2))
+    assert slow.model_.features == ("x0", "x1")
+    assert slow.decision_function(X) == pytest.approx(fast.decision_function(X), abs=1e-5)
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_l1": 4}, {"max_features": 2}])
+@pytest.mark.parametrize("reason", ["max_iter", "time_limit", "callback"])
+def test_a_search_that_is_cut_short_says_why_and_keeps_its_limits(limit, reason):
+    stop = {"max_iter": 2, "time_limit": 1e-9, "callback": lambda step: step.number == 2}[reason]
+    fitted = ICPRuleClassifier(solver=ICP(**{reason: stop}), **limit).fit(*strong_and_useless())
+    assert fitted.solution_.stop_reason == reason
+    assert fitted.solution_.n_iter == (0 if reason == "time_limit" else 2)
+    assert sum(abs(rule.coef) for rule in fitted.model_.rules) <= limit.get("max_l1", np.inf)
+    assert len(fitted.model_.features) <= limit.get("max_features", 4)

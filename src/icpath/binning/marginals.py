@@ -130,8 +130,8 @@ class GradientHistograms:
 
     def at(self, score: PackedScore, features: Array) -> Floats:
         """For the features at these rising places. The result holds until the next call."""
-        if score.key != self._key:
-            self._key, self._is_summed[:] = score.key, False
+        if (key := score.key) != self._key:
+            self._key, self._is_summed[:] = key, False
         fresh = features[~self._is_summed[features]]
         self._is_summed[fresh] = True
         if len(fresh) == len(self._sums):

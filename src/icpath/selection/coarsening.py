@@ -1,5 +1,6 @@
 """A feature's fine bins, and the few slots of it that a model keeps."""
 
+import itertools
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -57,7 +58,7 @@ class BinnedFeature:
         after = feature.cuts.index(cut) + 1
         if self.means is not None and not self.sums[after - 1 : after + 1, 0].all():
             return cut  # or it might move past a knot
-        if not (self.sums[:after, 0].any() and self.sums[after : feature.n_main, 0].any()):
+        if not (np.count_nonzero(self.sums[:after, 0]) and np.count_nonzero(self.sums[after : feature.n_main, 0])):
             return cut  # only missing values lie on one side
         below, above = self.greatest[:after].max(keepdims=True), self.least[after : feature.n_main].min(keepdims=True)
         return float(round_cuts(below, above, feature.kind == "date", feature.closed)[0, 0])
@@ -111,11 +112,13 @@ class BinnedFeature:
 
 def bands_ending(weights: Floats, edges: Floats, ends: Array) -> Bands:
     """Bands of bins that end at these places, unless that leaves one empty. `edges` lie between the bins."""
-    if not weights.any():
+    reached = weights.cumsum()
+    if not reached[-1]:
         return Bands((), (1.0,))
-    reached = weights.cumsum() / weights.sum()
-    ends = ends[(reached[ends] > 0) & (reached[ends] < 1 - 1e-9)]
-    return Bands(tuple(edges[ends].tolist()), tuple(np.diff([0, *reached[ends], 1]).tolist()))
+    shares = reached[ends] / reached[-1]
+    is_inner = (shares > 0) & (shares < 1 - 1e-9)
+    bounds = itertools.pairwise([0.0, *shares[is_inner].tolist(), 1.0])
+    return Bands(tuple(edges[ends[is_inner]].tolist()), tuple(upper - lower for lower, upper in bounds))
 
 
 def tallies(sums: Floats) -> tuple[Tally, ...]:
@@ -125,7 +128,7 @@ def tallies(sums: Floats) -> tuple[Tally, ...]:
 def _typical_slot(feature: Feature, weights: Floats) -> int:
     """That of the median, or of the most frequent level."""
     main = weights[: feature.n_main]
-    if not main.any():
+    if not np.count_nonzero(main):
         return int(weights.argmax())
     if feature.kind == "category":
         return int((main >= main.max() * (1 - 1e-9)).argmax())
@@ -139,5 +142,5 @@ def with_typical(feature: Feature, weights: Floats) -> Feature:
 
 def with_unseen(feature: Feature, weights: Floats) -> Feature:
     """Note if a number had no ordinary value."""
-    is_empty = feature.is_numeric and not weights[: feature.n_main].any()
+    is_empty = feature.is_numeric and not np.count_nonzero(weights[: feature.n_main])
     return replace(feature, unseen=(0,)) if is_empty else feature

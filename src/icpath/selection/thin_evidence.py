@@ -204,7 +204,7 @@ class _Moments(NamedTuple):
     def evidence(self, dispersion: float) -> Floats:
         """The squared z-score against each line's value, whatever the error in the level of the whole."""
         centred = self.gradients - self.curvatures * (self.sums.gradient / max(self.sums.curvature, 1e-300))
-        return np.asarray(centred**2 / self.variances(dispersion))
+        return centred**2 / self.variances(dispersion)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ def term_ridges(ridges: Floats, decays: Floats, spreads: Floats, as_rules: Float
     A ridge without decay is the user's own, and stays as it is.
     """
     excess = np.divide(as_rules, spreads, out=np.ones(len(spreads)), where=(decays > 0) & (spreads > 0))
-    return np.asarray(ridges / (excess + (decays * differences) ** 2))
+    return ridges / (excess + (decays * differences) ** 2)
 
 
 def newton_reach(loss: Loss, mean_loss: float) -> float:

@@ -141,7 +141,7 @@ def _may_be_knot(cuts: Cuts, ranges: Extremes, place: int) -> Array:
     feature = cuts.marginals.features[place]
     count, is_small = len(feature.cuts), np.abs(feature.cuts) < _LARGEST_KNOT
     if cuts.bends[place]:
-        return np.asarray(is_small)
+        return is_small
     weights = cuts.marginals.totals[place, : count + 1, 0]
     below = weights.cumsum()[:-1]
     above = weights.sum() - below

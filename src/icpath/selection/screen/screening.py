@@ -38,7 +38,7 @@ class Screen:
     @property
     def is_strict(self) -> Array:
         """Whether each of its rules must be significant by itself."""
-        return np.asarray(self.stepped | ~self.admitted)
+        return self.stepped | ~self.admitted
 
 
 def screen(table: BinnedTable, evidence: Sequence[Evidence], least_share: float) -> Screen:
@@ -154,7 +154,7 @@ class _Ordered:
         skews = evidence.skew * np.vecdot(self._shares, squared * centred) / np.maximum(variance, 1e-100) ** 1.5
         if evidence.scatter is not None:
             variance = np.maximum(variance, np.vecdot(evidence.scatter, squared))
-        return np.asarray(chdtrc(1, _skew_corrected_squares(np.vecdot(evidence.gradients, centred), variance, skews)))
+        return chdtrc(1, _skew_corrected_squares(np.vecdot(evidence.gradients, centred), variance, skews))
 
     def _by_band(self) -> tuple[Floats, Array]:
         """The sum of the bands' squared z-scores, and their number. Levels, codes and missing values are bands too."""

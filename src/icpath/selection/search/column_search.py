@@ -31,7 +31,7 @@ class _AllCandidates(RuleMatrix):
     def sums(self, histograms: Floats) -> Floats:
         running = np.zeros((len(self.order), self.order.shape[1] + 1))
         np.cumsum(np.take_along_axis(histograms, self.order, axis=1), axis=1, out=running[:, 1:])
-        return np.asarray(running[self.places, self.ends] - running[self.places, self.starts])
+        return running[self.places, self.ends] - running[self.places, self.starts]
 
     def transpose_times(self, vector: Floats) -> Floats:
         histograms, used = np.zeros((*self.order.shape, 2)), np.unique(self.places)

@@ -11,6 +11,7 @@ from icpath.selection import defaults
 from icpath.selection.binned_table import BinnedTable
 from icpath.selection.candidates.cuts import Shrinkage
 from icpath.selection.search.column_search import search_columns
+from icpath.selection.search.feature_budget import groups_in
 from icpath.selection.search.search import RuleSearch
 from icpath.selection.search.settings import SearchSettings, search_settings
 from icpath.selection.search.shrinkage import with_final_ridges
@@ -103,7 +104,7 @@ def _finish(search: RuleSearch, cut_short: str | None) -> FittedScore:
     held = () if settings.limits.signs_only and end.coef.all() else binding(problem, end)
     if len(end.coef) == table.request.max_rules:
         held += ("max_rules",)
-    if len(np.unique(table.groups[position.candidates.rules.features])) == table.max_groups:
+    if table.max_groups is not None and len(groups_in(table, [position])) >= table.max_groups:
         held += ("max_features" if settings.limits.record.max_groups is None else "MaxGroups",)
     # The rules' costs fall with the dispersion, which may have been lowered since the last step.
     progress.restate(problem.objective(end), end, problem.numbers)
@@ -129,9 +130,9 @@ def _levelled(search: RuleSearch, position: RulePosition) -> PackedScore:
     if sums.gradient**2 <= 2 * sums.curvature * defaults.NEGLIGIBLE_GAIN * search.dispersion or not sums.curvature > 0:
         return position.score
     intercept = position.intercept - sums.gradient / sums.curvature
-    if search.settings.limits.signs_only:
-        curvature, gradient = position.centred()
-        step = -np.linalg.solve(curvature.gram + np.diag(ridges + 1e-9 * curvature.total), gradient + ridges * coef)
-        if ((coef + step) * coef > 0).all():
-            coef, intercept = coef + step, intercept - float(curvature.means @ step)
-    return PackedScore(position.candidates.rules, coef, intercept)
+    curvature, gradient = position.centred()
+    step = -np.linalg.solve(curvature.gram + np.diag(ridges + 1e-9 * curvature.total), gradient + ridges * coef)
+    stepped = position.rows.place(coef + step, intercept - float(curvature.means @ step))
+    if (stepped.coef * coef > 0).all() and search.allows(stepped):
+        return stepped.score
+    return position.score._replace(intercept=intercept)

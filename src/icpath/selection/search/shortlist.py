@@ -1,5 +1,6 @@
 """The few rules worth weighing at each move, found from histograms of every threshold."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -84,7 +85,8 @@ class Shortlister:
         """Rules that join a condition in use, or its opposite, to a new one. Call after `singles`."""
         # They take turns by their rules' sizes, and then by their own, so that the order of columns does not matter.
         rules, largest = position.score.rules.conditions(), np.argsort(-np.abs(position.score.coef), kind="stable")
-        conditions = (condition for at in largest for condition in sorted(rules[at], key=self._weight))
+        ranked = (sorted(rules[at], key=self._weight) if len(rules[at]) > 1 else rules[at] for at in largest)
+        conditions = itertools.chain.from_iterable(ranked)
         in_use = dict.fromkeys(each for each in conditions if each.feature not in self._banded)
         known = [condition for condition in self._waiting if condition in in_use]
         waiting = [condition for condition in in_use if condition not in known] + known

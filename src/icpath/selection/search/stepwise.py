@@ -92,7 +92,8 @@ class Stepwise:
             if promised <= least_move or search.progress.interruption():
                 break
             enough = max(self._settings.least_gain, least_move / 2)
-            if not thorough and not coef[:size].all():  # at first a rule is only given up for about what is promised
+            # At first a rule is only given up for a gain that comes near the promise.
+            if not thorough and np.count_nonzero(coef[:size]) < size:
                 enough = max(enough, promised / 2)
             if self._step(model, coef, promised, enough):
                 self._note_passed_sizes(model, membership, least_move)
@@ -131,9 +132,7 @@ class Stepwise:
         """To the proposed coefficients or, if the model was wrong or a constraint is in the way, to their optimum."""
         if self._drops_included(model.pool.rules, coef):
             return False
-        is_involved = coef != 0
-        is_involved[: len(model.position.coef)] = True
-        (columns,) = is_involved.nonzero()
+        (columns,) = np.logical_or(model.coef, coef).nonzero()
         start = model.position.restated(model.pool.take(columns), model.coef[columns])
         if self._search.step(start, coef[columns], model.shift(coef), promised, enough):
             return True

@@ -72,5 +72,5 @@ def retrace(search: RuleSearch, trial: RuleSearch) -> None:
     if end and search.settings.max_step is None:  # a rule that `include` forced in may gain too little for a step
         search.arrive(end)
         search.settled = trial.settled
-    search.trail += trial.trail
+    search.trail += trial.trail  # so that its smaller models are levelled as they would be without the limits
     search.by_size |= {size: each for size, each in trial.by_size.items() if search.allows(each)}
