@@ -1,5 +1,7 @@
 """Cards at a cut-off, and tariffs against the present one."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -58,3 +60,31 @@ def test_a_column_of_a_models_predictions_stands_for_that_model():
     assert by_column.sides.equals(by_model.sides) and by_column.lines is None
     with pytest.raises(InputError, match="probabilities between 0 and 1"):
         compare("a", card, rows)
+
+
+def lines_run_by(call):
+    """How many lines of Python it runs, a line in a loop counting each time."""
+    count, before = 0, sys.gettrace()
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    sys.settrace(trace)
+    try:
+        call()
+    finally:
+        sys.settrace(before)
+    return count
+
+
+def test_the_work_of_comparing_lines_is_in_proportion_to_the_levels():
+    def work(levels):
+        rng, codes = np.random.default_rng(0), np.arange(40 * levels) % levels
+        rows = pl.DataFrame({"town": [f"t{code}" for code in codes], "y": codes % 2 + rng.normal(0, 0.1, len(codes))})
+        first, second = (icpath.ICPRuleRegressor(max_rules=1).fit(each, "y").model_ for each in (rows, rows[1:]))
+        assert "".join(compare(first, second).lines["line"]).count(", ") > levels / 3  # the rest are pooled
+        return lines_run_by(lambda: compare(first, second))
+
+    assert work(800) < 5 * work(200)

@@ -17,6 +17,7 @@ from icpath.review.compare.comparing import Comparison
 from icpath.review.monitor.monitoring import Monitoring
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Result, Section, sections_of
+from icpath.review.tables.decisions import is_chosen
 from icpath.review.tables.effects import effect_name
 from icpath.review.validate.validation import Validation
 
@@ -61,10 +62,8 @@ def quality(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
 def decisions(found: Audit, outcomes: Outcomes, cutoff: float | None) -> Iterator[Block]:
     sections, model = sections_of(found), outcomes.model
     if found.cutoffs is not None and "cutoffs" in sections:
-        is_chosen = [
-            cutoff is not None and model.score_at(each) == model.score_at(cutoff) for each in found.cutoffs["cutoff"]
-        ]
-        draw = partial(charts.trade_off, found.cutoffs, found.cutoffs.filter(is_chosen))
+        chosen = found.cutoffs.filter([is_chosen(model, each, cutoff) for each in found.cutoffs["cutoff"]])
+        draw = partial(charts.trade_off, found.cutoffs, chosen)
         figures = [embedded("Event rate against acceptance", draw)]
         if outcomes.loss.predicts_outcomes:
             figures.append(embedded("Decision curve", partial(charts.decision_curve, found.cutoffs)))

@@ -6,7 +6,7 @@ import statistics
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -36,12 +36,16 @@ class Figure:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, then a table or a list of sentences, then a note on how to read it."""
+    """A heading, then a table or a list of sentences, then a note on how to read it.
+
+    `rows` are written out for reading, and any `table` holds the figures behind them.
+    """
 
     title: str
     rows: Sequence[Mapping[str, Any]] = ()
     note: str = ""
     items: Sequence[str] = ()
+    table: pl.DataFrame | None = None
 
     def as_text(self) -> str:
         items = [textwrap.fill(each, _WIDTH, initial_indent="- ", subsequent_indent="  ") for each in self.items]
@@ -79,6 +83,17 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
+_Kind = TypeVar("_Kind", bound=Result)
+
+
+def result_of(kind: type[_Kind], sections: Mapping[str, Section | None], **others: Any) -> _Kind:
+    """A section's table becomes the field of its name. The section is not shown if it has no rows of it."""
+    given = present(sections)
+    tables = {name: each.table for name, each in given.items() if each.table is not None}
+    shown = {name: each for name, each in given.items() if each.rows or name not in tables}
+    return kind(**tables, **others, _sections=shown)
+
+
 def sections_of(result: Result) -> Mapping[str, Section]:
     return result._sections
 
@@ -95,14 +110,17 @@ def figure_text(value: float | None, scale: float | None = None, *, is_share: bo
     """With the decimals that give about three digits to a number of that `scale`, which by default is its own."""
     if value is None or math.isnan(value):
         return ""
-    if math.isinf(value := float(value)):
+    value = float(value)
+    if math.isinf(value):
         return str(value)
     if is_share:
-        return "-" * (value < -5e-7) + percent_text(abs(round(value, 6)))
+        text = percent_text(abs(round(value, 6)))
+        return f"-{text}" if value < -5e-7 else text
     scale = abs(value) if scale is None else scale
     if not (scale < 1e15 and abs(value) < 1e15) or 1e-12 < scale < 1e-6:
         return f"{value:.2e}"
-    decimals = 3 if scale <= 1e-12 else max(0, (2 if scale >= 0.1 else 1) - math.floor(math.log10(scale)))
+    digits = 3 if scale >= 0.1 else 2
+    decimals = 3 if scale <= 1e-12 else max(0, digits - 1 - math.floor(math.log10(scale)))
     return f"{value:z,.{decimals}f}"
 
 
@@ -115,33 +133,34 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def for_reading(
-    frame: pl.DataFrame, shares: Collection[str] = (), intervals: Iterable[tuple[str, str, str]] = ()
-) -> list[dict[str, Any]]:
+def for_reading(frame: pl.DataFrame, shares: Collection[str] = ()) -> list[dict[str, Any]]:
     """A frame's rows, without its empty columns. `shares` become percentages.
 
-    Each of the `intervals` names the columns of an estimate and of its two ends, which then share one cell. A column's
-    figures have the same decimals; in a table of metrics, a row's have.
+    A pair of columns such as `low` and `high`, or `auc_low` and `auc_high`, is the interval of the column before
+    them, and shares its cell. A column's figures have the same decimals; in a table of metrics, a row's have.
     """
-    ends = {name: (low, high) for name, low, high in intervals if name in frame.columns}
-    merged = {end for both in ends.values() for end in both}
-    names = [each.name for each in frame if each.name not in merged and each.null_count() < frame.height]
-    scales = {
-        name: typical_size(value for each in (name, *ends.get(name, ())) for value in frame[each]) for name in names
-    }
+    cells: list[list[str]] = []
+    for name in frame.columns:
+        if name.split("_")[-1] in ("low", "high"):
+            cells[-1].append(name)
+        else:
+            cells.append([name])
+    cells = [names for names in cells if frame[names[0]].null_count() < frame.height]
+    scales = {names[0]: typical_size(value for name in names for value in frame[name]) for names in cells}
 
-    def cell(row: Mapping[str, Any], name: str) -> Any:
-        if not isinstance(value := row[name], float):
+    def cell(row: Mapping[str, Any], name: str, *ends: str) -> Any:
+        value = row[name]
+        if not isinstance(value, float):
             return value
         if name.endswith("psi"):
             return Figure(f"{value:.3f}")
         if name.startswith("p_"):
             return Figure("< 0.001" if value < 0.001 else f"{value:.3f}")
         scale = typical_size(row.values()) if row.keys() & {"metric", "measure"} else scales[name]
-        text, *limits = (figure_text(row[each], scale, is_share=name in shares) for each in (name, *ends.get(name, ())))
+        text, *limits = (figure_text(row[each], scale, is_share=name in shares) for each in (name, *ends))
         return Figure(f"{text} ({' to '.join(limits)})" if limits and all(limits) else text)
 
-    return [{_HEADINGS.get(name, name): cell(row, name) for name in names} for row in frame.iter_rows(named=True)]
+    return [{_HEADINGS.get(names[0], names[0]): cell(row, *names) for names in cells} for row in frame.to_dicts()]
 
 
 def frame_of(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, Any] | None = None) -> pl.DataFrame:

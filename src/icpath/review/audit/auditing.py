@@ -24,7 +24,7 @@ from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.lorenz import lorenz_table
 from icpath.review.outcomes.metrics import quality
 from icpath.review.outcomes.training_rows import are_training_rows, why_level_is_fitted
-from icpath.review.results import Section, for_reading, frame_of, present
+from icpath.review.results import Section, for_reading, frame_of, result_of
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables import calibration, decisions, effects, risk_curves
 from icpath.review.verdicts import calibration_checks
@@ -36,16 +36,6 @@ from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.tables.frames import Table
 from icpath.threads import serial_blas
-
-_RULES = {
-    "rule": pl.String,
-    "coef": pl.Float64,
-    "support": pl.Float64,
-    "rate": pl.Float64,
-    "rate_elsewhere": pl.Float64,
-    "agrees": pl.Boolean,
-    "must_agree": pl.Boolean,
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,24 +162,26 @@ def audit_rows(
     if cutoff is not None and "cutoffs" not in outcomes.tables:
         raise InputError("cutoff applies only to a model of two classes.")
     check_cutoff(data.model, cutoff)
-    groupings = {name: subgroups.grouping_by(outcomes, data.batch.table, name) for name in names_in(by)}
-    if (fitted := without_neutral(data.model)).terms != data.model.terms:
+    table = data.batch.table
+    groupings = {name: subgroups.grouping_by(outcomes, table, name) for name in names_in(by)}
+    fitted = without_neutral(data.model)  # neutral lines have no signs or constraints to keep
+    if fitted.terms != data.model.terms:
         data = replace(data, model=fitted)
     plain = replace(outcomes, model=data.model)
-
     with serial_blas:
-        rules, kept = list(signs.term_rows(data)), list(kept_constraints(data, custom))
+        terms, kept = list(signs.term_facts(data)), list(kept_constraints(data, custom))
         shapes = list(shape_tests(data)) if outcomes.events()[0] else []
-        refitted, steadiness = _lines(outcomes, data)
+        refitted, steadiness = _lines(outcomes, table)
         measures = quality(outcomes)
-        why_fitted = why_level_is_fitted(data) or why_seen
+        skill = next(row for row in measures if row["metric"] == outcomes.discrimination)
+        why_fitted, why_few = why_level_is_fitted(data) or why_seen, calibration_checks.too_few(outcomes)
         why_own = "These are the training rows." if is_training else why_seen
         level = calibration_checks.level_check(outcomes).unless(why_fitted)
         slope = calibration_checks.slope_check(outcomes, is_training=is_training).unless(why_fitted)
         checks = [
             calibration_checks.events_check(outcomes),
-            copies_check(outcomes, data.batch.table),
-            *_strata_checks(outcomes, data.batch.table),
+            copies_check(outcomes, table),
+            *_strata_checks(outcomes, table),
             *groups_checks(data.model, outcomes.clusters is not None),
             level,
             slope,
@@ -197,49 +189,54 @@ def audit_rows(
             *calibration_checks.unchecked(outcomes),
             *proportions.proportion_checks(plain, steadiness),
             leak_check(data, outcomes),
-            signs.reversal_check(outcomes, refitted).unless(why_own or calibration_checks.too_few(outcomes)),
-            skill_check(outcomes, _discrimination(outcomes, measures)).unless(why_own),
+            signs.reversal_check(outcomes, refitted).unless(why_own or why_few),
+            skill_check(outcomes, Estimate.within(skill["value"], skill["low"], skill["high"])).unless(why_own),
             *subgroups.group_checks(outcomes, groupings, cutoff, [level, slope]),
-            signs.base_rate_check(data, plain, rules, is_training).unless(calibration_checks.too_few(outcomes)),
-            signs.support_check(plain, rules),
+            signs.base_rate_check(data, plain, terms, is_training).unless(why_few),
+            signs.support_check(plain, terms),
             direction_check(outcomes, shapes),
             *constraint_checks(kept),
         ]
-        found = Audit(
-            rules=pl.DataFrame(rules, schema=_RULES),
-            constraints=_constraint_table(plain, rules, kept),
+        groups = {name: subgroups.subgroup_table(outcomes, name, each, cutoff) for name, each in groupings.items()}
+        price = price_of_constraints(data, custom) if priced else None
+        constraint_table = _constraint_table(plain, terms, kept)
+        predicts = outcomes.loss.predicts_outcomes
+        sections = verdict_sections(checks) | {
+            "quality": _quality_section(outcomes, frame_of(measures)),
+            "counting": counting_section(outcomes),
+            "calibration": calibration.calibration_section(outcomes) if predicts else None,
+            "bands": calibration.band_section(outcomes) if predicts else None,
+            "curves": risk_curves.curve_section(outcomes) if "curves" in outcomes.tables else None,
+            **{f"by {name}": subgroups.subgroup_section(outcomes, name, own, cutoff) for name, own in groups.items()},
+            "cutoffs": decisions.cutoff_section(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
+            "grades": decisions.grade_section(outcomes) if "grades" in outcomes.tables else None,
+            "effects": effects.effect_section(outcomes, refitted, is_training) if refitted else None,
+            "proportions": proportions.proportion_section(outcomes, steadiness) if steadiness else None,
+            "rules": signs.term_section(outcomes, terms),
+            "constraints": Section("Constraints", constraint_table.to_dicts(), _price_note(price)),
+        }
+        return result_of(
+            Audit,
+            sections,
+            constraints=constraint_table,
             contradictions=contradiction_table(shapes),
-            price=price_of_constraints(data, custom) if priced else None,
-            quality=frame_of(measures),
-            calibration=calibration.calibration_table(outcomes),
-            bands=calibration.band_table(outcomes),
-            groups=subgroups.subgroup_table(outcomes, groupings, cutoff) if groupings else None,
-            effects=effects.effect_table(plain, refitted) if refitted else None,
-            cutoffs=decisions.cutoff_table(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
-            grades=decisions.grade_table(outcomes) if "grades" in outcomes.tables else None,
+            price=price,
+            groups=pl.concat(groups.values()) if groups else None,
             lorenz=lorenz_table(outcomes, outcomes.volume) if "lorenz" in outcomes.tables else None,
-            curves=risk_curves.curve_table(outcomes) if "curves" in outcomes.tables else None,
-            proportions=proportions.proportion_table(plain, steadiness) if steadiness else None,
             **verdict_fields(checks),
         )
-    return replace(found, _sections=verdict_sections(checks) | _sections(found, outcomes, cutoff, is_training))
 
 
 def _lines(
-    outcomes: Outcomes, data: LabelledRows
+    outcomes: Outcomes, table: Table
 ) -> tuple[list[tuple[effects.Effect, Estimate]], list[proportions.Proportion]]:
     """Each line refitted freely, and how far its effect varies over time or thresholds."""
     if effects.why_no_effects(outcomes.model) or (outcomes.proportional and not outcomes.events()[0]):
         return [], []
     if not outcomes.proportional:
-        return effects.refitted_effects(outcomes, data.batch.table), []
-    fitted = effects.fitted_lines(outcomes, outcomes.model.parts[0], data.batch.table)
-    return effects.estimates_of([fitted]), proportions.proportions(outcomes, fitted)
-
-
-def _discrimination(outcomes: Outcomes, measures: list[dict[str, Any]]) -> Estimate:
-    own = next(row for row in measures if row["metric"] == outcomes.discrimination)
-    return Estimate.within(own["value"], own["low"], own["high"])
+        return effects.refitted_effects(outcomes, table), []
+    fitted = effects.fitted_lines(outcomes, outcomes.model.parts[0], table)
+    return fitted.estimates, proportions.proportions(outcomes, fitted)
 
 
 def _strata_checks(outcomes: Outcomes, table: Table) -> list[Check]:
@@ -251,47 +248,25 @@ def _strata_checks(outcomes: Outcomes, table: Table) -> list[Check]:
 
 
 def _constraint_table(
-    outcomes: Outcomes, rules: list[dict[str, Any]], kept: list[tuple[str, bool | None]]
+    outcomes: Outcomes, terms: list[signs.TermFacts], kept: list[tuple[str, bool | None]]
 ) -> pl.DataFrame:
-    if bound := [rule for rule in rules if rule["must_agree"]]:
+    if bound := [each for each in terms if each.must_agree]:
         basis = outcomes.sign_basis.removesuffix(" score").replace(" ", "-")
         name = f"{basis} signs of {counted(len(bound), 'term' if outcomes.model.has_slopes else 'rule')}, on these rows"
-        kept = [(name, all(rule["agrees"] is not False for rule in bound)), *kept]
+        kept = [(name, all(each.agrees is not False for each in bound)), *kept]
     return pl.DataFrame(kept, schema={"constraint": pl.String, "holds": pl.Boolean}, orient="row")
 
 
-def _sections(found: Audit, outcomes: Outcomes, cutoff: float | None, is_training: bool) -> dict[str, Section]:
-    model, rows = outcomes.model, for_reading(found.quality, (), [("value", "low", "high")])
+def _quality_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
     note = "Brackets hold 95% bootstrap intervals. The baseline gives every row the best constant for these rows."
-    note += " AUC is the mean over the classes, each against the rest." * (len(model.parts) > 1)
-    note += " Rows are compared within their stratum, which has its own constant." * (len(model.baselines) > 1)
-    note += calibration.unchecked_note(outcomes)
-    sections: dict[str, Section | None] = {"quality": Section("Quality", rows, note)}
-    sections["counting"] = counting_section(outcomes)
-    if found.calibration is not None and found.bands is not None:
-        sections |= calibration.calibration_sections(outcomes, found.calibration, found.bands)
-    if found.curves is not None:
-        sections["curves"] = risk_curves.curve_section(outcomes, found.curves)
-    if found.groups is not None:
-        sections.update(subgroups.subgroup_sections(outcomes, found.groups, cutoff))
-    if found.cutoffs is not None:
-        sections["cutoffs"] = decisions.cutoff_section(model, found.cutoffs, cutoff)
-    if found.grades is not None:
-        sections["grades"] = decisions.grade_section(found.grades)
-    if found.effects is not None:
-        sections["effects"] = effects.effect_section(outcomes, found.effects, is_training)
-    if found.proportions is not None:
-        sections["proportions"] = proportions.proportion_section(outcomes, found.proportions)
-    if found.rules.height:
-        terms = found.rules.rename({"rule": "term"}) if model.has_slopes else found.rules
-        shares = {"support", *["rate", "rate_elsewhere"] * (outcomes.is_share and bool(model.classes))}
-        note = (
-            "Rates are events for each unit of time at risk."
-            if model.baselines
-            else "Rates are mean ranks." * bool(model.thresholds)
-        )
-        sections["rules"] = Section(f"Each term against its {outcomes.sign_basis}", for_reading(terms, shares), note)
-    price = "There is too little here to price the constraints."
-    if found.price:
-        price = f"{found.price} These are two fresh fits with the model's budget, cross-validated on these rows."
-    return present(sections | {"constraints": Section("Constraints", found.constraints.to_dicts(), price)})
+    if len(outcomes.model.parts) > 1:
+        note += " AUC is the mean over the classes, each against the rest."
+    if len(outcomes.model.baselines) > 1:
+        note += " Rows are compared within their stratum, which has its own constant."
+    return Section("Quality", for_reading(table), note + calibration.unchecked_note(outcomes), table=table)
+
+
+def _price_note(price: Price | None) -> str:
+    if price is None:
+        return "There is too little here to price the constraints."
+    return f"{price} These are two fresh fits with the model's budget, cross-validated on these rows."

@@ -133,9 +133,9 @@ def _p_value(
 ) -> float:
     """`own` is the feature's part in the scores, which is put back beside what they miss."""
     by_row, sums = outcomes.derivatives(loss, index, outcomes.weight)
-    slope, curvature = by_row.T
+    gradient, curvature = by_row.T
     by_band = np.array(
-        [np.bincount(bands + 1, each)[1:] for each in (curvature * own - slope, curvature, curvature * values)],
+        [np.bincount(bands + 1, each)[1:] for each in (curvature * own - gradient, curvature, curvature * values)],
         dtype=float,
     )
     totals, masses, moments = by_band[:, by_band[1] > 0]

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from icpath.arrays import Floats
 from icpath.model.conditions import name_text
@@ -13,7 +13,14 @@ from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Section, figure_text, for_reading, frame_of
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.statistics.response import FreeFit
-from icpath.review.tables.effects import FittedLines, effect_name, on_scale, typical_change, why_no_effects
+from icpath.review.tables.effects import (
+    FittedLines,
+    effect_name,
+    interval_on_scale,
+    on_scale,
+    typical_change,
+    why_no_effects,
+)
 from icpath.review.verdicts.calibration_checks import PART_FACTOR, too_few
 from icpath.review.verdicts.checks import Case, Check
 
@@ -55,10 +62,10 @@ def _varying(
     outcomes: Outcomes, matrix: Floats, fit: FreeFit, contrasts: Sequence[Floats], values: Sequence[float]
 ) -> Iterator[tuple[Estimate, dict[str, Estimate]]]:
     """For each contrast of a free fit, given its value in the model: its drift, and its estimate in each stage."""
-    free = replace(outcomes, scores=fit.scores)
-    fits = {name: each.response(0, each.loss).fit(matrix, each.scores) for name, each in free.stages().items()}
+    free = replace(outcomes, scores=fit.fitted.scores)
+    fits = {name: each.response(0, each.loss).fit(matrix) for name, each in free.stages().items()}
     independent = replace(free, copies=free.copies / free.design_effect)
-    drifts = independent.drifts(matrix / fit.sizes, fit.scores, (np.array(contrasts) / fit.sizes).T)
+    drifts = independent.drifts(matrix / fit.sizes, (np.array(contrasts) / fit.sizes).T)
     for contrast, value, drift in zip(contrasts, values, drifts, strict=True):
         yield drift, {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
 
@@ -74,10 +81,11 @@ def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proporti
     columns -= np.average(columns, axis=0, weights=outcomes.weight)
     units = 2 * np.sqrt(np.average(columns**2, axis=0, weights=outcomes.weight))
     is_varied = units > 1e-9
-    if not (tested := {at: own for at, own in enumerate(counts) if counts[own] > 1 and is_varied[at]}):
+    tested = {at: own for at, own in enumerate(counts) if counts[own] > 1 and is_varied[at]}
+    if not tested:
         return
     matrix = np.column_stack([np.ones(len(columns)), columns * is_varied / np.maximum(units, 1e-9)])
-    fit = outcomes.response(0, outcomes.loss).fit(matrix, outcomes.scores)
+    fit = outcomes.response(0, outcomes.loss).fit(matrix)
     contrasts = [np.eye(matrix.shape[1])[1 + at] for at in tested]
     varying = _varying(outcomes, matrix, fit, contrasts, [units[at] for at in tested])
     for features, own in zip(tested.values(), varying, strict=True):
@@ -115,27 +123,27 @@ def _case(outcomes: Outcomes, found: Proportion, looks: int) -> Case:
     )
 
 
-def proportion_table(outcomes: Outcomes, found: Sequence[Proportion]) -> pl.DataFrame:
-    rows = []
-    for each in found:
-        for stage, own in each.stages.items():
-            value, *ends = on_scale(outcomes, [own.value, own.low, own.high]).tolist()
-            row = {"feature": " & ".join(each.features), "line": each.text, "where": stage}
-            rows.append(row | {"effect": value, "low": min(ends), "high": max(ends), "p_value": each.drift.p_value})
-    return frame_of(rows)
-
-
-def proportion_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
-    cells = for_reading(table.drop("feature"), (), [("effect", "low", "high")])
-    count, rows = table["where"].n_unique(), []
-    for own in (cells[start : start + count] for start in range(0, len(cells), count)):
-        stages = {each["where"]: each.get("effect") for each in own}
-        rows.append({"line": own[0]["line"]} | stages | {"p-value": own[0].get("p-value")})
+def proportion_section(outcomes: Outcomes, found: Sequence[Proportion]) -> Section:
+    table = frame_of(
+        [
+            {"feature": " & ".join(each.features), "line": each.text, "where": stage}
+            | interval_on_scale(outcomes, "effect", own)
+            | {"p_value": each.drift.p_value}
+            for each in found
+            for stage, own in each.stages.items()
+        ]
+    )
+    cells, rows = iter(for_reading(table)), []
+    for each in found:  # a line's stages stand side by side
+        row: dict[str, Any] = {"line": each.text}
+        for stage, cell in zip(each.stages, cells, strict=False):
+            row[stage] = cell.get("effect")
+        rows.append(row | {"p-value": cell.get("p-value")})
     test = "Grambsch and Therneau's test of a trend" if outcomes.proportional == "hazards" else "Brant's test"
     note = (
         f"Each line's {effect_name(outcomes)}, refitted apart, with a 95% interval. The model takes these to be equal. "
         f"The p-value is that of {test}, before any allowance for the number of lines."
     )
-    if table["line"].str.ends_with(" as a whole").any():
+    if any(each.is_whole for each in found):
         note += " The effect of a feature as a whole is that of two standard deviations of its part of the score."
-    return Section(f"Proportional {outcomes.proportional}", rows, note)
+    return Section(f"Proportional {outcomes.proportional}", rows, note, table=table)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from icpath.editing.labelled import LabelledRows, needs_base_rate
 from icpath.errors import counted
@@ -17,7 +18,7 @@ from icpath.model.table.figures import shown_rate
 from icpath.model.terms import Term
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.training_rows import training_observations
-from icpath.review.results import figure_text
+from icpath.review.results import Section, figure_text, for_reading
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables.effects import (
     Effect,
@@ -31,71 +32,98 @@ from icpath.review.tables.effects import (
 from icpath.review.verdicts.checks import Case, Check
 from icpath.tables.text import cell_text
 
+_COLUMNS = [pl.String, *[pl.Float64] * 4, pl.Boolean, pl.Boolean]  # the types of the first `TermFacts`
 _ADVICE = "Check that the column means what it did in training; if so, refit or drop it."
 
 
-def term_rows(data: LabelledRows) -> Iterator[dict[str, Any]]:
+class TermFacts(NamedTuple):
+    """A term on some rows. `Audit.rules` describes all but the last three, of which `difference` is its base rate's."""
+
+    rule: str
+    coef: float
+    support: float
+    rate: float | None
+    rate_elsewhere: float | None
+    agrees: bool | None
+    must_agree: bool
+    part: Score
+    term: Term
+    difference: float
+
+
+def term_facts(data: LabelledRows) -> Iterator[TermFacts]:
     model, whole = data.model, data.overall
     for part in model.parts:
+        whose = "" if part.label is None else f" (for {name_text(str(part.label))})"
         for term, summary, difference in zip(part.terms, data.summaries(part), data.base_rates(part)[1], strict=True):
-            tally, elsewhere = summary.tally, whole.exposure - summary.tally.exposure
-            other = (
-                (whole.totals[part.index] - tally.totals[part.index]) / elsewhere
-                if elsewhere > 1e-9 * whole.exposure
-                else None
+            tally, rate, other = summary.tally, None, None
+            if term not in part.slopes:
+                rate, elsewhere = tally.rate(part.index), whole.exposure - tally.exposure
+                if elsewhere > 1e-9 * whole.exposure:
+                    other = (whole.totals[part.index] - tally.totals[part.index]) / elsewhere
+            yield TermFacts(
+                rule=term.line_text(model.by_name) + whose,
+                coef=term.coef,
+                support=tally.weight / whole.weight,
+                rate=shown_rate(model, rate),
+                rate_elsewhere=shown_rate(model, other),
+                agrees=bool(difference * term.coef > 0) if difference and term.coef else None,
+                must_agree=needs_base_rate(model, term),
+                part=part,
+                term=term,
+                difference=difference,
             )
-            yield {
-                "rule": term.line_text(model.by_name)
-                + ("" if part.label is None else f" (for {name_text(str(part.label))})"),
-                "coef": term.coef,
-                "support": tally.weight / whole.weight,
-                "rate": None if term in part.slopes else shown_rate(model, tally.rate(part.index)),
-                "rate_elsewhere": None if term in part.slopes else shown_rate(model, other),
-                "agrees": bool(difference * term.coef > 0) if difference and term.coef else None,
-                "must_agree": needs_base_rate(model, term),
-            }
 
 
-def base_rate_check(data: LabelledRows, outcomes: Outcomes, rows: Sequence[dict[str, Any]], is_training: bool) -> Check:
+def term_section(outcomes: Outcomes, terms: Sequence[TermFacts]) -> Section:
+    model, note = outcomes.model, ""
+    table = pl.DataFrame(
+        [each[: len(_COLUMNS)] for each in terms], dict(zip(TermFacts._fields, _COLUMNS, strict=False)), orient="row"
+    )
+    if model.baselines:
+        note = "Rates are events for each unit of time at risk."
+    elif model.thresholds:
+        note = "Rates are mean ranks."
+    rates = ["rate", "rate_elsewhere"] if outcomes.is_share and model.classes else []
+    rows = for_reading(table.rename({"rule": "term"}) if model.has_slopes else table, {"support", *rates})
+    return Section(f"Each term against its {outcomes.sign_basis}", rows, note, table=table)
+
+
+def base_rate_check(data: LabelledRows, outcomes: Outcomes, terms: Sequence[TermFacts], is_training: bool) -> Check:
     """On the training rows, a term against its base rate is a broken constraint. On others it may be chance."""
-    basis, bound = outcomes.sign_basis, sum(row["must_agree"] for row in rows)
+    basis, bound = outcomes.sign_basis, [each for each in terms if each.must_agree]
     name = f"signs against {basis}s"
     if not bound or not outcomes.events()[0]:
         return Check.skipped(name, "The outcome does not vary." if bound else "No term takes its sign from them.")
-    parts, plain, cases = data.model.parts, outcomes.without_rules(), []
-    terms = [(part, *both) for part in parts for both in zip(part.terms, data.base_rates(part)[1], strict=True)]
-    for (part, term, difference), row in zip(terms, rows, strict=True):
-        if not row["must_agree"]:
-            continue
+    plain, cases = outcomes.without_rules(), []
+    for each in bound:
         case = Case(
-            subject=row["rule"],
+            subject=each.rule,
             measure="own effect in the term's direction",
-            value=float(difference * np.sign(term.coef)),
+            value=float(each.difference * np.sign(each.coef)),
             lower=0.0,
-            is_weak=row["agrees"] is None,
-            fault=f"The term {row['rule']} {'raises' if term.coef > 0 else 'lowers'} the score, against its {basis}",
+            is_weak=each.agrees is None,
+            fault=f"The term {each.rule} {'raises' if each.coef > 0 else 'lowers'} the score, against its {basis}",
             advice=_ADVICE,
-            topic=row["rule"],
+            topic=each.rule,
         )
-        if row["rate"] is not None and row["rate_elsewhere"] is not None:
-            figures = f"{cell_text(row['rate'])} where it holds, and {cell_text(row['rate_elsewhere'])} elsewhere"
+        if each.rate is not None and each.rate_elsewhere is not None:
+            figures = f"{cell_text(each.rate)} where it holds, and {cell_text(each.rate_elsewhere)} elsewhere"
             case = replace(case, figures=figures)
-        if row["agrees"] is False and not is_training:
-            effect, p_value = _effect_alone(data, plain, part, term)
-            margin = abs(difference) * outcomes.notable / abs(effect) if math.isfinite(effect) and effect else 0.0
-            case = replace(case, p_value=p_value, looks=bound, margin=margin)
+        if each.agrees is False and not is_training:
+            alone = _effect_alone(data, plain, each.part, each.term)
+            margin = outcomes.notable * abs(each.difference / alone.value) if abs(alone.value) > 0 else 0.0
+            case = replace(case, p_value=alone.p_value, looks=len(bound), margin=margin)
         cases.append(case)
     return Check(name, cases, "term")
 
 
-def _effect_alone(data: LabelledRows, plain: Outcomes, part: Score, term: Term) -> tuple[float, float]:
-    """A term's coefficient in a model that has no other, and its p-value."""
+def _effect_alone(data: LabelledRows, plain: Outcomes, part: Score, term: Term) -> Estimate:
+    """A term's coefficient in a model that has no other."""
     sample = sampled_rows(len(plain.target), 20)
     values = part.term_values(term, data.batch.table)[sample]
     values = (values - values.mean()) / (1.0 if term.is_bounded else values.std() or 1.0)
-    alone = plain.response(part.index, plain.loss.of_means).take(sample)
-    fit = alone.fit(np.column_stack([np.ones(len(values)), values]), alone.scores)
-    return fit.estimate(np.array([0.0, 1.0])).value, alone.p_of_column(values)
+    return plain.response(part.index, plain.loss.of_means).take(sample).effect_of(values)
 
 
 def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[Effect, Estimate]]) -> Check:
@@ -129,26 +157,25 @@ def _reversal_case(outcomes: Outcomes, effect: Effect, found: Estimate, looks: i
     )
 
 
-def support_check(outcomes: Outcomes, rows: Sequence[dict[str, Any]]) -> Check:
+def support_check(outcomes: Outcomes, terms: Sequence[TermFacts]) -> Check:
     """A term that applies to no row, although the training rows lead one to expect some."""
-    model, name, cases = outcomes.model, "every term is in use", []
-    if not rows:
+    name, cases = "every term is in use", []
+    if not terms:
         return Check.skipped(name, "The model has no terms.")
-    before, now = training_observations(model), outcomes.observations
-    terms = [(part, term) for part in model.parts for term in part.terms]
-    for (part, term), row in zip(terms, rows, strict=True):
+    before, now = training_observations(outcomes.model), outcomes.observations
+    for each in terms:
         case = Case(
-            subject=row["rule"],
+            subject=each.rule,
             measure="rows",
-            value=math.ceil(row["support"] * len(outcomes.target) * (1 - 1e-9)),
+            value=math.ceil(each.support * len(outcomes.target) * (1 - 1e-9)),
             lower=1,
-            fault=f"The term {row['rule']} applies to none of these rows",
+            fault=f"The term {each.rule} applies to none of these rows",
             advice="Check how its column is filled.",
-            topic=row["rule"],
+            topic=each.rule,
         )
-        if not row["support"]:
+        if not each.support:
             # The chance that all the rows on which it holds fell among the training rows.
-            p_value = (before / (before + now)) ** (before * training_mean(part, term))
-            case = replace(case, p_value=p_value, looks=len(rows))
+            p_value = (before / (before + now)) ** (before * training_mean(each.part, each.term))
+            case = replace(case, p_value=p_value, looks=len(terms))
         cases.append(case)
     return Check(name, cases, "term")

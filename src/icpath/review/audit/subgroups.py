@@ -1,6 +1,6 @@
 """Results by any column, whether or not the model uses it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from icpath.review.outcomes.searched import special_codes
 from icpath.review.results import Section, frame_of
 from icpath.review.statistics.estimates import p_higher
 from icpath.review.statistics.grouping import Grouping, groups_in
-from icpath.review.tables.calibration import discrimination_columns, group_table, means_note, summary_rows
+from icpath.review.tables.calibration import discrimination_columns, group_note, group_table, means_note, summary_rows
 from icpath.review.tables.decisions import accepted, accepted_text
 from icpath.review.verdicts.calibration_checks import group_check, group_text, ranking_check
 from icpath.review.verdicts.checks import Case, Check
@@ -34,11 +34,7 @@ def grouping_by(outcomes: Outcomes, table: Table, name: str, bands: int | None =
     return groups_in(table[name], outcomes.weight * outcomes.volume, bands, codes)
 
 
-def subgroup_table(outcomes: Outcomes, groupings: Mapping[str, Grouping], cutoff: float | None) -> pl.DataFrame:
-    return pl.concat(_table(outcomes, name, groups, cutoff) for name, groups in groupings.items())
-
-
-def _table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None) -> pl.DataFrame:
+def subgroup_table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None) -> pl.DataFrame:
     table = group_table(outcomes, outcomes.model.target.leading, groups.codes)
     table = pl.DataFrame({"column": name, "group": groups.names}).hstack(table)
     if outcomes.has_ratio:
@@ -54,7 +50,7 @@ def _table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None
 
 
 def _acceptance(outcomes: Outcomes, groups: Grouping, cutoff: float) -> tuple[Floats, Floats, int]:
-    """Each group's share accepted and its worth in observations, and the place of the most accepted group."""
+    """Each group's share accepted and its effective sample size, and the place of the most accepted group."""
     is_accepted = accepted(outcomes.model, outcomes.against_rest(outcomes.model.target.leading)[1], cutoff)
     shares = np.bincount(groups.codes, outcomes.weight * is_accepted) / np.bincount(groups.codes, outcomes.weight)
     counts = outcomes.counts(groups.codes, len(shares))
@@ -108,10 +104,10 @@ def _acceptance_cases(outcomes: Outcomes, column: str, groups: Grouping, cutoff:
         )
 
 
-def subgroup_sections(outcomes: Outcomes, table: pl.DataFrame, cutoff: float | None) -> Iterable[tuple[str, Section]]:
-    note = "Brackets hold 95% intervals." + " The ratio is actual over expected." * outcomes.has_ratio
-    note += means_note(outcomes, outcomes.model)
-    note += " The share is that of the exposure." * any(each.is_exposure for each in outcomes.model.offsets)
+def subgroup_section(outcomes: Outcomes, name: str, table: pl.DataFrame, cutoff: float | None) -> Section:
+    note = group_note(outcomes) + means_note(outcomes, outcomes.model)
+    if any(each.is_exposure for each in outcomes.model.offsets):
+        note += " The share is that of the exposure."
     if cutoff is not None:
         note += (
             f" A row is accepted with {accepted_text(outcomes.model, cutoff)}. The acceptance ratio is against the "
@@ -119,7 +115,6 @@ def subgroup_sections(outcomes: Outcomes, table: pl.DataFrame, cutoff: float | N
         )
         if _selects_people(outcomes.model):
             note += f" By the four-fifths rule, one under {_FOUR_FIFTHS} needs explaining."
-    for (name,), own in table.partition_by("column", as_dict=True, include_key=False).items():
-        if outcomes.has_ratio:  # rates suit classes, and totals a tariff
-            own = own.drop(["actual", "expected"] if outcomes.is_share else ["predicted", "observed", "low", "high"])
-        yield f"by {name}", Section(f"By {name_text(name)}", summary_rows(outcomes, own), note)
+    if outcomes.has_ratio:  # rates suit classes, and totals a tariff
+        table = table.drop(["actual", "expected"] if outcomes.is_share else ["predicted", "observed", "low", "high"])
+    return Section(f"By {name_text(name)}", summary_rows(outcomes, table.drop("column")), note)

@@ -15,14 +15,14 @@ from icpath.model.survival import horizons_of
 from icpath.model.table.presenting import with_horizons
 from icpath.model.table.risks import check_cutoff
 from icpath.review.compare import tariffs
-from icpath.review.compare.line_comparison import compare_lines
+from icpath.review.compare.line_comparison import line_section
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import has_outcomes, labelled_rows
 from icpath.review.outcomes.kinds import Rates, has_two_sides, kind_of, outcomes_of
 from icpath.review.outcomes.lorenz import lorenz_table
-from icpath.review.outcomes.metrics import interval, resampled
+from icpath.review.outcomes.metrics import interval, metrics_of, resampled
 from icpath.review.outcomes.survival import at_horizons
-from icpath.review.results import Result, Section, for_reading, frame_of, present
+from icpath.review.results import Figure, Result, Section, figure_text, for_reading, frame_of, result_of
 from icpath.review.tables.calibration import unchecked_note
 from icpath.review.tables.decisions import accepted, accepted_text
 from icpath.review.verdicts.counting import counting_section
@@ -58,7 +58,7 @@ class Comparison(Result):
         For tariffs on labelled rows: both against the outcomes, in the order of the second's price over the first's.
     """
 
-    lines: pl.DataFrame | None
+    lines: pl.DataFrame | None = None
     shifts: pl.DataFrame | None = None
     quality: pl.DataFrame | None = None
     sides: pl.DataFrame | None = None
@@ -92,69 +92,158 @@ def compare(
     horizons : list of float, optional
         For survival models, the times by which their risks are checked. The default is the second's own.
     """
-    earlier, later = first if isinstance(first, str) else unwrap(first), unwrap(second)
-    for one, other in [(later, earlier), (earlier, later)]:
-        if not isinstance(one, str) and (isinstance(other, str) or "outcomes" not in other.lacks):
-            one.require("outcomes")
-    lines = None if isinstance(earlier, str) else compare_lines(earlier, later)
-    later = with_horizons(later, horizons)
-    if later.baselines and not isinstance(earlier, str):
-        earlier = at_horizons(earlier, horizons_of(later))
-    # A column is judged as the second model would be, but has no points.
-    models = replace(later, points=None) if isinstance(earlier, str) else earlier, later
-    check_cutoff(models[0] if models[0].points else later, cutoff)
-    if X is not None:
-        found = _on_rows(Comparison(lines), models, earlier, X, y, sample_weight, cutoff)
-    elif all(each is None for each in (y, sample_weight, cutoff, horizons)) and lines is not None:
-        found = Comparison(lines)
+    later, lines = unwrap(second), None
+    if isinstance(first, str):
+        later.require("outcomes")
+        column, earlier = first, replace(later, points=None)  # a column is judged as the second model would be
     else:
-        raise InputError("y, sample_weight, cutoff, horizons and a column in place of a model all need the rows X.")
-    return replace(found, _sections={**found._sections, **_sections(found, models, cutoff)})
+        column, earlier = None, unwrap(first)
+        if ("outcomes" in earlier.lacks) != ("outcomes" in later.lacks):
+            earlier.require("outcomes")
+            later.require("outcomes")
+        lines = line_section(earlier, later)
+    later = with_horizons(later, horizons)
+    if later.baselines:
+        earlier = at_horizons(earlier, horizons_of(later))
+    check_cutoff(earlier if earlier.points else later, cutoff)
+    if X is None:
+        if any(each is not None for each in (y, sample_weight, cutoff, horizons, column)):
+            raise InputError("y, sample_weight, cutoff, horizons and a column in place of a model all need the rows X.")
+        return result_of(Comparison, {"lines": lines})
+    scored = _scored(earlier, later, column, X, y, sample_weight)
+    both, is_tariff = scored.outcomes, kind_of(later) is Rates
+    sides = None if cutoff is None else scored.sides(cutoff)
+    sections = scored.caveats(column) | {
+        "lines": lines,
+        "shifts": scored.shifts(cutoff),
+        "sides": sides,
+        "quality": _quality(both) if both else None,
+        "double_lift": tariffs.double_lift(*both) if is_tariff and both else None,
+        "dislocation": tariffs.dislocation(scored.before, scored.after, scored.weight) if is_tariff else None,
+    }
+    return result_of(
+        Comparison, sections, lorenz=lorenz_table(both[1], both[0].expected(0)) if is_tariff and both else None
+    )
 
 
-def _on_rows(
-    found: Comparison,
-    models: tuple[AdditiveModel, AdditiveModel],
-    first: AdditiveModel | str,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    cutoff: float | None,
-) -> Comparison:
-    table, both = models[0].table_of(X), None
+@dataclass(frozen=True, eq=False)
+class _ScoredTwice:
+    """The same rows with the first model's scores `before`, and the second's `after`. `outcomes` need labels."""
+
+    first: AdditiveModel
+    second: AdditiveModel
+    before: Floats
+    after: Floats
+    weight: Floats
+    outcomes: tuple[Outcomes, Outcomes] | None = None
+
+    @property
+    def _total_ratio(self) -> float:
+        """The second's prices over the first's."""
+        return float(self.weight @ np.exp(self.after) / (self.weight @ np.exp(self.before)))
+
+    def caveats(self, column: str | None) -> dict[str, Section | None]:
+        found: dict[str, Section | None] = {}
+        is_price = self.second.target.link.multiplies
+        if column is not None and is_price and not 1 / _OTHER_UNIT < self._total_ratio < _OTHER_UNIT:
+            note = (
+                f"The column {name_text(column)} adds up to {1 / self._total_ratio:,.4g} times the model's "
+                "predictions. If it is in another unit, read only the Gini indices, the double lift and the "
+                "rebased dislocation."
+            )
+            found["unit"] = Section("Units", note=note)
+        if self.outcomes:
+            before, after = self.outcomes
+            found["counting"] = counting_section(before if after.model.training.groups is None else after)
+            if note := "".join(dict.fromkeys(map(unchecked_note, self.outcomes))).strip():
+                found["unchecked"] = Section("Not checked", note=note)
+        return found
+
+    def _accepted(self, cutoff: float) -> tuple[Array, Array]:
+        """By each model. One without points takes the score at the other's points."""
+        first, second = self.first, self.second
+        if not has_two_sides(first):
+            raise InputError("cutoff applies only to models of two classes.")
+        if first.points and second.points and first.points.kind != second.points.kind:
+            raise InputError("A scorecard's points and a bedside score's run opposite ways, so they share no cut-off.")
+        before = accepted(first if first.points else second, self.before, cutoff)
+        return before, accepted(second if second.points else first, self.after, cutoff)
+
+    def sides(self, cutoff: float) -> Section:
+        table = sides_between(*self._accepted(cutoff), self.weight, self.outcomes[0] if self.outcomes else None)
+        note = f"A row is accepted with {accepted_text(self.first if self.first.points else self.second, cutoff)}."
+        return Section("Who changes sides", for_reading(table, {"share", "observed"}), note, table=table)
+
+    def shifts(self, cutoff: float | None) -> Section:
+        """The table has every shift. The text has only those in the units that the models' users speak of."""
+        first, second, before, after = self.first, self.second, self.before, self.after
+        has_points, is_tariff = bool(first.points and second.points), kind_of(first) is Rates
+        found, rows, notes = [], [], []
+
+        def add(name: str, value: float, *, is_share: bool = True, is_shown: bool = True) -> None:
+            found.append({"shift": name, "value": float(value)})
+            if is_shown:
+                rows.append({"shift": name, "value": Figure(figure_text(value, is_share=is_share))})
+
+        def add_sizes(unit: str, change: Floats, **how: bool) -> None:
+            moved = np.abs(change).reshape(len(before), -1).max(axis=1)
+            add(f"mean absolute change of {unit}", mean(moved), **how)
+            add(f"greatest absolute change of {unit}", moved.max(), **how)
+
+        def mean(values: Array) -> float:
+            return float(np.average(values, weights=self.weight))
+
+        if cutoff is None and has_two_sides(first):
+            if not has_points:
+                notes.append("A row's class is the likelier one.")
+            notes.append("Give a cut-off to see who changes sides there.")
+        # With no exposure both scores are infinite.
+        change = np.subtract(after, before, out=np.zeros_like(after), where=before != after)
+        if first.target.loss.has_baseline:
+            change -= mean(change)
+            if not has_points:
+                notes.append("A shift of all scores changes nothing, and is left out.")
+        add_sizes("score", change, is_share=False, is_shown=not (has_points or is_tariff))
+        if self.outcomes and first.baselines:
+            for view in self.outcomes[0].views:
+                change = self.outcomes[1].expected(view.at) - self.outcomes[0].expected(view.at)
+                if not np.isnan(change).any():
+                    add_sizes(f"risk{view.text}", change)
+        if first.classes:
+            changed = first.class_indices(before) != (second if second.thresholds else first).class_indices(after)
+            add("share that changes class", mean(changed), is_shown=not has_points and cutoff is None)
+        if first.points and second.points:
+            add_sizes("points", second.points_of(after) - first.points_of(before), is_share=False)
+            if len({(each.base_score, each.base_odds, each.pdo) for each in (first.points, second.points)}) > 1:
+                notes.append("The two cards have different scales, so equal points are not equal risks.")
+        if cutoff is not None:
+            add("share that changes sides", mean(np.not_equal(*self._accepted(cutoff))))
+        if is_tariff:
+            add("change of the total", self._total_ratio - 1)
+        return Section("How far the rows move", rows, " ".join(notes), table=pl.DataFrame(found))
+
+
+def _scored(
+    first: AdditiveModel, second: AdditiveModel, column: str | None, X: Any, y: Any, sample_weight: Any
+) -> _ScoredTwice:
+    """Any `column` stands in for the first model."""
+    table = first.table_of(X)
     if not table.rows:
         raise InputError("X has no rows.")
-    if y is None and not has_outcomes(models[0], table):
+    if y is None and not has_outcomes(first, table):
         if sample_weight is not None:
             raise InputError("sample_weight needs labelled rows.")
-        after, weight = models[1].scores(models[1].rows_of(X)), np.ones(table.rows)
-        before = _column_scores(models[1], table, first) if isinstance(first, str) else first.scores(first.rows_of(X))
+        scores = first.scores(first.rows_of(X)) if column is None else _column_scores(second, table, column)
+        return _ScoredTwice(first, second, scores, second.scores(second.rows_of(X)), np.ones(table.rows))
+    if y is None:
+        y = first.target.columns[:2] if first.baselines else first.target.name
+    data = labelled_rows(second, X, y, sample_weight)
+    after = outcomes_of(data)
+    if column is None:
+        before, after = _on_equal_terms(outcomes_of(labelled_rows(first, X, y, sample_weight)), after)
     else:
-        named = models[0].target.columns[:2] if models[0].baselines else models[0].target.name
-        both = _both(models, first, X, named if y is None else y, sample_weight)
-        before, after, weight = both[0].scores, both[1].scores, both[0].weight
-    if isinstance(first, str) and models[1].target.link.multiplies:
-        factor = float(weight @ np.exp(before) / (weight @ np.exp(after)))
-        if not 1 / _OTHER_UNIT < factor < _OTHER_UNIT:
-            note = (
-                f"The column {name_text(first)} adds up to {factor:,.4g} times the model's predictions. If it is in "
-                "another unit, read only the Gini indices, the double lift and the rebased dislocation."
-            )
-            found = replace(found, _sections={"unit": Section("Units", note=note)})
-    if both:
-        found = replace(found, quality=_quality(both))
-        if counting := counting_section(max(both[::-1], key=lambda each: each.model.training.groups is not None)):
-            found = replace(found, _sections={**found._sections, "counting": counting})
-        if note := "".join(dict.fromkeys(map(unchecked_note, both))).strip():
-            found = replace(found, _sections={**found._sections, "unchecked": Section("Not checked", note=note)})
-    if cutoff is not None:
-        found = replace(found, sides=side_table(models, (before, after), weight, cutoff, both[0] if both else None))
-    if kind_of(models[1]) is Rates:
-        found = replace(found, dislocation=tariffs.dislocation(np.exp(before), np.exp(after), weight))
-        if both:
-            lorenz = lorenz_table(both[1], both[0].expected(0))
-            found = replace(found, double_lift=tariffs.double_lift(*both), lorenz=lorenz)
-    return replace(found, shifts=_shifts(models, before, after, weight, found.sides, both))
+        before = replace(after, scores=_column_scores(second, data.batch.table, column))
+    return _ScoredTwice(first, second, before.scores, after.scores, before.weight, (before, after))
 
 
 def _column_scores(model: AdditiveModel, table: Table, name: str) -> Floats:
@@ -167,26 +256,18 @@ def _column_scores(model: AdditiveModel, table: Table, name: str) -> Floats:
     distinct, places = np.unique(column.values.astype(float), return_inverse=True)
     with np.errstate(all="ignore"):
         scores = np.array([link.of(value) for value in distinct])[places]
-    if (odd := ~np.isfinite(scores) & ~(np.isneginf(scores) & _unexposed(model, table))).any():
-        wanted = (
-            "probabilities between 0 and 1" if model.classes else "positive prices" if link.multiplies else "numbers"
-        )
+    is_unexposed = np.any([each.amounts(table) == 0 for each in model.offsets if each.is_exposure], axis=0)
+    odd = ~np.isfinite(scores) & ~(np.isneginf(scores) & is_unexposed)
+    if odd.any():
+        wanted = "positive prices" if link.multiplies else "numbers"
+        if model.classes:
+            wanted = "probabilities between 0 and 1"
         raise InputError(f"The column {name!r} must hold {wanted}, but does not in {counted(odd.sum(), 'row')}.")
     return scores
 
 
-def _unexposed(model: AdditiveModel, table: Table) -> Any:
-    return np.any([each.amounts(table) == 0 for each in model.offsets if each.is_exposure], axis=0)
-
-
-def _both(
-    models: tuple[AdditiveModel, AdditiveModel], first: AdditiveModel | str, X: Any, y: Any, sample_weight: Any
-) -> tuple[Outcomes, Outcomes]:
-    data = labelled_rows(models[1], X, y, sample_weight)
-    after = outcomes_of(data)
-    if isinstance(first, str):
-        return replace(after, scores=_column_scores(models[1], data.batch.table, first)), after
-    before = outcomes_of(labelled_rows(first, X, y, sample_weight))
+def _on_equal_terms(before: Outcomes, after: Outcomes) -> tuple[Outcomes, Outcomes]:
+    first = before.model
     if len(before.target) != len(after.target):
         raise InputError("Only one of the models has an exposure, and it is 0 in some rows. Drop those.")
     if first.baselines and (
@@ -200,48 +281,22 @@ def _both(
     clusters = before.clusters if after.clusters is None else after.clusters
     copies = np.ones(len(after.copies)) if (before.copies != after.copies).any() else after.copies
     before, after = (replace(each, clusters=clusters, copies=copies) for each in (before, after))
-    return before, after if first.target.loss == after.loss else replace(before, scores=after.scores)  # one yardstick
+    return before, after if before.loss == after.loss else replace(before, scores=after.scores)  # one yardstick
 
 
-def _quality(both: tuple[Outcomes, Outcomes]) -> pl.DataFrame:
-    def row(name: str, before: float, after: float, draws: Floats) -> dict[str, Any]:
-        low, high = interval(draws[:, 1] - draws[:, 0])
-        return {
-            "metric": name,
-            "first": before,
-            "second": after,
-            "difference": after - before,
-            "low": low,
-            "high": high,
-        }
+def _quality(both: tuple[Outcomes, Outcomes]) -> Section:
+    def row(name: str, values: Floats, draws: Floats) -> dict[str, Any]:
+        figures = {"metric": name, "first": values[0], "second": values[1], "difference": values[1] - values[0]}
+        return figures | interval(draws[:, 1] - draws[:, 0])
 
-    draws, first, second = resampled(both), both[0].metrics(), both[1].metrics()
-    rows = [row(name, first[name], second[name], draws[:, :, place]) for place, name in enumerate(first)]
+    values, draws = resampled(both, metrics_of)
+    rows = [row(name, values[:, place], draws[:, :, place]) for place, name in enumerate(both[0].metrics())]
+    note = "Brackets hold 95% bootstrap intervals."
     if "lorenz" in both[1].tables:
-        (before, after), draws = tariffs.ordered_ginis(both)
-        rows.append(row("ordered Gini", before, after, draws))
-    return pl.DataFrame(rows)
-
-
-def _judges(models: tuple[AdditiveModel, AdditiveModel]) -> tuple[AdditiveModel, AdditiveModel]:
-    """In whose units each model's cut-off is. One without points takes the score at the other's points."""
-    first, second = models
-    if first.points and second.points and first.points.kind != second.points.kind:
-        raise InputError("A scorecard's points and a bedside score's run opposite ways, so they share no cut-off.")
-    return first if first.points else second, second if second.points else first
-
-
-def side_table(
-    models: tuple[AdditiveModel, AdditiveModel],
-    scores: tuple[Floats, Floats],
-    weight: Floats,
-    cutoff: float,
-    outcomes: Outcomes | None,
-) -> pl.DataFrame:
-    if not has_two_sides(models[0]):
-        raise InputError("cutoff applies only to models of two classes.")
-    before, after = (accepted(judge, own, cutoff) for judge, own in zip(_judges(models), scores, strict=True))
-    return sides_between(before, after, weight, outcomes)
+        rows.append(row("ordered Gini", *resampled(both, tariffs.ordered_ginis)))
+        note += " A tariff's ordered Gini is what it gains on the other's prices."
+    table = pl.DataFrame(rows)
+    return Section("Quality of both", for_reading(table), note, table=table)
 
 
 def sides_between(
@@ -257,85 +312,3 @@ def sides_between(
             row |= {name: float(getattr(found, name)[0]) for name in ("observed", "low", "high")}
         rows.append(row)
     return frame_of(rows)
-
-
-def _shifts(
-    models: tuple[AdditiveModel, AdditiveModel],
-    before: Floats,
-    after: Floats,
-    weight: Floats,
-    sides: pl.DataFrame | None,
-    both: tuple[Outcomes, Outcomes] | None,
-) -> pl.DataFrame:
-    first, second = models
-    differs = np.asarray(before != after)  # with no exposure both are infinite
-    found: dict[str, Any] = {}
-
-    def add(unit: str, change: Floats) -> None:
-        moved = np.abs(change).reshape(len(before), -1).max(axis=1)
-        found[f"mean absolute change of {unit}"] = np.average(moved, weights=weight)
-        found[f"greatest absolute change of {unit}"] = moved.max()
-
-    change = np.subtract(after, before, out=np.zeros_like(after), where=differs)
-    add("score", change - np.average(change, weights=weight) if first.target.loss.has_baseline else change)
-    for view in both[0].views if both and first.baselines else ():
-        assert both is not None
-        if not np.isnan(change := both[1].expected(view.at) - both[0].expected(view.at)).any():
-            add(f"risk{view.text}", change)
-    if first.classes:
-        changed = first.class_indices(before) != (second if second.thresholds else first).class_indices(after)
-        found["share that changes class"] = np.average(changed, weights=weight)
-    if first.points and second.points:
-        add("points", second.points_of(after) - first.points_of(before))
-    if sides is not None:
-        found["share that changes sides"] = sides["share"][1:3].sum()
-    if kind_of(first) is Rates:
-        found["change of the total"] = (weight @ np.exp(after)) / (weight @ np.exp(before)) - 1
-    return pl.DataFrame({"shift": list(found), "value": list(map(float, found.values()))})
-
-
-def _sections(
-    found: Comparison, models: tuple[AdditiveModel, AdditiveModel], cutoff: float | None
-) -> dict[str, Section]:
-    sections: dict[str, Section | None] = {}
-    has_points, has_classes = all(each.points for each in models), bool(models[0].classes)
-    if found.lines is not None:
-        lines = found.lines.drop("feature")
-        if has_points:
-            lines = lines.select("line", pl.col("^.*_points$").name.map(lambda name: name.removesuffix("_points")))
-            lines = lines.with_columns(pl.col("line").replace("intercept", "base"))
-        sections["lines"] = Section(f"Lines, in {'points' if has_points else 'score'}", lines.to_dicts())
-    if found.shifts is not None:
-        hidden = ["of score"] * (has_points or found.dislocation is not None) + ["changes class"] * (
-            has_points or cutoff is not None
-        )
-        rows = [
-            for_reading(
-                row,
-                {"value"} if row["shift"][0].startswith(("share", "change")) or "of risk" in row["shift"][0] else (),
-            )[0]
-            for row in found.shifts.iter_slices(1)
-            if not row["shift"][0].endswith(tuple(hidden))
-        ]
-        is_hinted = cutoff is None and has_two_sides(models[0])
-        note = (
-            "A row's class is the likelier one. " * (not has_points) + "Give a cut-off to see who changes sides there."
-        )
-        note = note if is_hinted else ""
-        if models[0].target.loss.has_baseline and not has_points:
-            note += " A shift of all scores changes nothing, and is left out."
-        scales = {(each.points.base_score, each.points.base_odds, each.points.pdo) for each in models if each.points}
-        note += " The two cards have different scales, so equal points are not equal risks." * (len(scales) > 1)
-        sections["shifts"] = Section("How far the rows move", rows, note.strip()) if rows else None
-    if found.sides is not None:
-        rows = for_reading(found.sides, {"share", *["observed"] * has_classes}, [("observed", "low", "high")])
-        note = f"A row is accepted with {accepted_text(_judges(models)[0], cutoff)}."
-        sections["sides"] = Section("Who changes sides", rows, note)
-    if found.quality is not None:
-        rows = for_reading(found.quality, (), [("difference", "low", "high")])
-        note = "Brackets hold 95% bootstrap intervals."
-        note += " A tariff's ordered Gini is what it gains on the other's prices." * (found.lorenz is not None)
-        sections["quality"] = Section("Quality of both", rows, note)
-    sections["double_lift"] = None if found.double_lift is None else tariffs.double_lift_section(found.double_lift)
-    sections["dislocation"] = None if found.dislocation is None else tariffs.dislocation_section(found.dislocation)
-    return present(sections)

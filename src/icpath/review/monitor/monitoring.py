@@ -1,9 +1,8 @@
 """A model watched over time, with or without outcomes."""
 
-import math
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,15 +26,14 @@ from icpath.review.outcomes.inputs import (
     outcome_of,
     weights_for,
 )
-from icpath.review.outcomes.kinds import kind_of, outcomes_of
+from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.training_rows import expected_class_weights, has_class_weights, why_level_is_fitted
-from icpath.review.results import Section, figure_text, for_reading, frame_of, present
+from icpath.review.results import Section, figure_text, for_reading, frame_of, result_of
 from icpath.review.statistics.grouping import Grouping, periods_in
 from icpath.review.tables.calibration import means_note, summary_row, summary_rows
-from icpath.review.verdicts.checks import Check, Verdict, verdict_fields, verdict_sections
+from icpath.review.verdicts.checks import Verdict, verdict_fields, verdict_sections
 from icpath.review.verdicts.counting import counting_section, groups_checks
 from icpath.rule_model import RuleModel, unwrap
-from icpath.tables.frames import Table
 from icpath.tables.identifiers import row_groups
 from icpath.threads import serial_blas
 
@@ -71,7 +69,7 @@ class Monitoring(Verdict):
     periods: pl.DataFrame
     features: pl.DataFrame
     lines: pl.DataFrame
-    outcomes: pl.DataFrame | None
+    outcomes: pl.DataFrame | None = None
 
 
 def monitor(
@@ -128,123 +126,107 @@ def monitor_rows(
         data = None
         if target is not None and (known := ~target.missing() & (weight > 0)).any():
             data = LabelledRows.of(model, numbered(table).take(known), target.take(known), weight[known])
-        watched, whole = _periods(model, table, data, weight, periods)
+        outcomes = outcomes_of(data) if data else None
+        watched, whole = _periods(NewRows(model, table), data, outcomes, weight, periods)
         exposure = next((each.amounts(table) for each in model.offsets if each.is_exposure), None)
         checks = list(drift_checks(model, watched, whole))
         if len(watched) > 1 or not is_audited:
-            of_outcomes = outcome_checks(
-                watched, periods.has_order, is_audited, why_level_is_fitted(data) if data else ""
-            )
+            why_fitted = why_level_is_fitted(data) if data else ""
+            of_outcomes = outcome_checks(watched, outcomes, periods.has_order, is_audited, why_fitted)
             checks = [*volume_checks(watched, exposure, every != "day"), *checks, *of_outcomes]
         if not is_audited:
             checks += groups_checks(model, model.training.groups in table)
-        return _monitoring(model, watched, checks, _volumes(model, table, weight))
+        sections = verdict_sections(checks) | {
+            "periods": _period_section(model, watched, weight, exposure),
+            "outcomes": _outcome_section(outcomes, watched) if outcomes else None,
+            **_drift_sections(model, watched),
+            "counting": counting_section(outcomes),
+        }
+        return result_of(Monitoring, sections, **verdict_fields(checks))
 
 
 def _periods(
-    model: AdditiveModel, table: Table, data: LabelledRows | None, weight: Floats, periods: Grouping
+    new: NewRows, data: LabelledRows | None, outcomes: Outcomes | None, weight: Floats, periods: Grouping
 ) -> tuple[list[Period], Drift | None]:
     """Each period, and the drift of all those together that can be compared with the training rows."""
-    new, outcomes, places = NewRows(model, table), None, np.zeros(0, dtype=np.intp)
-    are_copies = (data.model if data else model).training.weights_are_copies
-    copies = weight if are_copies else np.ones(table.rows)
+    model, table = new.model, new.table
+    places = kept_places(data) if data else np.zeros(0, dtype=np.intp)
+    copies = weight if (data.model if data else model).training.weights_are_copies else np.ones(table.rows)
     column = model.training.groups
     groups = row_groups(table, column, ()) if column is not None and column in table else None
     as_fitted = weight * expected_class_weights(model, new.slotted) if has_class_weights(model) else weight
-    if data:
-        outcomes, places = outcomes_of(data), kept_places(data)
-        if np.isnan(as_fitted).any():
-            as_fitted[places] = data.reweighted().weight
+    if data and np.isnan(as_fitted).any():
+        as_fitted[places] = data.reweighted().weight
 
-    def drift_of(rows: Array, shown: Floats, looks: int) -> Drift | None:
-        if not len(rows):
-            return None
-        counts = copies[rows]
+    def drift_of(rows: Array, looks: int) -> Drift:
+        is_comparable = bool(np.isfinite(as_fitted[rows]).all())
+        own, counts = (as_fitted if is_comparable else weight)[rows], copies[rows]
         if groups is not None:  # a group's rows may all have the same features
-            counts = counts / group_sizes(shown[rows], counts, groups[rows], np.zeros(len(rows), dtype=np.intp))
-        return Drift(new, rows, shown[rows], counts, looks)
+            counts = counts / group_sizes(own, counts, groups[rows], np.zeros(len(rows), dtype=np.intp))
+        return Drift(new, rows, own, counts, looks, is_comparable)
 
     found, labelled = [], Grouping(periods.codes[places], periods.names).members()
     for name, rows, own in zip(periods.names, periods.members(), labelled, strict=True):
         rows = rows[weight[rows] > 0]
-        is_comparable = bool(len(rows) and np.isfinite(as_fitted[rows]).all())
-        drift = drift_of(rows, as_fitted if is_comparable else weight, len(periods.names))
-        found.append(Period(name, drift, is_comparable, outcomes.take(own) if outcomes and len(own) else None))
-    comparable = [each.drift for each in found if each.drift and each.is_comparable]
+        drift = drift_of(rows, len(periods.names)) if len(rows) else None
+        found.append(Period(name, drift, outcomes.take(own) if outcomes and len(own) else None))
+    comparable = [each.drift for each in found if each.drift and each.drift.is_comparable]
     if len(comparable) < 2:
         return found, next(iter(comparable), None)
-    return found, drift_of(np.concatenate([each.rows for each in comparable]), as_fitted, 1)
+    return found, drift_of(np.concatenate([each.rows for each in comparable]), 1)
 
 
-def _monitoring(
-    model: AdditiveModel, periods: Sequence[Period], checks: Sequence[Check], volumes: dict[str, Floats]
-) -> Monitoring:
-    drifts = [(each.name, each.drift) for each in periods if each.drift]
-    features = [{"period": name} | row for name, own in drifts for row in own.features]
-    lines = [{"period": name} | row for name, own in drifts for row in own.lines]
-    if not all(each.is_comparable for each in periods if each.drift):
-        comparable = {each.name for each in periods if each.is_comparable}
-        features = [row if row["period"] in comparable else row | {"psi": None, "fine_psi": None} for row in features]
-        lines = [row for row in lines if row["period"] in comparable]
-    outcomes = [
-        {"period": each.name} | summary_row(each.outcomes, each.discrimination) for each in periods if each.outcomes
-    ]
-    found = Monitoring(
-        **verdict_fields(checks),
-        periods=frame_of([_period_row(model, each, volumes) for each in periods]),
-        features=frame_of(features, _FEATURES),
-        lines=frame_of(lines, _LINES),
-        outcomes=frame_of(outcomes) if outcomes else None,
-    )
-    known = [each.outcomes for each in periods if each.outcomes]
-    counting = present({"counting": counting_section(Outcomes.joined(known) if known else None)})
-    return replace(found, _sections=verdict_sections(checks) | _sections(model, found) | counting)
-
-
-def _volumes(model: AdditiveModel, table: Table, weight: Floats) -> dict[str, Floats]:
-    """Each row's weight and exposure, if there are such."""
-    found = {"weight": weight} if (weight != 1).any() else {}
-    exposure = next((each for each in model.offsets if each.is_exposure), None)
-    return found | ({"exposure": weight * exposure.amounts(table)} if exposure else {})
-
-
-def _period_row(model: AdditiveModel, period: Period, volumes: dict[str, Floats]) -> dict[str, Any]:
-    mean = math.nan
-    if own := period.drift:
-        scores = own.new.scores[own.rows]
-        mean = float(np.average(model.points_of(scores) if model.points else scores, weights=own.weight))
-    return {
-        "period": period.name,
-        "rows": len(own.rows) if own else 0,
-        **{name: float(each[own.rows].sum()) if own else 0.0 for name, each in volumes.items()},
-        "mean_points" if model.points else "mean_score": mean,
-        "psi": own.score_index if own and period.is_comparable else None,
-    }
-
-
-def _sections(model: AdditiveModel, found: Monitoring) -> dict[str, Section]:
+def _period_section(
+    model: AdditiveModel, periods: Sequence[Period], weight: Floats, exposure: Floats | None
+) -> Section:
+    volumes = {"weight": weight} if (weight != 1).any() else {}
+    if exposure is not None:
+        volumes["exposure"] = weight * exposure
+    rows = []
+    for period in periods:
+        totals, mean, index = dict.fromkeys(volumes, 0.0), None, None
+        if own := period.drift:
+            scores = own.new.scores[own.rows]
+            totals = {name: each[own.rows].sum() for name, each in volumes.items()}
+            mean = np.average(model.points_of(scores) if model.points else scores, weights=own.weight)
+            index = own.psi(own.new.banding)
+        mean_name = "mean_points" if model.points else "mean_score"
+        rows.append({"period": period.name, "rows": period.rows, **totals, mean_name: mean, "psi": index})
+    table = frame_of(rows)
     note = "PSI is the population stability index against the training rows. By custom, under 0.1 is stable."
-    periods = found.periods if found.periods.height > 1 else found.periods.drop("period")
-    sections: dict[str, Section | None] = {"periods": Section("By period", for_reading(periods), note)}
-    if found.outcomes is not None:
-        sections["outcomes"] = Section(
-            "Outcomes by period",
-            summary_rows(kind_of(model), found.outcomes),
-            "Brackets hold 95% intervals." + means_note(kind_of(model), model),
-        )
-    latest = found.periods.filter(pl.col("rows") > 0)["period"][-1]
-    where = f" in {period_text(latest)}" * (found.periods.height > 1)
-    features, lines = (each.filter(period=latest).drop("period") for each in (found.features, found.lines))
-    if features.height:
-        rows = for_reading(features, {"missing", "missing_in_training", "unseen"})
-        note = "The PSI is over a feature's lines, and the fine PSI over its tenths or its common levels."
-        sections["features"] = Section(f"Each feature{where}", rows, note)
-    if lines.height:
-        what = "points" if model.points else "score"
-        largest = lines.sort(pl.col("moved").abs(), descending=True, maintain_order=True).head(_LINES_SHOWN)
-        sections["lines"] = Section(
+    return Section("By period", for_reading(table if len(periods) > 1 else table.drop("period")), note, table=table)
+
+
+def _outcome_section(outcomes: Outcomes, periods: Sequence[Period]) -> Section:
+    table = frame_of(
+        [{"period": each.name} | summary_row(each.outcomes, each.discrimination) for each in periods if each.outcomes]
+    )
+    note = "Brackets hold 95% intervals." + means_note(outcomes, outcomes.model)
+    return Section("Outcomes by period", summary_rows(outcomes, table), note, table=table)
+
+
+def _drift_sections(model: AdditiveModel, periods: Sequence[Period]) -> dict[str, Section]:
+    """The tables have every period, and the text the latest."""
+    drifts = [({"period": each.name}, each.drift) for each in periods if each.drift]
+    features = frame_of([key | row for key, own in drifts for row in own.features()], _FEATURES)
+    lines = frame_of([key | row for key, own in drifts if own.is_comparable for row in own.lines], _LINES)
+    latest = drifts[-1][0]["period"]
+    where = f" in {period_text(latest)}" if len(periods) > 1 else ""
+    what = "points" if model.points else "score"
+    last_features, last_lines = (each.filter(period=latest).drop("period") for each in (features, lines))
+    total = figure_text(float(last_lines["moved"].sum()))
+    largest = last_lines.sort(pl.col("moved").abs(), descending=True, maintain_order=True).head(_LINES_SHOWN)
+    return {
+        "features": Section(
+            f"Each feature{where}",
+            for_reading(last_features, {"missing", "missing_in_training", "unseen"}),
+            "The PSI is over a feature's lines, and the fine PSI over its tenths or its common levels.",
+            table=features,
+        ),
+        "lines": Section(
             f"What moved the mean {what} most{where}",
             for_reading(largest.drop("feature"), {"share", "share_in_training"}),
-            f"All lines together moved the mean {what} by {figure_text(float(lines['moved'].sum()))} from training.",
-        )
-    return present(sections)
+            f"All lines together moved the mean {what} by {total} from training.",
+            table=lines,
+        ),
+    }

@@ -1,7 +1,7 @@
 """The verdicts of monitoring: on volume, on drift, and on the outcomes of each period."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,13 +11,19 @@ from scipy.special import ndtr
 from icpath.arrays import Floats
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
-from icpath.review.monitor import drift
-from icpath.review.monitor.drift import Drift
+from icpath.review.monitor.drift import FEWEST_ROWS, Drift
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.metrics import discrimination
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.statistics.grouping import NO_ORDER
-from icpath.review.verdicts import calibration_checks
+from icpath.review.verdicts.calibration_checks import (
+    TOO_FEW_EVENTS,
+    events_check,
+    level_check,
+    slope_check,
+    too_few,
+    unchecked,
+)
 from icpath.review.verdicts.checks import Case, Check, Status, some
 from icpath.review.verdicts.skill import NOTABLE_SKILL, skill_check
 
@@ -29,11 +35,10 @@ _ODD_VOLUME = 10  # times the median period's rows, or that fraction of them
 
 @dataclass(frozen=True, eq=False)
 class Period:
-    """`drift` is None if it has no rows. `is_comparable` says whether they are weighted as the training rows were."""
+    """`drift` is None if it has no rows, and `outcomes` if none of them is labelled."""
 
     name: str
     drift: Drift | None
-    is_comparable: bool
     outcomes: Outcomes | None
 
     @property
@@ -113,61 +118,55 @@ def _exposure_check(by_period: dict[str, float]) -> Check:
 
 def drift_checks(model: AdditiveModel, periods: Sequence[Period], whole: Drift | None) -> Iterator[Check]:
     """`whole` is all the comparable periods together, if there are any."""
-    drifts = {each.name: each.drift for each in periods if each.drift and each.is_comparable}
-    for name in (drift.SCORE, drift.FEATURES, drift.MISSING, drift.UNSEEN_VALUES) if whole else ():
-        assert whole is not None
-        check = Check(name, list(whole.cases(name)), "feature")
-        if not check.cases:
+    filled = {each.name: each.drift for each in periods if each.drift}
+    drifts = {name: own for name, own in filled.items() if own.is_comparable}
+    for name, cases in whole.cases.items() if whole else ():
+        check = Check(name, cases, "feature")
+        if not cases:
             reason = "The model keeps no bands of its training scores." if model.terms else "The model has no terms."
             yield Check.skipped(name, reason)
         elif len(periods) > 1:
-            yield _over_periods(check, {period: list(own.cases(name)) for period, own in drifts.items()})
+            yield _over_periods(check, {period: own.cases[name] for period, own in drifts.items()})
         else:
             yield check
     if coarse := [name_text(each.name) for each in model.features if each.is_numeric and not each.bands.shares]:
         reason = "The model keeps no finer bands of the training values. A refit records them."
         yield Check.skipped(f"stability within the lines of {some(coarse)}", reason)
-    if len(periods) > 1 and (small := [name for name, own in drifts.items() if own.has_few_rows]):
-        yield Check.skipped(
-            f"stability in {some(small)}", f"Under {drift.FEWEST_ROWS} rows are too few to show a shift."
-        )
-    if others := [each.name for each in periods if each.drift and not each.is_comparable]:
+    small = [name for name, own in drifts.items() if own.has_few_rows]
+    if small and len(periods) > 1:
+        yield Check.skipped(f"stability in {some(small)}", f"Under {FEWEST_ROWS} rows are too few to show a shift.")
+    if others := [name for name in filled if name not in drifts]:
         reason = "The training rows had class weights, which only rows with outcomes can be given."
         yield Check.skipped(f"stability in {some(others)}" if len(periods) > 1 else "stability", reason)
 
 
-def outcome_checks(periods: Sequence[Period], has_order: bool, is_audited: bool, why_fitted: str) -> Iterator[Check]:
-    """`why_fitted` says why the rows cannot clear the calibration as a whole, if they cannot."""
+def outcome_checks(
+    periods: Sequence[Period], pooled: Outcomes | None, has_order: bool, is_audited: bool, why_fitted: str
+) -> Iterator[Check]:
+    """`pooled` are the outcomes of all periods, and `why_fitted` says why they cannot clear the calibration, if so."""
     known = {each.name: each.outcomes for each in periods if each.outcomes}
     if waiting := [each.name for each in periods if each.drift and not each.outcomes]:
         where = f" in {some(waiting)}" if known else ""
         yield Check.skipped(f"discrimination and calibration{where}", "There are no outcomes.")
-    if not known:
+    if pooled is None:
         return
-    pooled, varied = Outcomes.joined(list(known.values())), [each for each in periods if each.discrimination.error > 0]
+    varied = [each for each in periods if each.discrimination.error > 0]
     if not is_audited:  # or else the audit has judged all the periods together
-        yield calibration_checks.events_check(pooled)
+        yield events_check(pooled)
         note = f"that is the mean of {len(varied)} periods" if len(varied) > 1 else ""
-        yield replace(skill_check(pooled, _mean_discrimination(varied)), note=note).unless(why_fitted)
-        yield from calibration_checks.unchecked(pooled)
+        mean = _mean(*_discriminations(varied)) if varied else Estimate()
+        yield replace(skill_check(pooled, mean), note=note).unless(why_fitted)
+        yield from unchecked(pooled)
     yield _fall_check(varied, pooled.discrimination) if has_order else Check.skipped("discrimination", NO_ORDER)
-    slope_check = partial(calibration_checks.slope_check, is_training=bool(why_fitted))
-    for check_of in (calibration_checks.level_check, slope_check):
+    for check_of in (level_check, partial(slope_check, is_training=bool(why_fitted))):
         whole = check_of(pooled).unless(why_fitted)
-        if len(periods) == 1:
+        if len(periods) > 1:
+            by_period = {name: check_of(outcomes, len(known)).cases for name, outcomes in known.items()}
+            whole = _over_periods(Check(f"{whole.name}, by period") if is_audited else whole, by_period)
+        if whole.cases or not is_audited:
             yield whole
-        elif not is_audited:
-            yield _over_periods(whole, _cases_by_period(check_of, known))
-        elif (check := _over_periods(Check(f"{whole.name}, by period"), _cases_by_period(check_of, known))).cases:
-            yield check
     if len(periods) > 1:
         yield from _unchecked_periods(known)
-
-
-def _cases_by_period(
-    check_of: Callable[[Outcomes, int], Check], known: dict[str, Outcomes]
-) -> dict[str, Sequence[Case]]:
-    return {name: check_of(outcomes, len(known)).cases for name, outcomes in known.items()}
 
 
 def _unchecked_periods(known: dict[str, Outcomes]) -> Iterator[Check]:
@@ -180,19 +179,26 @@ def _unchecked_periods(known: dict[str, Outcomes]) -> Iterator[Check]:
                 short.setdefault(view.text, []).append(name)
     for text, names in short.items():
         yield Check.skipped(f"calibration{text} in {some(names)}", "The follow-up does not cover the horizon.")
-    if thin := [name for name, outcomes in known.items() if calibration_checks.too_few(outcomes)]:
-        reason = f"Under {calibration_checks.TOO_FEW_EVENTS} events can show only a gross fault."
+    if thin := [name for name, outcomes in known.items() if too_few(outcomes)]:
+        reason = f"Under {TOO_FEW_EVENTS} events can show only a gross fault."
         yield Check.skipped(f"calibration in {some(thin)}", f"{reason} They count towards all periods together.")
 
 
-def _mean_discrimination(periods: Sequence[Period]) -> Estimate:
+def _discriminations(periods: Sequence[Period]) -> Floats:
+    """Three rows: each period's discrimination, its variance, and the period's events."""
+    return np.transpose(
+        [
+            (each.discrimination.value, each.discrimination.error**2, each.outcomes.events()[0])
+            for each in periods
+            if each.outcomes
+        ]
+    )
+
+
+def _mean(values: Floats, variances: Floats, events: Floats) -> Estimate:
     """Each period counts by its events."""
-    if not periods:
-        return Estimate()
-    events = np.array([each.outcomes.events()[0] for each in periods if each.outcomes])
-    values, errors = np.array([(each.discrimination.value, each.discrimination.error) for each in periods]).T
     shares = events / events.sum()
-    return Estimate(float(shares @ values), math.sqrt(shares**2 @ errors**2))
+    return Estimate(float(shares @ values), math.sqrt(shares**2 @ variances))
 
 
 def _fall_check(periods: Sequence[Period], metric: str) -> Check:
@@ -200,14 +206,12 @@ def _fall_check(periods: Sequence[Period], metric: str) -> Check:
     name, cases = "discrimination", []
     if len(periods) < 2:
         return Check.skipped(name, "A fall can only be seen between two periods with outcomes that vary.")
-    values, errors = np.array([(each.discrimination.value, each.discrimination.error) for each in periods]).T
-    events = np.array([each.outcomes.events()[0] for each in periods if each.outcomes])
+    values, variances, events = _discriminations(periods)
     # A few events can seem precise by luck, so no period counts as more so than all of them imply.
-    variances = np.maximum(errors**2, np.average(errors**2 * events, weights=events) / events)
+    variances = np.maximum(variances, np.average(variances * events, weights=events) / events)
     for place in range(1, len(periods)):
-        shares = events[:place] / events[:place].sum()
-        before, now = float(shares @ values[:place]), float(values[place])
-        error = math.sqrt(variances[place] + shares**2 @ variances[:place])
+        earlier = _mean(values[:place], variances[:place], events[:place])
+        before, now, error = earlier.value, float(values[place]), math.sqrt(variances[place] + earlier.error**2)
         case = Case(
             period=period_text(periods[place].name),
             measure=metric,
@@ -216,7 +220,7 @@ def _fall_check(periods: Sequence[Period], metric: str) -> Check:
             error=error,
             p_value=float(ndtr((now - before) / error)),
             looks=len(periods) - 1,
-            is_weak=events[place] < calibration_checks.TOO_FEW_EVENTS,
+            is_weak=events[place] < TOO_FEW_EVENTS,
             figures=f"{before:.3f} before",
             fault="The discrimination has fallen",
             advice="Audit the lines on these rows, and refit.",

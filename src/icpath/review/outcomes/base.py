@@ -6,7 +6,7 @@ report only ask.
 
 import abc
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -20,7 +20,7 @@ from icpath.editing.labelled import LabelledRows
 from icpath.losses.base import Loss, LossSums
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
-from icpath.review.statistics.estimates import Estimate, worth
+from icpath.review.statistics.estimates import Estimate, dense_ranks, effective_sample_size
 from icpath.review.statistics.response import Response
 from icpath.tables.columns import Level
 
@@ -107,6 +107,11 @@ class Outcomes(abc.ABC):
             model, target_of(batch, model.classes), data.weight, model.scores(data.rows), offset, exposure, copies
         )
 
+    @property
+    def _columns(self) -> list[str]:
+        """The fields that have a value for each row."""
+        return [each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray)]
+
     @staticmethod
     def joined(parts: Sequence["Outcomes"]) -> "Outcomes":
         columns: dict[str, Any] = {
@@ -136,11 +141,6 @@ class Outcomes(abc.ABC):
         return ""
 
     @property
-    def _columns(self) -> list[str]:
-        """The fields that have a value for each row."""
-        return [each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray)]
-
-    @property
     def loss(self) -> Loss:
         return self.model.target.loss
 
@@ -150,13 +150,13 @@ class Outcomes(abc.ABC):
         return np.ones(len(self.target))
 
     @property
-    def tables(self) -> set[str]:
+    def tables(self) -> Collection[str]:
         """Those that suit it beside the general ones: "roc", "cutoffs", "grades", "lorenz" and "curves"."""
-        return set()
+        return ()
 
     @property
     def observations(self) -> float:
-        return worth(self.weight, self.copies)
+        return effective_sample_size(self.weight, self.copies)
 
     def counts(self, groups: Array, size: int) -> Floats:
         """How many observations of equal weight each group is worth, by Kish's formula."""
@@ -168,19 +168,19 @@ class Outcomes(abc.ABC):
         if self.clusters is None:
             return np.ones(bands.max() + 1)
         response = self.calibration(index) or self.response(index, self.loss.of_means)
-        slopes, curvatures = response.loss.derivatives(response.target, response.weight, response.scores)[0].T
-        masses = curvatures if curvatures.any() else response.weight
+        gradients = response.gradients
+        masses = response.curvatures if response.curvatures.any() else response.weight
         # A band's wrong level is no dependence. If all its rows err one way, nothing shows how they depend.
-        levels = np.bincount(bands, slopes) / np.maximum(np.bincount(bands, masses), 1e-300)
-        found = design_effects(slopes - masses * levels[bands], self.weight, self.copies, self.clusters, bands)
-        is_mixed = (np.bincount(bands, slopes > 0) > 0) & (np.bincount(bands, slopes < 0) > 0)
+        levels = np.bincount(bands, gradients) / np.maximum(np.bincount(bands, masses), 1e-300)
+        found = design_effects(gradients - masses * levels[bands], self.weight, self.copies, self.clusters, bands)
+        is_mixed = (np.bincount(bands, gradients > 0) > 0) & (np.bincount(bands, gradients < 0) > 0)
         return np.where(is_mixed, found, group_sizes(self.weight, self.copies, self.clusters, bands))
 
     def mean_design_effect(self, index: int, bands: Array) -> float:
         """What a chi-squared statistic over the bands is to be divided by (Rao and Scott, 1981)."""
         if self.clusters is None:
             return 1.0
-        return float(self.design_effects(index, np.unique(bands, return_inverse=True)[1]).mean())
+        return float(self.design_effects(index, dense_ranks(bands)).mean())
 
     @cached_property
     def design_effect(self) -> float:
@@ -213,9 +213,8 @@ class Outcomes(abc.ABC):
 
     def mean_loss(self, weight: Floats) -> float:
         """The loss that the model was fitted to; with several classes, summed over their scores."""
-        return sum(self.derivatives(self.loss, part.index, weight)[1].loss for part in self.model.parts) / float(
-            weight.sum()
-        )
+        total = sum(self.derivatives(self.loss, part.index, weight)[1].loss for part in self.model.parts)
+        return total / float(weight.sum())
 
     def response(self, index: int, loss: Loss) -> Response:
         """One score as it stands, for regressions under a smooth loss."""
@@ -234,14 +233,9 @@ class Outcomes(abc.ABC):
     @property
     def views(self) -> list[View]:
         """The predictions whose calibration is judged. They cover the same rows."""
-        return [
-            View(
-                self,
-                part.index,
-                *(({}, "") if (label := part.label) is None else ({"class": label}, f" for {level_text(label)}")),
-            )
-            for part in self.model.parts
-        ]
+        labels = [part.label for part in self.model.parts if part.label is not None]
+        by_class = [View(self, at, {"class": label}, f" for {level_text(label)}") for at, label in enumerate(labels)]
+        return by_class or [View(self, 0, {}, "")]
 
     @property
     def slope_views(self) -> list[View]:
@@ -264,8 +258,8 @@ class Outcomes(abc.ABC):
         """Named parts of the outcome, in each of which the lines can be refitted."""
         return {}
 
-    def drifts(self, matrix: Floats, scores: Floats, contrasts: Floats) -> list[Estimate]:
-        """How far each column of `contrasts` varies across the stages, where `scores` are a free fit of the matrix."""
+    def drifts(self, matrix: Floats, contrasts: Floats) -> list[Estimate]:
+        """How far each column of `contrasts` varies across the stages, if the scores are a free fit of the matrix."""
         return [Estimate()] * contrasts.shape[1]
 
     def risk_at(self, score: float) -> float:
@@ -277,9 +271,9 @@ class Outcomes(abc.ABC):
         return scores
 
     @property
-    @abc.abstractmethod
     def notable(self) -> float:
         """The least error in all the scores that is worth a finding."""
+        return 0.2  # in log-odds, 24 events where 20 in 100 were predicted; in log hazard, 22% more
 
     @abc.abstractmethod
     def expected(self, index: int) -> Floats:
@@ -290,9 +284,13 @@ class Outcomes(abc.ABC):
         index = self.model.target.leading
         return self.expected(index) / self.volume if self.loss.predicts_outcomes else self.against_rest(index)[1]
 
-    @abc.abstractmethod
-    def metrics(self, weight: Floats | None = None) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         """The first is the headline. One that these rows leave undefined is NaN."""
+        return self.metrics_under(self.weight)
+
+    @abc.abstractmethod
+    def metrics_under(self, weight: Floats) -> dict[str, float]:
+        """With other weights for the rows, such as a resample's."""
 
     @abc.abstractmethod
     def separation(self, weight: Floats) -> float:

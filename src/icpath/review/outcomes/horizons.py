@@ -12,7 +12,7 @@ from icpath.losses.compiled import Poisson
 from icpath.model.conditions import number_text
 from icpath.model.records import Baseline
 from icpath.model.survival import end_text
-from icpath.review.statistics.estimates import ratio, worth
+from icpath.review.statistics.estimates import effective_sample_size, ratio
 from icpath.review.statistics.kaplan_meier import KaplanMeier
 from icpath.review.statistics.response import Response
 
@@ -23,9 +23,9 @@ _LEAST_HAZARD = 1e-9  # for a row that leaves before the baseline's first step
 class CountResponse(Response):
     """Weighted counts of events. One heavy event must not pass for many, so the rows' own errors count if larger."""
 
-    def _variances(self, by_row: Floats) -> Floats:
-        expected = super()._variances(by_row)
-        return expected * max(1.0, float(by_row[:, 0] ** 2 @ (1 / self.copies)) / (expected.sum() or math.inf))
+    def _variances(self) -> Floats:
+        expected = super()._variances()
+        return expected * max(1.0, float(self.gradients**2 @ (1 / self.copies)) / (expected.sum() or math.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,8 @@ class Steps:
         times = np.concatenate([each.times for each in baselines])
         hazards = np.concatenate([np.diff(each.hazards, prepend=0.0) for each in baselines])
         owners = np.repeat(np.arange(len(baselines)), [len(each.times) for each in baselines])
-        times, hazards, owners = times[is_early := times <= horizon], hazards[is_early], owners[is_early]
+        is_early = times <= horizon
+        times, hazards, owners = times[is_early], hazards[is_early], owners[is_early]
         distinct = np.unique(times)
 
         def keys(places: Array, moments: Floats) -> Array:
@@ -85,10 +86,17 @@ class Horizon:
         steps = self.steps.take(rows)
         return Horizon(self.time, self.rows.take(rows), self.scores[rows], self.strata[rows], self.risks[rows], steps)
 
+    @property
+    def _ratios(self) -> Floats:
+        """Each row's hazard over the baseline's."""
+        return np.exp(np.minimum(self.scores, 300))
+
     @cached_property
     def _at_risk(self) -> Floats:
         """At each of the steps."""
-        return self.rows.risk_set(self.steps.times)
+        sets, cells = self.rows.sets_at(self.steps.times)
+        at_risk = sets.at_risk(sets.weight)[cells]
+        return np.where(at_risk > 1e-12 * sets.weight.sum(), at_risk, 0.0)  # less is the rounding of a running sum
 
     @cached_property
     def _factors(self) -> Floats:
@@ -97,12 +105,14 @@ class Horizon:
 
     @cached_property
     def _lingering(self) -> tuple[Floats, Floats]:
-        """As `KaplanMeier.lingering`, by step and by row, within each stratum."""
+        """Within each stratum: `Lingering`'s K by step, and each row's 1 / K at its competing event, or else 0."""
         observed, inverses = np.zeros(len(self.steps.times)), np.zeros(len(self.scores))
         for stratum in np.unique(self.strata[self.rows.is_competing]):
             steps, rows = self.steps.strata == stratum, np.flatnonzero(self.strata == stratum)
-            observed[steps], inverses[rows] = self.rows.take(rows).lingering(self.steps.times[steps])
-        return observed, inverses
+            sets, cells = self.rows.take(rows).sets_at(self.steps.times[steps])
+            assert sets.lingering
+            observed[steps], inverses[rows] = sets.lingering.observed[cells], sets.lingering.inverses[sets.exits]
+        return observed, inverses * self.rows.is_competing
 
     def _borne(self, factors: Floats) -> Floats:
         """For each row, the baseline hazard that it bore, with a factor for each step.
@@ -110,11 +120,10 @@ class Horizon:
         Given an event in an interval of hazard x, a row bears 1 - x / (exp(x) - 1) on average, or about x / 2.
         """
         steps, (observed, inverses) = self.steps, self._lingering
-        hazards = (steps.between(steps.tied, steps.last) * np.exp(np.minimum(self.scores, 300))).clip(1e-6, None)
+        hazards = (steps.between(steps.tied, steps.last) * self._ratios).clip(1e-6, None)
         shares = 1 / hazards - 1 / np.expm1(np.minimum(hazards, 700))
-        borne = steps.between(steps.first, steps.tied, factors) + shares * steps.between(
-            steps.tied, steps.last, factors
-        )
+        borne = steps.between(steps.first, steps.tied, factors)
+        borne += shares * steps.between(steps.tied, steps.last, factors)
         return np.asarray(borne + inverses * steps.between(steps.last, steps.end, factors * observed))
 
     @cached_property
@@ -130,7 +139,9 @@ class Horizon:
             return f"The model has no risk by {number_text(self.time)} for these rows' strata."
         if (last := float(self.rows.time.max())) < self.time:
             return f"These rows' follow-up ends at {end_text(last)}, before the horizon {number_text(self.time)}."
-        return f"These rows enter too late to show the risk by {number_text(self.time)}." * self._enters_too_late
+        if self._enters_too_late:
+            return f"These rows enter too late to show the risk by {number_text(self.time)}."
+        return ""
 
     def figures(self, is_adjusted: bool) -> list[float]:
         """The predicted risk, and Kaplan and Meier's with its 95% interval.
@@ -146,7 +157,7 @@ class Horizon:
             return [predicted, *[math.nan] * 3]
         if is_adjusted and not self.why_unchecked:
             shares = self._borne(self._factors)
-            predicted = -math.expm1(-float(shares * rows.weight @ np.exp(np.minimum(self.scores, 300))))
+            predicted = -math.expm1(-float(shares * rows.weight @ self._ratios))
         return [predicted, *(1 - each.item() for each in (rows.survival(at), *rows.interval(at)[::-1]))]
 
     @cached_property
@@ -160,9 +171,7 @@ class Horizon:
         factors = total * self._factors
         least = _LEAST_HAZARD * np.exp(-self.scores.clip(-300, 300))
         exposure, squares = (np.maximum(self._borne(factors**power), least) for power in (1, 2))
-        counted = rows.is_event & (rows.time <= self.time)
-        target, times = np.zeros(len(counted)), rows.time[counted]
-        target[counted] = total * rows.tie_factors(times, self.time) / rows.risk_set(times)
+        target = total * rows.event_steps(self.time)
         offset, dispersion = np.log(exposure), rows.weight / rows.copies * squares / exposure
         return CountResponse(Poisson(), target, rows.weight, offset + self.scores, offset, rows.copies, dispersion)
 
@@ -173,4 +182,4 @@ class Horizon:
         assert response.dispersion is not None
         expected = response.weight * np.exp(np.minimum(response.scores, 300))
         per_event = (expected @ response.dispersion / expected.sum()) / (response.weight @ response.target or math.nan)
-        return float(np.fmin(worth(response.weight[counted], response.copies[counted]), 1 / per_event))
+        return float(np.fmin(effective_sample_size(response.weight[counted], response.copies[counted]), 1 / per_event))

@@ -32,8 +32,9 @@ def labelled_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> L
             "Without them, monitor can still check the scores and the features."
         )
     target = outcome_of(model, table, y)
-    if len(known := ~target.missing()) == table.rows and 0 < (count := int(known.sum())) < table.rows:
-        warn_of_missing_targets(model.target.name, table.rows - count)
+    known = ~target.missing()
+    if len(known) == table.rows and 0 < known.sum() < table.rows:
+        warn_of_missing_targets(model.target.name, int(table.rows - known.sum()))
         weight = None if sample_weight is None else weights_for(sample_weight, table)[known]
         return LabelledRows.of(model, table.take(known), target.take(known), weight)
     return LabelledRows.of(model, table, y, sample_weight)

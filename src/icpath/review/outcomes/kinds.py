@@ -1,6 +1,7 @@
 """The kinds of outcome, and which one a model has. A new kind is a class here, and a line in `kind_of`."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -23,7 +24,7 @@ from icpath.review.outcomes.base import Groups, Outcomes, View, exp_of
 from icpath.review.outcomes.lorenz import gini, lorenz_curve
 from icpath.review.outcomes.survival import Times
 from icpath.review.statistics.drifting_effects import drifts_across_thresholds
-from icpath.review.statistics.estimates import Z_95, Estimate, ratio, wilson
+from icpath.review.statistics.estimates import Z_95, Estimate, dense_ranks, ratio, wilson
 from icpath.review.statistics.profiled import OrdinalResponse
 from icpath.review.statistics.response import QuantileResponse, Response
 
@@ -58,12 +59,8 @@ class Classes(Outcomes):
     discrimination, is_share = "AUC", True
 
     @property
-    def tables(self) -> set[str]:
+    def tables(self) -> Collection[str]:
         return {"roc", "cutoffs", "grades"} if len(self.model.parts) == 1 else {"roc"}
-
-    @property
-    def notable(self) -> float:
-        return 0.2  # in log-odds: 24 events where 20 in 100 were predicted
 
     def expected(self, index: int) -> Floats:
         return np.full(len(self.target), np.nan)
@@ -71,13 +68,12 @@ class Classes(Outcomes):
     @cached_property
     def _ranks(self) -> list[tuple[Floats, Array]]:
         sides = map(self.against_rest, range(len(self.model.parts)))
-        return [(target, np.unique(-scores, return_inverse=True)[1]) for target, scores in sides]
+        return [(target, dense_ranks(-scores)) for target, scores in sides]
 
     def roc(self, index: int, weight: Floats) -> tuple[Floats, Floats]:
         """The shares of non-events and of events at or above each score. NaN if a side is empty."""
         target, ranks = self._ranks[index]
-        others, events = (np.append(0.0, np.bincount(ranks, weight * side).cumsum()) for side in (1 - target, target))
-        return others / (others[-1] or math.nan), events / (events[-1] or math.nan)
+        return lorenz_curve(ranks, weight * (1 - target), weight * target)
 
     def separation(self, weight: Floats) -> float:
         areas = [np.trapezoid(*self.roc(part.index, weight)[::-1]) for part in self.model.parts]
@@ -88,8 +84,7 @@ class Classes(Outcomes):
         """The metrics that are means over rows."""
         return {"accuracy": (self.model.class_indices(self.scores) == self.target).astype(float)}
 
-    def metrics(self, weight: Floats | None = None) -> dict[str, float]:
-        weight = self.weight if weight is None else weight
+    def metrics_under(self, weight: Floats) -> dict[str, float]:
         found, total = {"AUC": self.separation(weight)}, float(weight.sum())
         if len(self.model.parts) == 1:
             found["KS"] = float(np.abs(np.subtract(*self.roc(0, weight))).max())
@@ -179,16 +174,12 @@ class Amounts(Outcomes):
     def _errors(self) -> Floats:
         return np.asarray(np.abs(self.target - self.expected(0)))
 
-    def metrics(self, weight: Floats | None = None) -> dict[str, float]:
-        weight = self.weight if weight is None else weight
+    def metrics_under(self, weight: Floats) -> dict[str, float]:
         absolute, squared = (float(weight @ self._errors**power / weight.sum()) for power in (1, 2))
-        found = {"R²": self._explained(weight), "RMSE": math.sqrt(squared), "MAE": absolute}
+        found = {"R²": Amounts.separation(self, weight), "RMSE": math.sqrt(squared), "MAE": absolute}
         return self.loss.metrics(self.mean_loss(weight)) | {self.discrimination: self.separation(weight)} | found
 
     def separation(self, weight: Floats) -> float:
-        return self._explained(weight)
-
-    def _explained(self, weight: Floats) -> float:
         return 1 - float(weight @ self._errors**2 / weight.sum()) / (self._variance(weight) or math.nan)
 
     def _means(self, groups: Array) -> tuple[Floats, Floats, Floats]:
@@ -212,6 +203,7 @@ class Grades(Amounts):
     """Ordered classes. As an amount, a row's outcome is the rank of its class, from 1."""
 
     discrimination, effect_name, sign_basis, proportional = "concordance", "odds ratio", "rank-sum score", "odds"
+    tables, notable = ("roc",), 0.2
     as_effect = staticmethod(exp_of)
 
     @classmethod
@@ -224,12 +216,9 @@ class Grades(Amounts):
         return "mean rank"
 
     @property
-    def tables(self) -> set[str]:
-        return {"roc"}
-
-    @property
-    def notable(self) -> float:
-        return 0.2
+    def _places(self) -> Array:
+        """Of each row's class, from 0."""
+        return self.target.astype(np.intp) - 1
 
     @cached_property
     def _chances(self) -> Floats:
@@ -289,14 +278,14 @@ class Grades(Amounts):
     def _pairs(self) -> tuple[Pairs, Array]:
         """As if every row had an event, and the highest class had it first."""
         risk_intervals = risk_intervals_of(len(self.model.classes) + 1 - self.target, np.array(EVENT), np.array(0))
-        return Pairs.of(risk_intervals), np.unique(self.scores, return_inverse=True)[1]
+        return Pairs.of(risk_intervals), dense_ranks(self.scores)
 
     def separation(self, weight: Floats) -> float:
         """Of the pairs of rows in different classes, the share that the scores put in order. Ties count half."""
         return self._pairs[0].concordance(self._pairs[1], weight)
 
-    def metrics(self, weight: Floats | None = None) -> dict[str, float]:
-        weight, places = self.weight if weight is None else weight, self.target.astype(np.intp) - 1
+    def metrics_under(self, weight: Floats) -> dict[str, float]:
+        places = self._places
         losses = -np.log(np.maximum(self._chances[np.arange(len(places)), places], 1e-300))
         means = {"log loss": losses, "accuracy": self._chances.argmax(axis=1) == places}
         found = {name: float(np.average(values, weights=weight)) for name, values in means.items()}
@@ -314,24 +303,21 @@ class Grades(Amounts):
         )
 
     def events(self) -> tuple[float, str]:
-        counts = self.counts(self.target.astype(np.intp), 1)
+        counts = self.counts(self._places, 1)
         return float(counts.sum() - counts.max()), "rows outside the commonest class"
 
-    def _telling_views(self) -> list[View]:
+    def stages(self) -> dict[str, Outcomes]:
         """At a few thresholds that part these rows differently, with the values that are best for them."""
-        weights = np.bincount(self.target.astype(np.intp) - 1, self.weight)
+        weights = np.bincount(self._places, self.weight)
         places, shares = np.flatnonzero(weights)[1:] - 1, weights.cumsum() / weights.sum()
         if len(places) > _MOST_STAGES:
             wanted = np.arange(1, _MOST_STAGES + 1) / (_MOST_STAGES + 1)
             places = np.unique(places[np.abs(shares[places, None] - wanted).argmin(axis=0)])
         views = self._settled().views
-        return [views[place] for place in places]
+        return {views[place].text.strip(): views[place].outcomes for place in places}
 
-    def stages(self) -> dict[str, Outcomes]:
-        return {view.text.strip(): view.outcomes for view in self._telling_views()}
-
-    def drifts(self, matrix: Floats, scores: Floats, contrasts: Floats) -> list[Estimate]:
-        sides = [view.outcomes for view in replace(self, scores=scores)._telling_views()]
+    def drifts(self, matrix: Floats, contrasts: Floats) -> list[Estimate]:
+        sides = self.stages().values()
         reached, chances = np.array([(each.target, each.expected(0)) for each in sides]).swapaxes(0, 1)
         return drifts_across_thresholds(matrix, reached, chances, self.weight, self.copies, contrasts)
 
@@ -355,16 +341,9 @@ class Rates(Amounts):
     """Counts or amounts under a log link, per unit of any exposure: a tariff."""
 
     discrimination, effect_name, has_ratio = "Gini", "relativity", True
-    error_name = "actual over expected"
+    error_name, tables = "actual over expected", ("lorenz",)
+    notable = 0.1  # about 10% more claims than were priced for
     as_effect = staticmethod(exp_of)
-
-    @property
-    def tables(self) -> set[str]:
-        return {"lorenz"}
-
-    @property
-    def notable(self) -> float:
-        return 0.1  # about 10% more claims than were priced for
 
     @property
     def volume(self) -> Floats:
@@ -372,7 +351,7 @@ class Rates(Amounts):
 
     @cached_property
     def _ranks(self) -> Array:
-        return np.unique((self.scores - self.offset).round(9), return_inverse=True)[1]  # equal rates tie
+        return dense_ranks((self.scores - self.offset).round(9))  # equal rates tie
 
     def separation(self, weight: Floats) -> float:
         return gini(*lorenz_curve(self._ranks, weight * self.volume, weight * self.target))
@@ -386,9 +365,9 @@ class Rates(Amounts):
         plain = super().response(index, loss)
         level = float(self.weight @ self.target / (self.weight @ self.expected(0)))
         scores = plain.scores + math.log(level or 1)  # a wrong level is no dispersion
-        slopes = self.loss.derivatives(plain.target, plain.weight, scores)[0][:, 0]
+        gradients = replace(plain, loss=self.loss, scores=scores).gradients
         own, asked = (each.derivatives(np.exp(scores), plain.weight, scores)[0][:, 1] for each in (self.loss, loss))
-        dispersion = float(slopes**2 @ (1 / self.copies) / own.sum())
+        dispersion = float(gradients**2 @ (1 / self.copies) / own.sum())
         if not level:  # with no outcome to measure it by, only counts have one
             dispersion = 1.0 if self.loss.is_for_counts else math.nan
         return replace(plain, dispersion=dispersion * asked / np.maximum(own, 1e-300))

@@ -7,6 +7,7 @@ import polars as pl
 
 from icpath.arrays import Array, Floats
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.statistics.estimates import dense_ranks
 
 _MOST_POINTS = 200  # more cannot be seen in a plot
 
@@ -24,7 +25,7 @@ def gini(bases: Floats, outcomes: Floats) -> float:
 
 def relativity_ranks(predicted: Floats, base: Floats) -> Array:
     """Each row's place by prediction over base. Those that differ only by rounding tie."""
-    return np.unique(np.log(predicted / base).round(9), return_inverse=True)[1]
+    return dense_ranks(np.log(predicted / base).round(9))
 
 
 def lorenz_table(outcomes: Outcomes, base: Floats) -> pl.DataFrame:

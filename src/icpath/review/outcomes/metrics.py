@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array, Floats
-from icpath.binning.rows.dependence import group_places
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.statistics.estimates import Estimate
+from icpath.review.statistics.estimates import Estimate, dense_ranks
 from icpath.tables.text import cell_text
 
 _RESAMPLES = 300
@@ -19,29 +18,28 @@ _MOST_RESAMPLED = 50_000  # distinct rows; from more, a share is resampled and t
 _FEWEST_RESAMPLED = 200  # groups, however many rows they have
 
 
-def _metrics(models: Sequence[Outcomes], weight: Floats) -> Any:
-    return [list(each.metrics(weight).values()) for each in models]
-
-
 def resampled(
-    models: Sequence[Outcomes], figures: Callable[[Sequence[Outcomes], Floats], Any] = _metrics, count: int = _RESAMPLES
-) -> Floats:
-    """Figures of some models on the same resamples of their rows, or of whole groups if they have such.
+    models: Sequence[Outcomes],
+    figures_of: Callable[[Sequence[Outcomes]], Callable[[Floats], Any]],
+    count: int = _RESAMPLES,
+) -> tuple[Floats, Floats]:
+    """Figures of some models on their rows, and on each resample of those, or of whole groups if they have such.
 
-    By default the figures are [resample, model, metric].
+    `figures_of` takes the models on some of the rows, and gives their figures as a function of the rows' weights.
+    The resamples are those of the Poisson bootstrap.
     """
     first, rng = models[0], np.random.default_rng(0)
     rows, weight, squares = _distinct_rows(models)
+    whole = np.array(figures_of(models)(first.weight))
     if first.clusters is None:
         units, means = np.arange(len(rows)), np.minimum(weight**2 / squares, 1e15)
         each_draw = squares / weight  # the weight of one observation: 1 if weights are copies
     else:
-        units = group_places(first.clusters[rows])
+        units = dense_ranks(first.clusters[rows])
         means, each_draw = np.ones(units.max() + 1), weight
-    share, whole = 1.0, np.array(figures(models, first.weight))
-    if first.clusters is not None and len(means) < 2:
-        return np.full((count, *whole.shape), np.nan)
-    most = max(_MOST_RESAMPLED * len(means) // len(rows), _FEWEST_RESAMPLED)
+        if len(means) < 2:
+            return whole, np.full((count, *whole.shape), np.nan)
+    share, most = 1.0, max(_MOST_RESAMPLED * len(means) // len(rows), _FEWEST_RESAMPLED)
     if len(means) > most:
         chosen = rng.choice(len(means), most, replace=False)
         places = np.full(len(means), -1)
@@ -49,14 +47,15 @@ def resampled(
         kept = places[units] >= 0
         share, means, units = weight[kept].sum() / weight.sum(), means[chosen], places[units[kept]]
         rows, each_draw, weight = rows[kept], each_draw[kept], weight[kept]
-    merged = [each.take(rows) for each in models]
-
-    def measure(counts: Floats) -> Floats:
-        return np.array(figures(merged, counts))
-
+    figures = figures_of([each.take(rows) for each in models])
     draws = (rng.poisson(means)[units] * each_draw for _ in range(count))
-    spread = np.array([measure(counts if counts.any() else weight) for counts in draws]) - measure(weight)
-    return np.asarray(whole + spread * math.sqrt(share))
+    spread = np.array([figures(counts if counts.any() else weight) for counts in draws]) - figures(weight)
+    return whole, whole + spread * math.sqrt(share)
+
+
+def metrics_of(models: Sequence[Outcomes]) -> Callable[[Floats], list[list[float]]]:
+    """For `resampled`: by model and metric."""
+    return lambda weight: [list(each.metrics_under(weight).values()) for each in models]
 
 
 def _distinct_rows(models: Sequence[Outcomes]) -> tuple[Array, Floats, Floats]:
@@ -70,32 +69,29 @@ def _distinct_rows(models: Sequence[Outcomes]) -> tuple[Array, Floats, Floats]:
     return sets["index"].to_numpy(), sets["weight"].to_numpy(), sets["squares"].to_numpy()
 
 
-def interval(draws: Floats) -> tuple[float, float]:
+def interval(draws: Floats) -> dict[str, float]:
     """The middle 95% of the draws that are defined."""
-    low, high = np.quantile(draws[np.isfinite(draws)], [0.025, 0.975]) if np.isfinite(draws).any() else (math.nan,) * 2
-    return float(low), float(high)
+    defined = draws[np.isfinite(draws)]
+    low, high = np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else (math.nan, math.nan)
+    return {"low": low, "high": high}
 
 
 def quality(outcomes: Outcomes) -> list[dict[str, Any]]:
     """Each metric's value, its 95% interval, and the baseline that the best constant for these rows reaches."""
-    draws, plain = resampled([outcomes])[:, 0], outcomes.without_rules().metrics()
+    values, draws = resampled([outcomes], metrics_of)
     return [
-        {
-            "metric": name,
-            "value": value,
-            **dict(zip(("low", "high"), interval(own), strict=True)),
-            "baseline": plain[name],
-        }
-        for (name, value), own in zip(outcomes.metrics().items(), draws.T, strict=True)
+        {"metric": name, "value": values[0, place].item(), **interval(draws[:, 0, place]), "baseline": baseline}
+        for place, (name, baseline) in enumerate(outcomes.without_rules().metrics().items())
     ]
 
 
 def discrimination(outcomes: Outcomes) -> Estimate:
     """How well the rows are told apart, with its bootstrap standard error."""
-    if math.isnan(value := outcomes.separation(outcomes.weight)):
+    if math.isnan(outcomes.separation(outcomes.weight)):
         return Estimate()
-    draws = resampled([outcomes], lambda models, weight: models[0].separation(weight), _RESAMPLES_FOR_ERROR)
-    return Estimate(value, float(draws[np.isfinite(draws)].std()) if np.isfinite(draws).any() else math.nan)
+    value, draws = resampled([outcomes], lambda models: models[0].separation, _RESAMPLES_FOR_ERROR)
+    defined = draws[np.isfinite(draws)]
+    return Estimate(value.item(), float(defined.std()) if len(defined) else math.nan)
 
 
 def no_better_than_constant(outcomes: Outcomes, found: Sequence[dict[str, Any]]) -> str | None:
@@ -103,11 +99,12 @@ def no_better_than_constant(outcomes: Outcomes, found: Sequence[dict[str, Any]])
     first = found[0]
     if not outcomes.model.terms or math.isnan(first["value"]):
         return None
-    if first["metric"] in ("AUC", "R²", "Harrell's C", "concordance"):  # their baselines do not vary with the sample
-        if first["low"] > first["baseline"]:
-            return None
-        is_worse = first["value"] <= first["baseline"]
-    elif not (is_worse := first["value"] >= first["baseline"]):
+    if first["metric"] == outcomes.discrimination:  # its baseline does not vary with the sample
+        is_better, is_worse = first["low"] > first["baseline"], first["value"] <= first["baseline"]
+    else:  # a loss
+        is_worse = first["value"] >= first["baseline"]
+        is_better = not is_worse
+    if is_better:
         return None
     return (
         f"On these held-out rows the model is {'no better' if is_worse else 'not clearly better'} than a constant: "

@@ -23,7 +23,7 @@ from icpath.model.survival import cumulative_hazards, horizons_of
 from icpath.review.outcomes.base import Groups, Outcomes, View, exp_of
 from icpath.review.outcomes.horizons import Horizon, Steps
 from icpath.review.statistics.drifting_effects import drifts_in_time
-from icpath.review.statistics.estimates import Estimate, ratio, worth
+from icpath.review.statistics.estimates import Estimate, dense_ranks, effective_sample_size, ratio
 from icpath.review.statistics.grouping import Grouping
 from icpath.review.statistics.kaplan_meier import KaplanMeier
 from icpath.review.statistics.profiled import CoxResponse
@@ -67,7 +67,7 @@ class Times(Outcomes):
 
     discrimination, effect_name, is_share, has_ratio = "Harrell's C", "hazard ratio", True, True
     sign_basis, proportional = "log-rank score", "hazards"
-    error_name = "hazard ratio"
+    error_name, tables = "hazard ratio", ("curves",)
     as_effect = staticmethod(exp_of)
 
     @classmethod
@@ -98,14 +98,6 @@ class Times(Outcomes):
     def facts(self) -> list[Array]:
         return [*super().facts, self.time, self.entry, self.stratum, self.is_competing]
 
-    @property
-    def tables(self) -> set[str]:
-        return {"curves"}
-
-    @property
-    def notable(self) -> float:
-        return 0.2  # 22% more hazard than was predicted
-
     @cached_property
     def horizons(self) -> tuple[float, ...]:
         return horizons_of(self.model)
@@ -119,18 +111,23 @@ class Times(Outcomes):
         return KaplanMeier(self.time, self.target, self.entry, self.weight, self.copies, self.is_competing)
 
     @cached_property
-    def _strata(self) -> tuple[Array, Array]:
-        """Those that occur, and each row's place among them."""
-        codes, places = np.unique(self.stratum, return_inverse=True)
-        return codes, places
+    def _places(self) -> Array:
+        """Each row's place among the strata that occur."""
+        return dense_ranks(self.stratum)
 
     @cached_property
-    def _grid(self) -> tuple[TimeGrid, RiskSets]:
-        strata = Levels("", self._strata[1], tuple(range(len(self._strata[0]))))
+    def _follow_up(self) -> FollowUp:
+        strata = Levels("", self._places, tuple(range(self._places.max() + 1)))
         event = Levels("", EVENT * self.target + COMPETING * self.is_competing, (CENSORED, EVENT, COMPETING))
-        outcome = FollowUp(Numbers("", self.time), event, Numbers("", self.entry), strata)
-        grid = TimeGrid.of(outcome, None, Timing("", (EVENT,), (CENSORED,), competing=(COMPETING,)))
-        return grid, RiskSets(grid.risk_intervals(outcome), grid.starts, self.weight)
+        return FollowUp(Numbers("", self.time), event, Numbers("", self.entry), strata)
+
+    @cached_property
+    def _grid(self) -> TimeGrid:
+        return TimeGrid.of(self._follow_up, None, Timing("", (EVENT,), (CENSORED,), competing=(COMPETING,)))
+
+    @cached_property
+    def _sets(self) -> RiskSets:
+        return RiskSets(self._grid.risk_intervals(self._follow_up), self._grid.starts, self.weight)
 
     @cached_property
     def _cox(self) -> Cox:
@@ -138,44 +135,45 @@ class Times(Outcomes):
         are_whole = np.allclose(self.weight, self.weight.round(), 0, 1e-9)
         are_copies = np.array_equal(self.weight, self.copies) and (is_declared or are_whole)
         return Cox(
-            starts=self._grid[1].starts, weights_are_copies=bool(are_copies), has_competing=self._grid[0].has_competing
+            starts=self._sets.starts, weights_are_copies=bool(are_copies), has_competing=self._grid.has_competing
         )
 
     @cached_property
     def pairs(self) -> Pairs:
-        return Pairs.of(self._grid[1].risk_intervals, self._grid[1].starts)
+        return Pairs.of(self._sets.risk_intervals, self._sets.starts)
 
     @cached_property
     def _ranks(self) -> Array:
-        return np.unique(self.scores, return_inverse=True)[1]
+        return dense_ranks(self.scores)
 
     def without_rules(self) -> Self:
         """With each stratum's Kaplan-Meier curve as its baseline, wherever the model has one."""
-        (grid, sets), baselines = self._grid, list(self.model.baselines)
+        grid, sets, baselines = self._grid, self._sets, list(self.model.baselines)
         at_risk, shares = sets.hazards()
         steps = -np.log1p(-shares) * at_risk / np.maximum(sets.at_risk(self.weight * exp_of(self.offset)), 1e-300)
-        for code, times, cells in zip(self._strata[0], grid.times, np.split(steps, grid.starts[1:-1]), strict=True):
+        for code, times, cells in zip(
+            np.unique(self.stratum), grid.times, np.split(steps, grid.starts[1:-1]), strict=True
+        ):
             if code < len(baselines):
                 hazards = tuple(cells[1:].cumsum().tolist())
                 baselines[code] = replace(baselines[code], times=tuple(times.tolist()), hazards=hazards)
         return self.rescored(replace(self.model, baselines=tuple(baselines)), self.offset)
 
     def derivatives(self, loss: Loss, index: int, weight: Floats) -> tuple[Floats, LossSums]:
-        response = self.response(index, loss)
-        return response.loss.derivatives(response.target, weight, self.scores)
+        return self._cox.derivatives(self._sets.risk_intervals, weight, self.scores)
 
     def response(self, index: int, loss: Loss) -> CoxResponse:
-        risk_intervals = self._grid[1].risk_intervals
+        risk_intervals = self._sets.risk_intervals
         return CoxResponse(
             self._cox, risk_intervals, self.weight, self.scores, self.offset, self.copies, None, self.clusters
         )
 
     @cached_property
     def _risks(self) -> Floats:
-        hazards = np.pad(
-            cumulative_hazards(self.model, np.array(self.horizons)), [(0, 1), (0, 0)], constant_values=np.nan
-        )
-        return np.asarray(-np.expm1(-hazards.T[:, np.minimum(self.stratum, len(hazards) - 1)] * exp_of(self.scores)))
+        """By horizon and row."""
+        hazards = cumulative_hazards(self.model, np.array(self.horizons))
+        hazards = np.vstack([hazards, np.full(len(self.horizons), np.nan)])  # for the strata that the model lacks
+        return -np.expm1(-hazards.T[:, np.minimum(self.stratum, len(hazards) - 1)] * exp_of(self.scores))
 
     def expected(self, index: int) -> Floats:
         """NaN in a stratum whose baseline does not reach the horizon."""
@@ -210,17 +208,12 @@ class Times(Outcomes):
     def for_slope(self, index: int) -> Response:
         return self.response(0, self.loss)
 
-    def _survivors(self, time: float) -> Array:
-        """The rows that are seen to be free of every event at a time."""
-        is_censored = ~(self.target | self.is_competing)
-        return np.asarray((self.entry < time) & ((self.time > time) | ((self.time == time) & is_censored)))
-
     def why_unchecked(self, index: int) -> str:
         if reason := self._horizons[index].why_unchecked:
             return reason
-        time, places = self.horizons[index], self._strata[1]
+        time, places = self.horizons[index], self._places
         is_checked = np.bincount(places, (self.time >= time) & ~np.isnan(self._risks[index])) > 0
-        is_new = self._strata[0] >= len(self.model.baselines)
+        is_new = np.unique(self.stratum) >= len(self.model.baselines)
         reasons = {
             "the model has no baseline": is_new,
             f"the model's follow-up or these rows' does not reach {number_text(time)}": ~is_checked & ~is_new,
@@ -242,30 +235,32 @@ class Times(Outcomes):
     def separation(self, weight: Floats) -> float:
         return self.pairs.concordance(self._ranks, weight)
 
-    def metrics(self, weight: Floats | None = None) -> dict[str, float]:
+    def metrics_under(self, weight: Floats) -> dict[str, float]:
         """An event stands for the rows like it that were censored sooner, or entered later, in its stratum."""
-        weight = self.weight if weight is None else weight
-        masses, places = replace(self._grid[1], weight=weight).masses(), self._strata[1]
-        factors, unos, briers = masses * np.bincount(places, weight)[places], {}, {}
-        for index, time in enumerate(self.horizons):
-            is_early, survivors, uno, brier = self.time <= time, weight * self._survivors(time), math.nan, math.nan
-            if self.time.max() >= time:
-                uno = self.pairs.concordance(self._ranks, weight, weight * factors**2 * is_early)
-            if not self._horizons[index].why_unchecked:
-                brier = self._brier(index, weight, weight * masses * is_early, survivors)
-            unos[f"Uno's C by {number_text(time)}"], briers[f"Brier score by {number_text(time)}"] = uno, brier
+        masses = replace(self._sets, weight=weight).masses()
+        factors = masses * np.bincount(self._places, weight)[self._places]
+        unos, briers = {}, {}
+        for view, time in zip(self.views, self.horizons, strict=True):
+            early = weight * (self.time <= time)
+            uno = self.pairs.concordance(self._ranks, weight, early * factors**2)
+            unos[f"Uno's C{view.text}"] = uno if self.time.max() >= time else math.nan
+            briers[f"Brier score{view.text}"] = self._brier(view.at, weight, early * masses)
         return {self.discrimination: self.separation(weight)} | unos | briers
 
-    def _brier(self, index: int, weight: Floats, drops: Floats, survivors: Floats) -> float:
-        """Graf's, over the strata that have both a risk and a Kaplan-Meier curve at the horizon."""
-        risks, places = self._risks[index], self._strata[1]
-        left, followed = 1 - np.bincount(places, drops), np.bincount(places, survivors).astype(float)
-        of_events, of_others = (
-            np.bincount(places, drops * (self.target - risks) ** 2),
-            np.bincount(places, survivors * risks**2),
-        )
-        errors = of_events + left * np.nan_to_num(ratio(of_others.astype(float), followed))
-        sizes = np.bincount(places, weight) * (((left > 1e-9) == (followed > 0)) & ~np.isnan(errors))
+    def _brier(self, index: int, weight: Floats, drops: Floats) -> float:
+        """Graf's, over the strata that have both a risk and a Kaplan-Meier curve at the horizon.
+
+        `drops` are what each row that has ended by then takes from its stratum's curve.
+        """
+        if self._horizons[index].why_unchecked:
+            return math.nan
+        risks, time = self._risks[index], self.horizons[index]
+        is_free = np.where(self.target | self.is_competing, self.time > time, self.time >= time)
+        survivors = weight * (is_free & (self.entry < time))
+        by_row = weight, drops, survivors, drops * (self.target - risks) ** 2, survivors * risks**2
+        sizes, dropped, followed, of_ended, of_survivors = (np.bincount(self._places, each) for each in by_row)
+        errors = of_ended + (1 - dropped) * np.nan_to_num(ratio(of_survivors, followed))
+        sizes = sizes * (((1 - dropped > 1e-9) == (followed > 0)) & ~np.isnan(errors))
         return float(sizes @ np.nan_to_num(errors) / (sizes.sum() or math.nan))
 
     def by_group(self, index: int, groups: Array) -> Groups:
@@ -276,25 +271,28 @@ class Times(Outcomes):
         return Groups(volume, *np.array([horizon.take(rows).figures(is_adjusted) for rows in members]).T)
 
     def events(self) -> tuple[float, str]:
-        return worth(self.weight[self.target], self.copies[self.target]), "events"
+        return effective_sample_size(self.weight[self.target], self.copies[self.target]), "events"
 
     def association(self, groups: Array) -> dict[str, float]:
         """Harrell's C of the groups, in the order of their events over those that the log-rank test expects."""
         observed, expected = (np.bincount(groups, each) for each in (self.weight * self.target, self._expected_alone))
-        ranks = np.unique(observed / np.maximum(expected, 1e-300), return_inverse=True)[1]
+        ranks = dense_ranks(observed / np.maximum(expected, 1e-300))
         return {"concordance": self.pairs.concordance(ranks[groups], self.weight)}
 
     @cached_property
     def _expected_alone(self) -> Floats:
-        return self.weight * self._grid[1].over_intervals(self._grid[1].hazards()[1])
+        return self.weight * self._sets.over_intervals(self._sets.hazards()[1])
 
     def stages(self) -> dict[str, Outcomes]:
         """The follow-up up to about the middle event, and after it."""
         times, weights = self.time[self.target], self.weight[self.target]
-        if not (is_early := times < times.max(initial=0)).any():
+        is_early = times < times.max(initial=0)
+        if not is_early.any():
             return {}
         middle = min(float(np.quantile(times, 0.5, weights=weights, method="inverted_cdf")), times[is_early].max())
-        middle = rounded if times.min() <= (rounded := float(f"{middle:.3g}")) < times.max() else middle
+        rounded = float(f"{middle:.3g}")
+        if times.min() <= rounded < times.max():
+            middle = rounded
         early = self.target & (self.time <= middle)
         late = replace(self, target=self.target & ~early)
         if self.is_competing.any():
@@ -304,7 +302,7 @@ class Times(Outcomes):
             late = replace(late, is_competing=self.is_competing | early, scores=scores)
         return {f"up to {number_text(middle)}": replace(self, target=early), f"after {number_text(middle)}": late}
 
-    def drifts(self, matrix: Floats, scores: Floats, contrasts: Floats) -> list[Estimate]:
-        moments = self.response(0, self.loss).moments(matrix, scores)
-        times = np.concatenate([np.r_[0.0, each] for each in self._grid[0].times])
+    def drifts(self, matrix: Floats, contrasts: Floats) -> list[Estimate]:
+        moments = self.response(0, self.loss).moments(matrix)
+        times = np.concatenate([np.r_[0.0, each] for each in self._grid.times])
         return drifts_in_time(moments, times, self.copies, contrasts)

@@ -9,7 +9,6 @@ from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, Feature, SlottedRows
 from icpath.model.lines.consolidation import sloped_slots, slot_groups
-from icpath.model.summaries import Bands
 from icpath.tables.frames import Table
 
 _LEAST_SHARE = 1e-4  # of a band, as is customary in a stability index
@@ -62,11 +61,6 @@ def expected_class_weights(model: AdditiveModel, rows: SlottedRows) -> Floats:
     if not len(factors) or not model.target.link.gives_probabilities:
         return np.full(rows.table.rows, np.nan)
     return np.asarray(1 / (model.probabilities(model.scores(rows)) @ (1 / factors)))
-
-
-def score_banding(bands: Bands, scores: Floats) -> Banding | None:
-    """About ten bands of the training scores, any offset aside. None if the model has no bands."""
-    return Banding(np.array(bands.shares), np.searchsorted(bands.cuts, scores)) if bands.shares else None
 
 
 def _bands_within(feature: Feature, line: tuple[int, ...]) -> tuple[Floats, Floats]:

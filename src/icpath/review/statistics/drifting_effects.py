@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from icpath.arrays import Floats
 from icpath.review.statistics.cox_moments import CoxMoments
-from icpath.review.statistics.estimates import Estimate
+from icpath.review.statistics.estimates import Estimate, dense_ranks
 
 # An effect that rests on fewer than about ten events is too far from normal for a test at these small p-values.
 _FEWEST_EVENTS = 10
@@ -36,7 +36,7 @@ def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts
     The value is the trend's change from the earlier half of the events to the later. The variance is the model's, or
     the rows' own if that is greater. `times` are those of the cells.
     """
-    places = np.unique(times, return_inverse=True)[1]
+    places = dense_ranks(times)
     shares = np.bincount(places, moments.event_weight) / moments.event_weight.sum()
     trend = (2 * shares.cumsum() - shares - 1)[places]
     plain, mixed, squared = (moments.information(trend**power) for power in range(3))

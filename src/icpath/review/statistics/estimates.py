@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr, xlogy
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 
 Z_95 = 1.959963984540054  # standard errors on either side of a 95% interval
 
@@ -33,12 +33,17 @@ class Estimate:
         return self.value + Z_95 * self.error
 
 
-def ratio(above: Floats, below: Floats) -> Floats:
+def ratio(above: Array, below: Array) -> Floats:
     """NaN where there is nothing to divide by."""
     return np.asarray(np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below != 0))
 
 
-def worth(weight: Floats, copies: Floats) -> float:
+def dense_ranks(values: Array) -> Array:
+    """Each value's place among the distinct ones, from 0."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def effective_sample_size(weight: Floats, copies: Floats) -> float:
     """How many observations of equal weight some rows are worth, by Kish's formula."""
     return float(weight.sum() ** 2 / (weight**2 / copies).sum()) if len(weight) else 0.0
 

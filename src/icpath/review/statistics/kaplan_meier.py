@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.losses.risk_sets import ALL_BUT_ROUNDING, Lingering
+from icpath.losses.risk_sets import ALL_BUT_ROUNDING, COMPETING, EVENT, risk_intervals_of
 from icpath.review.statistics.estimates import Z_95, ratio, wilson
+from icpath.review.statistics.risk_sets import RiskSets
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,136 +28,115 @@ class KaplanMeier:
     design_effect: float = 1.0  # how many times any dependence among the rows multiplies the curve's variance
 
     @cached_property
-    def _orders(self) -> list[tuple[Array, Floats]]:
-        return [(order := np.argsort(each), each[order]) for each in (self.time, self.entry)]
+    def _grid(self) -> Floats:
+        """The time of each cell: one before all others, and then those of the events of any kind."""
+        return np.union1d(-np.inf, self.time[self.is_event | self.is_competing])
 
-    def at_risk(self, times: Floats, values: Floats | None = None) -> Floats:
-        """The weight at risk at each of some times, or the sum of other values."""
-        values = self.weight if values is None else values
-        staying, waiting = (
-            np.r_[values[order][::-1].cumsum()[::-1], 0.0][keys.searchsorted(times)] for order, keys in self._orders
-        )
-        return np.asarray(np.where(staying - waiting > 1e-12 * staying, staying - waiting, 0.0))
+    def _cells(self, times: Floats) -> Array:
+        return self._grid.searchsorted(times, "right") - 1
 
-    def present(self, times: Floats, values: Floats) -> Floats:
-        """As `at_risk`, but with the rows that enter at that very time, so that there are some at the start."""
-        order, entries = self._orders[1]
-        entered = np.r_[0.0, values[order].cumsum()]
-        entering = entered[entries.searchsorted(times, "right")] - entered[entries.searchsorted(times)]
-        return np.asarray(self.at_risk(times, values) + entering)
-
-    def lingering(self, times: Floats) -> tuple[Floats, Floats]:
-        """`Lingering`'s K at some times, and each row's 1 / K at its competing event, or else 0."""
-        has_ended = self.is_event | self.is_competing
-        grid = np.union1d(times, self.time[has_ended])
-        cells = grid.searchsorted(self.time[has_ended])
-        ended = np.bincount(cells, self.weight[has_ended], len(grid)).astype(float)
-        lingering, inverses = (
-            Lingering.of(self.at_risk(grid), ended, np.array([0, len(grid)])),
-            np.zeros(len(self.time)),
-        )
-        inverses[has_ended] = lingering.inverses[cells]
-        return lingering.observed[grid.searchsorted(times)], inverses * self.is_competing
-
-    def risk_set(self, times: Floats) -> Floats:
-        """The weight at risk, and that which lingers after competing events."""
-        if not self.is_competing.any():
-            return self.at_risk(times)
-        (observed, inverses), (order, exits) = self.lingering(times), self._orders[0]
-        gone = np.r_[0.0, (self.weight * inverses)[order].cumsum()][exits.searchsorted(times)]
-        return np.asarray(self.at_risk(times) + observed * gone)
+    def _sets_on(self, grid: Floats) -> RiskSets:
+        exits, entries = (grid.searchsorted(each, "right") - 1 for each in (self.time, self.entry))
+        endings = EVENT * self.is_event + COMPETING * self.is_competing
+        return RiskSets(risk_intervals_of(exits, endings, entries), np.array([0, len(grid)]), self.weight)
 
     @cached_property
-    def _events(self) -> tuple[Floats, Array]:
-        times, places = np.unique(self.time[self.is_event], return_inverse=True)
-        return times, places
+    def _sets(self) -> RiskSets:
+        return self._sets_on(self._grid)
+
+    def sets_at(self, times: Floats) -> tuple[RiskSets, Array]:
+        """Risk sets that also have a cell for each of these times, and those cells."""
+        grid = np.union1d(self._grid, times)
+        return self._sets_on(grid), grid.searchsorted(times)
+
+    def present(self, times: Floats, values: Floats) -> Array:
+        """At some rising times, the sum over the rows at risk. Those that enter at that very time count."""
+        entering = np.bincount(times.searchsorted(self.entry), values, len(times) + 1)
+        leaving = np.bincount(times.searchsorted(self.time, "right"), values, len(times) + 1)
+        return (entering - leaving).cumsum()[:-1].clip(0.0)
+
+    @cached_property
+    def _hazards(self) -> Floats:
+        """By cell, the share of the risk set that has the event."""
+        shares = self._sets.hazards()[1]
+        return np.where(shares > ALL_BUT_ROUNDING, 1.0, shares)
+
+    @cached_property
+    def _survivals(self) -> Floats:
+        return np.asarray(np.cumprod(1 - self._hazards))
 
     @property
     def times(self) -> Floats:
         """Those of the events."""
-        return self._events[0]
-
-    def _of_events(self, values: Floats) -> Floats:
-        return np.bincount(self._events[1], values[self.is_event], len(self.times)).astype(float)
-
-    @cached_property
-    def hazards(self) -> Floats:
-        """The share of the risk set that has the event, at each of `times`."""
-        events = self._of_events(self.weight)
-        shares = events / np.maximum(self.risk_set(self.times), events)
-        return np.where(shares > ALL_BUT_ROUNDING, 1.0, shares)
+        return self._grid[self._hazards > 0]
 
     def tie_factors(self, times: Floats, horizon: float) -> Floats:
         """-log(1 - share) / share, for the share that has the next event by a horizon: tied events add more than their
         share to the cumulative hazard. Where all have it, half an event is taken to remain.
         """
-        shares = np.where(self.hazards < 1, self.hazards, 1 - 0.5 / np.maximum(self._of_events(self.copies), 1))
-        is_counted = (self.times <= horizon) & (shares > 0)
-        factors = np.divide(-np.log1p(-shares), shares, out=np.ones(len(shares)), where=is_counted)
-        return np.asarray(np.r_[factors, 1.0][self.times.searchsorted(times)])
+        counted = (self._hazards > 0) & (self._grid <= horizon)
+        shares, events = self._hazards[counted], self._sets.of_events(self.copies)[counted]
+        shares = np.where(shares < 1, shares, 1 - 0.5 / np.maximum(events, 1))
+        return np.append(-np.log1p(-shares) / shares, 1.0)[self._grid[counted].searchsorted(times)]
+
+    def event_steps(self, horizon: float) -> Floats:
+        """By row, what each unit of its weight adds to the cumulative hazard by a horizon."""
+        steps = self.tie_factors(self._grid, horizon) / self._sets.hazards()[0]
+        return np.where(self.is_event & (self.time <= horizon), steps[self._sets.exits], 0.0)
 
     def events_by(self, times: Floats) -> Floats:
         """In observations."""
-        return np.asarray(np.r_[0.0, self._of_events(self.copies).cumsum()][self.times.searchsorted(times, "right")])
-
-    def _product(self, times: Floats) -> Floats:
-        return np.asarray(np.r_[1.0, np.cumprod(1 - self.hazards)][self.times.searchsorted(times, "right")])
+        return self._sets.of_events(self.copies).cumsum()[self._cells(times)]
 
     def survival(self, times: Floats) -> Floats:
         """NaN past the follow-up, unless all have had the event. NaN too if rows enter once the curve has reached 0."""
-        found = self._product(times)
-        last, end = self.time.max(initial=-np.inf), self.times[self.hazards == 1].min(initial=np.inf)
+        found = self._survivals[self._cells(times)]
+        last, end = self.time.max(initial=-np.inf), self._grid[self._hazards == 1].min(initial=np.inf)
         return np.where(np.where(found > 0, times <= last, end >= last), found, np.nan)
 
     def interval(self, times: Floats) -> tuple[Floats, Floats]:
-        """Greenwood's 95% interval, on the scale of log(-log).
+        """Greenwood's 95% interval at some rising times, on the scale of log(-log).
 
         Where the curve is at 1 or 0 it is Wilson's, for Peto's count: those at risk over the survival so far.
         """
-        survival, hazards = self.survival(times), self.hazards
+        survival = self.survival(times)
         with np.errstate(all="ignore"):
-            error = np.sqrt(self._variances(times, survival)) / (survival * -np.log(survival))
-            low, high = survival ** np.exp(Z_95 * error), survival ** np.exp(-Z_95 * error)
-        counts = self._worth_at_risk(times)
-        if (is_last := hazards == 1).any():
-            place = is_last.argmax()
-            at_zero = self._worth_at_risk(self.times[[place]]) / np.prod(1 - hazards[:place])
-            counts = np.where(survival == 0, at_zero, counts)
-        at_end, (least, most) = (survival == 0) | (survival == 1), wilson(survival, counts)
-        return np.where(at_end, least, low), np.where(at_end, most, high)
+            error = np.sqrt(self._variances()[self._cells(times)]) / (survival * -np.log(survival))
+            ends = survival ** np.exp([Z_95 * error, -Z_95 * error])
+        counts = self._effective_at_risk(times)
+        if (survival == 0).any():
+            last = self._survivals.argmin()
+            counts[survival == 0] = self._effective_at_risk(self._grid[[last]]) / self._survivals[last - 1]
+        low, high = np.where((survival == 0) | (survival == 1), wilson(survival, counts), ends)
+        return low, high
 
     @property
     def _squares(self) -> Floats:
         return self.design_effect * self.weight**2 / self.copies
 
-    def _variances(self, times: Floats, survival: Floats) -> Floats:
-        """By the delta method, which without competing events gives Greenwood's formula.
+    def _variances(self) -> Floats:
+        """By cell and by the delta method, which without competing events gives Greenwood's formula.
 
         At each time a row has the event, has a competing one, or goes on. Its influence on a later value of the curve
         is then ``direct + carried * value``, so the sum of the squares needs three running sums.
         """
-        ends = np.unique(self.time[self.is_event | self.is_competing])
-        cells, squares = ends.searchsorted(self.time), self._squares
 
         def by_ending(values: Floats) -> Floats:
-            own = [np.bincount(cells[rows], values[rows], len(ends)) for rows in (self.is_event, self.is_competing)]
-            return np.array([*own, np.maximum(self.at_risk(ends, values) - own[0] - own[1], 0)])
+            events, competing = self._sets.of_events(values), self._sets.of_competing(values)
+            return np.array([events, competing, np.maximum(self._sets.observed(values) - events - competing, 0)])
 
-        weights = by_ending(self.weight)
+        weights, sizes, survival = by_ending(self.weight), by_ending(self._squares), self._survivals
         at_risk = np.maximum(weights.sum(axis=0), 1e-300)
-        event_share, ended_share = weights[0] / at_risk, (weights[0] + weights[1]) / at_risk
-        goes_on = ended_share < ALL_BUT_ROUNDING
-        free_before = np.r_[1.0, np.cumprod(1 - ended_share * goes_on)][:-1]
+        event_share, ended_share = weights[:2].cumsum(axis=0) / at_risk
+        has_ending = ended_share > 0
+        goes_on = has_ending & (ended_share < ALL_BUT_ROUNDING)
+        free_before = np.r_[1.0, np.cumprod(1 - ended_share * goes_on)][:-1] * has_ending
         carried = (np.array([[1], [1], [0]]) - ended_share) * goes_on / np.where(goes_on, weights[2], 1)
-        direct = free_before * (np.array([[1], [0], [0]]) - event_share) / at_risk - self._product(ends) * carried
-        places, sizes = ends.searchsorted(times, "right"), by_ending(squares)
-        plain, mixed, squared = (
-            np.r_[0.0, (sizes * each).sum(axis=0).cumsum()][places]
-            for each in (direct**2, direct * carried, carried**2)
-        )
+        direct = free_before * (np.array([[1], [0], [0]]) - event_share) / at_risk - survival * carried
+        plain, mixed, squared = (sizes * [direct**2, direct * carried, carried**2]).sum(axis=1).cumsum(axis=1)
         return np.asarray(np.maximum(plain + 2 * mixed * survival + squared * survival**2, 0))
 
-    def _worth_at_risk(self, times: Floats) -> Floats:
+    def _effective_at_risk(self, times: Floats) -> Floats:
         """By Kish's formula."""
         weight, squares = (self.present(times, each) for each in (self.weight, self._squares))
         return np.nan_to_num(ratio(weight**2, squares))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +10,14 @@ from scipy.special import betainc, chdtrc
 
 from icpath.arrays import Array, Floats
 from icpath.binning.rows.dependence import design_effect, group_scatter
-from icpath.losses.base import Loss, weighted_quantile
-from icpath.review.statistics.estimates import Z_95, Estimate, worth
+from icpath.losses.base import Loss, LossSums, weighted_quantile
+from icpath.review.statistics.estimates import Z_95, Estimate, effective_sample_size
 
 # Where no row of a line has an event, each Newton step lowers its curvature by a factor of e. After about 23 steps
 # that is below _FLAT, and the line counts as one that these rows cannot estimate.
 _MOST_STEPS, _FLAT = 60, 1e-10
-_PLAIN_STEPS = 8
+_MOST_HALVINGS = 40  # of one step
+_SETTLED = 1e-16  # of the loss: a step that promises less is lost in rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,7 @@ class FreeFit:
     covariance: Floats
     unknown: Floats
     sizes: Floats  # of the matrix's columns
-    scores: Floats
-    loss: float
+    fitted: "Response"  # at the best scores
 
     def estimate(self, contrast: Floats, start: float = 0.0) -> Estimate:
         """Of `start` plus a weighted sum of the coefficients, with Wald's test against zero."""
@@ -49,7 +50,7 @@ class Response:
     copies : ndarray
         How many observations each row stands for.
     dispersion : ndarray or None
-        The variance of each row's slope of the loss, over its curvature. None leaves that to the rows' own
+        The variance of each row's gradient of the loss, over its curvature. None leaves that to the rows' own
         errors, as White's standard errors do.
     clusters : ndarray or None
         Each row's group. Standard errors and tests allow for any dependence within one.
@@ -68,163 +69,147 @@ class Response:
         columns = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(self, **columns)
 
-    def _variances(self, by_row: Floats) -> Floats:
-        return by_row[:, 0] ** 2 / self.copies if self.dispersion is None else by_row[:, 1] * self.dispersion
+    def moved(self, change: Floats | float) -> Self:
+        return replace(self, scores=self.scores + change)
 
-    def _information(self, matrix: Floats, scores: Floats, by_row: Floats) -> Floats:
+    @cached_property
+    def _derivatives(self) -> tuple[Floats, LossSums]:
+        return self.loss.derivatives(self.target, self.weight, self.scores)
+
+    @property
+    def gradients(self) -> Floats:
+        """Of each row's weighted loss, by its score."""
+        return self._derivatives[0][:, 0]
+
+    @property
+    def curvatures(self) -> Floats:
+        return self._derivatives[0][:, 1]
+
+    @property
+    def total_loss(self) -> float:
+        return self._derivatives[1].loss
+
+    def _variances(self) -> Floats:
+        """Of the rows' gradients."""
+        return self.gradients**2 / self.copies if self.dispersion is None else self.curvatures * self.dispersion
+
+    def _information(self, matrix: Floats) -> Floats:
         """The loss's curvature by the columns' coefficients."""
-        return np.asarray(matrix.T @ (matrix * by_row[:, 1:]))
+        return matrix.T * self.curvatures @ matrix
 
-    def _scatter(self, matrix: Floats, scores: Floats, by_row: Floats) -> Floats:
-        """The covariance of the loss's slopes by those coefficients, if the rows are independent."""
-        pulls = matrix * np.sqrt(self._variances(by_row))[:, None]
-        return np.asarray(pulls.T @ pulls)
+    def _scatter(self, matrix: Floats) -> Floats:
+        """The covariance of the loss's gradient by those coefficients, if the rows are independent."""
+        pulls = matrix * np.sqrt(self._variances())[:, None]
+        return pulls.T @ pulls
 
-    def _residuals(self, matrix: Floats, scores: Floats) -> Floats:
-        """Each row's weighted part in the slope by each column."""
-        return np.asarray(matrix * self.loss.derivatives(self.target, self.weight, scores)[0][:, :1])
+    def _residuals(self, matrix: Floats) -> Floats:
+        """Each row's part in that gradient."""
+        return matrix * self.gradients[:, None]
 
-    def _design_effect(self, column: Floats, scores: Floats) -> float:
-        """Of the slope by one column."""
+    def _design_effect(self, column: Floats) -> float:
+        """Of the gradient by one column."""
         if self.clusters is None:
             return 1.0
-        return design_effect(self._residuals(column[:, None], scores)[:, 0], self.weight, self.copies, self.clusters)
+        return design_effect(self._residuals(column[:, None])[:, 0], self.weight, self.copies, self.clusters)
 
-    def _least_curvature(self, by_row: Floats) -> float:
+    def _least_curvature(self) -> float:
         """What flatness is judged against, if no column has more."""
         return 0.0
 
-    def fit(self, matrix: Floats, base: Floats) -> FreeFit:
-        """The multiples of the matrix's columns that are best added to the scores `base`, by Newton's method."""
+    def fit(self, matrix: Floats) -> FreeFit:
+        """The multiples of the matrix's columns that are best added to the scores, by Newton's method."""
         sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
         sizes[sizes == 0] = 1
-        matrix, coef, scores, flat = matrix / sizes, np.zeros(len(sizes)), base, 0.0
-        by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
+        matrix, coef, best, flat = matrix / sizes, np.zeros(len(sizes)), self, 0.0
         for _ in range(_MOST_STEPS):
-            values, vectors = np.linalg.eigh(self._information(matrix, scores, by_row))
-            flat = max(flat, _FLAT * max(values[-1], self._least_curvature(by_row)))
+            values, vectors = np.linalg.eigh(best._information(matrix))
+            flat = max(flat, _FLAT * max(values[-1], best._least_curvature()))
             known = values > flat
             inverse = vectors[:, known] / values[known] @ vectors[:, known].T
-            gradient = by_row[:, 0] @ matrix
+            gradient = best.gradients @ matrix
             step = -inverse @ gradient
-            if -gradient @ step <= 1e-16 * sums.loss:
+            if -gradient @ step <= _SETTLED * best.total_loss:
                 break
-            for share in 0.5 ** np.arange(40):
-                tried = base + matrix @ (coef + share * step)
-                there = self.loss.derivatives(self.target, self.weight, tried)
-                if there[1].loss < sums.loss:
+            for _ in range(_MOST_HALVINGS):
+                tried = self.moved(np.dot(matrix, coef + step))
+                if tried.total_loss < best.total_loss:
                     break
+                step /= 2
             else:
                 break
-            coef, scores, (by_row, sums) = coef + share * step, tried, there
+            coef, best = coef + step, tried
         if self.clusters is None:
-            scatter = self._scatter(matrix, scores, by_row)
+            scatter = best._scatter(matrix)
         else:
-            scatter = group_scatter(self._residuals(matrix, scores), self.clusters)
+            scatter = group_scatter(best._residuals(matrix), self.clusters)
         with np.errstate(over="ignore"):  # where scores are certain and wrong, the variance is endless
             covariance = inverse @ scatter @ inverse / np.outer(sizes, sizes)
-        return FreeFit(coef / sizes, covariance, vectors[:, ~known], sizes, scores, sums.loss)
+        return FreeFit(coef / sizes, covariance, vectors[:, ~known], sizes, best)
 
-    def _p_of_gain(self, fit: FreeFit, scores: Floats, column: Floats) -> float:
-        """The test of `fit` against `scores`, scaled for dispersion along the column that it adds.
+    def _tested(self, fit: FreeFit, column: Floats) -> Estimate:
+        """The last coefficient of a fit that adds this column to the scores. Infinite if the fit does not end.
 
         With few events the likelihood-ratio test is too eager on one side, and the score test on the other. So
-        this is the weaker of the two.
+        its test is the weaker of the two, each scaled for dispersion along the column.
         """
-        by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
-        variance = float(self._variances(by_row) @ column**2) * self._design_effect(column, scores)
-        by_ratio = 2 * max(sums.loss - fit.loss, 0.0) * float(by_row[:, 1] @ column**2)
-        return float(chdtrc(1, min(by_ratio, float(by_row[:, 0] @ column) ** 2) / variance)) if variance > 0 else 1.0
+        found = fit.estimate(np.eye(len(fit.coef))[-1])
+        is_endless = math.isnan(found.value) and fit.coef[-1]
+        variance = self._scatter(column[:, None]).item() * self._design_effect(column)
+        by_ratio = 2 * (self.total_loss - fit.fitted.total_loss) * max(self._information(column[:, None]).item(), 0)
+        by_score = float(self.gradients @ column) ** 2
+        p_value = float(chdtrc(1, min(by_ratio, by_score) / variance)) if variance > 0 else 1.0
+        return Estimate(math.copysign(math.inf, fit.coef[-1]) if is_endless else found.value, found.error, p_value)
 
+    @cached_property
     def _levelling(self) -> FreeFit:
-        return self.fit(np.ones((len(self.scores), 1)), self.scores)
+        return self.fit(np.ones((len(self.scores), 1)))
 
     def level(self) -> Estimate:
         """What should be added to every score: calibration in the large. Infinite if only one outcome occurs."""
-        fit = self._levelling()
-        found = fit.estimate(np.ones(1))
-        value = math.copysign(math.inf, fit.coef[0]) if math.isnan(found.value) else found.value
-        return Estimate(value, found.error, self._p_of_gain(fit, self.scores, np.ones(len(self.scores))))
+        return self._tested(self._levelling, np.ones(len(self.scores)))
 
     def level_among(self, rows: Array) -> Estimate:
         """A few rows' own errors can be small by luck, so they count as no smaller than those of all the rows."""
         some = self.take(rows)
-        if self.dispersion is not None:
-            return some.level()
-        whole, own = (each._own_dispersion() for each in (self, some))
-        return replace(some, dispersion=max(whole, own) * some.weight / some.copies).level()
+        if self.dispersion is None:
+            some = replace(some, dispersion=max(self._own_dispersion, some._own_dispersion) * some.weight / some.copies)
+        return some.level()
 
+    @cached_property
     def _own_dispersion(self) -> float:
-        by_row = self.loss.derivatives(self.target, self.weight, self.scores)[0]
-        return float(self._variances(by_row).sum() / (by_row[:, 1] @ (self.weight / self.copies) or math.inf))
+        return float(self._variances().sum() / (self.curvatures @ (self.weight / self.copies) or math.inf))
 
     def _centred(self) -> Floats:
         """The model's own part of the scores, about its mean."""
         own = self.scores - self.offset
         varies = np.ptp(own) > 1e-9 * np.abs(self.scores).max()
-        return np.asarray((own - self.weight @ own / self.weight.sum()) * varies)
+        return own - self.weight @ own / self.weight.sum() if varies else np.zeros(len(own))
 
     def spread(self) -> float:
         """The standard deviation of the model's own part of the scores."""
         return math.sqrt(self.weight @ self._centred() ** 2 / self.weight.sum())
 
-    def _with_column(self, column: Floats) -> tuple[FreeFit, float]:
-        """The fit of a level and a multiple of the column, and the test of that multiple against zero."""
-        levelled = self._levelling()
-        fit = self.fit(np.column_stack([np.ones(len(column)), column]), levelled.scores)
-        curvature = self.loss.derivatives(self.target, self.weight, levelled.scores)[0][:, 1]
-        return fit, self._p_of_gain(fit, levelled.scores, column - curvature @ column / (curvature.sum() or 1))
+    def _beside_level(self, column: Floats) -> FreeFit:
+        return self.levelled().fit(np.column_stack([np.ones(len(column)), column]))
 
-    def p_of_column(self, column: Floats) -> float:
-        """The test that a column says nothing of the outcomes beyond what the scores do."""
-        return self._with_column(column)[1]
+    def effect_of(self, column: Floats) -> Estimate:
+        """The multiple of a column that is best added to the scores, beside a new level."""
+        levelled = self.levelled()
+        mean = levelled.curvatures @ column / (levelled.curvatures.sum() or 1)
+        return levelled._tested(self._beside_level(column), column - mean)
 
     def slope(self) -> Estimate:
         """What the scores should be multiplied by, beside a new level. Below 1 they are too extreme."""
-        fit, p_value = self._with_column(self._centred())
-        found = fit.estimate(np.array([0.0, 1.0]), 1.0)
-        return found if math.isnan(found.value) else replace(found, p_value=p_value)
+        found = self.effect_of(self._centred())
+        return replace(found, value=1 + found.value) if math.isfinite(found.value) else Estimate()
 
-    def level_and_slope(self) -> tuple[float, float]:
-        """Their values alone, which is quicker. NaN for one that has no finite value."""
-        column, level = self._centred(), self._plain_steps(0.0, None)
-        both = level and self._plain_steps(level[0], column)
-        if level and both:
-            return level[0], 1 + both[1]
-        found = self.level().value
-        return found if math.isfinite(found) else math.nan, self.slope().value
-
-    def _plain_steps(self, level: float, column: Floats | None) -> tuple[float, float] | None:
-        """A level, and a multiple of any column, by whole Newton steps. None unless those settle at once.
-
-        The bootstrap needs hundreds of these, and `fit` takes several times as long over its safeguards.
-        """
-        multiple, before = 0.0, math.inf
-        for _ in range(_PLAIN_STEPS):
-            scores = self.scores + (level if column is None else level + multiple * column)
-            by_row, sums = self.loss.derivatives(self.target, self.weight, scores)
-            if not (sums.loss <= before and sums.curvature > 0):
-                return None
-            step, along, before = -sums.gradient / sums.curvature, 0.0, sums.loss
-            gain = -sums.gradient * step
-            if column is not None:
-                slope, cross = (column @ by_row).tolist()
-                if not (curvature := float(by_row[:, 1] @ column**2) - cross**2 / sums.curvature) > 0:
-                    return None
-                along = -(slope + cross * step) / curvature
-                step, gain = step - along * cross / sums.curvature, gain + curvature * along**2
-            level, multiple = level + step, multiple + along
-            if gain <= 1e-10 * sums.loss:  # the step just taken squares that error again
-                return level, multiple
-        return None
-
-    def levelled(self) -> Self:
+    def levelled(self) -> "Response":
         """With the best level, so that what is left is another fault."""
-        return replace(self, scores=self._levelling().scores)
+        return self._levelling.fitted
 
-    def straightened(self) -> Self:
+    def straightened(self) -> "Response":
         """With the best level and slope."""
-        return replace(self, scores=self._with_column(self._centred())[0].scores)
+        return self._beside_level(self._centred()).fitted
 
 
 class QuantileResponse(Response):
@@ -233,7 +218,7 @@ class QuantileResponse(Response):
     def level(self) -> Estimate:
         share, errors, total = self.loss.quantile, self.target - self.scores, self.weight.sum()
         assert share is not None
-        count = worth(self.weight, self.copies) / self._design_effect(np.ones(len(errors)), self.scores)
+        count = effective_sample_size(self.weight, self.copies) / self._design_effect(np.ones(len(errors)))
         reach = Z_95 * math.sqrt(share * (1 - share) / count)
         low, value, high = (
             weighted_quantile(errors, self.weight, min(max(each, 0), 1))
@@ -252,11 +237,8 @@ class QuantileResponse(Response):
     def slope(self) -> Estimate:
         return Estimate()
 
-    def level_and_slope(self) -> tuple[float, float]:
-        return self.level().value, math.nan
-
     def levelled(self) -> Self:
-        return replace(self, scores=self.scores + self.level().value)
+        return self.moved(self.level().value)
 
     def straightened(self) -> Self:
         return self.levelled()

@@ -21,7 +21,7 @@ from icpath.losses.risk_sets import (
 
 @dataclass(frozen=True, eq=False)
 class RiskSets:
-    """`stays` and `starts` are as in `Cox`. Values by row or by cell may have several columns.
+    """`risk_intervals` and `starts` are as in `Cox`. Values by row or by cell may have several columns.
 
     A row stays at risk after a competing event, by a share that depends on every row's `weight`.
     """
@@ -43,7 +43,7 @@ class RiskSets:
         return np.asarray(endings_of(self.risk_intervals) == COMPETING)
 
     @cached_property
-    def _lingering(self) -> Lingering | None:
+    def lingering(self) -> Lingering | None:
         return Lingering.among(self.risk_intervals, self.weight, self.starts) if self._competing.any() else None
 
     def _by_cell(self, cells: Array, values: Floats) -> Floats:
@@ -52,24 +52,32 @@ class RiskSets:
         rows = len(cells)
         return np.asarray(csc_array((np.ones(rows), cells, np.arange(rows + 1)), (self.starts[-1], rows)) @ values)
 
+    def observed(self, values: Floats) -> Floats:
+        """For each cell, the sum over the rows that have entered and not yet left."""
+        return sums_at_risk(
+            self._by_cell(self.exits, values) - self._by_cell(self.risk_intervals[:, 1], values), self.starts
+        )
+
     def at_risk(self, values: Floats) -> Floats:
-        """For each cell, the sum over the rows that are at risk in it."""
-        leaving = self._by_cell(self.exits, values) - self._by_cell(self.risk_intervals[:, 1], values)
-        sums = sums_at_risk(leaving, self.starts)
-        if self._lingering:
-            sums += self._lingering.at_risk(self._by_cell(self.exits, (values.T * self._competing).T))
+        """The same, with those that linger."""
+        sums = self.observed(values)
+        if self.lingering:
+            sums += self.lingering.at_risk(self.of_competing(values))
         return sums
 
     def of_events(self, values: Floats) -> Floats:
         """For each cell, the sum over the rows that have their event in it."""
         return self._by_cell(self.exits, (values.T * self.events).T)
 
+    def of_competing(self, values: Floats) -> Floats:
+        return self._by_cell(self.exits, (values.T * self._competing).T)
+
     def over_intervals(self, by_cell: Floats) -> Floats:
         """For each row, the sum over the cells in which it is at risk."""
         reached = by_cell.cumsum(axis=0)
         sums = np.asarray(reached[self.exits] - reached[self.risk_intervals[:, 1]])
-        if self._lingering:
-            sums[self._competing] += self._lingering.borne(by_cell)[self.exits[self._competing]]
+        if self.lingering:
+            sums[self._competing] += self.lingering.borne(by_cell)[self.exits[self._competing]]
         return sums
 
     def hazards(self) -> tuple[Floats, Floats]:

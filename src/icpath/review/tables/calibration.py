@@ -1,7 +1,7 @@
 """Outcomes against predictions: in the large, by slope, by band and by any group of rows."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,15 @@ from icpath.model.conditions import level_text, number_text
 from icpath.model.survival import curve_authors, has_competing
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.results import Section, for_reading, frame_of
-from icpath.review.statistics.estimates import Estimate, ratio
+from icpath.review.statistics.estimates import Estimate, dense_ranks, ratio
+from icpath.review.statistics.response import Response
 
 BANDS = 10
 
 
 def bands_by(values: Floats, volume: Floats) -> Array:
     """Each row's band, of about ten with equal volume. Equal values share one."""
-    places = np.unique(values.astype(np.float32), return_inverse=True)[1]
+    places = dense_ranks(values.astype(np.float32))
     mass = np.bincount(places, volume)
     return np.unique(((mass.cumsum() - mass / 2) / mass.sum() * BANDS).astype(int), return_inverse=True)[1][places]
 
@@ -43,53 +44,27 @@ def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def group_rows(
-    kind: Outcomes | type[Outcomes], table: pl.DataFrame, intervals: Iterable[tuple[str, str, str]] = ()
-) -> list[dict[str, Any]]:
+def group_rows(kind: Outcomes | type[Outcomes], table: pl.DataFrame) -> list[dict[str, Any]]:
     """A `group_table`, perhaps with more columns, for reading."""
-    shares = {"share", "accepted", *["predicted", "observed"] * kind.is_share}
-    return for_reading(table, shares, [("observed", "low", "high"), ("ratio", "ratio_low", "ratio_high"), *intervals])
+    means = ["predicted", "observed"] if kind.is_share else []
+    return for_reading(table, {"share", "accepted", *means})
 
 
-def _led_by(view: View, table: pl.DataFrame) -> pl.DataFrame:
-    """By a column that says which of several predictions the table is about."""
-    return table.select(*(pl.Series(name, [value] * table.height) for name, value in view.of.items()), pl.all())
-
-
-def band_table(outcomes: Outcomes) -> pl.DataFrame | None:
-    if not outcomes.loss.predicts_outcomes:
-        return None
-    tables = []
-    for view in outcomes.views:
-        table = group_table(view.outcomes, view.at, prediction_bands(view.outcomes, view.at))
-        tables.append(_led_by(view, table.with_row_index("band", 1)).drop_nulls("predicted"))
-    return pl.concat(tables, how="vertical_relaxed")
-
-
-def calibration_table(outcomes: Outcomes) -> pl.DataFrame | None:
-    """Each prediction's level and slope, their 95% intervals, and their tests against the ideal."""
-    if not outcomes.loss.predicts_outcomes:
-        return None
-    tables: dict[str, list[pl.DataFrame]] = {}
-    levels = [(view, "level", 0.0, view.outcomes.calibration(view.at)) for view in outcomes.views]
-    slopes = [(view, "slope", 1.0, view.outcomes.for_slope(view.at)) for view in outcomes.slope_views]
-    for view, name, ideal, response in (*levels, *slopes):
-        found = Estimate() if response is None else response.slope() if ideal else response.level()
-        row = {"measure": name, "ideal": ideal} | {
-            key: getattr(found, key) for key in ("value", "low", "high", "p_value")
-        }
-        tables.setdefault(view.text, []).append(_led_by(view, frame_of([row])))
-    return pl.concat((table for own in tables.values() for table in own), how="diagonal_relaxed")
+def group_note(outcomes: Outcomes) -> str:
+    note = "Brackets hold 95% intervals."
+    return f"{note} The ratio is actual over expected." if outcomes.has_ratio else note
 
 
 def means_note(kind: Outcomes | type[Outcomes], model: AdditiveModel) -> str:
     """For a table of predicted and observed means."""
-    return f" What is predicted and observed is the {name}." if (name := kind.mean_name(model)) else ""
+    name = kind.mean_name(model)
+    return f" What is predicted and observed is the {name}." if name else ""
 
 
 def unchecked_note(outcomes: Outcomes) -> str:
     """For a table with figures that these rows cannot give."""
-    return "".join(f" {reason}" for view in outcomes.views if (reason := view.outcomes.why_unchecked(view.at)))
+    reasons = (view.outcomes.why_unchecked(view.at) for view in outcomes.views)
+    return "".join(f" {reason}" for reason in reasons if reason)
 
 
 def _with_plain_keys(table: pl.DataFrame) -> pl.DataFrame:
@@ -102,49 +77,80 @@ def _with_plain_keys(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def calibration_sections(outcomes: Outcomes, measures: pl.DataFrame, bands: pl.DataFrame) -> dict[str, Section]:
+def calibration_section(outcomes: Outcomes) -> Section:
+    """Each prediction's level and slope, their 95% intervals, and their tests against the ideal."""
+    by_view: dict[str, list[dict[str, Any]]] = {}
+
+    def add(view: View, measure: str, ideal: float, found: Estimate) -> None:
+        figures = {"value": found.value, "low": found.low, "high": found.high, "p_value": found.p_value}
+        by_view.setdefault(view.text, []).append(view.of | {"measure": measure, "ideal": ideal} | figures)
+
+    for view in outcomes.views:
+        add(view, "level", 0.0, _level(view.outcomes.calibration(view.at)))
+    for view in outcomes.slope_views:
+        add(view, "slope", 1.0, _slope(view.outcomes.for_slope(view.at)))
+    table = frame_of([row for rows in by_view.values() for row in rows])
     note = (
         "The level is what should be added to every score, and the slope is what the scores should be multiplied by. "
         "A slope under 1 means that the predictions are too extreme."
     )
-    kind, model = outcomes.views[0].outcomes, outcomes.model
-    by_band = "Brackets hold 95% intervals." + " The ratio is actual over expected." * kind.has_ratio
+    if outcomes.model.baselines:
+        regression = "Fine and Gray" if has_competing(outcomes.model) else "Cox"
+        note += (
+            " The level is that of the model's own baseline by each horizon, "
+            f"and the slope is that of {regression}'s regression."
+        )
+    rows = for_reading(_with_plain_keys(table).cast({"ideal": pl.Int64}))
+    return Section("Calibration", rows, note + unchecked_note(outcomes), table=table)
+
+
+def band_section(outcomes: Outcomes) -> Section:
+    tables = []
+    for view in outcomes.views:
+        own = group_table(view.outcomes, view.at, prediction_bands(view.outcomes, view.at)).with_row_index("band", 1)
+        keys = (pl.Series(name, [value] * own.height) for name, value in view.of.items())
+        tables.append(own.select(*keys, pl.all()).drop_nulls("predicted"))
+    table, kind, model = pl.concat(tables, how="vertical_relaxed"), view.outcomes, outcomes.model
+    note = group_note(kind)
     if model.baselines:
-        regression = "Fine and Gray" if has_competing(model) else "Cox"
-        note += " The level is that of the model's own baseline by each horizon, "
-        note += f"and the slope is that of {regression}'s regression."
-        by_band += (
-            f" The observed risk is {curve_authors(model)}'s, and is blank for a band that is not followed so long."
-        )
-        by_band += " The predicted risk is that which the model expects of the rows at risk at each time." * bool(
-            model.target.columns[2:]
-        )
-    rows = for_reading(_with_plain_keys(measures).cast({"ideal": pl.Int64}), (), [("value", "low", "high")])
-    return {
-        "calibration": Section("Calibration", rows, note + unchecked_note(outcomes)),
-        "bands": Section("Calibration by band of the prediction", group_rows(kind, _with_plain_keys(bands)), by_band),
-    }
+        note += f" The observed risk is {curve_authors(model)}'s, and is blank for a band that is not followed so long."
+    if model.target.columns[2:]:
+        note += " The predicted risk is that which the model expects of the rows at risk at each time."
+    return Section(
+        "Calibration by band of the prediction", group_rows(kind, _with_plain_keys(table)), note, table=table
+    )
 
 
-def calibration_metrics(outcomes: Outcomes, *, by_view: bool = False) -> dict[str, float]:
-    """The level and slope of the score that stands for the model, if it has them.
+def _level(response: Response | None) -> Estimate:
+    return response.level() if response else Estimate()
 
-    With `by_view`, a score that makes several predictions has a level for each.
-    """
+
+def _slope(response: Response | None) -> Estimate:
+    return response.slope() if response else Estimate()
+
+
+def _finite(found: Estimate) -> float:
+    return found.value if math.isfinite(found.value) else math.nan
+
+
+def _level_and_slope(outcomes: Outcomes) -> dict[str, float]:
+    """Of the score that stands for the model, if it has them."""
     if not outcomes.loss.predicts_outcomes:
         return {}
     leading = outcomes.model.target.leading
+    response = outcomes.calibration(leading)
+    for_slope = outcomes.for_slope(leading) if outcomes.loss.has_baseline else response
+    return {"level": _finite(_level(response)), "slope": _slope(for_slope).value}
+
+
+def calibration_metrics(outcomes: Outcomes) -> dict[str, float]:
+    """The same as metrics. A score that makes several predictions has a level for each."""
     if not outcomes.loss.has_baseline:
-        response = outcomes.calibration(leading)
-        assert response is not None
-        return dict(zip(("calibration level", "calibration slope"), response.level_and_slope(), strict=True))
-    found = {}
-    for view in outcomes.views if by_view else [View(outcomes, leading, {}, "")]:
-        response = view.outcomes.calibration(view.at)
-        level = math.nan if response is None else response.level().value
-        found[f"calibration level{view.text}"] = level if math.isfinite(level) else math.nan
-    response = outcomes.for_slope(leading)
-    return found | {"calibration slope": math.nan if response is None else response.level_and_slope()[1]}
+        return {f"calibration {name}": value for name, value in _level_and_slope(outcomes).items()}
+    levels = {
+        f"calibration level{view.text}": _finite(_level(view.outcomes.calibration(view.at))) for view in outcomes.views
+    }
+    return levels | {"calibration slope": _slope(outcomes.for_slope(0)).value}
 
 
 def key_of(metric: str) -> str:
@@ -160,13 +166,10 @@ def discrimination_columns(outcomes: Outcomes, found: Estimate) -> dict[str, flo
 def summary_row(outcomes: Outcomes, discrimination: Estimate) -> dict[str, Any]:
     """All these rows as one line of a table by period or by site."""
     row = group_table(outcomes, outcomes.model.target.leading, np.zeros(len(outcomes.target), dtype=np.intp))
-    measures = {name.split()[-1]: value for name, value in calibration_metrics(outcomes).items()}
     kept = row.select("rows", "predicted", "observed", "low", "high").row(0, named=True)
-    return kept | discrimination_columns(outcomes, discrimination) | measures
+    return kept | discrimination_columns(outcomes, discrimination) | _level_and_slope(outcomes)
 
 
 def summary_rows(kind: Outcomes | type[Outcomes], table: pl.DataFrame) -> list[dict[str, Any]]:
     """A table with `discrimination_columns`, for reading."""
-    key = key_of(kind.discrimination)
-    table = table.rename({key: kind.discrimination})
-    return group_rows(kind, table, [(kind.discrimination, f"{key}_low", f"{key}_high")])
+    return group_rows(kind, table.rename({key_of(kind.discrimination): kind.discrimination}))

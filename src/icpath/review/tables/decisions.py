@@ -5,7 +5,6 @@ A row is accepted on the side where the event is less likely. The others count a
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,9 +15,9 @@ from icpath.errors import check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import interval_text, level_text, name_text, number_text
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.results import Section, for_reading, frame_of
+from icpath.review.results import Section, for_reading
 from icpath.review.statistics.estimates import p_higher, ratio
-from icpath.review.tables.calibration import BANDS, group_table
+from icpath.review.tables.calibration import BANDS, group_rows, group_table
 
 _CUTOFFS = 20
 _GRADE_LEVEL = 0.05  # at which each grade's event rate must exceed that of the one before
@@ -53,7 +52,7 @@ def round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
     return [each for passing, each in by_count.items() if 0 < passing < len(distinct)]
 
 
-def cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
+def _cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
     """At round cut-offs, and at the user's."""
     model, events, weight = outcomes.model, outcomes.against_rest(0)[0], outcomes.weight / outcomes.weight.sum()
     cutoffs = round_cutoffs(outcomes, _CUTOFFS)
@@ -79,27 +78,31 @@ def cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def cutoff_section(model: AdditiveModel, table: pl.DataFrame, cutoff: float | None) -> Section | None:
-    if not table.height:
-        return None
+def cutoff_section(outcomes: Outcomes, cutoff: float | None) -> Section:
+    model, table = outcomes.model, _cutoff_table(outcomes, cutoff)
     shares = {"risk", "accepted", "event_rate", "sensitivity", "specificity", "ppv", "npv"}
     rows = for_reading(table.drop("net_benefit_of_all"), shares)
     for row, own in zip(rows, table["cutoff"], strict=True):
-        is_chosen = cutoff is not None and model.score_at(own) == model.score_at(cutoff)
-        row["cut-off"] = number_text(own) + " (yours)" * is_chosen
+        row["cut-off"] = f"{number_text(own)} (yours)" if is_chosen(model, own, cutoff) else number_text(own)
     assert model.pos_label is not None
     note = (
         f"A row is accepted with {accepted_text(model)}, and the event rate is that of "
         f"{name_text(model.target.name)} = {level_text(model.pos_label)} among those. Sensitivity, specificity and "
         "the positive and negative predictive values (PPV, NPV) are for flagging the others."
     )
-    benefit = " Net benefit is per row, and weighs a false alarm by the odds of the risk at the cut-off."
-    benefit += " That risk lies between those of the totals on its two sides." * bool(model.points)
-    return Section("Cut-offs", rows, note + benefit * ("risk" in rows[0]))
+    if outcomes.loss.predicts_outcomes:
+        note += " Net benefit is per row, and weighs a false alarm by the odds of the risk at the cut-off."
+        if model.points:
+            note += " That risk lies between those of the totals on its two sides."
+    return Section("Cut-offs", rows, note, table=table)
+
+
+def is_chosen(model: AdditiveModel, cutoff: float, chosen: float | None) -> bool:
+    return chosen is not None and model.score_at(cutoff) == model.score_at(chosen)
 
 
 def _grades(outcomes: Outcomes, cutoffs: list[float]) -> tuple[Array, Floats, list[float]]:
-    """Each row's grade, each grade's worth in observations, and the test of each step up."""
+    """Each row's grade, each grade's effective sample size, and the test of each step up."""
     grades = np.searchsorted([outcomes.model.score_at(each) for each in cutoffs], outcomes.scores)
     rates = np.bincount(grades, outcomes.weight * outcomes.against_rest(0)[0]) / np.bincount(grades, outcomes.weight)
     counts = outcomes.counts(grades, len(rates)) / outcomes.design_effects(0, grades)
@@ -107,23 +110,30 @@ def _grades(outcomes: Outcomes, cutoffs: list[float]) -> tuple[Array, Floats, li
     return grades, counts, [p_higher(*later, *earlier) for earlier, later in pairs]
 
 
-def grade_table(outcomes: Outcomes) -> pl.DataFrame:
+def grade_section(outcomes: Outcomes) -> Section:
     """Tenths of the rows, joined until each grade's event rate is clearly above that of the one before."""
-    model, cutoffs = outcomes.model, round_cutoffs(outcomes, BANDS)
+    cutoffs = round_cutoffs(outcomes, BANDS)
     grades, counts, steps = _grades(outcomes, cutoffs)
     while max(steps, default=0.0) > _GRADE_LEVEL:
         del cutoffs[int(np.argmax(steps))]
         grades, counts, steps = _grades(outcomes, cutoffs)
-    table = group_table(outcomes, 0, grades).select("rows", "share", "predicted", "observed", "low", "high")
-    rows: list[dict[str, Any]] = []
-    for place, (row, ends) in enumerate(zip(table.to_dicts(), itertools.pairwise([None, *cutoffs, None]), strict=True)):
-        events, predicted = row["observed"] * counts[place], math.nan if row["predicted"] is None else row["predicted"]
-        tests = {
-            "p_above_previous": steps[place - 1] if place else None,
-            "p_underestimated": float(betainc(events + 0.5, counts[place] - events + 0.5, predicted)),  # Jeffreys
-        }
-        rows.append({"grade": place + 1, "range": _range_text(model, *ends)} | row | tests)
-    return frame_of(rows)
+    table = group_table(outcomes, 0, grades).drop("^ratio.*$")
+    events = table["observed"].to_numpy() * counts
+    ranges = [_range_text(outcomes.model, *ends) for ends in itertools.pairwise([None, *cutoffs, None])]
+    table = table.select(
+        pl.int_range(1, table.height + 1).alias("grade"),
+        pl.Series("range", ranges),
+        pl.all(),
+        p_above_previous=np.r_[np.nan, steps],
+        p_underestimated=betainc(events + 0.5, counts - events + 0.5, table["predicted"].to_numpy()),  # Jeffreys
+    ).fill_nan(None)
+    note = (
+        "Bands of the score, joined until each has clearly more events than the one before. They were chosen on these "
+        "rows, which flatters that first test."
+    )
+    if outcomes.loss.predicts_outcomes:
+        note += " The second is Jeffreys' test: a small p says that a grade has more events than predicted."
+    return Section("Risk grades", group_rows(outcomes, table), note, table=table)
 
 
 def _range_text(model: AdditiveModel, safer: float | None, riskier: float | None) -> str:
@@ -135,13 +145,3 @@ def _range_text(model: AdditiveModel, safer: float | None, riskier: float | None
     if low is None or high is None:
         return f"points >= {low}" if high is None else f"points <= {high - 1}"
     return f"points = {low}" if low == high - 1 else f"{low} <= points <= {high - 1}"
-
-
-def grade_section(table: pl.DataFrame) -> Section:
-    note = (
-        "Bands of the score, joined until each has clearly more events than the one before. They were chosen on these "
-        "rows, which flatters that first test."
-    )
-    jeffreys = " The second is Jeffreys' test: a small p says that a grade has more events than predicted."
-    rows = for_reading(table, {"share", "predicted", "observed"}, [("observed", "low", "high")])
-    return Section("Risk grades", rows, note + jeffreys * ("predicted" in rows[0]))

@@ -1,13 +1,12 @@
 """Each line's effect with an interval: as an odds ratio, a relativity, points or a score."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from icpath.arrays import Array, Floats
 from icpath.model.additive import AdditiveModel
@@ -38,7 +37,7 @@ class Effect:
 
     @property
     def text(self) -> str:
-        return self.line.text + ", end against start" * bool(self.line.rise)
+        return f"{self.line.text}, end against start" if self.line.rise else self.line.text
 
 
 def effects_of(part: Score) -> Iterator[Effect]:
@@ -99,7 +98,7 @@ class FittedLines:
 
     effects: list[Effect]
     contrasts: list[Floats]
-    estimates: list[Estimate]
+    estimates: list[tuple[Effect, Estimate]]
     rows: Array
     matrix: Floats
     fit: FreeFit
@@ -113,24 +112,21 @@ def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
     slotted = outcomes.model.rows_of(table.take(rows), "ignore")
     matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(each, slotted) for each in apart)])
     matrix -= np.r_[0.0, matrix[:, 1:].mean(axis=0)]  # so that a column far from zero is told from the intercept
-    fit = response.fit(matrix, response.scores)
+    fit = response.fit(matrix)
     contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
     for effect, contrast in zip(effects, contrasts, strict=True):
         own = fit.estimate(contrast, effect.value)
-        if math.isnan(own.value) and effect in apart and (is_on := rows_on(effect, slotted)).any():
+        if math.isnan(own.value) and effect in apart and rows_on(effect, slotted).any():
             # With one outcome alone on a line, its effect is infinite, but can still be tested against none.
-            without = replace(response, scores=response.levelled().scores - effect.value * is_on).level_among(is_on)
+            is_on = rows_on(effect, slotted)
+            without = response.levelled().moved(-effect.value * is_on).level_among(is_on)
             own = without if math.isinf(without.value) else own
-        found.append(own)
+        found.append((effect, own))
     return FittedLines(effects, contrasts, found, rows, matrix, fit)
 
 
-def estimates_of(fitted: Iterable[FittedLines]) -> list[tuple[Effect, Estimate]]:
-    return [both for each in fitted for both in zip(each.effects, each.estimates, strict=True)]
-
-
 def refitted_effects(outcomes: Outcomes, table: Table) -> list[tuple[Effect, Estimate]]:
-    return estimates_of(fitted_lines(outcomes, part, table) for part in outcomes.model.parts)
+    return [both for part in outcomes.model.parts for both in fitted_lines(outcomes, part, table).estimates]
 
 
 def typical_change(effect: Effect) -> float:
@@ -153,6 +149,11 @@ def on_scale(outcomes: Outcomes, scores: Any) -> Floats:
     return scale_of(outcomes)(np.asarray(scores, dtype=float))
 
 
+def interval_on_scale(outcomes: Outcomes, name: str, found: Estimate) -> dict[str, float]:
+    value, *ends = on_scale(outcomes, [found.value, found.low, found.high]).tolist()
+    return {name: value, "low": min(ends), "high": max(ends)}
+
+
 def effect_row(outcomes: Outcomes, effect: Effect) -> dict[str, Any]:
     value = float(on_scale(outcomes, effect.value))
     row: dict[str, Any] = {} if effect.part.label is None else {"class": effect.part.label}
@@ -160,16 +161,12 @@ def effect_row(outcomes: Outcomes, effect: Effect) -> dict[str, Any]:
     return row | {"effect": round(value) if outcomes.model.points else value}
 
 
-def effect_table(outcomes: Outcomes, refitted: list[tuple[Effect, Estimate]]) -> pl.DataFrame:
+def effect_section(outcomes: Outcomes, refitted: list[tuple[Effect, Estimate]], is_training: bool) -> Section:
     rows = []
     for effect, found in refitted:
-        found = found if math.isfinite(found.value) else Estimate()
-        value, *ends = on_scale(outcomes, [found.value, found.low, found.high]).tolist()
-        rows.append(effect_row(outcomes, effect) | {"refitted": value, "low": min(ends), "high": max(ends)})
-    return frame_of(rows)
-
-
-def effect_section(outcomes: Outcomes, table: pl.DataFrame, is_training: bool) -> Section:
+        finite = found if math.isfinite(found.value) else Estimate()
+        rows.append(effect_row(outcomes, effect) | interval_on_scale(outcomes, "refitted", finite))
+    table = frame_of(rows)
     note = (
         "Each is against its feature's line of no effect, and is refitted to these rows without constraints or "
         "shrinkage, with a 95% interval. A line has none if it has no rows or one outcome alone, or if its feature's "
@@ -181,4 +178,4 @@ def effect_section(outcomes: Outcomes, table: pl.DataFrame, is_training: bool) -
         else "If these rows played no part in choosing the lines, the intervals need no allowance for that choice."
     )
     shown = table.drop("feature").rename({"effect": effect_name(outcomes)})
-    return Section("Each line's effect", for_reading(shown, (), [("refitted", "low", "high")]), note)
+    return Section("Each line's effect", for_reading(shown), note, table=table)

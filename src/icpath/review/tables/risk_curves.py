@@ -14,6 +14,7 @@ from icpath.model.table.risks import group_names
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.survival import Times
 from icpath.review.results import Figure, Section, for_reading
+from icpath.review.statistics.estimates import dense_ranks
 from icpath.review.statistics.grouping import Grouping
 from icpath.review.statistics.kaplan_meier import KaplanMeier
 
@@ -21,21 +22,18 @@ _THIRDS = {1: ["all"], 2: ["low", "high"], 3: ["low", "intermediate", "high"]}
 _MOST_STEPS = 5  # between the round times
 
 
-def _has_own_groups(outcomes: Outcomes) -> bool:
-    return bool(outcomes.model.points and outcomes.model.points.groups)
-
-
 def risk_curves(outcomes: Outcomes) -> dict[str, KaplanMeier]:
     """A bedside score's own groups, or else thirds of the score, from the least risk up. Equal scores share one."""
     assert isinstance(outcomes, Times)
-    if (points := outcomes.model.points) and points.groups:
+    points = outcomes.model.points
+    if points and points.groups:
         groups = Grouping(np.searchsorted(points.groups, outcomes.scores), list(group_names(outcomes.model)))
     else:
-        places = np.unique(outcomes.scores, return_inverse=True)[1]
+        places = dense_ranks(outcomes.scores)
         ends = equal_weight_ends(np.bincount(places, outcomes.weight).astype(float), 3)
         groups = Grouping(np.searchsorted(ends, places), _THIRDS[len(ends)])
     filled = {name: rows for name, rows in zip(groups.names, groups.members(), strict=True) if len(rows)}
-    effects = outcomes.design_effects(len(outcomes.horizons) - 1, np.unique(groups.codes, return_inverse=True)[1])
+    effects = outcomes.design_effects(len(outcomes.horizons) - 1, dense_ranks(groups.codes))
     return {
         name: replace(outcomes.curve.take(rows), design_effect=effect)
         for (name, rows), effect in zip(filled.items(), effects.tolist(), strict=True)
@@ -52,7 +50,7 @@ def round_times(outcomes: Outcomes) -> Floats:
     return np.array([float(f"{step * each:.12g}") for each in range(math.ceil(first / step), int(last / step) + 1)])
 
 
-def curve_table(outcomes: Outcomes) -> pl.DataFrame:
+def curve_section(outcomes: Outcomes) -> Section:
     """At round times, and at the horizons."""
     assert isinstance(outcomes, Times)
     times, tables = np.union1d(round_times(outcomes), outcomes.horizons), []
@@ -60,23 +58,20 @@ def curve_table(outcomes: Outcomes) -> pl.DataFrame:
         columns = {"time": times, "at_risk": curve.present(times, curve.copies), "events": curve.events_by(times)}
         columns |= {"survival": curve.survival(times)} | dict(zip(("low", "high"), curve.interval(times), strict=True))
         tables.append(pl.DataFrame({"group": name} | columns, nan_to_null=True))
-    return pl.concat(tables)
-
-
-def curve_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
+    table, points = pl.concat(tables), outcomes.model.points
     counts = table.with_columns(pl.col("at_risk", "events").round().cast(pl.Int64))
     name, estimate = "survival", "Survival is Kaplan and Meier's"
     if has_competing(outcomes.model):
         name, estimate = "cumulative incidence", "The cumulative incidence is Aalen and Johansen's"
         turned = counts.with_columns(survival=1 - pl.col("survival"), low=1 - pl.col("high"), high=1 - pl.col("low"))
         counts = turned.rename({"survival": name})
-    rows = for_reading(counts, {name}, [(name, "low", "high")])
+    rows = for_reading(counts, {name})
     rows = [row | {"time": Figure(number_text(time))} for row, time in zip(rows, table["time"], strict=True)]
     note = (
-        f"The groups are {'those of the model' if _has_own_groups(outcomes) else 'thirds of the score on these rows'}. "
+        f"The groups are {'those of the model' if points and points.groups else 'thirds of the score on these rows'}. "
         f"Events are those up to each time. {estimate}, with a 95% interval, and is blank where the "
         "rows do not show it."
     )
-    return Section(
-        f"{name.capitalize()} by risk group", rows, note + " Strata are pooled." * (len(outcomes.model.baselines) > 1)
-    )
+    if len(outcomes.model.baselines) > 1:
+        note += " Strata are pooled."
+    return Section(f"{name.capitalize()} by risk group", rows, note, table=table)

@@ -91,7 +91,7 @@ def _slope_checks(found: Estimate) -> Iterator[Check]:
 
 
 def quality_section(bootstrap: Bootstrap, quality: pl.DataFrame, resamples: int, features: int) -> Section:
-    rows = for_reading(quality, (), [("corrected", "low", "high")])
+    rows = for_reading(quality)
     units = counted(len(bootstrap.outcomes.target), "row")
     if bootstrap.outcomes.clusters is not None:
         units = f"the {counted(len(np.unique(bootstrap.outcomes.clusters)), 'group')} of {units}"

@@ -30,7 +30,7 @@ Cut = tuple[str, float | LevelSet]  # a feature, and a threshold, a knot or a se
 
 
 def measures(outcomes: Outcomes) -> dict[str, float]:
-    return outcomes.metrics() | calibration_metrics(outcomes, by_view=True)
+    return outcomes.metrics() | calibration_metrics(outcomes)
 
 
 def cuts_of(model: AdditiveModel) -> list[Cut]:

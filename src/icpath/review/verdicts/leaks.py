@@ -12,7 +12,7 @@ from icpath.model.conditions import name_text
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.searched import searched_features, special_codes
 from icpath.review.outcomes.survival import Times
-from icpath.review.statistics.estimates import worth
+from icpath.review.statistics.estimates import dense_ranks, effective_sample_size
 from icpath.review.verdicts.checks import Case, Check, Status
 from icpath.selection.leaks import ADVICE
 from icpath.tables.columns import Numbers
@@ -69,7 +69,7 @@ def _concordance(data: LabelledRows, outcomes: Times, name: str) -> float:
 def _ordered_share(outcomes: Times, values: Floats, is_known: Array) -> float:
     """Harrell's C in whichever direction is the better, among the rows that have a value."""
     counts = is_known & outcomes.target
-    if worth(outcomes.weight[counts], outcomes.copies[counts]) < _FEWEST:
+    if effective_sample_size(outcomes.weight[counts], outcomes.copies[counts]) < _FEWEST:
         return 0.5
-    found = outcomes.pairs.concordance(np.unique(values, return_inverse=True)[1], outcomes.weight * is_known)
+    found = outcomes.pairs.concordance(dense_ranks(values), outcomes.weight * is_known)
     return 0.5 + float(np.nan_to_num(abs(found - 0.5)))

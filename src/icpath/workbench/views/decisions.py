@@ -15,7 +15,7 @@ from icpath.review.explore.sides import Sides, can_be_cut, middle_cutoff, shift_
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.outcomes.kinds import has_two_sides
 from icpath.review.results import Section, figure_text, for_reading, frame_of, sections_of
-from icpath.review.tables.decisions import accepted, accepted_text, cutoff_section, cutoff_table
+from icpath.review.tables.decisions import accepted, accepted_text, cutoff_section
 from icpath.rule_model import RuleModel
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
@@ -85,13 +85,14 @@ def _changes_of_side(view: View, lower: str, upper: str, were_lower: Array, are_
     rate = rate_name(view)
     table = table.with_columns(side=pl.Series([*sides, f"{upper} in both"])).rename({"observed": rate})
     shares = ["share", rate] if view.outcomes.is_share else ["share"]
-    return Section("Who changes sides", for_reading(table, shares, [(rate, "low", "high")]))
+    return Section("Who changes sides", for_reading(table, shares))
 
 
 def _listing(outcomes: Outcomes, view: View, curve: dict[float, Sides], cutoff: float) -> Section | None:
     """The audit's table of cut-offs, where it has one."""
     if "cutoffs" in outcomes.tables:
-        return cutoff_section(outcomes.model, cutoff_table(outcomes, cutoff), cutoff)
+        section = cutoff_section(outcomes, cutoff)
+        return section if section.rows else None
     if not curve:
         return None
     rates = [f"{rate_name(view)}, {side} side" for side in ("low", "high")]
