@@ -12,10 +12,9 @@ from icpath import ICPRuleRegressor, InputError, read_table
 from icpath.tables import lazy
 
 
-@pytest.mark.parametrize("streams", [True, False])
-def test_batches_are_the_rows_in_order_with_or_without_polars_unstable_method(streams, monkeypatch):
+def test_batches_are_the_rows_in_order_and_are_never_all_held(monkeypatch):
     monkeypatch.setattr(lazy, "BATCH_CELLS", 1)
-    monkeypatch.delattr(pl.LazyFrame, "collect" if streams else "collect_batches")
+    monkeypatch.delattr(pl.LazyFrame, "collect")
     frame = pl.DataFrame({"a": range(2500)})
     batches = list(lazy.frames_of(frame.lazy()))
     monkeypatch.undo()

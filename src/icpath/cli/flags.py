@@ -6,16 +6,23 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 
 from typer import Argument, Option
 
 from icpath.cli.printing import say
-from icpath.errors import InputError, unknown
-from icpath.tables.files.options import ReadOptions, near_matches
+from icpath.errors import InputError
+from icpath.tables.files.options import ReadOptions, meant, near_matches
 
 if TYPE_CHECKING:
     from icpath.model.additive import AdditiveModel
+
+# The usual kinds of flag: a type, and its placeholder in the help. Annotated[Column, "..."] is one with that help.
+Column = Annotated[str | None, "COLUMN"]
+Columns = Annotated[list[str] | None, "COLUMN"]
+Count = Annotated[int | None, "N"]
+Name = Annotated[str | None, "NAME"]
+Number = Annotated[float | None, "X"]
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Data = Annotated[
@@ -28,14 +35,10 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the model. Without it, nothing is saved.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Target = Annotated[str | None, Option(metavar="COLUMN", help="The target, if it is not named as in training.")]
-Event = Annotated[
-    str | None, Option(metavar="COLUMN", help="A survival model's event, if it is not named as in training.")
-]
-Entry = Annotated[str | None, Option(metavar="COLUMN", help="With --event, the time from which each row is at risk.")]
-Strata = Annotated[
-    str | None, Option(metavar="COLUMN", help="With --event, a column whose values each have a baseline of their own.")
-]
+Target = Annotated[Column, "The target, if it is not named as in training."]
+Event = Annotated[Column, "A survival model's event, if it is not named as in training."]
+Entry = Annotated[Column, "With --event, the time from which each row is at risk."]
+Strata = Annotated[Column, "With --event, a column whose values each have a baseline of their own."]
 Order = Annotated[
     list[str] | None,
     Option(metavar="COLUMN=A,B,C", help="The order of a column's levels, or of an ordinal target's. Repeatable."),
@@ -44,24 +47,20 @@ Censored = Annotated[
     list[str] | None,
     Option(metavar="VALUE", help="A value of --event that only ends follow-up; others compete. Repeatable."),
 ]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")]
-MaxRules = Annotated[
-    int | None, Option(metavar="N", help="A limit on rules. Without it, an edit raises the budget as far as it needs.")
-]
+Drop = Annotated[Columns, "A column to leave out. Repeatable."]
+MaxRules = Annotated[Count, "A limit on rules. Without it, an edit raises the budget as far as it needs."]
 Horizons = Annotated[
     list[float] | None,
     Option("--horizon", metavar="T", help="For a survival model, a time by which to give the risk. Repeatable."),
 ]
-Weight = Annotated[
-    str | None, Option(metavar="COLUMN", help="Each row's weight; by default, the column used in training.")
-]
+Weight = Annotated[Column, "Each row's weight; by default, the column used in training."]
 Label = Annotated[str | None, Option(metavar="CLASS", help="With three or more classes, the one whose score is meant.")]
 Every = Annotated[
     str | None,
     Option(metavar="UNIT", help="With dates, the length of a period: day, week, month (the default), quarter or year."),
 ]
-Cutoff = Annotated[float | None, Option(metavar="X", help="Also judge decisions made at this score, or these points.")]
-By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Also give results by this column. Repeatable.")]
+Cutoff = Annotated[Number, "Also judge decisions made at this score, or these points."]
+By = Annotated[Columns, "Also give results by this column. Repeatable."]
 Stream = Annotated[
     bool | None,
     Option(
@@ -83,17 +82,17 @@ class Labels(NamedTuple):
 def _reading(
     separator: Annotated[str | None, Option(metavar="CHAR", help="One character, 'tab' or 'whitespace'.")] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ','.")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1252.")] = None,
+    encoding: Annotated[Name, "Such as utf-8 or cp1252."] = None,
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the file names its columns.", show_default=False)
     ] = None,
-    skip_rows: Annotated[int | None, Option(metavar="N", help="How many lines come before the header.")] = None,
+    skip_rows: Annotated[Count, "How many lines come before the header."] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A further spelling of missing. Repeatable.")
     ] = None,
-    text: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave as text. Repeatable.")] = None,
+    text: Annotated[Columns, "A column to leave as text. Repeatable."] = None,
     date_format: Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    sheet: Annotated[Name, "The sheet of a workbook."] = None,
     latest_year: Annotated[int | None, Option(metavar="YEAR", help="The latest year that two digits can mean.")] = None,
 ) -> ReadOptions:
     words, columns = tuple(missing or ()), tuple(text or ())
@@ -121,10 +120,18 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             given[name] = make(*map(given.pop, members))
         command(**given)
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY, annotation=_declared(each.annotation)) for each in parameters]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_flags
+
+
+def _declared(annotation: Any) -> Any:
+    """Typer's own form of a flag that has one of the usual kinds. Python flattens their nested annotations."""
+    match get_args(annotation):
+        case (kind, str(metavar), str(text)):
+            return Annotated[kind, Option(metavar=metavar, help=text)]
+    return annotation
 
 
 def spelling(name: str) -> str:
@@ -135,17 +142,15 @@ def spelling(name: str) -> str:
 
 def column(flag: str, name: str, columns: Collection[str]) -> str:
     """The column that a flag names, despite spaces, case or Unicode form if only one fits."""
-    if name in columns:
-        return name
-    if (found := near_matches([name], columns).get(name)) is None:
-        raise unknown(f"In {flag}, the column", name, columns)
-    say(f"In {flag}, {name!r} is taken to mean {found!r}.")
+    found = meant(name, columns, f"In {flag}, the column")
+    if found != name:
+        say(f"In {flag}, {name!r} is taken to mean {found!r}.")
     return found
 
 
 def listed_names(given: Iterable[str] | None, columns: Collection[str]) -> list[str]:
     """Names from a repeatable flag, each of which may also be a list with commas."""
-    lists = ([text] if _names_one(text, columns) else map(str.strip, text.split(",")) for text in given or ())
+    lists = ([text] if names_one(text, columns) else map(str.strip, text.split(",")) for text in given or ())
     return list(dict.fromkeys(name for names in lists for name in names))
 
 
@@ -163,11 +168,11 @@ def named(flag: str, text: str, columns: Collection[str], mark: str, form: str) 
     ends = [end for end, character in enumerate(text) if character == mark]
     if not ends:
         raise InputError(f"{flag} takes {form}, not {text!r}.")
-    end = max((end for end in ends if _names_one(text[:end], columns)), default=ends[0])
+    end = max((end for end in ends if names_one(text[:end], columns)), default=ends[0])
     return column(flag, text[:end], columns), text[end + 1 :]
 
 
-def _names_one(text: str, columns: Collection[str]) -> bool:
+def names_one(text: str, columns: Collection[str]) -> bool:
     return text in columns or bool(near_matches([text], columns))
 
 

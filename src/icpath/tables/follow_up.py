@@ -59,22 +59,25 @@ class FollowUp:
         """
 
         def refuse(faulty: Array, fault: str, cure: str) -> None:
-            if (faulty := faulty & ~(time.missing() & event.missing()) if may_wait else faulty).any():
+            if may_wait:
+                faulty = faulty & ~(time.missing() & event.missing())
+            if faulty.any():
                 raise InputError(f"{fault} in {rows_text(faulty, first_row)}. {cure}")
 
         lengths = {len(each.missing()) for each in (time, event, entry, strata) if each is not None}
         if len(lengths) > 1:
             raise InputError(f"X and y have inconsistent numbers of samples: {listed(sorted(lengths))}.")
-        times = [_times(each, role) for each, role in ((time, "time"), (entry, "entry")) if each is not None]
-        for own, role in zip(times, ("time", "entry"), strict=False):
+        times = {role: _times(each, role) for role, each in (("time", time), ("entry", entry)) if each}
+        for role, own in times.items():
             refuse(own.missing(), f"The {role} {own.name!r} is missing", "Drop those rows, or fill it in.")
             refuse(own.values < 0, f"The {role} {own.name!r} is negative", "Check the dates that it came from.")
             refuse(np.isinf(own.values), f"The {role} {own.name!r} is infinite", "Give the time of the last contact.")
-        if entry is not None:
-            if times[0].is_duration != times[1].is_duration:
-                raise InputError(f"Of {time.name!r} and {entry.name!r}, only one holds durations. Give both one unit.")
-            late = times[1].values > times[0].values
-            refuse(late, f"The entry {entry.name!r} comes after the exit {time.name!r}", "Both count from one origin.")
+        end, start = times["time"], times.get("entry")
+        if start:
+            if end.is_duration != start.is_duration:
+                raise InputError(f"Of {time.name!r} and {start.name!r}, only one holds durations. Give both one unit.")
+            late = start.values > end.values
+            refuse(late, f"The entry {start.name!r} comes after the exit {time.name!r}", "Both count from one origin.")
         refuse(event.missing(), f"The event {event.name!r} is missing", "Drop those rows, or say how they ended.")
         states = event.as_levels()
         if np.count_nonzero(np.bincount(states.codes + 1, minlength=1)[1:]) > _MOST_STATES:
@@ -85,28 +88,26 @@ class FollowUp:
             raise InputError(f"The strata {strata.name!r} hold dates or durations. Make them text or numbers.")
         if strata is not None:
             refuse(strata.missing(), f"The stratum {strata.name!r} is missing", "Give those rows a stratum.")
-        return cls(times[0], states, times[1] if entry is not None else None, strata.as_levels() if strata else None)
+        return cls(end, states, start, strata.as_levels() if strata else None)
 
 
 def rows_text(chosen: Array, first_row: int | None = 0) -> str:
     """Such as "2 rows: 3, 17", counting from 1."""
     places = np.flatnonzero(chosen) + 1 + (first_row or 0)
-    named = ", ".join(map(str, places[:_ROWS_NAMED])) + ", ..." * (len(places) > _ROWS_NAMED)
-    where = " of one partition" * (first_row is None)
+    named = ", ".join(map(str, places[:_ROWS_NAMED]))
+    if len(places) > _ROWS_NAMED:
+        named += ", ..."
+    where = " of one partition" if first_row is None else ""
     return f"row {named}{where}" if len(places) == 1 else f"{counted(len(places), 'row')}{where}: {named}"
 
 
 def _times(column: Column, role: str) -> Numbers:
     if isinstance(column, Levels):
         if not column.missing().all() and isinstance(column.levels[0], str | bool):
-            raise InputError(
-                f"The {role} {column.name!r} must hold numbers, not {listed(column.levels, 3)}."
-                + " Give the time first, and then the event." * (role == "time")
-            )
-        return Numbers(
-            column.name,
-            column.recoded([np.nan if isinstance(each, str) else each for each in column.levels], np.nan, float),
-        )
+            advice = " Give the time first, and then the event." if role == "time" else ""
+            raise InputError(f"The {role} {column.name!r} must hold numbers, not {listed(column.levels, 3)}.{advice}")
+        numbers = [np.nan if isinstance(each, str) else each for each in column.levels]
+        return Numbers(column.name, column.recoded(numbers, np.nan, float))
     if column.is_date:
         raise InputError(f"The {role} {column.name!r} holds dates. Give the time since each row's start, such as days.")
     values = np.asarray(column.values, dtype=float)

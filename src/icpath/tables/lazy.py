@@ -31,13 +31,9 @@ def batch_rows(columns: int) -> int:
 
 
 def frames_of(lazy: Any) -> Any:
-    """A LazyFrame's rows in batches. polars marks its method for that as unstable; without it, all rows are held."""
+    """A LazyFrame's rows in batches."""
     check_not_forked()
-    rows = batch_rows(len(lazy.collect_schema()))
-    try:
-        return lazy.collect_batches(chunk_size=rows)
-    except (AttributeError, TypeError):
-        return lazy.collect().iter_slices(rows)
+    return lazy.collect_batches(chunk_size=batch_rows(len(lazy.collect_schema())))
 
 
 def check_not_forked() -> None:
@@ -45,7 +41,8 @@ def check_not_forked() -> None:
     if os.getpid() not in _SOUND_PROCESSES:
         import polars as pl
 
-        (trial := threading.Thread(target=pl.read_csv, args=[b"a\n1"], daemon=True)).start()
+        trial = threading.Thread(target=pl.read_csv, args=[b"a\n1"], daemon=True)
+        trial.start()
         trial.join(timeout=5)
         if trial.is_alive():
             raise InputError("polars cannot read in a forked process. Start it with multiprocessing's 'spawn' method.")
@@ -87,12 +84,8 @@ def first_rows(data: Any, most: int) -> Any:
         check_not_forked()
         return data.head(most).collect()
     if hasattr(data, "columns"):
-        return data.partitions[0].map_partitions(_first, most, meta=data._meta).compute()
+        return data.partitions[0].map_partitions(lambda frame: frame.head(most), meta=data._meta).compute()
     return data.blocks[0].compute()[:most]
-
-
-def _first(frame: Any, most: int) -> Any:
-    return frame.head(most)
 
 
 def map_rows(data: Any, function: Callable[[Any], Array], name: str, classes: Sequence[object]) -> Any:

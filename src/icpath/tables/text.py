@@ -9,8 +9,10 @@ def cell_text(value: Any) -> str:
     """A value for reading: four decimals, or for a large or tiny number about as many digits."""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
     if not isinstance(value, float):
-        return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+        return "" if value is None else str(value)
     if math.isnan(value):
         return ""
     if value and not 1e-4 <= abs(value) < 1e15:

@@ -8,13 +8,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from icpath.cli import flags
+from icpath.cli.flags import Count, Number
 from icpath.cli.printing import check_output, hand_over
 from icpath.errors import InputError
 from icpath.tables.files.options import ReadOptions
 
-Budget = Annotated[
-    int | None, Option(metavar="N", help="A new limit on rules, for the bands that take the place of ramps.")
-]
+Budget = Annotated[Count, "A new limit on rules, for the bands that take the place of ramps."]
 
 
 def _remake(
@@ -122,12 +121,9 @@ def recalibrate(
     output: flags.Output = None,
     slope: Annotated[bool, Option("--slope", help="Also multiply every term by the best factor.")] = False,
     event_rate: Annotated[
-        float | None,
-        Option(
-            metavar="X",
-            help="In place of outcomes: the share of events, or the mean, in DATA. Without DATA, that of the "
-            "population which the training rows were drawn from.",
-        ),
+        Number,
+        "In place of outcomes: the share of events, or the mean, in DATA. Without DATA, that of the "
+        "population which the training rows were drawn from.",
     ] = None,
     reason: Annotated[
         str, Option(metavar="TEXT", help="Why, to be recorded with the change.", show_default=False)

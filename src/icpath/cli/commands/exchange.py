@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from icpath.cli import flags
 from icpath.cli.commands.score import Adverse, Reference
+from icpath.cli.flags import Column, Columns, Count, Name, Number
 from icpath.cli.help_pages import headings
 from icpath.cli.printing import check_output, hand_over, say_saved
 from icpath.errors import InputError
@@ -26,25 +27,13 @@ def export(
     ] = None,
     horizons: flags.Horizons = None,
     dialect: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="postgres (the default), sqlite, duckdb, snowflake, databricks, spark or redshift."
-        ),
+        Name, "postgres (the default), sqlite, duckdb, snowflake, databricks, spark or redshift."
     ] = None,
-    table: Annotated[
-        str | None, Option(metavar="NAME", help="The table that the SQL scores. The default is data.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A column for the SQL to select, in place of all. Repeatable.")
-    ] = None,
-    reasons: Annotated[
-        int | None, Option(metavar="N", help="Also give each row's N worst features, in SQL, Python or a card's PMML.")
-    ] = None,
+    table: Annotated[Name, "The table that the SQL scores. The default is data."] = None,
+    keep: Annotated[Columns, "A column for the SQL to select, in place of all. Repeatable."] = None,
+    reasons: Annotated[Count, "Also give each row's N worst features, in SQL, Python or a card's PMML."] = None,
     cutoff: Annotated[
-        float | None,
-        Option(
-            metavar="X", help="Give reasons against the --reference rows that just pass this score, or these points."
-        ),
+        Number, "Give reasons against the --reference rows that just pass this score, or these points."
     ] = None,
     reference: Reference = None,
     adverse: Adverse = None,
@@ -89,21 +78,16 @@ def import_table(
     table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, or a plain table of points.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Labelled rows, to count on each line.")] = None,
     output: flags.Output = None,
-    target: Annotated[str | None, Option(metavar="COLUMN", help="The outcome in DATA.")] = None,
+    target: Annotated[Column, "The outcome in DATA."] = None,
     event: flags.Event = None,
     sample_weight: flags.Weight = None,
     max_rules: flags.MaxRules = None,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
     as_json: flags.AsJson = False,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The event whose risk a plain table scores.")] = None,
-    base_score: Annotated[float | None, Option(metavar="X", help="The points at the base odds.")] = None,
-    base_odds: Annotated[
-        float | None, Option(metavar="X", help="The odds against the event at the base score; 50 means 50 to 1.")
-    ] = None,
-    pdo: Annotated[
-        float | None,
-        Option(metavar="X", help="The points that double those odds. By default a scale is fitted to DATA."),
-    ] = None,
+    base_score: Annotated[Number, "The points at the base odds."] = None,
+    base_odds: Annotated[Number, "The odds against the event at the base score; 50 means 50 to 1."] = None,
+    pdo: Annotated[Number, "The points that double those odds. By default a scale is fitted to DATA."] = None,
     closed: Annotated[
         str | None, Option(metavar="SIDE", help="Where cells do not say: left puts 25 in 25-35, and right in 18-25.")
     ] = None,

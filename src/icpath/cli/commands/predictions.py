@@ -20,7 +20,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import SlottedRows
 from icpath.model.survival import horizons_of, risk_names, survival_of
 from icpath.model.table.risks import groups_of, has_groups
-from icpath.tables.files.options import AS_WRITTEN, cause_of, near_matches
+from icpath.tables.files.options import AS_WRITTEN, cause_of, meant
 from icpath.tables.output import FORMULA, PLAIN_NUMBER, inert, replacing
 
 
@@ -29,8 +29,7 @@ def split_kept(frame: pl.DataFrame, keep: list[str] | None) -> tuple[pl.DataFram
     typed = pl.DataFrame([each for each in frame if not each.name.startswith(AS_WRITTEN)])
     kept = []
     for name in flags.listed_names(keep, typed.columns):
-        own = flags.column("--keep", near_matches([name], typed.columns).get(name, name), typed.columns)
-        cells = frame[AS_WRITTEN + own]
+        cells = frame[AS_WRITTEN + meant(name, typed.columns, "In --keep, the column")]
         kept.append((cells.replace("", None) if cells.dtype == pl.String else cells).alias(name))
     return typed, kept
 
@@ -74,22 +73,21 @@ def decisions(model: AdditiveModel, scores: Floats, cutoff: float, adverse: str 
 def write_frames(frames: Iterable[pl.DataFrame], output: Path | None, *, as_json: bool) -> None:
     """As CSV, or as the file's name or `as_json` asks. The file appears only when it is complete."""
     suffix = output.suffix.lower() if output else ""
-    if suffix in (".xlsx", ".xls") or (as_json and suffix in (".parquet", ".pq")):
+    is_parquet = suffix in (".parquet", ".pq")
+    if suffix in (".xlsx", ".xls") or (as_json and is_parquet):
         raise InputError(
             f"Predictions are written as CSV, JSON lines or Parquet, so {output} is the wrong name for them."
         )
     with ExitStack() as stack:
-        stream: IO[bytes] = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
-        if suffix in (".parquet", ".pq"):
+        stream: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
+        if is_parquet:
             _write_parquet(frames, stream)
             return
-        sink: Any = (
-            stack.enter_context(gzip.GzipFile(fileobj=stream, mode="wb", mtime=0)) if suffix == ".gz" else stream
-        )
+        if suffix == ".gz":
+            stream = stack.enter_context(gzip.GzipFile(fileobj=stream, mode="wb", mtime=0))
         for place, frame in enumerate(frames):
-            sink.write(
-                (frame.write_ndjson() if as_json else _inert(frame).write_csv(include_header=not place)).encode()
-            )
+            text = frame.write_ndjson() if as_json else _inert(frame).write_csv(include_header=not place)
+            stream.write(text.encode())
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from icpath.cli import flags
+from icpath.cli.flags import Column, Count
 from icpath.cli.help_pages import headings
 from icpath.cli.printing import check_output, print_model, print_result, say_saved
 from icpath.errors import InputError
-from icpath.tables.files.options import ReadOptions, near_matches
+from icpath.tables.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from icpath.rule_model import RuleModel
@@ -68,7 +69,7 @@ def report(
     cutoff: flags.Cutoff = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
-    time: Annotated[str | None, Option(metavar="COLUMN", help="Also monitor by these dates or periods.")] = None,
+    time: Annotated[Column, "Also monitor by these dates or periods."] = None,
     every: flags.Every = None,
     against: Annotated[
         str | None, Option(metavar="MODEL|COLUMN", help="Also compare with this saved model, or column of predictions.")
@@ -76,13 +77,9 @@ def report(
     validation: Annotated[
         str | None, Option(metavar="DATA", help="Also validate the model on these, its training rows.")
     ] = None,
-    n_resamples: Annotated[int | None, Option(metavar="N", help="With --validation, how many; 200 by default.")] = None,
-    groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="With --validation, resample together the rows that share its value.")
-    ] = None,
-    site: Annotated[
-        str | None, Option(metavar="COLUMN", help="With --validation, also test each site after a fit on the others.")
-    ] = None,
+    n_resamples: Annotated[Count, "With --validation, how many; 200 by default."] = None,
+    groups: Annotated[Column, "With --validation, resample together the rows that share its value."] = None,
+    site: Annotated[Column, "With --validation, also test each site after a fit on the others."] = None,
     reading: ReadOptions,
 ) -> None:
     """Write one HTML page for a reviewer, on a model and how it does on labelled rows."""
@@ -133,7 +130,7 @@ def _present_in(columns: list[str], given: Any) -> Any:
     """A model as it is, or the column that the user means."""
     if not isinstance(given, str):
         return given
-    if given not in columns and not near_matches([given], columns):
+    if not flags.names_one(given, columns):
         raise InputError(f"{given!r} is neither a saved model nor a column of the data.")
     return flags.column("the present predictions", given, columns)
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from icpath.cli import flags
+from icpath.cli.flags import Columns, Count, Number
 from icpath.cli.printing import check_output, print_json, say_saved
 from icpath.errors import InputError, check_choice, counted, rows_taken_from
 from icpath.tables.files.options import ReadOptions, folded
@@ -32,17 +33,12 @@ def predict(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="CSV, .csv.gz or .parquet. The default is standard output."),
     ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A column to carry through, such as an ID. Repeatable.")
-    ] = None,
-    reasons: Annotated[int | None, Option(metavar="N", help="Add each row's N worst features.")] = None,
+    keep: Annotated[Columns, "A column to carry through, such as an ID. Repeatable."] = None,
+    reasons: Annotated[Count, "Add each row's N worst features."] = None,
     cutoff: Annotated[
-        float | None,
-        Option(
-            metavar="X",
-            help="Add the decision at this score, or these points. With --reference, reasons are against those of its "
-            "rows that just pass, and without, against the average training row.",
-        ),
+        Number,
+        "Add the decision at this score, or these points. With --reference, reasons are against those of its "
+        "rows that just pass, and without, against the average training row.",
     ] = None,
     reference: Reference = None,
     adverse: Adverse = None,
@@ -81,9 +77,10 @@ def predict(
         others = reference and inputs.read_for(model, reference, reading)
         means = ranking.baseline(model, part, cutoff if reference else None, others, adverse)
     file = inputs.file_for([model], data, replace(reading, keep=frozenset(map(folded, flags.possible_names(keep)))))
-    frames = file.batches() if inputs.is_streamed(file, stream) else iter([file.read()])
-    if inputs.is_streamed(file, stream) and output and sys.stderr.isatty():
-        frames = with_progress(frames)
+    if inputs.is_streamed(file, stream):
+        frames = with_progress(file.batches()) if output and sys.stderr.isatty() else file.batches()
+    else:
+        frames = iter([file.read()])
 
     def scored() -> Iterator[pl.DataFrame]:
         unseen, far, rows = list[Unseen](), list[FarValues](), 0
@@ -123,12 +120,8 @@ def explain(
     data: flags.Data,
     row: Annotated[int, Option(metavar="N", help="Which row of the data, counted from 1.")] = 1,
     reasons: Annotated[int, Option(metavar="N", help="How many reasons to give.")] = 3,
-    cutoff: Annotated[
-        float | None, Option(metavar="X", help="Also find the fewest changes that cross this score, or these points.")
-    ] = None,
-    fixed: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A feature that cannot be changed. Repeatable.")
-    ] = None,
+    cutoff: Annotated[Number, "Also find the fewest changes that cross this score, or these points."] = None,
+    fixed: Annotated[Columns, "A feature that cannot be changed. Repeatable."] = None,
     reference: Reference = None,
     adverse: Adverse = None,
     label: flags.Label = None,
@@ -160,12 +153,11 @@ def explain(
     results = pl.DataFrame(predictions.outputs(model, slotted, model.scores(slotted))).row(0, named=True)
     shared: dict[str, Any] = {"label": part.label, "on_unseen": "ignore"}
 
-    unit, amount = (model.points.unit, "points") if model.points else (1.0, "score")
+    amount = "points" if model.points else "score"
     intercept, *shares = saved.contributions(one, **shared).row(0)
-    slots = slotted.slots[:, 0]
-    lines = [part.slot_texts(feature)[slot] for feature, slot in zip(model.features, slots, strict=True)]
+    lines = [part.slot_texts(feature)[slot] for feature, slot in zip(model.features, slotted.slots[:, 0], strict=True)]
     if model.points:
-        intercept, shares = model.base_points, [round(2 * share / unit) / 2 for share in shares]
+        intercept, shares = model.base_points, [round(2 * share / model.points.unit) / 2 for share in shares]
     terms = [{"feature": None, "value": None, "line": "intercept", amount: intercept}]
     for name, line, share in zip(model.columns, chain(lines, repeat("offset")), shares, strict=False):
         terms.append({"feature": name, "value": one[name][0], "line": line, amount: share})

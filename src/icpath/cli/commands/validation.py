@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from icpath.cli import flags
 from icpath.cli.fit.fit_flags import FitFlags
+from icpath.cli.flags import Column, Count, Name
 from icpath.cli.help_pages import headings
 from icpath.cli.printing import print_result, say
 from icpath.errors import InputError
@@ -69,28 +70,18 @@ def validate(
     n_resamples: Annotated[
         int, Option(metavar="N", help="How many resamples. With 0, just one fit and the table of features.")
     ] = 200,
-    groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Resample together the rows that share its value.")
-    ] = None,
-    time: Annotated[
-        str | None, Option(metavar="COLUMN", help="Also test each period after a fit on the earlier ones.")
-    ] = None,
+    groups: Annotated[Column, "Resample together the rows that share its value."] = None,
+    time: Annotated[Column, "Also test each period after a fit on the earlier ones."] = None,
     every: flags.Every = None,
     horizons: flags.Horizons = None,
-    site: Annotated[str | None, Option(metavar="COLUMN", help="Also test each site after a fit on the others.")] = None,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="What to predict. With a model, the default is its target.")
-    ] = None,
-    event: Annotated[
-        str | None, Option(metavar="COLUMN", help="For survival, how each row's follow-up ended, as for fit.")
-    ] = None,
+    site: Annotated[Column, "Also test each site after a fit on the others."] = None,
+    target: Annotated[Column, "What to predict. With a model, the default is its target."] = None,
+    event: Annotated[Column, "For survival, how each row's follow-up ended, as for fit."] = None,
     sample_weight: flags.Weight = None,
     random_state: Annotated[int, Option(metavar="N", help="For the resamples.")] = 0,
-    n_jobs: Annotated[
-        int | None, Option(metavar="N", help="Processes. The default is all cores, for long work.")
-    ] = None,
+    n_jobs: Annotated[Count, "Processes. The default is all cores, for long work."] = None,
     as_json: flags.AsJson = False,
-    loss: Annotated[str | None, Option(metavar="NAME", help="The loss, such as ordinal.")] = None,
+    loss: Annotated[Name, "The loss, such as ordinal."] = None,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The class that is the event.")] = None,
     drop: flags.Drop = None,
     order: flags.Order = None,
@@ -140,9 +131,7 @@ def monitor(
     *,
     model_path: flags.Model,
     data: flags.Data,
-    by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Each row's date or period. Without it, all rows are one period.")
-    ] = None,
+    by: Annotated[Column, "Each row's date or period. Without it, all rows are one period."] = None,
     every: flags.Every = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,

@@ -1,16 +1,13 @@
 """The flags of ``icpath fit``."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from typer import Option
 
 from icpath.cli import flags
+from icpath.cli.flags import Column, Columns, Count, Name, Number
 from icpath.errors import InputError
-
-
-def _many(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=f"{text} Repeatable.")
 
 
 class FitFlags(NamedTuple):
@@ -26,36 +23,33 @@ class FitFlags(NamedTuple):
         ),
     ] = None
     drop: flags.Drop = None
-    task: Annotated[
-        str | None,
-        Option(metavar="NAME", help="classification or regression. By default it is guessed from the target."),
-    ] = None
+    task: Annotated[Name, "classification or regression. By default it is guessed from the target."] = None
     loss: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="log_loss, hinge, ordinal, squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie.",
-        ),
+        Name, "log_loss, hinge, ordinal, squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie."
     ] = None
     as_json: flags.AsJson = False
     directions: Annotated[
         list[str] | None,
-        _many(
-            "[COLUMN=]WORD",
-            "How the score must move with one column, or all: increasing, decreasing, monotone, peak, valley, "
-            "convex, concave, free, or auto for the signs that the data show.",
+        Option(
+            metavar="[COLUMN=]WORD",
+            help="How the score must move with one column, or all: increasing, decreasing, monotone, peak, valley, "
+            "convex, concave, free, or auto for the signs that the data show. Repeatable.",
         ),
     ] = None
     slopes: Annotated[bool, Option("--slopes", help="Let every number and date have ramps, as well as steps.")] = False
-    slope: Annotated[list[str] | None, _many("COLUMN", "Let only this column have ramps.")] = None
-    categorical_features: Annotated[list[str] | None, _many("COLUMN", "A column whose numbers are codes.")] = None
+    slope: Annotated[Columns, "Let only this column have ramps. Repeatable."] = None
+    categorical_features: Annotated[Columns, "A column whose numbers are codes. Repeatable."] = None
     order: flags.Order = None
     special_values: Annotated[
-        list[str] | None, _many("[COLUMN=]A,B", "Codes that get lines of their own, in one column or in all.")
+        list[str] | None,
+        Option(metavar="[COLUMN=]A,B", help="Codes that get lines of their own, in one column or in all. Repeatable."),
     ] = None
     candidates: Annotated[
         list[str] | None,
-        _many("COLUMN=A,B", "The only cuts that a column may have; or the word boosting, for those of 100 stumps."),
+        Option(
+            metavar="COLUMN=A,B",
+            help="The only cuts that a column may have; or the word boosting, for those of 100 stumps. Repeatable.",
+        ),
     ] = None
     closed: Annotated[
         str | None, Option(metavar="SIDE", help="right, the default, writes age > 64; left, age >= 65.")
@@ -63,20 +57,18 @@ class FitFlags(NamedTuple):
     max_rules: Annotated[str, Option(metavar="N", help="The most rules and ramps, or auto, or none for no limit.")] = (
         "20"
     )
-    max_features: Annotated[int | None, Option(metavar="N", help="The most columns that the model may use.")] = None
+    max_features: Annotated[Count, "The most columns that the model may use."] = None
     max_conditions: Annotated[int, Option(metavar="N", help="2 allows rules that join two conditions.")] = 1
     false_discovery: Annotated[
         str | None,
         Option(metavar="RATE", help="The screen's rate of false features, 0.1 by default; none admits all."),
     ] = None
-    include: Annotated[list[str] | None, _many("COLUMN", "A column that must have a line.")] = None
-    rule_cost: Annotated[float | None, Option(metavar="X", help="The log-likelihood that a rule must gain.")] = None
-    min_support: Annotated[float | None, Option(metavar="X", help="The least weight on each side of a rule.")] = None
-    ridge: Annotated[
-        float | None, Option(metavar="X", help="How much to shrink the coefficients; 0 for not at all.")
-    ] = None
-    max_l1: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L1 norm.")] = None
-    max_l2: Annotated[float | None, Option(metavar="X", help="A limit on the coefficients' L2 norm.")] = None
+    include: Annotated[Columns, "A column that must have a line. Repeatable."] = None
+    rule_cost: Annotated[Number, "The log-likelihood that a rule must gain."] = None
+    min_support: Annotated[Number, "The least weight on each side of a rule."] = None
+    ridge: Annotated[Number, "How much to shrink the coefficients; 0 for not at all."] = None
+    max_l1: Annotated[Number, "A limit on the coefficients' L1 norm."] = None
+    max_l2: Annotated[Number, "A limit on the coefficients' L2 norm."] = None
     groups: Annotated[
         str,
         Option(
@@ -84,7 +76,7 @@ class FitFlags(NamedTuple):
             help="Says which rows are of one customer or patient; auto takes an identifier that repeats, none nothing.",
         ),
     ] = "auto"
-    sample_weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None
+    sample_weight: Annotated[Column, "Each row's weight."] = None
     weight_kind: Annotated[
         str | None,
         Option(
@@ -92,15 +84,12 @@ class FitFlags(NamedTuple):
             help="copies, if a weight counts rows; sampling, if each row is one observation; or auto, the default.",
         ),
     ] = None
-    class_weight: Annotated[list[str] | None, _many("CLASS=X", "A class's weight; or the word balanced.")] = None
-    exposure: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Such as years at risk, which scale the mean. The default loss becomes poisson."),
+    class_weight: Annotated[
+        list[str] | None, Option(metavar="CLASS=X", help="A class's weight; or the word balanced. Repeatable.")
     ] = None
-    offset: Annotated[str | None, Option(metavar="COLUMN", help="Added to the score as it is.")] = None
-    event: Annotated[
-        str | None, Option(metavar="COLUMN", help="Fit a survival model. This says how each row's follow-up ended.")
-    ] = None
+    exposure: Annotated[Column, "Such as years at risk, which scale the mean. The default loss becomes poisson."] = None
+    offset: Annotated[Column, "Added to the score as it is."] = None
+    event: Annotated[Column, "Fit a survival model. This says how each row's follow-up ended."] = None
     censored: flags.Censored = None
     entry: flags.Entry = None
     strata: flags.Strata = None
@@ -110,7 +99,10 @@ class FitFlags(NamedTuple):
     )
     bounds: Annotated[
         list[str] | None,
-        _many("COLUMN=LOW,HIGH", "Bounds on a coefficient, not on its multiplier; one may be empty."),
+        Option(
+            metavar="COLUMN=LOW,HIGH",
+            help="Bounds on a coefficient, not on its multiplier; one may be empty. Repeatable.",
+        ),
     ] = None
     total: Annotated[
         list[str] | None,
@@ -121,23 +113,17 @@ class FitFlags(NamedTuple):
         ),
     ] = None
     fit_intercept: Annotated[bool, Option("--intercept/--no-intercept", help="Whether there is an intercept.")] = True
-    quantile: Annotated[
-        float | None, Option(metavar="X", help="Which one the quantile loss predicts; 0.5 by default.")
-    ] = None
-    delta: Annotated[float | None, Option(metavar="X", help="The error beyond which the huber loss is linear.")] = None
-    power: Annotated[float | None, Option(metavar="X", help="The tweedie loss's variance power; 1.5 by default.")] = (
-        None
-    )
-    margin: Annotated[float | None, Option(metavar="X", help="The hinge loss's margin; 1 by default.")] = None
+    quantile: Annotated[Number, "Which one the quantile loss predicts; 0.5 by default."] = None
+    delta: Annotated[Number, "The error beyond which the huber loss is linear."] = None
+    power: Annotated[Number, "The tweedie loss's variance power; 1.5 by default."] = None
+    margin: Annotated[Number, "The hinge loss's margin; 1 by default."] = None
     holdout: Annotated[
         float,
         Option(metavar="SHARE", help="The share of rows kept out of a first fit, to measure quality; 0 for none."),
     ] = 0.2
     sizes: Annotated[bool, Option("--sizes", help="Also print the held-out quality of each smaller size.")] = False
     random_state: Annotated[int, Option(metavar="N", help="For the hold-out and for cross-validation.")] = 0
-    n_jobs: Annotated[
-        int | None, Option(metavar="N", help="Threads. The default is OMP_NUM_THREADS, or all cores.")
-    ] = None
+    n_jobs: Annotated[Count, "Threads. The default is OMP_NUM_THREADS, or all cores."] = None
     stream: flags.Stream = None
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None
 

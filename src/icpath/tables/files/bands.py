@@ -28,7 +28,7 @@ def band_ends(text: str) -> list[tuple[float, str]]:
                 ends = [(_value(number), (unit or found[-1][1] or last_unit or "")[:3]) for number, unit in found]
             except ValueError:
                 return []
-            return [(-math.inf, "")] * (form == "below") + ends + [(math.inf, "")] * (form == "above")
+            return {"below": [(-math.inf, ""), *ends], "above": [*ends, (math.inf, "")]}.get(form, ends)
     return []
 
 
@@ -39,7 +39,7 @@ def _value(number: str) -> float:
 
 def ordered_bands(levels: Iterable[str]) -> list[str]:
     """Those of the levels that are bands, from low to high; or none, if they overlap or their units do not compare."""
-    bands = {level: band for level in levels if (band := band_ends(level))}
+    bands = {level: band_ends(level) for level in levels if band_ends(level)}
     units = {unit for band in bands.values() for _, unit in band} - {"", "k", "m"}
     if all(len(band) == 1 for band in bands.values()) or (len(units) > 1 and not units <= set(_SCALES)):
         return []

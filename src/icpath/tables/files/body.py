@@ -17,7 +17,6 @@ from icpath.tables.files.options import MOST_CELL_CHARACTERS, WHITESPACE, Findin
 from icpath.tables.files.records import Record
 from icpath.tables.files.values import MISSING_AMONG_VALUES, is_value
 
-_STRETCH = MOST_CELL_CHARACTERS // 3
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?|summe|gesamt")
 _PLAIN: dict[pl.DataType, re.Pattern[str]] = {
     pl.Int64(): re.compile(r"-?(0|[1-9][0-9]{0,14})"),
@@ -32,14 +31,16 @@ def _schema(types: Sequence[pl.DataType]) -> dict[str, pl.DataType]:
 
 def plain_types(layout: Layout, names: Sequence[str], options: ReadOptions, allowed: bool) -> list[pl.DataType]:
     """Types for the columns that begin with plain numbers or dates and may be read so; text for the others."""
-    expected, keep = options.expected or {}, options.keep
     rows, types = [each.cells for each in layout.sample if len(each.cells) == len(names)], list[pl.DataType]()
-    plain = {kind: form for kind, form in _PLAIN.items() if kind != pl.Date or not (expected or options.date_format)}
-    numbers = {name for name, each in expected.items() if each and each.kind == "number"}
+    plain = dict(_PLAIN)
+    if options.expected or options.date_format:  # then a date may be in another order
+        del plain[pl.Date()]
     for place, name in enumerate(names):
-        is_detected = options.expected is None or (options.types_all and name not in expected)
-        is_wanted = allowed and (name not in options.text if is_detected else name in numbers)
-        cells = {row[place].lstrip(" ") for row in (rows if is_wanted and folded(name) not in keep else ())} - {""}
+        expected = (options.expected or {}).get(name)
+        is_wanted = expected.kind == "number" if expected else options.is_typed(name) and name not in options.text
+        cells = set[str]()
+        if allowed and is_wanted and folded(name) not in options.keep:
+            cells = {row[place].lstrip(" ") for row in rows} - {""}
         matching = (kind for kind, form in plain.items() if cells and all(map(form.fullmatch, cells)))
         types.append(next(matching, pl.String()))
     return types
@@ -51,7 +52,8 @@ def clean_frame(
     """The rows from byte `start` on, or None if anything but whole rows of data may be among them."""
     (separator, quote), width = layout.dialect, len(types)
     data = np.frombuffer(source, np.uint8) if isinstance(source, bytes) else np.memmap(source, np.uint8, mode="r")
-    start += 3 * (data[:3].tobytes() == codecs.BOM_UTF8)
+    if data[:3].tobytes() == codecs.BOM_UTF8:
+        start += 3
     if separator == WHITESPACE or width < 2 or start >= len(data):
         return None
     separators, quotes, zeros, has_codes, untidy = _kernels.census(data[start:], ord(separator), ord(quote))
@@ -75,10 +77,7 @@ def clean_frame(
     # polars fills a short row with nulls, which only the count of separators shows.
     if not frame.height or separators != frame.height * (width - 1):
         return None
-    # No cell can be too long if each stretch of the text has a line break near its start.
-    starts = data[: len(data) - len(data) % _STRETCH].reshape(-1, _STRETCH)[:, :1000]
-    may_be_long = [] if (starts == ord("\n")).any(axis=1).all() else words
-    if any((column.str.len_bytes() > MOST_CELL_CHARACTERS).any() for column in may_be_long):
+    if any((column.str.len_bytes() > MOST_CELL_CHARACTERS).any() for column in words):
         return None
     if all(column.dtype == pl.String or column.has_nulls() for column in frame):
         is_odd = pl.all_horizontal(pl.nth(range(1, width)).cast(pl.String).str.strip_chars().fill_null("") == "")
@@ -127,7 +126,8 @@ def tidy_frame(
         else:
             kept.append(record)
     while is_last and kept and (not kept[-1].cells or _is_footer(kept[-1], layout)):
-        if (last := kept.pop()).filled:
+        last = kept.pop()
+        if last.filled:
             findings.warn(f"Line {last.line:,} was skipped as a total or a footnote: {last.filled[0][:40]!r}.")
     if scoring and kept and 0 < first_blank < kept[-1].line:
         advice = "Match results by an ID column, with --keep."
@@ -156,6 +156,6 @@ def _without_titles(rows: Sequence[Record], layout: Layout, options: ReadOptions
         (doubtful, "is read as a row of data. If it is a section's title, name it with --missing."),
     ]:
         if found:
-            others = f", like {counted(len(found) - 1, 'later line')}," * (len(found) > 1)
+            others = f", like {counted(len(found) - 1, 'later line')}," if len(found) > 1 else ""
             findings.warn(f"Line {min(found):,}{others} holds only {found[min(found)][:40]!r}, and {fate}")
     return [row for row in rows if row.line not in titles]

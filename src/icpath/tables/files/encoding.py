@@ -72,7 +72,8 @@ def _in_utf8(blocks: Iterable[bytes], options: ReadOptions, findings: Findings) 
                 "".encode(encoding)  # refuses codecs that are not for text
                 decoder = codecs.getincrementaldecoder(encoding)()
                 findings.note(f"encoding {encoding}")
-                findings.formats |= {} if encoding.startswith("utf") else {"": encoding}
+                if not encoding.startswith("utf"):
+                    findings.formats[""] = encoding
             block = raw if decoder is None else decoder.decode(raw).encode()
             while not place and block.startswith(codecs.BOM_UTF8):
                 block = block[3:]

@@ -78,8 +78,12 @@ class Evidence:
             as_typed = cells.cast(pl.Float64, strict=False)
             is_respelt = cells.is_first_distinct() & ~as_typed.is_first_distinct()  # as 250.10 is, beside 250.1
             tests["respelt"] = is_respelt & as_typed.is_not_null()
-        if form or "%" in self.format or tests["dates"].any():
-            tests |= _date_tests(cells, [form] if form else [*DATE_ORDERS, *[self.format] * ("%" in self.format)])
+        if form:
+            tests |= _date_tests(cells, [form])
+        elif "%" in self.format:
+            tests |= _date_tests(cells, [*DATE_ORDERS, self.format])
+        elif tests["dates"].any():
+            tests |= _date_tests(cells, DATE_ORDERS)
         counts.update({name: int(times.filter(holds).sum()) for name, holds in tests.items()})
         self.numbers.update(dict.fromkeys(cells.filter(is_number).head(_KEPT)))
         self.words.update(dict.fromkeys(cells.filter(~is_number).bottom_k(_KEPT).sort()))
@@ -146,7 +150,9 @@ def decide(own: Evidence, marks: set[str], separator: str | None) -> Kind:
     name, options, expected, counts = own.name, own.options, own.expected, own.counts
     if not options.is_typed(name):
         return Kind("raw")
-    kind = expected.kind if expected else "text" if name in options.text else _kind_of(own)
+    if name in options.text and not expected:
+        return Kind("text")
+    kind = expected.kind if expected else _kind_of(own)
     if kind == "number":
         mark = options.decimal or own.decimal or _inferred_decimal(own, marks, separator)
         _check_numbers(own, mark)
@@ -174,7 +180,8 @@ def _kind_of(own: Evidence) -> str:
     if len(bands) == len(own.levels) > 1:
         return "bands"
     if is_text:
-        if len(bands) > 2 >= len(others := sorted(own.levels.difference(bands))):
+        others = sorted(own.levels.difference(bands))
+        if len(bands) > 2 >= len(others):
             own.warn(f"is bands but for {listed(others)}, so it has no order. Use --missing for that, or --order.")
         return "text"
     if strays and not (strays <= min(2, cells / 8) or (varied and (strays <= cells / 20 or len(own.words) <= 3))):
@@ -248,12 +255,15 @@ def _date_kind(own: Evidence) -> Kind:
     counts, form, latest, doubt = own.counts, own.options.date_format, own.latest_year, ""
     best = max(counts[order] for order in DATE_ORDERS)
     orders = [order for order in DATE_ORDERS if counts[order] == best]
-    orders = [form] if form else [own.format] if own.format and counts[own.format] >= best else orders
-    order, lost = orders[0], 0 if own.expected else counts["cells"] - counts[orders[0]]
-    if is_unclear := lost > 0.05 * counts["cells"]:
+    if form or (own.format and counts[own.format] >= best):
+        orders = [form or own.format]
+    order = orders[0]
+    lost = 0 if own.expected else counts["cells"] - counts[order]
+    is_unclear = lost > 0.05 * counts["cells"]
+    if is_unclear:
         doubt = f"{own.example('dates')}, whose form is unclear. Give it with --date-format, such as %b-%y."
     elif len(orders) > 1 and counts["turned"]:
-        parts = f"{'the year, ' * ('ymd' in orders)}the day or the month"
+        parts = "the year, the day or the month" if "ymd" in orders else "the day or the month"
         doubt = f"{own.example('turned')}, that may have {parts} first. Say which with --date-format, such as %d/%m/%Y."
     elif counts[f"{order} future"] and not latest:
         doubt = f"{own.example(f'{order} future')}, whose century is open. Settle it with --latest-year."
@@ -314,8 +324,8 @@ def _values(name: str, column: pl.Series, kind: Kind, options: ReadOptions, firs
         first, second = ",." if kind.format == "," else ".,"
         plain = values.plain_numbers(bare, first).fill_null(values.plain_numbers(bare, second))
         typed = plain.cast(pl.Float64 if kind.name == "number" else pl.Int64, strict=False)
-    if kind.expected and (lost := typed.is_null() & cells.is_not_null()).any():
-        row = lost.arg_true()[0]
+    if kind.expected and typed.null_count() > cells.null_count():
+        row = (typed.is_null() & cells.is_not_null()).arg_true()[0]
         found = f"row {first_row + row:,} has {cells[row][:40]!r}. If that means missing, use --missing."
         raise InputError(f"Column {name!r} must hold {kind.expected.kind}s, but {found}")
     return typed

@@ -47,7 +47,7 @@ def choose_dialect(head: str, options: ReadOptions) -> tuple[str, str]:
         if not (sample := [each for each in found if each.filled and not each.is_comment]):
             continue
         widths = Counter(len(each.cells) for each in sample)
-        width, count = max(widths.items(), key=lambda item: (item[1] * (item[0] > 1), item[0]))
+        width, count = max(widths.items(), key=lambda item: (item[0] > 1, item[1], item[0]))
         share, rows = count / len(sample), [each.cells for each in sample if len(each.cells) == width]
         if len(sample[0].cells) == 1 and (
             folded(sample[0].cells[0]) in known
@@ -60,7 +60,8 @@ def choose_dialect(head: str, options: ReadOptions) -> tuple[str, str]:
                 continue
             # Tabs may be only one of the gaps in a table that is aligned with spaces.
             spaced = (cell.split() for cell in last_row if "  " in cell.strip())
-            share += 1e-9 * any(len(words) > 2 and all(map(is_value, words[:2])) for words in spaced)
+            if any(len(words) > 2 and all(map(is_value, words[:2])) for words in spaced):
+                share += 1e-9  # which wins a tie
         if width > 1 and share > max(best_share, 0.2):
             best, best_share, last_row = separator, share, list(rows[-1])
     return best, quote
@@ -76,7 +77,8 @@ def find_layout(all_records: Iterable[Record], options: ReadOptions, findings: F
     full = [each for each in sample if not each.is_comment and len(each.filled) > 1]
     columns = _Columns(sample, Counter(len(each.cells) for each in full or sample).most_common(1)[0][0])
     width, (header, start) = columns.width, _find_header(sample, columns, options)
-    if titles := (start if header is None else header):
+    titles = start if header is None else header
+    if titles:
         findings.note(f"{counted(titles, 'title or comment row')} skipped")
     if header is None:
         findings.note("no header")

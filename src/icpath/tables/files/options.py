@@ -1,11 +1,11 @@
 """What the file reader is told, and what it tells."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from icpath.errors import InputError, check_count
+from icpath.errors import InputError, check_count, unknown
 
 MOST_COLUMNS = 20_000
 MOST_CELL_CHARACTERS = 100_000
@@ -117,3 +117,11 @@ def near_matches(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     others = (text for text in found if text not in exact)
     matches = {text: [text.strip()] if text.strip() in exact else by_fold.get(folded(text), []) for text in others}
     return {text: options[0] for text, options in matches.items() if len(options) == 1}
+
+
+def meant(name: str, names: Collection[str], what: str) -> str:
+    """The one of the names that the user means. `what` starts the error if there is none."""
+    found = near_matches([name], names).get(name, name)
+    if found not in names:
+        raise unknown(what, name, names)
+    return found

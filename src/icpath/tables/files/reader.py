@@ -15,14 +15,23 @@ from typing import IO
 
 import polars as pl
 
-from icpath.errors import InputError, listed, unknown, warn
+from icpath.errors import InputError, listed, warn
 from icpath.tables.files import encoding
 from icpath.tables.files.body import clean_frame, plain_types, tidy_frame
 from icpath.tables.files.excel import StoredFraction, sheet_records
 from icpath.tables.files.folders import files_in, partition_values
 from icpath.tables.files.kinds import Evidence, Kind, convert, decide
 from icpath.tables.files.layout import Layout, choose_dialect, find_layout
-from icpath.tables.files.options import AS_WRITTEN, MOST_COLUMNS, Findings, ReadOptions, cause_of, folded, near_matches
+from icpath.tables.files.options import (
+    AS_WRITTEN,
+    MOST_COLUMNS,
+    Findings,
+    ReadOptions,
+    cause_of,
+    folded,
+    meant,
+    near_matches,
+)
 from icpath.tables.files.records import records
 from icpath.tables.files.statistical import statistical_frame, statistical_reader
 from icpath.tables.lazy import batch_rows, check_not_forked
@@ -171,7 +180,7 @@ class TableFile:
                 is_wanted = options.is_typed(column.name)
                 own.add(column if is_wanted else column.head(300))  # the others may show the file's decimal mark
             parsed = [each for each in evidence.values() if each.counts["parsed"]]
-            marks = {mark for each in evidence.values() if (mark := each.decimal)}
+            marks = {each.decimal for each in evidence.values() if each.decimal}
             if not any(own.words or own.counts["limits"] or ("," in marks and own.decimal) for own in parsed):
                 break
         blank = {name for name, own in evidence.items() if not own.counts["cells"]}
@@ -252,7 +261,7 @@ class TableFile:
         for column in self._partitions[self._current.relative_to(self.path)]:
             if column.name not in names:
                 lazy = lazy.with_columns(pl.lit(column.item(), dtype=column.dtype).alias(column.name))
-        names = lazy.collect_schema().names()
+                names.append(column.name)
         return lazy.rename(dict(zip(names, self._matched(names), strict=True)))
 
     def _text(self, stream: IO[bytes], streaming: bool, plain: bool) -> Iterator[pl.DataFrame]:
@@ -314,17 +323,16 @@ class TableFile:
             unique = next(each for each in choices if each not in names and (each == name or each not in taken))
             if name and unique != name:
                 self.findings.warn(f"More than one column is called {name!r}; a later one is read as {unique!r}.")
-            self._nameless.update([] if layout.names[place - 1] else [unique])
+            if not layout.names[place - 1]:
+                self._nameless.add(unique)
             names[unique] = None
         return self._matched(list(names))
 
     def _matched(self, names: Sequence[str]) -> list[str]:
         if len(names) > MOST_COLUMNS:
             raise InputError(f"It has more columns than the limit of {MOST_COLUMNS:,}.")
-        text = [near_matches([name], names).get(name, name) for name in self.options.text]
-        if absent := [name for name in text if name not in names]:
-            raise unknown("In --text, the column", absent[0], names)
-        self.options = replace(self.options, text=tuple(text))
+        text = tuple(meant(name, names, "In --text, the column") for name in self.options.text)
+        self.options = replace(self.options, text=text)
         lacking = [name for name in self.options.expected or () if name not in names]
         matches = near_matches([name for name in names if name not in (self.options.expected or ())], lacking)
         matches = {name: known for name, known in matches.items() if list(matches.values()).count(known) == 1}
