@@ -93,7 +93,9 @@ def test_each_reason_has_the_rows_value_and_a_line_that_holds_it():
         samples.model("binary"),
         samples.rows_for("").filter(~pl.col("job").is_in(["monk", "spy"], nulls_equal=True)).head(200),
     )
-    for row, found in zip(frame.to_dicts(), model.reasons(frame, 1).to_dicts(), strict=True):
+    reasons = model.reasons(frame, 1)
+    assert reasons["reason_1_value"].count() > 20 and reasons["reason_1_level"].count() > 20
+    for row, found in zip(frame.to_dicts(), reasons.to_dicts(), strict=True):
         if name := found["reason_1"]:
             assert line_holds(found["reason_1_line"], name, row[name], samples.OPTIONS["special_values"].get(name, ()))
             assert found["reason_1_value"] == row[name] or found["reason_1_level"] == str(row[name]).lower()
@@ -102,11 +104,12 @@ def test_each_reason_has_the_rows_value_and_a_line_that_holds_it():
 @pytest.mark.parametrize("adverse", ["high", "low"])
 def test_a_rare_unseen_or_missing_level_is_given_as_the_row_has_it(adverse):
     model, frame = samples.model("binary"), samples.hard_frame("binary")
-    for row, found in zip(
-        frame.to_dicts(), model.reasons(frame, 8, adverse=adverse, on_unseen="ignore").to_dicts(), strict=True
-    ):
+    reasons, given = model.reasons(frame, 8, adverse=adverse, on_unseen="ignore"), set()
+    for row, found in zip(frame.to_dicts(), reasons.to_dicts(), strict=True):
         for key in (key for key, name in found.items() if name in ("job", "grade")):
             assert found[f"{key}_level"] == row[found[key]]
+            given.add(found[f"{key}_level"])
+    assert len(given) > 3
 
 
 def test_reasons_against_those_who_just_pass_a_cut_off():

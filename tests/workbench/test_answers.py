@@ -72,7 +72,10 @@ def test_each_merge_and_pin_that_is_offered_does_what_it_says(edit):
             page("change", edits=[lines[0]["merge"]])
             shares = [float(share[:-1]) for share, _ in page("feature", name=name)["outcomes"]["rows"]]
             merged = sum(float(share[:-1]) for share, _ in first["outcomes"]["rows"][:2])
-            assert not shares or min(abs(share - merged) for share in shares) < 0.11
+            if len(lines) > 2:
+                assert min(abs(share - merged) for share in shares) < 0.11
+            else:  # its last two lines became one
+                assert name in [each["name"] for each in page.state["unused"]]
             page("go", number=0)
 
     edit(visit, "model.json", "rows.parquet", "-o", "out.json")
@@ -258,6 +261,7 @@ def test_a_line_that_is_kept_at_zero_has_no_sign_to_reverse(loans, edit):
         page("change", edits=[{"edit": "SetCuts", "feature": "age", "cuts": [25]}], max_rules=20)
         page("change", edits=[{"edit": "Favour", "feature": "age", "upper": 20}])
         assert {line["value"] for line in page("feature", name="age")["lines"]} == {"0"}
-        assert not [text for text in page("findings")["findings"]["items"] if "age <= 25" in text]
+        found = page("findings")
+        assert found["checks"]["rows"] and not [text for text in found["findings"]["items"] if "age <= 25" in text]
 
     edit(visit, "model.json", loans.path, "-o", "out.json")

@@ -75,7 +75,8 @@ def test_each_kind_of_change_to_a_card(loans, serve, open_tab, tmp_path, command
     page.get_by_role("button", name="Merge").first.press("Enter")
     tab.settle()
     twin.edit(icpath.RemoveCut("debt_ratio", first), freeze=True)
-    assert all("debt_ratio" in line for line in page.locator("#last td.text").all_inner_texts())
+    moved = page.locator("#last td.text").all_inner_texts()
+    assert moved and all("debt_ratio" in line for line in moved)
     tab.field("Freeze the rest").uncheck()
 
     tab.column("home")

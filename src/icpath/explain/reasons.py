@@ -1,7 +1,7 @@
 """The features that cost each row the most."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,9 +86,9 @@ def _lookup(texts: Sequence[str | None], places: "pl.Series") -> "pl.Series":
     return pl.Series(texts, dtype=pl.Enum([text for text in dict.fromkeys(texts) if text is not None])).gather(places)
 
 
-def _by_place(features: Sequence[Feature], by_slot: Callable[[Feature], Mapping[int, str]]) -> list[str | None]:
+def _by_place(by_feature: Iterable[Mapping[int, str]]) -> list[str | None]:
     """A text for each place that the kernel names: 256 slots of each feature, and then "no reason"."""
-    return [*(own.get(slot) for own in map(by_slot, features) for slot in range(256)), None]
+    return [*(by_slot.get(slot) for by_slot in by_feature for slot in range(256)), None]
 
 
 def reasons(
@@ -114,10 +114,10 @@ def reasons(
         found,
     )
 
-    lines = _by_place(features, part.slot_texts)
-    sole = _by_place(features, lambda feature: _sole_levels(feature, table))
+    lines = _by_place(map(part.slot_texts, features))
+    sole = _by_place(_sole_levels(feature, table) for feature in features)
     words = {
-        kind: _by_place(features, lambda feature: dict(enumerate(slot_words(part, kind, feature))))  # noqa: B023
+        kind: _by_place(dict(enumerate(slot_words(part, kind, feature))) for feature in features)
         for kind in ("feature", *model.presentation.kinds_of_wording)
     }
 
@@ -136,6 +136,8 @@ def reasons(
 
 def slot_words(part: Score, kind: str, feature: Feature) -> tuple[Any, ...]:
     """For each slot, the "feature", "label" or "code" of its reason. What has no label or code goes by its name."""
+    if kind not in part.presentation.kinds_of_wording:
+        return (feature.name,) * (feature.missing_slot + 1)
     return tuple(getattr(each, kind) or feature.name for each in part.slot_wordings(feature))
 
 
@@ -144,10 +146,10 @@ def _sole_levels(feature: Feature, table: Table) -> dict[int, str]:
     if feature.is_numeric:
         return {}
     column, by_slot = table[feature.name].as_levels(), dict[int, list[Level | None]]()
-    for level in (*column.levels, *[None] * bool(column.codes.min(initial=0))):
+    for level in (*column.levels, None) if column.codes.min(initial=0) < 0 else column.levels:
         slot = feature.missing_slot if level is None else feature.slot_of_level.get(level, feature.fallback)
         by_slot.setdefault(feature.fallback if slot in feature.unseen else slot, []).append(level)
-    return {slot: _text(own[0]) for slot, own in by_slot.items() if len(own) == 1 and own[0] is not None}
+    return {slot: _text(level) for slot, (level, *others) in by_slot.items() if level is not None and not others}
 
 
 def _text(level: Level) -> str:

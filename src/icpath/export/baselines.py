@@ -24,7 +24,8 @@ _FAR = 1e6  # in score or points, beyond every change of class
 
 def strata_feature(model: AdditiveModel) -> Feature | None:
     """The column of strata, read as a category. Its last group is empty, and takes the values without a baseline."""
-    if model.target.timing is None or (name := model.target.timing.strata) is None:
+    name = model.target.timing.strata if model.target.timing else None
+    if name is None:
         return None
     if len(model.baselines) > MOST_STRATA:
         raise InputError(

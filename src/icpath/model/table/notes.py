@@ -53,7 +53,7 @@ def meaning(model: AdditiveModel, part: Score) -> str:
         verb = "The product of the multipliers" if target.link.multiplies else "The sum of the scores"
         return f"{verb} that apply{aside} predicts {target.loss.predicted(name)}."
     label = target.pos_label if part.label is None else part.label
-    event = "the event" if "outcomes" in model.lacks else _any_of(target.name, ["" if label is None else label])
+    event = "the event" if "outcomes" in model.lacks or label is None else _any_of(target.name, [label])
     if model.points:
         way = "lower" if model.points.unit < 0 else "higher"
         return f"Add the points that apply. More points mean a {way} risk of {event}."

@@ -89,7 +89,7 @@ def _line_place(model: AdditiveModel, name: str, value: Any, purpose: str) -> Pl
 
 def _lines_at(model: AdditiveModel, name: str, at: Place) -> list[Line]:
     """One for each score that has lines on the feature."""
-    return [line for part in model.parts if (line := part.shapes[name].line_holding(at))]
+    return list(filter(None, (part.shapes[name].line_holding(at) for part in model.parts)))
 
 
 def _with_wording(model: AdditiveModel, key: Any, kind: str, text: Any) -> AdditiveModel:

@@ -51,7 +51,9 @@ def case_view(
     found = {"count": file.height, "file": bench.judged_file, "fields": fields}
     try:
         columns = {
-            name: _typed(name, typed[name], features.get(name), levels.get(name, [])) for name in names if name in typed
+            name: _typed(name, typed[name].strip(), features.get(name), levels.get(name, []))
+            for name in names
+            if name in typed
         }
         case = Table(row.names, 1, lambda _, name: columns[name] if name in columns else row[name])
         return found | {"sections": [section_view(each) for each in _scored(bench, now, case, prediction, cutoff)]}
@@ -98,7 +100,7 @@ def _text(column: Column) -> str:
 
 def _typed(name: str, text: str, feature: Feature | None, known: list[Level]) -> Column:
     """Nothing is a missing value. A level is written as the table has it."""
-    if not (text := text.strip()):
+    if not text:
         return Numbers(name, np.array([math.nan]))
     if feature and feature.kind == "date":
         return Numbers(name, np.array([position(feature, text)]), is_date=True)
@@ -129,8 +131,11 @@ def _verdict(model: AdditiveModel, rows: SlottedRows, horizons: tuple[float, ...
     else:
         name = "relative hazard" if horizons else target.loss.predicted(name_text(target.name))
         found[name] = cell_text(float(model.predictions(scores)[0]))
-    found |= _risks(model, rows, horizons) if horizons else {}
-    return found | ({"risk group": str(groups_of(model, scores)[0])} if has_groups(model) else {})
+    if horizons:
+        found |= _risks(model, rows, horizons)
+    if has_groups(model):
+        found["risk group"] = str(groups_of(model, scores)[0])
+    return found
 
 
 def _risks(model: AdditiveModel, rows: SlottedRows, horizons: tuple[float, ...]) -> dict[str, str]:
@@ -150,7 +155,8 @@ def _reasons(model: AdditiveModel, case: Table, part: Score) -> Section:
         row = {kind: found[f"reason_{rank}_{kind}"] for kind in ("line", *model.presentation.kinds_of_wording, "cost")}
         if row["line"] is not None:
             rows.append(row | {"cost": Figure(f"{row['cost']:.1f}")} if model.points else row)
-    way, unit = "lower" if model.points and model.points.unit < 0 else "raise", "points" if model.points else "score"
+    way = "lower" if model.points and model.points.unit < 0 else "raise"
+    unit = "points" if model.points else "score"
     note = f"The lines that {way} its {unit} most" if rows else f"No line {way}s its {unit}"
     return Section("Its reasons", rows, f"{note}, against the average row of the fit.")
 

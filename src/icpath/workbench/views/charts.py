@@ -22,7 +22,8 @@ def chart_view(now: Snapshot, view: View, axis: Axis, name: str, kind: str) -> d
     model, scale, part = now.current, axis.scale, score_behind(now.current, view)
     shape = part.shapes.get(name) or Shape(Feature(name, kind), ())
     bins = figures_by(view, axis.codes, len(axis.labels))
-    stops = _round_values(scale) if scale else range(len(shape.feature.groups) if kind == "ordered" else 0)
+    levels = shape.feature.groups if kind == "ordered" else ()
+    stops = _round_values(scale) if scale else range(len(levels))
     found = {
         "rateName": rate_name(view),
         "rateNote": rate_note(view),

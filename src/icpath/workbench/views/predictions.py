@@ -27,7 +27,8 @@ def predictions_of(outcomes: Outcomes) -> list[View]:
 
 
 def prediction_at(outcomes: Outcomes, place: int) -> View:
-    if place >= len(views := predictions_of(outcomes)):
+    views = predictions_of(outcomes)
+    if place >= len(views):
         raise InputError(f"The model has no prediction {place}.")
     return views[place]
 
