@@ -76,14 +76,15 @@ class FitOptions:
 
     @property
     def named_features(self) -> set[str]:
-        """The columns of which an option speaks by name as only a feature can be spoken of."""
+        """The columns named by an option that only a feature can have."""
         given = self.directions, self.slopes, self.include, self.cuts, self.bounds
         return {name for each in given if not isinstance(each, str | bool) for name in each}
 
     @property
     def named_columns(self) -> set[str]:
-        """Those of which any option speaks by name."""
-        return self.named_features.union(self.categorical, () if self.special_for_all else self.special_values)  # type: ignore[arg-type]
+        """Those that any option names."""
+        coded = self.special_values if isinstance(self.special_values, Mapping) else ()
+        return self.named_features.union(self.categorical, coded)
 
     def may_slope(self, name: str) -> bool:
         """Whether a feature may have ramps, if it holds numbers or dates. A convex or concave one needs them."""

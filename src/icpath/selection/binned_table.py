@@ -177,14 +177,7 @@ def _features(
 ) -> list[Feature]:
     """The columns that are of use, each with its bins and its direction. `least` is the weight that a line needs."""
     named_slopes = () if isinstance(request.slopes, bool) else request.slopes
-    named = {
-        *request.include,
-        *named_slopes,
-        *request.categorical,
-        *(() if request.special_for_all else request.special),
-        *(request.cuts if request.cuts_are_exact else ()),
-        *(() if isinstance(request.directions, str) else request.directions),
-    }
+    named = (request if request.cuts_are_exact else replace(request, cuts={})).named_columns  # by the user
     features = []
     for profile in profiles:
         name = profile.name

@@ -27,24 +27,23 @@ def _as(value: Any, kind: Any) -> Any:
     return msgspec.convert(value, kind, from_attributes=True)
 
 
+def _by_field(value: Any) -> dict[str, Any]:
+    return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
 def to_record(model: AdditiveModel) -> format_3.Model:
     target, loss = model.target, model.target.loss
     strangers: list[type] = [type(term) for term in model.terms if type(term) not in _RECORD_OF]
-    if strangers := strangers + [type(loss)] * (STORED_LOSSES.get(loss.name) is not type(loss)):
+    if STORED_LOSSES.get(loss.name) is not type(loss):
+        strangers.append(type(loss))
+    if strangers:
         raise InputError(f"A model file cannot hold a {strangers[0].__name__}, which is not part of icpath.")
-    content = {each.name: getattr(model, each.name) for each in fields(model) if each.name != "settings_json"}
-    content |= {
+    content = _by_field(model) | {
         "terms": [_as(term, _RECORD_OF[type(term)]) for term in model.terms],
-        "target": format_3.Target(
-            target.name,
-            loss.name,
-            loss.parameter,
-            target.classes,
-            target.pos_label,
-            _as(target.timing, format_3.Timing | None),
-        ),
+        "target": _by_field(target) | {"loss": loss.name, "parameter": loss.parameter},
         "settings": model.settings,
     }
+    del content["settings_json"]
     return _as(content, format_3.Model)  # type: ignore[no-any-return]
 
 

@@ -129,10 +129,5 @@ def _indented(value: Any, margin: str) -> str:
     inner = margin + "  "
     if not isinstance(value, dict):
         return "[\n" + ",\n".join(inner + _indented(item, inner) for item in value) + f"\n{margin}]"
-    return (
-        "{\n"
-        + ",\n".join(
-            f"{inner}{json.dumps(key, ensure_ascii=False)}: {_indented(item, inner)}" for key, item in value.items()
-        )
-        + f"\n{margin}}}"
-    )
+    lines = (f"{inner}{json.dumps(key, ensure_ascii=False)}: {_indented(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{margin}}}"

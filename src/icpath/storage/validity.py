@@ -26,12 +26,10 @@ def check_model(model: AdditiveModel) -> None:
         "the classes do not suit the loss",
     )
     _require(len({isinstance(label, str) for label in classes}) < 2, "the classes are of mixed types")
-    _require(
-        target.pos_label is None
-        if target.is_ordered or not classes
-        else target.pos_label in classes or (target.pos_label is None and len(classes) > 2),
-        "pos_label is not a class",
-    )
+    if target.pos_label is None:
+        _require(target.is_ordered or len(classes) != 2, "pos_label is not a class")
+    else:
+        _require(target.pos_label in classes and not target.is_ordered, "pos_label is not a class")
     _check_baselines(model)
     _require(len(model.intercepts) == scores, "the intercepts do not match the classes")
     _check_tally(training.tally, scores)
@@ -68,12 +66,8 @@ def check_model(model: AdditiveModel) -> None:
             "only a two-class model has points",
         )
         scale = (points.base_score, points.base_odds, points.pdo)
-        _require(
-            (None not in scale or "scale" in model.lacks)
-            if points.kind == "scorecard"
-            else points.kind == "bedside" and points.max_points,
-            "the points' scale is wrong",
-        )
+        has_scale = {"scorecard": None not in scale or "scale" in model.lacks, "bedside": points.max_points}
+        _require(has_scale.get(points.kind), "the points' scale is wrong")
         _require(_rises(points.groups), "the risk groups are out of order")
         _require(len(points.uncertainty) in (0, 3), "the points' uncertainty is wrong")
         values = [*(term.coef for term in model.terms), *(each.score for each in model.presentation.anchors)]
@@ -105,7 +99,7 @@ def _check_baselines(model: AdditiveModel) -> None:
             len(each.times) == len(each.hazards)
             and len(each.variances) == len(each.mean_scores) in (0, len(each.times))
             and _rises((-1, *each.times))
-            and all(low <= high for low, high in itertools.pairwise((0, *each.hazards)))
+            and [0, *each.hazards] == sorted([0, *each.hazards])
             and max(each.times, default=0) <= each.last,
             "a baseline is wrong",
         )
@@ -136,7 +130,7 @@ def _check_feature(feature: Feature, scores: int) -> None:
             not feature.groups and not feature.rare and not any(isinstance(code, str) for code in levels),
             f"{fault} levels",
         )
-        _require(all(low < high for low, high in itertools.pairwise(feature.cuts)), f"{fault} cuts")
+        _require(_rises(feature.cuts), f"{fault} cuts")
         _require(
             feature.kind != "date" or all(YEARS_1_TO_9999[0] <= cut <= YEARS_1_TO_9999[1] for cut in feature.cuts),
             f"{fault} dates",
@@ -152,11 +146,8 @@ def _check_feature(feature: Feature, scores: int) -> None:
         and all(len(own) == len(feature.groups) and min(own, default=0) >= 0 for own in feature.band_ridges),
         f"{fault} ridges",
     )
-    _require(
-        not feature.extent
-        or (feature.is_numeric and len(feature.extent) == 2 and feature.extent[0] < feature.extent[1]),
-        f"{fault} extent",
-    )
+    if feature.extent:
+        _require(feature.is_numeric and len(feature.extent) == 2 and _rises(feature.extent), f"{fault} extent")
     outside = range(0 if feature.is_numeric and not feature.cuts else feature.n_main, feature.missing_slot + 1)
     _require(0 <= feature.typical <= feature.missing_slot and feature.typical not in feature.unseen, f"{fault} slots")
     _require(all(slot in outside for slot in feature.unseen) and len(feature.unseen) <= len(outside), f"{fault} slots")

@@ -85,7 +85,9 @@ def _requests(
     """The fit under the model's constraints as they are now, and the free one. They have the same budget."""
     limits, request = model.limits, Request.beside(model, options, table)
     numbers = [name for name in directions if isinstance(table[name], Numbers)]
-    special = {name: tuple(special_codes(model, name)) for name in numbers if not getattr(table[name], "is_date")}  # noqa: B009
+    special = {
+        name: tuple(special_codes(model, name)) for name in numbers if not getattr(table[name], "is_date", False)
+    }
     special |= {
         each.name: tuple(range(each.n_main, each.missing_slot)) for each in model.features if not each.is_numeric
     }

@@ -140,6 +140,7 @@ def _sample(weight: Floats, count: int) -> Array:
 
 
 def _bands(values: Floats) -> Bands:
+    """By ranks alone. `bands_of` also weighs ties, which would add half to the time of a fit of many columns."""
     if not len(values):
         return Bands()
     ranked = np.sort(values)

@@ -129,16 +129,15 @@ def _target(batch: Batch, weight: Floats, request: Request) -> Target:
 
 
 def _design(batch: Batch, weight: Floats, request: Request, responses: Sequence[Floats], size: float) -> LinearDesign:
-    least = defaults.least_support(size) if request.min_support is None else request.min_support
-    features, least = [], least / size * float(weight.sum())
+    features, least = [], defaults.least_weight(request.min_support, float(weight.sum()), size)
     for name in request.names:
         column, special = batch.table[name], request.codes(name)
         if isinstance(column, Numbers) and name not in request.categorical:
             profile: Profile = NumberProfile(name, column.values[~column.missing()], weight, column.is_date)
-        elif guards.is_set_aside(
-            profile := level_profile(column.as_levels(), batch.weight), len(weight), name in request.categorical
-        ):
-            continue
+        else:
+            profile = level_profile(column.as_levels(), batch.weight)
+            if guards.is_set_aside(profile, len(weight), name in request.categorical):
+                continue
         special = fitting_codes(profile, special) if request.special_for_all else special
         if not column.missing().all():
             cuts = np.zeros(0) if isinstance(profile, NumberProfile) else None
