@@ -185,7 +185,7 @@ def _features(
             continue
         if isinstance(profile, LevelProfile) and profile.is_empty:
             profile = NumberProfile(name, np.zeros(0), np.zeros(0))
-        special, cuts = request.special.get(name, ()), request.cuts.get(name)
+        special, cuts = request.codes(name), request.cuts.get(name)
         if request.special_for_all:
             special = fitting_codes(profile, special)
         if cuts is not None and not request.cuts_are_exact:  # they are an ensemble's, which only numbers can use
