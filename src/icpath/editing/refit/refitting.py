@@ -28,6 +28,7 @@ from icpath.editing.values.neutral_lines import ready_to_settle, settled_on, set
 from icpath.editing.values.optimum import best_values
 from icpath.errors import InputError, check_count, counted, listed
 from icpath.model.additive import AdditiveModel
+from icpath.model.features import Feature
 from icpath.model.lines.places import Place
 from icpath.model.neutral import NOTHING_FROZEN, without_neutral
 from icpath.model.records import Change
@@ -117,8 +118,11 @@ def after_step(
         if count < len(step.changes):
             fitted, loss = work.tried(edited, step.changes[:count])
             losses.append(loss)
-    if gained := [name for name in model.names if model.feature(name) != before.feature(name) and not step.freeze]:
-        edited = amended(edited, -1, [f"Values of {listed(gained)} that training never met now have neutral lines."])
+    gained = [name for name in model.names if _gains_neutral_lines(model.feature(name), before.feature(name))]
+    if gained and not step.freeze:
+        edited = amended(
+            edited, -1, [f"Values of {listed(gained)} that training met seldom or never now have neutral lines."]
+        )
     refitted, raised = with_budgets_raised(work.final(edited))
     losses.append(work.loss_of(refitted))
 
@@ -129,6 +133,11 @@ def after_step(
     changes[first:first] = [Change(text, step.reason) for text in raised]
     changes[len(model.changes)] = replace(changes[len(model.changes)], step=as_json(step))
     return replace(refitted, changes=tuple(changes))
+
+
+def _gains_neutral_lines(old: Feature, new: Feature) -> bool:
+    """As those of a model from 1.1 do."""
+    return len(new.neutral) > len(old.neutral)
 
 
 def _features_in_play(model: AdditiveModel, step: RefitCall) -> list[str]:
