@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 from numpy.testing import assert_array_equal
 
 import icpath
@@ -51,6 +52,6 @@ def test_a_file_of_edits_makes_the_edits_that_it_made():
     replayed = icpath.refit(card, ROWS, changes=STORED / "edits.json")
     edits = [icpath.MoveCut("debt_ratio", 0.55, 0.6), icpath.Pin("income", 10000, -15)]
     assert replayed == icpath.refit(card, ROWS, changes=edits, reason="Policy")
-    then, now = icpath.load(STORED / "edited.json").table(), replayed.table().filter(evidence="")
+    then, now = icpath.load(STORED / "edited.json").table(), replayed.table().filter(pl.col("evidence").is_null())
     assert now["share"].to_list() == then["share"].to_list()
     assert now["points"][1] == then["points"][1] == -15
