@@ -20,7 +20,7 @@ def test_a_columns_gain_is_near_that_of_a_real_fit_and_noise_has_none():
     data = labelled_rows(unwrap(model), rows, None, None)
     outcomes = outcomes_of(data)
     found = {
-        name: Residuals.of(outcomes).addition(bands_of_column(outcomes, data.batch.table, name))
+        name: Residuals(outcomes).addition(bands_of_column(outcomes, data.batch.table, name))
         for name in ("unused", "twin", *noise)
     }
 

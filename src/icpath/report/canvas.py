@@ -33,8 +33,12 @@ def as_percent(*scales: Any) -> None:
         scale.set_major_formatter(lambda value, _: f"{100 * value:.6g}%")
 
 
-def embedded(description: str, draw: Callable[[Any], Any], height: float = 3.0) -> dict[str, str]:
-    """A plot as an image for the page."""
+def legend_above(axes: Any, columns: int, **style: float) -> None:
+    axes.legend(frameon=False, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, **style)
+
+
+def embedded(description: str, draw: Callable[..., Any], *given: Any, height: float = 3.0) -> dict[str, str]:
+    """A plot as an image for the page. `draw` takes what is `given`, and then the axes."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -49,7 +53,7 @@ def embedded(description: str, draw: Callable[[Any], Any], height: float = 3.0) 
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, svg = Figure(figsize=(4.2, height), layout="constrained"), io.BytesIO()
-        draw(axes_for(figure.subplots()))
+        draw(*given, axes_for(figure.subplots()))
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return {
         "description": description,

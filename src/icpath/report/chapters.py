@@ -1,8 +1,8 @@
 """The report's chapters on a model's results: the review's own sections, each beside its pictures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,14 @@ def _blocks(result: Result, *names: str) -> list[Block]:
     return [Block(sections_of(result)[name]) for name in names if name in sections_of(result)]
 
 
+def _charted(
+    result: Result, name: str, description: str, chart: Callable[..., None], *given: Any, height: float = 3.0
+) -> list[Block]:
+    """A section, if the result has it, beside a chart of its table."""
+    section = sections_of(result).get(name)
+    return [Block(section, [embedded(description, chart, section.table, *given, height=height)])] if section else []
+
+
 def _tall(table: pl.DataFrame) -> float:
     return 1.0 + 0.25 * table.height
 
@@ -41,20 +49,27 @@ def _tall(table: pl.DataFrame) -> float:
 def quality(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     sections, figures = sections_of(found), []
     if "roc" in outcomes.tables and outcomes.events()[0]:
-        figures.append(embedded("ROC curve", partial(plots.draw_roc, outcomes)))
+        figures.append(embedded("ROC curve", plots.draw_roc, outcomes))
     if found.lorenz is not None and outcomes.events()[0]:
         base = f"{'exposure' if outcomes.model.offsets else 'rows'}, lowest rate first"
-        draw = partial(charts.lorenz, found.lorenz, base, name_text(outcomes.model.target.name))
-        figures.append(embedded("Lorenz curve: Gini is twice the shaded area", draw))
+        figures.append(
+            embedded(
+                "Lorenz curve: Gini is twice the shaded area",
+                charts.lorenz,
+                found.lorenz,
+                base,
+                name_text(outcomes.model.target.name),
+            )
+        )
     yield Block(replace(sections["quality"], title="On these rows"), figures)
     yield from _blocks(found, "counting", "calibration")
     if "bands" in sections:
-        figure = embedded("Outcomes against predictions", partial(plots.draw_calibration, outcomes))
+        figure = embedded("Outcomes against predictions", plots.draw_calibration, outcomes)
         yield Block(sections["bands"], [figure])
     if found.curves is not None:
         height = curves_height(found.curves["group"].n_unique())
         figure = embedded(
-            f"{curve_authors(outcomes.model, '-')} curves, with 95% intervals", partial(draw_curves, outcomes), height
+            f"{curve_authors(outcomes.model, '-')} curves, with 95% intervals", draw_curves, outcomes, height=height
         )
         yield Block(sections["curves"], [figure])
 
@@ -63,23 +78,25 @@ def decisions(found: Audit, outcomes: Outcomes, cutoff: float | None) -> Iterato
     sections, model = sections_of(found), outcomes.model
     if found.cutoffs is not None and "cutoffs" in sections:
         chosen = found.cutoffs.filter([is_chosen(model, each, cutoff) for each in found.cutoffs["cutoff"]])
-        draw = partial(charts.trade_off, found.cutoffs, chosen)
-        figures = [embedded("Event rate against acceptance", draw)]
+
+        figures = [embedded("Event rate against acceptance", charts.trade_off, found.cutoffs, chosen)]
         if outcomes.loss.predicts_outcomes:
-            figures.append(embedded("Decision curve", partial(charts.decision_curve, found.cutoffs)))
+            figures.append(embedded("Decision curve", charts.decision_curve, found.cutoffs))
         yield Block(sections["cutoffs"], figures)
     if found.grades is not None:
-        yield Block(sections["grades"], [_rates(found.grades, "grade", outcomes)] * (found.grades.height > 1))
+        yield Block(sections["grades"], [_rates(found.grades, "grade", outcomes)] if found.grades.height > 1 else [])
 
 
-def effects(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
-    if (table := found.effects) is None:
-        return
-    is_ratio = bool(outcomes.as_effect(np.zeros(1))[0]) and not outcomes.model.points
-    draw = partial(charts.forest, table, effect_name(outcomes), is_ratio)
-    suits = table.height <= _MOST_DRAWN and len(outcomes.model.parts) == 1
-    yield Block(sections_of(found)["effects"], [embedded("With 95% intervals", draw, _tall(table))] if suits else [])
-    yield from _blocks(found, "proportions")
+def lines_and_constraints(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
+    table = found.effects
+    if table is not None and table.height <= _MOST_DRAWN and len(outcomes.model.parts) == 1:
+        is_ratio = bool(outcomes.as_effect(np.zeros(1))[0]) and not outcomes.model.points
+        yield from _charted(
+            found, "effects", "With 95% intervals", charts.forest, effect_name(outcomes), is_ratio, height=_tall(table)
+        )
+    else:
+        yield from _blocks(found, "effects")
+    yield from _blocks(found, "proportions", "rules", "constraints")
 
 
 def subgroups(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
@@ -87,32 +104,32 @@ def subgroups(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     for (name,), table in tables.items():
         figures = []
         if outcomes.has_ratio:
-            figures.append(embedded("Actual over expected", partial(charts.ratios, table), _tall(table)))
+            figures.append(embedded("Actual over expected", charts.ratios, table, height=_tall(table)))
         yield Block(sections_of(found)[f"by {name}"], figures)
 
 
 def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Block]:
-    sections = sections_of(found)
-    yield from _blocks(found, "unit", "unchecked")
+    figures = []
     if found.lorenz is not None and outcomes.events()[0]:
-        draw = partial(charts.lorenz, found.lorenz, "the first's prices", name_text(outcomes.model.target.name))
-        yield Block(sections["quality"], [embedded("Ordered Lorenz curve", draw)])
-    else:
-        yield from _blocks(found, "quality")
-    if found.double_lift is not None:
-        yield Block(
-            sections["double_lift"],
-            [embedded("Both against the outcomes", partial(charts.double_lift, found.double_lift))],
-        )
-    if found.dislocation is not None:
-        draw = partial(charts.dislocation, found.dislocation)
-        yield Block(sections["dislocation"], [embedded("Changes in price", draw)])
+        name = name_text(outcomes.model.target.name)
+        figures.append(embedded("Ordered Lorenz curve", charts.lorenz, found.lorenz, "the first's prices", name))
+    yield from _blocks(found, "unit", "unchecked")
+    yield Block(sections_of(found)["quality"], figures)
+    yield from _charted(found, "double_lift", "Both against the outcomes", charts.double_lift)
+    yield from _charted(found, "dislocation", "Changes in price", charts.dislocation)
     yield from _blocks(found, "sides", "shifts", "lines")
 
 
 def _rates(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:
-    draw = partial(charts.against_predicted, table, key, outcomes.is_share, outcomes.mean_name(outcomes.model))
-    return embedded("Observed and predicted", draw, 2.6)
+    return embedded(
+        "Observed and predicted",
+        charts.against_predicted,
+        table,
+        key,
+        outcomes.is_share,
+        outcomes.mean_name(outcomes.model),
+        height=2.6,
+    )
 
 
 def validation(found: Validation, outcomes: Outcomes) -> Iterator[Block]:
@@ -124,8 +141,11 @@ def validation(found: Validation, outcomes: Outcomes) -> Iterator[Block]:
     yield from _blocks(found, "features", "effects", "cuts")
     if found.predictions is not None and "predictions" in sections:
         is_share = outcomes.is_share and outcomes.loss.predicts_outcomes
-        draw = partial(charts.prediction_spread, found.predictions, is_share)
-        yield Block(sections["predictions"], [embedded("Predictions across the resamples", draw)])
+
+        yield Block(
+            sections["predictions"],
+            [embedded("Predictions across the resamples", charts.prediction_spread, found.predictions, is_share)],
+        )
 
 
 def stability(found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
@@ -133,12 +153,7 @@ def stability(found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
     if found.periods.height == 1:
         yield Block(replace(sections["periods"], title="The score"))
     else:
-        draw = partial(charts.stability_index, found.periods)
-        yield Block(sections["periods"], [embedded("Stability of the score", draw, 2.6)])
+        yield from _charted(found, "periods", "Stability of the score", charts.stability_index, height=2.6)
         if found.outcomes is not None:
             yield Block(sections["outcomes"], [_rates(found.outcomes, "period", outcomes)])
     yield from _blocks(found, "features", "lines")
-
-
-def constraints(found: Audit) -> Iterator[Block]:
-    yield from _blocks(found, "rules", "constraints")

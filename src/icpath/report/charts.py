@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, plain
+from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, legend_above, plain
 
 _MOST_LABELS = 12
 
@@ -14,10 +14,23 @@ def _numbers(table: pl.DataFrame, *names: str) -> list[Any]:
     return [table[name].cast(pl.Float64).to_numpy() for name in names]
 
 
-def _whiskers(axes: Any, places: Any, table: pl.DataFrame, names: tuple[str, str, str], label: str = "") -> None:
-    value, low, high = _numbers(table, *names)
+def _observed(axes: Any, places: Any, table: pl.DataFrame) -> None:
+    value, low, high = _numbers(table, "observed", "low", "high")
     axes.vlines(places, low, high, color=INK, linewidth=1.2)
-    axes.plot(places, value, "o", color=INK, markersize=4, label=label)
+    axes.plot(places, value, "o", color=INK, markersize=4, label="observed")
+
+
+def _estimates(axes: Any, table: pl.DataFrame, names: tuple[str, str, str], neutral: float) -> None:
+    """One to a row, each with its interval."""
+    value, low, high = _numbers(table, *names)
+    axes.axvline(neutral, color=GREY, linewidth=0.8)
+    axes.hlines(range(table.height), low, high, color=INK, linewidth=1.2)
+    axes.plot(value, range(table.height), "o", color=INK, markersize=4, label=names[0])
+
+
+def _label_rows(axes: Any, names: pl.Series, width: int, measure: str) -> None:
+    axes.set_yticks(range(len(names)), [plain(name, width) for name in names])
+    axes.set(xlabel=measure, ylim=(len(names) - 0.5, -0.5))
 
 
 def _label_places(axes: Any, names: list[str]) -> None:
@@ -60,38 +73,31 @@ def decision_curve(cutoffs: pl.DataFrame, axes: Any) -> None:
 def against_predicted(table: pl.DataFrame, key: str, is_share: bool, name: str, axes: Any) -> None:
     """By grade, period or site."""
     places = np.arange(table.height)
-    _whiskers(axes, places, table, ("observed", "low", "high"), "observed")
+    _observed(axes, places, table)
     if table["predicted"].null_count() < table.height:
         axes.plot(places, *_numbers(table, "predicted"), "_", color=UP, markersize=13, mew=2, label="predicted")
     _label_places(axes, list(map(str, table[key])))
     axes.set(xlabel=key, ylabel=name or ("event rate" if is_share else "mean"))
     axes.margins(x=0.08)
-    axes.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    legend_above(axes, 2)
     if is_share:
         as_percent(axes.yaxis)
 
 
 def ratios(groups: pl.DataFrame, axes: Any) -> None:
-    ratio, low, high = _numbers(groups, "ratio", "ratio_low", "ratio_high")
-    axes.axvline(1, color=GREY, linewidth=0.8)
-    axes.hlines(range(groups.height), low, high, color=INK, linewidth=1.2)
-    axes.plot(ratio, range(groups.height), "o", color=INK, markersize=4)
-    axes.set_yticks(range(groups.height), [plain(name, 26) for name in groups["group"]])
-    axes.set(xlabel="actual over expected", ylim=(groups.height - 0.5, -0.5))
-    axes.set_xlim(right=min(axes.get_xlim()[1], max(3.0, 1.1 * np.nanmax([*ratio, 1]))))  # a tiny group's is vast
-    (clipped,) = np.nonzero(high > (right := axes.get_xlim()[1]))
+    ratio, high = _numbers(groups, "ratio", "ratio_high")
+    _estimates(axes, groups, ("ratio", "ratio_low", "ratio_high"), 1)
+    _label_rows(axes, groups["group"], 26, "actual over expected")
+    right = min(axes.get_xlim()[1], max(3.0, 1.1 * np.nanmax([*ratio, 1])))  # a tiny group's interval is vast
+    axes.set_xlim(right=right)
+    clipped = np.flatnonzero(high > right)
     axes.plot([right] * len(clipped), clipped, ">", color=INK, markersize=4, clip_on=False)
 
 
 def forest(effects: pl.DataFrame, name: str, is_ratio: bool, axes: Any) -> None:
-    own, refitted, low, high = _numbers(effects, "effect", "refitted", "low", "high")
-    places = np.arange(effects.height)
-    axes.axvline(float(is_ratio), color=GREY, linewidth=0.8)
-    axes.hlines(places, low, high, color=INK, linewidth=1.2)
-    axes.plot(refitted, places, "o", color=INK, markersize=4, label="refitted")
-    axes.plot(own, places, "|", color=UP, markersize=9, mew=2, label="in the model")
-    axes.set_yticks(places, [plain(text, 34) for text in effects["line"]])
-    axes.set(xlabel=name, ylim=(effects.height - 0.5, -0.5))
+    _estimates(axes, effects, ("refitted", "low", "high"), float(is_ratio))
+    axes.plot(effects["effect"], range(effects.height), "|", color=UP, markersize=9, mew=2, label="in the model")
+    _label_rows(axes, effects["line"], 34, name)
     if is_ratio:
         axes.set_xscale("log")
         least, most = np.clip(axes.get_xlim(), 1e-3, 1e3)
@@ -104,18 +110,17 @@ def forest(effects: pl.DataFrame, name: str, is_ratio: bool, axes: Any) -> None:
 
 
 def double_lift(table: pl.DataFrame, axes: Any) -> None:
-    _whiskers(axes, table["band"], table, ("observed", "low", "high"), "observed")
+    _observed(axes, table["band"], table)
     axes.plot(table["band"], table["first"], "--", color=GREY, label="first")
     axes.plot(table["band"], table["second"], color=UP, label="second")
     axes.set(xlabel="band of second price over first", ylabel="rate", xticks=table["band"])
-    axes.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    legend_above(axes, 3)
 
 
 def dislocation(table: pl.DataFrame, axes: Any) -> None:
     middle = table.height // 2
     axes.barh(range(table.height), table["share_rebased"], 0.7, color=[*[DOWN] * middle, GREY, *[UP] * middle])
-    axes.set_yticks(range(table.height), table["change"])
-    axes.set(xlabel="share of rows, rebased", ylim=(table.height - 0.5, -0.5))
+    _label_rows(axes, table["change"], 26, "share of rows, rebased")
     as_percent(axes.xaxis)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.model.conditions import name_text, number_text
 from icpath.model.survival import has_competing
-from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, plain
+from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, legend_above, plain
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.tables.risk_curves import risk_curves, round_times
 
@@ -29,7 +29,7 @@ def draw_curves(outcomes: Outcomes, axes: Any) -> None:
     def write(text: str, x: float, row: int, colour: Any, *, is_name: bool = False) -> None:
         place: Any = "axes fraction" if is_name else axes.get_xaxis_transform()
         style = {"ha": "right" if is_name else "center", "va": "top", "color": colour, "fontsize": "small"}
-        shift = -16.0 * is_name, -36 - _LINE * row
+        shift = -16.0 if is_name else 0.0, -36 - _LINE * row
         axes.annotate(text, (x, 0), shift, xycoords=place, textcoords="offset points", annotation_clip=False, **style)
 
     rises = has_competing(outcomes.model)
@@ -57,13 +57,5 @@ def draw_curves(outcomes: Outcomes, axes: Any) -> None:
     else:
         axes.set(ylabel="free of the event", ylim=(max(bottom, -0.02), 1 + (1 - max(bottom, 0)) / 50))
     axes.margins(x=0.02)
-    axes.legend(
-        frameon=False,
-        ncols=min(len(curves), 3),
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        borderaxespad=0,
-        columnspacing=1,
-        handlelength=1.2,
-    )
+    legend_above(axes, min(len(curves), 3), columnspacing=1, handlelength=1.2)
     as_percent(axes.yaxis)

@@ -54,22 +54,15 @@ def line_blocks(data: LabelledRows, part: Score, section: PrintedScore) -> Itera
                     *words,
                 ]
             )
-        block: dict[str, Any] = {
-            "heading": ("Pairs" if model.has_slopes else "Pair rules") if line.term else "All rows",
-            "direction": "auto",
-            "lines": lines,
-            "figure": None,
-        }
+
         if len(line.features) == 1:
-            feature = model.feature(line.features[0])
-
-            def draw(axes: Any, name: str = feature.name) -> None:
-                plots.draw_feature(model, part, name, data.batch.table, axes).set_title("", loc="left")
-
-            height = 2.1 if feature.is_numeric else 0.8 + 0.36 * len(rows)
-            block |= {
-                "heading": name_text(feature.name),
-                "direction": feature.direction,
-                "figure": embedded(f"The lines of {name_text(feature.name)}", draw, height),
-            }
-        yield block
+            shape = part.shapes[line.features[0]]
+            name, height = name_text(shape.name), 2.1 if shape.feature.is_numeric else 0.8 + 0.36 * len(rows)
+            figure = embedded(
+                f"The lines of {name}", plots.draw_feature, model, part, shape.name, data.batch.table, height=height
+            )
+            block: dict[str, Any] = {"heading": name, "direction": shape.feature.direction, "figure": figure}
+        else:
+            pairs = "Pairs" if model.has_slopes else "Pair rules"
+            block = {"heading": pairs if line.term else "All rows", "direction": "auto", "figure": None}
+        yield block | {"lines": lines}

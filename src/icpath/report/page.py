@@ -15,7 +15,6 @@ from icpath.model.conditions import name_text
 from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import cost_text, kind_text, notes
 from icpath.model.table.presenting import with_horizons
-from icpath.model.table.risks import check_cutoff
 from icpath.report import chapters
 from icpath.report.chapters import Block
 from icpath.report.lines import line_blocks
@@ -98,7 +97,7 @@ def report_text(
     jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
     data = judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
     _check_validation(validation, model)
-    check_cutoff(data.model, cutoff)
+
     outcomes = outcomes_of(data)  # which warns of unseen values, once
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
@@ -121,13 +120,14 @@ def report_text(
             ("comparison", "Comparison"): chapters.comparison(compared, outcomes) if compared else (),
             ("stability", "Stability"): chapters.stability(watched, outcomes) if watched else (),
             ("audit", "Audit"): [
-                *chapters.effects(audited, outcomes),
-                *chapters.constraints(audited),
+                *chapters.lines_and_constraints(audited, outcomes),
                 *([] if validation else _candidates(data, outcomes)),
             ],
         }
         stability = checks_of(watched) if watched else [Check.skipped("stability", why_own)]
-        checks = [*checks_of(audited), *stability, *_validation_checks(validation)]
+        checks = [*checks_of(audited), *stability]
+        if validation:
+            checks += [replace(check, name=f"validation: {check.name}") for check in checks_of(validation)]
         content = _model_content(data) | {
             "chapters": [(*names, blocks) for names, own in results.items() if (blocks := list(own))],
             "checks": checks,
@@ -154,12 +154,6 @@ def _check_validation(validation: Validation | None, model: RuleModel) -> None:
         raise InputError(f"validation must be the result of validate, not {type(validation).__name__}.")
     if validation.model.terms != model.terms:
         raise InputError("The validation is of another model. Validate this one, on the rows that it was fitted on.")
-
-
-def _validation_checks(validation: Validation | None) -> list[Check]:
-    if validation is None:
-        return []
-    return [replace(check, name=f"validation: {check.name}") for check in checks_of(validation)]
 
 
 def _candidates(data: LabelledRows, outcomes: Outcomes) -> list[Block]:

@@ -12,13 +12,13 @@ from icpath.explain.contributions import contributions
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
-from icpath.model.lines.consolidation import slot_groups, slot_scores, slots_text
+from icpath.model.lines.consolidation import feature_lines
 from icpath.model.scores import Score
 from icpath.model.survival import check_survival
 from icpath.model.table.presenting import with_horizons
 from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, axes_for, plain
 from icpath.report.curves import draw_curves
-from icpath.review.outcomes.base import Outcomes, View
+from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import Classes, outcomes_of
 from icpath.review.tables.calibration import prediction_bands
 from icpath.rule_model import RuleModel, unwrap
@@ -43,20 +43,24 @@ def plot_feature(
     A feature with levels gets a bar for each line. Terms on two features are left out.
     """
     additive = unwrap(model)
-    return draw_feature(additive, additive.part(label), feature, None if X is None else additive.table_of(X), ax)
+    axes = draw_feature(additive, additive.part(label), feature, None if X is None else additive.table_of(X), ax)
+    if not additive.feature(feature).is_numeric:
+        axes.set_title(plain(name_text(feature), 40), loc="left", fontsize="medium")
+    return axes
 
 
 def draw_feature(model: AdditiveModel, part: Score, feature: str, table: Table | None, ax: "Axes | None") -> "Axes":
     own, axes = model.feature(feature), axes_for(ax)
-    unit, name = _scale(model)
-    if is_ratio := model.target.link.multiplies and not (model.baselines and model.points):
+    shape, (unit, name) = part.shapes[feature], _scale(model)
+    is_ratio = model.target.link.multiplies and not (model.baselines and model.points)
+    if is_ratio:
         name = "hazard ratio" if model.baselines else "multiplier"
 
     def shown(scores: Any) -> Floats:
-        scores = np.array(scores) - part.shifts[feature]
+        scores = np.array(scores) - shape.shift
         return np.asarray(np.exp(scores) if is_ratio else scores / unit)
 
-    if any(len(term.features) == 2 and feature in term.features for term in part.terms):
+    if shape.pairs:
         name += " (pairs aside)" if model.has_slopes else " (pair rules aside)"
     level = float(is_ratio)
     if own.is_numeric:
@@ -67,10 +71,15 @@ def draw_feature(model: AdditiveModel, part: Score, feature: str, table: Table |
         axes.set(xlabel=plain(name_text(feature)), ylabel=name)
         axes.locator_params(axis="y", integer=bool(model.points))
     else:
-        _level_bars(axes, own, part, shown(slot_scores(own, part.rules)), level)
+        lines = feature_lines(own, shape.own)
+        _level_bars(
+            axes,
+            [line.text.removeprefix(name_text(feature)) for line in lines],
+            shown([line.score for line in lines]),
+            level,
+        )
         axes.set(xlabel=name)
         axes.locator_params(axis="x", nbins=5, integer=bool(model.points))
-        axes.set_title(plain(name_text(feature), 40), loc="left", fontsize="medium")
     return axes  # type: ignore[no-any-return]
 
 
@@ -84,7 +93,8 @@ def _curve(axes: Any, feature: Feature, height: Callable[[Floats], Floats], valu
         min([*known, *(cut - margin for cut in feature.cuts)]),
         max([*known, *(cut + margin for cut in feature.cuts)]),
     )
-    high += margin * (low == high)
+    if low == high:
+        high += margin
     if len(values):
         edges = np.linspace(low, high, 41)
         if (values == values.round()).all() and high - low < 1e6:  # or bins would hold unequal numbers of them
@@ -135,17 +145,14 @@ def _curve(axes: Any, feature: Feature, height: Callable[[Floats], Floats], valu
     axes.margins(y=0.15)
 
 
-def _level_bars(axes: Any, feature: Feature, part: Score, scores: Floats, level: float) -> None:
-    groups = slot_groups(feature, part.rules_on(feature.name))
-    if feature.kind == "category":
-        groups.sort(key=lambda slots: (max(slots[0], feature.n_main - 1), scores[slots[0]]))
-    heights = scores[[slots[0] for slots in groups]] - level
-    texts = [slots_text(feature, slots).removeprefix(name_text(feature.name)).removeprefix(" is ") for slots in groups]
-    texts = [text[5:-1] if text.endswith("}") else text.removeprefix(" in ") for text in texts]
-    axes.barh(range(len(groups)), heights, 0.6, left=level, color=INK)
-    axes.plot(heights + level, range(len(groups)), "|", color=INK, markersize=10, markeredgewidth=2, clip_on=False)
+def _level_bars(axes: Any, texts: list[str], values: Floats, level: float) -> None:
+    """`texts` are such as " in {a, b}" and " is missing", of which only the levels are shown."""
+    texts = [text[5:-1] if text.endswith("}") else text.removeprefix(" is ").removeprefix(" in ") for text in texts]
+    places = range(len(texts))
+    axes.barh(places, values - level, 0.6, left=level, color=INK)
+    axes.plot(values, places, "|", color=INK, markersize=10, markeredgewidth=2, clip_on=False)
     axes.axvline(level, color=GREY, linewidth=0.6)
-    axes.set_yticks(range(len(groups)), [plain(text, 24, 2 if len(groups) < 6 else 1) for text in texts])
+    axes.set_yticks(places, [plain(text, 24, 2 if len(texts) < 6 else 1) for text in texts])
     axes.invert_yaxis()
 
 
@@ -194,10 +201,6 @@ def plot_roc(model: RuleModel, X: Any, y: Any = None, *, sample_weight: Any = No
     return draw_roc(_outcomes(model, X, y, sample_weight), ax)
 
 
-def _whose(view: View) -> str:
-    return plain(view.text, 30) if view.text else ""
-
-
 def draw_roc(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
     axes, views = axes_for(ax), outcomes.views
     for view in views:
@@ -207,7 +210,7 @@ def draw_roc(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
             others,
             events,
             color=INK if len(views) == 1 else None,
-            label=f"AUC {np.trapezoid(events, others):.3f}{_whose(view)}",
+            label=f"AUC {np.trapezoid(events, others):.3f}{plain(view.text, 30)}",
         )
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
@@ -228,7 +231,8 @@ def plot_calibration(
 
     Ordered classes have points for each threshold. A survival model has them for each of its horizons, or of these.
     """
-    if not (loss := unwrap(model).target.loss).predicts_outcomes:
+    loss = unwrap(model).target.loss
+    if not loss.predicts_outcomes:
         raise InputError(f"The {loss.name} loss gives no probabilities to calibrate; log_loss does.")
     return draw_calibration(_outcomes(model, X, y, sample_weight, horizons), ax)
 
@@ -236,7 +240,7 @@ def plot_calibration(
 def draw_calibration(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
     axes, model, views, start = axes_for(ax), outcomes.model, outcomes.views, 0.0
     for view in views:
-        own = view.outcomes
+        own, whose = view.outcomes, plain(view.text, 30)
         _, predicted, observed, low, high = own.means_by(view.at, prediction_bands(own, view.at))
         axes.errorbar(
             predicted,
@@ -245,12 +249,17 @@ def draw_calibration(outcomes: Outcomes, ax: "Axes | None") -> "Axes":
             fmt="o",
             markersize=4,
             color=INK if len(views) == 1 else None,
-            label=_whose(view) + ": not checked" * bool(np.isnan(observed).all()),
+            label=f"{whose}: not checked" if np.isnan(observed).all() else whose,
         )
         start = start if np.isnan(predicted[0]) else predicted[0]
     axes.axline((start, start), slope=1, color=GREY, linewidth=0.6)
-    what = "risk" if model.baselines else "event rate" if model.classes else plain(name_text(model.target.name), 25)
-    what = "share" if model.thresholds else what + " per unit" * bool(model.offsets and "lorenz" in outcomes.tables)
+    what = plain(name_text(model.target.name), 25)
+    if model.baselines:
+        what = "risk"
+    elif model.classes:
+        what = "share" if model.thresholds else "event rate"
+    elif model.offsets and "lorenz" in outcomes.tables:
+        what += " per unit"
     axes.set(xlabel=f"predicted {what}", ylabel=f"observed {what}")
     axes.locator_params(nbins=5)
     if views[0].outcomes.is_share:

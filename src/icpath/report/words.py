@@ -2,6 +2,7 @@
 
 import math
 
+from icpath.errors import counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.survival import hazard_name
@@ -15,10 +16,10 @@ def in_words(model: AdditiveModel, term: Term) -> str:
     factor = f"{math.exp(min(term.coef, 700)):.{min(digits, 17)}g}"
     if model.points:
         points = round(term.coef / model.points.unit)
-        return f"{clause}, {'add' if points > 0 else 'take off'} {abs(points)} point{'s' * (abs(points) != 1)}."
+        return f"{clause}, {'add' if points > 0 else 'take off'} {counted(abs(points), 'point')}."
     if model.target.link.multiplies:
         return f"{clause}, the {hazard_name(model) if model.baselines else 'prediction'} is multiplied by {factor}."
     what = "score" if model.classes else "prediction"
     what += "" if term.label is None else f" of {level_text(term.label)}"
-    odds = f" (odds \N{MULTIPLICATION SIGN} {factor})" * (model.target.link.gives_probabilities)
+    odds = f" (odds \N{MULTIPLICATION SIGN} {factor})" if model.target.link.gives_probabilities else ""
     return f"{clause}, the {what} {'rises' if term.coef > 0 else 'falls'} by {cell_text(abs(term.coef))}{odds}."

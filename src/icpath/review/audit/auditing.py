@@ -1,6 +1,6 @@
 """A model checked against labelled rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,6 @@ from icpath.model.table.risks import check_cutoff
 from icpath.review.audit import proportions, signs, subgroups
 from icpath.review.audit.constraint_cost import Price, price_of_constraints
 from icpath.review.audit.contradictions import contradiction_table, direction_check, shape_tests
-from icpath.review.audit.kept_constraints import constraint_checks
 from icpath.review.monitor.drift import strata_case, unknown_strata
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import judged_rows, names_in
@@ -28,7 +27,7 @@ from icpath.review.results import Section, for_reading, frame_of, result_of
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables import calibration, decisions, effects, risk_curves
 from icpath.review.verdicts import calibration_checks
-from icpath.review.verdicts.checks import Check, Verdict, verdict_fields, verdict_sections
+from icpath.review.verdicts.checks import Case, Check, Verdict, verdict_fields, verdict_sections
 from icpath.review.verdicts.counting import copies_check, counting_section, groups_checks
 from icpath.review.verdicts.leaks import leak_check
 from icpath.review.verdicts.skill import skill_check
@@ -195,7 +194,7 @@ def audit_rows(
             signs.base_rate_check(data, plain, terms, is_training).unless(why_few),
             signs.support_check(plain, terms),
             direction_check(outcomes, shapes),
-            *constraint_checks(kept),
+            *_constraint_checks(kept),
         ]
         groups = {name: subgroups.subgroup_table(outcomes, name, each, cutoff) for name, each in groupings.items()}
         price = price_of_constraints(data, custom) if priced else None
@@ -240,11 +239,23 @@ def _lines(
 
 
 def _strata_checks(outcomes: Outcomes, table: Table) -> list[Check]:
-    if (is_unknown := unknown_strata(outcomes.model, table)) is None:
+    is_unknown = unknown_strata(outcomes.model, table)
+    if is_unknown is None:
         return []
     return [
         Check("known strata", [strata_case(outcomes.model, float(np.average(is_unknown, weights=outcomes.weight)))])
     ]
+
+
+def _constraint_checks(kept: list[tuple[str, bool | None]]) -> Iterator[Check]:
+    cases = [
+        Case(subject=name, measure="", value=not holds, upper=0, fault=f"Broken: {name}", advice="Refit.", topic=name)
+        for name, holds in kept
+        if holds is not None
+    ]
+    if cases:
+        yield Check("declared constraints hold", cases, "constraint")
+    yield from (Check.skipped(name, "Pass it in constraints.") for name, holds in kept if holds is None)
 
 
 def _constraint_table(

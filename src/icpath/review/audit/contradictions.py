@@ -24,7 +24,7 @@ from icpath.model.conditions import name_text
 from icpath.model.lines.directions import BENDS, SHAPES
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.searched import declared_directions, special_codes
+from icpath.review.outcomes.searched import declared_directions, numeric_codes
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.checks import FALSE_ALARMS, Case, Check, is_real
 from icpath.tables.columns import Numbers
@@ -94,20 +94,18 @@ def direction_check(outcomes: Outcomes, tests: Sequence[ShapeTest]) -> Check:
 
 def _bands(data: LabelledRows, name: str) -> tuple[Array, Floats] | None:
     """Each row's band, or -1 for a missing or special value, and its value. None if there is no order to test."""
-    model, column = data.model, data.batch.table[name]
-    if name in model.names and not (feature := model.feature(name)).is_numeric:
+    model, column, feature = data.model, data.batch.table[name], data.model.by_name.get(name)
+    if feature and not feature.is_numeric:
         slots = feature.level_slots(column)
         values = np.where(slots < feature.n_main, slots, np.nan)
     elif isinstance(column, Numbers):
-        codes = [code for code in special_codes(model, name) if not isinstance(code, str)]
-        values = np.where(
-            np.isin(column.floats(), np.array(codes, dtype=column.floats().dtype)), np.nan, column.floats()
-        )
+        values = column.floats()
+        values = np.where(np.isin(values, np.array(numeric_codes(model, name), values.dtype)), np.nan, values)
     elif column.ordered:
         values = np.where(column.missing(), np.nan, column.codes)
     else:
         return None
-    if name in model.names and feature.direction in BENDS and feature.cuts:
+    if feature and feature.direction in BENDS and feature.cuts:
         values = values.astype(float).clip(feature.cuts[0], feature.cuts[-1])  # it is flat beyond its outer knots
     known = ~np.isnan(values)
     distinct, counts = np.unique(values[known], return_counts=True)

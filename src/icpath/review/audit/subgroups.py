@@ -12,7 +12,7 @@ from icpath.model.conditions import name_text
 from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.metrics import discrimination
-from icpath.review.outcomes.searched import special_codes
+from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.results import Section, frame_of
 from icpath.review.statistics.estimates import p_higher
 from icpath.review.statistics.grouping import Grouping, groups_in
@@ -30,8 +30,8 @@ _LEAST_TO_LEAD = 30  # observations, for a group to be the one that acceptance r
 def grouping_by(outcomes: Outcomes, table: Table, name: str, bands: int | None = None) -> Grouping:
     """By default numbers go in four to ten bands, as the events allow."""
     bands = bands or int(np.clip(outcomes.events()[0] // _EVENTS_A_BAND, 4, 10))
-    codes = tuple(code for code in special_codes(outcomes.model, name) if not isinstance(code, str))
-    return groups_in(table[name], outcomes.weight * outcomes.volume, bands, codes)
+
+    return groups_in(table[name], outcomes.weight * outcomes.volume, bands, numeric_codes(outcomes.model, name))
 
 
 def subgroup_table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from icpath.arrays import Array, Floats
+from icpath.arrays import Array
 from icpath.review.audit.subgroups import grouping_by
 from icpath.review.outcomes.base import Outcomes
 from icpath.tables.frames import Table
@@ -31,32 +31,26 @@ def bands_of_column(outcomes: Outcomes, table: Table, name: str) -> Array:
     return grouping_by(outcomes, table, name, _BANDS).codes.astype(np.uint8)
 
 
-@dataclass(frozen=True, eq=False)
 class Residuals:
-    """For each score, the rows' slopes and curvatures of the loss, and its dispersion."""
+    """For each score, the rows' gradients and curvatures of the loss, and its dispersion."""
 
-    by_score: list[tuple[Floats, Floats, float]]
-    loss: float
-    outcomes: Outcomes
-
-    @classmethod
-    def of(cls, outcomes: Outcomes) -> "Residuals":
+    def __init__(self, outcomes: Outcomes) -> None:
         loss = outcomes.loss.of_means if outcomes.loss.has_kink else outcomes.loss
-        by_score, total = [], 0.0
+        self.outcomes, self.by_score, self.loss = outcomes, [], 0.0
         for part in outcomes.model.parts:
             by_row, sums = outcomes.derivatives(loss, part.index, outcomes.weight)
-            slopes, curvatures = np.ascontiguousarray(by_row.T)
-            slopes = slopes - curvatures * (sums.gradient / sums.curvature)  # a wrong level is no column's credit
-            by_score.append((slopes, curvatures, float(slopes**2 @ (1 / outcomes.copies)) / sums.curvature))
-            total += sums.loss
-        return cls(by_score, total, outcomes)
+            gradients, curvatures = by_row.T.copy()
+            gradients -= curvatures * sums.gradient / sums.curvature  # a wrong level is no column's credit
+            self.by_score.append((gradients, curvatures, float(gradients**2 @ (1 / outcomes.copies)) / sums.curvature))
+            self.loss += sums.loss
 
     def addition(self, bands: Array) -> Addition:
         """One Newton step for a free value in each band, with all other lines held, and the score test of it."""
         gain, p_value, bands = 0.0, 1.0, bands.astype(np.intp)
-        for index, (slopes, curvatures, dispersion) in enumerate(self.by_score):
-            sums, sizes = np.bincount(bands, slopes), np.bincount(bands, curvatures)
-            if (freedom := np.count_nonzero(sizes > 0) - 1) < 1 or not dispersion > 0:
+        for index, (gradients, curvatures, dispersion) in enumerate(self.by_score):
+            sums, sizes = np.bincount(bands, gradients), np.bincount(bands, curvatures)
+            freedom = np.count_nonzero(sizes > 0) - 1
+            if freedom < 1 or not dispersion > 0:
                 continue
             dispersion *= self.outcomes.mean_design_effect(index, bands)
             statistic = float((sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum()) / dispersion

@@ -13,11 +13,12 @@ from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines.consolidation import slot_levels, slot_scores
 from icpath.model.lines.shape import Shape
 from icpath.model.scores import Score
-from icpath.model.terms import SECONDS_A_DAY, Rule, Term
+from icpath.model.terms import SECONDS_A_DAY, Rule
 from icpath.review.audit.subgroups import grouping_by
 from icpath.review.outcomes.base import Groups, Outcomes, View
-from icpath.review.outcomes.searched import special_codes
+from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.statistics.grouping import MOST_GROUPS
+from icpath.review.verdicts.checks import some
 from icpath.tables.columns import Levels, Numbers
 from icpath.tables.frames import Table
 
@@ -91,24 +92,23 @@ def axis_of(outcomes: Outcomes, table: Table, name: str, index: int) -> Axis:
     """A category's levels come in the order of their lines in the score `index`."""
     model, column = outcomes.model, table[name]
     bins = int(np.clip(outcomes.events()[0] // _EVENTS_A_BIN, _FEWEST_BINS, _MOST_BINS))
-    if feature := model.by_name.get(name):
-        part = model.parts[index]
-        terms = [term for term in model.terms if name in term.features]
-        return _of_numbers(feature, table, bins, terms) if feature.is_numeric else _of_levels(feature, table, part)
+    if name in model.by_name:
+        shape = model.shape(name, model.parts[index].label)
+        return _of_numbers(shape, table, bins) if shape.feature.is_numeric else _of_levels(shape, table)
     declared = model.options_for(table.names).categorical
     categorical = [each.name for each in model.limits.former if each.is_categorical]
     if isinstance(column, Numbers) and name not in {*categorical, *declared}:
-        codes = () if column.is_date else [code for code in special_codes(model, name) if not isinstance(code, str)]
-        kind = "date" if column.is_date else "number"
-        return _of_numbers(Feature(name, kind, special=tuple(codes), closed=closed_side(model)), table, bins, [])
+        kind, codes = ("date", ()) if column.is_date else ("number", numeric_codes(model, name))
+        return _of_numbers(Shape(Feature(name, kind, special=codes, closed=closed_side(model)), ()), table, bins)
     groups = grouping_by(outcomes, Table([name], table.rows, lambda *_: column.as_levels()), name)
     return Axis(groups.codes, groups.names)
 
 
-def _of_numbers(feature: Feature, table: Table, bins: int, terms: list[Term]) -> Axis:
+def _of_numbers(shape: Shape, table: Table, bins: int) -> Axis:
+    feature = shape.feature
     values, (slots,) = feature.numbers_in(table[feature.name]).astype(float), find_slots([feature], table)
     is_date, is_plain = feature.kind == "date", slots < feature.n_main
-    scale = _scale(feature, values[is_plain & np.isfinite(values)], bins, terms)
+    scale = _scale(shape, values[is_plain & np.isfinite(values)], bins)
     if scale.is_discrete:
         codes = scale.ticks[:-1].searchsorted(values)
         labels = [f"{name_text(feature.name)} = {number_text(each, is_date)}" for each in scale.ticks]
@@ -125,7 +125,8 @@ def _of_numbers(feature: Feature, table: Table, bins: int, terms: list[Term]) ->
     return Axis(codes, labels, others.tolist(), scale)
 
 
-def _scale(feature: Feature, values: Floats, bins: int, terms: list[Term]) -> Scale:
+def _scale(shape: Shape, values: Floats, bins: int) -> Scale:
+    feature = shape.feature
     sample = values[:: len(values) // _MOST_SAMPLED + 1] if len(values) else np.zeros(1)
     whole = SECONDS_A_DAY if feature.kind == "date" else 1.0
     spans_months = feature.kind == "date" and np.ptp(sample) > 100 * whole
@@ -139,7 +140,7 @@ def _scale(feature: Feature, values: Floats, bins: int, terms: list[Term]) -> Sc
     ticks = np.union1d(ticks, [cut for cut in feature.cuts if not ticks[0] <= cut <= ticks[-1]])
 
     # A step at an end gets a bin beyond it, in which its outer line can be seen.
-    steps = [cut for term in terms for cut in Shape(feature, ()).steps_of(term)]
+    steps = [cut for term in shape.terms for cut in shape.steps_of(term)]
     gaps = np.diff(ticks) if len(ticks) > 1 else [max(abs(ticks[0]), whole)]
     if ticks[0] in steps and (feature.closed == "left" or not is_discrete):
         ticks = np.r_[ticks[0] - gaps[0], ticks]
@@ -147,7 +148,7 @@ def _scale(feature: Feature, values: Floats, bins: int, terms: list[Term]) -> Sc
         ticks = np.r_[ticks, ticks[-1] + gaps[-1]]
 
     starts = ends = np.arange(len(ticks), dtype=float)
-    if is_discrete and all(isinstance(term, Rule) for term in terms):
+    if is_discrete and all(isinstance(term, Rule) for term in shape.terms):
         ends = starts + 1  # each value fills its bin
     elif is_discrete:  # a slope passes each value in the middle of its bin, and a step lies between two bins
         middles, reach = starts + 0.5, 0.5 * np.isin(ticks, steps)
@@ -176,9 +177,9 @@ def _edges(values: Floats, is_whole: bool, closed: str, bins: int) -> Floats:
     return np.r_[2 * found[0] - found[1], found] if closed == "right" else found
 
 
-def _of_levels(feature: Feature, table: Table, part: Score) -> Axis:
+def _of_levels(shape: Shape, table: Table) -> Axis:
     """A bin for each level. An ordered feature, or one with many levels, has one for each slot."""
-    column = table[feature.name].as_levels()
+    feature, column = shape.feature, table[shape.name].as_levels()
     own = feature.level_slots(Levels(column.name, np.arange(len(column.levels)), column.levels)).tolist()
     keys: list[tuple[int, str]]
     if feature.kind == "ordered" or len(feature.slot_of_level) - len(feature.rare) > MOST_GROUPS:
@@ -190,10 +191,12 @@ def _of_levels(feature: Feature, table: Table, part: Score) -> Axis:
         keys = [(slot, pooled.get(slot, level_text(level))) for slot, level in zip(own, column.levels, strict=True)]
         bins = {keys[code] for code in np.flatnonzero(np.bincount(column.codes[column.codes >= 0]))}
     missing = feature.missing_slot, "missing"
-    bins |= {missing} if column.missing().any() or feature.missing_slot in feature.neutral_slots else set()
-    bins |= {(UNSEEN, "(never met)")} if feature.has_other_slot else set()
-    order = [slot for line in part.lines if line.features == (feature.name,) for slot in line.slots]
-    ranked = sorted(bins, key=lambda key: (order.index(key[0]) if key[0] in order else UNSEEN, key))
+    if column.missing().any() or feature.missing_slot in feature.neutral_slots:
+        bins.add(missing)
+    if feature.has_other_slot:
+        bins.add((UNSEEN, "(never met)"))
+    order = {slot: place for place, line in enumerate(shape.lines) for slot in line.slots}
+    ranked = sorted(bins, key=lambda key: (order.get(key[0], UNSEEN), key))
     places = {key: place for place, key in enumerate(ranked)}
     codes = column.recoded([places.get(key, 0) for key in keys], places.get(missing, 0), np.intp)
     return Axis(codes, [label for _, label in places], [slot for slot, _ in places])
@@ -201,7 +204,7 @@ def _of_levels(feature: Feature, table: Table, part: Score) -> Axis:
 
 def _levels_label(feature: Feature, slot: int) -> str:
     levels = slot_levels(feature, [slot])
-    return ", ".join(map(level_text, levels[:2])) + f" and {len(levels) - 2:,} more" * (len(levels) > 2) or "(other)"
+    return some(list(map(level_text, levels)), 2) or "(other)"
 
 
 def effect_along(part: Score, axis: Axis, feature: Feature) -> list[tuple[float, float, float, float]]:
@@ -209,11 +212,12 @@ def effect_along(part: Score, axis: Axis, feature: Feature) -> list[tuple[float,
 
     `axis` may have been made for another version of the model, so long as the feature is a number in both.
     """
-    own, shift = part.features[feature.name], part.shifts[feature.name]
+    shape = part.shapes[feature.name]
+    own, shift = shape.feature, shape.shift
     if axis.scale is None:
-        scores = slot_scores(own, part.merged_on(own.name))
-        found = (scores[own.fallback if slot == UNSEEN or slot in own.unseen else slot] - shift for slot in axis.slots)
-        return [(place, place + 1, score, score) for place, score in enumerate(found)]
+        by_slot = dict(enumerate(slot_scores(own, shape.own)))
+        scores = (by_slot.get(slot, by_slot[own.fallback]) - shift for slot in axis.slots)
+        return [(place, place + 1, score, score) for place, score in enumerate(scores)]
     ticks, spans = axis.scale.ticks, axis.scale.spans
     turns = [cut for cut in own.cuts if ticks[0] < cut < ticks[-1]]
     if part.slopes_on(own.name):

@@ -158,6 +158,11 @@ class Outcomes(abc.ABC):
     def observations(self) -> float:
         return effective_sample_size(self.weight, self.copies)
 
+    @property
+    def one_group(self) -> Array:
+        """The grouping in which all the rows are together."""
+        return np.zeros(len(self.target), dtype=np.intp)
+
     def counts(self, groups: Array, size: int) -> Floats:
         """How many observations of equal weight each group is worth, by Kish's formula."""
         totals, squares = (np.bincount(groups, each, size) for each in (self.weight, self.weight**2 / self.copies))
@@ -185,7 +190,7 @@ class Outcomes(abc.ABC):
     @cached_property
     def design_effect(self) -> float:
         """That of all the rows."""
-        return self.mean_design_effect(self.model.target.leading, np.zeros(len(self.target), dtype=np.intp))
+        return self.mean_design_effect(self.model.target.leading, self.one_group)
 
     def against_rest(self, index: int) -> tuple[Floats, Floats]:
         """What one score speaks of, 1 or 0 for a class, and the score."""

@@ -30,3 +30,7 @@ def special_codes(model: AdditiveModel, name: str) -> list[Any]:
         return list(model.feature(name).special)
     former = {each.name: each.special for each in model.limits.former}
     return list(former.get(name, model.options.codes(name)))
+
+
+def numeric_codes(model: AdditiveModel, name: str) -> tuple[float, ...]:
+    return tuple(code for code in special_codes(model, name) if not isinstance(code, str))

@@ -50,10 +50,15 @@ def groups_in(column: Column, weight: Floats, bands: int, special: tuple[float, 
     sizes = np.bincount(levels.codes[known], weight[known], len(names))
     order = np.arange(len(names)) if isinstance(column, Numbers) or column.ordered else np.argsort(names)
     least = np.sort(sizes)[-MOST_GROUPS] if np.count_nonzero(sizes) > MOST_GROUPS else 0.0
-    kept = order[sizes[order] > least]
-    places = np.full(len(names), len(kept))
-    places[kept] = np.arange(len(kept))
-    return _without_empty(levels.recoded(places.tolist(), -1, np.intp), [*(names[code] for code in kept), "(other)"])
+    kept = order[sizes[order] > least].tolist()
+    return _without_empty(_places_in(kept, levels), [*(names[code] for code in kept), "(other)"])
+
+
+def _places_in(order: list[int], column: Levels) -> Array:
+    """Each row's place in an order of some levels. Other levels come last, and a missing value gets -1."""
+    places = np.full(len(column.levels), len(order))
+    places[order] = range(len(order))
+    return column.recoded(places.tolist(), -1, np.intp)
 
 
 def _ranges(column: Numbers, weight: Floats, bands: int, special: tuple[float, ...]) -> Grouping:
@@ -75,7 +80,8 @@ def _ranges(column: Numbers, weight: Floats, bands: int, special: tuple[float, .
 
 def periods_in(column: Column, every: str | None) -> Grouping:
     """In the order of time. Dates and counted periods may leave one empty. Any other value is a period."""
-    if (missing := column.missing()).any():
+    missing = column.missing()
+    if missing.any():
         raise InputError(
             f"The period {column.name!r} is missing in {missing.sum():,} of {len(missing):,} rows. Fill or drop those."
         )
@@ -102,9 +108,7 @@ def periods_in(column: Column, every: str | None) -> Grouping:
     if isinstance(column, Levels) and not column.ordered:
         order, has_order = _order_of_text(levels)
     _check_count(column.name, len(order))
-    places = dict(zip(order, itertools.count(), strict=False))
-    codes = levels.recoded([places.get(code, -1) for code in range(len(levels.levels))], -1, np.intp)
-    return Grouping(codes, [level_text(levels.levels[code]) for code in order], has_order)
+    return Grouping(_places_in(order, levels), [level_text(levels.levels[code]) for code in order], has_order)
 
 
 def _as_dates(name: str, texts: list[str]) -> Floats | None:
@@ -113,7 +117,8 @@ def _as_dates(name: str, texts: list[str]) -> Floats | None:
     cells = cells.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "${1}-${2}-${3}")
     if not look_like_dates(cells).all():
         return None
-    readings = [found for order in (*DATE_ORDERS, "%b-%y") if not (found := dates(cells, order)).has_nulls()]
+    attempts = (dates(cells, order) for order in (*DATE_ORDERS, "%b-%y"))
+    readings = [each for each in attempts if not each.has_nulls()]
     if any(not each.equals(readings[0]) for each in readings):
         raise InputError(f"{name!r} holds text such as {texts[0]!r}, which could be more than one date. Pass dates.")
     return readings[0].dt.epoch("s").cast(pl.Float64).to_numpy() if readings else None

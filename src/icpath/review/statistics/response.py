@@ -212,6 +212,10 @@ class Response:
         return self._beside_level(self._centred()).fitted
 
 
+def slope_of(response: Response | None) -> Estimate:
+    return response.slope() if response else Estimate()
+
+
 class QuantileResponse(Response):
     """A quantile's loss has no curvature, so its level is judged by how many outcomes lie on each side."""
 

@@ -14,7 +14,7 @@ from icpath.model.survival import curve_authors, has_competing
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.statistics.estimates import Estimate, dense_ranks, ratio
-from icpath.review.statistics.response import Response
+from icpath.review.statistics.response import Response, slope_of
 
 BANDS = 10
 
@@ -88,7 +88,7 @@ def calibration_section(outcomes: Outcomes) -> Section:
     for view in outcomes.views:
         add(view, "level", 0.0, _level(view.outcomes.calibration(view.at)))
     for view in outcomes.slope_views:
-        add(view, "slope", 1.0, _slope(view.outcomes.for_slope(view.at)))
+        add(view, "slope", 1.0, slope_of(view.outcomes.for_slope(view.at)))
     table = frame_of([row for rows in by_view.values() for row in rows])
     note = (
         "The level is what should be added to every score, and the slope is what the scores should be multiplied by. "
@@ -125,10 +125,6 @@ def _level(response: Response | None) -> Estimate:
     return response.level() if response else Estimate()
 
 
-def _slope(response: Response | None) -> Estimate:
-    return response.slope() if response else Estimate()
-
-
 def _finite(found: Estimate) -> float:
     return found.value if math.isfinite(found.value) else math.nan
 
@@ -140,7 +136,7 @@ def _level_and_slope(outcomes: Outcomes) -> dict[str, float]:
     leading = outcomes.model.target.leading
     response = outcomes.calibration(leading)
     for_slope = outcomes.for_slope(leading) if outcomes.loss.has_baseline else response
-    return {"level": _finite(_level(response)), "slope": _slope(for_slope).value}
+    return {"level": _finite(_level(response)), "slope": slope_of(for_slope).value}
 
 
 def calibration_metrics(outcomes: Outcomes) -> dict[str, float]:
@@ -150,7 +146,7 @@ def calibration_metrics(outcomes: Outcomes) -> dict[str, float]:
     levels = {
         f"calibration level{view.text}": _finite(_level(view.outcomes.calibration(view.at))) for view in outcomes.views
     }
-    return levels | {"calibration slope": _slope(outcomes.for_slope(0)).value}
+    return levels | {"calibration slope": slope_of(outcomes.for_slope(0)).value}
 
 
 def key_of(metric: str) -> str:
@@ -165,7 +161,7 @@ def discrimination_columns(outcomes: Outcomes, found: Estimate) -> dict[str, flo
 
 def summary_row(outcomes: Outcomes, discrimination: Estimate) -> dict[str, Any]:
     """All these rows as one line of a table by period or by site."""
-    row = group_table(outcomes, outcomes.model.target.leading, np.zeros(len(outcomes.target), dtype=np.intp))
+    row = group_table(outcomes, outcomes.model.target.leading, outcomes.one_group)
     kept = row.select("rows", "predicted", "observed", "low", "high").row(0, named=True)
     return kept | discrimination_columns(outcomes, discrimination) | _level_and_slope(outcomes)
 

@@ -4,19 +4,19 @@ Each tests the predictions as they are, so that its figures are those of the tab
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 from scipy.special import ndtr
 
+from icpath.arrays import Array
 from icpath.errors import counted
 from icpath.model.conditions import name_text
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.results import figure_text
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.statistics.grouping import Grouping
-from icpath.review.statistics.response import Response
+from icpath.review.statistics.response import Response, slope_of
 from icpath.review.tables.calibration import prediction_bands
 from icpath.review.verdicts.checks import Case, Check, Status
 
@@ -66,8 +66,8 @@ def too_few(outcomes: Outcomes) -> str:
     return f"{count:,} {what} are too few to show a fault." if count < TOO_FEW_EVENTS else ""
 
 
-def _has_few_events(view: View) -> bool:
-    return round(view.outcomes.events_for(view.at)) < TOO_FEW_EVENTS
+def _events_for(view: View) -> int:
+    return round(view.outcomes.events_for(view.at))
 
 
 def unchecked(outcomes: Outcomes) -> Iterator[Check]:
@@ -76,32 +76,34 @@ def unchecked(outcomes: Outcomes) -> Iterator[Check]:
         name = f"calibration{view.text}"
         if reason := view.outcomes.why_unchecked(view.at):
             yield Check.skipped(name, reason)
-        elif _has_few_events(view) and not too_few(outcomes):
-            events = counted(round(view.outcomes.events_for(view.at)), "event")
+        elif _events_for(view) < TOO_FEW_EVENTS and not too_few(outcomes):
+            events = counted(_events_for(view), "event")
             yield Check.skipped(name, f"In effect it rests on {events}, too few to show a fault.")
 
 
 def _responses(outcomes: Outcomes) -> list[tuple[View, Response]]:
-    return [(view, found) for view in outcomes.views if (found := view.outcomes.calibration(view.at)) is not None]
+    """Of the predictions that can be checked."""
+    found = ((view, view.outcomes.calibration(view.at)) for view in outcomes.views)
+    return [(view, response) for view, response in found if response]
 
 
 def _why_none(outcomes: Outcomes) -> str:
     return outcomes.why_unchecked(0) or NO_PREDICTIONS
 
 
-def _topic(outcomes: Outcomes, view: View) -> str:
+def _topic(view: View) -> str:
     """One score's fault shows at each horizon or threshold, and makes one finding."""
-    return view.text if len(outcomes.model.parts) > 1 else ""
+    return view.text if len(view.outcomes.model.parts) > 1 else ""
 
 
-def _figures(view: View, groups: Grouping) -> Iterator[str]:
-    found, is_share = view.outcomes.by_group(view.at, groups.codes), view.outcomes.is_share
+def _figures(view: View, groups: Array) -> Iterator[str]:
+    found, is_share = view.outcomes.by_group(view.at, groups), view.outcomes.is_share
     for both in zip(found.predicted, found.observed, strict=True):
         predicted, observed = (figure_text(each, is_share=is_share) for each in both)
         yield f"{predicted} predicted and {observed} observed" if observed else f"{predicted} predicted"
 
 
-def _level_case(view: View, found: Estimate, most: float, looks: int) -> Case:
+def _level_case(view: View, found: Estimate, most: float, looks: int, figures: str) -> Case:
     """`found` is what should be added to the scores of some rows, and may be `most` either way."""
     return Case(
         subject=view.text.strip(),
@@ -112,22 +114,26 @@ def _level_case(view: View, found: Estimate, most: float, looks: int) -> Case:
         error=found.error,
         p_value=found.p_value,
         looks=looks,
-        is_weak=_has_few_events(view),
+        is_weak=_events_for(view) < TOO_FEW_EVENTS,
         scale=view.outcomes.as_effect,
+        figures=figures,
         fault=f"The calibration is off in the large{view.text}",
         advice="If the outcomes are complete, recalibrate the level.",
+        topic=_topic(view),
     )
 
 
 def level_check(outcomes: Outcomes, looks: int = 1) -> Check:
-    if not (responses := _responses(outcomes)):
-        if too_few(outcomes) or (earlier := outcomes.at_earlier_horizon()) is None:
-            return Check.skipped(LEVEL, _why_none(outcomes))
-        return replace(level_check(earlier, looks), reason=_why_none(outcomes))
-    everyone, cases = Grouping(np.zeros(len(outcomes.target), dtype=np.intp), [""]), []
-    for view, response in responses:
-        case = _level_case(view, response.level(), outcomes.notable, looks * len(responses))
-        cases.append(replace(case, figures=next(_figures(view, everyone)), topic=_topic(outcomes, view)))
+    responses = _responses(outcomes)
+    if not responses:
+        earlier = None if too_few(outcomes) else outcomes.at_earlier_horizon()
+        return replace(level_check(earlier, looks) if earlier else Check(LEVEL), reason=_why_none(outcomes))
+    cases = [
+        _level_case(
+            view, response.level(), outcomes.notable, looks * len(responses), *_figures(view, outcomes.one_group)
+        )
+        for view, response in responses
+    ]
     return Check(LEVEL, cases, "prediction").unless(too_few(outcomes))
 
 
@@ -135,9 +141,11 @@ def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False
     """On the training rows a slope above 1 is no fault: it is what shrinkage is meant to give there."""
     cases, views = [], outcomes.slope_views
     for view in views:
-        if (response := view.outcomes.for_slope(view.at)) is None:
+        response = view.outcomes.for_slope(view.at)
+        if response is None:
             return Check.skipped(SLOPE, NO_PREDICTIONS)
-        if not math.isfinite((found := response.slope()).value):
+        found = response.slope()
+        if math.isnan(found.value):
             continue
         meaning, advice = _slope_words(outcomes, found)
         tolerance = 1 - LEAST_SLOPE if found.value < 1 else GREATEST_SLOPE - 1
@@ -156,7 +164,7 @@ def slope_check(outcomes: Outcomes, looks: int = 1, *, is_training: bool = False
             margin=max(outcomes.notable / response.spread() - tolerance, 0.0) + (found.error if looks == 1 else 0.0),
             fault=f"The calibration slope{view.text} should be 1, but {meaning}",
             advice=advice,
-            topic=_topic(outcomes, view) + meaning,
+            topic=_topic(view) + meaning,
         )
         cases.append(case)
     if not cases:
@@ -175,72 +183,63 @@ def _slope_words(outcomes: Outcomes, slope: Estimate) -> tuple[str, str]:
     return meaning, "Refit." if slope.value < 1 else "Refit, with more terms or a smaller ridge."
 
 
-def _part_cases(outcomes: Outcomes, view: View, response: Response, groups: Grouping, looks: int) -> Iterator[Case]:
+def _part_cases(view: View, response: Response, groups: Grouping, looks: int) -> Iterator[Case]:
     """The level of each group of the rows."""
-    most = PART_FACTOR * outcomes.notable
-    for name, rows, figures in zip(groups.names, groups.members(), _figures(view, groups), strict=True):
-        found = response.level_among(rows)
-        yield replace(
-            _level_case(view, found, most, looks),
-            subject=f"{name}{view.text}",
-            is_weak=_has_few_events(view) or not found.error <= most,
-            figures=figures,
-            fault=f"The calibration is off in {name}{view.text}",
-            topic=_topic(outcomes, view),
-        )
+    most = PART_FACTOR * view.outcomes.notable
+    for name, rows, figures in zip(groups.names, groups.members(), _figures(view, groups.codes), strict=True):
+        case = _level_case(view, response.level_among(rows), most, looks, figures)
+        yield replace(case, subject=name + view.text, is_weak=case.is_weak or not case.error <= most)
 
 
-def _beyond(check_of: Callable[[bool], Check], earlier: Sequence[Check]) -> Check:
+def _beyond(check: Check, mended: Iterator[Case], earlier: Sequence[Check]) -> Check:
     """A wrong level or slope puts many parts off at once. If putting it right mends them, one finding says it all.
 
-    `check_of` is told whether to put it right first.
+    `mended` are the cases once it is put right.
     """
-    check = check_of(False)
-    is_named = any(each.status == Status.FINDING for each in earlier)
-    if is_named and check.status > Status.PASSED and check_of(True).status != Status.FINDING:
+    if _has_finding(earlier) and check.status > Status.PASSED and not _has_finding(mended):
         return Check.skipped(check.name, "The wrong level or slope puts these off too. Check them once that is mended.")
     return check
 
 
+def _has_finding(judged: Iterable[Check | Case]) -> bool:
+    return any(each.status == Status.FINDING for each in judged)
+
+
 def band_check(outcomes: Outcomes, earlier: Sequence[Check]) -> Check:
     """`earlier` are the checks of the level and the slope."""
-    if not (responses := _responses(outcomes)):
+    responses, advice = _responses(outcomes), "Look at the calibration curve, and refit."
+    if not responses:
         return Check.skipped(BANDS, _why_none(outcomes))
     bands = [prediction_bands(view.outcomes, view.at) for view, _ in responses]
     looks = sum(int(own.max()) + 1 for own in bands)
     if looks == len(bands) or not outcomes.events()[0]:
         return Check.skipped(BANDS, "The predictions, or the outcomes, do not vary.")
 
-    def check_of(is_mended: bool) -> Check:
-        cases = list[Case]()
+    def cases(is_mended: bool) -> Iterator[Case]:
         for (view, response), own in zip(responses, bands, strict=True):
             groups = Grouping(own, [f"band {place + 1}" for place in range(own.max() + 1)])
-            cases += _part_cases(outcomes, view, response.straightened() if is_mended else response, groups, looks)
-        return Check(
-            BANDS, [replace(case, advice="Look at the calibration curve, and refit.") for case in cases], "band"
-        )
+            for case in _part_cases(view, response.straightened() if is_mended else response, groups, looks):
+                yield replace(case, fault=f"The calibration is off in {case.subject}", advice=advice)
 
-    return _beyond(check_of, earlier).unless(too_few(outcomes))
+    return _beyond(Check(BANDS, list(cases(False)), "band"), cases(True), earlier).unless(too_few(outcomes))
 
 
 def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping], earlier: Sequence[Check]) -> Check:
     name, advice = "calibration by group", "Refit with that column, or record why it is left as it is."
-    if not (responses := _responses(outcomes)):
+    responses = _responses(outcomes)
+    if not responses:
         return Check.skipped(name, _why_none(outcomes))
     looks = len(responses) * sum(len(groups.names) for groups in groupings.values())
 
-    def check_of(is_mended: bool) -> Check:
-        cases = []
+    def cases(is_mended: bool) -> Iterator[Case]:
         for view, response in responses:
-            own = response.levelled() if is_mended else response
             for column, groups in groupings.items():
-                for case in _part_cases(outcomes, view, own, groups, looks):
+                for case in _part_cases(view, response.levelled() if is_mended else response, groups, looks):
                     fault = f"The calibration differs by {name_text(column)}, most for {case.subject}"
                     subject = group_text(column, case.subject)
-                    cases.append(replace(case, subject=subject, fault=fault, advice=advice, topic=column + case.topic))
-        return Check(name, cases, "group")
+                    yield replace(case, subject=subject, fault=fault, advice=advice, topic=column + case.topic)
 
-    return _beyond(check_of, earlier).unless(too_few(outcomes))
+    return _beyond(Check(name, list(cases(False)), "group"), cases(True), earlier).unless(too_few(outcomes))
 
 
 def group_text(column: str, group: str) -> str:
@@ -251,14 +250,14 @@ def group_text(column: str, group: str) -> str:
 def ranking_check(outcomes: Outcomes, groupings: Mapping[str, Grouping]) -> Check:
     """A group's mean can be right though the scores say nothing within it. Its slope must be half the overall one."""
     name, view = "calibration slope by group", outcomes.slope_views[0]
-    if (response := view.outcomes.for_slope(view.at)) is None or not (whole := response.slope().value) > 0:
+    whole = slope_of(view.outcomes.for_slope(view.at)).value
+    if not whole > 0:
         return Check.skipped(name, "All the rows together give no slope to compare with.")
     looks, cases = sum(len(groups.names) for groups in groupings.values()), []
     for column, groups in groupings.items():
         for group, rows in zip(groups.names, groups.members(), strict=True):
             own = view.outcomes.take(rows)
-            response = None if too_few(own) else own.for_slope(view.at)
-            found = Estimate() if response is None else response.slope()
+            found = Estimate() if too_few(own) else slope_of(own.for_slope(view.at))
             case = Case(
                 subject=group_text(column, group),
                 measure="slope",

@@ -7,6 +7,7 @@ evidence too, so no figure passes that is past its threshold, or that rests on t
 
 import enum
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,6 +32,10 @@ _TESTED = dict.fromkeys(["check", "subject", "result", "measure"], pl.String) | 
 def is_real(p_value: float, looks: int = 1) -> bool:
     """By Bonferroni's rule, for one of so many `looks`."""
     return p_value * looks < FALSE_ALARMS
+
+
+def _joined(separator: str, *texts: str) -> str:
+    return separator.join(filter(None, texts))
 
 
 class Status(enum.IntEnum):
@@ -121,7 +126,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        return " in ".join(filter(None, [self.subject, self.period]))
+        return _joined(" in ", self.subject, self.period)
 
     @cached_property
     def shown(self) -> dict[str, float]:
@@ -144,11 +149,11 @@ class Case:
             threshold = f"threshold at least {lower}" if lower else f"threshold at most {upper}"
         if self.p_value is not None and not math.isnan(self.p_value):
             threshold = f"{p_text(self.p_value)}; {threshold}"
-        return "; ".join(filter(None, [self.figures, f"{self.measure} {value} ({threshold})"]))
+        return _joined("; ", self.figures, f"{self.measure} {value} ({threshold})")
 
     @property
     def description(self) -> str:
-        return ": ".join(filter(None, [self.label, self.text]))
+        return _joined(": ", self.label, self.text)
 
     @property
     def brief(self) -> str:
@@ -215,31 +220,31 @@ class Check:
             parts.append(f"past the threshold, as chance explains: {some([case.brief for case in strays])}")
         if lacking:
             parts.append(f"too little evidence for {some([case.label for case in lacking])}")
-        text = "; ".join(filter(None, [*parts, self.note]))
+        text = _joined("; ", *parts, self.note)
         return f"In doubt: {text}" if self.status == Status.IN_DOUBT else text
 
     @property
     def findings(self) -> list[str]:
         """One for each topic, in the words of its worst case."""
-        by_topic: dict[str, list[Case]] = {}
+        by_topic = defaultdict(list)
         for case in self.cases:
             if case.status == Status.FINDING:
-                by_topic.setdefault(case.topic, []).append(case)
-        return [_finding(cases) for cases in by_topic.values()]
+                by_topic[case.topic].append(case)
+        return list(map(_finding, by_topic.values()))
 
 
 def _finding(cases: Sequence[Case]) -> str:
     worst = max(cases, key=lambda case: case.excess)
-    sentences = [f"{worst.fault}: {worst.text}." if worst.text else f"{worst.fault}."]
+    text = f"{worst.fault}: {worst.text}" if worst.text else worst.fault
     if others := [case.period if case.subject == worst.subject else case.label for case in cases if case is not worst]:
-        sentences.append(f"Also found: {some(list(dict.fromkeys(others)))}.")
-    text = " ".join([*sentences, worst.advice])
+        text += f". Also found: {some(list(dict.fromkeys(others)))}"
+    text += f". {worst.advice}"
     return f"In {worst.period}: {text}" if worst.period else text
 
 
-def some(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:_MOST_NAMED])
-    return f"{shown} and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else shown
+def some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def findings_of(checks: Iterable[Check]) -> tuple[str, ...]:
@@ -250,20 +255,20 @@ def summary(checks: Sequence[Check]) -> str:
     """What is left to say beside any findings."""
     done = sum(check.status in (Status.PASSED, Status.FINDING) for check in checks)
     in_doubt = [check.name for check in checks if check.status == Status.IN_DOUBT]
-    sentences = []
+    text, others = "", len(checks) - done - len(in_doubt)
     if in_doubt:
-        sentences.append(f"Past the threshold, but not clearly enough for a finding: {some(in_doubt)}.")
+        text = f"Past the threshold, but not clearly enough for a finding: {some(in_doubt)}."
+    elif not done:
+        text = "Nothing could be checked."
     elif not findings_of(checks):
-        clear = f"Nothing needs attention in the {counted(done, 'check')} made."
-        sentences.append(clear if done else "Nothing could be checked.")
-    if done and (others := len(checks) - done - len(in_doubt)):
-        sentences.append(f"{counted(others, 'check')} could not be made.")
-    return " ".join(sentences)
+        text = f"Nothing needs attention in the {counted(done, 'check')} made."
+    if done and others:
+        text += f" {counted(others, 'check')} could not be made."
+    return text.strip()
 
 
-def check_table(checks: Iterable[Check]) -> pl.DataFrame:
-    rows = [(check.name, check.status.text, check.detail) for check in checks]
-    return pl.DataFrame(rows, schema=dict.fromkeys(["check", "result", "detail"], pl.String), orient="row")
+def _check_rows(checks: Iterable[Check]) -> list[dict[str, str]]:
+    return [{"check": check.name, "result": check.status.text, "detail": check.detail} for check in checks]
 
 
 def _case_table(checks: Iterable[Check]) -> pl.DataFrame:
@@ -279,7 +284,7 @@ def _case_table(checks: Iterable[Check]) -> pl.DataFrame:
 def verdict_sections(checks: Sequence[Check]) -> dict[str, Section]:
     return {
         "findings": Section("Findings", items=findings_of(checks), note=summary(checks)),
-        "checks": Section("What was checked", check_table(checks).to_dicts()),
+        "checks": Section("What was checked", _check_rows(checks)),
     }
 
 
@@ -294,8 +299,12 @@ class Verdict(Result):
 
 
 def verdict_fields(checks: Sequence[Check]) -> dict[str, Any]:
-    tables = {"checks": check_table(checks), "tested": _case_table(checks)}
-    return {"findings": findings_of(checks), **tables, "_checks": checks}
+    return {
+        "findings": findings_of(checks),
+        "checks": pl.DataFrame(_check_rows(checks)),
+        "tested": _case_table(checks),
+        "_checks": checks,
+    }
 
 
 def checks_of(verdict: Verdict) -> Sequence[Check]:

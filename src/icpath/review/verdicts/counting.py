@@ -62,20 +62,15 @@ def copies_check(outcomes: Outcomes, table: Table) -> Check:
     return Check(name, [case]).unless(too_few(outcomes))
 
 
-def _notes(outcomes: Outcomes) -> list[str]:
-    """Nothing, if each row is an observation or a number of copies."""
-    model, found = outcomes.model, []
+def counting_section(outcomes: Outcomes | None) -> Section | None:
+    """None if each row is an observation or a number of copies."""
+    if outcomes is None:
+        return None
+    model, note = outcomes.model, _lack_of_groups(outcomes.model, False)
     if outcomes.clusters is not None:
         groups = counted(len(np.unique(outcomes.clusters)), "group")
         of = "" if model.training.groups is None else f" of {name_text(model.training.groups)}"
-        found.append(f"Intervals and tests allow for dependence within the {groups}{of}.")
-    elif reason := _lack_of_groups(model, False):
-        found.append(reason)
+        note = f"Intervals and tests allow for dependence within the {groups}{of}."
     if not np.array_equal(outcomes.weight, outcomes.copies):
-        found.append("The weights count as sampling weights: each row is one observation.")
-    return found
-
-
-def counting_section(outcomes: Outcomes | None) -> Section | None:
-    notes = [] if outcomes is None else _notes(outcomes)
-    return Section("How the rows were counted", note=" ".join(notes)) if notes else None
+        note += " The weights count as sampling weights: each row is one observation."
+    return Section("How the rows were counted", note=note.strip()) if note else None

@@ -27,8 +27,10 @@ def leak_check(data: LabelledRows, outcomes: Outcomes) -> Check:
     model = data.model
     if not model.features:
         return Check.skipped(_NAME, "The model has no features.")
-    if (events := outcomes.events()[0]) < _FEWEST or not (cases := list(_cases(data, outcomes, model.names))):
-        return Check.skipped(_NAME, f"{events:,.0f} {outcomes.events()[1]} are too few to show one.")
+    events, what = outcomes.events()
+    cases = list(_cases(data, outcomes, model.names)) if events >= _FEWEST else []
+    if not cases:
+        return Check.skipped(_NAME, f"{events:,.0f} {what} are too few to show one.")
     if any(case.status == Status.FINDING for case in cases):
         others = [name for name in searched_features(model) if name in data.batch.table and name not in model.by_name]
         cases += _cases(data, outcomes, others)

@@ -40,7 +40,7 @@ class ColumnRanking:
     def advance(self, model: AdditiveModel) -> dict[str, Any]:
         rows, unused, deadline = self._bench.fitting, self._bench.unused(model), time.monotonic() + _SECONDS_AT_ONCE
         if model is not self._model:
-            self._residuals, self._gains = Residuals.of(rows.outcomes(model)), {}
+            self._residuals, self._gains = Residuals(rows.outcomes(model)), {}
             self._model = model
         for name in unused[len(self._gains) :]:
             self._gains[name] = -math.inf, ""
