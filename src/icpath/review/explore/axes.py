@@ -168,7 +168,7 @@ def _edges(values: Floats, is_whole: bool, closed: str, bins: int) -> Floats:
         step = max(next(each for each in steps if (high - low) / each <= 1.5 * bins), float(is_whole))
         even = (np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step).round(max(-power, 0))
         if np.histogram(values, even)[0].max() < _CROWDED * len(values):
-            return np.asarray(even)
+            return even
     # Half by the rows and half by the distinct values, so that one very common value leaves room for the others.
     shares = np.linspace(0, 1, bins // 2 + 1)
     found = np.unique([np.quantile(each, shares, method="inverted_cdf") for each in (values, distinct)])

@@ -26,7 +26,7 @@ from icpath.tables.columns import Level
 
 
 def exp_of(scores: Floats) -> Floats:
-    return np.asarray(np.exp(np.minimum(scores, 700)))
+    return np.exp(np.minimum(scores, 700))
 
 
 class View(NamedTuple):
@@ -166,7 +166,7 @@ class Outcomes(abc.ABC):
     def counts(self, groups: Array, size: int) -> Floats:
         """How many observations of equal weight each group is worth, by Kish's formula."""
         totals, squares = (np.bincount(groups, each, size) for each in (self.weight, self.weight**2 / self.copies))
-        return np.asarray(totals**2 / np.maximum(squares, 1e-300))
+        return totals**2 / np.maximum(squares, 1e-300)
 
     def design_effects(self, index: int, bands: Array) -> Floats:
         """For each band, how many times the `clusters` multiply the variance of its outcome less a prediction."""

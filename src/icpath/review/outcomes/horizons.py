@@ -124,7 +124,7 @@ class Horizon:
         shares = 1 / hazards - 1 / np.expm1(np.minimum(hazards, 700))
         borne = steps.between(steps.first, steps.tied, factors)
         borne += shares * steps.between(steps.tied, steps.last, factors)
-        return np.asarray(borne + inverses * steps.between(steps.last, steps.end, factors * observed))
+        return borne + inverses * steps.between(steps.last, steps.end, factors * observed)
 
     @cached_property
     def _enters_too_late(self) -> bool:

@@ -172,7 +172,7 @@ class Amounts(Outcomes):
 
     @cached_property
     def _errors(self) -> Floats:
-        return np.asarray(np.abs(self.target - self.expected(0)))
+        return np.abs(self.target - self.expected(0))
 
     def metrics_under(self, weight: Floats) -> dict[str, float]:
         absolute, squared = (float(weight @ self._errors**power / weight.sum()) for power in (1, 2))
@@ -225,7 +225,7 @@ class Grades(Amounts):
         return self.model.probabilities(self.scores)
 
     def expected(self, index: int) -> Floats:
-        return np.asarray(self._chances @ np.arange(1.0, len(self.model.classes) + 1))
+        return self._chances @ np.arange(1.0, len(self.model.classes) + 1)
 
     @cached_property
     def views(self) -> list[View]:
@@ -347,7 +347,7 @@ class Rates(Amounts):
 
     @property
     def volume(self) -> Floats:
-        return np.asarray(np.exp(self.offset))
+        return np.exp(self.offset)
 
     @cached_property
     def _ranks(self) -> Array:

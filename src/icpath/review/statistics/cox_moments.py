@@ -111,4 +111,4 @@ class _GroupedMoments:
 
 def _borne(sets: RiskSets, risks: Floats, hazards: Floats, spared: Floats) -> Floats:
     """By row: its risk times the hazards over its stay, less what a tied event is spared of its own cell's."""
-    return np.asarray(((sets.over_intervals(hazards).T - spared[sets.exits].T * sets.events) * risks).T)
+    return ((sets.over_intervals(hazards).T - spared[sets.exits].T * sets.events) * risks).T

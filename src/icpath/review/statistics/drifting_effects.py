@@ -27,7 +27,7 @@ def _solved(information: Floats, contrasts: Floats) -> Floats:
 
 def _events_behind(variances: Floats, influences: Floats) -> Floats:
     """By column, Kish's count of the events that make up an estimate's variance, given each row's expected part."""
-    return np.asarray((variances @ influences**2) ** 2 / np.maximum(variances @ influences**4, 1e-300))
+    return (variances @ influences**2) ** 2 / np.maximum(variances @ influences**4, 1e-300)
 
 
 def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts: Floats) -> list[Estimate]:
