@@ -124,12 +124,13 @@ def report_text(
                 *([] if validation else _candidates(data, outcomes)),
             ],
         }
+        by_chapter = {names: list(blocks) for names, blocks in results.items()}
         stability = checks_of(watched) if watched else [Check.skipped("stability", why_own)]
         checks = [*checks_of(audited), *stability]
         if validation:
             checks += [replace(check, name=f"validation: {check.name}") for check in checks_of(validation)]
         content = _model_content(data) | {
-            "chapters": [(*names, blocks) for names, own in results.items() if (blocks := list(own))],
+            "chapters": [(*names, blocks) for names, blocks in by_chapter.items() if blocks],
             "checks": checks,
             "summary": summary(checks),
             "is_clear": max(check.status for check in checks) == Status.PASSED,

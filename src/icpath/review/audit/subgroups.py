@@ -105,7 +105,7 @@ def _acceptance_cases(outcomes: Outcomes, column: str, groups: Grouping, cutoff:
 
 
 def subgroup_section(outcomes: Outcomes, name: str, table: pl.DataFrame, cutoff: float | None) -> Section:
-    note = group_note(outcomes) + means_note(outcomes, outcomes.model)
+    note = group_note(outcomes) + means_note(outcomes)
     if any(each.is_exposure for each in outcomes.model.offsets):
         note += " The share is that of the exposure."
     if cutoff is not None:

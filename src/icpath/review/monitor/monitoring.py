@@ -124,7 +124,8 @@ def monitor_rows(
     with serial_blas, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # of unseen values, which have their own check here
         data = None
-        if target is not None and (known := ~target.missing() & (weight > 0)).any():
+        if target is not None and weight[~target.missing()].any():
+            known = ~target.missing() & (weight > 0)
             data = LabelledRows.of(model, numbered(table).take(known), target.take(known), weight[known])
         outcomes = outcomes_of(data) if data else None
         watched, whole = _periods(NewRows(model, table), data, outcomes, weight, periods)
@@ -201,7 +202,7 @@ def _outcome_section(outcomes: Outcomes, periods: Sequence[Period]) -> Section:
     table = frame_of(
         [{"period": each.name} | summary_row(each.outcomes, each.discrimination) for each in periods if each.outcomes]
     )
-    note = "Brackets hold 95% intervals." + means_note(outcomes, outcomes.model)
+    note = "Brackets hold 95% intervals." + means_note(outcomes)
     return Section("Outcomes by period", summary_rows(outcomes, table), note, table=table)
 
 

@@ -37,14 +37,14 @@ def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts
     the rows' own if that is greater. `times` are those of the cells.
     """
     places = dense_ranks(times)
-    shares = np.bincount(places, moments.event_weight) / moments.event_weight.sum()
+    weight = moments.sets.weight * moments.sets.events
+    shares = np.bincount(places, moments.sets.of_events(weight)) / weight.sum()
     trend = (2 * shares.cumsum() - shares - 1)[places]
     plain, mixed, squared = (moments.information(trend**power) for power in range(3))
     taken = np.linalg.pinv(plain, 1e-9, hermitian=True) @ mixed
     directions = _solved(squared - mixed @ taken, contrasts)
     pulls = moments.residuals(trend) @ directions - moments.residuals() @ (taken @ directions)
 
-    weight = moments.weight * moments.sets.events
     by_model = np.einsum("ij,ij->j", contrasts, directions) * (weight**2 / copies).sum() / weight.sum()
     variances = np.maximum(by_model, (1 / copies) @ pulls**2)
     influences = moments.matrix @ directions * (weight / copies)[:, None]

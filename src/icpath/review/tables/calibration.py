@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array, Floats
-from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, number_text
 from icpath.model.survival import curve_authors, has_competing
 from icpath.review.outcomes.base import Outcomes, View
@@ -44,9 +43,9 @@ def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def group_rows(kind: Outcomes | type[Outcomes], table: pl.DataFrame) -> list[dict[str, Any]]:
+def group_rows(outcomes: Outcomes, table: pl.DataFrame) -> list[dict[str, Any]]:
     """A `group_table`, perhaps with more columns, for reading."""
-    means = ["predicted", "observed"] if kind.is_share else []
+    means = ["predicted", "observed"] if outcomes.is_share else []
     return for_reading(table, {"share", "accepted", *means})
 
 
@@ -55,9 +54,9 @@ def group_note(outcomes: Outcomes) -> str:
     return f"{note} The ratio is actual over expected." if outcomes.has_ratio else note
 
 
-def means_note(kind: Outcomes | type[Outcomes], model: AdditiveModel) -> str:
+def means_note(outcomes: Outcomes) -> str:
     """For a table of predicted and observed means."""
-    name = kind.mean_name(model)
+    name = outcomes.mean_name(outcomes.model)
     return f" What is predicted and observed is the {name}." if name else ""
 
 
@@ -166,6 +165,6 @@ def summary_row(outcomes: Outcomes, discrimination: Estimate) -> dict[str, Any]:
     return kept | discrimination_columns(outcomes, discrimination) | _level_and_slope(outcomes)
 
 
-def summary_rows(kind: Outcomes | type[Outcomes], table: pl.DataFrame) -> list[dict[str, Any]]:
+def summary_rows(outcomes: Outcomes, table: pl.DataFrame) -> list[dict[str, Any]]:
     """A table with `discrimination_columns`, for reading."""
-    return group_rows(kind, table.rename({key_of(kind.discrimination): kind.discrimination}))
+    return group_rows(outcomes, table.rename({key_of(outcomes.discrimination): outcomes.discrimination}))

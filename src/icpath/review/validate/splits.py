@@ -108,4 +108,4 @@ def split_checks(splits: Splits, found: Sequence[Outcomes | str]) -> list[Check]
 
 def split_section(splits: Splits, outcomes: Outcomes, table: pl.DataFrame) -> Section:
     note = f"Each {splits.unit} is scored by a whole new fit on {splits.how}. Brackets hold 95% intervals."
-    return Section(f"By {splits.unit}", summary_rows(outcomes, table), note + means_note(outcomes, outcomes.model))
+    return Section(f"By {splits.unit}", summary_rows(outcomes, table), note + means_note(outcomes))
