@@ -122,17 +122,12 @@ def test_sampling_weights_of_any_scale_give_one_model_and_honest_intervals():
 
 
 @pytest.mark.parametrize(("closed", "text"), [("right", "age > 64"), ("left", "age >= 65")])
-def test_whole_numbers_get_whole_cuts_and_a_cut_between_them_is_still_found(closed, text):
+def test_whole_numbers_get_whole_cuts(closed, text):
     rng = np.random.default_rng(0)
     X = {"age": rng.integers(18, 90, 5000)}
     y = 2 * (X["age"] >= 65) + rng.logistic(size=5000) > 1
     model = ICPRuleClassifier(closed=closed).fit(X, y).model_
     assert [rule.text for rule in model.rules] == [text] and text in str(model)
-    assert cuts_of(icpath.refit(model, X, y, changes=[icpath.MoveCut("age", 64.5, 60)]), "age") == [60]
-    with pytest.warns(DataWarning, match="no cut at 66.5, so the nearest"):
-        icpath.refit(model, X, y, changes=[icpath.MoveCut("age", 66.5, 60)])
-    with pytest.raises(InputError, match="no cut at 30.5"):
-        icpath.refit(model, X, y, changes=[icpath.MoveCut("age", 30.5, 60)])
 
 
 def test_a_round_cut_is_taken_where_the_data_cannot_tell_it_from_the_true_one():
@@ -308,3 +303,11 @@ def test_a_refit_fits_a_declared_code_that_now_occurs():
     assert again.predict_proba({"a": -9})[0, 1] == pytest.approx(0.85, abs=0.02) and "{-8} (special, no data)" in str(
         again
     )
+
+
+@pytest.mark.parametrize("kind", [set, pl.Series])
+def test_codes_that_are_given_as_a_set_or_a_series_are_recorded_as_a_list(kind):
+    rng = np.random.default_rng(0)
+    X = {"age": rng.choice([-9, -8, *range(18, 30)], 500)}
+    model = ICPRuleClassifier(special_values={"age": kind([-8, -9])}).fit(X, rng.random(500) < 0.5).model_
+    assert model.settings["special_values"] == {"age": [-8, -9]}

@@ -231,7 +231,9 @@ def _described(value: Any) -> Any:
         value = {name: each for name, each in changed_options(value).items() if name not in ("callback", "verbose")}
     if isinstance(value, Mapping):
         return {str(key): _described(each) for key, each in value.items()}
-    if isinstance(value, list | tuple | np.ndarray | range):
+    if isinstance(value, Set):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple | np.ndarray | range) or hasattr(value, "to_list"):  # such as a Series
         return [_described(each) for each in value]
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return type(value).__name__
