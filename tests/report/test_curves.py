@@ -43,7 +43,7 @@ def test_the_page_in_a_browser(kind, expected, browser, tmp_path):
     assert [each for each in expected if each not in text] == [] and not {"nan", "inf", "None"} & set(
         page.locator("td").all_inner_texts()
     )
-    assert all(page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)"))
+    assert min(page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")) > 0
     assert page.locator("img[alt*=Kaplan]").count() == (kind != "ordinal")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.close()

@@ -88,7 +88,7 @@ _Kind = TypeVar("_Kind", bound=Result)
 
 def result_of(kind: type[_Kind], sections: Mapping[str, Section | None], **others: Any) -> _Kind:
     """A section's table becomes the field of its name. The section is not shown if it has no rows of it."""
-    given = present(sections)
+    given = {name: each for name, each in sections.items() if each}
     tables = {name: each.table for name, each in given.items() if each.table is not None}
     shown = {name: each for name, each in given.items() if each.rows or name not in tables}
     return kind(**tables, **others, _sections=shown)
@@ -100,10 +100,6 @@ def sections_of(result: Result) -> Mapping[str, Section]:
 
 def fields_of(result: Result) -> dict[str, Any]:
     return {name: value for name, value in vars(result).items() if not name.startswith("_")}
-
-
-def present(sections: Mapping[str, Section | None]) -> dict[str, Section]:
-    return {name: section for name, section in sections.items() if section is not None}
 
 
 def figure_text(value: float | None, scale: float | None = None, *, is_share: bool = False) -> str:

@@ -23,11 +23,11 @@ from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.lorenz import lorenz_table
 from icpath.review.outcomes.metrics import quality
 from icpath.review.outcomes.training_rows import are_training_rows, why_level_is_fitted
-from icpath.review.results import Section, for_reading, frame_of, result_of
+from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables import calibration, decisions, effects, risk_curves
 from icpath.review.verdicts import calibration_checks
-from icpath.review.verdicts.checks import Case, Check, Verdict, verdict_fields, verdict_sections
+from icpath.review.verdicts.checks import Case, Check, Verdict, verdict_of
 from icpath.review.verdicts.counting import copies_check, counting_section, groups_checks
 from icpath.review.verdicts.leaks import leak_check
 from icpath.review.verdicts.skill import skill_check
@@ -200,7 +200,7 @@ def audit_rows(
         price = price_of_constraints(data, custom) if priced else None
         constraint_table = _constraint_table(plain, terms, kept)
         predicts = outcomes.loss.predicts_outcomes
-        sections = verdict_sections(checks) | {
+        sections = {
             "quality": _quality_section(outcomes, frame_of(measures)),
             "counting": counting_section(outcomes),
             "calibration": calibration.calibration_section(outcomes) if predicts else None,
@@ -214,15 +214,15 @@ def audit_rows(
             "rules": signs.term_section(outcomes, terms),
             "constraints": Section("Constraints", constraint_table.to_dicts(), _price_note(price)),
         }
-        return result_of(
+        return verdict_of(
             Audit,
+            checks,
             sections,
             constraints=constraint_table,
             contradictions=contradiction_table(shapes),
             price=price,
             groups=pl.concat(groups.values()) if groups else None,
             lorenz=lorenz_table(outcomes, outcomes.volume) if "lorenz" in outcomes.tables else None,
-            **verdict_fields(checks),
         )
 
 

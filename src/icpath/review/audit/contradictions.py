@@ -17,7 +17,6 @@ from scipy.special import chdtrc
 
 from icpath.arrays import Array, Floats
 from icpath.binning.directions import best_shape
-from icpath.binning.thresholds import equal_weight_ends
 from icpath.editing.labelled import LabelledRows
 from icpath.losses.base import Loss
 from icpath.model.conditions import name_text
@@ -27,6 +26,7 @@ from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.searched import declared_directions, numeric_codes
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.checks import FALSE_ALARMS, Case, Check, is_real
+from icpath.selection.assembly import bands_of
 from icpath.tables.columns import Numbers
 
 _BANDS = 10
@@ -108,12 +108,11 @@ def _bands(data: LabelledRows, name: str) -> tuple[Array, Floats] | None:
     if feature and feature.direction in BENDS and feature.cuts:
         values = values.astype(float).clip(feature.cuts[0], feature.cuts[-1])  # it is flat beyond its outer knots
     known = ~np.isnan(values)
-    distinct, counts = np.unique(values[known], return_counts=True)
-    if len(distinct) < 2:
+    finite = values[np.isfinite(values)]
+    if not len(finite) or finite.min() == finite.max():
         return None
-    bands = np.where(known, np.searchsorted(distinct[equal_weight_ends(counts.astype(float), _BANDS)], values), -1)
-    finite = distinct[np.isfinite(distinct)].tolist() or [0.0]
-    return bands, np.where(known, values, 0.0).clip(finite[0], finite[-1])
+    values = np.where(known, values, 0.0).astype(float).clip(finite.min(), finite.max())
+    return np.where(known, np.searchsorted(bands_of(values[known], None, _BANDS).cuts, values), -1), values
 
 
 def _explained_by_bends(side: int, centres: Floats, totals: Floats, masses: Floats) -> float:

@@ -28,10 +28,10 @@ from icpath.review.outcomes.inputs import (
 )
 from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.training_rows import expected_class_weights, has_class_weights, why_level_is_fitted
-from icpath.review.results import Section, figure_text, for_reading, frame_of, result_of
+from icpath.review.results import Section, figure_text, for_reading, frame_of
 from icpath.review.statistics.grouping import Grouping, periods_in
 from icpath.review.tables.calibration import means_note, summary_row, summary_rows
-from icpath.review.verdicts.checks import Verdict, verdict_fields, verdict_sections
+from icpath.review.verdicts.checks import Verdict, verdict_of
 from icpath.review.verdicts.counting import counting_section, groups_checks
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.identifiers import row_groups
@@ -137,13 +137,13 @@ def monitor_rows(
             checks = [*volume_checks(watched, exposure, every != "day"), *checks, *of_outcomes]
         if not is_audited:
             checks += groups_checks(model, model.training.groups in table)
-        sections = verdict_sections(checks) | {
+        sections = {
             "periods": _period_section(model, watched, weight, exposure),
             "outcomes": _outcome_section(outcomes, watched) if outcomes else None,
             **_drift_sections(model, watched),
             "counting": counting_section(outcomes),
         }
-        return result_of(Monitoring, sections, **verdict_fields(checks))
+        return verdict_of(Monitoring, checks, sections)
 
 
 def _periods(

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Floats
-from icpath.binning.thresholds import equal_weight_ends
 from icpath.model.conditions import number_text
 from icpath.model.survival import has_competing
 from icpath.model.table.risks import group_names
@@ -17,6 +16,7 @@ from icpath.review.results import Figure, Section, for_reading
 from icpath.review.statistics.estimates import dense_ranks
 from icpath.review.statistics.grouping import Grouping
 from icpath.review.statistics.kaplan_meier import KaplanMeier
+from icpath.selection.assembly import bands_of
 
 _THIRDS = {1: ["all"], 2: ["low", "high"], 3: ["low", "intermediate", "high"]}
 _MOST_STEPS = 5  # between the round times
@@ -29,9 +29,8 @@ def risk_curves(outcomes: Outcomes) -> dict[str, KaplanMeier]:
     if points and points.groups:
         groups = Grouping(np.searchsorted(points.groups, outcomes.scores), list(group_names(outcomes.model)))
     else:
-        places = dense_ranks(outcomes.scores)
-        ends = equal_weight_ends(np.bincount(places, outcomes.weight).astype(float), 3)
-        groups = Grouping(np.searchsorted(ends, places), _THIRDS[len(ends)])
+        cuts = bands_of(outcomes.scores, outcomes.weight, 3).cuts
+        groups = Grouping(np.searchsorted(cuts, outcomes.scores), _THIRDS[len(cuts) + 1])
     filled = {name: rows for name, rows in zip(groups.names, groups.members(), strict=True) if len(rows)}
     effects = outcomes.design_effects(len(outcomes.horizons) - 1, dense_ranks(groups.codes))
     return {

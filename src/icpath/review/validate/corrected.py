@@ -39,8 +39,8 @@ def quality_checks(outcomes: Outcomes, quality: pl.DataFrame, attempts: Sequence
         yield Check.skipped("optimism", "There are too few resamples.")
         return
     yield Check(SKILL, [_corrected(skill_case(outcomes, found[outcomes.discrimination]))]).unless(too_few(outcomes))
-    if levels := {name: own for name, own in found.items() if name.startswith(_LEVEL)}:
-        cases = [_level_case(outcomes, name.removeprefix(_LEVEL).strip(), own) for name, own in levels.items()]
+    texts = dict.fromkeys(["", *(view.text for view in outcomes.views)])  # one level, or one for each prediction
+    if cases := [_level_case(outcomes, text.strip(), found[_LEVEL + text]) for text in texts if _LEVEL + text in found]:
         yield Check(LEVEL, cases, "prediction", reason="The level was fitted to these rows. Audit new ones.")
     if (slope := found.get("calibration slope")) is None or not outcomes.model.terms:
         yield Check.skipped("overfitting", "There is no calibration slope to judge it by.")

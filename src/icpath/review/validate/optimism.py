@@ -6,7 +6,6 @@ here needs only the rows that each resample left out. `benchmarks/validation.py`
 """
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -57,8 +56,9 @@ def quality_table(outcomes: Outcomes, searched: Outcomes, refits: Sequence[Refit
     rows, apparent, unedited = [], measures(outcomes), measures(searched)
     uninformed = measures(_without_information(searched))
     draws = np.array([each.left_out for each in refits]).reshape(len(refits), len(apparent))
+    plain_names = {name + view.text: name for name in _RANGES for view in outcomes.views}
     for (name, value), own in zip(apparent.items(), draws.T, strict=True):
-        plain = re.sub(" (by|for) .*", "", name, flags=re.DOTALL)  # without its horizon or threshold
+        plain = plain_names.get(name, name)  # without its horizon or threshold
         own, found, reach = own[np.isfinite(own)], math.nan, math.nan
         if len(own) >= _LEAST_RESAMPLES:
             found = corrected(unedited[name], float(own.mean()), uninformed[name]) + (value - unedited[name])

@@ -25,7 +25,7 @@ from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import column_for, kept_places, labelled_rows, numbered, outcome_of, weights_for
 from icpath.review.outcomes.kinds import outcomes_of
 from icpath.review.outcomes.training_rows import are_training_rows
-from icpath.review.results import Section, present
+from icpath.review.results import Section
 from icpath.review.tables.calibration import key_of
 from icpath.review.tables.effects import MOST_TERMS, sampled_rows
 from icpath.review.validate import candidates, splits, variation
@@ -35,7 +35,7 @@ from icpath.review.validate.parallel import attempt_each
 from icpath.review.validate.procedure import Procedure
 from icpath.review.validate.resampling import Bootstrap, Refit
 from icpath.review.verdicts.calibration_checks import events_check, unchecked
-from icpath.review.verdicts.checks import Check, Verdict, verdict_fields, verdict_sections
+from icpath.review.verdicts.checks import Check, Verdict, verdict_of
 from icpath.review.verdicts.counting import copies_check, counting_section, groups_checks
 from icpath.review.verdicts.leaks import leak_check
 from icpath.rule_model import RuleModel, unwrap
@@ -350,8 +350,10 @@ def _validation(
         for name in ("apparent", "corrected")
     )
     by_unit = {each.unit: own for each, own in tables.items()}
-    return Validation(
-        **verdict_fields(checks),
+    return verdict_of(
+        Validation,
+        checks,
+        sections,
         model=RuleModel(start.model),
         apparent=apparent,
         corrected=corrected,
@@ -362,5 +364,4 @@ def _validation(
         predictions=predictions,
         by_time=by_unit.get("period"),
         by_site=by_unit.get("site"),
-        _sections=verdict_sections(checks) | present(sections),
     )

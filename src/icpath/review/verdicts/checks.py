@@ -8,10 +8,10 @@ evidence too, so no figure passes that is past its threshold, or that rests on t
 import enum
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from scipy.special import ndtri
 
 from icpath.arrays import Floats
 from icpath.errors import counted
-from icpath.review.results import Result, Section, figure_text, frame_of, p_text
+from icpath.review.results import Result, Section, figure_text, frame_of, p_text, result_of
 
 FALSE_ALARMS = 0.005
 _FALSE_DOUBTS = 0.1  # the chance that a check of a faultless model is left in doubt
@@ -267,10 +267,6 @@ def summary(checks: Sequence[Check]) -> str:
     return text.strip()
 
 
-def _check_rows(checks: Iterable[Check]) -> list[dict[str, str]]:
-    return [{"check": check.name, "result": check.status.text, "detail": check.detail} for check in checks]
-
-
 def _case_table(checks: Iterable[Check]) -> pl.DataFrame:
     rows = []
     for check in checks:
@@ -279,13 +275,6 @@ def _case_table(checks: Iterable[Check]) -> pl.DataFrame:
             row = {"check": check.name, "subject": case.label, "result": status.text, "measure": case.measure}
             rows.append(row | case.shown | {"p_value": case.p_value})
     return frame_of(rows, _TESTED)
-
-
-def verdict_sections(checks: Sequence[Check]) -> dict[str, Section]:
-    return {
-        "findings": Section("Findings", items=findings_of(checks), note=summary(checks)),
-        "checks": Section("What was checked", _check_rows(checks)),
-    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -298,13 +287,22 @@ class Verdict(Result):
     _checks: Sequence[Check] = field(kw_only=True)
 
 
-def verdict_fields(checks: Sequence[Check]) -> dict[str, Any]:
-    return {
-        "findings": findings_of(checks),
-        "checks": pl.DataFrame(_check_rows(checks)),
-        "tested": _case_table(checks),
-        "_checks": checks,
+_Kind = TypeVar("_Kind", bound=Verdict)
+
+
+def verdict_of(
+    kind: type[_Kind], checks: Sequence[Check], sections: Mapping[str, Section | None], **others: Any
+) -> _Kind:
+    """As `result_of`, with the findings and the checks before the other sections."""
+    findings = findings_of(checks)
+    rows = [{"check": check.name, "result": check.status.text, "detail": check.detail} for check in checks]
+    opening = {
+        "findings": Section("Findings", items=findings, note=summary(checks)),
+        "checks": Section("What was checked", rows, table=pl.DataFrame(rows)),
     }
+    return result_of(
+        kind, {**opening, **sections}, findings=findings, tested=_case_table(checks), _checks=checks, **others
+    )
 
 
 def checks_of(verdict: Verdict) -> Sequence[Check]:
