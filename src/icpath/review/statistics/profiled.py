@@ -18,9 +18,9 @@ class ProfiledResponse(Response):
     A subclass gives the information and the residuals, each less what the baseline takes up.
     """
 
-    def _scatter(self, matrix: Floats) -> Floats:
+    def _scatter(self, matrix: Floats, information: Floats) -> Floats:
         if np.array_equal(self.weight, self.copies):
-            return self._information(matrix)
+            return information
         pulls = self._residuals(matrix)
         return pulls.T / self.copies @ pulls
 

@@ -97,7 +97,7 @@ class Response:
         """The loss's curvature by the columns' coefficients."""
         return matrix.T * self.curvatures @ matrix
 
-    def _scatter(self, matrix: Floats) -> Floats:
+    def _scatter(self, matrix: Floats, information: Floats) -> Floats:
         """The covariance of the loss's gradient by those coefficients, if the rows are independent."""
         pulls = matrix * np.sqrt(self._variances())[:, None]
         return pulls.T @ pulls
@@ -122,7 +122,8 @@ class Response:
         sizes[sizes == 0] = 1
         matrix, coef, best, flat = matrix / sizes, np.zeros(len(sizes)), self, 0.0
         for _ in range(_MOST_STEPS):
-            values, vectors = np.linalg.eigh(best._information(matrix))
+            information = best._information(matrix)
+            values, vectors = np.linalg.eigh(information)
             flat = max(flat, _FLAT * max(values[-1], best._least_curvature()))
             known = values > flat
             inverse = vectors[:, known] / values[known] @ vectors[:, known].T
@@ -139,7 +140,7 @@ class Response:
                 break
             coef, best = coef + step, tried
         if self.clusters is None:
-            scatter = best._scatter(matrix)
+            scatter = best._scatter(matrix, information)
         else:
             scatter = group_scatter(best._residuals(matrix), self.clusters)
         with np.errstate(over="ignore"):  # where scores are certain and wrong, the variance is endless
@@ -154,8 +155,9 @@ class Response:
         """
         found = fit.estimate(np.eye(len(fit.coef))[-1])
         is_endless = math.isnan(found.value) and fit.coef[-1]
-        variance = self._scatter(column[:, None]).item() * self._design_effect(column)
-        by_ratio = 2 * (self.total_loss - fit.fitted.total_loss) * max(self._information(column[:, None]).item(), 0)
+        information = self._information(column[:, None])
+        variance = self._scatter(column[:, None], information).item() * self._design_effect(column)
+        by_ratio = 2 * (self.total_loss - fit.fitted.total_loss) * max(information.item(), 0)
         by_score = float(self.gradients @ column) ** 2
         p_value = float(chdtrc(1, min(by_ratio, by_score) / variance)) if variance > 0 else 1.0
         return Estimate(math.copysign(math.inf, fit.coef[-1]) if is_endless else found.value, found.error, p_value)
