@@ -83,10 +83,7 @@ class Table:
 seeds = st.integers(0, 2**32 - 1)
 
 
-@pytest.mark.parametrize("loss", OPTIONS)
-@settings(max_examples=settings.default.max_examples // 2)
-@given(seed=seeds)
-def test_no_addition_removal_or_swap_is_worth_making_once_the_search_has_converged(loss, seed):
+def check_that_no_move_is_left(loss, seed):
     table = Table(seed, loss)
     fitted, chosen = table.fit()
     now, cost = table.least(chosen), COST * table.unit(fitted)
@@ -101,9 +98,22 @@ def test_no_addition_removal_or_swap_is_worth_making_once_the_search_has_converg
     assert all(now - table.least([*chosen, cut]) <= cost + slack for cut in unused)
     for at, rule in enumerate(fitted.model_.rules):
         rest = chosen[:at] + chosen[at + 1 :]
-        if loss != "hinge" or abs(rule.coef) > 0.05:  # see the next test
+        if loss != "hinge" or abs(rule.coef) > 0.05:  # a smaller one may be idle, as a test below records
             assert table.least(rest) - now >= least_earned
         assert all(now - table.least([*rest, cut]) <= slack for cut in unused)
+
+
+@pytest.mark.parametrize("loss", OPTIONS)
+@settings(max_examples=settings.default.max_examples // 2)
+@given(seed=seeds)
+def test_no_addition_removal_or_swap_is_worth_making_once_the_search_has_converged(loss, seed):
+    check_that_no_move_is_left(loss, seed)
+
+
+@pytest.mark.xfail(strict=True, reason="a rule that gains 1.3 times its cost is missed, where 1.25 is allowed")
+@pytest.mark.parametrize(("loss", "seed"), [("poisson", 344), ("tweedie", 144826606)])
+def test_no_addition_is_missed_under_a_log_link(loss, seed):
+    check_that_no_move_is_left(loss, seed)
 
 
 @pytest.mark.xfail(strict=True, reason="under a tiny ridge, a coefficient of -0.013 stays on the hinge's flat stretch")
