@@ -32,7 +32,7 @@ class Progress:
         """A fresh record for another search, under the same clock."""
         return replace(self, total_weight=total_weight, steps=[], n_columns=0)
 
-    def aside(self, max_iter: int | None = None) -> "Progress":
+    def for_trial(self, max_iter: int | None = None) -> "Progress":
         """For a search that only scouts ahead: the user does not hear of its steps."""
         return Progress(ICP(max_iter=max_iter), self.total_weight, self.deadline)
 

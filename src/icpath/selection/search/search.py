@@ -60,7 +60,7 @@ class RuleSearch:
 
     def trial(self, start: RulePosition) -> "RuleSearch":
         """Another search, of whose steps the user does not hear."""
-        return RuleSearch(self.settings, self.progress.aside(self.progress.solver.max_iter), start, self.dispersion)
+        return RuleSearch(self.settings, self.progress.for_trial(self.progress.solver.max_iter), start, self.dispersion)
 
     def costs(self, rules: Candidates) -> Floats:
         """One short step cannot repay a rule's cost. So under a step limit only the trial search pays."""
@@ -150,7 +150,7 @@ class RuleSearch:
         if coef is None or not problem.region.allows(coef, 0 * coef):
             return None
         start = position if (coef == position.coef).all() else position.rows.place(coef, position.intercept)
-        end, _ = descend(problem, start, Newton(problem), self.progress.aside())
+        end, _ = descend(problem, start, Newton(problem), self.progress.for_trial())
         assert isinstance(end, RulePosition)
         return end.without_zeros()
 

@@ -29,7 +29,7 @@ def trial_searches(
     table = by_score[0].table
 
     def searched(settings: SearchSettings, features: Array) -> RuleSearch:
-        quiet = progress.aside(progress.solver.max_iter)
+        quiet = progress.for_trial(progress.solver.max_iter)
         return search_rules(RuleSearch(settings, quiet, settings.null), features, rng)
 
     def within_limits(settings: SearchSettings, features: Array) -> RuleSearch:
@@ -38,7 +38,7 @@ def trial_searches(
         if settings.limits.signs_only:
             return trial
         position, shrinkage = with_final_ridges(trial)
-        _, end, _ = trial.last_descent(position, progress.aside())
+        _, end, _ = trial.last_descent(position, progress.for_trial())
         position, trial.settings = position.rows.place(end.coef, end.intercept), settings
         if trial.allows(position):
             trial.settled = position, shrinkage

@@ -68,7 +68,7 @@ class Exchanges:
         if problem.fit_intercept and len(changed := np.flatnonzero(start != position.coef)):
             smooth = self._smooth(position)
             intercept -= float(smooth.curvature(changed).means @ (start - position.coef)[changed])
-        aside = self._progress.aside()
+        aside = self._progress.for_trial()
         trial, reason = descend(problem, problem.rows.place(start, intercept), convex_order(problem, aside), aside)
         self._all_converged &= reason == "converged"
         return trial if self.problem.objective(trial) < self.problem.objective(position) else None

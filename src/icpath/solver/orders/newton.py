@@ -205,7 +205,7 @@ class Smoothing:
             )
             start = self._trial or position
             self._trial, reason = descend(
-                copy, copy.rows.place(start.coef, start.intercept), Newton(copy), self._progress.aside()
+                copy, copy.rows.place(start.coef, start.intercept), Newton(copy), self._progress.for_trial()
             )
             # Rounding may stall the very sharpest copies, which only polish what an earlier one has found.
             is_polish = self._scout_converged and self._width < 100 * _FINEST_WIDTH * mean
