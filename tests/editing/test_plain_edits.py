@@ -215,3 +215,13 @@ def test_a_favoured_range_holds_over_many_cuts():
     model = ICPRuleClassifier(directions="free").fit(ages().drop("flag"), "y").model_
     scores = refit(model, ages(), changes=edits).score({"age": list(range(18, 86))})
     assert scores[44:].max() <= scores[:44].min() + 1e-8 and np.abs(np.diff(scores)).max() <= 0.2 + 1e-8
+
+
+def test_a_feature_that_an_edit_drops_is_not_said_to_be_left_out_by_its_sign():
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 90, 6000)
+    rows = pl.DataFrame({"age": age, "y": rng.logistic(size=6000) + 2.5 * (age > 40) - 1.5 * (age > 75) > 1})
+    rows = rows.with_columns(other=rows["y"].to_numpy() ^ (rng.random(6000) < 0.3))
+    model = ICPRuleClassifier(directions={"age": "increasing"}).fit(rows, "y").model_
+    assert "A sign forbids a clear step of 'age'" in str(model)
+    assert "Left out" not in str(refit(model, rows, changes=[icpath.DropFeature("age")]))

@@ -13,8 +13,9 @@ _MOST_NAMED = 12
 def left_out_notes(model: AdditiveModel) -> list[str]:
     """What more lines would do is only known of the model as it was fitted, so an edited one does not say."""
     is_as_fitted, found = not any(change.step for change in model.changes), []
+    once_used = {*model.names, *(each.name for each in model.limits.former)}
     for each in model.left_out:
-        unused = [name for name in each.features if name not in model.by_name]
+        unused = [name for name in each.features if name not in once_used]
         is_of_then = not is_as_fitted and each.reason in (OVER_BUDGET, HELD_BACK)
         start = "Left out of the first fit" if is_of_then else "Left out"
         sentences = [f"{start}, {each.reason}: {listed(unused, _MOST_NAMED)}."] if unused else []
