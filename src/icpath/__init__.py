@@ -34,7 +34,7 @@ _HOMES = {
     "review.monitor.monitoring": ["Monitoring", "monitor"],
     "review.validate.validation": ["Validation", "validate"],
     "report.page": ["write_report"],
-    "report.plots": [
+    "report.drawing.plots": [
         "plot_calibration",
         "plot_descent",
         "plot_feature",
@@ -84,8 +84,7 @@ if typing.TYPE_CHECKING:
     from icpath.model.conditions import Condition as Condition
     from icpath.model.ramps import Ramp as Ramp
     from icpath.model.terms import Rule as Rule
-    from icpath.report.page import write_report as write_report
-    from icpath.report.plots import (
+    from icpath.report.drawing.plots import (
         plot_calibration as plot_calibration,
         plot_descent as plot_descent,
         plot_feature as plot_feature,
@@ -94,6 +93,7 @@ if typing.TYPE_CHECKING:
         plot_survival as plot_survival,
         plot_waterfall as plot_waterfall,
     )
+    from icpath.report.page import write_report as write_report
     from icpath.review.audit.auditing import Audit as Audit, audit as audit
     from icpath.review.compare.comparing import Comparison as Comparison, compare as compare
     from icpath.review.monitor.monitoring import Monitoring as Monitoring, monitor as monitor

@@ -9,9 +9,9 @@ import polars as pl
 
 from icpath.model.conditions import name_text
 from icpath.model.survival import curve_authors
-from icpath.report import charts, plots
-from icpath.report.canvas import embedded
-from icpath.report.curves import curves_height, draw_curves
+from icpath.report.drawing import charts, plots
+from icpath.report.drawing.canvas import embedded
+from icpath.report.drawing.curves import curves_height, draw_curves
 from icpath.review.audit.auditing import Audit
 from icpath.review.compare.comparing import Comparison
 from icpath.review.monitor.monitoring import Monitoring

@@ -13,8 +13,8 @@ from icpath.model.summaries import Tally, TermSummary
 from icpath.model.table.figures import percent_text, rate_text
 from icpath.model.table.layout import PrintedScore
 from icpath.model.terms import Term
-from icpath.report import plots
-from icpath.report.canvas import embedded
+from icpath.report.drawing import plots
+from icpath.report.drawing.canvas import embedded
 
 
 def _tally(data: LabelledRows, line: Line, summaries: Mapping[Term, TermSummary]) -> Tally:

@@ -7,7 +7,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.model.conditions import name_text, number_text
 from icpath.model.survival import has_competing
-from icpath.report.canvas import DOWN, GREY, INK, UP, as_percent, legend_above, plain
+from icpath.report.drawing.canvas import DOWN, GREY, INK, UP, as_percent, legend_above, plain
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.tables.risk_curves import risk_curves, round_times
 

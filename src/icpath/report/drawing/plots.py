@@ -16,8 +16,8 @@ from icpath.model.lines.consolidation import feature_lines
 from icpath.model.scores import Score
 from icpath.model.survival import check_survival
 from icpath.model.table.presenting import with_horizons
-from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, axes_for, plain
-from icpath.report.curves import draw_curves
+from icpath.report.drawing.canvas import DOWN, GREY, INK, PALE, UP, as_percent, axes_for, plain
+from icpath.report.drawing.curves import draw_curves
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import Classes, outcomes_of
 from icpath.review.tables.calibration import prediction_bands

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from icpath.report.canvas import DOWN, GREY, INK, PALE, UP, as_percent, legend_above, plain
+from icpath.report.drawing.canvas import DOWN, GREY, INK, PALE, UP, as_percent, legend_above, plain
 
 _MOST_LABELS = 12
 
