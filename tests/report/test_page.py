@@ -30,9 +30,9 @@ def test_the_page_in_a_browser(kind, browser, tmp_path):
 
     assert not trouble and [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert page.inner_text("h1") == "<b>Q&A</b>" and page.locator("script, b, img:not([alt])").count() == 0
-    cells = {text.removesuffix(" *") for text in page.locator("#lines ~ section td.text").all_text_contents()}
-    assert set(model.table().drop_nulls("feature")["line"]) <= cells
-    assert page.locator("#rules ~ ol").first.locator("li").count() == len(model.terms)
+    cells = {text.removesuffix(" *") for text in page.locator("section.wide td.text").all_text_contents()}
+    lines = model.table().drop_nulls("feature")["line"]
+    assert {re.sub(r" in {true}$", ": yes", re.sub(r" in {false}$", ": no", line)) for line in lines} <= cells
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
     assert len(widths) > len({rule.features for rule in model.rules if len(rule.features) == 1}) and all(widths)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -51,7 +51,11 @@ def test_other_rows_are_not_called_the_training_rows_and_a_shift_is_flagged(tmp_
     write_report(samples.model("binary"), frame.with_columns(frame["age"] // 2), path=tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "These are the training rows" not in page and "age is strongly shifted" in page
-    assert "Where owner is true, the score falls by" in page
+
+
+def test_a_model_of_no_profession_is_also_given_in_words(tmp_path):
+    write_report(samples.model("hinge"), samples.rows_for("hinge"), path=tmp_path / "report.html")
+    assert "Where owner is true, the score falls by" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.fixture

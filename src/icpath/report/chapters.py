@@ -12,6 +12,7 @@ from icpath.model.survival import curve_authors
 from icpath.report.drawing import charts, plots
 from icpath.report.drawing.canvas import embedded
 from icpath.report.drawing.curves import curves_height, draw_curves
+from icpath.report.evidence import Evidence, Sample
 from icpath.review.audit.auditing import Audit
 from icpath.review.compare.comparing import Comparison
 from icpath.review.monitor.monitoring import Monitoring
@@ -19,6 +20,7 @@ from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Result, Section, sections_of
 from icpath.review.tables.decisions import is_chosen
 from icpath.review.tables.effects import effect_name
+from icpath.review.validate.candidates import candidate_section, candidate_table
 from icpath.review.validate.validation import Validation
 
 _MOST_DRAWN = 40  # lines in one picture
@@ -26,15 +28,28 @@ _MOST_DRAWN = 40  # lines in one picture
 
 @dataclass(frozen=True)
 class Block:
+    """A section and its pictures, which stand beside its table, or above it if it `is_wide`."""
+
     section: Section
     figures: Sequence[dict[str, str]] = ()
+    is_wide: bool = False
 
 
-def _blocks(result: Result, *names: str) -> list[Block]:
+@dataclass(frozen=True)
+class Chapter:
+    """One without blocks is left out. Any `sample` is that on which its figures are."""
+
+    heading: str
+    blocks: Sequence[Block]
+    sample: Sample | None = None
+    lead: str = ""
+
+
+def blocks_of(result: Result, *names: str) -> list[Block]:
     return [Block(sections_of(result)[name]) for name in names if name in sections_of(result)]
 
 
-def _charted(
+def charted(
     result: Result, name: str, description: str, chart: Callable[..., None], *given: Any, height: float = 3.0
 ) -> list[Block]:
     """A section, if the result has it, beside a chart of its table."""
@@ -61,8 +76,8 @@ def quality(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
                 name_text(outcomes.model.target.name),
             )
         )
-    yield Block(replace(sections["quality"], title="On these rows"), figures)
-    yield from _blocks(found, "counting", "calibration")
+    yield Block(replace(sections["quality"], title="Discrimination and error"), figures)
+    yield from blocks_of(found, "counting", "calibration")
     if "bands" in sections:
         figure = embedded("Outcomes against predictions", plots.draw_calibration, outcomes)
         yield Block(sections["bands"], [figure])
@@ -84,19 +99,21 @@ def decisions(found: Audit, outcomes: Outcomes, cutoff: float | None) -> Iterato
             figures.append(embedded("Decision curve", charts.decision_curve, found.cutoffs))
         yield Block(sections["cutoffs"], figures)
     if found.grades is not None:
-        yield Block(sections["grades"], [_rates(found.grades, "grade", outcomes)] if found.grades.height > 1 else [])
+        yield Block(
+            sections["grades"], [rates_chart(found.grades, "grade", outcomes)] if found.grades.height > 1 else []
+        )
 
 
 def lines_and_constraints(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     table = found.effects
     if table is not None and table.height <= _MOST_DRAWN and len(outcomes.model.parts) == 1:
         is_ratio = bool(outcomes.as_effect(np.zeros(1))[0]) and not outcomes.model.points
-        yield from _charted(
+        yield from charted(
             found, "effects", "With 95% intervals", charts.forest, effect_name(outcomes), is_ratio, height=_tall(table)
         )
     else:
-        yield from _blocks(found, "effects")
-    yield from _blocks(found, "proportions", "rules", "constraints")
+        yield from blocks_of(found, "effects")
+    yield from blocks_of(found, "proportions", "rules", "constraints")
 
 
 def subgroups(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
@@ -113,14 +130,14 @@ def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Block]:
     if found.lorenz is not None and outcomes.events()[0]:
         name = name_text(outcomes.model.target.name)
         figures.append(embedded("Ordered Lorenz curve", charts.lorenz, found.lorenz, "the first's prices", name))
-    yield from _blocks(found, "unit", "unchecked")
+    yield from blocks_of(found, "unit", "unchecked")
     yield Block(sections_of(found)["quality"], figures)
-    yield from _charted(found, "double_lift", "Both against the outcomes", charts.double_lift)
-    yield from _charted(found, "dislocation", "Changes in price", charts.dislocation)
-    yield from _blocks(found, "sides", "shifts", "lines")
+    yield from charted(found, "double_lift", "Both against the outcomes", charts.double_lift)
+    yield from charted(found, "dislocation", "Changes in price", charts.dislocation)
+    yield from blocks_of(found, "sides", "shifts", "lines")
 
 
-def _rates(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:
+def rates_chart(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:
     return embedded(
         "Observed and predicted",
         charts.against_predicted,
@@ -134,11 +151,11 @@ def _rates(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:
 
 def validation(found: Validation, outcomes: Outcomes) -> Iterator[Block]:
     sections = sections_of(found)
-    yield from _blocks(found, "quality")
+    yield from blocks_of(found, "quality")
     for key, table in (("period", found.by_time), ("site", found.by_site)):
         if table is not None:
-            yield Block(sections[key], [_rates(table, key, outcomes)])
-    yield from _blocks(found, "features", "effects", "cuts")
+            yield Block(sections[key], [rates_chart(table, key, outcomes)])
+    yield from blocks_of(found, "features", "effects", "cuts")
     if found.predictions is not None and "predictions" in sections:
         is_share = outcomes.is_share and outcomes.loss.predicts_outcomes
 
@@ -153,7 +170,32 @@ def stability(found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
     if found.periods.height == 1:
         yield Block(replace(sections["periods"], title="The score"))
     else:
-        yield from _charted(found, "periods", "Stability of the score", charts.stability_index, height=2.6)
+        yield from charted(found, "periods", "Stability of the score", charts.stability_index, height=2.6)
         if found.outcomes is not None:
-            yield Block(sections["outcomes"], [_rates(found.outcomes, "period", outcomes)])
-    yield from _blocks(found, "features", "lines")
+            yield Block(sections["outcomes"], [rates_chart(found.outcomes, "period", outcomes)])
+    yield from blocks_of(found, "features", "lines")
+
+
+def on_request(evidence: Evidence) -> Iterator[Chapter]:
+    """Those that the user's options call for."""
+    judged, options = evidence.judged, evidence.options
+    if options.validation:
+        yield Chapter("Internal validation", [*validation(options.validation, judged.outcomes)])
+    yield Chapter("Subgroups", [*subgroups(judged.audit, judged.outcomes)], judged)
+    if evidence.comparison:
+        first = f"the column {name_text(options.against)}" if isinstance(options.against, str) else "the present model"
+        lead = f"The first is {first}, and the second is this model."
+        yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, lead)
+    for sample in evidence.samples:
+        if sample.monitoring:
+            yield Chapter(f"Stability: {sample.name}", [*stability(sample.monitoring, sample.outcomes)])
+
+
+def candidates(evidence: Evidence) -> list[Block]:
+    """Every column that the search was offered. A validation has them too."""
+    sample = evidence.development or evidence.judged
+    model, table = evidence.model, sample.data.batch.table
+    names = [name for name in model.searched_columns if name in table and name not in model.columns[len(model.names) :]]
+    if evidence.options.validation or not names:
+        return []
+    return [Block(candidate_section(candidate_table(sample.outcomes, table, names, {})))]

@@ -1,68 +1,116 @@
-"""The model's table in the report: each feature's lines, on these rows and in training, beside its curve."""
+"""A model's lines in the report: as one table, and feature by feature on every sample."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from icpath.editing.labelled import LabelledRows
 from icpath.explain.contributions import importances
 from icpath.model.conditions import name_text
+from icpath.model.features import Feature
 from icpath.model.lines.consolidation import Line
 from icpath.model.scores import Score
-from icpath.model.summaries import Tally, TermSummary
-from icpath.model.table.figures import percent_text, rate_text
+from icpath.model.summaries import Tally
+from icpath.model.table.figures import percent_text, rate_heading, rate_text, shown_rate
 from icpath.model.table.layout import PrintedScore
-from icpath.model.terms import Term
-from icpath.report.drawing import plots
+from icpath.report.chapters import Block
 from icpath.report.drawing.canvas import embedded
+from icpath.report.drawing.one_way import one_way
+from icpath.report.evidence import Evidence
+from icpath.review.results import Figure, Section
+
+LineColumns = Mapping[str, Mapping[str, str]]  # by heading, and then by a line's text
 
 
-def _tally(data: LabelledRows, line: Line, summaries: Mapping[Term, TermSummary]) -> Tally:
-    """Of these rows, on one line of the table."""
-    if not line.slots:
-        return summaries[line.term].tally if line.term else data.overall
-    by_slot = data.slot_tallies(data.model.names.index(line.features[0]))
-    return Tally.sum(by_slot[slot] for slot in line.slots)
+class FirstLine(str):
+    """The text of a feature's first line, above which the page draws a rule."""
+
+    is_first = True
 
 
-def line_blocks(data: LabelledRows, part: Score, section: PrintedScore) -> Iterator[dict[str, Any]]:
-    """The intercept, each feature by importance, then the pairs: their lines and a curve."""
-    model = data.model
+def is_flag(data: LabelledRows, feature: Feature) -> bool:
+    """Whether it holds only 0 and 1, or true and false."""
+    if feature.kind == "number":
+        values = feature.numbers_in(data.batch.table[feature.name])
+        return not feature.special and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+    return set(feature.slot_of_level) == {False, True}
+
+
+def flag_texts(data: LabelledRows) -> dict[str, str]:
+    """For the text of each line of a flag, such as "smoker > 0", the words "smoker: yes"."""
+    found = {}
+    for feature in (each for each in data.model.features if is_flag(data, each)):
+        for part in data.model.parts:
+            shape = part.shapes[feature.name]
+            no, yes = (shape.line_holding(at) for at in ((0.0, 1.0) if feature.is_numeric else (False, True)))
+            if no and yes and no != yes and not (no.rise or yes.rise):
+                for line, answer in ((no, "no"), (yes, "yes")):
+                    others = " or missing" if feature.missing_slot in line.slots else ""
+                    found[line.text] = f"{name_text(feature.name)}: {answer}{others}"
+    return found
+
+
+def model_section(printed: PrintedScore, more: LineColumns, note: str = "") -> Section:
+    """The table that is signed: each line's value, any `more` columns, and any words."""
+    rows, previous = [], None
+    for line, (text, value, _, _, *words) in printed.rows:
+        text, previous = text if line.features == previous else FirstLine(text), line.features
+        row: dict[str, Any] = {"line": text, printed.headings[1]: Figure(value)}
+        row |= {heading: Figure(cells.get(line.text, "")) for heading, cells in more.items()}
+        rows.append(row | dict(zip(printed.headings[4:], words, strict=True)))
+    return Section(printed.title, rows, note)
+
+
+def tallies_on(data: LabelledRows, part: Score) -> dict[str, Tally]:
+    """Of these rows, by the text of each line."""
+    found, summaries = {}, dict(zip(part.terms, data.summaries(part), strict=True))
+    for line in part.lines:
+        if line.slots:
+            by_slot = data.slot_tallies(data.model.names.index(line.features[0]))
+            found[line.text] = Tally.sum(by_slot[slot] for slot in line.slots)
+        elif line.term:
+            found[line.text] = summaries[line.term].tally
+    return found
+
+
+def _sample_columns(evidence: Evidence, part: Score) -> dict[str, dict[str, str]]:
+    """Each line's share and mean outcome in every sample, and in training if that is not among them."""
+    model, columns = evidence.model, {}
+    counted = {each.name: (tallies_on(each.data, part), each.data.overall) for each in evidence.samples}
+    if evidence.development is None and "rows" not in model.lacks:
+        counted = {"development": ({line.text: line.tally for line in part.lines}, model.training.tally), **counted}
+    scale = max((abs(line.tally.rate(part.index) or 0) for line in part.lines), default=0.0)
+    for name, (tallies, whole) in counted.items():
+        rates = {text: shown_rate(model, each.rate(part.index)) for text, each in tallies.items()}
+        columns[f"{name}\nshare"] = {text: percent_text(each.weight / whole.weight) for text, each in tallies.items()}
+        columns[f"{name}\n{rate_heading(model)}"] = {text: rate_text(model, rates[text], scale) for text in rates}
+    return columns
+
+
+def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore) -> Iterator[Block]:
+    """Each feature by importance, with its chart, and then the pairs."""
+    model, sample, columns = evidence.model, evidence.judged, _sample_columns(evidence, part)
     ranks: dict[tuple[str, ...], int] = {
-        (name,): rank for rank, name in enumerate(importances(model, [part])["feature"], 1)
-    } | {(): 0}
-    scale = max(abs(line.tally.rate(part.index) or 0) for line, _ in section.rows)
+        (name,): rank for rank, name in enumerate(importances(model, [part])["feature"])
+    }
 
-    summaries = dict(zip(part.terms, data.summaries(part), strict=True))
-
-    def rank(row: tuple[Line, tuple[str, ...]]) -> int:
+    def rank(row: tuple[Line, Any]) -> int:
         return ranks.get(row[0].features, len(ranks))
 
-    for _, group in itertools.groupby(sorted(section.rows, key=rank), rank):
-        rows, lines = list(group), []
-        for line, (text, value, share, rate, *words) in rows:
-            here = _tally(data, line, summaries)
-            lines.append(
-                [
-                    text,
-                    value,
-                    f"{here.weight:,.0f}",
-                    percent_text(here.weight / data.overall.weight),
-                    rate_text(model, here.rate(part.index), scale),
-                    share,
-                    rate,
-                    *words,
-                ]
-            )
-
-        if len(line.features) == 1:
-            shape = part.shapes[line.features[0]]
-            name, height = name_text(shape.name), 2.1 if shape.feature.is_numeric else 0.8 + 0.36 * len(rows)
-            figure = embedded(
-                f"The lines of {name}", plots.draw_feature, model, part, shape.name, data.batch.table, height=height
-            )
-            block: dict[str, Any] = {"heading": name, "direction": shape.feature.direction, "figure": figure}
-        else:
-            pairs = "Pairs" if model.has_slopes else "Pair rules"
-            block = {"heading": pairs if line.term else "All rows", "direction": "auto", "figure": None}
-        yield block | {"lines": lines}
+    for _, group in itertools.groupby(sorted(printed.rows[1:], key=rank), rank):
+        rows = []
+        for line, (text, value, *_) in group:
+            cells = {heading: Figure(own[line.text]) for heading, own in columns.items()}
+            rows.append({"line": text, printed.headings[1]: Figure(value), **cells})
+        if len(line.features) > 1:
+            yield Block(Section("Pairs", rows))
+            continue
+        feature = model.feature(line.features[0])
+        title = name_text(feature.name)
+        if feature.direction != "auto":
+            title += f" (direction: {feature.direction})"
+        caption = f"{name_text(feature.name)}: observed and fitted in the {sample.name} sample"
+        given = sample.outcomes, sample.data.batch.table, part, feature, is_flag(sample.data, feature)
+        yield Block(Section(title, rows), [embedded(caption, one_way, *given, width=7.4, height=3.1)], is_wide=True)

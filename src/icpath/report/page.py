@@ -1,39 +1,32 @@
-"""The reviewer's page: one HTML file that needs nothing else."""
+"""The report: one HTML file that needs nothing else."""
 
-import json
+import itertools
 import os
-import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
-from icpath.editing.labelled import LabelledRows
-from icpath.errors import DataWarning, InputError, import_extra
-from icpath.model.additive import AdditiveModel
+from icpath.errors import InputError, import_extra
 from icpath.model.conditions import name_text
 from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import cost_text, kind_text, notes
 from icpath.model.table.presenting import with_horizons
-from icpath.report import chapters
-from icpath.report.chapters import Block
-from icpath.report.lines import line_blocks
-from icpath.report.words import in_words
-from icpath.review.audit.auditing import audit_rows
-from icpath.review.compare.comparing import compare
-from icpath.review.monitor.monitoring import monitor_rows
-from icpath.review.outcomes.base import Outcomes
-from icpath.review.outcomes.inputs import judged_rows
-from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.training_rows import are_training_rows
-from icpath.review.validate.candidates import candidate_section, candidate_table
+from icpath.model.table.risks import check_cutoff
+from icpath.report.chapters import Block, Chapter
+from icpath.report.documents.choice import document_for
+from icpath.report.documents.general import Document
+from icpath.report.evidence import GivenRows, ReportOptions, evidence_on
+from icpath.report.lines import feature_blocks, flag_texts
+from icpath.report.opening import provenance, settings_of, side_by_side
+from icpath.review.results import Figure, Section
 from icpath.review.validate.validation import Validation
-from icpath.review.verdicts.checks import Check, Status, checks_of, findings_of, summary
+from icpath.review.verdicts.checks import Status, summary
 from icpath.rule_model import RuleModel, fingerprint, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.tables.output import write_text
 from icpath.tables.text import cell_text
-from icpath.version import __version__
+
+MOST_SAMPLES = 3  # beside the first, so that they fit across a page
 
 
 def write_report(
@@ -42,6 +35,9 @@ def write_report(
     y: Any = None,
     *,
     path: str | os.PathLike[str],
+    samples: Mapping[str, Any] | None = None,
+    about: Mapping[str, Any] | None = None,
+    kind: str | None = None,
     sample_weight: Any = None,
     by: str | Sequence[str] = (),
     title: str | None = None,
@@ -53,14 +49,22 @@ def write_report(
     validation: Validation | None = None,
     horizons: Iterable[float] | float | None = None,
 ) -> None:
-    """Write one self-contained HTML page on a model and on how it does on labelled rows, with the verdicts first.
+    """Write the document that a reviewer signs, as one HTML file that loads nothing else.
 
     Parameters
     ----------
     model : RuleModel
     X, y, sample_weight
-        As for `fit`, and best held out. The default for `y` is the column named like the model's target.
+        As for `fit`: the development rows, or others. The default for `y` is the column named like the model's target.
     path : path
+    samples : mapping, optional
+        Up to three more samples by name, such as "test" and "out of time". Each is ``X``, ``(X, y)`` or
+        ``(X, y, sample_weight)``. A `y` or a `sample_weight` that names a column is the default for them all.
+        The chapters are on the first sample that the model was not fitted on, and the verdict is on them all.
+    about : mapping, optional
+        Text for the first page, under any headings. "purpose", "author", "data", "outcome" and "date" replace ours.
+    kind : {"scorecard", "tariff", "clinical"}, optional
+        Whose document it is. A model of two classes gets a scorecard's, unless it is a bedside score.
     by, constraints, cutoff, horizons : optional
         As for `audit`.
     title : str, optional
@@ -71,81 +75,43 @@ def write_report(
     validation : Validation, optional
         What `validate` found for this model on its training rows.
     """
-    page = report_text(
-        model, X, y, sample_weight, by, title, constraints, cutoff, time, every, against, validation, horizons
-    )
-    write_text(path, page)
-
-
-def report_text(
-    model: RuleModel,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    by: str | Sequence[str] = (),
-    title: str | None = None,
-    constraints: Sequence[Constraint] | None = None,
-    cutoff: float | None = None,
-    time: str | None = None,
-    every: str | None = None,
-    against: RuleModel | str | None = None,
-    validation: Validation | None = None,
-    horizons: Iterable[float] | float | None = None,
-    why_seen: str = "",
-) -> str:
-    """The page of `write_report`. `why_seen` is as for `audit_rows`."""
-    jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
-    data = judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
     _check_validation(validation, model)
-
-    outcomes = outcomes_of(data)  # which warns of unseen values, once
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)
-        table, target, weight = data.batch.table, data.batch.target, data.batch.weight
-        audited = audit_rows(data, constraints, by, cutoff, why_seen=why_seen)
-        watched = None  # the training rows as a whole cannot differ from themselves
-        why_own = "These are the training rows." if are_training_rows(data) else why_seen
-        if time is not None or every is not None or not why_own:
-            watched = monitor_rows(data.model, X, y, sample_weight, time, every, is_audited=True)
-        compared = (
-            None
-            if against is None
-            else compare(against, RuleModel(data.model), table, target, sample_weight=weight, cutoff=cutoff)
-        )
-        results = {
-            ("quality", "Quality"): chapters.quality(audited, outcomes),
-            ("validation", "Validation"): chapters.validation(validation, outcomes) if validation else (),
-            ("decisions", "Decisions"): chapters.decisions(audited, outcomes, cutoff),
-            ("subgroups", "Subgroups"): chapters.subgroups(audited, outcomes),
-            ("comparison", "Comparison"): chapters.comparison(compared, outcomes) if compared else (),
-            ("stability", "Stability"): chapters.stability(watched, outcomes) if watched else (),
-            ("audit", "Audit"): [
-                *chapters.lines_and_constraints(audited, outcomes),
-                *([] if validation else _candidates(data, outcomes)),
-            ],
-        }
-        by_chapter = {names: list(blocks) for names, blocks in results.items()}
-        stability = checks_of(watched) if watched else [Check.skipped("stability", why_own)]
-        checks = [*checks_of(audited), *stability]
-        if validation:
-            checks += [replace(check, name=f"validation: {check.name}") for check in checks_of(validation)]
-        content = _model_content(data) | {
-            "chapters": [(*names, blocks) for names, blocks in by_chapter.items() if blocks],
-            "checks": checks,
-            "summary": summary(checks),
-            "is_clear": max(check.status for check in checks) == Status.PASSED,
-            "why_seen": why_seen,
-            "is_validated": validation is not None,
-            "findings": findings_of(checks),
-            "against": f"the column {name_text(against)}" if isinstance(against, str) else "the present model",
-        }
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    options = ReportOptions(
+        title=title,
+        kind=kind,
+        about={str(name): str(text) for name, text in _mapping("about", about).items()},
+        by=by,
+        constraints=constraints,
+        cutoff=cutoff,
+        time=time,
+        every=every,
+        against=against,
+        validation=validation,
     )
-    environment.filters |= {"cell": cell_text, "name": name_text, "cost": cost_text}
-    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    title = title or f"{kind_text(data.model)} {name_text(data.model.target.name)}"
-    return str(template.render(content, title=title, fingerprint=fingerprint(model)))
+    first = GivenRows(X, y, sample_weight)
+    others = {str(name): _given_rows(name, rows, first) for name, rows in _mapping("samples", samples).items()}
+    if len(others) > MOST_SAMPLES:
+        raise InputError(f"A report has room for {MOST_SAMPLES} samples beside the first, not {len(others)}.")
+    write_text(path, report_text(model, first, others, options, horizons))
+
+
+def _mapping(name: str, given: Any) -> Mapping[Any, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{name} must be a mapping from names, not a {type(given).__name__}.")
+    return given or {}
+
+
+def _given_rows(name: str, given: Any, first: GivenRows) -> GivenRows:
+    """What names a column of the first rows is taken for that of these too."""
+    if isinstance(given, tuple) and not 1 <= len(given) <= 3:
+        raise InputError(f"The sample {name!r} must be X, (X, y) or (X, y, sample_weight).")
+    X, y, weight = GivenRows(*given) if isinstance(given, tuple) else GivenRows(given)
+    names_columns = isinstance(first.y, str) or (isinstance(first.y, tuple) and isinstance(first.y[0], str))
+    if y is None and names_columns:
+        y = first.y
+    if weight is None and isinstance(first.sample_weight, str):
+        weight = first.sample_weight
+    return GivenRows(X, y, weight)
 
 
 def _check_validation(validation: Validation | None, model: RuleModel) -> None:
@@ -157,41 +123,61 @@ def _check_validation(validation: Validation | None, model: RuleModel) -> None:
         raise InputError("The validation is of another model. Validate this one, on the rows that it was fitted on.")
 
 
-def _candidates(data: LabelledRows, outcomes: Outcomes) -> list[Block]:
-    model, table = data.model, data.batch.table
-    names = [name for name in model.searched_columns if name in table and name not in model.columns[len(model.names) :]]
-    return [Block(candidate_section(candidate_table(outcomes, table, names, {})))] if names else []
+def report_text(
+    model: RuleModel, first: GivenRows, others: Mapping[str, GivenRows], options: ReportOptions, horizons: Any
+) -> str:
+    jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
+    shown = with_horizons(unwrap(model), horizons)
+    check_cutoff(shown, options.cutoff)
+    document_class = document_for(shown, options.kind)
+    evidence = evidence_on(shown, first, others, options)
+    document, flags = document_class(evidence), flag_texts(evidence.judged.data)
+    settled = [evidence.worst(name)[1] for name in evidence.checks]
+    chapters = [*document.before_model(), *_model_chapters(document), *document.after_model()]
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"cell": lambda value: _cell(value, flags), "name": name_text, "cost": cost_text}
+    environment.filters["spans"] = _spans
+    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    page = template.render(
+        evidence=evidence,
+        title=options.title or f"{kind_text(shown)} {name_text(shown.target.name)}",
+        purpose=options.about.get("purpose") or document.purpose(),
+        summary=summary(settled),
+        is_clear=max(check.status for check in settled) == Status.PASSED,
+        provenance=provenance(evidence, fingerprint(model)),
+        samples=Block(side_by_side(evidence, document.sample_figures, document.samples_note)),
+        chapters=[chapter for chapter in chapters if chapter.blocks],
+        settings=settings_of(shown),
+    )
+    return str(page)
 
 
-def _settings(model: AdditiveModel) -> dict[str, Any]:
-    """The options of the fit, with what refits and edits have made of them."""
-    found = dict(model.settings)
-    if not model.options.was_searched:  # it was imported, or is a product of two models
-        return found
-    if model.changes:
-        found["directions"] = {each.name: each.direction for each in model.features}
-    for name in ("max_rules", "max_features", "max_l1", "max_l2"):
-        found[name] = getattr(model.limits, name) or found.get(name)
-    return {name: value for name, value in found.items() if value is not None}
+def _spans(headings: Iterable[str]) -> list[tuple[str, int]]:
+    """The upper row of headings, and their widths. A heading of two lines shares its first with its neighbours."""
+    uppers = [heading.rpartition("\n")[0] for heading in headings]
+    return [(text, len(list(same))) for text, same in itertools.groupby(uppers)] if any(uppers) else []
 
 
-def _model_content(data: LabelledRows) -> dict[str, Any]:
-    model = data.model
-    return {
-        "model": model,
-        "noun": "term" if model.has_slopes else "rule",
-        "rows": data.batch.table.rows,
-        "training_rows": model.training.rows,
-        "is_weighted": data.batch.weight is not None,
-        "is_training": are_training_rows(data),
-        "sentences": [in_words(model, term) for term in model.fitted_terms],
-        "scores": [
-            (section, list(line_blocks(data, part, section)))
-            for part, section in zip(model.parts, sections(model), strict=True)
-        ],
-        "risks": risk_cells(model),
-        "notes": notes(model, with_changes=False),
-        "settings": {name: json.dumps(value, ensure_ascii=False) for name, value in _settings(model).items()},
-        "fitted_by": model.version,
-        "written_by": __version__,
-    }
+def _cell(value: Any, flags: Mapping[str, str]) -> str:
+    """The line of a flag reads as "yes" or "no", in whichever table it stands."""
+    if not isinstance(value, str):
+        return cell_text(value)
+    text = value.removesuffix(" *")
+    return flags.get(text, text) + value[len(text) :]
+
+
+def _model_chapters(document: Document) -> list[Chapter]:
+    model, tables, features = document.model, [], list[Block]()
+    for part, printed in zip(model.parts, sections(model), strict=True):
+        tables.append(Block(document.model_section(part, printed)))
+        features += feature_blocks(document.evidence, part, printed)
+    if remarks := notes(model, with_changes=False):
+        tables.append(Block(Section("How to read it", items=remarks)))
+    if risks := risk_cells(model):
+        rows = [dict(zip(risks[0], map(Figure, row), strict=True)) for row in risks[1:]]
+        tables.append(Block(Section("From total to risk", rows)))
+    lead = f"The charts are of the {document.evidence.judged.name} sample."
+    return [Chapter("The model", tables), Chapter("Each feature, by importance", features, lead=lead)]

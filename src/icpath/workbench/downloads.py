@@ -5,6 +5,7 @@ from pathlib import Path
 
 from icpath.errors import InputError
 from icpath.export.formats import export_model, suffix_of
+from icpath.report.evidence import GivenRows, ReportOptions
 from icpath.report.page import report_text
 from icpath.rule_model import RuleModel
 from icpath.workbench.bench import Workbench
@@ -20,9 +21,8 @@ def download(bench: Workbench, now: Snapshot, what: str, dialect: str | None) ->
     model, output = bench.finished(now.current), bench.history.output
     if what == "report":
         rows, horizons = bench.judged, bench.horizons_for(model)
-        page = report_text(
-            RuleModel(model), rows.given, rows.target, rows.weight, horizons=horizons, why_seen=bench.why_seen
-        )
+        given = GivenRows(rows.given, rows.target, rows.weight)
+        page = report_text(RuleModel(model), given, {}, ReportOptions(why_seen=bench.why_seen), horizons)
         return f"{output.stem}-report.html", page.encode(errors="backslashreplace")
     name = output.stem + suffix_of(what)
     if what == "edits":

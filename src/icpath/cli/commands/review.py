@@ -64,6 +64,16 @@ def report(
     model_path: flags.Model,
     data: flags.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
+    samples: Annotated[
+        list[str] | None,
+        Option("--sample", metavar="NAME=DATA", help="More rows, such as test=FILE."),
+    ] = None,
+    about: Annotated[
+        list[str] | None, Option(metavar="NAME=TEXT", help="For the first page, such as author=NAME or purpose=TEXT.")
+    ] = None,
+    kind: Annotated[
+        str | None, Option(metavar="scorecard|tariff|clinical", help="Whose document; by default the model decides.")
+    ] = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
@@ -82,19 +92,22 @@ def report(
     site: Annotated[Column, "With --validation, also test each site after a fit on the others."] = None,
     reading: ReadOptions,
 ) -> None:
-    """Write one HTML page for a reviewer, on a model and how it does on labelled rows."""
+    """Write the document that a reviewer signs: a model, and how it does on labelled rows."""
     from icpath.cli.commands.validation import validate_saved
     from icpath.cli.inputs import read_outcomes
     from icpath.report.page import write_report
     from icpath.rule_model import load, unwrap
 
-    check_output(output, model_path, data, against, validation)
+    paths = _by_name("--sample", samples, "NAME=DATA")
+    check_output(output, model_path, data, against, validation, *paths.values())
     if validation is None and (n_resamples, groups, site) != (None,) * 3:
         raise InputError("--n-resamples, --groups and --site apply only with --validation.")
     model, present = load(model_path), _model_or_column(against) if against else None
     models = [each for each in (model, present) if each and not isinstance(each, str)]
     named = [*flags.possible_names(by), time, against, *unwrap(model).searched_columns]
     frame, y, weight, _ = read_outcomes(models, data, reading, labels, named)
+    others = {name: tuple(read_outcomes(models, path, reading, labels, named)[:3]) for name, path in paths.items()}
+    files = [Path(data).name, *(f"{Path(path).name} ({name})" for name, path in paths.items())]
     by = flags.column_list("--by", by, frame.columns)
     time = time and flags.column("--time", time, frame.columns)
     present = _present_in(frame.columns, present)
@@ -107,6 +120,9 @@ def report(
         frame,
         y,
         path=output,
+        samples=others,
+        about={"data": "; ".join(files)} | _by_name("--about", about, "NAME=TEXT"),
+        kind=kind,
         sample_weight=weight,
         title=title,
         by=by,
@@ -118,6 +134,16 @@ def report(
         validation=validated,
     )
     say_saved(output)
+
+
+def _by_name(flag: str, texts: list[str] | None, form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, _, rest = text.partition("=")
+        if not (name and rest) or name in found:
+            raise InputError(f"{flag} takes {form}, and each name once, not {text!r}.")
+        found[name] = rest
+    return found
 
 
 def _model_or_column(text: str) -> "RuleModel | str":

@@ -37,23 +37,30 @@ def legend_above(axes: Any, columns: int, **style: float) -> None:
     axes.legend(frameon=False, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, **style)
 
 
-def embedded(description: str, draw: Callable[..., Any], *given: Any, height: float = 3.0) -> dict[str, str]:
+def embedded(
+    description: str, draw: Callable[..., Any], *given: Any, width: float = 4.2, height: float = 3.0
+) -> dict[str, str]:
     """A plot as an image for the page. `draw` takes what is `given`, and then the axes."""
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import TightLayoutEngine
 
     # The browser sets the text, so that it has the glyphs of every script.
     style: Any = {
         "svg.fonttype": "none",
         "svg.hashsalt": "icpath",
         "font.size": 9.5,
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
         "text.usetex": False,
         "text.parse_math": True,
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure, svg = Figure(figsize=(4.2, height), layout="constrained"), io.BytesIO()
+        figure, svg = Figure(figsize=(width, height)), io.BytesIO()
         draw(*given, axes_for(figure.subplots()))
+        if len(figure.axes) == 1:  # several have placed themselves. An engine on the figure would draw it twice.
+            TightLayoutEngine(pad=0.4).execute(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return {
         "description": description,

@@ -1,0 +1,7 @@
+"""A clinical researcher's document."""
+
+from icpath.report.documents.general import Document
+
+
+class ClinicalDocument(Document):
+    pass

@@ -1,0 +1,105 @@
+"""A feature's outcomes against the model's predictions, over bars of volume and above the feature's own effect."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from icpath.arrays import Floats
+from icpath.model.conditions import number_text
+from icpath.model.features import Feature
+from icpath.model.scores import Score
+from icpath.model.table.figures import rate_heading, value_name
+from icpath.report.drawing.canvas import GREY, INK, PALE, UP, as_percent, plain
+from icpath.review.explore.axes import Axis, axis_of, effect_along, outcomes_by
+from icpath.review.outcomes.base import Groups, Outcomes, View
+from icpath.tables.frames import Table
+
+_MOST_TICKS = 9  # along a scale
+_ROOM = 95  # the characters that fit side by side under the chart
+_TALLEST_BAR = 0.3  # as a share of the chart's height
+
+
+def one_way(outcomes: Outcomes, table: Table, part: Score, feature: Feature, is_flag: bool, axes: Any) -> None:
+    axis = axis_of(outcomes, table, feature.name, part.index)
+    groups = outcomes_by(View(outcomes, part.index, {}, ""), axis.codes, len(axis.labels))
+    places, labels = _ticks(axis, feature, is_flag)
+    is_crowded = max(map(len, labels)) * len(axis.labels if axis.scale is None else labels) > _ROOM
+    bottom = 0.27 if is_crowded else 0.09
+    axes.set_position([0.1, bottom + 0.21, 0.86, 0.7 - bottom])
+    below = axes.figure.add_axes([0.1, bottom, 0.86, 0.17])
+    _outcomes(axes, outcomes, axis, groups)
+    _effect(below, outcomes, part, axis, feature)
+    axes.set(xticks=[], xlim=(0, len(axis.labels)))
+    style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    below.set_xticks(places, [plain(label, 16) for label in labels], **style)
+    below.set_xlim(0, len(axis.labels))
+
+
+def _ticks(axis: Axis, feature: Feature, is_flag: bool) -> tuple[list[float], list[str]]:
+    """A scale's values, and then a label under each other bin."""
+    places, labels, first = list[float](), list[str](), 0
+    if scale := axis.scale:
+        first, stride = scale.bins, math.ceil(len(scale.ticks) / _MOST_TICKS)
+        ticks = scale.ticks[::stride].tolist()
+        places = [at + 0.5 * scale.is_discrete for at in range(0, len(scale.ticks), stride)]
+        labels = [number_text(tick, feature.kind == "date") for tick in ticks]
+        if first < len(axis.labels) and places[-1] == first:  # it would touch the next label
+            del places[-1], labels[-1]
+    places += [at + 0.5 for at in range(first, len(axis.labels))]
+    labels += axis.labels[first:]
+    answers = {"0": "no", "1": "yes", "false": "no", "true": "yes"} if is_flag else {}
+    return places, [answers.get(label, label) for label in labels]
+
+
+def _outcomes(axes: Any, outcomes: Outcomes, axis: Axis, groups: Groups) -> None:
+    model, middles = outcomes.model, np.arange(len(axis.labels)) + 0.5
+    shares = groups.volume / groups.volume.sum()
+    volume = "exposure" if model.offsets and outcomes.has_ratio else "rows"
+    axes.stairs(
+        _TALLEST_BAR * shares / shares.max(),
+        fill=True,
+        color=PALE,
+        transform=axes.get_xaxis_transform(),
+        label=f"share of {volume} (tallest {shares.max():.0%})",
+    )
+    axes.vlines(middles, groups.low, groups.high, color=INK, linewidth=1.1)
+    axes.plot(middles, groups.observed, "o", color=INK, markersize=4, label="observed, with 95% interval")
+    joined = axis.scale.bins if axis.scale and axis.scale.bins > 2 else 0
+    axes.plot(middles[:joined], groups.predicted[:joined], color=UP, linewidth=1)
+    if not np.isnan(groups.predicted).all():
+        axes.plot(middles, groups.predicted, "_", color=UP, markersize=11, markeredgewidth=2, label="fitted")
+    axes.set_ylim(_limits(groups))
+    axes.set_ylabel(plain(outcomes.mean_name(model) or rate_heading(model), 24))
+    axes.locator_params(axis="y", nbins=5)
+    if outcomes.is_share:
+        as_percent(axes.yaxis)
+    axes.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+
+
+def _limits(groups: Groups) -> tuple[float, float]:
+    """With room for the bins that hold most rows. The vast interval of a thin one may run off the chart."""
+    is_large = groups.volume >= np.median(groups.volume[groups.volume > 0]) / 4
+    values = np.r_[groups.low[is_large], groups.high[is_large], groups.predicted, groups.observed[is_large]]
+    values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    low, high = float(values.min()), float(values.max())
+    span = high - low or abs(high) or 1.0
+    return max(low - 0.4 * span, 0.0 if low >= 0 else -math.inf), high + 0.08 * span
+
+
+def _effect(axes: Any, outcomes: Outcomes, part: Score, axis: Axis, feature: Feature) -> None:
+    model = outcomes.model
+    pieces = np.array(effect_along(part, axis, feature))
+    values: Floats = pieces[:, 2:]
+    if model.points:
+        values = values / model.points.unit
+    elif model.target.link.multiplies:
+        values = np.exp(values.clip(max=700))
+    gaps = np.full((len(pieces), 1), np.nan)
+    axes.plot(
+        np.c_[pieces[:, :2], gaps].ravel(), np.c_[values, gaps].ravel(), color=GREY, linewidth=2, solid_capstyle="butt"
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.margins(y=0.2)
+    axes.locator_params(axis="y", nbins=3, integer=bool(model.points))
+    axes.set_ylabel(value_name(model).replace(" ", "\n"))

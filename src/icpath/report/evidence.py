@@ -1,0 +1,180 @@
+"""All the figures of a report: each sample's audit and monitoring, and the one verdict that follows from them."""
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from scipy.special import ndtr
+
+from icpath.editing.labelled import LabelledRows
+from icpath.errors import DataWarning, InputError
+from icpath.model.additive import AdditiveModel
+from icpath.review.audit.auditing import Audit, audit_rows
+from icpath.review.compare.comparing import Comparison, compare
+from icpath.review.monitor.monitoring import Monitoring, monitor_rows
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.inputs import judged_rows
+from icpath.review.outcomes.kinds import outcomes_of
+from icpath.review.outcomes.training_rows import are_training_rows
+from icpath.review.statistics.estimates import Estimate
+from icpath.review.validate.validation import Validation
+from icpath.review.verdicts.calibration_checks import too_few
+from icpath.review.verdicts.checks import Case, Check, checks_of
+from icpath.review.verdicts.skill import NOTABLE_SKILL
+from icpath.rule_model import RuleModel
+from icpath.solver.constraints import Constraint
+
+
+class GivenRows(NamedTuple):
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    """As `write_report` describes them. `why_seen` is as for `audit_rows`."""
+
+    title: str | None = None
+    kind: str | None = None
+    about: Mapping[str, str] = field(default_factory=dict)
+    by: str | Sequence[str] = ()
+    constraints: Sequence[Constraint] | None = None
+    cutoff: float | None = None
+    time: str | None = None
+    every: str | None = None
+    against: RuleModel | str | None = None
+    validation: Validation | None = None
+    why_seen: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some labelled rows, and what the reviews found on them."""
+
+    name: str
+    data: LabelledRows
+    outcomes: Outcomes
+    is_training: bool
+    audit: Audit
+    monitoring: Monitoring | None
+
+    @property
+    def discrimination(self) -> Estimate:
+        own = self.audit.quality.filter(metric=self.outcomes.discrimination).fill_null(math.nan)
+        return Estimate.within(*own.select("value", "low", "high").row(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """`judged` is the first of the `samples` that the model was not fitted on, or else the first of all."""
+
+    samples: Sequence[Sample]
+    judged: Sample
+    comparison: Comparison | None
+    options: ReportOptions
+
+    @property
+    def model(self) -> AdditiveModel:
+        return self.judged.data.model
+
+    @property
+    def development(self) -> Sample | None:
+        return next((sample for sample in self.samples if sample.is_training), None)
+
+    @cached_property
+    def checks(self) -> dict[str, dict[str, Check]]:
+        """By the name of the check, and then by that of the sample."""
+        found: dict[str, dict[str, Check]] = defaultdict(dict)
+        for sample in sorted(self.samples, key=lambda each: each is not self.judged):
+            for check in self._checks_on(sample):
+                found[check.name][sample.name] = check
+        if self.options.validation:
+            for check in checks_of(self.options.validation):
+                name = f"validation: {check.name}"
+                found[name][(self.development or self.judged).name] = replace(check, name=name)
+        return found
+
+    def _checks_on(self, sample: Sample) -> Iterator[Check]:
+        yield from checks_of(sample.audit)
+        if sample.monitoring:
+            yield from checks_of(sample.monitoring)
+        elif len(self.samples) == 1:
+            yield Check.skipped("stability", self.options.why_seen or "These are the training rows.")
+        if self.development and not sample.is_training:
+            yield _fall_check(self.development, sample)
+
+    def worst(self, name: str) -> tuple[str, Check]:
+        """The sample that settles a check, and the check on it."""
+        return max(self.checks[name].items(), key=lambda each: each[1].status)
+
+    @property
+    def findings(self) -> list[str]:
+        found = [(sample, text) for own in self.checks.values() for sample in own for text in own[sample].findings]
+        return list(dict.fromkeys(f"{sample}: {text}" if self.samples[1:] else text for sample, text in found))
+
+
+def _fall_check(development: Sample, sample: Sample) -> Check:
+    before, now = development.discrimination, sample.discrimination
+    error = math.hypot(before.error, now.error)
+    case = Case(
+        measure=sample.outcomes.discrimination,
+        value=now.value,
+        lower=before.value - NOTABLE_SKILL,
+        error=error,
+        p_value=float(ndtr((now.value - before.value) / error)) if error else None,
+        is_weak=bool(too_few(sample.outcomes)),
+        figures=f"{before.value:.3f} in development",
+        fault="The model tells rows apart less well than in development",
+        advice="Quote this sample's figure. A smaller model may hold up better.",
+    )
+    return Check("holds up outside development", [case])
+
+
+def evidence_on(
+    model: AdditiveModel, first: GivenRows, others: Mapping[str, GivenRows], options: ReportOptions
+) -> Evidence:
+    labelled = {name: _labelled(model, name, rows) for name, rows in others.items()}
+    data = judged_rows(model, *first)
+    name = "development" if are_training_rows(data) else "validation"
+    if name in others:
+        raise InputError(f"The report calls X its {name} sample, so give {name!r} among the samples another name.")
+    given, labelled = {name: first, **others}, {name: data, **labelled}
+    judged_name = next((each for each, own in labelled.items() if not are_training_rows(own)), name)
+    samples = {each: _sample(each, own, given[each], options, each == judged_name) for each, own in labelled.items()}
+    judged, comparison = samples[judged_name], None
+    if options.against is not None:
+        batch = judged.data.batch
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            comparison = compare(
+                options.against,
+                RuleModel(judged.data.model),
+                batch.table,
+                batch.target,
+                sample_weight=batch.weight,
+                cutoff=options.cutoff,
+            )
+    return Evidence(list(samples.values()), judged, comparison, options)
+
+
+def _labelled(model: AdditiveModel, name: str, rows: GivenRows) -> LabelledRows:
+    try:
+        return judged_rows(model, *rows)
+    except InputError as error:
+        raise InputError(f"In the sample {name!r}: {error}") from None
+
+
+def _sample(name: str, data: LabelledRows, given: GivenRows, options: ReportOptions, is_judged: bool) -> Sample:
+    outcomes, is_training = outcomes_of(data), are_training_rows(data)  # which warns of unseen values, once
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        audit = audit_rows(
+            data, options.constraints, options.by, options.cutoff, priced=is_judged, why_seen=options.why_seen
+        )
+        monitoring = None  # the training rows as a whole cannot differ from themselves
+        if options.time is not None or options.every is not None or not (is_training or options.why_seen):
+            monitoring = monitor_rows(data.model, *given, options.time, options.every, is_audited=True)
+    return Sample(name, data, outcomes, is_training, audit, monitoring)
