@@ -32,7 +32,9 @@ def test_the_page_in_a_browser(kind, browser, tmp_path):
     assert page.inner_text("h1") == "<b>Q&A</b>" and page.locator("script, b, img:not([alt])").count() == 0
     cells = {text.removesuffix(" *") for text in page.locator("section.wide td.text").all_text_contents()}
     lines = model.table().drop_nulls("feature")["line"]
-    assert {re.sub(r" in {true}$", ": yes", re.sub(r" in {false}$", ": no", line)) for line in lines} <= cells
+    assert {
+        re.sub(r"^(\S+) in {true}$", r"\1: yes", re.sub(r"^(\S+) in {false}$", r"\1: no", line)) for line in lines
+    } <= cells
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
     assert len(widths) > len({rule.features for rule in model.rules if len(rule.features) == 1}) and all(widths)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -55,7 +57,9 @@ def test_other_rows_are_not_called_the_training_rows_and_a_shift_is_flagged(tmp_
 
 def test_a_model_of_no_profession_is_also_given_in_words(tmp_path):
     write_report(samples.model("hinge"), samples.rows_for("hinge"), path=tmp_path / "report.html")
-    assert "Where owner is true, the score falls by" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<li>Where ") == len(
+        samples.model("hinge").rules
+    )
 
 
 @pytest.fixture

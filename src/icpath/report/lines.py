@@ -105,7 +105,7 @@ def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore) -> It
             cells = {heading: Figure(own[line.text]) for heading, own in columns.items()}
             rows.append({"line": text, printed.headings[1]: Figure(value), **cells})
         if len(line.features) > 1:
-            yield Block(Section("Pairs", rows))
+            yield Block(Section("Pairs", rows), is_wide=True)
             continue
         feature = model.feature(line.features[0])
         title = name_text(feature.name)
