@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster, wait
 from suites import adult_split, in_turn, load, print_table, run_parts
 
 from icpath import ICPRuleClassifier
-from icpath.binning.lazy.cluster import Grouped
+from icpath.binning.lazy.cluster import Connection
 
 PART = 500_000
 
@@ -84,14 +84,14 @@ def persisted(client, parts):
 
 def counted_fit(X, y):
     """Round trips, and the bytes that each worker is sent and sends back."""
-    trips, answers = [], Grouped.answers
+    trips, results = [], Connection.results
 
-    def counting(self, request):
-        found = answers(self, request)
+    def counting(self, request, groups):
+        found = results(self, request, groups)
         trips.append(len(pickle.dumps(request)) + max(len(pickle.dumps(each)) for each in found))
         return found
 
-    with mock.patch.object(Grouped, "answers", counting):
+    with mock.patch.object(Connection, "results", counting):
         ICPRuleClassifier().fit(X, y)
     return {"round trips": len(trips) + 2, "MB a worker": sum(trips) / 1e6}  # two more read the partitions
 

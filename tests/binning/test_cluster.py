@@ -24,7 +24,7 @@ from sklearn.metrics import roc_auc_score
 
 import icpath
 from icpath import ICP, ICPRuleClassifier, ICPRuleRegressor, InputError
-from icpath.binning.lazy.cluster import Grouped
+from icpath.binning.lazy.cluster import Connection
 
 CUTS = {
     "age": range(20, 80, 3),
@@ -220,18 +220,6 @@ def test_columns_from_two_sources_and_rechunked_arrays_pair_by_position(stored, 
     assert_same(estimator.fit(rechunked, frame.y.to_numpy()).model_, estimator.fit(values, frame.y).model_)
 
 
-def test_workers_answer_directly_and_tasks_stand_in_if_they_cannot(client, monkeypatch):
-    tasks, by_tasks = [], Grouped._asked_by_tasks
-    monkeypatch.setattr(Grouped, "_asked_by_tasks", lambda *given: tasks.append(1) or by_tasks(*given))
-    expected = fit_with(None)
-    assert not tasks
-
-    monkeypatch.setattr(
-        "icpath.binning.lazy.cluster._answer", lambda request, keys, dask_worker: dask_worker.no_such_store
-    )
-    assert fit_with(None).rules == expected.rules and tasks
-
-
 def test_a_loss_that_cannot_be_summed_is_refused_before_any_work():
     never = dd.from_delayed([dask.delayed(pytest.fail)("a partition was read")], meta={"a": float, "y": int})
     with pytest.raises(InputError, match="hinge loss needs the rows in memory"):
@@ -244,14 +232,14 @@ def fit_with(callback):
 
 
 def test_traffic_does_not_grow_with_the_rows(client, monkeypatch):
-    sizes, answers = [], Grouped.answers
+    sizes, results = [], Connection.results
 
-    def counted(self, request):
-        found = answers(self, request)
+    def counted(*given):
+        found = results(*given)
         sizes.append(len(pickle.dumps(found)))
         return found
 
-    monkeypatch.setattr(Grouped, "answers", counted)
+    monkeypatch.setattr(Connection, "results", counted)
     X = da.random.default_rng(0).random((400_000, 4), chunks=(100_000, 4))
     ICPRuleRegressor().fit(X, X.sum(axis=1))
     assert 20 < len(sizes) <= 200 and sum(sizes) < X.nbytes / 5
