@@ -57,7 +57,7 @@ class Loss(abc.ABC):
 
     @abc.abstractmethod
     def derivatives(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
-        """Each row's weighted slope and curvature, as two columns, and the sums."""
+        """Each row's weighted gradient and curvature, as two columns, and the sums."""
 
     @property
     @abc.abstractmethod
@@ -96,7 +96,7 @@ class Loss(abc.ABC):
     def kink_search(
         self, target: Array, weight: Array | None, scores: Array, change: Array, limit: float, *parabola: float
     ) -> float:
-        """The best step up to `limit`, once a parabola of that slope and curvature is added."""
+        """The best step up to `limit`, once a parabola of that gradient and curvature is added."""
         raise NotImplementedError
 
     def check_parameter(self) -> None:  # noqa: B027
@@ -158,10 +158,11 @@ class Loss(abc.ABC):
 class BaselineLoss(Loss):
     """A loss with parameters of its own in the place of an intercept: a baseline hazard, or the classes' thresholds.
 
-    They are always at their best for the scores, so a shift of all scores changes nothing. The loss and the slopes are
-    exact. The curvatures are those with the baseline held still, so they overstate the true curvature.
+    They are always at their best for the scores, so a shift of all scores changes nothing. The loss and its gradient
+    are exact. The curvatures are those with the baseline held still, so they overstate the true curvature.
 
     Over several partitions, `settled` finds the baseline from their sums, and each then gives its own derivatives.
+    A copy that is not settled takes the rows that it is handed for all that there are.
     """
 
     has_baseline = True
@@ -176,24 +177,12 @@ class BaselineLoss(Loss):
 
     @property
     @abc.abstractmethod
-    def is_settled(self) -> bool: ...
-
-    @abc.abstractmethod
-    def given_baseline(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
-        """The derivatives of a settled copy."""
-
-    @property
-    @abc.abstractmethod
     def for_groups(self) -> Loss:
         """The plain loss that a group's effect follows while the baseline is held still."""
 
     def settled_on(self, target: Array, weight: Array | None, scores: Array) -> Self:
         """For all the rows at once."""
         return self.settled(lambda each: each.baseline_sums(target, weight, scores))
-
-    def derivatives(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
-        settled = self if self.is_settled else self.settled_on(target, weight, scores)
-        return settled.given_baseline(target, weight, scores)
 
     def along(
         self, target: Array, weight: Array | None, scores: Array, change: Array, step: float
@@ -224,6 +213,4 @@ class BaselineLoss(Loss):
 
 def weighted_quantile(values: Array, weights: Array | None, share: float) -> float:
     """The least value with at least that share of the weight at or below it."""
-    order = np.argsort(values, kind="stable")
-    reached = np.arange(1, len(values) + 1) if weights is None else np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(reached, share * reached[-1] * (1 - 1e-12))]])
+    return float(np.quantile(values, share * (1 - 1e-12), weights=weights, method="inverted_cdf"))

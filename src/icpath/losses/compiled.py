@@ -15,15 +15,20 @@ from icpath.losses.links import LOG, LOGIT
 
 class CompiledLoss(Loss):
     kind: ClassVar[int]  # its place in the kernels' LossKind
+    fixed_parameter: ClassVar[float] = 0.0  # for a loss that has no option to set it
+    factor: ClassVar[float] = 1.0
+    width: float = 0.0  # if positive, a kink is rounded off over about this many units of score
 
     @property
     def code(self) -> tuple[int, float, float, float]:
-        """As the kernels take it: kind, parameter, a factor on the loss, and the width of a smoothed kink."""
-        return self.kind, self.parameter or 0.0, 1.0, 0.0
+        """As the kernels take it."""
+        return self.kind, self.parameter or self.fixed_parameter, self.factor, self.width
 
     @property
     def of_means(self) -> Loss:
-        return LogLoss() if self.classifies else Poisson() if self.link == LOG else SquaredError()
+        if self.classifies:
+            return LogLoss()
+        return Poisson() if self.link == LOG else SquaredError()
 
     def derivatives(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
         by_row = np.empty((len(scores), 2))
@@ -77,15 +82,10 @@ class _Deviance(CompiledLoss):
     """Half the deviance of a law whose variance is the mean to some `power`."""
 
     kind, link = 3, LOG
-    fixed_power: ClassVar[float]
 
     @property
     def power(self) -> float:
-        return self.parameter or self.fixed_power
-
-    @property
-    def code(self) -> tuple[int, float, float, float]:
-        return self.kind, self.power, 1.0, 0.0
+        return self.parameter or self.fixed_parameter
 
     def check_range(self, least: float, greatest: float) -> None:
         if least < 0 or (self.power == 2 and least == 0):
@@ -109,11 +109,11 @@ class _Deviance(CompiledLoss):
 
 
 class Poisson(_Deviance):
-    name, fixed_power, is_for_counts = "poisson", 1.0, True
+    name, fixed_parameter, is_for_counts = "poisson", 1.0, True
 
 
 class Gamma(_Deviance):
-    name, fixed_power = "gamma", 2.0
+    name, fixed_parameter = "gamma", 2.0
 
 
 @dataclass(frozen=True)
@@ -128,11 +128,7 @@ class Tweedie(_Deviance):
 
 @dataclass(frozen=True)
 class _Kinked(CompiledLoss):
-    width: float = 0.0  # if positive, the kink is rounded off over about this many units of score
-
-    @property
-    def code(self) -> tuple[int, float, float, float]:
-        return self.kind, self.parameter or 0.0, 1.0, self.width
+    width: float = 0.0
 
     @property
     def has_kink(self) -> bool:
@@ -173,10 +169,7 @@ class Hinge(_Kinked):
 
 class AbsoluteError(_Kinked):
     name, kind, quantile, is_robust = "absolute_error", 5, 0.5, True
-
-    @property
-    def code(self) -> tuple[int, float, float, float]:
-        return self.kind, 0.5, 2.0, self.width
+    fixed_parameter, factor = 0.5, 2.0  # twice the pinball loss at the median
 
     def predicted(self, target_name: str) -> str:
         return f"the median of {target_name}"

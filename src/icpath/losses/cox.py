@@ -100,7 +100,7 @@ class CellHazards:
 
 @dataclass(frozen=True)
 class Cox(BaselineLoss):
-    """Its target is each row's stay, as `risk_sets` describes it and `binning.rows.time_grid` makes it.
+    """Its target is each row's risk interval, as `risk_sets` describes it and `binning.rows.time_grid` makes it.
 
     Attributes
     ----------
@@ -111,7 +111,7 @@ class Cox(BaselineLoss):
     weights_are_copies : bool
         Whether a row of weight 2 is two tied events, and one of 2.5 three. Otherwise it is one, as in R.
     has_competing : bool
-        Whether any stay ends in a competing event.
+        Whether any risk interval ends in a competing event.
     trial : ndarray or None
         While the baseline is being settled, the hazards of the grouped cells at which their events' sums are wanted.
     rough : Cox or None
@@ -139,9 +139,8 @@ class Cox(BaselineLoss):
         if self.cells is None:
             return risk_intervals
         exits, endings = self.cells[exits_of(risk_intervals)], endings_of(risk_intervals)
-        return risk_intervals_of(
-            exits, endings, np.minimum(self.cells[risk_intervals[:, 1]], exits - (endings != CENSORED))
-        )
+        entries = np.minimum(self.cells[risk_intervals[:, 1]], exits - (endings != CENSORED))
+        return risk_intervals_of(exits, endings, entries)
 
     def baseline_sums(self, target: Array, weight: Array | None, scores: Array) -> Floats:
         """By cell: `CellHazards.sums`, and any of the kernel's `competing_sums`. For a trial, `grouped_sums`."""
@@ -190,13 +189,8 @@ class Cox(BaselineLoss):
         )
         return np.asarray(np.log(np.divide(below, above, out=np.ones(len(above)), where=above > 0)) / (2 * step))
 
-    @property
-    def is_settled(self) -> bool:
-        return self.hazards is not None
-
-    def given_baseline(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
-        hazards, by_row = self.hazards, np.empty((len(scores), 2))
-        assert hazards is not None
+    def derivatives(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
+        hazards, by_row = self.hazards or self.hazards_on(target, weight, scores), np.empty((len(scores), 2))
         sums = _kernels.cox_derivatives(target, weight, scores, hazards.table, hazards.later, hazards.grouped, by_row)
         return by_row, LossSums(*sums)
 

@@ -30,24 +30,15 @@ class Ordinal(BaselineLoss):
     n_classes: int = field(default=2, compare=False, repr=False)
     thresholds: Floats | None = field(default=None, compare=False, repr=False)
 
-    @property
-    def is_settled(self) -> bool:
-        return self.thresholds is not None
-
-    def _derivatives(
-        self, target: Array, weight: Array | None, scores: Array, by_row: Floats | None
-    ) -> tuple[Floats, LossSums]:
-        """Of the log losses at the threshold below each row's class, and at that above: sums by class, and in all."""
-        assert self.thresholds is not None
-        by_class = np.empty((5, self.n_classes))
-        return by_class, LossSums(
-            *_kernels.ordinal_derivatives(target, weight, scores, self.thresholds, by_class, by_row)
-        )
-
     def baseline_sums(self, target: Array, weight: Array | None, scores: Array) -> Floats:
-        """By class: its weight and weighted scores or, once there are thresholds, each side's slope and curvature."""
+        """By class: its weight and weighted scores, to start from.
+
+        Once there are thresholds: its weight, and the gradient and curvature of the log loss at each of its two.
+        """
         if self.thresholds is not None:
-            return self._derivatives(target, weight, scores, None)[0]
+            by_class = np.empty((5, self.n_classes))
+            _kernels.ordinal_derivatives(target, weight, scores, self.thresholds, by_class, None)
+            return by_class
         places, columns = target.astype(np.intp), [weight, scores if weight is None else weight * scores]
         return np.array([np.bincount(places, each, self.n_classes) for each in columns], dtype=float)
 
@@ -63,11 +54,8 @@ class Ordinal(BaselineLoss):
             gradient, hessian = _threshold_derivatives(thresholds, sums)
             step = -np.linalg.solve(hessian, gradient)
             promised = -float(gradient @ step)
-            if (
-                promised > _SETTLED * sums[0].sum()
-                and gradient @ last_step > promised
-                and np.abs(last_step).max() > 0.5
-            ):
+            is_settled = promised <= _SETTLED * sums[0].sum()
+            if not is_settled and gradient @ last_step > promised and np.abs(last_step).max() > 0.5:
                 last_step = last_step / 2  # a long step has overshot, so go half of it back
                 thresholds = thresholds - last_step
                 continue
@@ -75,15 +63,17 @@ class Ordinal(BaselineLoss):
             shrinking = (-np.diff(step) / np.diff(thresholds)).max(initial=0)
             last_step = step / max(1.0, shrinking / 0.75, np.abs(step).max() / 4)
             thresholds = thresholds + last_step
-            if promised <= _SETTLED * sums[0].sum():
+            if is_settled:
                 break
         return replace(self, thresholds=thresholds)
 
-    def given_baseline(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
-        assert self.thresholds is not None
-        by_class, sums = self._derivatives(target, weight, scores, by_row := np.empty((len(scores), 2)))
+    def derivatives(self, target: Array, weight: Array | None, scores: Array) -> tuple[Floats, LossSums]:
+        if self.thresholds is None:
+            return self.settled_on(target, weight, scores).derivatives(target, weight, scores)
+        by_class, by_row = np.empty((5, self.n_classes)), np.empty((len(scores), 2))
+        loss, *others = _kernels.ordinal_derivatives(target, weight, scores, self.thresholds, by_class, by_row)
         gaps = -float(by_class[0, 1:-1] @ np.log(-np.expm1(-np.diff(self.thresholds))))
-        return by_row, sums._replace(loss=sums.loss + gaps)
+        return by_row, LossSums(loss + gaps, *others)
 
     @property
     def for_groups(self) -> Loss:
@@ -95,7 +85,7 @@ class Ordinal(BaselineLoss):
 
 
 def _threshold_derivatives(thresholds: Floats, sums: Floats) -> tuple[Floats, Floats]:
-    """The loss's slope and curvature by the thresholds, from `Ordinal.baseline_sums`."""
+    """The loss's gradient and curvature by the thresholds, from `Ordinal.baseline_sums`."""
     weights, below_gradients, below_curvatures, above_gradients, above_curvatures = sums
     least = _LEAST_SHARE * weights.sum()
     gradient = -below_gradients[1:] - above_gradients[:-1]

@@ -1,8 +1,8 @@
 """Who is at risk in each cell of a grid of times, with Fine and Gray's weights for those who had a competing event.
 
 Each stratum has a cell before its first time, and then one for each. `starts` holds each stratum's first cell, and then
-the number of cells. A row's stay is two whole numbers: four times its cell of exit plus its ending, and the cell after
-which it is at risk.
+the number of cells. A row's risk interval is two whole numbers: four times its cell of exit plus its ending, and the
+cell after which it is at risk.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import numpy as np
 from icpath import _kernels
 from icpath.arrays import Array, Floats
 
-CENSORED, EVENT, COMPETING = 0, 1, 2  # how a stay can end
+CENSORED, EVENT, COMPETING = 0, 1, 2  # how a risk interval can end
 ALL_BUT_ROUNDING = 1 - 1e-9  # a share of a risk set
 
 
