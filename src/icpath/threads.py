@@ -23,7 +23,7 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         return
     if isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0:
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
-    count = n_jobs if n_jobs > 0 else max(1, _kernels.thread_count() + 1 + n_jobs)
+    count = n_jobs if n_jobs > 0 else max(1, thread_count() + 1 + n_jobs)
     previous = _kernels.limit_threads(min(int(count), 1024))
     try:
         yield
@@ -36,11 +36,11 @@ def thread_count() -> int:
     return _kernels.thread_count()
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply a function that spends its time in NumPy, keeping the items' order."""
-    threads = min(_kernels.thread_count(), len(items))
-    if threads <= 1:
-        return [function(item) for item in items]
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], *, pays: bool = True) -> list[Result]:
+    """Apply a function that spends its time in NumPy, keeping the items' order. `pays` is False for little work."""
+    threads = min(thread_count(), len(items))
+    if threads <= 1 or not pays:
+        return list(map(function, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
 

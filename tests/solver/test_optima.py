@@ -10,7 +10,20 @@ from oracle import KINKED, OPTIONS, optimum, random_problem, row_losses
 from scipy import sparse
 from scipy.optimize import nnls
 
-from icpath import ICP, Bounds, Constraint, MaxColumns, MaxGroups, MaxL1, MaxL2, OrderByStrength, Ordering, Signs, solve
+from icpath import (
+    ICP,
+    Bounds,
+    Constraint,
+    LinearConstraint,
+    MaxColumns,
+    MaxGroups,
+    MaxL1,
+    MaxL2,
+    OrderByStrength,
+    Ordering,
+    Signs,
+    solve,
+)
 from icpath.solver.matrices.matrix_rows import MatrixRows
 from icpath.solver.matrices.storage import DenseMatrix
 
@@ -109,6 +122,18 @@ def test_budgets_find_the_best_subset(loss, groups):
             fitted(loss, X[:, used], y, weight, offset, []).objective for used in subsets
         ) * (1 + 1e-7)
     assert hits >= 9
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_equalities_that_repeat_each_other_but_for_rounding_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    X, truth = rng.normal(size=(200, 4)), np.array([30.0, 10.0, 20.0, 50.0])
+    y = X @ truth + rng.normal(size=200) / 100
+    once = [LinearConstraint([[1, 1, 0, 0], [0, 1, 1, 0]], [40, 30], [40, 30])]
+    again = LinearConstraint([1, 2, 1, 0], 70 * (1 + 1e-13), 70 * (1 + 1e-13))
+    expected = solve(X, y, constraints=once)
+    found = solve(X, y, constraints=[*once, again], solver=ICP(start=truth))
+    assert found.converged and found.objective == pytest.approx(expected.objective, rel=1e-6)
 
 
 class SumAtMost(Constraint):

@@ -34,6 +34,11 @@ class Constraint(abc.ABC):
         """
 
 
+def first_contact(room: Floats, rate: Floats) -> float:
+    """The greatest step with ``step * rate <= room`` throughout."""
+    return float((room[rate > 0] / rate[rate > 0]).min(initial=math.inf))
+
+
 class Interval(Constraint):
     """Bounds on some columns, under the name by which the user knows them."""
 
@@ -63,10 +68,6 @@ class Interval(Constraint):
     def max_step(self, coef: Floats, direction: Floats) -> float:
         return _kernels.box_step(coef[self.columns], direction[self.columns], self.lower, self.upper)
 
-    def violation(self, coef: Floats) -> float:
-        own = coef[self.columns]
-        return float(np.maximum(self.lower - own, own - self.upper).max(initial=0))
-
 
 class Inequalities(Constraint):
     """``matrix @ coef <= limits``, for a sparse matrix."""
@@ -79,11 +80,10 @@ class Inequalities(Constraint):
         """Along each chain of columns, sign times coefficient never falls."""
         from scipy import sparse
 
-        low = np.concatenate([chain[:-1] for chain in chains]).astype(int)
-        high = np.concatenate([chain[1:] for chain in chains]).astype(int)
-        rows = np.tile(np.arange(len(low)), 2)
-        entries = (np.r_[signs[low], -signs[high]], (rows, np.r_[low, high]))
-        return cls(sparse.csr_array(entries, shape=(len(low), len(signs))), np.zeros(len(low)), name)
+        low = np.concatenate([chain[:-1] for chain in chains])
+        high = np.concatenate([chain[1:] for chain in chains])
+        signed = sparse.diags_array(signs, format="csr")
+        return cls(signed[low] - signed[high], np.zeros(len(low)), name)
 
     def __repr__(self) -> str:
         return self.name
@@ -98,8 +98,7 @@ class Inequalities(Constraint):
         return self.limits - self.matrix @ coef, SLACK * (self._magnitudes @ sizes + 1e-4 * sizes.max(initial=0))
 
     def max_step(self, coef: Floats, direction: Floats) -> float:
-        room, rate = np.maximum(self.room(coef)[0], 0), self.matrix @ direction
-        return float((room[rate > 0] / rate[rate > 0]).min(initial=math.inf))
+        return first_contact(np.maximum(self.room(coef)[0], 0), self.matrix @ direction)
 
     def violation(self, coef: Floats) -> float:
         room, rounding = self.room(coef)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from icpath.arrays import Array, Floats
 from icpath.errors import LARGEST_SETTING, ConstraintError, InputError, listed, unknown
-from icpath.solver.constraints import Constraint, Inequalities, Interval, between, checked_constraints
+from icpath.solver.constraints import Constraint, Inequalities, Interval, between
 from icpath.solver.limits import group_codes
 from icpath.solver.region.joined import Region
 
@@ -74,6 +74,9 @@ class ColumnEvidence:
     @property
     def labels(self) -> Sequence[object]:
         return self.layout.labels
+
+    def signs_for(self, words: Iterable[Any]) -> Floats:
+        return np.array(list(map(linear_sign, words, self.signs)))
 
 
 class Declared(Constraint):
@@ -154,7 +157,8 @@ class LinearConstraint(Declared):
 
     def __repr__(self) -> str:
         def text(end: Any) -> str:
-            return listed(np.ravel(end).tolist(), 4).join("[]" if np.ndim(end) else ["", ""])
+            shown = listed(np.ravel(end).tolist(), 4)
+            return f"[{shown}]" if np.ndim(end) else shown
 
         on = f"on {listed(self._by_name)}, " if self._by_name else ""
         return f"LinearConstraint({on}lower={text(self.lower)}, upper={text(self.upper)})"
@@ -167,33 +171,27 @@ class LinearConstraint(Declared):
     def _resolve(self, evidence: ColumnEvidence) -> list[Constraint]:
         from scipy import sparse
 
-        layout = evidence.layout
-        if named := {layout.place(repr(self), name): np.atleast_1d(own) for name, own in self._by_name.items()}:
-            zeros = np.zeros(max(map(len, named.values())))
-            full = np.array([named.get(place, zeros) for place in range(len(layout.labels))]).T
-            parts = replace(self, matrix=full)._resolve(replace(evidence, layout=ColumnMap.plain(layout.labels)))
-            for part in parts:
-                part.name = repr(self)  # type: ignore[attr-defined]
-            return parts
+        layout, by_name = evidence.layout, self._by_name
         try:
-            given: Any = self.matrix if hasattr(self.matrix, "tocsr") else np.asarray(self.matrix)
-            given = given.reshape(1, -1) if given.ndim == 1 else given
-            matrix: Any = sparse.csr_array(given.astype(float))
+            given: Any = np.column_stack(list(by_name.values())) if by_name else self.matrix
+            given = given if sparse.issparse(given) else np.asarray(given)
+            matrix: Any = sparse.csr_array(given.reshape(1, -1) if given.ndim == 1 else given, dtype=float, copy=True)
             ends = [np.broadcast_to(np.asarray(end, dtype=object), matrix.shape[0]) for end in (self.lower, self.upper)]
         except (TypeError, ValueError):
             raise InputError(
                 f"{self!r} needs a matrix of numbers, and one bound for all its rows or one for each."
             ) from None
-        if matrix.shape[1] not in (len(layout.names), len(layout.labels)) or not np.isfinite(matrix.data).all():
+        names = list(by_name) or layout.names
+        if matrix.shape[1] not in (len(names), len(layout.labels)) or not np.isfinite(matrix.data).all():
             raise InputError(
-                f"{self!r} needs a finite number for each of the {len(layout.names)} columns, "
+                f"{self!r} needs a finite number for each of the {len(names)} columns, "
                 f"but its matrix has shape {matrix.shape}."
             )
         matrix.eliminate_zeros()
-        if matrix.shape[1] == len(layout.names) and layout.labels is not layout.names:
-            places = {owner: layout.place(repr(self), layout.names[owner]) for owner in set(matrix.indices.tolist())}
-            columns = np.array([places[owner] for owner in matrix.indices.tolist()], dtype=int)
-            matrix = sparse.csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], len(layout.labels)))
+        if matrix.shape[1] == len(names) and names is not layout.labels:  # from the user's columns to the solver's
+            used = range(len(names)) if by_name else np.unique(matrix.indices).tolist()
+            places = [layout.place(repr(self), names[column]) for column in used]
+            matrix = matrix[:, used] @ sparse.eye_array(len(layout.labels), format="csr")[places]
         pairs = [check_interval(f"The bounds of {self!r}", pair) for pair in zip(*ends, strict=True)]
         lower, upper = np.array(pairs).reshape(-1, 2).T
         return between(matrix, lower, upper, repr(self))
@@ -220,9 +218,15 @@ class Signs(Declared):
         return "Signs"
 
     def _resolve(self, evidence: ColumnEvidence) -> list[Constraint]:
-        words = evidence.layout.spread("Signs", self.directions, "free")
-        signs = [linear_sign(word, found) for word, found in zip(words, evidence.signs, strict=True)]
-        return [Interval.of_signs(np.array(signs), "Signs", evidence.labels)]
+        signs = evidence.signs_for(evidence.layout.spread("Signs", self.directions, "free"))
+        return [Interval.of_signs(signs, "Signs", evidence.labels)]
+
+
+_DIRECTION_NAMES = {
+    "auto": "direction 'auto' (the sign of the correlation)",
+    "increasing": "direction 'increasing'",
+    "decreasing": "direction 'decreasing'",
+}
 
 
 class Direction(Interval):
@@ -237,15 +241,10 @@ class Directions(Declared):
     _stage = 1
 
     def _resolve(self, evidence: ColumnEvidence) -> list[Constraint]:
-        signs = np.array([linear_sign(word, found) for word, found in zip(self.words, evidence.signs, strict=True)])
-        names = {"auto": "direction 'auto' (the sign of the correlation)"}
+        signs = evidence.signs_for(self.words)
         return [
-            Direction.of_signs(
-                np.where(np.array(self.words) == word, signs, np.nan),
-                names.get(word, f"direction {word!r}"),
-                evidence.labels,
-            )
-            for word in ("auto", "increasing", "decreasing")
+            Direction.of_signs(np.where(np.array(self.words) == word, signs, np.nan), name, evidence.labels)
+            for word, name in _DIRECTION_NAMES.items()
             if word in self.words
         ]
 
@@ -335,17 +334,17 @@ def strength_order(
     sides = np.where(signs < 0, -1.0, 1.0)
     return [
         Interval.of_signs(sides, "OrderByStrength", labels),
-        Inequalities.of_chains(chains or [np.zeros(0)], sides, "OrderByStrength"),
+        Inequalities.of_chains(chains or [weakest_first], sides, "OrderByStrength"),
     ]
 
 
-def resolve(constraints: Iterable[Constraint], evidence: ColumnEvidence) -> list[Constraint]:
+def resolve(constraints: Sequence[Constraint], evidence: ColumnEvidence) -> list[Constraint]:
     """Give each constraint its final form."""
-    given = checked_constraints(constraints)
-    parts: list[list[Constraint]] = [[] if isinstance(each, Declared) else [each] for each in given]
+    parts: list[list[Constraint]] = [[] if isinstance(each, Declared) else [each] for each in constraints]
     for stage in range(3):
         box = Region(len(evidence.labels), itertools.chain(*parts))
         sides = replace(evidence, signs=np.where(box.lower >= 0, 1, np.where(box.upper <= 0, -1, evidence.signs)))
-        for each, own in zip(given, parts, strict=True):
-            own += each._resolve(sides) if isinstance(each, Declared) and each._stage == stage else []
+        for each, own in zip(constraints, parts, strict=True):
+            if isinstance(each, Declared) and each._stage == stage:
+                own += each._resolve(sides)
     return list(itertools.chain(*parts))

@@ -37,13 +37,9 @@ def widening_fences(
         first, third = (weighted_quantile(values, weights, share) for share in (0.25, 0.75))
         if 0 < _WIDENING * (third - first) < high - low:  # more than a tenth are outliers
             low, high = first, third
-        if low == high:  # most targets are equal, so the others give the scale
-            others = values != low
-            spread = (
-                weighted_quantile(np.abs(values[others] - low), None if weights is None else weights[others], 0.5)
-                if others.any()
-                else 0
-            )
+        if low == high and (values != low).any():  # most targets are equal, so the others give the scale
+            others = np.where(values == low, 0, 1 if weights is None else weights + 1e-300)
+            spread = weighted_quantile(np.abs(values - low), others, 0.5)
             low, high = low - spread, high + spread
         reach = _FIRST_REACH * (high - low)
         while reach and (least < low - reach or greatest > high + reach):

@@ -11,7 +11,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError, check_count, check_number
-from icpath.solver.constraints import SLACK, Constraint
+from icpath.solver.constraints import SLACK, Constraint, first_contact
 
 
 def group_codes(name: str, groups: Sequence[Hashable], count: int) -> Array:
@@ -32,46 +32,36 @@ class _Limit(Constraint):
 
 
 @dataclass(frozen=True, repr=False)
-class MaxL1(_Limit):
+class NormLimit(_Limit):
+    limit: float
+    _power = 1
+
+    def __post_init__(self) -> None:
+        check_number(f"The L{self._power} limit", self.limit, least=0)
+
+    def violation(self, coef: Floats) -> float:
+        excess = float(np.linalg.norm(coef, self._power)) - self.limit
+        return excess if excess > SLACK * self.limit else 0.0
+
+
+class MaxL1(NormLimit):
     """Keep the sum of the coefficients' absolute values within `limit`."""
 
-    limit: float
-
-    def __post_init__(self) -> None:
-        check_number("The L1 limit", self.limit, least=0)
-
-    def violation(self, coef: Floats) -> float:
-        excess = float(np.abs(coef).sum()) - self.limit
-        return excess if excess > SLACK * self.limit else 0.0
-
     def max_step(self, coef: Floats, direction: Floats) -> float:
-        # The norm is straight between the steps at which a coefficient crosses zero.
-        crossing = coef * direction < 0
-        corners = -coef[crossing] / direction[crossing]
-        order = np.argsort(corners)
-        speeds = np.abs(direction)
-        steps = np.r_[0.0, corners[order]]
-        slopes = speeds.sum() - 2 * speeds[crossing].sum() + 2 * np.r_[0.0, np.cumsum(speeds[crossing][order])]
-        norms = np.abs(coef).sum() + np.r_[0.0, np.cumsum(slopes[:-1] * np.diff(steps))]
-        allowed = max(self.limit, norms[0])
-        last = np.flatnonzero(norms <= allowed)[-1]
-        if slopes[last] <= 0:
-            return float(steps[last + 1]) if last + 1 < len(steps) else math.inf
-        return float(steps[last] + (allowed - norms[last]) / slopes[last])
+        # Along the pathway the norm is convex and piecewise linear, so it is the greatest of its pieces' lines.
+        # A coefficient that crosses zero starts a line: steeper by twice its speed, and lower by twice its size.
+        (crossing,) = np.nonzero(coef * direction < 0)
+        crossing = crossing[np.argsort(-coef[crossing] / direction[crossing])]
+        sizes, speeds = np.abs(coef), np.abs(direction)
+        slopes = speeds.sum() - 2 * speeds[crossing].sum() + 2 * np.r_[0.0, speeds[crossing].cumsum()]
+        room = max(self.limit - sizes.sum(), 0) + 2 * np.r_[0.0, sizes[crossing].cumsum()]
+        return first_contact(room, slopes)
 
 
-@dataclass(frozen=True, repr=False)
-class MaxL2(_Limit):
+class MaxL2(NormLimit):
     """Keep the coefficients' Euclidean length within `limit`."""
 
-    limit: float
-
-    def __post_init__(self) -> None:
-        check_number("The L2 limit", self.limit, least=0)
-
-    def violation(self, coef: Floats) -> float:
-        excess = float(np.linalg.norm(coef)) - self.limit
-        return excess if excess > SLACK * self.limit else 0.0
+    _power = 2
 
     def max_step(self, coef: Floats, direction: Floats) -> float:
         speed, outward = float(direction @ direction), float(coef @ direction)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from icpath.solver.region.joined import Region
 from icpath.solver.runs import first_intercept, least_gain, run, with_best_intercept
 from icpath.solver.settings import ICP, checked_solver, generator
 from icpath.solver.solution import Solution
-from icpath.solver.targets import check_some_weight, checked_weights, finite_vector
+from icpath.solver.targets import checked_weights, finite_vector
 from icpath.threads import limit_threads, serial_blas
 
 
@@ -110,64 +109,49 @@ def solve_matrix(
     """`solve`, which also returns the constraints in their final form."""
     solver, ridge = checked_solver(solver), check_number("ridge", ridge, least=0)
     n_rows, constraints = matrix.shape[0], checked_constraints(constraints)
-    check_some_weight(n_rows if weight is None else weight.sum())
     target = _checked_target(finite_vector("y", y, n_rows), weight, loss)
     shift = None if offset is None else finite_vector("offset", offset, n_rows)
     rows = MatrixRows(matrix, target, weight, shift, loss.scaled_to(target, weight))
     for fences in widening_fences(loss, target, weight, target.min(), target.max()):
         fenced = replace(rows, target=fences.clip(target), known={})
-        solution, region = _solve_rows(matrix, fenced, layout, constraints, fit_intercept, ridge, solver, random_state)
+        with serial_blas, watch(solver) as progress:
+            level = _level(fenced)
+            region = Region(matrix.shape[1], resolve(constraints, _evidence(matrix, fenced, level, layout)))
+            null = fenced.place(np.zeros(matrix.shape[1]), level if fit_intercept else 0.0)
+            enough = least_gain(solver, null.loss, rows.total_weight)
+            problem = Problem(fenced, region, enough, ridge, fit_intercept, solver.max_step)
+            start = _start(problem, null, solver.start, np.average(fenced.target, weights=weight))
+            solution = run(problem, start, progress, generator(random_state))
         if fenced.target is target:
             break
         end = rows.place(solution.coef, solution.intercept)
         if fences.hold(end.scores.min(), end.scores.max()):
+            # What lies beyond the fences adds a constant to the objective.
             beyond = (end.loss - fenced.place(solution.coef, solution.intercept).loss) / rows.total_weight
             path = tuple(replace(step, objective=step.objective + beyond) for step in solution.path)
             return replace(solution, objective=solution.objective + beyond, path=path), region
     return solution, region
 
 
-def _solve_rows(
-    matrix: DenseMatrix | SparseMatrix,
-    rows: MatrixRows,
-    layout: ColumnMap,
-    constraints: Iterable[Constraint],
-    fit_intercept: bool,
-    ridge: float,
-    solver: ICP,
-    random_state: Any,
-) -> tuple[Solution, Region]:
-    (n_rows, n_columns), target, weight, shift, loss = matrix.shape, rows.target, rows.weight, rows.offset, rows.loss
-    mean = float(np.average(target, weights=weight))
-    with serial_blas, watch(solver) as progress:
-        problem = Problem(rows, Region(n_columns), 0.0, ridge, fit_intercept, solver.max_step)
-        null = rows.place(np.zeros(n_columns), loss.score_of_mean(mean))
-        if shift is not None:
-            null = rows.place(
-                null.coef, loss.of_means.best_constant(target, np.ones(n_rows) if weight is None else weight, shift)
-            )
-        evidence = _evidence(matrix, rows, null.intercept, layout)
-        region = Region(n_columns, resolve(constraints, evidence))
-        intercept = first_intercept(solver.start, loss, mean)
-        if not fit_intercept:
-            if intercept is not None:
-                raise InputError(f"start={solver.start!r} sets the intercept, but fit_intercept is False.")
-            null = rows.place(null.coef, 0.0)
-        problem = replace(problem, region=region, least_gain=least_gain(solver, null.loss, rows.total_weight))
-
-        coef = region.feasible_start(_first_coefficients(solver.start, n_columns))
-        start: Position = rows.place(coef, null.intercept if intercept is None else intercept)
-        if fit_intercept and intercept is None and coef.any():
-            start = with_best_intercept(problem, start)
-        return run(problem, start, progress, generator(random_state)), region
+def _level(rows: MatrixRows) -> float:
+    """The intercept at which, without terms, the expected targets add up to the real ones."""
+    if rows.offset is None:
+        return rows.loss.score_of_mean(float(np.average(rows.target, weights=rows.weight)))
+    return rows.loss.of_means.best_constant(rows.target, rows.weight_or_ones, rows.offset)
 
 
-def _first_coefficients(start: Any, n_columns: int) -> Floats:
-    if np.ndim(start) == 0:
-        return np.zeros(n_columns)
-    if np.shape(start) != (n_columns,):
-        raise InputError(f"start must hold one coefficient for each of the {n_columns} columns.")
-    return finite_vector("start", start)
+def _start(problem: Problem, null: Position, start: Any, mean: float) -> Position:
+    """The allowed position that the option `start` asks for. `null` is that of the intercept alone."""
+    intercept = first_intercept(start, problem.rows.loss, mean)
+    if intercept is not None and not problem.fit_intercept:
+        raise InputError(f"start={start!r} sets the intercept, but fit_intercept is False.")
+    if np.shape(start) not in ((), null.coef.shape):
+        raise InputError(f"start must hold one coefficient for each of the {len(null.coef)} columns.")
+    coef = problem.region.feasible_start(finite_vector("start", start) if np.ndim(start) else null.coef)
+    if intercept is not None:
+        return problem.rows.place(coef, intercept)
+    position = problem.rows.place(coef, null.intercept)
+    return with_best_intercept(problem, position) if problem.fit_intercept and coef.any() else position
 
 
 def _checked_target(target: Floats, weight: Floats | None, loss: Loss) -> Floats:
@@ -188,13 +172,12 @@ def _checked_target(target: Floats, weight: Floats | None, loss: Loss) -> Floats
 def _evidence(
     matrix: DenseMatrix | SparseMatrix, rows: MatrixRows, intercept: float, layout: ColumnMap
 ) -> ColumnEvidence:
-    weight = np.ones(len(rows.target)) if rows.weight is None else rows.weight
+    weight = rows.weight_or_ones
     excess = rows.target - (0 if rows.offset is None else rows.loss.of_means.link.inverse(rows.offset + intercept))
     excess = excess - np.average(excess, weights=weight)
     covariances = matrix.transpose_times(weight * excess)
     covariances[np.abs(covariances) <= 1e-14 * matrix.sizes * (weight @ np.abs(excess))] = 0
 
-    @cache
     def strengths() -> Floats:
         spread = np.sqrt(matrix.variances(weight) * (weight @ excess**2))
         return np.asarray(np.abs(covariances) / np.where(matrix.constant | (spread == 0), np.inf, spread))

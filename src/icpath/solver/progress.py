@@ -33,7 +33,7 @@ class Progress:
         return replace(self, total_weight=total_weight, steps=[], n_columns=0)
 
     def for_trial(self, max_iter: int | None = None) -> "Progress":
-        """For a search that only scouts ahead: the user does not hear of its steps."""
+        """For a search that is only a trial: the user does not hear of its steps."""
         return Progress(ICP(max_iter=max_iter), self.total_weight, self.deadline)
 
     def record(self, objective: float, position: Position, numbers: Array | None = None) -> None:
@@ -67,10 +67,7 @@ class Progress:
         return self.interruption()
 
     def solution(self, stop_reason: str, binding: tuple[str, ...], least_gain: float) -> Solution:
-        path = tuple(
-            Step(each.number, each.objective, each.intercept, each._columns, each._values, self.n_columns)
-            for each in self.steps
-        )
+        path = tuple(replace(step, _length=self.n_columns) for step in self.steps)
         last, min_gain = path[-1], least_gain / self.total_weight
         return Solution(last.coef, last.intercept, last.objective, stop_reason, binding, path, min_gain)
 

@@ -12,15 +12,15 @@ from icpath.losses.base import Loss
 from icpath.solver.constraints import Interval
 from icpath.solver.descent import Order, Pathway, Problem, descend, follow
 from icpath.solver.matrices.rows import Position
-from icpath.solver.orders.columns import Cyclic, Random, Steepest, SwapAhead
+from icpath.solver.orders.columns import OneColumn
 from icpath.solver.orders.exchanges import Exchanges
-from icpath.solver.orders.newton import Newton, convex_order
+from icpath.solver.orders.newton import Newton, convex_order, rounded_off
 from icpath.solver.progress import Progress
 from icpath.solver.region.joined import Region
 from icpath.solver.settings import ICP
 from icpath.solver.solution import Solution
 
-_MOST_PLANNED = 500  # columns; with more, only the slope says which bounds bind
+_MOST_PLANNED = 500  # columns; with more, only the gradient says which bounds bind
 
 
 def least_gain(solver: ICP, null_loss: float, total_weight: float) -> float:
@@ -53,29 +53,22 @@ def choose_order(problem: Problem, progress: Progress, rng: np.random.Generator)
     def gain_left(position: Position) -> float:
         return math.inf if problem.rows.loss.has_kink or problem.region.budgets else Newton(problem).plan(position)[1]
 
-    match progress.solver.order:
-        case "steepest":
-            return Steepest(problem, gain_left)
-        case "random":
-            return Random(problem, gain_left, rng)
-        case "cyclic":
-            return Cyclic(problem, gain_left)
-        case "swap":
-            return SwapAhead(problem, gain_left, rng, progress.solver.swap_distance)
+    if progress.solver.order != "newton":
+        return OneColumn(problem, progress.solver, rng, gain_left)
     return Exchanges(problem, progress) if problem.region.budgets else convex_order(problem, progress)
 
 
 def run(problem: Problem, start: Position, progress: Progress, rng: np.random.Generator) -> Solution:
     """Descend from `start` and from each restart, and keep the best."""
-    best: tuple[Position, str, Progress] | None = None
+    best = None
     for attempt in range(progress.solver.n_restarts + 1):
         position = _random_start(problem, start, rng) if attempt else start
         record = progress.again(problem.rows.total_weight)
         position, reason = descend(problem, position, choose_order(problem, record, rng), record)
         if best is None or problem.objective(position) < problem.objective(best[0]) - 10 * problem.least_gain:
             best = position, reason, record
-        if record.interruption():
-            progress.called_off = record.called_off
+        progress.called_off = record.called_off
+        if progress.interruption():
             break
     assert best is not None
     position, reason, record = best
@@ -98,12 +91,11 @@ def _random_start(problem: Problem, start: Position, rng: np.random.Generator) -
 
 
 def binding(problem: Problem, position: Position) -> tuple[str, ...]:
+    """The names of the constraints that hold a result back."""
     rows = problem.rows
     if not problem.region.constraints:
         return ()
-    if rows.loss.has_kink:
-        problem = replace(problem, rows=rows.under(rows.loss.smoothed(0.01 * position.loss / rows.total_weight)))
-        position = problem.rows.place(position.coef, position.intercept)
+    problem, position = rounded_off(problem, position, 0.01 * position.loss / rows.total_weight)
     downhill: Floats = -problem.gradient(position)[0]
     scale = position.loss / (rows.loss.typical_change(position.loss / rows.total_weight) or 1.0)
     downhill[np.abs(downhill) <= 1e-6 * scale * rows.sizes] = 0
@@ -111,7 +103,7 @@ def binding(problem: Problem, position: Position) -> tuple[str, ...]:
 
 
 def _without_bounds(problem: Problem, position: Position) -> Floats:
-    """The way that the other constraints alone would push, which may be into a bound that the slope leads away from."""
+    """The way that the other constraints alone would push: even into a bound that the gradient leads away from."""
     region, coef = problem.region, position.coef
     if region.is_box or len(coef) > _MOST_PLANNED or not ((coef <= region.lower) | (coef >= region.upper)).any():
         return np.zeros(len(coef))

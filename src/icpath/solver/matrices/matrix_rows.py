@@ -49,6 +49,10 @@ class MatrixRows:
         return float(len(self.target) if self.weight is None else self.weight.sum())
 
     @property
+    def weight_or_ones(self) -> Floats:
+        return np.ones(len(self.target)) if self.weight is None else self.weight
+
+    @property
     def sizes(self) -> Floats:
         return self.matrix.sizes
 
@@ -107,7 +111,7 @@ class _Position:
             full[columns] = vector
             return matrix.transpose_times(weight * (matrix.times(full) - means @ vector))[columns]
 
-        operator = LinearOperator((len(columns), len(columns)), matvec=apply, dtype=np.float64)
+        operator = LinearOperator((len(columns), len(columns)), apply, dtype=float)
         return Curvature(total, means, operator, matrix.variances(weight)[columns])
 
     def line(self, direction: Floats, shift: float) -> "_Line":

@@ -69,7 +69,7 @@ class Position(Protocol):
     def loss(self) -> float: ...
 
     def gradient(self) -> tuple[Floats, float]:
-        """The loss's slope for every column, and for the intercept."""
+        """The loss's gradient for every column, and for the intercept."""
 
     def curvature(self, columns: Array, effort: float = np.inf, *, try_products: bool = False) -> Curvature:
         """The loss's curvature. It may be estimated from `effort` rows for each column.

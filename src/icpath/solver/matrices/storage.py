@@ -1,6 +1,7 @@
 """Dense and sparse matrices, used in the type and order in which they arrive."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats, even_draws
 from icpath.errors import InputError
 from icpath.solver.matrices.rows import Curvature
+from icpath.solver.targets import check_some_weight
 from icpath.threads import map_in_threads
 
 _TILE_CELLS = 2**17  # converted to float64 at a time
@@ -27,8 +29,10 @@ def as_matrix(X: Any, weight: Floats | None, labels: Sequence[object] | None = N
         raise InputError(f"X must be a matrix with rows and columns, but its shape is {matrix.shape}.")
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"X must hold real numbers, not {matrix.dtype}.")
-    if weight is not None and len(weight) != matrix.shape[0]:
-        raise InputError(f"X has {matrix.shape[0]} rows, but sample_weight has {len(weight)}.")
+    if weight is not None:
+        if len(weight) != matrix.shape[0]:
+            raise InputError(f"X has {matrix.shape[0]} rows, but sample_weight has {len(weight)}.")
+        check_some_weight(weight.sum())
     wrapped = SparseMatrix(matrix, weight) if sparse.issparse(X) else DenseMatrix(matrix, weight)
     if not np.isfinite(wrapped.sizes).all():
         column = int(np.argmin(np.isfinite(wrapped.sizes)))
@@ -53,22 +57,19 @@ class DenseMatrix:
         if not (values.flags.forc and values.flags.aligned):
             values = values.copy()
         self.values, self.shape = values, values.shape
-        counts: Any = True if weight is None or weight.all() else weight[:, None] > 0
 
-        def extreme(function: Any) -> Floats:
-            if counts is True:
-                return np.asarray(function.reduce(values, axis=0), dtype=float)
-            limits = np.iinfo(values.dtype) if values.dtype.kind in "iu" else np.finfo(values.dtype)
-            initial = limits.max if function is np.minimum else limits.min
-            found = function.reduce(values, axis=0, where=counts, initial=initial).astype(float)
-            return np.asarray(found + 0.0 * function.reduce(values, axis=0))  # any NaN still shows
+        def extreme(function: Any) -> Any:
+            if weight is None or weight.all():
+                return function.reduce(values).astype(float)
+            initial = np.inf if function is np.minimum else -np.inf
+            counted = function.reduce(values, dtype=float, where=weight[:, None] > 0, initial=initial)
+            return counted + 0.0 * function.reduce(values)  # a NaN in any row still shows
 
-        functions = [np.minimum, np.maximum]
-        low, high = map_in_threads(extreme, functions) if values.size > 2**20 else map(extreme, functions)
+        low, high = map_in_threads(extreme, [np.minimum, np.maximum], pays=values.size > 2**20)
         self.sizes: Floats = np.maximum(np.abs(low), np.abs(high))
         self.constant: Array = low == high
         # Products are taken about a point near the data, or a far-off column would lose its digits.
-        self._centres = np.where((low > 0) | (high < 0), np.where(low > 0, low, high), 0.0)
+        self._centres = np.clip(0.0, low, high)
 
     def _product(self, vector: Floats, *, transposed: bool) -> Floats:
         by_rows = self.values.flags.c_contiguous
@@ -138,12 +139,10 @@ class DenseMatrix:
         products = self._sum_tiles(lambda tile: tile.T @ tile, rows, weight, columns)
         found = Curvature.from_products(products[0, 0], products[0, 1:], products[1:, 1:])
         if rows is not None:
-            # A column that the sample missed may still be curved by about one drawn row's worth.
+            # A column that the sample missed may still be curved by about as much as one drawn row gives.
             reach = self.sizes[columns] - np.abs(self._centres[columns])
             np.fill_diagonal(found.gram, np.maximum(found.diagonal, found.total / wanted * reach**2 / 4))
-        return Curvature(
-            found.total, found.means + self._centres[columns], found.gram, found.diagonal, rows is not None
-        )
+        return replace(found, means=found.means + self._centres[columns], sampled=rows is not None)
 
 
 class SparseMatrix:
@@ -155,20 +154,19 @@ class SparseMatrix:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         self.shape = matrix.shape
-        self._stored = stored = int(matrix.indptr[-1])
-        values = np.ascontiguousarray(_in_kernel_type(matrix.data[:stored]))
-        indices = np.ascontiguousarray(matrix.indices[:stored])
+        self._stored = matrix.nnz
+        values = np.ascontiguousarray(_in_kernel_type(matrix.data[: matrix.nnz]))
+        indices = np.ascontiguousarray(matrix.indices[: matrix.nnz])
         starts = np.ascontiguousarray(matrix.indptr, dtype=indices.dtype)
         self._rows = _kernels.sparse_rows(values, indices, starts, self.shape[1])
         counts = np.ones(self.shape[0]) if weight is None else (weight > 0).astype(float)
         self.sizes: Floats = np.zeros(self.shape[1])
-        for first in range(0, self.shape[0], 2**16):
-            ends = starts[first : first + 2**16 + 1]
-            counted = np.repeat(counts[first : first + 2**16], np.diff(ends))
-            span = slice(ends[0], ends[-1])
-            with np.errstate(invalid="ignore"):
-                np.maximum.at(self.sizes, indices[span], np.abs(values[span] * counted))
         with np.errstate(invalid="ignore"):
+            for first in range(0, self.shape[0], 2**16):
+                ends = starts[first : first + 2**16 + 1]
+                counted = np.repeat(counts[first : first + 2**16], np.diff(ends))
+                span = slice(ends[0], ends[-1])
+                np.maximum.at(self.sizes, indices[span], np.abs(values[span] * counted))
             self.constant: Array = np.abs(self.transpose_times(counts)) >= self.sizes * counts.sum() * (1 - 1e-14)
 
     def times(self, vector: Floats) -> Floats:

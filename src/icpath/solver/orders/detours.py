@@ -22,18 +22,19 @@ def detours(region: Region, quadratic: Quadratic, coef: Floats, blocked: Floats)
     """Changes in the quadratic's units, the boldest first. `blocked` is the one that was refused."""
     columns = np.argsort(-np.abs(blocked), kind="stable")[:_MOST_COLUMNS]
     singles = np.eye(len(blocked))[columns]
-    in_own_units = singles[:_MOST_TRADING] * quadratic.scale
-    trades = [first + way * second for first, second in itertools.combinations(in_own_units, 2) for way in (1, -1)]
+    pairs = itertools.combinations(singles[:_MOST_TRADING] * quadratic.scale, 2)
+    trades = [one * first + other * second for first, second in pairs for one in (1, -1) for other in (1, -1)]
+    singles = np.vstack([singles, -singles])
     for reach in _REACHES:
 
         def allowed(x: Floats, length: float = reach * float(np.linalg.norm(blocked))) -> bool:
             return bool(x.any() and region.max_step(coef, quadratic.change(x, coef)) * np.linalg.norm(x) >= length)
 
-        open_singles = [way * x for x in singles for way in (1, -1) if allowed(way * x)]
-        edges = open_singles + [way * x for x in trades for way in (1, -1) if allowed(way * x)]
-        inward = np.sum(open_singles, axis=0) if open_singles else 0 * blocked
+        is_open = np.array(list(map(allowed, singles)))
+        edges = [*singles[is_open], *filter(allowed, trades)]
+        inward = singles[is_open].sum(axis=0)
         if inward.any():
-            edges += [edge for x in (*singles, *-singles) if not allowed(x) for edge in _along(x, inward, allowed)]
+            edges += [edge for refused in singles[~is_open] for edge in _along(refused, inward, allowed)]
         if edges:
             best = least_in_cone(quadratic.gram, quadratic.gradient, np.array(edges).T)
             yield best + 1e-10 * np.linalg.norm(best) * inward  # a hair inside, against rounding

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,14 @@ def convex_order(problem: Problem, progress: Progress) -> Order:
     return Smoothing(problem, progress) if problem.rows.loss.has_kink else Newton(problem, try_products=True)
 
 
+def rounded_off(problem: Problem, position: Position, width: float) -> tuple[Problem, Position]:
+    """Both under a copy of the loss in which any kink is rounded off over this width."""
+    if not problem.rows.loss.has_kink:
+        return problem, position
+    rows = problem.rows.under(problem.rows.loss.smoothed(width))
+    return replace(problem, rows=rows), rows.place(position.coef, position.intercept)
+
+
 class Newton:
     """Heads for the allowed point at which the loss's quadratic model is least."""
 
@@ -46,7 +55,8 @@ class Newton:
         self._proves = False  # whether such plans go on until they leave little doubt
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
-        is_rough, (pathway, promised) = not self._proves, self.plan(position)
+        is_rough = not self._proves
+        pathway, promised = self.plan(position)
         if promised > self._promised / 4:  # a sampled curvature, or a rough plan, may be what holds progress back
             self._effort *= 1.5
             self._proves = True
@@ -75,7 +85,8 @@ class Newton:
             quadratic, x, means = self._blocked
             for detour in detours(problem.region, quadratic, position.coef, x):
                 direction = quadratic.change(detour, position.coef)
-                yield Pathway(direction, -float(means @ direction[quadratic.columns]) * problem.fit_intercept)
+                shift = -float(means @ direction[quadratic.columns])
+                yield Pathway(direction, shift if problem.fit_intercept else 0.0)
         yield from Steepest(problem).pathways(position)
 
     def plan(self, position: Position) -> tuple[Pathway, float]:
@@ -125,15 +136,14 @@ class Newton:
         """The columns that may usefully move. Curvature is only worked out among these."""
         region, rows = self.problem.region, self.problem.rows
         movable = region.lower < region.upper
-        useful = movable & ~np.where(gradient > 0, coef <= region.lower, coef >= region.upper)
+        useful = movable & ~region.is_held(coef, gradient)
         if region.is_box:
             cheap = rows.loss.has_constant_curvature and len(coef) <= 500
             return (movable if cheap or region.custom else useful).nonzero()[0]
         if region.max_l1 < math.inf:  # under this limit the steepest columns enter first
             waiting = np.flatnonzero(useful & (coef == 0))
-            useful[waiting[np.argsort(-np.abs(gradient[waiting]), kind="stable")[100 + np.count_nonzero(coef) :]]] = (
-                False
-            )
+            steepest = waiting[np.argsort(-np.abs(gradient[waiting]), kind="stable")]
+            useful[steepest[100 + np.count_nonzero(coef) :]] = False
         for inequality in region.inequalities:
             useful[inequality.matrix.indices] = True
         columns = np.flatnonzero(movable if region.custom else movable & useful)
@@ -146,7 +156,7 @@ class Newton:
         level = 0.0 if self.problem.fit_intercept else curvature.total
         floor = 1e-22 * curvature.total * self.problem.rows.sizes[columns] ** 2
         diagonal = curvature.diagonal + level * means**2 if level else curvature.diagonal
-        flat = diagonal <= floor  # a constant column, whose slope is only rounding
+        flat = diagonal <= floor  # a constant column, whose gradient is only rounding
         if flat.any():
             gradient = gradient if ridge.any() else np.where(flat, 0.0, gradient)
             diagonal = np.where(flat, 1e16 * floor, diagonal)
@@ -154,27 +164,23 @@ class Newton:
         scale[scale == 0] = math.sqrt(1e-6 * curvature.total)
         extra = self._damping + ridge / scale**2
         if isinstance(curvature.gram, np.ndarray):
-            gram = (
-                (curvature.gram + level * means * means[:, None] if level else curvature.gram) / scale / scale[:, None]
-            )
+            gram = curvature.gram + level * means * means[:, None] if level else curvature.gram
+            gram = gram / scale / scale[:, None]
             gram.ravel("K")[:: len(scale) + 1] += extra  # a view of the diagonal
             return Quadratic(columns, scale, gram, gradient / scale)
         from scipy.sparse.linalg import LinearOperator
 
-        def apply(x: Floats) -> Floats:
-            return np.asarray(
-                (curvature.gram @ (x / scale) + level * means * (means @ (x / scale))) / scale + extra * x
-            )
+        def apply(x: Floats) -> Any:
+            change = x / scale
+            return (curvature.gram @ change + level * means * (means @ change)) / scale + extra * x
 
-        return Quadratic(
-            columns, scale, LinearOperator(curvature.gram.shape, matvec=apply, dtype=np.float64), gradient / scale
-        )
+        return Quadratic(columns, scale, LinearOperator(curvature.gram.shape, apply, dtype=float), gradient / scale)
 
 
 class Smoothing:
     """For a loss with a kink: heads for the optimum of ever sharper rounded copies of it.
 
-    A scout descends on each copy. The descent itself follows by exact line searches on the true
+    A trial search descends on each copy. The descent itself follows by exact line searches on the true
     loss, so that its objective never rises.
     """
 
@@ -182,7 +188,7 @@ class Smoothing:
         self.problem, self._progress = problem, progress
         self._trial: Position | None = None
         self._width = math.inf
-        self._scout_converged = True
+        self._trial_converged = True
         self._reached = [math.inf]  # the true objective at each copy's optimum
 
     def pathways(self, position: Position) -> Iterator[Pathway]:
@@ -197,19 +203,12 @@ class Smoothing:
             self._width = min(mean, self._width / 5)
             # A copy lies within its width of the true loss, so it need not be solved much closer.
             enough = max(problem.least_gain, 1e-3 * self._width * problem.rows.total_weight)
-            copy = replace(
-                problem,
-                rows=problem.rows.under(problem.rows.loss.smoothed(self._width)),
-                least_gain=enough,
-                max_step=None,
-            )
-            start = self._trial or position
-            self._trial, reason = descend(
-                copy, copy.rows.place(start.coef, start.intercept), Newton(copy), self._progress.for_trial()
-            )
+            copy, start = rounded_off(problem, self._trial or position, self._width)
+            copy = replace(copy, least_gain=enough, max_step=None)
+            self._trial, reason = descend(copy, start, Newton(copy), self._progress.for_trial())
             # Rounding may stall the very sharpest copies, which only polish what an earlier one has found.
-            is_polish = self._scout_converged and self._width < 100 * _FINEST_WIDTH * mean
-            self._scout_converged = reason == "converged" or is_polish
+            is_polish = self._trial_converged and self._width < 100 * _FINEST_WIDTH * mean
+            self._trial_converged = reason == "converged" or is_polish
             self._reached.append(problem.objective(problem.rows.place(self._trial.coef, self._trial.intercept)))
 
     def _is_close(self, mean: float) -> bool:
@@ -217,10 +216,12 @@ class Smoothing:
 
         As a rule one row for each coefficient is on the kink. Ties put more there, and then the last copy gained more.
         """
-        if self._trial is None or not isinstance(rows := self.problem.rows, MatrixRows):
+        rows = self.problem.rows
+        if self._trial is None or not isinstance(rows, MatrixRows):
             return False
-        share, (before, now) = (np.count_nonzero(self._trial.coef) + 1) / len(rows.target), self._reached[-2:]
+        share = (np.count_nonzero(self._trial.coef) + 1) / len(rows.target)
+        before, now = self._reached[-2:]
         return self._width * max(share, 1e-3) <= _CLOSE_ENOUGH * mean and before - now <= 4 * _CLOSE_ENOUGH * now
 
     def is_optimal(self, position: Position) -> bool:
-        return self._scout_converged
+        return self._trial_converged

@@ -16,7 +16,7 @@ def least_by_products(
 ) -> tuple[Floats, float]:
     """By L-BFGS-B: the point, and the most that any other could gain on it.
 
-    Nearly equal columns can hide a large gain behind a tiny slope, so slow progress proves nothing. What does is
+    Nearly equal columns can hide a large gain behind a tiny gradient, so slow progress proves nothing. What does is
     `least_curvature`, below which the matrix has none in any direction. With `prove`, the search goes on until that
     leaves little room.
     """

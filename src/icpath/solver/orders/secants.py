@@ -17,7 +17,7 @@ class Secants:
         self._visited: list[tuple[Floats, Floats]] = []
 
     def corrected(self, curvature: Curvature, columns: Array, coef: Floats, gradient: Floats) -> Curvature:
-        """`curvature` is among these columns, at a position with these coefficients and this slope."""
+        """`curvature` is among these columns, at a position with these coefficients and this gradient."""
         self._visited = [*self._visited[-_REMEMBERED:], (coef, gradient)]
         gram = curvature.gram
         if not isinstance(gram, np.ndarray):
@@ -25,9 +25,8 @@ class Secants:
         for step, change in np.diff(self._visited, axis=0):
             own, change = step[columns], change[columns]
             expected = gram @ own
+            predicted, observed = own @ expected, own @ change  # the curvature along the step
             # A step that also moved other columns, or that only rounding tells from none, teaches nothing.
-            if np.count_nonzero(own) == np.count_nonzero(step) and 0 < 1e-6 * (own @ expected) < own @ change:
-                gram = (
-                    gram - np.outer(expected, expected / (own @ expected)) + np.outer(change, change / (own @ change))
-                )
+            if np.count_nonzero(own) == np.count_nonzero(step) and 0 < 1e-6 * predicted < observed:
+                gram = gram - np.outer(expected, expected / predicted) + np.outer(change, change / observed)
         return replace(curvature, gram=gram)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +10,15 @@ from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.errors import ConstraintError, InputError
 from icpath.solver.constraints import Constraint, Inequalities, Interval
-from icpath.solver.limits import Budget, MaxL1, MaxL2
+from icpath.solver.limits import Budget, MaxL1, MaxL2, NormLimit
 from icpath.solver.region.quadratic import least_in_box, least_in_polyhedron
 from icpath.solver.region.sparse_start import few_columns
 
-_CONVEX = (Interval, Inequalities, MaxL1, MaxL2)
+_CONVEX = (Inequalities, NormLimit)
 
 
-@dataclass(frozen=True)
-class Quadratic:
-    """``slope @ x + x @ gram @ x / 2``, where ``x`` is `scale` times the change in some columns."""
+class Quadratic(NamedTuple):
+    """``gradient @ x + x @ gram @ x / 2``, where ``x`` is `scale` times the change in some columns."""
 
     columns: Array
     scale: Floats
@@ -70,6 +68,10 @@ class Region:
     def is_box(self) -> bool:
         """Whether `least` has only bounds to mind."""
         return not (self.inequalities or self._projecting) and self.max_l1 == self.max_l2 == math.inf
+
+    def is_held(self, coef: Floats, gradient: Floats) -> Array:
+        """Whether a bound keeps each coefficient from moving downhill."""
+        return np.where(gradient > 0, coef <= self.lower, coef >= self.upper)
 
     def confined_to(self, columns: Array) -> "Region":
         """With all other coefficients held at zero, in place of the budgets."""
@@ -121,14 +123,12 @@ class Region:
             return least_in_box(quadratic.gram, quadratic.gradient, *self.box_for(quadratic, coef))
         for _ in range(60):
             x = self._least_within_l2(quadratic, coef)
-            if x is None or not self._projecting:
-                return x
-            if not self._learn_tangents(coef + quadratic.change(x, coef)):
+            if x is None or not self._learn_tangents(coef + quadratic.change(x, coef)):
                 break
         return x
 
     def _learn_tangents(self, point: Floats) -> bool:
-        """Wall off a point that breaks a user's constraint, along the tangent at its projection."""
+        """Cut off a point that breaks a user's constraint, along the tangent at its projection."""
         learned = False
         for each in self._projecting:
             nearest = _projection(each, point)
@@ -148,99 +148,98 @@ class Region:
             return x
         from scipy.optimize import brentq
 
-        own = coef[quadratic.columns]
+        own, scale = coef[quadratic.columns], quadratic.scale
         radius = math.sqrt(max(0.0, self.max_l2**2 - float(coef @ coef - own @ own)))
-        if np.linalg.norm(own + x / quadratic.scale) <= radius:
+        if np.linalg.norm(own + x / scale) <= radius:
             return x
-        inside: list[tuple[float, Floats]] = []
+        inside: dict[float, Floats] = {}  # by the logarithm of the ridge
 
         def excess(log_ridge: float) -> float:
-            extra = math.exp(log_ridge) / quadratic.scale**2
-            again = np.sqrt(1 + extra)
+            extra = math.exp(log_ridge) / scale**2
+            again = np.sqrt(1 + extra)  # which brings the diagonal back to 1
             gram = (quadratic.gram + np.diag(extra)) / again / again[:, None]
-            found = self._least_within_l1(
-                Quadratic(
-                    quadratic.columns,
-                    quadratic.scale * again,
-                    gram,
-                    (quadratic.gradient + extra * quadratic.scale * own) / again,
-                ),
-                coef,
-            )
+            gradient = (quadratic.gradient + extra * scale * own) / again
+            found = self._least_within_l1(Quadratic(quadratic.columns, scale * again, gram, gradient), coef)
             if found is None:
                 return -1.0
-            beyond = float(np.linalg.norm(own + found / again / quadratic.scale)) - radius
+            beyond = float(np.linalg.norm(own + found / again / scale)) - radius
             if beyond <= 1e-13 * radius:
-                inside.append((log_ridge, found / again))
+                inside[log_ridge] = found / again
             return beyond
 
-        low, high = 2 * np.log(quadratic.scale.min()) - 35, 2 * np.log(quadratic.scale.max()) + 35
+        low, high = 2 * np.log(scale.min()) - 35, 2 * np.log(scale.max()) + 35
         if excess(high) < 0 < excess(low):
             excess(brentq(excess, low, high, xtol=1e-9) + 1e-8)
-        return min(inside, key=lambda found: found[0])[1] if inside else None
+        return inside[min(inside)] if inside else None
 
     def _least_within_l1(self, quadratic: Quadratic, coef: Floats) -> Floats | None:
-        """An L1 limit is one wall within an orthant. Zeros change side until none wants to."""
-        columns, scale = quadratic.columns, quadratic.scale
+        """An L1 limit is one inequality within an orthant. Zeros change side until none wants to."""
+        columns, scale, gram, gradient = quadratic
         own = coef[columns]
-        lower, upper = (self.lower[columns] - own) * scale, (self.upper[columns] - own) * scale
+        lower, upper = self.box_for(quadratic, coef)
         normals, limits = self._inequalities_at(quadratic, coef)
-        if not len(limits):
-            x = least_in_box(quadratic.gram, quadratic.gradient, lower, upper)
-        elif found := least_in_polyhedron(quadratic.gram, quadratic.gradient, lower, upper, normals, limits):
-            x = found[0]
-        else:
+        found = least_in_polyhedron(gram, gradient, lower, upper, normals, limits)
+        if (limits < 0).any() and self._is_defeated(quadratic, coef, found):
+            limits = np.maximum(limits, 0)
+            found = least_in_polyhedron(gram, gradient, lower, upper, normals, limits)
+        if found is None:
             return None
-        room = self.max_l1 - (np.abs(coef).sum() - np.abs(own).sum())
-        if self.max_l1 == math.inf or np.abs(own + x / scale).sum() <= room:
+        x, room = found[0], self.max_l1 - (np.abs(coef).sum() - np.abs(own).sum())
+        if np.abs(own + x / scale).sum() <= room:
             return x
 
-        zero, best = -own * scale, None
+        zero, best, best_gain = -own * scale, None, -math.inf
         may_rise, may_fall = self.upper[columns] > 0, self.lower[columns] < 0
         rising = np.where(own != 0, own, x - zero) > 0 if self.allows(coef) else x > zero
         for _ in range(20 + len(own)):
             rising = ~may_fall | (rising & may_rise)
             side = np.where(rising, 1.0, -1.0)
             box = np.where(rising, np.maximum(lower, zero), lower), np.where(rising, upper, np.minimum(upper, zero))
-            inequalities = np.vstack([normals, side / scale])
-            found = least_in_polyhedron(
-                quadratic.gram, quadratic.gradient, *box, inequalities, np.r_[limits, room - side @ own]
-            )
+            with_norm = np.vstack([normals, side / scale])
+            found = least_in_polyhedron(gram, gradient, *box, with_norm, np.r_[limits, room - side @ own])
             if found is None:
                 break
-            if best is not None and quadratic.gain(found[0]) <= quadratic.gain(best) + 1e-12 * abs(
-                quadratic.gain(best)
-            ):
+            gain = quadratic.gain(found[0])
+            if gain - best_gain <= 1e-12 * abs(gain):
                 break
             best, multipliers = found
-            pushed = side * (quadratic.gradient + quadratic.gram @ best + multipliers @ inequalities) * scale
-            turning = (
-                (np.abs(best - zero) <= 1e-12 * np.abs(best).max())
-                & may_rise
-                & may_fall
-                & (pushed > 2 * multipliers[-1])
-            )
+            best_gain = gain
+            # A zero crosses over if what pushes it outweighs the norm's multiplier on both sides.
+            pushed = side * (gradient + gram @ best + multipliers @ with_norm) * scale
+            is_zero = np.abs(best - zero) <= 1e-12 * np.abs(best).max()
+            turning = is_zero & may_rise & may_fall & (pushed > 2 * multipliers[-1])
             if not turning.any():
                 break
-            rising = rising ^ turning
+            rising ^= turning
         return best
 
+    def _is_defeated(self, quadratic: Quadratic, coef: Floats, found: tuple[Floats, Floats] | None) -> bool:
+        """Whether a plan from an allowed point failed, as where equalities repeat each other but for the last digit.
+
+        That point meets them all as nearly as rounding lets it, so it is then enough to overstep none further.
+        """
+        if self._projecting or not self.allows(coef):
+            return False
+        if found is None or quadratic.gain(found[0]) < 0:
+            return True
+        end = self.land(coef, quadratic.change(found[0], coef))
+        return any(each.violation(end) for each in self.inequalities)
+
     def _inequalities_at(self, quadratic: Quadratic, coef: Floats) -> tuple[Floats, Floats]:
+        """As ``normals @ x <= limits``, without those that its columns do not touch."""
         normals, limits = [np.zeros((0, len(quadratic.columns)))], [np.zeros(0)]
-        for inequality in self.inequalities:
-            normals.append(inequality.matrix[:, quadratic.columns].toarray())
-            limits.append(inequality.room(coef)[0])
+        for each in self.inequalities:
+            normals.append(each.matrix[:, quadratic.columns].toarray())
+            limits.append(each.room(coef)[0])
         for normal, height in self._tangents:
-            normals.append(normal[None, quadratic.columns])
-            limits.append(np.array([height - normal @ coef]))
-        stacked, room = np.vstack(normals) / quadratic.scale, np.concatenate(limits)
+            normals.append(normal[quadratic.columns])
+            limits.append(height - normal @ coef)
+        stacked = np.vstack(normals) / quadratic.scale
         involved = stacked.any(axis=1)
-        return stacked[involved], room[involved]
+        return stacked[involved], np.hstack(limits)[involved]
 
     def nearest(self, coef: Floats) -> Floats | None:
         """An allowed point near `coef`, or None if there is none."""
-        if (self.lower > self.upper).any():
-            return None
         # Without a start to stay near, aim at zero: the nearest point to that is also the
         # sparsest, and the least in each norm.
         for aim in (coef, np.zeros(len(coef))):
@@ -252,13 +251,17 @@ class Region:
                 continue
             quadratic = Quadratic(columns, np.ones(len(columns)), np.eye(len(columns)), (point - aim)[columns])
             x = self.least(quadratic, point)
-            if x is not None and self.allows(point := self.land(point, quadratic.change(x, point))):
-                return point
+            if x is not None:
+                point = self.land(point, quadratic.change(x, point))
+                if self.allows(point):
+                    return point
         return None
 
     def _start(self, coef: Floats) -> Floats | None:
+        if (self.lower > self.upper).any():
+            return None
         point = self.nearest(coef)
-        if point is None and self.budgets and self.inequalities and not (self.lower > self.upper).any():
+        if point is None and self.budgets and self.inequalities:
             # The nearest point spreads over many columns, where another may need few.
             columns = few_columns(self.lower, self.upper, self.inequalities, self.budgets)
             point = None if columns is None else self.confined_to(columns).nearest(coef)
@@ -294,10 +297,12 @@ class Region:
                 own, way = coef[each.columns], np.where(pushed != 0, pushed, downhill)[each.columns]
                 near = 1e-12 * np.abs(own)
                 held = ((own <= each.lower + near) & (way < 0)) | ((own >= each.upper - near) & (way > 0))
-                names += [each.on(each.columns[held])] if held.any() else []
+                if held.any():
+                    names.append(each.on(each.columns[held]))
             elif isinstance(each, Inequalities):
                 room, rounding = each.room(coef)
-                names += [each.name] if ((room <= 1e3 * rounding) & (each.matrix @ downhill > 0)).any() else []
+                if ((room <= 1e3 * rounding) & (each.matrix @ downhill > 0)).any():
+                    names.append(each.name)
             elif downhill.any() and _ask(each, coef, downhill) * np.abs(downhill).max() <= 1e-6 * np.abs(coef).max():
                 names.append(constraint_name(each))
         return tuple(dict.fromkeys(names))
@@ -322,7 +327,7 @@ def _projection(constraint: Any, coef: Floats) -> Floats:
 
 
 def _tangents(constraint: Any, edge: Floats, outward: Floats, size: float) -> list[tuple[Floats, float]]:
-    """Walls at a point of a constraint's boundary: one, or two if the set is flat there, as an equality is."""
+    """Inequalities at a point of a constraint's boundary: one, or two if the set is flat there, as an equality is."""
     far = edge + size * outward  # from further out, rounding turns the normal less
     edge = _projection(constraint, far)
     normal = (far - edge) / (np.linalg.norm(far - edge) or 1)

@@ -1,6 +1,6 @@
 """The least point of a convex quadratic within limits. This is what shapes a Newton pathway.
 
-Every function takes ``slope @ x + x @ gram @ x / 2``, with `gram` positive definite and scaled to
+Every function takes ``gradient @ x + x @ gram @ x / 2``, with `gram` positive definite and scaled to
 about 1 on its diagonal.
 """
 
@@ -23,7 +23,8 @@ def _factor(gram: Floats) -> Floats:
 
 
 def _newton(gram: Floats, gradient: Floats, free: Array) -> Floats:
-    step, (places,) = np.zeros(len(gradient)), free.nonzero()
+    step = np.zeros(len(gradient))
+    (places,) = free.nonzero()
     if len(places):
         block = gram if len(places) == len(gradient) else gram.take(places, 0).take(places, 1)
         step[places] = lapack.dpotrs(_factor(block), -gradient[places], lower=1)[0]
@@ -42,19 +43,21 @@ def least_in_box(gram: Floats, gradient: Floats, lower: Floats, upper: Floats) -
             break
         step = _newton(gram, gradient_at_x, free)
         reach = _kernels.box_step(x, step, lower, upper)
-        while not reach and (outward := (low & (step < 0)) | (high & (step > 0))).any():
+        while not reach:
+            outward = (low & (step < 0)) | (high & (step > 0))
+            if not outward.any():
+                break
             free &= ~outward
             step = _newton(gram, gradient_at_x, free)
             reach = _kernels.box_step(x, step, lower, upper)
         if reach >= 1 and free.all():  # no bound is in the way
-            return np.asarray(np.minimum(np.maximum(x + step, lower), upper))
+            return np.minimum(np.maximum(x + step, lower), upper)
         if reach >= 1 and settled is not None and (free == settled).all():
             break
         settled = free if reach >= 1 else None
         best, best_change, best_pull = x, 0.0, None
-        for length in [length for length in (1.0, 0.5, 0.2, 0.05, 0.01) if length > reach] + [
-            min(1.0, reach * (1 + 1e-12))
-        ]:
+        bent = [length for length in (1.0, 0.5, 0.2, 0.05, 0.01) if length > reach]
+        for length in [*bent, min(1.0, reach * (1 + 1e-12))]:
             trial = np.minimum(np.maximum(x + length * step, lower), upper)
             pull = gram @ (trial - x)
             change = float((trial - x) @ (gradient_at_x + pull / 2))
@@ -85,6 +88,8 @@ def least_in_polyhedron(
 
     No more rows can matter than there are coefficients. So of very many, only those are taken in that are broken.
     """
+    if not len(limits):
+        return least_in_box(gram, gradient, lower, upper), limits
     count, multipliers = len(gradient), np.zeros(len(limits))
     is_taken, lengths = np.full(len(limits), len(limits) <= 8 * count), np.linalg.norm(normals, axis=1)
     while found := _least_within(gram, gradient, lower, upper, normals[is_taken], limits[is_taken]):
@@ -118,7 +123,7 @@ def _least_within(
     unit = beyond.max(initial=0)
     if unit <= 0:
         return centre, np.zeros(len(limits))
-    # Walls that pin a coefficient between them leave no room for rounding, so each gives a little.
+    # Inequalities that pin a coefficient between them leave no room for rounding, so each gives a little.
     system = np.vstack([turned / lengths, np.maximum(beyond / unit, -1e8) - 1e-12])
     dual, residual = nnls(system, np.r_[np.zeros(len(gradient)), 1.0], maxiter=50 * len(heights) + 100)
     if residual < 1e-7:
@@ -126,7 +131,7 @@ def _least_within(
     multipliers = dual / lengths * (unit / residual**2)
     x = lapack.dpotrs(factor, -gradient - inequalities.T @ multipliers, lower=1)[0]
 
-    # Land exactly on the walls that bind: the bounds by assignment, the rest by the least change.
+    # Land exactly on those that bind: the bounds by assignment, the rest by the least change.
     met = multipliers > 0
     rows, at_lower, at_upper = met[: len(limits)], has_lower.copy(), has_upper.copy()
     at_lower[has_lower], at_upper[has_upper] = np.split(met[len(limits) :], [has_lower.sum()])
