@@ -51,7 +51,7 @@ def choose_bins(
         special = ()
     room = MOST_BINS - len(special)
     if cuts is None:
-        cuts = _round_quantiles(profile, room - 2 * has_ramps, closed)
+        cuts = _round_quantiles(profile, room - 2 if has_ramps else room, closed)
         cuts = _with_outer_cuts(cuts, profile, least_weight) if has_ramps and len(cuts) else cuts
     elif len(cuts) >= room:
         raise InputError(f"{len(cuts)} cut points were given for {profile.name!r}, but the limit is {room - 1}.")

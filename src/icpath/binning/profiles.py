@@ -48,7 +48,7 @@ class NumberProfile:
     least: float = np.inf
 
     def __add__(self, other: "Profile") -> "Profile":
-        if not len(self.values) or other.is_empty:
+        if self.is_empty or other.is_empty:
             return self if other.is_empty else other
         if not isinstance(other, NumberProfile) or other.is_date != self.is_date:
             raise InputError(f"Column {self.name!r} holds different types in different parts of the data.")
@@ -97,6 +97,11 @@ class LevelProfile:
     def is_empty(self) -> bool:
         return self.weights is not None and not any(self.weights.values())
 
+    @property
+    def held(self) -> dict[Level, float]:
+        """The weights of the levels that occur."""
+        return {level: weight for level, weight in (self.weights or {}).items() if weight}
+
 
 Profile = NumberProfile | LevelProfile
 
@@ -141,8 +146,10 @@ def _number_profiles(
     """`sample` is as `_sample` gives it."""
     rows, weight, unit = sample
 
-    def profile(job: tuple[Sequence[Numbers], Floats]) -> tuple[Sequence[Numbers], Floats, Floats]:
-        band, found = job
+    if not columns:
+        return []
+
+    def profile(band: Sequence[Numbers], found: Floats) -> list[NumberProfile]:
         block, weights = _block(band, rows), None
         if weight is None:
             block.sort()
@@ -151,21 +158,21 @@ def _number_profiles(
             block, weights = np.take_along_axis(block, order, axis=1), weight[order.ravel()]
         numbers = ([code for code in special.get(each.name, ()) if not isinstance(code, str)] for each in band)
         codes = [own and np.array(own, dtype=block.dtype).tolist() for own in numbers]  # in the column's own precision
-        _kernels.profile_sorted(block.ravel(), weights, codes, found, figures := np.empty((len(band), 3)))
-        return band, found, figures
+        figures = np.empty((len(band), 3))
+        _kernels.profile_sorted(block.ravel(), weights, codes, found, figures)
+        return [
+            NumberProfile(each.name, ends[: int(size)], totals[: int(size)] * unit, each.is_date, share, least=least)
+            for each, (ends, totals), (size, share, least) in zip(band, found, figures.tolist(), strict=True)
+        ]
 
-    length = len(rows) if rows is not None else len(columns[0].values) if columns else 0
+    length = len(columns[0].values if rows is None else rows)
     width = min(max(_BLOCK_CELLS // max(length, 1), 1), 16 if rows is not None else max(len(columns) // 4, 4))
     alike = (list(own) for _, own in groupby(columns, lambda each: each.float_type))
     bands = [own[start : start + width] for own in alike for start in range(0, len(own), width)]
     # Memory that a worker thread takes is of no use to the rest of the fit once it is freed, so this one takes it.
     jobs = [(band, np.empty((len(band), 2, points))) for band in bands]
-    done = map_in_threads(profile, jobs) if length * len(columns) > _THREADED_CELLS else map(profile, jobs)
-    return [
-        NumberProfile(each.name, ends[: int(size)], totals[: int(size)] * unit, each.is_date, share, least=least)
-        for band, found, figures in done
-        for each, (ends, totals), (size, share, least) in zip(band, found, figures.tolist(), strict=True)
-    ]
+    done = map_in_threads(lambda job: profile(*job), jobs, pays=length * len(columns) > _THREADED_CELLS)
+    return [each for band in done for each in band]
 
 
 def _block(band: Sequence[Numbers], rows: Array | None) -> Array:

@@ -19,11 +19,9 @@ def target_column(y: Any) -> Column:
     if is_from(y, "scipy.sparse", "spmatrix", "sparray"):
         raise InputError("y must be one dense column, not a sparse matrix.")
     name = getattr(y, "name", None)
-    if (
-        not hasattr(y, "shape")
-        and not isinstance(y, Column)
-        and not is_from(y, "pyarrow", "Array", "ChunkedArray")
-        and not (isinstance(y, list | tuple) and np.ndim(y[:1]) == 1)
+    is_flat_list = isinstance(y, list | tuple) and np.ndim(y[:1]) == 1
+    if not (
+        hasattr(y, "shape") or is_flat_list or isinstance(y, Column) or is_from(y, "pyarrow", "Array", "ChunkedArray")
     ):
         y = np.asarray(y)
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
@@ -53,8 +51,8 @@ def may_be_recoded(classes: Collection[Level]) -> bool:
     return set(classes) == set(range(len(classes))) and not any(isinstance(label, bool) for label in classes)
 
 
-def _unknown_class(what: str, given: object, classes: Collection[Level]) -> InputError:
-    return InputError(f"{unknown(what, given, classes)}{f' {RECODED}' * may_be_recoded(classes)}")
+def _class_error(message: object, classes: Collection[Level]) -> InputError:
+    return InputError(f"{message} {RECODED}" if may_be_recoded(classes) else str(message))
 
 
 def class_weights_for(class_weight: object, totals: Mapping[Level, float]) -> dict[Level, float]:
@@ -63,8 +61,9 @@ def class_weights_for(class_weight: object, totals: Mapping[Level, float]) -> di
         return {label: sum(totals.values()) / (len(totals) * weight) for label, weight in totals.items()}
     if not isinstance(class_weight, Mapping):
         raise InputError(f"class_weight must be None, 'balanced' or a mapping from classes, not {class_weight!r}.")
-    if (strangers := [label for label in class_weight if label not in totals]) and not set(totals) <= set(class_weight):
-        raise _unknown_class("In class_weight, the class", strangers[0], totals)
+    strangers = [label for label in class_weight if label not in totals]
+    if strangers and not set(totals) <= set(class_weight):
+        raise _class_error(unknown("In class_weight, the class", strangers[0], totals), totals)
     return {
         label: check_number(f"The class_weight of {label!r}", class_weight.get(label, 1.0), above=0) for label in totals
     }
@@ -79,20 +78,19 @@ def describe_target(
         if max(-least, greatest) > 1e100:
             raise InputError(f"The target {name!r} holds numbers beyond 1e100. Rescale it.")
         return Target(name, loss.scaled_to(profile.values, profile.weights))
-    classes = (
-        None if profile.weights is None else tuple(sorted(label for label, weight in profile.weights.items() if weight))
-    )
-    if classes is None or len(classes) > most_classes:
+    weights = profile.held
+    classes = tuple(sorted(weights))
+    if profile.weights is None or len(classes) > most_classes:
         raise InputError(
             f"The target {name!r} has more than {most_classes} classes. If it is an amount, use regression."
         )
     if len(classes) < 2:
         raise InputError(f"The target {name!r} has only one class, {classes[0]!r}, so there is nothing to tell apart.")
-    _check_typos(name, profile.weights or {})
+    _check_typos(name, weights)
     if pos_label is None:
         return Target(name, loss, classes, classes[1] if len(classes) == 2 else None)
     if pos_label not in classes:
-        raise _unknown_class(f"Among the classes of {name!r}, pos_label", pos_label, classes)
+        raise _class_error(unknown(f"Among the classes of {name!r}, pos_label", pos_label, classes), classes)
     return Target(name, loss, classes, classes[classes.index(pos_label)])
 
 
@@ -107,27 +105,26 @@ def ordered_target(profile: Profile, loss: Loss, order: Sequence[Level] | None, 
             f"The classes of {name!r}, {listed(classes)}, have no order. Give them from lowest to highest as "
             "class_order (--order), or pass an ordered category."
         )
-    if lacking := [label for label in classes if label not in (order or classes)]:
-        raise InputError(
-            f"class_order lacks {listed(lacking)}, which {name!r} holds.{f' {RECODED}' * may_be_recoded(classes)}"
-        )
-    return Target(name, loss, tuple(sorted(classes, key=list(order or classes).index)))
+    order = list(order or classes)
+    if lacking := [label for label in classes if label not in order]:
+        raise _class_error(f"class_order lacks {listed(lacking)}, which {name!r} holds.", classes)
+    return Target(name, loss, tuple(sorted(classes, key=order.index)))
 
 
 def _check_typos(name: str, weights: Mapping[Level, float]) -> None:
     """Warn of a rare class that is spelt almost like a common one."""
-    words = {label: weight for label, weight in weights.items() if isinstance(label, str) and weight}
-    for label, weight in words.items() if 2 < len(words) <= 100 else ():
-        plain = label.casefold().strip()
-        common = {other.casefold().strip(): other for other in words if other != label and words[other] >= 20 * weight}
-        near = [each for each in common if sorted(each) == sorted(plain)] or difflib.get_close_matches(
-            plain, common, 1, 0.65
-        )
-        same = [
-            other for other in words if other != label and other.casefold().strip() == plain and words[other] >= weight
-        ]
-        if twin := same or [common[each] for each in near]:
+    spellings = {label: label.casefold().strip() for label in weights if isinstance(label, str)}
+    if not 2 < len(spellings) <= 100:
+        return
+    for label, spelling in spellings.items():
+        weight = weights[label]
+        commoner = [other for other in spellings if other != label and weights[other] >= weight]
+        far_commoner = {spellings[other]: other for other in commoner if weights[other] >= 20 * weight}
+        twins = [other for other in commoner if spellings[other] == spelling]
+        twins += [other for each, other in far_commoner.items() if sorted(each) == sorted(spelling)]
+        twins += [far_commoner[each] for each in difflib.get_close_matches(spelling, far_commoner, 1, 0.65)]
+        if twins:
             warn(
                 f"The target {name!r} is {label!r} in {counted(weight, 'row')}, which makes a class of its own. "
-                f"Is it a slip for {twin[0]!r}?"
+                f"Is it a slip for {twins[0]!r}?"
             )

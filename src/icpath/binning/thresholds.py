@@ -10,16 +10,15 @@ from icpath.model.terms import SECONDS_A_DAY
 _DATE_STEPS = [("Y", 1, 3), ("M", 3, 2.5), ("M", 1, 2), ("D", 1, 0.5), ("h", 1, -1), ("m", 1, -2.5), ("s", 1, -4)]
 
 
-def equal_weight_ends(weights: Array, count: int) -> Array:
+def equal_weight_ends(weights: Array, count: int, *, narrows: bool = False) -> Array:
     """The places of at most `count` sorted values that end bins of about equal weight."""
     ends = np.empty(len(weights), dtype=np.int64)
-    return ends[: _kernels.equal_weight_ends(weights, count, ends)]
+    return ends[: _kernels.equal_weight_ends(weights, count, ends, narrows)]
 
 
 def quantile_ends(weights: Array, count: int) -> Array:
     """The same, but among many values the bins narrow towards both ends, where a rare extreme may matter most."""
-    ends = np.empty(len(weights), dtype=np.int64)
-    return ends[: _kernels.equal_weight_ends(weights, count, ends, narrows=True)]
+    return equal_weight_ends(weights, count, narrows=True)
 
 
 def round_cuts(below: Floats, above: Floats, is_date: bool, closed: str) -> Floats:
@@ -45,7 +44,7 @@ def _round_dates(below: Floats, above: Floats, is_left: bool) -> Floats:
     """The first moment of a year, quarter, month and so on. Among whole days, "on or before" takes its eve."""
     found = np.stack([above if is_left else below, np.full(len(below), -6.0)])
     are_days = not ((below % SECONDS_A_DAY).any() or (above % SECONDS_A_DAY).any())
-    shift = SECONDS_A_DAY * (are_days and not is_left)
+    shift = SECONDS_A_DAY if are_days and not is_left else 0
     middle = np.floor(below / 2 + above / 2 + shift).astype(np.int64).astype("M8[s]")
     for unit, multiple, roundness in reversed(_DATE_STEPS):
         first = middle.astype(f"M8[{unit}]").astype(np.int64) // multiple * multiple

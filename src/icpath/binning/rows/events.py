@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -94,41 +95,54 @@ def with_values_read(
 ) -> Timing:
     """With each value that occurs in the event's column as the event, as censoring, or else as a competing event."""
     name = timing.event
-    if censored is None:
-        events = _choose_events(name, levels, pos_label)
-        censored = _choose_censored(name, [each for each in levels if each not in events], events)
+    if pos_label is not None:
+        if pos_label in (censored or ()):
+            raise InputError(f"{pos_label!r} cannot be both the event (pos_label) and censored.")
+        if pos_label not in levels:
+            raise unknown(f"There are no events: among the values of {name!r}, pos_label", pos_label, levels)
+        events = [levels[levels.index(pos_label)]]
     else:
-        events = _events_beside(name, levels, pos_label, censored)
+        events = _plain_events(name, levels, censored)
+    others = [each for each in levels if each not in events]
+    if censored is None:
+        censored = _choose_censored(name, others, events)
     return replace(
         timing,
-        events=events,
-        censored=tuple(each for each in levels if each in censored),
-        competing=tuple(each for each in levels if each not in events and each not in censored),
+        events=tuple(events),
+        censored=tuple(each for each in others if each in censored),
+        competing=tuple(each for each in others if each not in censored),
     )
 
 
-def _events_beside(
-    name: str, levels: Sequence[Level], pos_label: Level | None, censored: Sequence[Level]
-) -> tuple[Level, ...]:
-    """Where the user has said which values are censored."""
-    if pos_label is not None and pos_label in censored:
-        raise InputError(f"{pos_label!r} cannot be both the event (pos_label) and censored.")
-    if pos_label is not None:
-        return _choose_events(name, levels, pos_label)
-    others = tuple(each for each in levels if each not in censored)
-    if len(others) > 1 and not all(isinstance(each, str) and _meaning(each) for each in others):
-        raise InputError(f"The event {name!r} holds {listed(levels)}. {_NAME_THE_EVENT}")
-    return others
+def _plain_events(name: str, levels: Sequence[Level], censored: Sequence[Level] | None) -> list[Level]:
+    """The values that are plainly the event: all that are not censored, the higher code, or the words for one."""
+    if censored is not None:
+        others = [each for each in levels if each not in censored]
+        if len(others) < 2 or all(map(_meaning, others)):
+            return others
+    elif all(str(each) in _CODES for each in levels):
+        if _meaning(name) is False or re.search(r"(?i)cens|cnsr", name):
+            raise InputError(f"By its name, {name!r} may mark the rows without an event. {_NAME_THE_EVENT}")
+        codes = {_CODES[str(each)] for each in levels}
+        if not codes >= {0, 2}:
+            return [each for each in levels if _CODES[str(each)] == max(1, *codes)]
+    else:
+        meanings = list(map(_meaning, levels))
+        if None not in meanings or meanings in ([None, True], [True, None]):
+            return list(compress(levels, meanings))
+        if meanings in ([None, False], [False, None]):
+            return [levels[meanings.index(None)]]
+    raise InputError(f"The event {name!r} holds {listed(levels)}. {_NAME_THE_EVENT}")
 
 
 def _choose_censored(name: str, others: Sequence[Level], events: Sequence[Level]) -> Sequence[Level]:
     """Which of the values that are not the event only end the follow-up."""
     if len(others) < 2:  # censoring, unless it is plainly another event, as death is beside relapse
-        is_word = all(isinstance(each, str) and _meaning(each) is not False for each in events)
-        return [each for each in others if not (is_word and _meaning(each) and _has_word(each, _NAMED_EVENT))]
+        is_named = False not in map(_meaning, events)
+        return [each for each in others if not (is_named and _meaning(each) and _has_word(each, _NAMED_EVENT))]
     found = [each for each in others if each in (0, "0") or _meaning(each) is False]
     # Words such as "no" are not enough: "no relapse" is censored, but "death, no relapse" is not.
-    is_plain = all(each in (0, "0") or _is_plainly_censored(each, is_alone=len(found) == 1) for each in found)
+    is_plain = all(_is_plainly_censored(each, is_alone=len(found) == 1) for each in found)
     if found and is_plain and not any(_has_word(each, _MAY_BE_CENSORED) for each in others if each not in found):
         return found
     example = (found or others)[0]
@@ -140,30 +154,9 @@ def _choose_censored(name: str, others: Sequence[Level], events: Sequence[Level]
 
 
 def _is_plainly_censored(level: Level, *, is_alone: bool) -> bool:
-    if _has_word(level, _STILL_FOLLOWED) and not _has_word(level, _EVENT):
+    if level in (0, "0") or (_has_word(level, _STILL_FOLLOWED) and not _has_word(level, _EVENT)):
         return True
     return is_alone and len(_words(level)) <= 2 and "non" not in _words(level)
-
-
-def _choose_events(name: str, levels: Sequence[Level], pos_label: Level | None) -> tuple[Level, ...]:
-    """Which of the values that occur in the event's column are the event."""
-    if pos_label is not None:
-        if pos_label not in levels:
-            raise unknown(f"There are no events: among the values of {name!r}, pos_label", pos_label, levels)
-        return (levels[levels.index(pos_label)],)
-    if all(str(each) in _CODES for each in levels):
-        if _meaning(name) is False or re.search(r"(?i)cens|cnsr", name):
-            raise InputError(f"By its name, {name!r} may mark the rows without an event. {_NAME_THE_EVENT}")
-        numbers = {each: _CODES[str(each)] for each in levels}
-        if set(numbers.values()) in ({0}, {1}, {2}, {0, 1}, {1, 2}):
-            return tuple(each for each in levels if numbers[each] == max(1, *numbers.values()))
-    else:
-        meanings = [_meaning(each) if isinstance(each, str) else None for each in levels]
-        if None not in meanings or (len(levels) == 2 and meanings.count(None) == 1):
-            return tuple(
-                each for each, own in zip(levels, meanings, strict=True) if own or (own is None and False in meanings)
-            )
-    raise InputError(f"The event {name!r} holds {listed(levels)}. {_NAME_THE_EVENT}")
 
 
 def _speaks_for_itself(column: Levels, timing: Timing) -> bool:
@@ -184,21 +177,20 @@ def _speaks_for_itself(column: Levels, timing: Timing) -> bool:
 
 
 def endings_of_levels(column: Levels, timing: Timing) -> list[int]:
-    """How each value ends a stay. One that training never met is refused, unless it speaks for itself."""
+    """How each value ends a risk interval. One that training never met is refused, unless it speaks for itself."""
     events: Collection[Level] = timing.events
     if _speaks_for_itself(column, timing):
         events = (True,)
-    elif strangers := [
-        level
-        for level, count in zip(column.levels, np.bincount(column.codes, minlength=len(column.levels)), strict=True)
-        if count
-        and level not in (*events, *timing.censored, *timing.competing)
-        and (timing.censored or not (level == 0 or _meaning(level) is False))
-    ]:
-        raise InputError(
-            f"The event {column.name!r} holds {listed(strangers, 3)}, but in training it held "
-            f"{listed([*timing.censored, *events, *timing.competing])}."
-        )
+    else:
+        known = [*timing.censored, *events, *timing.competing]
+        held = compress(column.levels, np.bincount(column.codes))
+        strangers = [each for each in held if each not in known]
+        if not timing.censored:  # then training could not show how censoring is written
+            strangers = [each for each in strangers if each != 0 and _meaning(each) is not False]
+        if strangers:
+            raise InputError(
+                f"The event {column.name!r} holds {listed(strangers, 3)}, but in training it held {listed(known)}."
+            )
     endings = dict.fromkeys(timing.competing, COMPETING) | dict.fromkeys(events, EVENT)
     return [endings.get(level, CENSORED) for level in column.levels]
 

@@ -59,14 +59,6 @@ def _finite(values: Floats) -> Floats:
     return np.asarray(np.fmin(np.fmax(values, -1e300), 1e300))
 
 
-def _stable_order(codes: Array) -> Array:
-    """Of whole numbers. A plain sort, with each one's place in its low bits, takes a tenth of the time."""
-    bits = len(codes).bit_length()
-    if not len(codes) or max(-codes.min().item(), codes.max().item()) >= 2 ** (63 - bits):
-        return np.argsort(codes, kind="stable")
-    return np.sort(codes.astype(np.int64) << bits | np.arange(len(codes))) & (1 << bits) - 1
-
-
 @dataclass(frozen=True, eq=False)
 class _Compared:
     """Some rows of the columns in which a group's rows are compared. `values` are by column, and then by row."""
@@ -86,8 +78,9 @@ class _Compared:
 
     def may_be_plain(self, column: Column) -> bool:
         """Half as strict as `_Sample._is_plain`, so that it does not matter which rows come first."""
-        codes, known = column.codes if isinstance(column, Levels) else column.values, np.flatnonzero(~column.missing())
-        found = self.constant_columns(column.name, codes, known[_stable_order(codes[known])])
+        codes = column.codes if isinstance(column, Levels) else column.values
+        known = np.flatnonzero(~column.missing())
+        found = self.constant_columns(column.name, codes, known[np.argsort(codes[known], kind="stable")])
         return found is None or found[0] >= found[1] / 4
 
     def constant_columns(self, name: str, codes: Array, order: Array) -> tuple[int, int] | None:

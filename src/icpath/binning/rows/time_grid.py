@@ -44,12 +44,6 @@ def rounded_up(times: Floats, digits: int) -> Floats:
     return np.asarray(np.ceil(times * up / down * (1 - 1e-12)) * down / up)
 
 
-def _distinct(values: Floats) -> Floats:
-    """In order. NumPy's own hashes them first, which takes longer than sorting."""
-    values = np.sort(values)
-    return np.asarray(values[np.r_[values[1:] != values[:-1], True][: len(values)]])
-
-
 def by_stratum(outcome: FollowUp) -> Iterator[tuple[Level | None, Array | slice]]:
     """Each stratum that occurs, and its rows."""
     if outcome.strata is None:
@@ -57,9 +51,9 @@ def by_stratum(outcome: FollowUp) -> Iterator[tuple[Level | None, Array | slice]
         return
     counts = np.bincount(outcome.strata.codes, minlength=len(outcome.strata.levels))
     _check_strata(outcome.strata.name, int(np.count_nonzero(counts)))
-    order, ends = np.argsort(outcome.strata.codes, kind="stable"), counts.cumsum()
-    for code in np.flatnonzero(counts).tolist():
-        yield outcome.strata.levels[code], order[ends[code] - counts[code] : ends[code]]
+    rows = np.split(np.argsort(outcome.strata.codes, kind="stable"), counts.cumsum())
+    for code in np.flatnonzero(counts):
+        yield outcome.strata.levels[code], rows[code]
 
 
 def _check_strata(name: str | None, count: int) -> None:
@@ -91,11 +85,11 @@ class TimeProfile:
             (stratum, level): own
             for stratum, rows in by_stratum(outcome)
             for code, level in met.items()
-            if len(own := _distinct(times[rows][event.codes[rows] == code]))
+            if len(own := np.unique(times[rows][event.codes[rows] == code]))
         }
         entry, strata = (each.name if each else None for each in (outcome.entry, outcome.strata))
-        is_changed = bool(digits and (times != outcome.time.values).any())
-        timing = Timing(event.name, (), (), entry, strata, outcome.time.is_duration, digits * is_changed)
+        digits_kept = digits if (times != outcome.time.values).any() else 0
+        timing = Timing(event.name, (), (), entry, strata, outcome.time.is_duration, digits_kept)
         sudden = {}
         for code, level in met.items() if outcome.entry else ():
             if (rows := (outcome.at_risk == 0) & (event.codes == code)).any():
@@ -106,7 +100,7 @@ class TimeProfile:
     def __add__(self, other: "TimeProfile") -> "TimeProfile":
         weights, none = Counter(self.weights), np.zeros(0)
         weights.update(other.weights)
-        times = {key: _distinct(np.r_[self.times.get(key, none), own]) for key, own in other.times.items()}
+        times = {key: np.unique(np.r_[self.times.get(key, none), own]) for key, own in other.times.items()}
         timing = replace(self.timing, digits=max(self.timing.digits, other.timing.digits))
         sudden = {**other.sudden, **self.sudden}
         return TimeProfile(self.name, timing, weights, {**self.times, **times}, sudden, self.known | other.known)
@@ -135,7 +129,7 @@ class TimeProfile:
         competing = [level for level in timing.competing if level in self.weights]
         ending = [*events, *competing]
         pieces = ([self.times[each, level] for level in ending if (each, level) in self.times] for each in strata)
-        times = [own[0] if len(own) == 1 else _distinct(np.concatenate([np.zeros(0), *own])) for own in pieces]
+        times = [np.unique(np.concatenate([np.zeros(0), *own])) for own in pieces]
         weight = sum(self.weights.get(level, 0.0) for level in events)
         return TimeGrid(timing, tuple(strata), times, [lasts[each] for each in strata], weight, bool(competing))
 
@@ -250,9 +244,9 @@ def _spaced(count: int, most: int, hazards: Floats) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Stays, sorted once for the `concordance` of many scores or weights.
+    """Risk intervals, sorted once for the `concordance` of many scores or weights.
 
-    `after_competing` holds the stays in which rows linger after a competing event, to the end of their stratum.
+    `after_competing` holds those in which rows linger after a competing event, to the end of their stratum.
     """
 
     risk_intervals: Array

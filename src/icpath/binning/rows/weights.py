@@ -1,6 +1,6 @@
 """What a row's weight and its group say about how much evidence it is."""
 
-from dataclasses import dataclass
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from icpath.arrays import Array, Floats
 from icpath.binning.rows.partitions import GROUP_CELLS, Batch
 from icpath.errors import InputError, counted, warn
 from icpath.losses.base import Loss
+from icpath.solver.targets import check_some_weight
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
 
@@ -23,37 +24,22 @@ def count_fractions(values: Floats) -> int:
     return int(np.count_nonzero(np.abs(values - np.rint(values)) > 1e-9 * np.abs(values)))
 
 
-@dataclass(frozen=True)
-class WeightsByClass:
-    """The one weight that all the rows of each class have, or None if the rows of some class differ.
+def _weights_by_class(batch: Batch) -> Counter[tuple[Level, float]]:
+    """Pairs of a class and a weight that occur: one for each class and, if the rows of any class differ, one more.
 
     A time's class is how it ended, and an amount's is whether it is zero: those are what samples are drawn by.
     """
-
-    weights: dict[Level, float] | None
-
-    @classmethod
-    def of(cls, batch: Batch) -> "WeightsByClass":
-        given, target = batch.sample_weight, batch.target.event if isinstance(batch.target, FollowUp) else batch.target
-        if given is None:
-            return cls(None)
-        if isinstance(target, Numbers):
-            target = Levels(target.name, (target.values != 0).astype(np.intp), (False, True))
-        by_class = np.zeros(len(target.levels))
-        by_class[target.codes] = given
-        if (by_class[target.codes] != given).any():
-            return cls(None)
-        return cls({level: weight for level, weight in zip(target.levels, by_class.tolist(), strict=True) if weight})
-
-    def __add__(self, other: "WeightsByClass") -> "WeightsByClass":
-        if self.weights is None or other.weights is None:
-            return WeightsByClass(None)
-        joined = self.weights | other.weights
-        return WeightsByClass(joined if joined == other.weights | self.weights else None)
-
-    @property
-    def differ(self) -> bool:
-        return self.weights is not None and len(set(self.weights.values())) > 1
+    given, target = batch.sample_weight, batch.target.event if isinstance(batch.target, FollowUp) else batch.target
+    if given is None:
+        return Counter()
+    if isinstance(target, Numbers):
+        target = Levels(target.name, (target.values != 0).astype(np.intp), (False, True))
+    by_class = np.zeros(len(target.levels))
+    by_class[target.codes] = given
+    pairs = Counter((level, weight) for level, weight in zip(target.levels, by_class.tolist(), strict=True) if weight)
+    for row in np.flatnonzero(by_class[target.codes] != given)[:1]:
+        pairs[target.levels[target.codes[row]], given[row]] = 1
+    return pairs
 
 
 class RowCounts(NamedTuple):
@@ -77,7 +63,7 @@ class RowCounts(NamedTuple):
     fractional_targets: int
     fractional_totals: int  # weight times target
     huge_offsets: int
-    by_class: WeightsByClass
+    by_class: Counter[tuple[Level, float]]
     group_cells: Array
     group_weights: Floats
 
@@ -102,7 +88,7 @@ class RowCounts(NamedTuple):
             fractional_targets=0 if targets is None else count_fractions(targets),
             fractional_totals=0 if targets is None else count_fractions(given * targets),
             huge_offsets=0 if batch.offset is None else int(np.count_nonzero(np.abs(batch.offset) > _LARGEST_OFFSET)),
-            by_class=WeightsByClass.of(batch),
+            by_class=_weights_by_class(batch),
             group_cells=is_held,
             group_weights=signed,
         )
@@ -110,12 +96,9 @@ class RowCounts(NamedTuple):
     def check(self, loss: Loss) -> None:
         if self.unexposed:
             warn(f"Set aside {counted(self.unexposed, 'row')} with no exposure and no outcome.")
-        if not 0 < self.weight < 1e100:
-            raise InputError(
-                "The weights add up to more than 1e100. Rescale them."
-                if self.weight
-                else "Every row's weight is zero, so there is nothing to fit."
-            )
+        check_some_weight(self.weight)
+        if self.weight >= 1e100:
+            raise InputError("The weights add up to more than 1e100. Rescale them.")
         if self.huge_offsets and loss.link.multiplies:
             raise InputError(
                 f"The offset is beyond {_LARGEST_OFFSET:g} in {counted(self.huge_offsets, 'row')}. "
@@ -133,7 +116,9 @@ class RowCounts(NamedTuple):
         """
         if kind != "auto":
             return kind == "copies"
-        is_undersampled = self.by_class.differ and self.rows >= _FEWEST_SAMPLED
+        weights = dict(self.by_class.keys())
+        follows_class = len(weights) == len(self.by_class) and len(set(weights.values())) > 1
+        is_undersampled = follows_class and self.rows >= _FEWEST_SAMPLED
         are_exposures = loss.link.multiplies and self.fractional_targets and not self.fractional_totals
         return not (self.fractional_weights or is_undersampled or are_exposures or self.sample_weight > MOST_COPIES)
 
