@@ -121,7 +121,7 @@ def alarms(given):
             }
             for size in (200, 2000):
                 year = draw(world, 12 * size, rng, kind=kind).with_columns(month=np.arange(12 * size) // size)
-                found[f"monitor, 12 x {size:,}"] = icpath.monitor(model, year, by="month").findings
+                found[f"monitor, 12 x {size:,}"] = icpath.monitor(model, year, time="month").findings
             shifted = icpath.audit(model, draw(world, 5000, rng, rng.choice([-0.5, 0.5]), kind)).findings
             found["shift of 0.5 found"] = [each for each in shifted if "calibration is off in the large" in each]
             runs.append({name: float(bool(findings)) for name, findings in found.items()})

@@ -277,7 +277,7 @@ def test_points_overrides_audit_and_comparison(command, fitted):
         (["predict", "model.json", LOANS, "-o", "model.json"], "is also an input"),
         (["predict", "model.json", LOANS, "--reference", LOANS], "only with --reasons"),
         (["validate", LOANS], "DATA alone with --target"),
-        (["monitor", "model.json", LOANS, "--by", "home", "--every", "week"], "needs dates"),
+        (["monitor", "model.json", LOANS, "--time", "home", "--every", "week"], "needs dates"),
         (["recalibrate", "model.json"], "Give some, or event_rate"),
         (["compare", "price", "model.json", LOANS], "neither a saved model nor a column"),
         (["explain", "model.json", LOANS, "--row", 0], "no row 0"),

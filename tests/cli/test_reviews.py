@@ -31,9 +31,9 @@ def test_validate_repeats_a_saved_models_search_or_the_default_one(command):
 
 
 def test_monitor_ends_with_3_on_a_finding(command, capfd):
-    assert json.loads(command("monitor", "card.json", "rows.csv", "--by", "day", "--json").out)["findings"] == []
+    assert json.loads(command("monitor", "card.json", "rows.csv", "--time", "day", "--json").out)["findings"] == []
     ROWS.drop("y").with_columns(pl.col("a") + 1).write_csv("later.csv")
-    assert run(["monitor", "card.json", "later.csv", "--by", "day"]) == 3
+    assert run(["monitor", "card.json", "later.csv", "--time", "day"]) == 3
     assert "a is strongly shifted" in capfd.readouterr().out
     command("audit", "card.json", "later.csv", fails="outcomes are absent")
 

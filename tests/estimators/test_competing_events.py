@@ -304,7 +304,7 @@ def test_a_sound_model_has_no_findings_and_a_drift_is_found(options, step):
         .otherwise("status")
     )
     rows = pl.concat(each.with_columns(year=2021 + at) for at, each in enumerate(batches))
-    findings = icpath.monitor(model, rows, by="year", horizons=2).findings
+    findings = icpath.monitor(model, rows, time="year", horizons=2).findings
     assert all(each.startswith("In 2023") for each in findings) and "off in the large" in findings[0]
 
 

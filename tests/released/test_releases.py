@@ -13,12 +13,32 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import icpath
+from icpath.cli.main import run
 
 HERE = Path(__file__).parent
-PROGRAMS = dict(re.findall(r"(?ms)^## (\S+)\n(.*?)(?=^## |\Z)", (HERE / "manual_1_1.md").read_text(encoding="utf-8")))
 EXPECTED = json.loads((HERE / "pickles" / "expected.json").read_text())
 ROWS = pd.DataFrame(EXPECTED.pop("rows"))
 EXPECTED_1_1 = json.loads((HERE / "pickles_1_1" / "expected.json").read_text())
+
+# The upgrade steps of CHANGELOG.md that these programs need. Each replaces a text of the frozen files as they are read.
+UPGRADE_STEPS = {
+    "manual_1_1.md": {"examples/patients.csv --by admitted": "examples/patients.csv --time admitted"},
+    "public_surface_1_1.txt": {
+        "monitor(model, X, y=None, *, by=": "monitor(model, X, y=None, *, time=",
+        "icpath monitor --by": "icpath monitor --time",
+    },
+}
+
+
+def upgraded(name):
+    text = (HERE / name).read_text(encoding="utf-8")
+    for old, new in UPGRADE_STEPS[name].items():
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+PROGRAMS = dict(re.findall(r"(?ms)^## (\S+)\n(.*?)(?=^## |\Z)", upgraded("manual_1_1.md")))
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -27,6 +47,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 def test_a_program_from_its_manual_still_runs(page, command, capfd):
     few_resamples = re.sub(r"(n.resamples[= ])\d+", r"\g<1>2", PROGRAMS[page])  # which take most of the time
     run_examples(few_resamples, command, capfd)
+
+
+def test_a_period_given_as_in_1_1_is_refused_and_not_taken_for_subgroups(capfd):
+    model, rows = HERE / "format_2" / "binary.json", HERE / "format_2" / "binary.parquet"
+    assert run(["monitor", str(model), str(rows), "--by", "month"]) == 2
+    assert "No such option: --by" in capfd.readouterr().err
+    with pytest.raises(TypeError, match="'by'"):
+        icpath.monitor(icpath.load(model), ROWS, by="month")
 
 
 def unpickled(name):
@@ -65,12 +93,12 @@ def test_a_pickle_of_1_1_predicts_as_it_did_and_can_be_saved(name, tmp_path):
 
 
 def test_no_public_name_argument_or_flag_is_lost():
-    def entries(path):
-        lines = path.read_text().splitlines()
+    def entries(text):
+        lines = text.splitlines()
         calls = [re.fullmatch(r"([\w.]+)\((.*)\)", line) or (None, line, "") for line in lines]
         return {call[1]: [part.split(", ") for part in call[2].partition("*, ")[::2]] for call in calls}
 
-    now = entries(HERE.parent / "public_surface.txt")
-    for name, (positional, keywords) in entries(HERE / "public_surface_1_1.txt").items():
+    now = entries((HERE.parent / "public_surface.txt").read_text())
+    for name, (positional, keywords) in entries(upgraded("public_surface_1_1.txt")).items():
         positional = list(filter(None, positional))
         assert now[name][0][: len(positional)] == positional and set(keywords) - {""} <= set(now[name][1])

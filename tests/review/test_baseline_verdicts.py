@@ -78,7 +78,7 @@ def test_a_sound_model_has_no_findings(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_monitor_names_the_period_whose_level_has_moved(kind):
     rows = pl.concat(draw(500, seed, shift=0.7 * (seed == 3)).with_columns(year=2020 + seed) for seed in (1, 2, 3))
-    found = icpath.monitor(true_model(kind), rows, by="year")
+    found = icpath.monitor(true_model(kind), rows, time="year")
     (finding,) = found.findings
     assert finding.startswith("In 2023: The calibration is off in the large") and "recalibrate the level" in finding
     assert found.outcomes["level"].to_list() == pytest.approx([0, 0, 0.7], abs=0.2)
@@ -87,7 +87,7 @@ def test_monitor_names_the_period_whose_level_has_moved(kind):
 def test_monitor_gives_no_risk_for_a_period_that_is_not_followed_to_the_horizon():
     cut = draw(300, 2).with_columns(event=pl.col("event") & (pl.col("time") < 0.2), time=pl.col("time").clip(0, 0.2))
     rows = pl.concat([draw(300, 1).with_columns(year=2021), cut.with_columns(year=2022)])
-    found = icpath.monitor(true_model("survival"), rows, by="year", horizons=1)
+    found = icpath.monitor(true_model("survival"), rows, time="year", horizons=1)
     assert not found.findings and found.outcomes["observed"].is_null().to_list() == [False, True]
     assert details(found)["calibration by 1 in 2022"][0] == "not checked"
 

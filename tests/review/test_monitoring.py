@@ -27,12 +27,12 @@ def faults(found):
 
 
 def test_an_unchanged_population_seldom_has_a_finding():
-    assert sum(bool(monitor(worlds.model(), year(seed), by="month").findings) for seed in range(1, 9)) <= 1
+    assert sum(bool(monitor(worlds.model(), year(seed), time="month").findings) for seed in range(1, 9)) <= 1
 
 
 def test_a_shifted_feature_is_named_with_its_period_and_its_index():
     rows = in_december(year(1), a=pl.col("a") + 1).drop("y")
-    found = monitor(worlds.model(), rows, by="day")
+    found = monitor(worlds.model(), rows, time="day")
     assert faults(found) == ["stability of the score", "stability of each feature"]
     assert found.findings[1].startswith("In 2024-12: a is strongly shifted") and "through a " in found.findings[0]
     before, now = (
@@ -54,7 +54,7 @@ def test_the_lines_account_for_all_of_the_mean_scores_move(kind):
 def test_missing_and_unseen_values_are_findings():
     some = pl.int_range(pl.len()) % 10 == 0
     changes = {"b": pl.when(~some).then("b"), "job": pl.when(some).then(pl.lit("spy")).otherwise("job")}
-    found = monitor(worlds.model(), in_december(year(1), **changes).drop("y"), by="month")
+    found = monitor(worlds.model(), in_december(year(1), **changes).drop("y"), time="month")
     assert {"missing values", "values that training never met"} <= set(faults(found))
     assert found.features.filter(period="12")["unseen"].to_list() == pytest.approx([0, 0.1, 0.1])
     assert "In period 12: b is missing more often: share 10.0%" in " ".join(found.findings)
@@ -64,7 +64,7 @@ def test_outcomes_are_judged_where_they_are_known():
     shifted = worlds.borrowers(5000, 2, shift=0.5).with_columns(month=13)
     one_class, waiting = worlds.borrowers(20, 3).filter(y=0), worlds.borrowers(300, 4).with_columns(y=None)
     parts = [year(1).drop("day"), shifted, one_class.with_columns(month=14), waiting.with_columns(month=15)]
-    found = monitor(worlds.model(), pl.concat(parts, how="vertical_relaxed"), by="month")
+    found = monitor(worlds.model(), pl.concat(parts, how="vertical_relaxed"), time="month")
     assert faults(found) == ["volume", "calibration in the large"] and found.findings[1].startswith("In period 13")
     own = found.outcomes.row(12, named=True)
     assert_allclose(
@@ -86,15 +86,15 @@ def test_outcomes_are_judged_where_they_are_known():
 
 
 def test_a_fall_in_discrimination_is_a_finding():
-    found = monitor(worlds.model(), in_december(year(1), y=pl.col("y").reverse()), by="month")
+    found = monitor(worlds.model(), in_december(year(1), y=pl.col("y").reverse()), time="month")
     assert {"discrimination", "calibration slope"} <= set(faults(found))
 
 
 def test_an_empty_period_keeps_its_place_and_is_a_finding():
-    found = monitor(worlds.model(), year(1).drop("y").filter(pl.col("month") != 3), by="day")
+    found = monitor(worlds.model(), year(1).drop("y").filter(pl.col("month") != 3), time="day")
     assert found.periods.row(2) == ("2024-03", 0, None, None) and "In 2024-03: The period is empty" in found.findings[0]
     with pytest.raises(InputError, match="no rows"):
-        monitor(worlds.model(), year(1).clear(), by="day")
+        monitor(worlds.model(), year(1).clear(), time="day")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_an_empty_period_keeps_its_place_and_is_a_finding():
     ],
 )
 def test_periods_come_in_the_order_of_time(values, every, periods):
-    found = monitor(worlds.model(), worlds.borrowers(2, 1).drop("y"), by=values, every=every)
+    found = monitor(worlds.model(), worlds.borrowers(2, 1).drop("y"), time=values, every=every)
     assert found.periods["period"].to_list() == periods
 
 
@@ -122,7 +122,7 @@ def test_class_weights_are_no_shift():
 def test_a_tariffs_volume_is_its_exposure_and_a_month_without_claims_is_measured():
     rows = worlds.policies(600, 1).with_columns(month=(pl.col("claims") == 0) & (pl.col("years") < 0.25))
     found = monitor(
-        worlds.model("tariff"), rows.with_columns(pl.col("years").replace(rows["years"].min(), 0)), by="month"
+        worlds.model("tariff"), rows.with_columns(pl.col("years").replace(rows["years"].min(), 0)), time="month"
     )
     assert found.periods["exposure"].sum() == pytest.approx(rows["years"].sum() - rows["years"].min())
     assert found.outcomes["observed"][1] == 0 < found.outcomes["high"][1] and found.outcomes["gini"][1] is None
@@ -131,7 +131,7 @@ def test_a_tariffs_volume_is_its_exposure_and_a_month_without_claims_is_measured
 def test_a_feed_that_dries_up_is_a_finding_and_a_few_rows_clear_nothing():
     sizes = {1: 1000, 2: 3, 3: 1000, 4: 1000, 5: 4}
     rows = pl.concat(worlds.borrowers(size, month).with_columns(month=month) for month, size in sizes.items())
-    found = monitor(worlds.model(), rows, by="month")
+    found = monitor(worlds.model(), rows, time="month")
     assert faults(found) == ["volume"] and found.findings[0].startswith("In period 2: The volume is far from")
     unchecked = set(found.checks.filter(result="not checked")["check"])
     assert {"volume in 5", "stability in 2, 5", "calibration in 2, 5"} <= unchecked
@@ -141,14 +141,14 @@ def test_a_feed_that_dries_up_is_a_finding_and_a_few_rows_clear_nothing():
 def test_dates_as_text_give_the_periods_of_the_dates(spelling):
     rows = year(1).filter(pl.col("day").dt.month() != 5).reverse()
     text = rows["day"].dt.strftime(spelling)
-    expected = monitor(worlds.model(), rows.drop("y"), by="day")
-    found = monitor(worlds.model(), rows.drop("y"), by=text.cast(pl.Int64) if text[0].isdecimal() else text)
+    expected = monitor(worlds.model(), rows.drop("y"), time="day")
+    found = monitor(worlds.model(), rows.drop("y"), time=text.cast(pl.Int64) if text[0].isdecimal() else text)
     assert found.periods.drop("period").equals(expected.periods.drop("period")) and faults(found) == ["volume"]
 
 
 def test_periods_without_an_order_get_no_verdict_on_a_fall():
     rows = year(1)
-    found = monitor(worlds.model(), rows, by=rows["day"].dt.strftime("%b"))
+    found = monitor(worlds.model(), rows, time=rows["day"].dt.strftime("%b"))
     assert "order of the periods cannot be told" in found.checks.filter(check="discrimination")["detail"].item()
 
 

@@ -136,7 +136,7 @@ def test_rows_that_move_within_their_line_are_found_by_finer_bands():
 def test_a_shift_that_no_small_period_can_show_is_found_in_all_together():
     rows = worlds.borrowers(1500, 1).with_columns(pl.col("b") + 0.5, day=pl.int_range(1500) // 10).drop("y")
     assert any(
-        each.startswith("In all periods together: b is") for each in monitor(worlds.model(), rows, by="day").findings
+        each.startswith("In all periods together: b is") for each in monitor(worlds.model(), rows, time="day").findings
     )
 
 
@@ -144,12 +144,12 @@ def test_a_shift_that_no_small_period_can_show_is_found_in_all_together():
 def test_dates_as_serial_numbers_are_refused_as_periods(first):
     rows = worlds.borrowers(300, 1).with_columns(day=first + pl.int_range(300))
     with pytest.raises(InputError, match="'day' holds numbers such as \\d+, which look like dates as serial"):
-        monitor(worlds.model(), rows, by="day")
+        monitor(worlds.model(), rows, time="day")
 
 
 @pytest.mark.parametrize("periods", [[2023, 2024], [20234, 20241], [202452, 202501], [0.5, 1.5]])
 def test_numbers_that_name_periods_are_kept(periods):
-    found = monitor(worlds.model(), worlds.borrowers(2, 1).drop("y"), by=periods)
+    found = monitor(worlds.model(), worlds.borrowers(2, 1).drop("y"), time=periods)
     assert found.periods["period"].to_list() == list(map(str, periods))
 
 

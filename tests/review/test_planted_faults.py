@@ -68,7 +68,7 @@ def audit(rows, weight, kind="risk", **options):
 
 
 def monitor(rows, weight, kind="risk"):
-    return icpath.monitor(model(kind), rows, sample_weight=weight, by="month")
+    return icpath.monitor(model(kind), rows, sample_weight=weight, time="month")
 
 
 def validate(rows, weight, site=None, **options):

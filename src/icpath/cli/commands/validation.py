@@ -131,7 +131,7 @@ def monitor(
     *,
     model_path: flags.Model,
     data: flags.Data,
-    by: Annotated[Column, "Each row's date or period. Without it, all rows are one period."] = None,
+    time: Annotated[Column, "Each row's date or period. Without it, all rows are one period."] = None,
     every: flags.Every = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
@@ -144,9 +144,9 @@ def monitor(
     from icpath.rule_model import load
 
     model = load(model_path)
-    frame, y, weight, _ = read_rows([model], data, reading, labels, [by])
-    by = by and flags.column("--by", by, frame.columns)
-    found = monitoring.monitor(model, frame, y, by=by, every=every, sample_weight=weight, horizons=horizons)
+    frame, y, weight, _ = read_rows([model], data, reading, labels, [time])
+    time = time and flags.column("--time", time, frame.columns)
+    found = monitoring.monitor(model, frame, y, time=time, every=every, sample_weight=weight, horizons=horizons)
     print_result(found, as_json)
     if found.findings:
         sys.stdout.flush()

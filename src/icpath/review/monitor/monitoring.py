@@ -77,7 +77,7 @@ def monitor(
     X: Any,
     y: Any = None,
     *,
-    by: Any = None,
+    time: Any = None,
     every: str | None = None,
     sample_weight: Any = None,
     horizons: Iterable[float] | float | None = None,
@@ -92,30 +92,30 @@ def monitor(
     X, y, sample_weight
         As for `fit`. The default for `y` is the column named like the model's target, if there is one. An outcome
         that is not known yet may be missing: for survival, both its time and its event.
-    by : column or array, optional
+    time : column or array, optional
         Each row's date, or its period. Dates may also be text, or months such as 202410. Without it, all rows are
         one period.
     every : {"month", "day", "week", "quarter", "year"}, optional
-        The length of a period, if `by` holds dates. The default is a month.
+        The length of a period, if `time` holds dates. The default is a month.
     horizons : list of float, optional
         For a survival model, the times by which its risks are checked. The default is the model's own.
     """
-    return monitor_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight, by, every)
+    return monitor_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight, time, every)
 
 
 def monitor_rows(
-    model: AdditiveModel, X: Any, y: Any, sample_weight: Any, by: Any, every: str | None, *, is_audited: bool = False
+    model: AdditiveModel, X: Any, y: Any, sample_weight: Any, time: Any, every: str | None, *, is_audited: bool = False
 ) -> Monitoring:
     """If the same rows have been audited, the checks of them all together are not made again."""
     model.require("rows")
     table = model.table_of(X)
     if not table.rows:
         raise InputError("X has no rows, so there is nothing to monitor. Check the source of the data.")
-    if by is None and every is not None:
+    if time is None and every is not None:
         raise InputError("every applies only with a column of dates.")
     periods = Grouping(np.zeros(table.rows, dtype=np.intp), ["all"])
-    if by is not None:
-        periods = periods_in(column_for("by", by, table), every)
+    if time is not None:
+        periods = periods_in(column_for("time", time, table), every)
     target = None if y is None and not has_outcomes(model, table) else outcome_of(model, table, y)
     if target is not None and len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
