@@ -57,8 +57,9 @@ class NumberProfile:
         order = np.argsort(values, kind="stable")
         values, bits = values[order], values[order].view(np.int64)
         differences, shift = (bits[1:] ^ bits[:-1]).view(np.uint64), max(self.shift, other.shift)
-        while len(ends := np.flatnonzero(differences >> np.uint64(shift))) >= _MERGED_POINTS:
+        while np.count_nonzero(differences >> np.uint64(shift)) >= _MERGED_POINTS:
             shift = max(shift + 1, int(np.log2(float(np.partition(differences, -_MERGED_POINTS)[-_MERGED_POINTS]))) - 1)
+        ends = np.flatnonzero(differences >> np.uint64(shift))
         joined = np.add.reduceat(weights[order], np.r_[0, ends + 1])
         share = min(self.distinct_share, other.distinct_share)
         return NumberProfile(

@@ -172,7 +172,7 @@ class LabelledRows:
 
     @cached_property
     def _class_totals(self) -> dict[Level, float]:
-        return {label: weight for label, weight in (profile_classes(self.batch).weights or {}).items() if weight}
+        return profile_classes(self.batch).held
 
     def reweighted(self) -> "LabelledRows":
         """Under the class weights with which the model was fitted."""

@@ -166,7 +166,8 @@ class Cox(BaselineLoss):
             sums, lingering_risk = np.ascontiguousarray(sums[:, :4]), lingering.at_risk(competing_risk)
         hazards = CellHazards(self.starts, sums, counts, np.empty((len(sums), 3)), lingering_risk)
         _kernels.hazards(sums, self.starts, self.weights_are_copies, lingering_risk, hazards.table)
-        if len(cells := grouped_cells(counts, event_weight, self.starts)):
+        cells = grouped_cells(counts, event_weight, self.starts)
+        if len(cells):
             hazards.group(cells, lambda trial: total(replace(self, trial=trial)))
         if lingering:
             hazards.later = lingering.borne(hazards.steps)

@@ -85,8 +85,8 @@ def bin_table(batches: Partitions, request: Request) -> BinnedTable:
     """Read the rows twice: once to choose the bins, and once to put the rows in them."""
     class_weights = None
     if request.class_weight is not None:
-        by_class = batches.total(profile_classes).weights or {}
-        class_weights = class_weights_for(request.class_weight, {key: each for key, each in by_class.items() if each})
+        by_class = batches.total(profile_classes).held
+        class_weights = class_weights_for(request.class_weight, by_class)
     counts, target_profile, extremes, profiles, types = batches.total(
         profile_batch,
         request.names,

@@ -167,9 +167,7 @@ class _Sample:
     def is_identifier(self, name: str) -> bool:
         """The less its name says, the more its values must."""
         kind, sizes = name_kind(name), np.unique(self.hashes, return_counts=True)[1]
-        if not (
-            (sizes > 1).any() and self.holds_codes and self.groups >= _FEWEST_GROUPS and 2 * self.known > self.rows
-        ):
+        if (sizes == 1).all() or not self.holds_codes or self.groups < _FEWEST_GROUPS or 2 * self.known <= self.rows:
             return False
         size = max(self.known / self.groups, sizes @ sizes / sizes.sum())  # of a typical row's group
         if kind == NameKind.IDENTIFIER:

@@ -81,19 +81,18 @@ class TimeProfile:
         event, times = outcome.event, rounded_up(outcome.time.values, digits)
         totals = np.bincount(event.codes, weight, len(event.levels))
         met = {code: event.levels[code] for code in np.flatnonzero(totals).tolist()}
-        found = {
-            (stratum, level): own
-            for stratum, rows in by_stratum(outcome)
-            for code, level in met.items()
-            if len(own := np.unique(times[rows][event.codes[rows] == code]))
-        }
+        found: dict[tuple[Level | None, Level], Floats] = {}
+        for stratum, rows in by_stratum(outcome):
+            own, codes = times[rows], event.codes[rows]
+            found |= {(stratum, level): np.unique(own[codes == code]) for code, level in met.items() if code in codes}
         entry, strata = (each.name if each else None for each in (outcome.entry, outcome.strata))
         digits_kept = digits if (times != outcome.time.values).any() else 0
         timing = Timing(event.name, (), (), entry, strata, outcome.time.is_duration, digits_kept)
         sudden = {}
         for code, level in met.items() if outcome.entry else ():
-            if (rows := (outcome.at_risk == 0) & (event.codes == code)).any():
-                sudden[level] = rows_text(rows, None if digits else 0)
+            is_sudden = (outcome.at_risk == 0) & (event.codes == code)
+            if is_sudden.any():
+                sudden[level] = rows_text(is_sudden, None if digits else 0)
         weights = {level: float(totals[code]) for code, level in met.items()}
         return cls(outcome.name, timing, weights, found, sudden, frozenset(event.levels))
 

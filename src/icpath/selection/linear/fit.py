@@ -51,7 +51,7 @@ def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     counts.check(request.loss)
     counts.check_groups()
     if request.class_weight is not None:
-        totals = {label: weight for label, weight in (profile_classes(batch).weights or {}).items() if weight}
+        totals = profile_classes(batch).held
         batch = batch.reweighted(class_weights_for(request.class_weight, totals))
     given, batch = batch, batch.as_rates()
     shown, weight = (np.ones(batch.table.rows) if each is None else each for each in (given.weight, batch.weight))

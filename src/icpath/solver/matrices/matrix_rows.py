@@ -89,7 +89,8 @@ class _Position:
             return self._operator(weight, columns, np.inf)
         if columns.tobytes() in known:
             return known[columns.tobytes()]
-        if try_products and (cost := self.rows.matrix.gram_cost(len(columns), effort)) > _FEWEST_PRODUCTS:
+        cost = self.rows.matrix.gram_cost(len(columns), effort) if try_products else 0.0
+        if cost > _FEWEST_PRODUCTS:
             return self._operator(weight, columns, cost)
         found = self.rows.matrix.gram(weight, columns, effort)
         if self.rows.loss.has_constant_curvature and not found.sampled:
