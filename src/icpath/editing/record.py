@@ -22,6 +22,8 @@ _MOST_NAMED = 8
 
 def recorded(before: AdditiveModel, after: AdditiveModel, cause: str) -> AdditiveModel:
     """`after`, with a change noted for each difference."""
+    if after is before:
+        return after
     for text in differences(before, after):
         after = noted(after, f"{text}, {cause}.")
     return after
@@ -72,8 +74,15 @@ def _ordinary_lines(shape: Shape) -> dict[object, str]:
     return {shape.key_of(line): line.text for line in lines if line.slots[0] < feature.n_main}
 
 
+def _layout(shape: Shape) -> tuple[object, ...]:
+    """All that decides which values share a line."""
+    feature = shape.feature
+    slots = feature.cuts, feature.groups, feature.rare, feature.special, feature.neutral, feature.unseen
+    return slots, [term.text for term in shape.own if not isinstance(term, Neutral)]
+
+
 def _line_differences(old: Shape, new: Shape) -> Iterator[str]:
-    if old.feature is new.feature and [term.text for term in old.own] == [term.text for term in new.own]:
+    if _layout(old) == _layout(new):
         return
     were, are = _ordinary_lines(old), _ordinary_lines(new)
     gone, come = [were[key] for key in were if key not in are], [are[key] for key in are if key not in were]

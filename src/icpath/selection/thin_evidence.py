@@ -107,9 +107,9 @@ def settlement(
     return found
 
 
-def settled(model: AdditiveModel, found: Settlement) -> AdditiveModel:
+def settled(model: AdditiveModel, found: Settlement, frozen: Frozen = NOTHING_FROZEN) -> AdditiveModel:
     """The model with its neutral lines, at the level that it had."""
-    return with_shifts(with_neutral(model, found.steps), found.shifts)
+    return with_shifts(with_neutral(model, found.steps, frozen), found.shifts)
 
 
 def with_shifts(model: AdditiveModel, shifts: Sequence[float]) -> AdditiveModel:

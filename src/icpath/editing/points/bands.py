@@ -18,7 +18,7 @@ from icpath.editing.edits.kept import with_kept_lines, without_kept_lines
 from icpath.editing.edits.thin_lines import without_thin_lines
 from icpath.editing.labelled import LabelledRows, needs_base_rate, with_level_refitted
 from icpath.editing.record import TOO_THIN, recorded
-from icpath.editing.values.neutral_lines import ready_to_settle, settled_on
+from icpath.editing.values.neutral_lines import settled_on, with_fallbacks_removed
 from icpath.editing.values.optimum import best_values
 from icpath.errors import ConstraintError, counted
 from icpath.model.additive import AdditiveModel
@@ -47,7 +47,7 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     ramps = [term for term in model.terms if isinstance(term, Ramp)]
     if not ramps:
         return data
-    model = without_neutral(ready_to_settle(with_level_refitted(model), data, model.names))
+    model = without_neutral(with_fallbacks_removed(with_level_refitted(model), data, model.names))
     lined, data = data.model.scores(data.rows), replace(data, model=model)
     scores, sloped = model.scores(data.rows), [feature for feature in model.features if feature.median is not None]
     notes = [

@@ -19,7 +19,7 @@ from icpath.editing.points.grid import on_grid, short_unit, with_pins_in_points,
 from icpath.editing.points.risk_groups import with_risk_groups
 from icpath.editing.points.risk_intervals import risk_uncertainty
 from icpath.editing.values.constraints import Held, model_constraints
-from icpath.editing.values.neutral_lines import ready_to_settle, settled_on, settlement_on
+from icpath.editing.values.neutral_lines import settled_on, settlement_on, with_fallbacks_removed
 from icpath.errors import ConstraintError, InputError, check_count, check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import NOTHING_FROZEN, Frozen, Steps, steps_of, with_neutral, without_neutral
@@ -132,7 +132,7 @@ def bedside_score(
     largest = max((max(abs(line.score), abs(line.score + line.rise)) for line in lines), default=1.0)
     with serial_blas:
         data = in_bands(data, (largest or 1.0) / (2 * max_points), constraints)  # lines reach that far either way
-    data = replace(data, model=without_neutral(ready_to_settle(data.model, data, data.model.names)))
+    data = replace(data, model=without_neutral(with_fallbacks_removed(data.model, data, data.model.names)))
     (part,) = data.model.parts
     points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
     if part.coef.any():

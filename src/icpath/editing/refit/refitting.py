@@ -24,7 +24,7 @@ from icpath.editing.refit.edit_checks import check_budget, check_outcome, check_
 from icpath.editing.refit.freezing import Freeze, broken_limits, started
 from icpath.editing.values.constraints import Held
 from icpath.editing.values.holding import budgets, with_budgets_raised
-from icpath.editing.values.neutral_lines import ready_to_settle, settled_on, settlement_on
+from icpath.editing.values.neutral_lines import settled_on, settlement_on, with_fallbacks_removed
 from icpath.editing.values.optimum import best_values
 from icpath.errors import InputError, check_count, counted, listed
 from icpath.model.additive import AdditiveModel
@@ -103,12 +103,13 @@ def after_step(
     model: AdditiveModel, rows: LabelledRows, step: RefitCall, constraints: Sequence[Constraint] | None = None
 ) -> AdditiveModel:
     """One call's edits and its refit. Each edit's cost comes from a refit with just the edits up to it."""
-    step = _on_scale_of(model, step)
-    before = ready_to_settle(model, rows, _features_in_play(model, step))
+    step = _checked_step(model, step)
+    before = with_fallbacks_removed(model, rows, _features_in_play(model, step))
     work = _Refitter(before, rows, step, constraints)
     edited = with_budget(without_neutral(before), step.max_rules, step.reason)
-    first = len(edited.changes)
-    fitted, loss = work.tried(None if step.freeze or not step.changes else edited, ())
+    first = len(edited.changes)  # the place of the first edit's record, after that of any new budget
+    # The first edit's cost is measured from a refit without it, or under a freeze from the model as it is.
+    fitted, loss = work.tried(edited, ()) if step.changes and not step.freeze else work.as_it_was()
     losses = [loss]
     if not step.changes:
         edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
@@ -131,12 +132,13 @@ def after_step(
         if without is not None and with_it is not None:
             changes[place] = replace(changes[place], loss_before=without, loss_after=with_it)
     changes[first:first] = [Change(text, step.reason) for text in raised]
+    # The call is stored with the first of all its records, to be replayed.
     changes[len(model.changes)] = replace(changes[len(model.changes)], step=as_json(step))
     return replace(refitted, changes=tuple(changes))
 
 
 def _gains_neutral_lines(old: Feature, new: Feature) -> bool:
-    """As those of a model from 1.1 do."""
+    """A feature that an earlier release saved, or that was imported, has none until it is refitted."""
     return len(new.neutral) > len(old.neutral)
 
 
@@ -149,6 +151,7 @@ def _features_in_play(model: AdditiveModel, step: RefitCall) -> list[str]:
 def _with_edit(model: AdditiveModel, edit: Edit, context: Context) -> AdditiveModel:
     """With the edit made, and its description followed by whatever else it changed."""
     edited, name = edit._apply(model, context), edit.feature
+    assert len(edited.changes) == len(model.changes) + 1, "An edit calls `noted` once, to describe itself."
     lines_told, all_told = [], [name] if edit._describes_all or name not in model.by_name else []
     if name in model.by_name and name in edited.by_name and not all_told:
         old, new = model.shape(name), edited.shape(name)
@@ -168,7 +171,7 @@ def _scale_text(model: AdditiveModel, *, plain: bool = False) -> str:
     return f"{text}, {f'in the layout {shown.layout}' if shown.layout else 'from chosen bases'}"
 
 
-def _on_scale_of(model: AdditiveModel, step: RefitCall) -> RefitCall:
+def _checked_step(model: AdditiveModel, step: RefitCall) -> RefitCall:
     """The step checked, with plain values in the model's own scale."""
     for edit in step.changes:
         if not isinstance(edit, Edit):
@@ -198,10 +201,17 @@ class _Refitter:
     step: RefitCall
     constraints: Sequence[Constraint] | None
 
-    def tried(self, edited: AdditiveModel | None, edits: Sequence[Edit]) -> tuple[AdditiveModel | None, float | None]:
-        """A model on the way and its loss, unless only later edits make it possible. None stands for `before`."""
+    def as_it_was(self) -> tuple[AdditiveModel | None, float | None]:
+        """The model before the edits and its loss, unless the rows lack a column that an edit drops."""
         try:
-            model = self.before if edited is None else self._fitted(*self._prepared(edited, edits), "ignore")
+            return self.before, self.loss_of(self.before)
+        except InputError:
+            return None, None
+
+    def tried(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel | None, float | None]:
+        """A model on the way and its loss, unless only later edits make it possible."""
+        try:
+            model = self._fitted(*self._prepared(edited, edits), "ignore")
             return model, self.loss_of(model)
         except InputError:
             return None, None

@@ -7,10 +7,10 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.fallbacks import without_fallbacks
 from icpath.model.neutral import NOTHING_FROZEN, Frozen, with_neutral
 from icpath.model.scores import Score
-from icpath.selection.thin_evidence import ScoredRows, Settlement, settlement, thin_below, with_shifts
+from icpath.selection.thin_evidence import ScoredRows, Settlement, settled, settlement, thin_below
 
 
-def ready_to_settle(model: AdditiveModel, rows: LabelledRows, names: Collection[str]) -> AdditiveModel:
+def with_fallbacks_removed(model: AdditiveModel, rows: LabelledRows, names: Collection[str]) -> AdditiveModel:
     """With no fallback for these features, which an imported table or a model from an earlier release has."""
     return without_fallbacks(model, names, thin_below(model, rows.batch.table.rows, float(rows.weight.sum())))
 
@@ -27,5 +27,4 @@ def settlement_on(data: LabelledRows, model: AdditiveModel, frozen: Frozen = NOT
 
 
 def settled_on(data: LabelledRows, model: AdditiveModel, frozen: Frozen = NOTHING_FROZEN) -> AdditiveModel:
-    found = settlement_on(data, model, frozen)
-    return with_shifts(with_neutral(model, found.steps, frozen), found.shifts)
+    return settled(model, settlement_on(data, model, frozen), frozen)

@@ -58,7 +58,7 @@ def best_values(
     if is_shiftless:
         return position.coef, 0.0
     if marginals.task.loss.link.multiplies and any(feature.band_ridges for feature in data.model.features):
-        target, weight = data.binned.response(marginals.task)  # the total is kept, as by `binning.marginals.balanced`
+        target, weight = data.binned.response(marginals.task)  # the total is kept, as by `banding.balanced`
         means = np.exp(rows.place(position.coef, position.intercept).scores)
         balance = np.average(target, weights=weight) / np.average(means, weights=weight)
         return position.coef, position.intercept + math.log(balance)
