@@ -8,6 +8,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.values.constraints import Held, model_constraints
+from icpath.errors import warn
 from icpath.model.scores import Score
 from icpath.solver.constraints import Constraint
 from icpath.solver.descent import Problem, descend
@@ -52,7 +53,9 @@ def best_values(
     if not region.allows(start, null.coef):
         start = region.feasible_start(null.coef if region.custom and not held else start)
     progress = Progress(ICP())
-    position, _ = descend(problem, rows.place(start, intercept), convex_order(problem, progress), progress)
+    position, reason = descend(problem, rows.place(start, intercept), convex_order(problem, progress), progress)
+    if reason != "converged":
+        warn(f"The refit stopped early ({reason}). Its values keep every constraint, but may not be the best.")
     if level:
         return position.coef, level[1] - float(level[0] @ position.coef)
     if is_shiftless:
