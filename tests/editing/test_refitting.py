@@ -187,5 +187,6 @@ def test_an_ordered_category_is_cut_after_a_level():
     "name", ["refit", "scorecard", "bedside_score", "audit", "compare", "export_model", "plot_roc", "plot_feature"]
 )
 def test_an_estimator_in_the_place_of_its_model_is_pointed_out(name):
+    estimators = [ICPRuleClassifier()] * (2 if name == "compare" else 1)
     with pytest.raises(InputError, match="not ICPRuleClassifier. Pass an estimator's model_"):
-        getattr(icpath, name)(ICPRuleClassifier(), samples.rows_for(""))
+        getattr(icpath, name)(*estimators, samples.rows_for(""))
