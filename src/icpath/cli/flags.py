@@ -37,7 +37,9 @@ Output = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Target = Annotated[Column, "The target, if it is not named as in training."]
 Event = Annotated[Column, "A survival model's event, if it is not named as in training."]
-Entry = Annotated[Column, "With --event, the time from which each row is at risk."]
+Entry = Annotated[
+    Column, "With --event, the time from which each row is at risk, or the date on which its follow-up starts."
+]
 Strata = Annotated[Column, "With --event, a column whose values each have a baseline of their own."]
 Order = Annotated[
     list[str] | None,

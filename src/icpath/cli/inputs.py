@@ -130,6 +130,8 @@ def read_rows(
     for amount in (timing.entry if timing else None, weight or source.sample_weight):
         if amount:
             expected[amount] = Expected("number", format=formats.get(amount))
+    if timing and timing.from_dates and timing.entry:
+        expected |= {each: Expected("date", format=formats.get(each)) for each in (model.target.name, timing.entry)}
     file = file_for(models, path, replace(reading, expected=expected))
     frame = read_whole(file)
 

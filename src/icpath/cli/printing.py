@@ -81,7 +81,7 @@ def summary(saved: "RuleModel") -> dict[str, Any]:
     # What only survival models, ordered classes and scores with risk groups have.
     baseline: dict[str, Any] = {"thresholds": model.thresholds} if model.thresholds else {}
     if timing := model.target.timing:
-        names = "event", "events", "competing", "censored", "entry", "strata"
+        names = "event", "events", "competing", "censored", "entry", "strata", "from_dates"
         baseline = {name: getattr(timing, name) for name in names}
         baseline |= {"horizons": horizons_of(model), "baseline": baseline_records(model)}
     if model.points and (baseline or has_groups(model)):

@@ -13,7 +13,7 @@ from icpath.binning.binned import ASKED_AGAIN, Binned, Task
 from icpath.binning.marginals import Marginals, find_marginals
 from icpath.binning.profiles import profile_classes
 from icpath.binning.rows.dependence import design_effect
-from icpath.binning.rows.events import follow_up_of
+from icpath.binning.rows.events import recorded_follow_up
 from icpath.binning.rows.partitions import Batch, InMemory
 from icpath.binning.rows.time_grid import TimeGrid
 from icpath.binning.rows.weights import RowCounts
@@ -50,8 +50,8 @@ def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
     model.require("outcomes")
     table, loss = model.table_of(X), model.target.loss
     target: Outcome
-    if timing := model.target.timing:
-        target = follow_up_of(table, model.target.columns[:2] if y is None else y, timing.entry, timing.strata)
+    if model.target.timing:
+        target = recorded_follow_up(model.target, table, y)
     else:
         y = model.target.name if y is None else y
         target = target_column(table[y] if isinstance(y, str) else y)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from icpath.binning.rows.events import follow_up_of
+from icpath.binning.rows.events import recorded_follow_up
 from icpath.binning.rows.partitions import Batch
 from icpath.binning.rows.time_grid import Pairs, TimeGrid
 from icpath.errors import InputError
@@ -36,7 +36,8 @@ class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
         By default it is the other of two values, 0 among codes, or a word such as "censored" or "alive". List every
         value but the event's for a model of the cause-specific hazard.
     entry : column, optional
-        A column of X with the time from which each row is at risk.
+        A column of X with the time from which each row is at risk. If it and the time are dates, they are the start
+        and the end of follow-up, which is counted in days.
     strata : column, optional
         A column of X whose values each have a baseline hazard of their own.
     {shared}
@@ -80,12 +81,12 @@ class ICPRuleSurvival(RuleEstimator, SurvivalOptions):
         A row stays comparable after a competing event, with Fine and Gray's weight.
         """
         check_is_fitted(self)
-        table, timing = self._checked(X), unwrap(self.model_).target.timing
-        assert timing is not None
+        table, target = self._checked(X), unwrap(self.model_).target
+        assert target.timing is not None
         weight = table[sample_weight] if isinstance(sample_weight, str) else sample_weight
-        batch = Batch.checked(table, follow_up_of(table, y, timing.entry, timing.strata), weight, (), False)
+        batch = Batch.checked(table, recorded_follow_up(target, table, y), weight, (), False)
         assert isinstance(batch.target, FollowUp)
-        grid = TimeGrid.of(batch.target, batch.weight, timing)
+        grid = TimeGrid.of(batch.target, batch.weight, target.timing)
         ranks = np.unique(self.model_.score(batch.table, on_unseen=self.on_unseen), return_inverse=True)[1]
         pairs = Pairs.of(grid.risk_intervals(batch.target), grid.starts)
         found = pairs.concordance(ranks, np.ones(len(ranks)) if batch.weight is None else batch.weight)

@@ -34,6 +34,8 @@ class Timing:
         To how many significant digits times were rounded up; 0 if none was changed.
     competing : tuple
         The values of the event's column after which the event can no longer happen.
+    from_dates : bool
+        Whether the time and the entry are dates. Follow-up then lasts from one to the other, and no row enters late.
     """
 
     event: str
@@ -44,6 +46,11 @@ class Timing:
     in_days: bool = False
     digits: int = 0
     competing: tuple[Level, ...] = ()
+    from_dates: bool = False
+
+    @property
+    def has_late_entry(self) -> bool:
+        return self.entry is not None and not self.from_dates
 
 
 @dataclass(frozen=True)

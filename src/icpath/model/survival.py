@@ -10,7 +10,7 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError, listed, warn
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import number_text
+from icpath.model.conditions import name_text, number_text
 from icpath.model.features import SlottedRows
 from icpath.model.records import Baseline
 from icpath.tables.frames import Table
@@ -25,6 +25,17 @@ def check_survival(model: AdditiveModel, what: str) -> None:
 
 def has_competing(model: AdditiveModel) -> bool:
     return bool(model.target.timing and model.target.timing.competing)
+
+
+def has_uneven_risk_sets(model: AdditiveModel) -> bool:
+    """With late entry or strata, those at risk at a time are no fair sample of the rows."""
+    timing = model.target.timing
+    return timing is not None and (timing.has_late_entry or timing.strata is not None)
+
+
+def time_name(model: AdditiveModel) -> str:
+    """What times and horizons count."""
+    return "days" if model.target.timing and model.target.timing.in_days else name_text(model.target.name)
 
 
 def hazard_name(model: AdditiveModel) -> str:

@@ -11,6 +11,7 @@ from icpath.storage.format_2 import Linear as Linear, Neutral as Neutral, Ramp a
 
 class Timing(format_2.Timing, frozen=True):
     competing: tuple[Level, ...]
+    from_dates: bool
 
 
 class Target(format_2.Target, frozen=True):
@@ -101,7 +102,7 @@ def _left_out(old: format_2.LeftOut) -> LeftOut:
 
 
 def from_format_2(old: format_2.Model) -> Model:
-    timing = _extended(old.target.timing, Timing, competing=()) if old.target.timing else None
+    timing = _extended(old.target.timing, Timing, competing=(), from_dates=False) if old.target.timing else None
     model: Model = _extended(
         old,
         Model,

@@ -18,13 +18,15 @@ _MOST_STATES = 20
 class FollowUp:
     """Each row is at risk after its `entry`, or from the start, up to its `time`. `event` says how it left.
 
-    It has a column's `name`, `take` and `missing`. Durations are in days.
+    It has a column's `name`, `take` and `missing`. Durations are in days. If it was given as two dates, `time` is the
+    days between them, `start` names the first, and no row enters late.
     """
 
     time: Numbers
     event: Levels
     entry: Numbers | None = None
     strata: Levels | None = None
+    start: str | None = None
 
     @property
     def name(self) -> str:
@@ -32,7 +34,7 @@ class FollowUp:
 
     def take(self, rows: Any) -> "FollowUp":
         entry, strata = self.entry and self.entry.take(rows), self.strata and self.strata.take(rows)
-        return FollowUp(self.time.take(rows), self.event.take(rows), entry, strata)
+        return FollowUp(self.time.take(rows), self.event.take(rows), entry, strata, self.start)
 
     def missing(self) -> Array:
         return self.event.missing()
@@ -67,6 +69,16 @@ class FollowUp:
         lengths = {len(each.missing()) for each in (time, event, entry, strata) if each is not None}
         if len(lengths) > 1:
             raise InputError(f"X and y have inconsistent numbers of samples: {listed(sorted(lengths))}.")
+        first_date = None
+        if entry and _is_date(entry):
+            if not (_is_date(time) or time.missing().all()):
+                raise InputError(f"The entry {entry.name!r} holds dates, so the time {time.name!r} must too.")
+            ends, starts = _seconds(time), _seconds(entry)
+            refuse(time.missing(), f"The end date {time.name!r} is missing", "Give the date of the last contact.")
+            refuse(entry.missing(), f"The start date {entry.name!r} is missing", "Drop those rows, or fill it in.")
+            refuse(ends < starts, f"The end date {time.name!r} is before the start {entry.name!r}", "Check both.")
+            # A row that waits has no end, and so is `missing` whatever its start.
+            time, entry, first_date = Numbers(time.name, ends - starts, is_duration=True), None, entry.name
         times = {role: _times(each, role) for role, each in (("time", time), ("entry", entry)) if each}
         for role, own in times.items():
             refuse(own.missing(), f"The {role} {own.name!r} is missing", "Drop those rows, or fill it in.")
@@ -88,7 +100,7 @@ class FollowUp:
             raise InputError(f"The strata {strata.name!r} hold dates or durations. Make them text or numbers.")
         if strata is not None:
             refuse(strata.missing(), f"The stratum {strata.name!r} is missing", "Give those rows a stratum.")
-        return cls(end, states, start, strata.as_levels() if strata else None)
+        return cls(end, states, start, strata.as_levels() if strata else None, first_date)
 
 
 def rows_text(chosen: Array, first_row: int | None = 0) -> str:
@@ -101,15 +113,28 @@ def rows_text(chosen: Array, first_row: int | None = 0) -> str:
     return f"row {named}{where}" if len(places) == 1 else f"{counted(len(places), 'row')}{where}: {named}"
 
 
+def _is_date(column: Column) -> bool:
+    return isinstance(column, Numbers) and column.is_date
+
+
+def _seconds(dates: Column) -> Floats:
+    """A column that is empty throughout may be of any type."""
+    return dates.values.astype(float) if isinstance(dates, Numbers) else np.full(len(dates.codes), np.nan)
+
+
 def _times(column: Column, role: str) -> Numbers:
     if isinstance(column, Levels):
         if not column.missing().all() and isinstance(column.levels[0], str | bool):
             advice = " Give the time first, and then the event." if role == "time" else ""
-            raise InputError(f"The {role} {column.name!r} must hold numbers, not {listed(column.levels, 3)}.{advice}")
+            raise InputError(
+                f"The {role} {column.name!r} must hold numbers or dates, not {listed(column.levels, 3)}.{advice}"
+            )
         numbers = [np.nan if isinstance(each, str) else each for each in column.levels]
         return Numbers(column.name, column.recoded(numbers, np.nan, float))
     if column.is_date:
-        raise InputError(f"The {role} {column.name!r} holds dates. Give the time since each row's start, such as days.")
+        raise InputError(
+            f"The time {column.name!r} holds dates. Name the dates on which follow-up starts as entry (--entry)."
+        )
     values = np.asarray(column.values, dtype=float)
     return replace(column, values=values / _SECONDS_A_DAY if column.is_duration else values)
 

@@ -12,8 +12,8 @@ import numpy as np
 from icpath.arrays import Array
 from icpath.errors import InputError, listed, unknown
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
-from icpath.model.records import Timing
-from icpath.tables.columns import Column, Level, Levels
+from icpath.model.records import Target, Timing
+from icpath.tables.columns import Column, Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import Table, as_column, as_table
 
@@ -42,17 +42,33 @@ def named_columns(y: Any) -> tuple[str, ...]:
 def follow_up_of(table: Table, y: Any, entry: str | None, strata: str | None, first_row: int | None = 0) -> FollowUp:
     if isinstance(y, FollowUp):
         return y
-    return FollowUp.checked(*time_and_event(table, y), *entry_and_strata(table, entry, strata), first_row)
+    return FollowUp.checked(*_time_and_event(table, y), *_entry_and_strata(table, entry, strata), first_row)
 
 
-def entry_and_strata(table: Table, entry: str | None, strata: str | None) -> tuple[Column | None, Column | None]:
-    for role, name, cure in (("entry", entry, " For rows followed from the start, it is 0."), ("strata", strata, "")):
+def recorded_follow_up(target: Target, table: Table, y: Any, *, may_wait: bool = False) -> FollowUp:
+    """As a model's training rows gave it. One fitted on dates also takes days, from a column of another name."""
+    if isinstance(y, FollowUp):
+        return y
+    timing = target.timing
+    assert timing is not None
+    time, event = _time_and_event(table, target.columns[:2] if y is None else y)
+    is_dated = isinstance(time, Numbers) and time.is_date
+    if not time.missing().all() and is_dated != timing.from_dates and (is_dated or time.name == target.name):
+        # Numbers in place of dates may be a spreadsheet's serial numbers, and a model's unit need not be days.
+        fitted = "dates" if timing.from_dates else "times since the start"
+        raise InputError(f"The model was fitted on {fitted}, which {time.name!r} does not hold in these rows.")
+    entry = None if timing.from_dates and not is_dated else timing.entry
+    return FollowUp.checked(time, event, *_entry_and_strata(table, entry, timing.strata), may_wait=may_wait)
+
+
+def _entry_and_strata(table: Table, entry: str | None, strata: str | None) -> tuple[Column | None, Column | None]:
+    for role, name, cure in (("entry", entry, " It says when each row's follow-up starts."), ("strata", strata, "")):
         if name is not None and name not in table:
             raise InputError(f"The model has {role}={name!r}, but these rows lack that column.{cure}")
     return None if entry is None else table[entry], None if strata is None else table[strata]
 
 
-def time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
+def _time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
     if names := named_columns(y):
         if names[0] == names[1]:
             raise InputError(f"The time and the event must be two columns, not both {names[0]!r}.")

@@ -88,6 +88,8 @@ class TimeProfile:
         entry, strata = (each.name if each else None for each in (outcome.entry, outcome.strata))
         digits_kept = digits if (times != outcome.time.values).any() else 0
         timing = Timing(event.name, (), (), entry, strata, outcome.time.is_duration, digits_kept)
+        if outcome.start is not None:
+            timing = replace(timing, entry=outcome.start, from_dates=True)
         sudden = {}
         for code, level in met.items() if outcome.entry else ():
             is_sudden = (outcome.at_risk == 0) & (event.codes == code)

@@ -162,7 +162,9 @@ def _survival_notes(model: AdditiveModel, timing: Timing) -> Iterator[str]:
             "each risk is a cumulative incidence. Time at risk ends at that event, so the rates need not follow the "
             "ratios."
         )
-    if timing.entry is not None:
+    if timing.entry is not None and timing.from_dates:
+        yield f"Times are days from {name_text(timing.entry)} to {name_text(model.target.name)}."
+    elif timing.entry is not None:
         yield f"A row is at risk from {name_text(timing.entry)} on. Risks are of one that is followed from the start."
     if timing.strata is not None:
         yield f"Each of the {len(model.baselines):,} strata of {name_text(timing.strata)} has its own baseline."

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.model.conditions import name_text, number_text
-from icpath.model.survival import has_competing
+from icpath.model.conditions import number_text
+from icpath.model.survival import has_competing, time_name
 from icpath.report.drawing.canvas import DOWN, GREY, INK, UP, as_percent, legend_above, plain
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.tables.risk_curves import risk_curves, round_times
@@ -50,7 +50,7 @@ def draw_curves(outcomes: Outcomes, axes: Any) -> None:
         for time, count in zip(ticks, curve.present(ticks, curve.copies), strict=True):
             write(f"{count:,.0f}", time, row, colour)
     axes.set_xticks(ticks, [number_text(each) for each in ticks.tolist()])
-    axes.set(xlabel=plain(name_text(outcomes.model.target.name), 40))
+    axes.set(xlabel=plain(time_name(outcomes.model), 40))
     bottom, top = axes.get_ylim()
     if rises:
         axes.set(ylabel="cumulative incidence", ylim=(-min(top, 1) / 50, min(top, 1.02)))

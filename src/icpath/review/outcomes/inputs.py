@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.rows.events import entry_and_strata, time_and_event
+from icpath.binning.rows.events import recorded_follow_up
 from icpath.binning.rows.weights import MOST_COPIES, count_fractions
 from icpath.binning.targets import target_column
 from icpath.editing.labelled import LabelledRows
@@ -15,7 +15,7 @@ from icpath.errors import InputError, warn_of_missing_targets
 from icpath.model.additive import AdditiveModel
 from icpath.solver.targets import checked_weights
 from icpath.tables.columns import Column, Numbers
-from icpath.tables.follow_up import FollowUp, Outcome
+from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table, as_column
 
 _PLACE = "\0place"  # a name that no column of a user's has
@@ -67,14 +67,10 @@ def has_outcomes(model: AdditiveModel, table: Table) -> bool:
 
 def outcome_of(model: AdditiveModel, table: Table, y: Any) -> Outcome:
     """`y`, or by default the model's own columns. Outcomes that are not known yet may be missing."""
-    if (timing := model.target.timing) is None:
+    if model.target.timing is None:
         y = model.target.name if y is None else y
         return table[y] if isinstance(y, str) else target_column(y)
-    if isinstance(y, FollowUp):
-        return y
-    entry, strata = entry_and_strata(table, timing.entry, timing.strata)
-    time, event = time_and_event(table, model.target.columns[:2] if y is None else y)
-    return FollowUp.checked(time, event, entry, strata, may_wait=True)
+    return recorded_follow_up(model.target, table, y, may_wait=True)
 
 
 def names_in(given: str | Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
 from icpath.model.records import Baseline, Timing
-from icpath.model.survival import cumulative_hazards, horizons_of
+from icpath.model.survival import cumulative_hazards, has_uneven_risk_sets, horizons_of
 from icpath.review.outcomes.base import Groups, Outcomes, View, exp_of
 from icpath.review.outcomes.horizons import Horizon, Steps
 from icpath.review.statistics.drifting_effects import drifts_in_time
@@ -267,7 +267,7 @@ class Times(Outcomes):
         """The outcome is Kaplan and Meier's risk by the horizon, or NaN if the group is not followed so long."""
         volume, horizon = np.bincount(groups, self.weight).astype(float), self._horizons[index]
         members = Grouping(groups[~np.isnan(self._risks[index])], [""] * len(volume)).members()
-        is_adjusted = bool(self.model.target.columns[2:])
+        is_adjusted = has_uneven_risk_sets(self.model)
         return Groups(volume, *np.array([horizon.take(rows).figures(is_adjusted) for rows in members]).T)
 
     def events(self) -> tuple[float, str]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from icpath.arrays import Array, Floats
 from icpath.model.conditions import level_text, number_text
-from icpath.model.survival import curve_authors, has_competing
+from icpath.model.survival import curve_authors, has_competing, has_uneven_risk_sets
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.statistics.estimates import Estimate, dense_ranks, ratio
@@ -113,7 +113,7 @@ def band_section(outcomes: Outcomes) -> Section:
     note = group_note(kind)
     if model.baselines:
         note += f" The observed risk is {curve_authors(model)}'s, and is blank for a band that is not followed so long."
-    if model.target.columns[2:]:
+    if has_uneven_risk_sets(model):
         note += " The predicted risk is that which the model expects of the rows at risk at each time."
     return Section(
         "Calibration by band of the prediction", group_rows(kind, _with_plain_keys(table)), note, table=table
