@@ -77,8 +77,8 @@ class FollowUp:
             refuse(time.missing(), f"The end date {time.name!r} is missing", "Give the date of the last contact.")
             refuse(entry.missing(), f"The start date {entry.name!r} is missing", "Drop those rows, or fill it in.")
             refuse(ends < starts, f"The end date {time.name!r} is before the start {entry.name!r}", "Check both.")
-            # A row that waits has no end, and so is `missing` whatever its start.
-            time, entry, first_date = Numbers(time.name, ends - starts, is_duration=True), None, entry.name
+            time, first_date = Numbers(time.name, ends - starts, is_duration=True), entry.name
+            entry = None
         times = {role: _times(each, role) for role, each in (("time", time), ("entry", entry)) if each}
         for role, own in times.items():
             refuse(own.missing(), f"The {role} {own.name!r} is missing", "Drop those rows, or fill it in.")
