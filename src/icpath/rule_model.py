@@ -71,7 +71,10 @@ class RuleModel:
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        """What was done since the fit: each has a ``description``, ``reason``, ``loss_before`` and ``loss_after``."""
+        """What was done since the fit.
+
+        Each has a ``description``, ``reason``, ``author``, ``date``, ``loss_before`` and ``loss_after``.
+        """
         return self._model.changes
 
     @property

@@ -104,7 +104,7 @@ def test_the_sheets_hold_the_table_the_risks_and_the_changes():
     book = openpyxl.load_workbook(io.BytesIO(export_model(model, "xlsx")))
     assert [row[2] for row in book["Table"].values][5:] == model.table()["points"].to_list()
     np.testing.assert_allclose(list(book["Risk"].values)[3:], model.risk_table().to_numpy())
-    assert [(row[1], row[2] or "", *row[3:]) for row in list(book["Changes"].values)[3:]] == [
+    assert [(row[1], row[2] or "", *row[3:5]) for row in list(book["Changes"].values)[3:]] == [
         (each.description, each.reason, pytest.approx(each.loss_before), pytest.approx(each.loss_after))
         for each in model.changes
     ]

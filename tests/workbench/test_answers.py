@@ -120,6 +120,23 @@ def test_a_new_column_is_read_alike_in_both_files_and_in_the_replay(loans, edit,
     assert Path("replayed.json").read_bytes() == Path("out.json").read_bytes()
 
 
+def test_a_reason_that_another_gives_later_leaves_each_steps_author(loans, edit, monkeypatch):
+    loans.model.save("model.json")
+
+    def visit(page):
+        for author, feature in (("Ann", "age"), ("Bob", "debt_ratio")):
+            monkeypatch.setenv("ICPATH_AUTHOR", author)
+            page("change", edits=[{"edit": "DropFeature", "feature": feature}])
+        monkeypatch.setenv("ICPATH_AUTHOR", "Cy")
+        page("reason", number=1, reason="Policy")
+        page("save")
+        changes = icpath.load("out.json").changes
+        assert [(each.author, each.reason) for each in changes] == [("Ann", "Policy"), ("Bob", "")]
+        assert [step["signature"] for step in page.state["steps"]] == [f"{c.author}, {c.date}" for c in changes]
+
+    edit(visit, "model.json", loans.path, "-o", "out.json")
+
+
 def test_rows_that_the_starting_model_was_fitted_on_cannot_clear_it(loans, edit):
     loans.model.save("model.json")
 

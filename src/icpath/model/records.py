@@ -1,8 +1,12 @@
 """What a model records beside its terms."""
 
+import datetime as dt
 import functools
+import getpass
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -410,6 +414,15 @@ class Points:
     groups: tuple[float, ...] = ()
 
 
+def current_author() -> str | None:
+    """The environment variable ICPATH_AUTHOR, or else the login name. None if that is empty or unknown."""
+    try:
+        name = os.environ["ICPATH_AUTHOR"] if "ICPATH_AUTHOR" in os.environ else getpass.getuser()
+    except (ImportError, KeyError, OSError):  # which one depends on the system and on Python's version
+        return None
+    return name.encode(errors="replace").decode().strip() or None  # the environment may hold bytes that are no text
+
+
 @dataclass(frozen=True)
 class Change:
     """One thing that was done to a model after its fit.
@@ -421,6 +434,8 @@ class Change:
         For an edit, the mean loss on the rows given, without it and with it. None if that could not be measured.
     step : str
         For the first change of a refit, what was asked for, as JSON that can be replayed.
+    author, date : str or None
+        Who made it, and on which day, such as "2025-03-31". None if that was not recorded. Equality ignores them.
     """
 
     description: str
@@ -428,6 +443,11 @@ class Change:
     loss_before: float | None = None
     loss_after: float | None = None
     step: str = field(default="", repr=False)
+    author: str | None = field(default_factory=current_author, compare=False, repr=False)
+    date: str | None = field(default_factory=lambda: dt.date.today().isoformat(), compare=False, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"author": None, "date": None} | state)  # which the pickles of release 1.1 lack
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
+from icpath.model.records import current_author
 from icpath.model.terms import SECONDS_A_DAY
 from icpath.report.evidence import Evidence, Sample
 from icpath.review.results import Figure, Section
@@ -33,7 +34,7 @@ def provenance(evidence: Evidence, checksum: str) -> dict[str, str]:
     model = evidence.model
     origin = "imported" if model.options.was_imported else "fitted"
     found = {
-        "author": "not stated",
+        "author": current_author() or "not stated",
         "date": dt.date.today().isoformat(),
         "data": "not stated",
         "outcome": outcome_text(model),

@@ -1,7 +1,8 @@
 """Format 3, the one that is written, and the way to it from format 2. Records that did not change are format 2's."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta
 from msgspec.structs import asdict
 
 from icpath.storage import format_2
@@ -70,7 +71,13 @@ class LeftOut(format_2.LeftOut, frozen=True):
     gain: float
 
 
+class Change(format_2.Change, frozen=True):
+    author: str | None
+    date: Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d$")] | None
+
+
 class Model(format_2.Model, frozen=True):
+    changes: tuple[Change, ...]
     features: tuple[Feature, ...]
     limits: Limits  # type: ignore[assignment]
     left_out: tuple[LeftOut, ...]
@@ -106,6 +113,7 @@ def from_format_2(old: format_2.Model) -> Model:
     model: Model = _extended(
         old,
         Model,
+        changes=tuple(_extended(each, Change, author=None, date=None) for each in old.changes),
         features=tuple(_extended(each, Feature, thin_below=None, neutral=()) for each in old.features),
         limits=_limits(old),
         left_out=tuple(map(_left_out, old.left_out)),

@@ -105,12 +105,17 @@ class Workbench:
         self.history.branch(now.position, [self._refitted(now.current, step)], now.position + 1)
 
     def give_reason(self, number: int, reason: str) -> None:
-        """To an earlier step, counted from 1. Each later model records it, so those are made again."""
+        """To an earlier step, counted from 1. Each later model records it, so those are made again.
+
+        They are still the changes of those who first made them, and keep their authors and dates.
+        """
         now = self.history.snapshot
         if not 1 <= number <= len(now.steps):
             raise InputError(f"There is no step {number}.")
         first, *later = steps_in((json.loads(step[0].step) for step in now.steps[number - 1 :]), RefitCall())
         models = [self.history.model_at(number - 1)]
-        for step in (replace(first, reason=reason), *later):
-            models.append(self._refitted(models[-1], step))
+        for step, (old, *_) in zip((replace(first, reason=reason), *later), now.steps[number - 1 :], strict=True):
+            model, earlier = self._refitted(models[-1], step), models[-1].changes
+            own = (replace(each, author=old.author, date=old.date) for each in model.changes[len(earlier) :])
+            models.append(replace(model, changes=(*earlier, *own)))
         self.history.branch(number - 1, models[1:], now.position, supersedes=not first.reason)

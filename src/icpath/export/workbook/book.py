@@ -43,6 +43,8 @@ _COLUMNS = {
     "no.": (5.0, "0"),
     "change": (64.0, "@"),
     "reason": (36.0, "@"),
+    "author": (18.0, "@"),
+    "date": (12.0, "@"),
     **dict.fromkeys(("loss before", "loss after"), (12.0, "0.00000")),
 }
 _THRESHOLDS = "The log-odds of a class or a later one are the score less its threshold."
@@ -159,11 +161,11 @@ def _write_risks(sheet: Sheet, model: AdditiveModel) -> None:
 
 
 def _write_changes(sheet: Sheet, model: AdditiveModel) -> None:
-    names = "no.", "change", "reason", "loss before", "loss after"
+    names = "no.", "change", "reason", "loss before", "loss after", "author", "date"
     rows: list[Any] = [
-        (number, each.description, each.reason, each.loss_before, each.loss_after)
+        (number, each.description, each.reason, each.loss_before, each.loss_after, each.author, each.date)
         for number, each in enumerate(model.changes, 1)
-    ] or [(None, "None since the fit.", None, None, None)]
+    ] or [(None, "None since the fit.", *[None] * 5)]
     _write_rows(sheet, "Record of changes", [dict(zip(names, row, strict=True)) for row in rows])
     sheet.page.set_landscape()
 

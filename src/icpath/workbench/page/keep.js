@@ -63,6 +63,7 @@ function stepEntry(step, place) {
     number,
     ...texts,
     note(step.cost),
+    step.signature !== "" && note(step.signature),
     form(() => recordReason(step, number), reason, keep),
   );
 }

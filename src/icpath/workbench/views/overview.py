@@ -110,7 +110,12 @@ def _metrics(bench: Workbench, rows: FileRows, model: AdditiveModel) -> list[dic
 
 
 def _change_text(change: Change) -> str:
-    return f"{change.description} Reason: {change.reason}" if change.reason else change.description
+    text = f"{change.description} Reason: {change.reason}" if change.reason else change.description
+    return f"{text} ({_signature(change)})" if _signature(change) else text
+
+
+def _signature(change: Change) -> str:
+    return ", ".join(filter(None, [change.author, change.date]))
 
 
 def _step(changes: list[Change]) -> dict[str, Any]:
@@ -121,6 +126,7 @@ def _step(changes: list[Change]) -> dict[str, Any]:
         "texts": [change.description for change in changes],
         "reason": next((change.reason for change in changes if change.reason), ""),
         "cost": "".join(map(cost_text, changes)).strip(" ()").capitalize(),
+        "signature": _signature(edit),
     }
 
 
