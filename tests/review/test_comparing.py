@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+import samples
 import worlds
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
@@ -60,6 +61,60 @@ def test_a_column_of_a_models_predictions_stands_for_that_model():
     assert by_column.sides.equals(by_model.sides) and by_column.lines is None
     with pytest.raises(InputError, match="probabilities between 0 and 1"):
         compare("a", card, rows)
+
+
+def test_the_answer_comes_first_and_names_the_better_model():
+    good, rows = worlds.model(), worlds.borrowers(3000, 1)
+    poor = icpath.refit(good, worlds.borrowers(3000, 2), changes=[icpath.DropFeature("a")])
+    gain = np.subtract(*(roc_auc_score(rows["y"], each.score(rows)) for each in (good, poor)))
+    found = compare(poor, good, rows, cutoff=-1)
+    assert found.summary.startswith("The second model is clearly better in AUC") and f"of {gain:.3f} " in found.summary
+    assert "flatter" not in found.summary and "But" not in found.summary
+    text = " ".join(str(found).split())
+    places = [text.index(each) for each in (found.summary, "Quality of both", "Who changes sides", "Lines, in")]
+    assert places[0] == 0 and places == sorted(places)
+    assert compare(good, poor, rows).summary.startswith("The first model is clearly better")
+    assert "flatter the first," in compare(poor, good, worlds.borrowers(3000, 2)).summary
+    assert "leave AUC undefined" in compare(poor, good, rows.filter(y=rows["y"][0])).summary
+    assert "Only rows with outcomes" in compare(poor, good, rows.drop("y")).summary
+
+
+def test_a_lower_deviance_is_better_and_a_better_order_does_not_hide_wrong_risks():
+    assert compare("present", worlds.model("tariff"), POLICIES).summary.startswith("The second model is clearly better")
+    rows, poor = worlds.borrowers(3000, 1), worlds.borrowers(3000, 2)
+    poor = icpath.refit(worlds.model(), poor, changes=[icpath.DropFeature("a")])
+    found = compare("risk", poor, rows.with_columns(risk=worlds.model().predict_proba(rows)[:, 1] / 50)).summary
+    assert found.startswith("The first model is clearly better in AUC")
+    assert found.endswith("But the second is clearly better in log loss.")
+
+
+def test_bands_that_no_row_is_in_are_kept_in_the_table_and_not_printed():
+    rng = np.random.default_rng(0)
+    age, job = rng.integers(20, 60, 2000), rng.choice(["cook", "clerk", "spy"], 2000)
+    rows = pl.DataFrame({"age": age, "job": job, "y": (age > 30) + (job == "cook") + rng.normal(0, 0.1, 2000)})
+    first = icpath.ICPRuleRegressor(max_rules=2).fit(rows, "y").model_
+    second = icpath.refit(first, rows, changes=[icpath.MoveCut("age", 30, 30.5)])
+    for found in (compare(first, second), compare(first, second, rows)):
+        assert "30 < age <= 30.5" in found.lines["line"] and "30 < age <= 30.5" not in str(found)
+        assert "more with none of" in " ".join(str(found).split())
+
+    new = pl.DataFrame({"age": [25, 30.2, 30.2, None], "job": ["cook", "poet", "spy", "cook"], "y": [1.0, 0, 1, 2]})
+    with pytest.warns(icpath.DataWarning):
+        found = compare(first, second, new, sample_weight=[1, 2, 3, 4])
+    shares = dict(found.lines.select("line", "share").rows())
+    lines = "age <= 30", "30 < age <= 30.5", "age > 30.5", "age is missing", "job in {cook}", "job in {(other)}"
+    assert_allclose([shares[line] for line in lines], [0.1, 0.5, 0, 0.4, 0.5, 0.2])
+    assert "30 < age <= 30.5" in str(found)
+
+
+@pytest.mark.parametrize("kind", ["binary", "ramps", "classes"])
+def test_each_row_is_on_one_line_of_each_feature_and_few_lines_are_printed(kind):
+    first, rows = samples.model(kind), samples.rows_for(kind)
+    second = icpath.refit(first, rows.head(900), changes=[icpath.SetCuts("age", [30, 45])])
+    found = compare(first, second, rows)
+    totals = found.lines.drop_nulls("share").group_by(pl.col("^(class|feature)$")).agg(pl.sum("share"))
+    assert_allclose(totals["share"], 1)
+    assert str(found).partition("Lines, in")[2].count("%") == 10 < found.lines["share"].count()
 
 
 def lines_run_by(call):

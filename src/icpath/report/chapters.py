@@ -184,7 +184,7 @@ def on_request(evidence: Evidence) -> Iterator[Chapter]:
     yield Chapter("Subgroups", [*subgroups(judged.audit, judged.outcomes)], judged)
     if evidence.comparison:
         first = f"the column {name_text(options.against)}" if isinstance(options.against, str) else "the present model"
-        lead = f"The first is {first}, and the second is this model."
+        lead = f"The first is {first}, and the second is this model. {evidence.comparison.summary}"
         yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, lead)
     for sample in evidence.samples:
         if sample.monitoring:

@@ -15,13 +15,16 @@ from icpath.model.survival import horizons_of
 from icpath.model.table.presenting import with_horizons
 from icpath.model.table.risks import check_cutoff
 from icpath.review.compare import tariffs
-from icpath.review.compare.line_comparison import line_section
+from icpath.review.compare.answer import which_is_better
+from icpath.review.compare.line_comparison import check_comparable, line_section
+from icpath.review.compare.line_shares import WeightedRows
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import has_outcomes, labelled_rows
 from icpath.review.outcomes.kinds import Rates, has_two_sides, kind_of, outcomes_of
 from icpath.review.outcomes.lorenz import lorenz_table
 from icpath.review.outcomes.metrics import interval, metrics_of, resampled
 from icpath.review.outcomes.survival import at_horizons
+from icpath.review.outcomes.training_rows import why_level_is_fitted
 from icpath.review.results import Figure, Result, Section, figure_text, for_reading, frame_of, result_of
 from icpath.review.tables.calibration import unchecked_note
 from icpath.review.tables.decisions import accepted, accepted_text
@@ -31,6 +34,7 @@ from icpath.tables.columns import Numbers
 from icpath.tables.frames import Table
 
 _OTHER_UNIT = 2  # prices that differ from the expected outcome by this factor in all may be in another unit
+_NO_OUTCOMES = "Only rows with outcomes can show which model is better."
 _SIDES = ("declined by both", "accepted by the second only", "accepted by the first only", "accepted by both")
 
 
@@ -40,11 +44,14 @@ class Comparison(Result):
 
     Attributes
     ----------
+    summary : str
+        Which model is better, by how much, and whether that is clear. Without outcomes, how many lines differ.
     lines : DataFrame or None
         Lines fine enough for both models, with the ``first`` and the ``second`` one's score. With ramps,
         those are at a line's lower end, and where either slopes, ``first_end`` and ``second_end`` are at
         its upper end. A pair's ramp is given at its full value. Two points models also have ``first_points``
-        and ``second_points``.
+        and ``second_points``. With rows, a line of one feature has its ``share`` of them. It holds every line, also
+        those that are not printed.
     shifts : DataFrame or None
         With rows: how far their scores or points move, and what share of them changes class or sides.
     quality : DataFrame or None
@@ -65,6 +72,7 @@ class Comparison(Result):
     dislocation: pl.DataFrame | None = None
     double_lift: pl.DataFrame | None = None
     lorenz: pl.DataFrame | None = None
+    summary: str = ""
 
 
 def compare(
@@ -92,7 +100,7 @@ def compare(
     horizons : list of float, optional
         For survival models, the times by which their risks are checked. The default is the second's own.
     """
-    later, lines = unwrap(second), None
+    later = unwrap(second)
     if isinstance(first, str):
         later.require("outcomes")
         column, earlier = first, replace(later, points=None)  # a column is judged as the second model would be
@@ -101,7 +109,7 @@ def compare(
         if ("outcomes" in earlier.lacks) != ("outcomes" in later.lacks):
             earlier.require("outcomes")
             later.require("outcomes")
-        lines = line_section(earlier, later)
+        check_comparable(earlier, later)
     later = with_horizons(later, horizons)
     if later.baselines:
         earlier = at_horizons(earlier, horizons_of(later))
@@ -109,33 +117,50 @@ def compare(
     if X is None:
         if any(each is not None for each in (y, sample_weight, cutoff, horizons, column)):
             raise InputError("y, sample_weight, cutoff, horizons and a column in place of a model all need the rows X.")
-        return result_of(Comparison, {"lines": lines})
+        every_line, count = line_section(earlier, later, None)
+        summary = f"{count} {_NO_OUTCOMES}"
+        return result_of(Comparison, {"answer": Section("", note=summary), "lines": every_line}, summary=summary)
     scored = _scored(earlier, later, column, X, y, sample_weight)
     both, is_tariff = scored.outcomes, kind_of(later) is Rates
     sides = None if cutoff is None else scored.sides(cutoff)
-    sections = scored.caveats(column) | {
-        "lines": lines,
-        "shifts": scored.shifts(cutoff),
+    lines, count = None, ""
+    if column is None:
+        lines, count = line_section(earlier, later, WeightedRows(scored.table, scored.weight))
+    quality, summary = None, f"{count} {_NO_OUTCOMES}".strip()
+    if both:
+        figures = _quality(both)
+        quality, summary = _quality_section(figures, both[1]), which_is_better(figures, both[1].discrimination)
+        if scored.fitted:
+            summary += f" These rows flatter the {' and the '.join(scored.fitted)}, having been used in fitting."
+    sections = {
+        "answer": Section("", note=summary),
+        **scored.caveats(column),
+        "quality": quality,
         "sides": sides,
-        "quality": _quality(both) if both else None,
+        "shifts": scored.shifts(cutoff),
         "double_lift": tariffs.double_lift(*both) if is_tariff and both else None,
         "dislocation": tariffs.dislocation(scored.before, scored.after, scored.weight) if is_tariff else None,
+        "lines": lines,
     }
-    return result_of(
-        Comparison, sections, lorenz=lorenz_table(both[1], both[0].expected(0)) if is_tariff and both else None
-    )
+    lorenz = lorenz_table(both[1], both[0].expected(0)) if is_tariff and both else None
+    return result_of(Comparison, sections, lorenz=lorenz, summary=summary)
 
 
 @dataclass(frozen=True, eq=False)
 class _ScoredTwice:
-    """The same rows with the first model's scores `before`, and the second's `after`. `outcomes` need labels."""
+    """The same rows with the first model's scores `before`, and the second's `after`. `outcomes` need labels.
+
+    `fitted` names the models, "first" or "second", that were fitted or recalibrated on these rows.
+    """
 
     first: AdditiveModel
     second: AdditiveModel
+    table: Table
     before: Floats
     after: Floats
     weight: Floats
     outcomes: tuple[Outcomes, Outcomes] | None = None
+    fitted: tuple[str, ...] = ()
 
     @property
     def _total_ratio(self) -> float:
@@ -234,16 +259,19 @@ def _scored(
         if sample_weight is not None:
             raise InputError("sample_weight needs labelled rows.")
         scores = first.scores(first.rows_of(X)) if column is None else _column_scores(second, table, column)
-        return _ScoredTwice(first, second, scores, second.scores(second.rows_of(X)), np.ones(table.rows))
+        return _ScoredTwice(first, second, table, scores, second.scores(second.rows_of(X)), np.ones(table.rows))
     if y is None:
         y = first.target.columns[:2] if first.baselines else first.target.name
     data = labelled_rows(second, X, y, sample_weight)
-    after = outcomes_of(data)
+    after, by_model = outcomes_of(data), {"second": data}
     if column is None:
-        before, after = _on_equal_terms(outcomes_of(labelled_rows(first, X, y, sample_weight)), after)
+        by_model = {"first": labelled_rows(first, X, y, sample_weight)} | by_model
+        before, after = _on_equal_terms(outcomes_of(by_model["first"]), after)
     else:
         before = replace(after, scores=_column_scores(second, data.batch.table, column))
-    return _ScoredTwice(first, second, before.scores, after.scores, before.weight, (before, after))
+    fitted = tuple(name for name, own in by_model.items() if why_level_is_fitted(own))
+    scores = before.scores, after.scores
+    return _ScoredTwice(first, second, data.batch.table, *scores, before.weight, (before, after), fitted)
 
 
 def _column_scores(model: AdditiveModel, table: Table, name: str) -> Floats:
@@ -284,18 +312,22 @@ def _on_equal_terms(before: Outcomes, after: Outcomes) -> tuple[Outcomes, Outcom
     return before, after if before.loss == after.loss else replace(before, scores=after.scores)  # one yardstick
 
 
-def _quality(both: tuple[Outcomes, Outcomes]) -> Section:
+def _quality(both: tuple[Outcomes, Outcomes]) -> pl.DataFrame:
     def row(name: str, values: Floats, draws: Floats) -> dict[str, Any]:
         figures = {"metric": name, "first": values[0], "second": values[1], "difference": values[1] - values[0]}
         return figures | interval(draws[:, 1] - draws[:, 0])
 
     values, draws = resampled(both, metrics_of)
     rows = [row(name, values[:, place], draws[:, :, place]) for place, name in enumerate(both[0].metrics())]
-    note = "Brackets hold 95% bootstrap intervals."
     if "lorenz" in both[1].tables:
         rows.append(row("ordered Gini", *resampled(both, tariffs.ordered_ginis)))
+    return pl.DataFrame(rows)
+
+
+def _quality_section(table: pl.DataFrame, outcomes: Outcomes) -> Section:
+    note = "Brackets hold 95% bootstrap intervals."
+    if "lorenz" in outcomes.tables:
         note += " A tariff's ordered Gini is what it gains on the other's prices."
-    table = pl.DataFrame(rows)
     return Section("Quality of both", for_reading(table), note, table=table)
 
 

@@ -110,9 +110,9 @@ def _range(outcomes: Outcomes) -> list[float]:
 
 
 def comparison_view(bench: Workbench, now: Snapshot) -> list[dict[str, Any]]:
-    """The sections of `compare`, but for the lines."""
+    """The sections of `compare`, but for its answer and the lines."""
     if not now.position:
         return []
     rows = bench.judged
     found = compare(RuleModel(now.start), RuleModel(now.current), rows.given, rows.target, sample_weight=rows.weight)
-    return [section_view(section) for name, section in sections_of(found).items() if name != "lines"]
+    return [section_view(section) for name, section in sections_of(found).items() if name not in ("answer", "lines")]
