@@ -98,7 +98,7 @@ def test_bands_that_no_row_is_in_are_kept_in_the_table_and_not_printed():
         assert "30 < age <= 30.5" in found.lines["line"] and "30 < age <= 30.5" not in str(found)
         assert "more with none of" in " ".join(str(found).split())
 
-    new = pl.DataFrame({"age": [25, 30.2, 30.2, None], "job": ["cook", "poet", "spy", "cook"], "y": [1.0, 0, 1, 2]})
+    new = pl.DataFrame({"age": [25.0, 30.2, 30.2, None], "job": ["cook", "poet", "spy", "cook"], "y": [1.0, 0, 1, 2]})
     with pytest.warns(icpath.DataWarning):
         found = compare(first, second, new, sample_weight=[1, 2, 3, 4])
     shares = dict(found.lines.select("line", "share").rows())
@@ -114,7 +114,8 @@ def test_each_row_is_on_one_line_of_each_feature_and_few_lines_are_printed(kind)
     found = compare(first, second, rows)
     totals = found.lines.drop_nulls("share").group_by(pl.col("^(class|feature)$")).agg(pl.sum("share"))
     assert_allclose(totals["share"], 1)
-    assert str(found).partition("Lines, in")[2].count("%") == 10 < found.lines["share"].count()
+    printed = str(found).partition("Lines, in")[2].partition("The models differ")[0].splitlines()[2:]
+    assert sum("intercept" not in line for line in printed) == 10 < found.lines["share"].count()
 
 
 def lines_run_by(call):

@@ -108,5 +108,5 @@ def test_a_model_does_not_differ_from_itself(kind):
     if "points" in first:
         assert re.search(rf"(?m)^base +{first['points']} +{first['points']} ", str(found))
     else:
-        assert re.search(rf"(?m)^(\S+ +)?{first['line']} ", str(found))
+        assert ("\nbase " if "multiplier" in first else "intercept") in str(found)
     assert found.summary.startswith("Neither model is clearly better") and "differ on 0 of" in str(found)

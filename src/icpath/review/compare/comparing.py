@@ -269,9 +269,9 @@ def _scored(
         before, after = _on_equal_terms(outcomes_of(by_model["first"]), after)
     else:
         before = replace(after, scores=_column_scores(second, data.batch.table, column))
+    rows = data.batch.table
     fitted = tuple(name for name, own in by_model.items() if why_level_is_fitted(own))
-    scores = before.scores, after.scores
-    return _ScoredTwice(first, second, data.batch.table, *scores, before.weight, (before, after), fitted)
+    return _ScoredTwice(first, second, rows, before.scores, after.scores, before.weight, (before, after), fitted)
 
 
 def _column_scores(model: AdditiveModel, table: Table, name: str) -> Floats:

@@ -85,7 +85,9 @@ def line_section(first: AdditiveModel, second: AdditiveModel, rows: WeightedRows
     if empty := table.filter(size > _ROUNDING).height - differing.height:
         count += f", and on {empty:,} more with none of {whose}"
     unit, readable = _in_own_units(shown, second, has_points)
-    note = f"{count}. Shown are those that move these rows most." if rows else ""
+    note = f"{count}." if rows else ""
+    if rows and ranked.height > _MOST_SHOWN:
+        note += " Shown are those that move these rows most."
     return Section(f"Lines, in {unit}", readable, note, table=table.drop("reach")), f"{count}."
 
 

@@ -49,7 +49,7 @@ def training_shares(features: Sequence[Feature]) -> Callable[[Cell], float]:
         if all(each.is_numeric and slot < each.n_main for each, slot in zip(features, cell, strict=True)):
             # Two intervals overlap from the later start to the earlier stop. That is exact after the same training
             # rows. After different ones it can be negative, but is 0 only by a fluke.
-            return abs(min(stops) - max(starts))
+            return float(abs(min(stops) - max(starts)))
         shares = np.subtract(stops, starts)
         return float(shares.min() or shares.max())
 
