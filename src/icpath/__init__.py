@@ -30,6 +30,7 @@ _HOMES = {
     "model.terms": ["Rule"],
     "rule_model": ["RuleModel", "load"],
     "review.audit.auditing": ["Audit", "audit"],
+    "review.characteristics.analysis": ["Characteristics", "characteristics"],
     "review.compare.comparing": ["Comparison", "compare"],
     "review.monitor.monitoring": ["Monitoring", "monitor"],
     "review.validate.validation": ["Validation", "validate"],
@@ -95,6 +96,10 @@ if typing.TYPE_CHECKING:
     )
     from icpath.report.page import write_report as write_report
     from icpath.review.audit.auditing import Audit as Audit, audit as audit
+    from icpath.review.characteristics.analysis import (
+        Characteristics as Characteristics,
+        characteristics as characteristics,
+    )
     from icpath.review.compare.comparing import Comparison as Comparison, compare as compare
     from icpath.review.monitor.monitoring import Monitoring as Monitoring, monitor as monitor
     from icpath.review.validate.validation import Validation as Validation, validate as validate

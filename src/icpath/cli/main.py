@@ -16,7 +16,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli.commands import change, edit, exchange, present, refit, review, score, validation
+from icpath.cli.commands import change, characteristics, edit, exchange, present, refit, review, score, validation
 from icpath.cli.fit import command as fit
 from icpath.cli.flags import with_groups
 from icpath.cli.help_pages import Command, Group, headings
@@ -54,6 +54,7 @@ def _truthful(command: Callable[..., None]) -> Callable[..., None]:
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit.fit,
+    "characteristics": characteristics.characteristics,
     "show": review.show,
     "predict": score.predict,
     "explain": score.explain,

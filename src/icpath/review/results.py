@@ -16,6 +16,10 @@ from icpath.tables.text import aligned, cell_text
 _WIDTH = 110  # at which sentences wrap in a terminal
 _HEADINGS = {
     "psi": "PSI",
+    "woe": "WoE",
+    "information_value": "IV",
+    "fine_information_value": "fine IV",
+    "non_events": "non-events",
     "fine_psi": "fine PSI",
     "ppv": "PPV",
     "npv": "NPV",
@@ -148,8 +152,8 @@ def for_reading(frame: pl.DataFrame, shares: Collection[str] = ()) -> list[dict[
         value = row[name]
         if not isinstance(value, float):
             return value
-        if name.endswith("psi"):
-            return Figure(f"{value:.3f}")
+        if name.endswith(("psi", "woe", "information_value", "by_chance")):
+            return Figure(f"{value:z.3f}")
         if name.startswith("p_"):
             return Figure("< 0.001" if value < 0.001 else f"{value:.3f}")
         scale = typical_size(row.values()) if row.keys() & {"metric", "measure"} else scales[name]

@@ -26,6 +26,10 @@ from icpath.selection.request import Request
 from icpath.solver.fences import Fences, widening_fences
 
 
+class AllSetAsideError(InputError):
+    """No column is of use for rules."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class BinnedTable:
     """The training rows in bins, and what is known of them. A feature is known by its place in `features`.
@@ -206,7 +210,7 @@ def _features(
         direction = direction_of(feature, request.directions)
         features.append(feature if direction == "auto" else replace(feature, direction=direction))
     if not features:
-        raise InputError(f"No column is left to make rules from: {listed(request.names)} were all set aside.")
+        raise AllSetAsideError(f"No column is left to make rules from: {listed(request.names)} were all set aside.")
     if request.pairs and len(features) > sizes.PAIRED_FEATURES:
         warn(f"Pairs without main effects are only sought among the first {sizes.PAIRED_FEATURES} features by name.")
     if request.width is None:  # the search settles ties by this order, which must not be that of the columns

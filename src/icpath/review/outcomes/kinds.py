@@ -25,6 +25,7 @@ from icpath.review.outcomes.lorenz import gini, lorenz_curve
 from icpath.review.outcomes.survival import Times
 from icpath.review.statistics.drifting_effects import drifts_across_thresholds
 from icpath.review.statistics.estimates import Z_95, Estimate, dense_ranks, ratio, wilson
+from icpath.review.statistics.information import weights_of_evidence
 from icpath.review.statistics.profiled import OrdinalResponse
 from icpath.review.statistics.response import QuantileResponse, Response
 
@@ -114,12 +115,8 @@ class Classes(Outcomes):
 
         def information(index: int) -> float:
             target, counts = self.against_rest(index)[0], self.counts(groups, groups.max() + 1)
-            sides = np.array([np.bincount(groups, self.weight * side) for side in (target, 1 - target)])
-            if not sides.sum(axis=1).all():
-                return math.nan
-            sides += (sides == 0).any(axis=0) * sides.sum(axis=0) / counts / 2  # half a row each, where one is empty
-            events, others = sides / sides.sum(axis=1, keepdims=True)
-            return float((events - others) @ np.log(events / others))
+            non_events, events = (np.bincount(groups, self.weight * side) for side in (1 - target, target))
+            return float(weights_of_evidence(non_events, events, counts)[1].sum())
 
         return {"information_value": max(information(part.index) for part in self.model.parts)}
 

@@ -35,23 +35,26 @@ class Grouping:
         return iter(np.split(np.argsort(self.codes, kind="stable"), ends[:-1]))
 
 
-def _without_empty(codes: Array, names: list[str]) -> Grouping:
+def without_empty(codes: Array, names: list[str]) -> Grouping:
     """The code -1 becomes a last group, of missing values."""
-    present, places = np.unique(np.where(codes < 0, len(names), codes), return_inverse=True)
-    return Grouping(places, [[*names, "missing"][code] for code in present])
+    codes = np.where(codes < 0, len(names), codes)
+    occurs = np.bincount(codes, minlength=len(names) + 1) > 0
+    return Grouping((occurs.cumsum() - 1)[codes], list(itertools.compress([*names, "missing"], occurs)))
 
 
-def groups_in(column: Column, weight: Floats, bands: int, special: tuple[float, ...] = ()) -> Grouping:
+def groups_in(
+    column: Column, weight: Floats, bands: int, special: tuple[float, ...] = (), closed: str = "right"
+) -> Grouping:
     """None is empty. Many numbers go in about so many `bands`, and the rarest of many levels are pooled."""
     if isinstance(column, Numbers) and (column.is_date or len(np.unique(column.values)) > _FEW_VALUES):
-        return _ranges(column, weight, bands, special)
+        return ranges_in(column, weight, bands, special, closed)
     levels = column.as_levels()
     names, known = list(map(level_text, levels.levels)), ~levels.missing()
     sizes = np.bincount(levels.codes[known], weight[known], len(names))
     order = np.arange(len(names)) if isinstance(column, Numbers) or column.ordered else np.argsort(names)
     least = np.sort(sizes)[-MOST_GROUPS] if np.count_nonzero(sizes) > MOST_GROUPS else 0.0
     kept = order[sizes[order] > least].tolist()
-    return _without_empty(_places_in(kept, levels), [*(names[code] for code in kept), "(other)"])
+    return without_empty(_places_in(kept, levels), [*(names[code] for code in kept), "(other)"])
 
 
 def _places_in(order: list[int], column: Levels) -> Array:
@@ -61,21 +64,24 @@ def _places_in(order: list[int], column: Levels) -> Array:
     return column.recoded(places.tolist(), -1, np.intp)
 
 
-def _ranges(column: Numbers, weight: Floats, bands: int, special: tuple[float, ...]) -> Grouping:
+def ranges_in(
+    column: Numbers, weight: Floats, bands: int, special: tuple[float, ...], closed: str = "right"
+) -> Grouping:
     values = column.floats()
     is_code = [values == values.dtype.type(code) for code in special]
     plain = ~np.any([column.missing(), *is_code], axis=0)
     cuts = np.zeros(0)
-    if plain.any():
-        shares = np.arange(1, bands) / bands
-        cuts = np.unique(np.quantile(values[plain], shares, weights=weight[plain], method="inverted_cdf"))
-        cuts = cuts[np.isfinite(cuts) & (cuts < values[plain].max())]
-    codes = np.where(plain, np.searchsorted(cuts, values), -1)
+    if plain.any() and bands > 1:
+        sign = -1 if closed == "left" else 1  # classes that are closed on the left are those of the negated values
+        signed, shares = sign * values[plain], np.arange(1, bands) / bands
+        cuts = np.quantile(signed, shares, weights=weight[plain], method="inverted_cdf")
+        cuts = np.unique(sign * cuts[np.isfinite(cuts) & (cuts < signed.max())])
+    codes = np.where(plain, np.searchsorted(cuts, values, "right" if closed == "left" else "left"), -1)
     for place, rows in enumerate(is_code, len(cuts) + 1):
         codes[rows] = place
     ends = itertools.pairwise([None, *(float(str(cut)) for cut in cuts), None])  # through text, for float32
-    names = [interval_text(column.name, low, high, column.is_date) for low, high in ends]
-    return _without_empty(codes, names + [f"{level_text(code)} (special)" for code in special])
+    names = [interval_text(column.name, low, high, column.is_date, closed) for low, high in ends]
+    return without_empty(codes, names + [f"{level_text(code)} (special)" for code in special])
 
 
 def periods_in(column: Column, every: str | None) -> Grouping:

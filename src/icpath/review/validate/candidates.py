@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from icpath.review.audit.subgroups import grouping_by
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.results import Section, for_reading, frame_of
+from icpath.review.tables.classing import FINE_CLASSES, fine_classes
 from icpath.tables.frames import Table
 
-_BANDS = 10
 _MOST_SHOWN = 40
 
 
@@ -21,7 +21,7 @@ def candidate_table(
     results = outcomes.model.search_results
     rows = [
         {"feature": name}
-        | outcomes.association(grouping_by(outcomes, table, name, _BANDS).codes)
+        | outcomes.association(fine_classes(outcomes, table[name], numeric_codes(outcomes.model, name)).codes)
         | {"missing": float(np.average(table[name].missing(), weights=outcomes.weight))}
         | {"p_value": p_values.get(name), "result": results.get(name, "left out")}
         for name in names
@@ -32,7 +32,8 @@ def candidate_table(
 
 def candidate_section(table: pl.DataFrame) -> Section:
     rows = for_reading(table.head(_MOST_SHOWN), {"missing", "chosen", "variance_explained"})
-    note = f"The {table.columns[1].replace('_', ' ')} is over a number's tenths or a category's levels,"
+    measure = table.columns[1].replace("information_value", "information value (IV)").replace("_", " ")
+    note = f"The {measure} is over {FINE_CLASSES},"
     note += " with missing values and codes apart."
     if "p_value" in rows[0]:
         note += " The p-value is that of the feature's own test in the screen."

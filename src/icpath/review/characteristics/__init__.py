@@ -1,0 +1,1 @@
+"""Each column by itself, before any fit."""
