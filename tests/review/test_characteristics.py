@@ -48,7 +48,7 @@ def test_coarse_classes_are_the_lines_of_a_fit_of_the_column_alone(options):
         table = icpath.ICPRuleClassifier(**options).fit(ROWS[name, "y"], "y").model_.table()
         table = table.filter(pl.col("feature") == name, pl.col("evidence").fill_null("") != "no data")
         assert lines[name]["line"].to_list() == table["line"].to_list()
-        assert_allclose(lines[name]["event_rate"], table["event_rate"])
+        assert_allclose(lines[name]["event_rate"], table["rate"])
 
 
 def test_fine_classes_hold_the_rows_that_their_text_names():

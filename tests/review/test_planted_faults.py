@@ -93,9 +93,10 @@ def with_side(seed, **change):
     return pl.concat([people(seed).filter(side=0), people(seed + 1000, **change).filter(side=1)])
 
 
-by_side = functools.partial(audit, by="side", cutoff=-1.0)
+by_side = functools.partial(audit, by="side", cutoff=-1.0, grades=[0.1, 0.2, 0.3])
 of_survival = functools.partial(audit, kind="survival")
 unshrunk = functools.partial(validate, ridge=0.1, rule_cost=0, false_discovery=None, max_rules=30)
+swapped_jobs = pl.col("job").replace({"cook": "nurse", "nurse": "cook"})
 every_tenth = pl.int_range(pl.len()) % 10 == 0
 
 # The review, the check that should speak, and the rows for a seed.
@@ -185,6 +186,21 @@ FAULTS = {
         lambda seed: late(patients(seed), site=7),
     ),
     "a fall in AUC": (monitor, "discrimination", lambda seed: with_late_people(seed, slope=0.3)),
+    "a line reversed in one month": (
+        monitor,
+        "order of the lines",
+        lambda seed: people(seed).with_columns(b=pl.when(month=2).then(1 - pl.col("b")).otherwise("b")),
+    ),
+    "levels swapped from a month on": (
+        monitor,
+        "order of the lines",
+        lambda seed: people(seed).with_columns(job=pl.when(pl.col("month") >= 3).then(swapped_jobs).otherwise("job")),
+    ),
+    "a grade off by 0.9": (
+        functools.partial(audit, grades=[0.1, 0.2, 0.3]),
+        "calibration by grade",
+        lambda seed: people(seed, bend=0.9, shift=-0.1),
+    ),
     "a month's level": (monitor, "calibration in the large", lambda seed: with_late_people(seed, shift=0.5)),
     "a month's slope": (monitor, "calibration slope", lambda seed: with_late_people(seed, slope=0.4)),
     "overfitting": (unshrunk, "overfitting", lambda seed: with_noise(people(seed, 400), seed)),

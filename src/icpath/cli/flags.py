@@ -62,6 +62,7 @@ Every = Annotated[
     Option(metavar="UNIT", help="With dates, the length of a period: day, week, month (the default), quarter or year."),
 ]
 Cutoff = Annotated[Number, "Also judge decisions made at this score, or these points."]
+Grades = Annotated[str | None, "A,B,C", "Your master scale, as each grade's upper risk, such as 0.01,0.05,0.2."]
 By = Annotated[Columns, "Also give results by this column. Repeatable."]
 Stream = Annotated[
     bool | None,
@@ -183,6 +184,10 @@ def number(flag: str, text: str) -> float:
         if not math.isnan(float(text)):
             return float(text)
     raise InputError(f"In {flag}, {text!r} is not a number.")
+
+
+def numbers(flag: str, text: str | None) -> list[float] | None:
+    return None if text is None else [number(flag, each) for each in text.split(",")]
 
 
 def number_or_none(flag: str, text: str) -> float | None:

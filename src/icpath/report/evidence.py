@@ -45,6 +45,7 @@ class ReportOptions:
     by: str | Sequence[str] = ()
     constraints: Sequence[Constraint] | None = None
     cutoff: float | None = None
+    grades: Sequence[float] | None = None
     time: str | None = None
     every: str | None = None
     against: RuleModel | str | None = None
@@ -172,7 +173,13 @@ def _sample(name: str, data: LabelledRows, given: GivenRows, options: ReportOpti
     outcomes, is_training = outcomes_of(data), are_training_rows(data)  # which warns of unseen values, once
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         audit = audit_rows(
-            data, options.constraints, options.by, options.cutoff, priced=is_judged, why_seen=options.why_seen
+            data,
+            options.constraints,
+            options.by,
+            options.cutoff,
+            grades=options.grades,
+            priced=is_judged,
+            why_seen=options.why_seen,
         )
         monitoring = None  # the training rows as a whole cannot differ from themselves
         if options.time is not None or options.every is not None or not (is_training or options.why_seen):

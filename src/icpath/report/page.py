@@ -43,6 +43,7 @@ def write_report(
     title: str | None = None,
     constraints: Sequence[Constraint] | None = None,
     cutoff: float | None = None,
+    grades: Sequence[float] | None = None,
     time: str | None = None,
     every: str | None = None,
     against: RuleModel | str | None = None,
@@ -65,7 +66,7 @@ def write_report(
         Text for the first page, under any headings. "purpose", "author", "data", "outcome" and "date" replace ours.
     kind : {"scorecard", "tariff", "clinical"}, optional
         Whose document it is. A model of two classes gets a scorecard's, unless it is a bedside score.
-    by, constraints, cutoff, horizons : optional
+    by, constraints, cutoff, grades, horizons : optional
         As for `audit`.
     title : str, optional
     time, every : optional
@@ -83,6 +84,7 @@ def write_report(
         by=by,
         constraints=constraints,
         cutoff=cutoff,
+        grades=grades,
         time=time,
         every=every,
         against=against,

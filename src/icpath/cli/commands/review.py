@@ -40,6 +40,7 @@ def audit(
     data: flags.Data,
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
+    grades: flags.Grades = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
     as_json: flags.AsJson = False,
@@ -54,7 +55,8 @@ def audit(
     named = [*flags.possible_names(by), *unwrap(model).searched_columns]
     frame, y, weight = read_outcomes([model], data, reading, labels, named).labelled()
     by = flags.column_list("--by", by, frame.columns)
-    found = auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff, horizons=horizons)
+    risks = flags.numbers("--grades", grades)
+    found = auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff, grades=risks, horizons=horizons)
     print_result(found, as_json)
 
 
@@ -77,6 +79,7 @@ def report(
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     by: flags.By = None,
     cutoff: flags.Cutoff = None,
+    grades: flags.Grades = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
     time: Annotated[Column, "Also monitor by these dates or periods."] = None,
@@ -127,6 +130,7 @@ def report(
         title=title,
         by=by,
         cutoff=cutoff,
+        grades=flags.numbers("--grades", grades),
         horizons=horizons,
         time=time,
         every=every,

@@ -26,6 +26,7 @@ from icpath.review.outcomes.training_rows import are_training_rows, why_level_is
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables import calibration, decisions, effects, risk_curves
+from icpath.review.tables.grades import checked_grades, grade_section, own_grades
 from icpath.review.verdicts import calibration_checks
 from icpath.review.verdicts.checks import Case, Check, Verdict, verdict_of
 from icpath.review.verdicts.counting import copies_check, counting_section, groups_checks
@@ -66,7 +67,8 @@ class Audit(Verdict):
         ``refitted`` freely to these rows, with its 95% interval. On the training rows that interval ignores how the
         lines were chosen.
     cutoffs, grades : DataFrame or None
-        For two classes: what follows from each of some cut-offs, and risk grades whose event rates rise.
+        For two classes: what follows from each of some cut-offs, and risk grades. Those are yours, each with its
+        ``upper_risk`` and even if it is empty, or else bands whose event rates rise.
     lorenz : DataFrame or None
         For a tariff: the shares of the exposure and of the outcome, from the lowest predicted rate up.
     curves : DataFrame or None
@@ -118,6 +120,7 @@ def audit(
     constraints: Sequence[Constraint] | None = None,
     by: str | Sequence[str] = (),
     cutoff: float | None = None,
+    grades: Iterable[float] | None = None,
     horizons: Iterable[float] | float | None = None,
 ) -> Audit:
     """Check a model's calibration, lines and constraints on labelled rows, which are best held out.
@@ -138,10 +141,13 @@ def audit(
     cutoff : float, optional
         For two classes: a score, or for a points model a number of points. Rows are accepted on the side where
         `pos_label` is less likely.
+    grades : list of float, optional
+        For two classes: your master scale, as each grade's upper risk. A last grade takes any higher risks.
     horizons : list of float, optional
         For a survival model, the times by which its risks are checked. The default is the model's own.
     """
-    return audit_rows(judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight), constraints, by, cutoff)
+    data = judged_rows(with_horizons(unwrap(model), horizons), X, y, sample_weight)
+    return audit_rows(data, constraints, by, cutoff, grades=grades)
 
 
 def audit_rows(
@@ -150,6 +156,7 @@ def audit_rows(
     by: str | Sequence[str],
     cutoff: float | None,
     *,
+    grades: Iterable[float] | None = None,
     priced: bool = True,
     why_seen: str = "",
 ) -> Audit:
@@ -161,6 +168,7 @@ def audit_rows(
     if cutoff is not None and "cutoffs" not in outcomes.tables:
         raise InputError("cutoff applies only to a model of two classes.")
     check_cutoff(data.model, cutoff)
+    risks = None if grades is None else checked_grades(outcomes, grades)
     table = data.batch.table
     groupings = {name: subgroups.grouping_by(outcomes, table, name) for name in names_in(by)}
     fitted = without_neutral(data.model)  # neutral lines have no signs or constraints to keep
@@ -185,6 +193,7 @@ def audit_rows(
             level,
             slope,
             calibration_checks.band_check(outcomes, [level, slope]).unless(why_own),
+            *_grade_checks(outcomes, risks, [level, slope], why_own),
             *calibration_checks.unchecked(outcomes),
             *proportions.proportion_checks(plain, steadiness),
             leak_check(data, outcomes),
@@ -208,7 +217,7 @@ def audit_rows(
             "curves": risk_curves.curve_section(outcomes) if "curves" in outcomes.tables else None,
             **{f"by {name}": subgroups.subgroup_section(outcomes, name, own, cutoff) for name, own in groups.items()},
             "cutoffs": decisions.cutoff_section(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
-            "grades": decisions.grade_section(outcomes) if "grades" in outcomes.tables else None,
+            "grades": grade_section(outcomes, risks) if "grades" in outcomes.tables else None,
             "effects": effects.effect_section(outcomes, refitted, is_training) if refitted else None,
             "proportions": proportions.proportion_section(outcomes, steadiness) if steadiness else None,
             "rules": signs.term_section(outcomes, terms),
@@ -236,6 +245,14 @@ def _lines(
         return effects.refitted_effects(outcomes, table), []
     fitted = effects.fitted_lines(outcomes, outcomes.model.parts[0], table)
     return fitted.estimates, proportions.proportions(outcomes, fitted)
+
+
+def _grade_checks(outcomes: Outcomes, risks: list[float] | None, earlier: list[Check], why_own: str) -> list[Check]:
+    if risks is None:
+        return []
+    check = calibration_checks.group_check(outcomes, {"grade": own_grades(outcomes, risks)}, earlier)
+    cases = [replace(case, advice="Recalibrate, or refit.") for case in check.cases]
+    return [replace(check, name="calibration by grade", noun="grade", cases=cases).unless(why_own)]
 
 
 def _strata_checks(outcomes: Outcomes, table: Table) -> list[Check]:

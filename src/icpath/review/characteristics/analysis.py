@@ -176,7 +176,7 @@ class _Characteristic:
             if not _may_number_rows(self.column):
                 return []
             return [f"Column {self.name!r} looks like an identifier, whose information value would not carry over."]
-        levels = np.count_nonzero(np.bincount(self.column.codes + 1)[1:])
+        levels = int(np.count_nonzero(np.bincount(self.column.codes + 1)[1:]))
         if levels <= _MANY_LEVELS or self.by_chance(levels) < _WEAK:
             return []
         return [

@@ -25,7 +25,9 @@ def likely_codes(values: Floats) -> Floats:
     rest, counts = distinct[~is_code], counts[~is_code]
     if len(rest) <= _MANY_VALUES:
         return distinct[is_code]
-    spikes = [rest[place] for place in np.flatnonzero(counts >= _MANY_ROWS) if _stands_out(rest, counts, place)]
+    spikes = [
+        rest[place] for place in np.flatnonzero(counts >= _MANY_ROWS).tolist() if _stands_out(rest, counts, place)
+    ]
     return np.union1d(distinct[is_code], np.array(spikes, dtype=distinct.dtype))
 
 

@@ -1,8 +1,8 @@
 """A model watched over time, with or without outcomes."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.table.presenting import with_horizons
 from icpath.review.monitor.drift import Drift, NewRows
+from icpath.review.monitor.line_rates import LineRates, line_rates, order_check, rate_records, rate_section
 from icpath.review.monitor.period_checks import Period, drift_checks, outcome_checks, period_text, volume_checks
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import (
@@ -26,7 +27,7 @@ from icpath.review.outcomes.inputs import (
     outcome_of,
     weights_for,
 )
-from icpath.review.outcomes.kinds import outcomes_of
+from icpath.review.outcomes.kinds import has_two_sides, outcomes_of
 from icpath.review.outcomes.training_rows import expected_class_weights, has_class_weights, why_level_is_fitted
 from icpath.review.results import Section, figure_text, for_reading, frame_of
 from icpath.review.statistics.grouping import Grouping, periods_in
@@ -62,6 +63,7 @@ class Monitoring(Verdict):
         and the shares of ``missing`` and of ``unseen`` values. Numbers far outside the training range count as unseen.
     lines : DataFrame
         By period and ``line``: its ``share`` of the rows, and how far it has ``moved`` the mean score or points.
+        With outcomes of two classes, a line of steps also has its ``event_rate`` and ``event_rate_in_training``.
     outcomes : DataFrame or None
         For each period that has outcomes: the ``predicted`` and ``observed`` means, discrimination and calibration.
     """
@@ -70,6 +72,12 @@ class Monitoring(Verdict):
     features: pl.DataFrame
     lines: pl.DataFrame
     outcomes: pl.DataFrame | None = None
+    _overall_psi: Mapping[str | None, float | None] = field(kw_only=True, default_factory=dict)
+
+
+def overall_psi(found: Monitoring | None, feature: str | None = None) -> float | None:
+    """Of a feature's lines, or else of the score, in all periods together."""
+    return found._overall_psi.get(feature) if found else None
 
 
 def monitor(
@@ -131,19 +139,28 @@ def monitor_rows(
         watched, whole = _periods(NewRows(model, table), data, outcomes, weight, periods)
         exposure = next((each.amounts(table) for each in model.offsets if each.is_exposure), None)
         checks = list(drift_checks(model, watched, whole))
+        rates: list[LineRates] = []
         if len(watched) > 1 or not is_audited:
             why_fitted = why_level_is_fitted(data) if data else ""
             of_outcomes = outcome_checks(watched, outcomes, periods.has_order, is_audited, why_fitted)
             checks = [*volume_checks(watched, exposure, every != "day"), *checks, *of_outcomes]
+            if data and outcomes and has_two_sides(model):
+                labelled = replace(periods, codes=periods.codes[kept_places(data)])
+                rates = line_rates(outcomes, data.rows, labelled)
+                checks.append(order_check(outcomes, rates, labelled).unless("" if watched[1:] else why_fitted))
         if not is_audited:
             checks += groups_checks(model, model.training.groups in table)
         sections = {
             "periods": _period_section(model, watched, weight, exposure),
             "outcomes": _outcome_section(outcomes, watched) if outcomes else None,
-            **_drift_sections(model, watched),
+            **_drift_sections(model, watched, rates),
+            "rates": rate_section(model, rates, periods.names) if rates else None,
             "counting": counting_section(outcomes),
         }
-        return verdict_of(Monitoring, checks, sections)
+        overall = {}
+        if whole:
+            overall = {None: whole.psi(whole.new.banding)} | {row["feature"]: row["psi"] for row in whole.features()}
+        return verdict_of(Monitoring, checks, sections, _overall_psi=overall)
 
 
 def _periods(
@@ -206,7 +223,7 @@ def _outcome_section(outcomes: Outcomes, periods: Sequence[Period]) -> Section:
     return Section("Outcomes by period", summary_rows(outcomes, table), note, table=table)
 
 
-def _drift_sections(model: AdditiveModel, periods: Sequence[Period]) -> dict[str, Section]:
+def _drift_sections(model: AdditiveModel, periods: Sequence[Period], rates: Sequence[LineRates]) -> dict[str, Section]:
     """The tables have every period, and the text the latest."""
     drifts = [({"period": each.name}, each.drift) for each in periods if each.drift]
     features = frame_of([key | row for key, own in drifts for row in own.features()], _FEATURES)
@@ -217,6 +234,9 @@ def _drift_sections(model: AdditiveModel, periods: Sequence[Period]) -> dict[str
     last_features, last_lines = (each.filter(period=latest).drop("period") for each in (features, lines))
     total = figure_text(float(last_lines["moved"].sum()))
     largest = last_lines.sort(pl.col("moved").abs(), descending=True, maintain_order=True).head(_LINES_SHOWN)
+    if rates:
+        records = frame_of(list(rate_records(rates, [each.name for each in periods])))
+        lines = lines.join(records, on=["period", "feature", "line"], how="left", maintain_order="left")
     return {
         "features": Section(
             f"Each feature{where}",

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 
 
-def weights_of_evidence(non_events: Floats, events: Floats, observations: Floats) -> tuple[Floats, Floats]:
+def weights_of_evidence(non_events: Array, events: Array, observations: Floats) -> tuple[Floats, Floats]:
     """Each class's log(share of the non-events / share of the events), and its part of the information value.
 
     A class with one outcome alone gets half of one of its observations on each side, or both would be infinite.

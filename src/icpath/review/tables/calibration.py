@@ -46,7 +46,7 @@ def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
 def group_rows(outcomes: Outcomes, table: pl.DataFrame) -> list[dict[str, Any]]:
     """A `group_table`, perhaps with more columns, for reading."""
     means = ["predicted", "observed"] if outcomes.is_share else []
-    return for_reading(table, {"share", "accepted", *means})
+    return for_reading(table, {"share", "accepted", "upper_risk", *means})
 
 
 def group_note(outcomes: Outcomes) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from icpath.arrays import Array
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import UNSEEN, SlottedRows
 from icpath.review.outcomes.base import Outcomes
@@ -22,12 +23,17 @@ def fine_classes(outcomes: Outcomes, column: Column, special: Sequence[float], c
     return groups_in(column, outcomes.weight * outcomes.volume, bands, tuple(special), closed)
 
 
-def line_classes(model: AdditiveModel, name: str, rows: SlottedRows) -> Grouping:
-    """Those lines of a feature, in the model's first score, on which some of the rows fall."""
-    lines, places = model.parts[0].shapes[name].lines, np.full(UNSEEN, -1)
-    for place, line in enumerate(lines):
+def line_places(model: AdditiveModel, name: str, rows: SlottedRows) -> Array:
+    """Each row's place among a feature's lines in the model's first score."""
+    places = np.full(UNSEEN, -1)
+    for place, line in enumerate(model.parts[0].shapes[name].lines):
         places[list(line.slots)] = place
-    return without_empty(places[rows.slots[model.names.index(name)]], [line.text for line in lines])
+    return places.take(rows.slots[model.names.index(name)])
+
+
+def line_classes(model: AdditiveModel, name: str, rows: SlottedRows) -> Grouping:
+    """Those of the lines on which some of the rows fall."""
+    return without_empty(line_places(model, name, rows), [line.text for line in model.parts[0].shapes[name].lines])
 
 
 def class_table(outcomes: Outcomes, classes: Grouping) -> pl.DataFrame:

@@ -1,26 +1,22 @@
-"""What follows from a cut-off: who is accepted, the table of cut-offs, and risk grades.
+"""What follows from a cut-off: who is accepted, and the table of cut-offs.
 
 A row is accepted on the side where the event is less likely. The others count as predicted events.
 """
 
-import itertools
 import math
 
 import numpy as np
 import polars as pl
-from scipy.special import betainc
 
 from icpath.arrays import Array, Floats
 from icpath.errors import check_number
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import interval_text, level_text, name_text, number_text
+from icpath.model.conditions import level_text, name_text, number_text
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Section, for_reading
-from icpath.review.statistics.estimates import p_higher, ratio
-from icpath.review.tables.calibration import BANDS, group_rows, group_table
+from icpath.review.statistics.estimates import ratio
 
 _CUTOFFS = 20
-_GRADE_LEVEL = 0.05  # at which each grade's event rate must exceed that of the one before
 
 
 def accepted(model: AdditiveModel, scores: Floats, cutoff: float) -> Array:
@@ -99,49 +95,3 @@ def cutoff_section(outcomes: Outcomes, cutoff: float | None) -> Section:
 
 def is_chosen(model: AdditiveModel, cutoff: float, chosen: float | None) -> bool:
     return chosen is not None and model.score_at(cutoff) == model.score_at(chosen)
-
-
-def _grades(outcomes: Outcomes, cutoffs: list[float]) -> tuple[Array, Floats, list[float]]:
-    """Each row's grade, each grade's effective sample size, and the test of each step up."""
-    grades = np.searchsorted([outcomes.model.score_at(each) for each in cutoffs], outcomes.scores)
-    rates = np.bincount(grades, outcomes.weight * outcomes.against_rest(0)[0]) / np.bincount(grades, outcomes.weight)
-    counts = outcomes.counts(grades, len(rates)) / outcomes.design_effects(0, grades)
-    pairs = itertools.pairwise(zip(rates.tolist(), counts.tolist(), strict=True))
-    return grades, counts, [p_higher(*later, *earlier) for earlier, later in pairs]
-
-
-def grade_section(outcomes: Outcomes) -> Section:
-    """Tenths of the rows, joined until each grade's event rate is clearly above that of the one before."""
-    cutoffs = round_cutoffs(outcomes, BANDS)
-    grades, counts, steps = _grades(outcomes, cutoffs)
-    while max(steps, default=0.0) > _GRADE_LEVEL:
-        del cutoffs[int(np.argmax(steps))]
-        grades, counts, steps = _grades(outcomes, cutoffs)
-    table = group_table(outcomes, 0, grades).drop("^ratio.*$")
-    events = table["observed"].to_numpy() * counts
-    ranges = [_range_text(outcomes.model, *ends) for ends in itertools.pairwise([None, *cutoffs, None])]
-    table = table.select(
-        pl.int_range(1, table.height + 1).alias("grade"),
-        pl.Series("range", ranges),
-        pl.all(),
-        p_above_previous=np.r_[np.nan, steps],
-        p_underestimated=betainc(events + 0.5, counts - events + 0.5, table["predicted"].to_numpy()),  # Jeffreys
-    ).fill_nan(None)
-    note = (
-        "Bands of the score, joined until each has clearly more events than the one before. They were chosen on these "
-        "rows, which flatters that first test."
-    )
-    if outcomes.loss.predicts_outcomes:
-        note += " The second is Jeffreys' test: a small p says that a grade has more events than predicted."
-    return Section("Risk grades", group_rows(outcomes, table), note, table=table)
-
-
-def _range_text(model: AdditiveModel, safer: float | None, riskier: float | None) -> str:
-    if safer is None and riskier is None:
-        return "all"
-    if model.points is None:
-        return interval_text("score", safer, riskier, False)
-    low, high = (riskier, safer) if model.points.unit < 0 else (safer, riskier)
-    if low is None or high is None:
-        return f"points >= {low}" if high is None else f"points <= {high - 1}"
-    return f"points = {low}" if low == high - 1 else f"{low} <= points <= {high - 1}"
