@@ -28,7 +28,7 @@ def line_places(model: AdditiveModel, name: str, rows: SlottedRows) -> Array:
     places = np.full(UNSEEN, -1)
     for place, line in enumerate(model.parts[0].shapes[name].lines):
         places[list(line.slots)] = place
-    return places.take(rows.slots[model.names.index(name)])
+    return np.asarray(places.take(rows.slots[model.names.index(name)]))
 
 
 def line_classes(model: AdditiveModel, name: str, rows: SlottedRows) -> Grouping:
