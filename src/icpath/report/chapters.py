@@ -173,10 +173,12 @@ def stability(found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
         yield from charted(found, "periods", "Stability of the score", charts.stability_index, height=2.6)
         if found.outcomes is not None:
             yield Block(sections["outcomes"], [rates_chart(found.outcomes, "period", outcomes)])
-    yield from blocks_of(found, "features", "lines")
+    yield from blocks_of(found, "features", "lines", "rates")
 
 
-def on_request(evidence: Evidence) -> Iterator[Chapter]:
+def on_request(
+    evidence: Evidence, monitored: Callable[[Monitoring, Outcomes], Iterator[Block]] = stability
+) -> Iterator[Chapter]:
     """Those that the user's options call for."""
     judged, options = evidence.judged, evidence.options
     if options.validation:
@@ -188,7 +190,7 @@ def on_request(evidence: Evidence) -> Iterator[Chapter]:
         yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, lead)
     for sample in evidence.samples:
         if sample.monitoring:
-            yield Chapter(f"Stability: {sample.name}", [*stability(sample.monitoring, sample.outcomes)])
+            yield Chapter(f"Stability: {sample.name}", [*monitored(sample.monitoring, sample.outcomes)])
 
 
 def candidates(evidence: Evidence) -> list[Block]:
