@@ -145,6 +145,7 @@ _MAKERS = {
     "tariff": lambda: _fit(ICPRuleRegressor, "claims", ["years"], loss="poisson", exposure="years", max_rules=12),
     "empty": lambda: _fit(ICPRuleClassifier, "status", max_rules=0),
     "scorecard": lambda: icpath.scorecard(model("binary"), rows_for("")),
+    "risk_card": lambda: icpath.scorecard(model("binary"), rows_for(""), points_range=(100, 0)),
     "bedside": lambda: icpath.bedside_score(model("pairs"), rows_for("")),
     "overridden": _overridden,
     "awkward": lambda: _awkward("status"),

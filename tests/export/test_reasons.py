@@ -14,7 +14,9 @@ from engines import PLACE, assert_reasons_alike, assert_scores_alike, in_duckdb,
 from icpath import ICPRuleRegressor, InputError, export_model
 
 
-@pytest.mark.parametrize("kind", ["card_presented", "bedside", "awkward", "ramp_pairs", "linear", "hinge", "empty"])
+@pytest.mark.parametrize(
+    "kind", ["card_presented", "risk_card", "bedside", "awkward", "ramp_pairs", "linear", "hinge", "empty"]
+)
 def test_each_kind_of_model_gives_its_reasons(kind, ranking_engine):
     model, frame = samples.model(kind), samples.hard_frame(kind)
     found = ranking_engine(model, frame, reasons=3)

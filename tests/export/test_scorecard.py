@@ -18,7 +18,8 @@ def assert_codes_alike(found, model, frame, count, **options):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [("card_presented", {}), ("bedside", {}), ("scorecard", {"adverse": "high", "cutoff": 490})]
+    ("kind", "options"),
+    [("card_presented", {}), ("risk_card", {}), ("bedside", {}), ("scorecard", {"adverse": "high", "cutoff": 490})],
 )
 def test_the_engine_gives_the_points_and_the_reason_codes(kind, options, pmml_engine):
     model, frame = samples.model(kind), samples.hard_frame(kind)[::2]

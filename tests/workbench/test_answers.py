@@ -282,3 +282,13 @@ def test_a_line_that_is_kept_at_zero_has_no_sign_to_reverse(loans, edit):
         assert found["checks"]["rows"] and not [text for text in found["findings"]["items"] if "age <= 25" in text]
 
     edit(visit, "model.json", loans.path, "-o", "out.json")
+
+
+def test_a_card_on_which_more_points_mean_more_risk_accepts_the_same_rows(loans, edit):
+    views = []
+    for pdo, cutoff in ((20, 530), (-20, 671)):
+        icpath.scorecard(loans.model, loans.rows, pdo=pdo).save("card.json")
+        arguments = "card.json", loans.path, "-o", f"edited{pdo}.json"
+        edit(lambda page, cutoff=cutoff: views.append(page("cutoff", cutoff=cutoff)), *arguments)
+    assert views[0]["figures"] == views[1]["figures"] and views[0]["curves"] == views[1]["curves"]
+    assert "fewer than 671 points are accepted" in views[1]["rule"]

@@ -234,7 +234,8 @@ def _noted(before: AdditiveModel, after: AdditiveModel, source: str, reason: str
     if old and new and old.pdo:
         what = f"the base went from {old.base} to {new.base} points"
         if old.pdo != new.pdo:
-            what += f", and the points that double the odds from {old.pdo:g} to {new.pdo:g}"
+            way = "double" if old.pdo > 0 else "halve"
+            what += f", and the points that {way} the odds from {abs(old.pdo):g} to {abs(new.pdo or 0):g}"
     else:
         starts = (", ".join(map(cell_text, each.intercepts)) for each in (before, after))
         what = f"the {'intercepts' if len(before.parts) > 1 else 'intercept'} went from {' to '.join(starts)}"

@@ -46,6 +46,18 @@ def _program(part: Score, moves: list[Move]) -> tuple[Floats, list[LinearConstra
     return np.r_[gains, [gain for gain, *_ in products]], constraints
 
 
+def extreme_scores(part: Score) -> Floats:
+    """The least and the greatest score that any values can give under rules. Pairs may exclude one another."""
+    slots = [(feature, slot) for feature in part.features.values() for slot in range(feature.missing_slot + 1)]
+    if not slots:
+        return np.full(2, part.intercept)
+    moves = [Move(feature, slot, "", 0) for feature, slot in slots]
+    gains, constraints = _program(part, moves)
+    options: Any = {"constraints": constraints, "integrality": 1, "bounds": Bounds(0, 1)}
+    best: Any = (milp(side * gains, **options, options={"mip_rel_gap": 0}).x for side in (1, -1))
+    return np.array([part.intercept + gains @ np.rint(taken) for taken in best])
+
+
 def recourse(
     model: AdditiveModel, row: Any, part: Score, cutoff: float, fixed: Iterable[str], on_unseen: str
 ) -> pl.DataFrame | None:

@@ -6,12 +6,12 @@ from typing import Any
 
 from icpath.binning.directions import direction_word
 from icpath.editing.edits.base import with_budget
+from icpath.editing.points.scales import stated_scale
 from icpath.editing.refit.edit_checks import check_budget
 from icpath.errors import InputError, check_choice
 from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.edited import edited_model
 from icpath.importing.applying.plain import plain_model
-from icpath.importing.applying.scales import stated_scale
 from icpath.importing.reading.features import Conventions
 from icpath.importing.reading.sources import PointsTable, read_points
 from icpath.rule_model import RuleModel

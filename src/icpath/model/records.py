@@ -385,7 +385,7 @@ class Points:
     ----------
     kind : {"scorecard", "bedside"}
     unit : float
-        The score of one point. It is negative on a scorecard, where more points mean less risk.
+        The score of one point. It is negative where more points mean less risk, as on most scorecards.
     base : int
         The points of a row for which no rule holds.
     loss_before, loss_after : float

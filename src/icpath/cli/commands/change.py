@@ -40,22 +40,35 @@ def scorecard(
     model_path: flags.Model,
     data: flags.Data,
     output: flags.Output = None,
-    base_score: Annotated[float, Option(metavar="X", help="The points at the base odds.")] = 600,
-    base_odds: Annotated[
-        float, Option(metavar="X", help="The odds against the event at the base score; 50 means 50 to 1.")
-    ] = 50,
-    pdo: Annotated[float, Option(metavar="X", help="The points that double those odds.")] = 20,
+    base_score: Annotated[Number, "The points at the base odds. The default is 600."] = None,
+    base_odds: Annotated[Number, "The odds against the event at the base score. The default is 50, to 1."] = None,
+    pdo: Annotated[Number, "The points that double those odds: 20, or negative if more points mean more risk."] = None,
+    points_range: Annotated[
+        str | None,
+        Option(metavar="A,B", help="In place of those three: the riskiest and the safest total, such as 300,850."),
+    ] = None,
     max_rules: Budget = None,
     target: flags.Target = None,
     sample_weight: flags.Weight = None,
     as_json: flags.AsJson = False,
     reading: ReadOptions,
 ) -> None:
-    """Turn a model into credit points, where more points mean less risk."""
+    """Turn a model into credit points, where by default more points mean less risk."""
     from icpath.editing.points import rounding
 
-    make = partial(rounding.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo, max_rules=max_rules)
+    ends = None if points_range is None else _ends(points_range)
+    make = partial(
+        rounding.scorecard, base_score=base_score, base_odds=base_odds, pdo=pdo, points_range=ends, max_rules=max_rules
+    )
     _remake(make, [model_path], data, reading, flags.Labels(target, sample_weight=sample_weight), output, as_json)
+
+
+def _ends(text: str) -> tuple[int, int]:
+    try:
+        riskiest, safest = map(int, text.split(","))
+    except ValueError:
+        raise InputError(f"--points-range takes two whole numbers such as 300,850, not {text!r}.") from None
+    return riskiest, safest
 
 
 def bedside_score(

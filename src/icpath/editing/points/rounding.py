@@ -1,8 +1,8 @@
 """Models in whole points: a credit scorecard, and a bedside score."""
 
-import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,13 @@ from icpath.editing.edits.pins import pinned_place, pinned_text
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.points.bands import in_bands
 from icpath.editing.points.bedside import BedsideSearch
-from icpath.editing.points.grid import on_grid, short_unit, with_pins_in_points, with_whole_base
+from icpath.editing.points.grid import on_grid, with_pins_in_points, with_whole_base
 from icpath.editing.points.risk_groups import with_risk_groups
 from icpath.editing.points.risk_intervals import risk_uncertainty
+from icpath.editing.points.scales import checked_ends, in_range, stated_scale
 from icpath.editing.values.constraints import Held, model_constraints
 from icpath.editing.values.neutral_lines import settled_on, settlement_on, with_fallbacks_removed
-from icpath.errors import ConstraintError, InputError, check_count, check_number
+from icpath.errors import ConstraintError, InputError, check_count
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import NOTHING_FROZEN, Frozen, Steps, steps_of, with_neutral, without_neutral
 from icpath.model.records import Points
@@ -31,20 +32,23 @@ from icpath.solver.constraints import Constraint
 from icpath.solver.region.joined import Region, constraint_name
 from icpath.threads import serial_blas
 
+_USUAL_SCALE = {"base_score": 600, "base_odds": 50, "pdo": 20}
+
 
 def scorecard(
     model: RuleModel,
     X: Any,
     y: Any = None,
     *,
-    base_score: float = 600,
-    base_odds: float = 50,
-    pdo: float = 20,
+    base_score: float | None = None,
+    base_odds: float | None = None,
+    pdo: float | None = None,
+    points_range: tuple[int, int] | None = None,
     max_rules: int | None = None,
     sample_weight: Any = None,
     constraints: Sequence[Constraint] | None = None,
 ) -> RuleModel:
-    """The model in whole points, where more points mean less risk of `pos_label`.
+    """The model in whole points, where by default more points mean less risk of `pos_label`.
 
     Any ramps are first turned into bands, within the model's constraints, and ``changes`` records the cost.
     A rule that rounds to zero is dropped.
@@ -59,35 +63,41 @@ def scorecard(
     base_score, base_odds : float, default=600, 50
         `base_score` points stand for odds of `base_odds` to 1 against `pos_label`.
     pdo : float, default=20
-        The points that double those odds.
+        The points that double those odds. If it is negative, more points mean more risk.
+    points_range : (int, int), optional
+        In place of those three, the totals of the riskiest possible case and of the safest, such as (300, 850).
+        If it falls, more points mean more risk. Later edits and refits keep the scale, and so can move these ends.
     max_rules : int, optional
         A new budget. A larger one lets the bands follow the ramps more closely.
     constraints : list of Constraint, optional
         Your own constraints from the fit, which a model cannot hold.
     """
-    base_score, base_odds, pdo = (
-        check_number("base_score", base_score),
-        check_number("base_odds", base_odds, above=0),
-        check_number("pdo", pdo, above=0),
-    )
-    if not 0.01 <= pdo <= 1e4 or abs(base_score) > 1e9:
-        raise InputError("pdo must be from 0.01 to 10,000, and base_score within a billion.")
+    stated = {"base_score": base_score, "base_odds": base_odds, "pdo": pdo}
+    stated = {name: value for name, value in stated.items() if value is not None}
+    if stated and points_range is not None:
+        raise InputError(f"points_range chooses the whole scale, so it cannot be given with {' and '.join(stated)}.")
+    scale = stated_scale(**(_USUAL_SCALE | stated))
+    assert scale is not None
+    ends = None if points_range is None else checked_ends(points_range)
     if unwrap(model).target.loss.has_baseline:
         raise InputError("A scorecard's scale is of the odds of one event. For this model, make a bedside score.")
-    data, unit = _labelled(unwrap(model), X, y, sample_weight, max_rules), short_unit(-math.log(2) / pdo)
+    data = _labelled(unwrap(model), X, y, sample_weight, max_rules)
+    point = np.abs(data.model.parts[0].coef).sum() / np.ptp(ends) if ends else abs(scale.points.unit)
     with serial_blas:
-        data = in_bands(data, -unit, constraints)
-    # Nothing is refitted, so each neutral line stays as far from the mean of these rows as it is.
-    steps = steps_of(data.tallied([data.model.parts[0].coef], data.model.intercepts, snap=False))
-    data = replace(data, model=without_neutral(data.model))
+        data = in_bands(data, point, constraints)
+        # Nothing is refitted, so each neutral line stays as far from the mean of these rows as it is.
+        steps = steps_of(data.tallied([data.model.parts[0].coef], data.model.intercepts, snap=False))
+        rounded = partial(_card, replace(data, model=without_neutral(data.model)), steps, constraints)
+        return RuleModel(laid_out(in_range(data.model, rounded, *ends) if ends else rounded(scale.points)))
+
+
+def _card(data: LabelledRows, steps: Steps, constraints: Sequence[Constraint] | None, scale: Points) -> AdditiveModel:
     (part,) = data.model.parts
-    scale = Points("scorecard", unit, 0, 0.0, 0.0, base_score, base_odds, pdo)
-    scaled = replace(with_pins_in_points(data.model, unit, unit), points=scale)
-    if data.model.points is None or data.model.points.unit != unit:
+    scaled = replace(with_pins_in_points(data.model, scale.unit, scale.unit), points=scale)
+    if data.model.points is None or data.model.points.unit != scale.unit:
         scaled = _with_limits_noted(scaled)
-    with serial_blas:
-        data, frozen = replace(data, model=scaled), Frozen(scaled.names)
-        return RuleModel(laid_out(on_scale(data, part.coef, part.intercept, constraints, steps, frozen=frozen)))
+    data = replace(data, model=scaled)
+    return on_scale(data, part.coef, part.intercept, constraints, steps, frozen=Frozen(scaled.names))
 
 
 def bedside_score(

@@ -11,12 +11,13 @@ import numpy as np
 
 from icpath.binning.targets import target_column
 from icpath.editing.points.grid import on_grid, short_unit
+from icpath.editing.points.scales import Scale
 from icpath.errors import InputError, counted, listed, unknown
 from icpath.export.workbook.table import MULTIPLYING
 from icpath.importing.applying.counting import Sample, counted_on
 from icpath.importing.applying.doubts import doubts
 from icpath.importing.applying.rules import Wanted, with_base, with_lines
-from icpath.importing.applying.scales import Scale, scale_on
+from icpath.importing.applying.scales import scale_on
 from icpath.importing.applying.wordings import with_wordings
 from icpath.importing.reading.amounts import value_in
 from icpath.importing.reading.cells import Row

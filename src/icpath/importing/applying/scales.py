@@ -1,45 +1,15 @@
 """The risk that goes with a total of points: as the user states it, or as labelled rows show it."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.level_and_slope import level_and_slope
-from icpath.errors import InputError, check_number
+from icpath.editing.points.scales import Scale
+from icpath.errors import InputError
 from icpath.model.conditions import level_text, name_text
-
-
-@dataclass(frozen=True)
-class Scale:
-    """`base_score` points stand for odds of `base_odds` to 1 against the event, and `pdo` more double them."""
-
-    base_score: float
-    base_odds: float
-    pdo: float
-
-    @property
-    def unit(self) -> float:
-        return -math.log(2) / self.pdo
-
-    def score(self, points: float, unit: float) -> float:
-        return unit * (points - self.base_score) - math.log(self.base_odds)
-
-
-def stated_scale(base_score: Any, base_odds: Any, pdo: Any) -> Scale | None:
-    if all(each is None for each in (base_score, base_odds, pdo)):
-        return None
-    if any(each is None for each in (base_score, base_odds, pdo)):
-        raise InputError("A scale needs all of base_score, base_odds and pdo.")
-    scale = Scale(
-        check_number("base_score", base_score), check_number("base_odds", base_odds, above=0), check_number("pdo", pdo)
-    )
-    if not 0.01 <= abs(scale.pdo) <= 1e4 or abs(scale.base_score) > 1e9:
-        raise InputError("The size of pdo must be from 0.01 to 10,000, and base_score within a billion.")
-    return scale
 
 
 def scale_on(data: LabelledRows, totals: Floats, stated: Scale | None) -> Scale:

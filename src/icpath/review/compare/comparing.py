@@ -189,8 +189,8 @@ class _ScoredTwice:
         first, second = self.first, self.second
         if not has_two_sides(first):
             raise InputError("cutoff applies only to models of two classes.")
-        if first.points and second.points and first.points.kind != second.points.kind:
-            raise InputError("A scorecard's points and a bedside score's run opposite ways, so they share no cut-off.")
+        if first.points and second.points and first.points.unit * second.points.unit < 0:
+            raise InputError("The two models' points run opposite ways, so they share no cut-off.")
         before = accepted(first if first.points else second, self.before, cutoff)
         return before, accepted(second if second.points else first, self.after, cutoff)
 

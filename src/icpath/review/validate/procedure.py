@@ -58,7 +58,7 @@ class Procedure:
         request, points = Request.to_repeat(model, options, sample.table), model.points
         if points is None:
             return cls(request)
-        rounding = partial(scorecard, base_score=points.base_score, base_odds=points.base_odds, pdo=points.pdo)  # type: ignore[arg-type]
+        rounding = partial(scorecard, base_score=points.base_score, base_odds=points.base_odds, pdo=points.pdo)
         if points.max_points:
             rounding = partial(bedside_score, max_points=points.max_points)
         return cls(request, partial(rounding, max_rules=model.limits.max_rules if options.slopes else None))
