@@ -30,7 +30,9 @@ def test_fit_prints_rules_and_held_out_quality_and_saves_the_fit_on_all_rows(com
     out = command(*FIT, "-o", "model.json").out
     expected = ICPRuleClassifier(pos_label="bad").fit(pl.read_csv(LOANS), "outcome").model_
     assert icpath.load("model.json").rules == expected.rules
-    assert out.startswith(str(expected)) and command("show", "model.json").out == f"{expected}\n"
+    answer, _, rest = out.partition("\n\n")
+    assert "held-out rows" in answer and "a constant" in answer
+    assert rest.startswith(str(expected)) and command("show", "model.json").out == f"{expected}\n"
     held_out = pl.read_csv(LOANS).filter(np.random.RandomState(0).permutation(3000) < 600)
     rate = (held_out["outcome"] == "bad").mean()
     assert f"600 held-out rows, of a fit on the other 2,400 (base rate {rate:.1%})" in out

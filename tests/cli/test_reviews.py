@@ -19,6 +19,35 @@ def files(command):
     ROWS.write_csv("rows.csv")
 
 
+@pytest.mark.parametrize("arguments", [["audit"], ["validate", "--n-resamples", 2, "--n-jobs", 1], ["monitor"]])
+def test_a_review_is_brief_and_still_names_every_check_and_what_it_leaves_out(arguments, command):
+    name, *flags = arguments
+    brief, full, data = (
+        command(name, "card.json", "rows.csv", *flags, *own).out for own in ([], ["--full"], ["--json"])
+    )
+    words, found = " ".join(brief.split()), json.loads(data)
+    assert brief.startswith("Findings") and len(brief) < 0.8 * len(full)
+    for check in found["checks"]:
+        assert check["check"] in words and check["detail"] in full
+        assert check["result"] != "not checked" or f"Not checked: {check['check']}. {check['detail']}" in words
+    assert all(found[table] for table in words.partition("Further tables: ")[2].partition(".")[0].split(", "))
+
+
+def test_a_change_is_told_ahead_of_the_table(command):
+    assert "\nDropped job." in command("refit", "card.json", "rows.csv", "--drop-feature", "job", "-o", "new.json").err
+    told = command("recalibrate", "new.json", "rows.csv").err
+    assert "\nRecalibrated on 900 rows" in told and "Dropped" not in told
+
+
+def test_a_price_is_explained_by_multipliers_whose_product_it_is(command):
+    tariff, policies = worlds.model("tariff"), worlds.policies(5, 1)
+    tariff.save("tariff.json")
+    policies.write_csv("policies.csv")
+    heading, *lines = command("explain", "tariff.json", "policies.csv").out.rpartition("\n\n")[2].splitlines()
+    assert heading.endswith("multiplier")
+    assert np.prod([float(line.split()[-1]) for line in lines]) == pytest.approx(tariff.predict(policies)[0], rel=1e-3)
+
+
 def test_validate_repeats_a_saved_models_search_or_the_default_one(command):
     command("fit", "rows.csv", "--target", "y", "--drop", "day", "--order", "job=pilot,nurse,cook", "-o", "model.json")
     flags = ["--n-resamples", 5, "--time", "day", "--json"]

@@ -35,6 +35,7 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the model. Without it, nothing is saved.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Full = Annotated[bool, Option("--full", help="Print every table, and the figures of each check.")]
 Target = Annotated[Column, "The target, if it is not named as in training."]
 Event = Annotated[Column, "A survival model's event, if it is not named as in training."]
 Entry = Annotated[

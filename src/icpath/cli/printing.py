@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from icpath.review.results import Result
     from icpath.rule_model import RuleModel
 
+_MOST_CHANGES = 5
+
 
 def say(message: str) -> None:
     """One line, whatever the user's text in it holds."""
@@ -40,6 +42,17 @@ def hand_over(model: "RuleModel", output: Path | None, as_json: bool) -> None:
     say_saved(output)
 
 
+def say_changes(before: "RuleModel", after: "RuleModel") -> None:
+    """What has just been done, ahead of the table. The notes below that tell every change."""
+    from icpath.model.table.notes import cost_text
+
+    made = after.changes[len(before.changes) :]
+    for change in made[:_MOST_CHANGES]:
+        say(change.description + cost_text(change))
+    if made[_MOST_CHANGES:]:
+        say(f"And {len(made) - _MOST_CHANGES:,} more.")
+
+
 def say_saved(output: Path | None) -> None:
     say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
 
@@ -51,8 +64,8 @@ def print_model(model: "RuleModel", as_json: bool) -> None:
         print(model)
 
 
-def print_result(result: "Result", as_json: bool) -> None:
-    from icpath.review.results import fields_of, sections_of
+def print_result(result: "Result", as_json: bool, full: bool = False) -> None:
+    from icpath.review.results import fields_of, sections_of, text_of
     from icpath.rule_model import RuleModel
 
     def plain(value: Any) -> Any:
@@ -66,7 +79,7 @@ def print_result(result: "Result", as_json: bool) -> None:
         found = {name: plain(value) for name, value in fields_of(result).items()}
         print_json(found | {name: section.note for name, section in notes.items() if section})
     else:
-        print(result)
+        print(text_of(sections_of(result).values()) if full else result)
 
 
 def summary(saved: "RuleModel") -> dict[str, Any]:

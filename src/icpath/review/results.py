@@ -79,12 +79,16 @@ class Result:
     _sections: Mapping[str, Section] = field(kw_only=True, default_factory=dict)
 
     def __repr__(self) -> str:
-        return "\n\n".join(section.as_text() for section in self._sections.values())
+        return text_of(self._sections.values())
 
     def _repr_html_(self) -> str:
         # These classes keep a notebook from typesetting a name such as $x$.
         body = "".join(section.as_html() for section in self._sections.values())
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def text_of(sections: Iterable[Section]) -> str:
+    return "\n\n".join(section.as_text() for section in sections)
 
 
 _Kind = TypeVar("_Kind", bound=Result)

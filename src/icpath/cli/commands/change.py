@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from icpath.cli import flags
 from icpath.cli.flags import Count, Number
-from icpath.cli.printing import check_output, hand_over
+from icpath.cli.printing import check_output, hand_over, say_changes
 from icpath.errors import InputError
 from icpath.tables.files.options import ReadOptions
 
@@ -162,4 +162,5 @@ def recalibrate(
     model = recalibration.recalibrate(
         old, frame, y or labels.target, slope=slope, event_rate=event_rate, sample_weight=weight, reason=reason
     )
+    say_changes(old, model)
     hand_over(model, output, as_json)

@@ -96,10 +96,10 @@ def import_table(
     ] = None,
     special_values: Annotated[
         list[str] | None,
-        Option(metavar="[FEATURE=]A,B", help="The codes meant by a line that says only 'special'. Repeatable."),
+        Option(metavar="[COLUMN=]A,B", help="The codes meant by a line that says only 'special'. Repeatable."),
     ] = None,
     categorical_features: Annotated[
-        list[str] | None, Option(metavar="FEATURE", help="A feature whose column holds text such as 18-25. Repeatable.")
+        list[str] | None, Option(metavar="COLUMN", help="A feature whose column holds text such as 18-25. Repeatable.")
     ] = None,
     reading: ReadOptions,
 ) -> None:
@@ -170,6 +170,6 @@ def _codes(given: list[str], names: list[str]) -> dict[str, list[Any]] | list[An
     if not any("=" in text for text in given):
         return typed(",".join(given))
     pairs = (
-        flags.named("--special-values", text, names, "=", "FEATURE=A,B each time, or else only A,B") for text in given
+        flags.named("--special-values", text, names, "=", "COLUMN=A,B each time, or else only A,B") for text in given
     )
     return {name: typed(text) for name, text in pairs}

@@ -7,7 +7,7 @@ from typer import Option
 
 from icpath.cli import flags
 from icpath.cli.help_pages import headings
-from icpath.cli.printing import check_output, hand_over
+from icpath.cli.printing import check_output, hand_over, say_changes
 from icpath.errors import InputError
 from icpath.tables.files.options import ReadOptions
 
@@ -109,7 +109,7 @@ def refit(
         raise InputError("--adverse applies only to --favour.")
     check_output(output, model_path, data, edits)
     texts = {flags.spelling(name): own or [] for name, own in given._asdict().items()}
-    model = load(model_path)
+    model = old = load(model_path)
     filed = [edit.feature for step in (read_steps(edits, RefitCall()) if edits else ()) for edit in step.changes]
     wanted = [*(name for name in filed if isinstance(name, str)), *possible_columns(texts)]
     rows = read_outcomes([model], data, reading, labels, wanted)
@@ -123,4 +123,5 @@ def refit(
         changes = list(FlagReader(unwrap(model), frame, texts).edits(label, adverse))
         model = refitting.refit(model, frame, y, changes=changes, **options)
 
+    say_changes(old, model)
     hand_over(RuleModel(with_formats(unwrap(model), rows.formats)), output, as_json)

@@ -43,6 +43,7 @@ def audit(
     grades: flags.Grades = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
+    full: flags.Full = False,
     as_json: flags.AsJson = False,
     reading: ReadOptions,
 ) -> None:
@@ -57,7 +58,7 @@ def audit(
     by = flags.column_list("--by", by, frame.columns)
     risks = flags.numbers("--grades", grades)
     found = auditing.audit(model, frame, y, sample_weight=weight, by=by, cutoff=cutoff, grades=risks, horizons=horizons)
-    print_result(found, as_json)
+    print_result(found, as_json, full)
 
 
 @headings(time="Further chapters")

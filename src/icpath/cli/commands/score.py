@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,6 +14,9 @@ from icpath.cli.flags import Columns, Count, Number
 from icpath.cli.printing import check_output, print_json, say_saved
 from icpath.errors import InputError, check_choice, counted, rows_taken_from
 from icpath.tables.files.options import ReadOptions, folded
+
+if TYPE_CHECKING:
+    from icpath.model.additive import AdditiveModel
 
 Adverse = Annotated[
     str | None,
@@ -178,16 +181,8 @@ def explain(
         print_json({"row": row, **results, "contributions": terms, "reasons": worst, "recourse": changes})
         return
 
-    shown = [
-        {
-            "line": term["line"],
-            "value": "" if term["value"] is None else str(term["value"]),
-            amount: f"{term[amount]:g}" if model.points else term[amount],
-        }
-        for term in terms
-    ]
     said = (f"{name} {'unknown' if value is None else cell_text(value)}" for name, value in results.items())
-    print(f"Row {row}: {', '.join(said)}", meaning(model, part), aligned(shown), sep="\n\n")
+    print(f"Row {row}: {', '.join(said)}")
     against = "the average training row"
     if reference:
         against = "the reference rows" if cutoff is None else "the reference rows that just pass"
@@ -201,3 +196,20 @@ def explain(
         print(aligned(changes.drop("feature").to_dicts()))
     elif cutoff is not None:
         print(f"\nNo change of the free features carries it across {cutoff:g}.")
+    print(f"\n{meaning(model, part)}\n\n{aligned([_readable(model, term) for term in terms])}")
+
+
+def _readable(model: "AdditiveModel", term: dict[str, Any]) -> dict[str, Any]:
+    """One line of a row's total, in the unit of the model's table."""
+    import numpy as np
+
+    from icpath.model.table.figures import value_name
+
+    unit = value_name(model)
+    amount = term["points" if model.points else "score"]
+    if model.points:
+        amount = int(amount) if amount == int(amount) else amount  # a pair's points are shared by its features
+    elif unit != "score":
+        amount = float(np.exp(amount))
+    line = "base" if term["feature"] is None and unit != "score" else term["line"]
+    return {"line": line, "value": "" if term["value"] is None else str(term["value"]), unit: amount}

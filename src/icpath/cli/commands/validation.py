@@ -80,6 +80,7 @@ def validate(
     sample_weight: flags.Weight = None,
     random_state: Annotated[int, Option(metavar="N", help="For the resamples.")] = 0,
     n_jobs: Annotated[Count, "Processes. The default is all cores, for long work."] = None,
+    full: flags.Full = False,
     as_json: flags.AsJson = False,
     loss: Annotated[Name, "The loss, such as ordinal."] = None,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The class that is the event.")] = None,
@@ -124,7 +125,7 @@ def validate(
             "Give a MODEL and its DATA; or DATA alone with --target, and any --positive or --drop. "
             "--censored, --entry, --strata, --loss and --order also apply only without a model."
         )
-    print_result(found, as_json)
+    print_result(found, as_json, full)
 
 
 def monitor(
@@ -135,6 +136,7 @@ def monitor(
     every: flags.Every = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
+    full: flags.Full = False,
     as_json: flags.AsJson = False,
     reading: ReadOptions,
 ) -> None:
@@ -147,7 +149,7 @@ def monitor(
     frame, y, weight, _ = read_rows([model], data, reading, labels, [time])
     time = time and flags.column("--time", time, frame.columns)
     found = monitoring.monitor(model, frame, y, time=time, every=every, sample_weight=weight, horizons=horizons)
-    print_result(found, as_json)
+    print_result(found, as_json, full)
     if found.findings:
         sys.stdout.flush()
         raise Exit(FOUND_SOMETHING)

@@ -70,7 +70,8 @@ def fit_file(given: FitFlags, reading: ReadOptions) -> None:
         print_json({"task": name, **summary(saved), "fitted_rows": model.training.rows, "held_out": held_out or None})
     else:
         account = _account(model, sum(task.heights), by_size[-1].model if by_size else None, held_out)
-        print(*filter(None, [held_out.get("verdict"), saved, *account]), sep="\n\n")
+        answer = (held_out["verdict"] or _headline(held_out["quality"][0])) if held_out else ""
+        print(*filter(None, [answer, saved, *account]), sep="\n\n")
     say_saved(given.output)
 
 
@@ -159,6 +160,15 @@ def _figures(by_size: list[Outcomes], with_sizes: bool) -> dict[str, Any]:
         "verdict": no_better_than_constant(outcomes, found),
         "sizes": [{"max_rules": size, **each.metrics()} for size, each in enumerate(by_size)] if with_sizes else None,
     }
+
+
+def _headline(row: dict[str, Any]) -> str:
+    """Of the first metric, if the held-out rows define it."""
+    value, low, high, baseline = (cell_text(row[name]) for name in ("value", "low", "high", "baseline"))
+    interval = f" (95% interval {low} to {high})" if low else ""
+    return (
+        f"On held-out rows, {row['metric']} is {value}{interval}, against {baseline} for a constant." if value else ""
+    )
 
 
 def _account(model: AdditiveModel, rows: int, tested: AdditiveModel | None, figures: dict[str, Any]) -> list[str]:

@@ -37,6 +37,8 @@ from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.tables.frames import Table
 from icpath.threads import serial_blas
 
+_LOOK_UP = {"curves", "cutoffs", "effects", "proportions", "rules"}  # the long tables, which a brief print only names
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Verdict):
@@ -230,6 +232,7 @@ def audit_rows(
             constraints=constraint_table,
             contradictions=contradiction_table(shapes),
             price=price,
+            _look_up=_LOOK_UP if cutoff is None else _LOOK_UP - {"cutoffs"},
             groups=pl.concat(groups.values()) if groups else None,
             lorenz=lorenz_table(outcomes, outcomes.volume) if "lorenz" in outcomes.tables else None,
         )

@@ -355,6 +355,7 @@ def _validation(
         checks,
         sections,
         model=RuleModel(start.model),
+        _look_up=("effects", "cuts"),
         apparent=apparent,
         corrected=corrected,
         quality=quality,

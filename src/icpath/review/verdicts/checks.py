@@ -8,7 +8,7 @@ evidence too, so no figure passes that is past its threshold, or that rests on t
 import enum
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from scipy.special import ndtri
 
 from icpath.arrays import Floats
 from icpath.errors import counted
-from icpath.review.results import Result, Section, figure_text, frame_of, p_text, result_of
+from icpath.review.results import Result, Section, figure_text, frame_of, p_text, result_of, sections_of, text_of
 
 FALSE_ALARMS = 0.005
 _FALSE_DOUBTS = 0.1  # the chance that a check of a faultless model is left in doubt
@@ -279,12 +279,36 @@ def _case_table(checks: Iterable[Check]) -> pl.DataFrame:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Result):
-    """A result that says what was checked. `Audit` describes the fields."""
+    """A result that says what was checked. `Audit` describes the fields.
+
+    As text it is brief: a check has details only if it was not made, and `_look_up` names the sections left out.
+    """
 
     findings: tuple[str, ...]
     checks: pl.DataFrame
     tested: pl.DataFrame
     _checks: Sequence[Check] = field(kw_only=True)
+    _look_up: Collection[str] = field(kw_only=True, default=())
+
+    def __repr__(self) -> str:
+        sections = sections_of(self)
+        left_out = [name for name in sections if name in self._look_up]
+        shown = {name: each for name, each in sections.items() if name not in left_out}
+        shown["checks"] = _in_brief(self._checks)
+        tables = ", ".join(["checks", *left_out])
+        more = Section("", note=f"Further tables: {tables}. On the command line, --full prints them.")
+        return text_of([*shown.values(), more])
+
+
+def _in_brief(checks: Sequence[Check]) -> Section:
+    """The findings have been told, and a check that passed needs only its name."""
+    items = []
+    for status, heading in ((Status.FINDING, "With a finding"), (Status.PASSED, "Passed")):
+        if names := [check.name for check in checks if check.status == status]:
+            items.append(f"{heading}: {'; '.join(names)}.")
+    undecided = (check for check in checks if check.status not in (Status.FINDING, Status.PASSED))
+    items += [f"Not checked: {check.name}. {check.detail}" for check in undecided]
+    return Section("What was checked", items=items)
 
 
 _Kind = TypeVar("_Kind", bound=Verdict)
