@@ -105,8 +105,9 @@ class _Graph:
             for levels, value in lookup.sets
             for level in levels
         ]
-        below = "Less" if lookup.feature.closed == "left" else "LessOrEqual"
-        tests += [(self.node(below, column, self.constant(cut)), value) for cut, value in lookup.steps]
+        for cut, value in lookup.steps:
+            below = "Less" if cut.closed == "left" else "LessOrEqual"
+            tests.append((self.node(below, column, self.constant(cut.value)), value))
         result = self.formula(lookup.otherwise)
         for test, value in reversed(tests):
             result = self.node("Where", test, self.formula(value), result)

@@ -122,8 +122,8 @@ def _branches(lookup: Lookup, assignment: str) -> list[str]:
     tests = [("if x != x:" if reader in ("_number", "_moment") else "if x is None:", lookup.missing)]
     tests += [(f"elif x in {levels!r}:", score) for levels, score in lookup.sets]
     for cut, score in lookup.steps:
-        remark = f"  # {number_text(cut, is_date=True)}" if feature.kind == "date" else ""
-        tests.append((f"elif x {feature.operators[0]} {cut!r}:{remark}", score))
+        remark = f"  # {number_text(cut.value, is_date=True)}" if feature.kind == "date" else ""
+        tests.append((f"elif x {cut.below} {cut.value!r}:{remark}", score))
     lines = ["", f"    x = {reader}(row[{feature.name!r}])"]
     for test, score in [*tests, ("else:", lookup.otherwise)]:
         lines += [f"    {test}", f"        {assignment} {_expression(score, {})}"]

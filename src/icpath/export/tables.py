@@ -6,7 +6,7 @@ from typing import Any
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, number_text
 from icpath.model.survival import MOST_HORIZONS
-from icpath.model.table.figures import is_date, linear_fills, lines_of, percent_text, records
+from icpath.model.table.figures import is_date, linear_fills, lines_of, percent_text, records, written_bounds
 from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import notes
 from icpath.model.table.risks import baseline_records, scale_records
@@ -23,7 +23,7 @@ BASELINE_GUIDE = (
 def to_csv(model: AdditiveModel) -> str:
     rows, fills = records(model), linear_fills(model)
     for row, line in zip(rows, (line for part in model.parts for line in lines_of(model, part)), strict=True):
-        numbers = {"lower": line.bounds[0], "upper": line.bounds[1]}
+        numbers = dict(zip(("lower", "upper"), written_bounds(model, line), strict=True))
         if model.is_linear and fills:
             numbers["missing_as"] = fills.get(line.features[0]) if line.is_per_unit else None
         elif model.has_ramps:  # on a slope, the line alone may not give the score of a missing value

@@ -1,14 +1,46 @@
 """Conditions on one feature, and how names, numbers and levels are written."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from icpath.tables.columns import Level, to_datetime
 
 _NUMBER_WORDS = {"<=": "at most", ">": "above", "<": "below", ">=": "at least"}
 _DATE_WORDS = {"<=": "on or before", ">": "after", "<": "before", ">=": "on or after"}
+OPERATORS = {"left": ("<", ">="), "right": ("<=", ">")}  # by the closed side: for below a cut, and for above it
+_TYPED_DIGITS = 13  # enough for a moment to the millisecond
+
+
+class Cut(NamedTuple):
+    """A threshold as it is written. `closed` is the end at which an interval holds it."""
+
+    value: float
+    closed: str
+
+    @property
+    def below(self) -> str:
+        return OPERATORS[self.closed][0]
+
+    @property
+    def above(self) -> str:
+        return OPERATORS[self.closed][1]
+
+    def closed_on(self, side: str) -> "Cut":
+        """One that parts the same numbers. No float lies between 40 and the next, so `x <= 40` is `x < next`."""
+        if side == self.closed:
+            return self
+        return Cut(math.nextafter(self.value, math.inf if side == "left" else -math.inf), side)
+
+    @property
+    def written(self) -> "Cut":
+        """A feature stores all its cuts on one side. Each is written on the side where it is a round number."""
+        other = self.closed_on("right" if self.closed == "left" else "left")
+        is_round = float(f"{other.value:.{_TYPED_DIGITS}g}") == other.value and not 0 < abs(other.value) < 1e-300
+        return other if is_round and math.isfinite(other.value) else self
 
 
 @dataclass(frozen=True)
@@ -38,6 +70,13 @@ class Condition:
     missing: bool = False
     is_date: bool = False
 
+    @property
+    def comparison(self) -> tuple[str, str]:
+        """The operator and the threshold, as they are written."""
+        assert self.threshold is not None
+        cut = Cut(self.threshold, "left" if self.operator in OPERATORS["left"] else "right").written
+        return cut.below if self.operator[0] == "<" else cut.above, number_text(cut.value, self.is_date)
+
     def __str__(self) -> str:
         name = name_text(self.feature)
         if self.operator == "is missing":
@@ -45,7 +84,7 @@ class Condition:
         if self.threshold is None:
             text = levels_text(self.feature, self.levels, self.other)
         else:
-            text = f"{name} {self.operator} {number_text(self.threshold, self.is_date)}"
+            text = " ".join([name, *self.comparison])
         return f"{text} or missing" if self.missing else text
 
 
@@ -55,7 +94,8 @@ def condition_words(condition: Condition) -> str:
         options.append("a rare level")
     if condition.threshold is not None:
         words = _DATE_WORDS if condition.is_date else _NUMBER_WORDS
-        options = [f"{words[condition.operator]} {number_text(condition.threshold, condition.is_date)}"]
+        operator, threshold = condition.comparison
+        options = [f"{words[operator]} {threshold}"]
     if condition.missing:
         options.append("missing")
     return f"{name_text(condition.feature)} is {' or '.join(filter(None, [', '.join(options[:-1]), options[-1]]))}"
@@ -92,8 +132,9 @@ def levels_text(feature: str, levels: Iterable[Level], other: bool = False) -> s
 
 
 def interval_text(feature: str, low: float | None, high: float | None, is_date: bool, closed: str = "right") -> str:
-    name, (from_low, above, to_high) = name_text(feature), ("<=", ">=", "<") if closed == "left" else ("<", ">", "<=")
-    if high is None:
-        return f"{name} has a value" if low is None else f"{name} {above} {number_text(low, is_date)}"
-    upper = f"{name} {to_high} {number_text(high, is_date)}"
-    return upper if low is None else f"{number_text(low, is_date)} {from_low} {upper}"
+    name = name_text(feature)
+    start, end = (None if value is None else Cut(value, closed).written for value in (low, high))
+    if end is None:
+        return f"{name} {start.above} {number_text(start.value, is_date)}" if start else f"{name} has a value"
+    upper = f"{name} {end.below} {number_text(end.value, is_date)}"
+    return f"{number_text(start.value, is_date)} {start.above.replace('>', '<')} {upper}" if start else upper

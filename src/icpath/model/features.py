@@ -11,7 +11,7 @@ import numpy as np
 from icpath import _kernels
 from icpath.arrays import Array
 from icpath.errors import InputError, counted, first_few, listed, warn
-from icpath.model.conditions import Condition
+from icpath.model.conditions import OPERATORS, Condition, Cut
 from icpath.model.summaries import Bands, Tally
 from icpath.tables.columns import Column, Level, Levels, Numbers, from_objects
 from icpath.tables.frames import Table
@@ -132,10 +132,8 @@ class Feature:
     def met_missing(self) -> bool:
         return self.missing_slot not in self.unmet
 
-    @property
-    def operators(self) -> tuple[str, str]:
-        """For below a cut, and for above it."""
-        return ("<", ">=") if self.closed == "left" else ("<=", ">")
+    def written(self, cut: float) -> Cut:
+        return Cut(cut, self.closed).written
 
     @property
     def edges(self) -> Array:
@@ -221,7 +219,8 @@ class Feature:
             return Condition(self.name, "is missing", missing=True)
         if self.is_numeric and main:
             count = main.bit_count()
-            operator, cut = (self.operators[0], count - 1) if main & 1 else (self.operators[1], self.n_main - count - 1)
+            below, above = OPERATORS[self.closed]
+            operator, cut = (below, count - 1) if main & 1 else (above, self.n_main - count - 1)
             return Condition(self.name, operator, self.cuts[cut], missing=missing, is_date=self.kind == "date")
         levels = [level for slot, group in enumerate(self.groups) if bits >> slot & 1 for level in group]
         levels += [code for place, code in enumerate(self.special) if bits >> (self.n_main + place) & 1]

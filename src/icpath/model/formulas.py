@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
+from icpath.model.conditions import Cut
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.tables.columns import Level
 from icpath.tables.frames import Table
@@ -38,7 +39,7 @@ class Lookup(_Arithmetic):
     """One formula for each of a feature's slots.
 
     An export takes the first of these that applies: `missing`; the entry of `sets` that holds the
-    value; the first of `steps` that it is below, by the first of the feature's `operators`; `otherwise`.
+    value; the first of `steps` that it is below; `otherwise`.
     """
 
     feature: Feature
@@ -62,9 +63,9 @@ class Lookup(_Arithmetic):
         return [((*own, *(twins[level] for level in own if level in twins)), value) for own, value in found]
 
     @property
-    def steps(self) -> list[tuple[float, "Formula"]]:
+    def steps(self) -> list[tuple[Cut, "Formula"]]:
         sides = zip(self.feature.cuts, self.by_slot, self.by_slot[1:], strict=False)
-        return [(cut, below) for cut, below, above in sides if below != above]
+        return [(self.feature.written(cut), below) for cut, below, above in sides if below != above]
 
     @property
     def otherwise(self) -> "Formula":

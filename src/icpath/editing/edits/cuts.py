@@ -12,6 +12,7 @@ from icpath.editing.edits.kept import with_kept_lines, without_kept_lines
 from icpath.editing.edits.new_columns import NewColumn, with_column
 from icpath.errors import ConstraintError, InputError, listed, warn
 from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import Cut
 from icpath.model.features import MOST_BINS
 from icpath.model.lines.directions import BENDS, keeps_shape
 from icpath.model.lines.knots import with_knot, with_ramps, without_knot
@@ -42,6 +43,8 @@ class MoveCut(Edit):
         shape, name = model.shape(self.feature), self.feature
         old, new = _own_cut(shape, self.old), _cut_at(shape, self.new)
         noun = "knot" if old in shape.knots else "cut"
+        if shape.feature.is_numeric and noun == "cut" and new not in shape.cuts:  # it keeps its signs
+            new = Cut(new, shape.feature.written(old).closed).closed_on(shape.feature.closed).value
         if new == old:
             return noted(model, f"Kept the {noun} of {name} {_cut_words(shape, new)}.", self.reason)
         _check_ramps_stay(shape, old, new)
@@ -284,7 +287,9 @@ def _cut_at(shape: Shape, value: Any) -> float:
     if feature.kind == "category":
         raise InputError(f"{feature.name!r} holds levels in no order, so it has no thresholds. Regroup its levels.")
     if feature.kind != "ordered":
-        return position(feature, value)
+        at = position(feature, value)
+        written_so = (cut for cut in shape.cuts if feature.written(cut).value == at)
+        return at if at in shape.cuts else next(written_so, at)
     if (slot := feature.slot_of(value)) >= feature.n_main - 1 or feature.groups[slot][-1] != value:
         raise InputError(
             f"{feature.name!r} cannot be cut after {value!r}. "

@@ -2,17 +2,19 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from icpath.export.formulas import leaves, output_type
+from icpath.model.conditions import Cut
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
 from icpath.tables.columns import Level
 
 NUMBER = {"optype": "continuous", "dataType": "double"}
 TEXT = {"optype": "categorical", "dataType": "string"}
 BOOLEAN = {"optype": "categorical", "dataType": "boolean"}
+_OPERATORS = {"<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", ">=": "greaterOrEqual"}
 FIELD_TYPES = {float: NUMBER, str: TEXT, bool: BOOLEAN}
 _PLAIN_TEXT = re.compile(r"[^&<>\s]+( [^&<>\s]+)*")
 
@@ -62,7 +64,9 @@ def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
         case Lookup():
             return _lookup(formula)
         case Steps(total, cuts, values):
-            return _discretized(sum_fields[total.name], cuts, values, output_type(formula), "right")
+            return _discretized(
+                sum_fields[total.name], [Cut(cut, "right") for cut in cuts], values, output_type(formula)
+            )
         case Number(name):
             return field_ref(name)
         case Result(name):
@@ -81,27 +85,27 @@ def _halved(function: str, parts: list[Element]) -> Element:
     return apply(function, _halved(function, parts[:middle]), _halved(function, parts[middle:])) if middle else parts[0]
 
 
-def _discretized(name: str, cuts: Iterable[float], values: Iterable[Any], kind: type, closed: str) -> Element:
+def _discretized(name: str, cuts: Iterable[Cut], values: Iterable[Any], kind: type) -> Element:
     """The result is missing where the value is None."""
     found = element("Discretize", field=name, dataType=FIELD_TYPES[kind]["dataType"])
-    for margins, value in zip(_ends(cuts, "leftMargin", "rightMargin"), values, strict=True):
+    ends: list[Any] = [None, *cuts, None]
+    for (low, high), value in zip(itertools.pairwise(ends), values, strict=True):
+        start = "closed" if (low or high).closed == "left" else "open"
+        end = "Open" if (high or low).closed == "left" else "Closed"
+        margins = {side: repr(cut.value) for side, cut in (("leftMargin", low), ("rightMargin", high)) if cut}
         if value is not None:
-            interval = element("Interval", closure="closedOpen" if closed == "left" else "openClosed", **margins)
+            interval = element("Interval", closure=start + end, **margins)
             found.append(element("DiscretizeBin", interval, binValue=value_text(value)))
     return found
 
 
-def _ends(cuts: Iterable[float], lower: str, upper: str) -> Iterator[dict[str, Any]]:
-    """For each interval, those ends that it has, under these names."""
-    for ends in itertools.pairwise([None, *cuts, None]):
-        yield {name: repr(end) for name, end in zip((lower, upper), ends, strict=True) if end is not None}
-
-
 def intervals(lookup: Lookup) -> list[tuple[dict[str, str], Formula]]:
     """Each one's bounds by their operators, and its value. Of levels, there is one for all that no set holds."""
-    operators = ("greaterOrEqual", "lessThan") if lookup.feature.closed == "left" else ("greaterThan", "lessOrEqual")
     steps = dict(lookup.steps)
-    return list(zip(_ends(steps, *operators), [*steps.values(), lookup.otherwise], strict=True))
+    lower = [{}, *({_OPERATORS[cut.above]: repr(cut.value)} for cut in steps)]
+    upper = [*({_OPERATORS[cut.below]: repr(cut.value)} for cut in steps), {}]
+    bounds = [low | high for low, high in zip(lower, upper, strict=True)]
+    return list(zip(bounds, [*steps.values(), lookup.otherwise], strict=True))
 
 
 def _lookup(lookup: Lookup) -> Element:
@@ -109,7 +113,7 @@ def _lookup(lookup: Lookup) -> Element:
     name, steps, sets = lookup.feature.name, dict(lookup.steps), lookup.sets
     values = [*steps.values(), lookup.otherwise]
     if steps and all(isinstance(value, int | float) for value in values):
-        result = _discretized(name, steps, values, float, lookup.feature.closed)
+        result = _discretized(name, steps, values, float)
     else:
         result = _one_of([(_between(name, bounds), value) for bounds, value in intervals(lookup)])
     if sets:

@@ -140,8 +140,8 @@ class _Writer:
         branches = [(missing, lookup.missing)]
         branches += [(f"{value} IN ({', '.join(map(self.level, levels))})", each) for levels, each in lookup.sets]
         for cut, each in lookup.steps:
-            remark = f" /* {number_text(cut, is_date=True)} */" if kind == "date" else ""
-            branches.append((f"{value} {feature.operators[0]} {self.number(cut)}{remark}", each))
+            remark = f" /* {number_text(cut.value, is_date=True)} */" if kind == "date" else ""
+            branches.append((f"{value} {cut.below} {self.number(cut.value)}{remark}", each))
         whens = "".join(f"\n        WHEN {test} THEN {spell(each)}" for test, each in branches)
         return f"CASE{whens}\n        ELSE {spell(lookup.otherwise)}\n      END"
 

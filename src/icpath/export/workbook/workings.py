@@ -142,7 +142,7 @@ class Workings:
         """A cut with more digits than can be typed is rounded, and put on the side where that number belongs."""
         if not feature.cuts:
             return "1"
-        typable = [float(f"{cut:.{_DIGITS}g}") for cut in feature.cuts]
+        typable = [float(f"{feature.written(cut).value:.{_DIGITS}g}") for cut in feature.cuts]
         cuts = self.listed("cuts", typable)
         sides = self.listed("1 if the cut itself is above", (typable > feature.edges).astype(int).tolist())
         return f"1+SUMPRODUCT(({cuts}<{number})+({cuts}={number})*{sides})"

@@ -43,11 +43,7 @@ def edited_layout(feature: Feature, rows: Sequence[tuple[Row, Line | None]]) -> 
 def _values(feature: Feature, line: Line) -> Values:
     first, (low, high) = line.slots[0], slot_bounds(feature, line.slots)
     if feature.is_numeric and first < feature.n_main:
-        ends = ((low, feature.closed == "left"), (high, feature.closed != "left"))
-        start, end = (
-            None if value is None else End(value, holds, is_date=feature.kind == "date") for value, holds in ends
-        )
-        return Values(Range(start, end))
+        return Values(Range(_end(feature, low, "left"), _end(feature, high, "right")))
     return Values(
         levels=tuple(each if isinstance(each, str) else level_text(each) for each in slot_levels(feature, line.slots)),
         missing="missing" if feature.missing_slot in line.slots else "",
@@ -56,6 +52,13 @@ def _values(feature: Feature, line: Line) -> Values:
         evidence=NO_DATA if feature.has_other_slot and first == feature.other_slot else "",
         is_exact=True,
     )
+
+
+def _end(feature: Feature, cut: float | None, side: str) -> End | None:
+    if cut is None:
+        return None
+    value, closed = feature.written(cut)
+    return End(value, closed == side, is_date=feature.kind == "date")
 
 
 def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[AdditiveModel, dict[int, Row], bool]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from icpath.importing.reading.cells import Row
 from icpath.importing.reading.ranges import End, Range
-from icpath.model.conditions import number_text
+from icpath.model.conditions import Cut, number_text
 
 Band = tuple[Range, Row]
 
@@ -65,45 +65,31 @@ def _is_step(one: End, other: End) -> bool:
 
 
 def cuts_of(bands: Sequence[Band], codes: Sequence[float], closed: str | None, *, is_strict: bool) -> Cuts:
-    """`closed` decides where the cells do not. If `is_strict`, the ranges must hold every number, at that end."""
+    """`closed` decides where the cells do not. If `is_strict`, the ranges must hold every number."""
     bands = sorted(
         bands, key=lambda band: (band[0].low.value, not band[0].low.holds) if band[0].low else (-math.inf, 0)
     )
     joints = [(*_ends(below, above), below[1], above[1]) for below, above in itertools.pairwise(bands)]
     shares_ends = any(top.value == bottom.value and top.holds is bottom.holds is None for top, bottom, *_ in joints)
     sides = [_side(*joint, codes, closed, may_step=not (is_strict or shares_ends)) for joint in joints]
-    steps = [bottom.value - top.value for top, bottom, *_ in joints if top.value < bottom.value]
-    found = Cuts(closed if closed and is_strict else _usual_side(sides, joints) or closed or "left", [bands[0][1]])
+    stated = sorted(filter(None, sides))
+    usual = max(stated, key=stated.count, default=closed or "left")
+    found = Cuts(closed if closed and is_strict else usual, [bands[0][1]])
     for side, (top, bottom, below, above) in zip(sides, joints, strict=True):
         if below is above:
             continue
         side = side or found.closed
-        cut = bottom.value if side == "left" else top.value
+        typed = Cut(bottom.value if side == "left" else top.value, side)
+        cut = typed.closed_on(found.closed)
         if top.value < bottom.value:
             found.unstated.append(Unstated(top.value, bottom.value, below if side == "left" else above))
-        if side != found.closed:
-            if is_strict:
-                example = "x < 30 and x >= 30" if found.closed == "left" else "x <= 30 and x > 30"
-                raise above.line.error(f"puts its cut on the other side than the model does. Write it as in {example}.")
-            way = 1 if found.closed == "left" else -1
-            if steps and not closed:  # the table itself counts in steps
-                moved = float(f"{cut + way * min(steps):.15g}")
-                found.unstated.append(Unstated(min(cut, moved), max(cut, moved), below if way > 0 else above))
-                cut = moved
-            else:
-                cut = round(cut * 1e6 + way) / 1e6 if bands[0][0].is_date else math.nextafter(cut, way * math.inf)
-        if found.values and cut <= found.values[-1]:
-            raise below.line.error("is too narrow a range. Write every line with <= and >, or with < and >=.")
-        found.values.append(cut)
+        if top.is_date and typed not in (cut, cut.written):
+            raise above.line.error("has too fine a time. Write every line with <= and >, or with < and >=.")
+        if found.values and cut.value <= found.values[-1]:
+            raise below.line.error("is a range that the lines beside it leave no value.")
+        found.values.append(cut.value)
         found.rows.append(above)
     return _with_open_ends(found, bands, is_strict)
-
-
-def _usual_side(sides: Sequence[str | None], joints: Sequence[tuple[End, End, Row, Row]]) -> str | None:
-    """That of most cuts. A cut at 0 keeps its own, since the number next to 0 is one that databases refuse."""
-    at_zero = [side for side, (top, *_) in zip(sides, joints, strict=True) if side and not top.value]
-    stated = at_zero or sorted(filter(None, sides))
-    return max(stated, key=stated.count, default=None)
 
 
 def _ends(below: Band, above: Band) -> tuple[End, End]:

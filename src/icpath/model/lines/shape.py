@@ -200,7 +200,9 @@ class Shape:
 
     def cut_text(self, cut: float) -> str:
         feature = self.feature
-        return position_text(feature, cut) if feature.is_numeric else level_text(feature.groups[int(cut)][-1])
+        if feature.is_numeric:
+            return position_text(feature, feature.written(cut).value)
+        return level_text(feature.groups[int(cut)][-1])
 
     def tied_slots(self, terms: Iterable[Term]) -> list[int]:
         """Those of missing values and codes that share one of these terms with ordinary values."""

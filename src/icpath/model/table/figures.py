@@ -92,7 +92,7 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
             if model.target.link.multiplies:
                 row["multiplier"] = multiplier(line.score)
             unit = SECONDS_A_DAY if is_date(model, line) else 1.0
-            low, high = (None if end is None else end / unit for end in line.bounds)
+            low, high = (None if end is None else end / unit for end in written_bounds(model, line))
             row |= {
                 "share": share_of(model, line),
                 "rate": rate_of(model, part, line),
@@ -108,6 +108,10 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
             row |= {kind: words[kind] or None for kind in model.presentation.kinds_of_wording}
             rows.append(row | {"evidence": line.evidence or None} if has_evidence else row)
     return rows
+
+
+def written_bounds(model: AdditiveModel, line: Line) -> list[float | None]:
+    return [None if end is None else model.feature(*line.features).written(end).value for end in line.bounds]
 
 
 def words_of(part: Score, line: Line) -> dict[str, str]:

@@ -43,7 +43,7 @@ def _ticks(axis: Axis, feature: Feature, is_flag: bool) -> tuple[list[float], li
         first, stride = scale.bins, math.ceil(len(scale.ticks) / _MOST_TICKS)
         ticks = scale.ticks[::stride].tolist()
         places = [at + 0.5 * scale.is_discrete for at in range(0, len(scale.ticks), stride)]
-        labels = [number_text(tick, feature.kind == "date") for tick in ticks]
+        labels = [number_text(feature.written(tick).value, feature.kind == "date") for tick in ticks]
         if first < len(axis.labels) and places[-1] == first:  # it would touch the next label
             del places[-1], labels[-1]
     places += [at + 0.5 for at in range(first, len(axis.labels))]
