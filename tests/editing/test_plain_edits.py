@@ -225,3 +225,69 @@ def test_a_feature_that_an_edit_drops_is_not_said_to_be_left_out_by_its_sign():
     model = ICPRuleClassifier(directions={"age": "increasing"}).fit(rows, "y").model_
     assert "A sign forbids a clear step of 'age'" in str(model)
     assert "Left out" not in str(refit(model, rows, changes=[icpath.DropFeature("age")]))
+
+
+def rising(missing=0.0):
+    """A risk that rises from 30 to 60. Any missing values have a far higher one."""
+    rng = np.random.default_rng(1)
+    age, is_missing = rng.integers(18, 90, 8000).astype(float), rng.random(8000) < missing
+    odds = np.where(is_missing, 2.5, -2.5 + 0.04 * (age.clip(30, 60) - 30))
+    return pl.DataFrame({"age": np.where(is_missing, np.nan, age), "y": rng.logistic(size=8000) < odds})
+
+
+def with_one_ramp(rows):
+    model = ICPRuleClassifier(slopes=True).fit(rows, "y").model_
+    return refit(model, rows, changes=[SetCuts("age", [30, 60], slopes=True)])
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+@pytest.mark.parametrize(("base", "pinned", "other"), [(59, 80, 20), (31, 20, 80)])
+def test_a_pin_near_a_base_on_a_slope_is_no_lever(base, pinned, other, freeze):
+    before = with_one_ramp(rising()).presented(base={"age": base})
+    wanted = score_at(before, age=pinned) * 3
+    after = refit(before, rising(), changes=[Pin("age", pinned, wanted)], freeze=freeze)
+    assert score_at(after, age=pinned) == pytest.approx(wanted)
+    assert score_at(after, age=other) == pytest.approx(score_at(before, age=other))
+    assert "is no longer the base" in said(after, before)
+
+
+def test_a_frozen_pin_leaves_the_far_end_of_a_slope_that_holds_the_base():
+    before = with_one_ramp(rising()).presented(base={"age": 59})
+    after = refit(before, rising(), changes=[Pin("age", 20, -2)], freeze=True)
+    assert (score_at(after, age=20), score_at(after, age=80)) == pytest.approx((-2, score_at(before, age=80)))
+
+
+def test_risky_missing_values_do_not_flatten_a_slope_that_is_laid_out():
+    model = with_one_ramp(rising(missing=0.3))
+    assert score_at(model, age=80) - score_at(model, age=20) == pytest.approx(1.2, abs=0.25)
+    assert score_at(model, age=None) - score_at(model, age=20) == pytest.approx(5, abs=0.4)
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_missing_values_keep_their_line_when_the_last_cut_goes(freeze):
+    rows = rising(missing=0.3)
+    before = ICPRuleClassifier(directions="increasing").fit(rows, "y").model_
+    after = refit(before, rows, changes=[icpath.MinShare("age", rows=0.45)], freeze=freeze)
+    assert not cuts_of(after, "age") and score_at(after, age=None) - score_at(after, age=50) > 3.5
+    assert "neutral line" not in said(after, before)
+
+
+def test_a_step_at_the_very_start_of_a_slope_goes_without_the_slope():
+    rows = rising().filter(pl.col("age") >= 30).with_columns(y=pl.col("y") & (pl.col("age") > 30))
+    model = refit(with_one_ramp(rows), rows, changes=[icpath.AddCut("age", 30)])
+    for freeze in (False, True):
+        after = refit(model, rows, changes=[icpath.RemoveCut("age", 30)], freeze=freeze)
+        assert score_at(after, age=30.001) == pytest.approx(score_at(after, age=30), abs=1e-3)
+        assert score_at(after, age=60) > score_at(after, age=30) + 0.5
+
+
+def test_a_pin_on_missing_values_moves_the_levels_that_they_were_grouped_with():
+    rng = np.random.default_rng(0)
+    job = rng.choice(np.array(["clerk", "cook", "nurse", None]), 4000)
+    rows = pl.DataFrame(
+        {"job": job.tolist(), "y": rng.logistic(size=4000) < 1.0 * (job == "cook") - 1.0 * (job == "nurse")}
+    )
+    model = ICPRuleClassifier(directions="free").fit(rows, "y").model_
+    grouped = refit(model, rows, changes=[icpath.Regroup("job", [["nurse", None], ["clerk"], ["cook"]])])
+    pinned = refit(grouped, rows, changes=[Pin("job", None, -2)], freeze=True)
+    assert (score_at(pinned, job="nurse"), score_at(pinned, job=None)) == pytest.approx((-2, -2))

@@ -102,7 +102,7 @@ def test_an_override_that_cannot_stand_is_refused_by_name():
         (MoveCut("age", first, 99), InputError, f"ramp from age {first:g} to .* must not meet or cross"),
         (AddCut("age", 5), InputError, f"'age' is convex from {first:g} to .*, so a new knot must lie between"),
         (AddCut("age", second), InputError, f"already has a knot at {second:g}"),
-        (Pin("age", 20, 1.0), ConstraintError, "direction 'convex' of 'age' and the pin of age = 20"),
+        (Pin("age", 20, -5.0), ConstraintError, "direction 'convex' of 'age' and the pin of age = 20"),
     ]:
         with pytest.raises(error, match=message):
             refit(model, samples.rows_for("ramps"), changes=[change], max_rules=13)

@@ -279,3 +279,14 @@ def test_the_commands_take_a_card_there_and_back(card, command):
     book["icpath model"]["A1"] = book["icpath model"]["A1"].value[:-400]
     book.save("card.xlsx")
     command("import", "card.xlsx", fails="hidden sheet")
+
+
+def test_a_misspelt_level_is_warned_of_and_recorded_as_going_to_other(tmp_path):
+    rng = np.random.default_rng(0)
+    job = np.r_[rng.choice(["clerk", "cook", "nurse"], 3000), [f"rare {at % 40}" for at in range(200)]]
+    rows = pl.DataFrame({"job": job, "y": rng.logistic(size=3200) < 1.5 * (job == "cook") - (job == "nurse")})
+    model = icpath.ICPRuleClassifier().fit(rows, "y").model_
+    book = Book(model, tmp_path)
+    book.cell("job in {cook}", "line").value = "job in {cok}"
+    with pytest.warns(icpath.DataWarning, match="No line names 'cook' any more.*never met 'cok'"):
+        assert "so (other) takes that" in book.read(rows).changes[-1].description

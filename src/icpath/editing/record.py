@@ -9,7 +9,7 @@ from icpath.editing.edits.pins import pinned_place
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.features import UNSEEN
-from icpath.model.lines.consolidation import Line, slots_text
+from icpath.model.lines.consolidation import Line, line_key, slots_text
 from icpath.model.lines.places import Place, place_in, slot_at
 from icpath.model.lines.shape import Shape
 from icpath.model.neutral import neutral_terms
@@ -120,8 +120,9 @@ def other_differences(before: AdditiveModel, after: AdditiveModel) -> Iterator[s
             yield f"Kept the {noun_for_terms(after)} {term.line_text(after.by_name)}, though the refit held it at zero."
     for name in (name for name in after.names if name in before.by_name):
         old, new = before.feature(name), after.feature(name)
-        for slot in (slot for slot in new.neutral_slots if slot >= new.n_main and new.tallies[slot].weight):
-            if slot_at(old, place_in(new, slot)) not in (*old.neutral_slots, UNSEEN):
+        for slot in (slot for slot in new.neutral_slots if slot >= new.n_main):
+            is_thin = 0 < new.tallies[slot].weight <= (new.thin_below or 0)
+            if is_thin and slot_at(old, place_in(new, slot)) not in (*old.neutral_slots, UNSEEN):
                 yield f"{slots_text(new, [slot])} is now a neutral line, as its rows say little."
     pins = {(pin.feature, pin.at, pin.label) for pin in after.pins}
     for pin in before.pins:  # a pin holds one value of its feature, and so whichever line that is now on
@@ -135,18 +136,23 @@ def other_differences(before: AdditiveModel, after: AdditiveModel) -> Iterator[s
             yield f"{before.shape(old_base.feature, old_base.label).text_at(old_base.at)} is no longer the base."
 
 
+def _values_on(part: Score, line: Line) -> object:
+    """Those that a line takes, whether or not it slopes."""
+    return line.features, line_key(part.features[line.features[0]], line) if line.slots else line.text
+
+
 def moved_values(before: AdditiveModel, after: AdditiveModel, freed: Mapping[str, Collection[Place]]) -> Iterator[str]:
     """For a refit under a freeze: whole sentences on the lines that stayed, were not named, and have new values."""
     for old, new in zip(before.parts, after.parts, strict=True):
         whose = _whose(old)
-        known = {(line.features, line.text): line for line in old.lines}
+        known = {_values_on(old, line): line for line in old.lines}
 
         def has_moved(line: Line, was: Line | None) -> bool:
             name = line.features[0]
             is_named = any(slot_at(after.feature(name), at) in line.slots for at in freed.get(name, ()))
             return was is not None and not is_named and abs(line.score - was.score) + abs(line.rise - was.rise) > 1e-9
 
-        if moved := [line.text for line in new.lines if has_moved(line, known.get((line.features, line.text)))]:
+        if moved := [line.text for line in new.lines if has_moved(line, known.get(_values_on(new, line)))]:
             yield f"That also gave new values to {_listed(moved)}{whose}."
         if abs(new.base - old.base) > 1e-9:
             yield f"The base{whose} moved by {figure_text(after, new.base - old.base)}."

@@ -1,5 +1,6 @@
 """Edits of a feature's cuts and knots."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -16,9 +17,10 @@ from icpath.model.conditions import Cut
 from icpath.model.features import MOST_BINS
 from icpath.model.lines.directions import BENDS, keeps_shape
 from icpath.model.lines.knots import with_knot, with_ramps, without_knot
-from icpath.model.lines.places import position
+from icpath.model.lines.places import Place, position
 from icpath.model.lines.shape import Shape
 from icpath.model.ramps import Ramp, spans_on
+from icpath.model.summaries import Tally
 from icpath.model.terms import Rule
 from icpath.tables.columns import Level
 
@@ -131,15 +133,26 @@ class RemoveCut(Edit):
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         shape, name = model.shape(self.feature), self.feature
         cut = _own_cut(shape, self.at)
-        noun, merged = "knot" if cut in shape.knots else "cut", shape.merged([cut])
+        noun, merged = "knot" if cut in shape.knots else "cut", shape.merged([cut]).with_outside_lines_kept()
         if noun == "knot":
             outer = NewColumn(context.rows, name, special_values=shape.feature.special).outer_knots
-            merged = without_knot(merged, cut, outer).without_misshapen_pairs(model.pos_label)
+            straight = without_knot(merged, cut, outer).without_misshapen_pairs(model.pos_label)
+            if cut in shape.steps and not _has_ramps(straight):  # so only the step goes, and the slope stays
+                noun = "cut"
+            else:
+                merged = straight
         edited = model.with_shape(merged.trimmed())
         if noun == "knot" and any(pin.feature == name for pin in model.pins):
             edited = with_zero_kept(model, edited, name)
         description = f"Removed the {noun} of {name} {_cut_words(shape, cut)}."
         return noted(with_kept_lines(edited, name, (), [cut]), description, self.reason)
+
+    def _freed(self, before: AdditiveModel, model: AdditiveModel) -> list[Place]:
+        """A slope whose step has gone keeps its values' range, but not its scores."""
+        shape = model.shape(self.feature)
+        cut = _cut_at(shape, self.at)
+        beside = [math.nextafter(cut, side) for side in (-math.inf, math.inf)] if cut in shape.knots else []
+        return [at for at in beside if shape.line_at(at) is None]
 
 
 @dataclass(frozen=True)
@@ -257,11 +270,29 @@ def _with_steps(
 def _with_outside_rules(model: AdditiveModel, name: str, context: Context, labels: Sequence[Any]) -> AdditiveModel:
     """With a rule for the missing values, and one for each special code, if they have enough rows."""
     shape, feature = model.shape(name), model.feature(name)
-    weights = enumerate(context.weights(feature))
-    slots = [slot for slot, weight in weights if slot >= feature.n_main and weight > (feature.thin_below or 0)]
+    tallies = context.rows.alone(feature).slot_tallies(0)
+    slots = [slot for slot in range(feature.n_main, len(tallies)) if tallies[slot].weight > (feature.thin_below or 0)]
     for label in labels:
         shape = shape.of(label).untied(slots)
+        if feature.direction == "auto" and feature.missing_slot in slots:
+            shape = _with_missing_beside_its_like(shape, tallies, model.target.labels.index(label))
     return model.with_shape(shape)
+
+
+def _with_missing_beside_its_like(shape: Shape, tallies: Sequence[Tally], index: int) -> Shape:
+    """A term's automatic sign is that of its base rate, which missing values on its other side can reverse.
+
+    They then join the term. They keep a rule of their own, so that takes no freedom from them.
+    """
+    exposures, totals = np.array([(each.exposure, each.totals[index]) for each in tallies]).T
+    main = slice(shape.feature.n_main)
+    excess = totals - exposures * totals.sum() / exposures.sum()
+    excess_among_main = totals[main] - exposures[main] * totals[main].sum() / (exposures[main].sum() or 1.0)
+    for term in shape.own:
+        values = np.mean(term.by_slot(shape.feature), axis=1)
+        if (values @ excess) * (values[main] @ excess_among_main) < 0:
+            shape = shape.with_missing_in(term)
+    return shape
 
 
 def _beyond_the_rows(shape: Shape, cuts: Sequence[float], context: Context) -> list[float]:

@@ -5,6 +5,9 @@ import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from icpath.arrays import Floats
 from icpath.editing.edits.anchors import reanchored
 from icpath.editing.edits.base import Context, Edit, figure_text, noted, score_of, shows_multipliers
 from icpath.errors import ConstraintError, InputError, check_number
@@ -53,12 +56,12 @@ class Pin(Edit):
         is_neutral = slot in feature.neutral_slots
         is_apart = is_neutral and context.weights(feature)[slot] <= (feature.thin_below or 0)
         is_as_now = not is_neutral and _shows(shape, at, score)
-        if (slot >= feature.n_main or is_neutral) and not (is_apart or is_as_now):
+        is_outside = is_neutral or (slot >= feature.n_main and not _is_grouped(model, shape))
+        if is_outside and not (is_apart or is_as_now):
             model = model.with_shape(shape.untied([slot]))
         shape = model.shape(shape.name, shape.label)
         model = _without_pin(model, shape, at)
-        factors, constant = shape.shown_factors(at)
-        if abs(score - constant) > 1e-12 and not is_apart and not factors.any():
+        if not (is_apart or _shows(shape, at, score) or _can_be_measured(shape, at, context.freeze)):
             model = _anchored_elsewhere(model, shape, at, context)
         shape = model.shape(shape.name, shape.label)
         if slot < feature.n_main and not (is_apart or is_as_now):
@@ -88,6 +91,9 @@ class Pin(Edit):
             shape = before.shape(self.feature, model.part(self.label).label)
             if slot_at(shape.feature, at) != UNSEEN and _shows(shape, at, score_of(model, self.value)):
                 return []
+        shape = model.shape(self.feature, model.part(self.label).label)
+        if at is None and _is_grouped(model, shape):  # the levels of its group go with it
+            return [at, *(each for each in shape.ordinary_places if (shape.factors(each) == shape.factors(at)).all())]
         return [at]
 
     @property
@@ -102,6 +108,21 @@ def _shows(shape: Shape, at: Place, score: float) -> bool:
     return math.isclose(shape.shown_at(at), score, abs_tol=1e-12)
 
 
+def _can_be_measured(shape: Shape, at: Place, is_frozen: bool) -> bool:
+    """From where the table counts now. Under a freeze, a slope cannot turn about a base that lies on it."""
+    factors = shape.shown_factors(at)[0]
+    turns_about_base = shape.line_at(at) is not None and bool((factors % 1).any())
+    return _are_far_apart(factors) and not (is_frozen and turns_about_base)
+
+
+def _are_far_apart(factors: Floats) -> bool:
+    """Whether a term parts two places by at least half of itself.
+
+    If none does, a pin that is measured across them is a lever, which throws a slope's far end further than itself.
+    """
+    return bool((np.abs(factors) >= 0.5).any())
+
+
 def _without_pin(model: AdditiveModel, shape: Shape, at: Place) -> AdditiveModel:
     def is_there(pin: PinnedLine) -> bool:
         is_own = (pin.feature, pin.label) == (shape.name, shape.label)
@@ -110,19 +131,24 @@ def _without_pin(model: AdditiveModel, shape: Shape, at: Place) -> AdditiveModel
     return replace(model, pins=tuple(pin for pin in model.pins if not is_there(pin)))
 
 
+def _is_grouped(model: AdditiveModel, shape: Shape) -> bool:
+    """Whether the user laid out a category's lines, and so meant any missing values to be where they are."""
+    return shape.feature.kind == "category" and any(model.keeps(term, even_if_thin=True) for term in shape.own)
+
+
 def _without_riders(model: AdditiveModel, shape: Shape, at: Place) -> Shape:
     """Missing values and codes that share a term with a pinned line are not meant, unless the user grouped them."""
-    if shape.feature.kind == "category" and any(map(model.keeps, shape.own)):
+    if _is_grouped(model, shape):
         return shape
     return shape.untied(shape.tied_slots(itertools.compress(shape.own, shape.shown_factors(at)[0])))
 
 
 def _anchored_elsewhere(model: AdditiveModel, shape: Shape, at: Place, context: Context) -> AdditiveModel:
-    """A pin on the line that the others are measured from needs another line to stand still: the largest."""
+    """A pin at or near the place that the lines are measured from needs another to stand still: the largest."""
     weights = context.weights(shape.feature)
     slots = sorted(ordinary_slots(shape.feature), key=lambda slot: -weights[slot])
     places = (place_in(shape.feature, slot) for slot in slots)
-    if not (others := [each for each in places if shape.shown_factors(each)[0].any()]):
+    if not (others := [each for each in places if _are_far_apart(shape.factors(each) - shape.factors(at))]):
         raise ConstraintError(
             f"{shape.text_at(at)} is the only line of {shape.name!r}, so it is {int(shows_multipliers(model))} by "
             "definition. Add a cut first."

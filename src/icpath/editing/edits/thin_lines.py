@@ -148,7 +148,8 @@ def _merged(model: AdditiveModel, line: ThinLine, rows: LabelledRows) -> Additiv
     tallies, own = [_tally(feature, slots) for slots in bands], bands.index(line.slots)
     other = max(others, key=lambda slots: merging.explained_after(tallies, own, bands.index(slots)))
     if feature.kind != "category":
-        return model.with_shape(shape.merged([_cut_between(feature, other, line.slots)]).trimmed())
+        merged = shape.merged([_cut_between(feature, other, line.slots)])
+        return model.with_shape(merged.with_outside_lines_kept().trimmed())
     slots = line.slots + other
     group = [*slot_levels(feature, slots), *[OTHER] * (len(feature.groups) in slots)]
     return regrouped(model, feature.name, [group], rows.under(model))

@@ -48,9 +48,10 @@ def check_outcome(before: AdditiveModel, edited: AdditiveModel, refitted: Additi
     known = _cuts(before, before.terms) | _cuts(refitted, counting)
     for (name, *place), term in _cuts(edited, edited.terms).items():
         if name in named((AddCut, MoveCut)) - others and (name, *place) not in known:
+            pins = "".join(f" beside {pin_name(edited, pin)}," for pin in edited.pins if pin.feature == name)
             raise ConstraintError(
                 f"The {noun_for_terms(edited)} {term.line_text(edited.by_name)} would point against the direction "
-                f"{edited.feature(str(name)).direction!r} of {name!r}, or would add nothing."
+                f"{edited.feature(str(name)).direction!r} of {name!r},{pins} or would add nothing."
             )
     wanted = named((AddFeature, SetDirection, SetCuts, Regroup)) - named((Favour, Pin))
     for name in (name for name in edited.names if name in wanted):

@@ -90,11 +90,18 @@ class _Lines:
 
     @cached_property
     def tied(self) -> list[Line]:
-        """The lines of missing values and codes that are to stay, but have just the terms of a line that is not."""
-        shape = self.new
+        """Those of missing values and codes that are to stay, but have just the terms of a line with another value."""
+        shape, count = self.new, self.new.feature.n_main
         moving = {shape.factors(at).tobytes() for line in self.free for at in shape.ends(line)}
-        outside = (line for line in self.same if line.slots[0] >= shape.feature.n_main)
-        return [line for line in outside if shape.factors(*shape.ends(line)).tobytes() in moving]
+        places = [at for line in self.same if line.slots[0] < count for at in shape.ends(line)]
+        staying = {shape.factors(at).tobytes(): at for at in places}
+
+        def is_tied(at: Place) -> bool:
+            factors = shape.factors(at).tobytes()
+            twin = staying.get(factors, at)
+            return factors in moving or (self.old is not None and self.old.shown_at(twin) != self.old.shown_at(at))
+
+        return [line for line in self.same if line.slots[0] >= count and is_tied(*shape.ends(line))]
 
     @cached_property
     def frozen(self) -> dict[Place, float]:

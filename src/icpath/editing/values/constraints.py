@@ -64,7 +64,8 @@ def _non_negative(model: AdditiveModel, part: Score, names: Collection[str]) -> 
     """That layout shifts each feature's lines up as far as needed, but pinned or frozen ones cannot be shifted."""
     way = -1.0 if model.points and model.points.unit < 0 else 1.0
     for shape in (part.shapes[name] for name in model.names if name in names and part.merged_on(name)):
-        shown = [shape.shown_factors(at) for line in shape.lines for at in shape.ends(line)]
+        fitted = [line for line in shape.lines if not shape.feature.neutral_slots.issuperset(line.slots)]
+        shown = [shape.shown_factors(at) for line in fitted for at in shape.ends(line)]
         matrix = spread_over(part, shape, np.array([factors for factors, _ in shown]))
         limits = way * np.array([constant for _, constant in shown])
         yield Inequalities(sparse.csr_array(-way * matrix), limits, f"the layout 'non-negative' of {shape.name!r}")

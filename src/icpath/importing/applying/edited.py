@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from icpath.editing.edits.kept import with_kept_lines
 from icpath.editing.values.holding import with_budgets_raised
-from icpath.errors import ConstraintError, DataWarning, warn
+from icpath.errors import ConstraintError, DataWarning, listed, warn
 from icpath.export.edits import WORKBOOK_EDIT
 from icpath.export.workbook.table import value_heading
 from icpath.importing.applying.constraints import check_constraints, goes_against_base_rates, with_pins
@@ -56,6 +56,8 @@ def edited_model(
                 if sample and has_moved
                 else [None, None]
             )
+        if remarks and block.name in before.by_name:
+            warn(f"In {block.name!r}: {' '.join(remarks)} Check that this is meant.")
         if has_moved and not sample:
             model = replace(model, training=replace(model.training, bands=Bands()))
         whose = "" if block.label is None else f" for {level_text(block.label)}"
@@ -120,7 +122,7 @@ def _applied(
     if block.name not in model.by_name and lines:
         model, remarks = _with_new_feature(model, block, lines, given, sample)
     elif lines:
-        model = _with_edited_lines(model, block, lines)
+        model, remarks = _with_edited_lines(model, block, lines)
     elif block.name in model.by_name and any(each.line.slots for each in block.removed):
         model = _without_lines(model, block)
     used = {name for term in model.terms for name in term.features}
@@ -170,8 +172,8 @@ def _with_new_feature(
     return with_kept_lines(model, block.name), unstated_notes([layout])
 
 
-def _with_edited_lines(model: AdditiveModel, block: Block, lines: Sequence[Entry]) -> AdditiveModel:
-    name, entries = block.name, {each.row: each for each in lines}
+def _with_edited_lines(model: AdditiveModel, block: Block, lines: Sequence[Entry]) -> tuple[AdditiveModel, list[str]]:
+    name, entries, remarks = block.name, {each.row: each for each in lines}, list[str]()
     feature, shift = model.feature(name), part_of(model, block.label).shifts[name]
     exported = block.exported[0].part.features[name] if block.exported else feature
     if any(name in term.features for part in model.parts for term in part.slopes):
@@ -183,7 +185,9 @@ def _with_edited_lines(model: AdditiveModel, block: Block, lines: Sequence[Entry
         rows = {slot: each.row for each in lines if each.exported for slot in each.exported.line.slots}
     elif block.has_new_lines or _slots(exported) != _slots(feature):  # another class's lines may have been edited
         typed = [(each.row, each.exported.line if each.exported else None) for each in lines]
-        model, rows, is_counted = refined(model, edited_layout(exported, typed), block.label)
+        layout = edited_layout(exported, typed)
+        remarks = _level_remarks(exported, layout.feature)
+        model, rows, is_counted = refined(model, layout, block.label)
         model = with_kept_lines(model if is_counted else uncounted(model), name)
     else:
         rows = {slot: each.row for each in lines if each.exported for slot in each.exported.line.slots}
@@ -199,7 +203,17 @@ def _with_edited_lines(model: AdditiveModel, block: Block, lines: Sequence[Entry
         model = with_lines(model, name, block.label, wanted)
         edited = ([slot for slot, row in rows.items() if row is each.row] for each in lines if each.has_new_value)
         model = with_pins(model, name, block.label, list(filter(None, edited)))
-    return with_wordings(model, name, block.label, rows)
+    return with_wordings(model, name, block.label, rows), remarks
+
+
+def _level_remarks(old: Feature, typed: Feature) -> list[str]:
+    """On what a slip of the hand may have done."""
+    remarks = []
+    if lost := [level for level in typed.rare if level in old.slot_of_level and level not in old.rare]:
+        remarks.append(f"No line names {listed(lost)} any more, so (other) takes that.")
+    if strangers := [level for group in typed.groups for level in group if level not in old.slot_of_level]:
+        remarks.append(f"Training never met {listed(strangers)}.")
+    return remarks
 
 
 def _slots(feature: Feature) -> tuple[object, ...]:

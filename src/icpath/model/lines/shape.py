@@ -337,6 +337,13 @@ class Shape:
                 terms.append(replace(end, conditions=(main,)))
         return replace(self, feature=shape.feature).with_terms(terms)
 
+    def with_outside_lines_kept(self) -> "Shape":
+        """A feature without terms goes. So after its last merge, missing values and codes get rules, if they can."""
+        feature = self.feature
+        outside = range(feature.n_main, feature.missing_slot + 1)
+        slots = [slot for slot in outside if feature.tallies[slot].weight > (feature.thin_below or 0)]
+        return self if self.terms else self.untied(slots)
+
     def moved(self, old: float, new: float) -> "Shape":
         """With a number's step or knot at another value, in every term."""
 
@@ -370,6 +377,16 @@ class Shape:
             elif isinstance(term, Rule) and (rest := old.mask(term.conditions[0]) & ~gone):
                 terms.append(replace(term, conditions=(feature.condition(rest), *term.conditions[1:])))
         return replace(self, feature=feature, terms=tuple(terms))
+
+    def with_missing_in(self, term: Term) -> "Shape":
+        """With one of the `own` terms holding in full for missing values."""
+        if isinstance(term, Ramp):
+            new: Term = replace(term, spans=(replace(term.spans[0], missing=True),))
+        else:
+            assert isinstance(term, Rule)
+            bits = rule_mask(self.feature, term) | 1 << self.feature.missing_slot
+            new = replace(term, conditions=(self.feature.condition(bits),))
+        return replace(self, terms=tuple(new if each is term else each for each in self.terms))
 
     def untied(self, slots: Collection[int]) -> "Shape":
         """With a rule to itself for each of these slots."""
