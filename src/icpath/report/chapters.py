@@ -189,7 +189,7 @@ def on_request(
         lead = f"The first is {first}, and the second is this model. {evidence.comparison.summary}"
         yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, lead)
     for sample in evidence.samples:
-        if sample.monitoring:
+        if sample.monitoring and not options.is_clinical:  # which describes the case mix instead
             yield Chapter(f"Stability: {sample.name}", [*monitored(sample.monitoring, sample.outcomes)])
 
 

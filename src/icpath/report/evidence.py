@@ -19,14 +19,21 @@ from icpath.review.monitor.monitoring import Monitoring, monitor_rows
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import judged_rows
 from icpath.review.outcomes.kinds import outcomes_of
+from icpath.review.outcomes.searched import searched_features
 from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.validate.validation import Validation
 from icpath.review.verdicts.calibration_checks import too_few
+from icpath.review.verdicts.case_mix import expected_concordance, range_check
 from icpath.review.verdicts.checks import Case, Check, checks_of
+from icpath.review.verdicts.sample_size import SampleSize
 from icpath.review.verdicts.skill import NOTABLE_SKILL
 from icpath.rule_model import RuleModel
 from icpath.solver.constraints import Constraint
+
+# How the names begin of the checks that another cohort can fail by its case mix alone.
+_OF_SHIFTS = ("stability",)
+_OF_CASE_MIX = (*_OF_SHIFTS, "signs against", "every term is in use")
 
 
 class GivenRows(NamedTuple):
@@ -37,7 +44,7 @@ class GivenRows(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions:
-    """As `write_report` describes them. `why_seen` is as for `audit_rows`."""
+    """As `write_report` describes them. `why_seen` and `is_clinical` are as for `audit_rows`."""
 
     title: str | None = None
     kind: str | None = None
@@ -51,6 +58,7 @@ class ReportOptions:
     against: RuleModel | str | None = None
     validation: Validation | None = None
     why_seen: str = ""
+    is_clinical: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +96,20 @@ class Evidence:
         return next((sample for sample in self.samples if sample.is_training), None)
 
     @cached_property
+    def sample_size(self) -> SampleSize | None:
+        """Riley's criteria, which need the development rows, and are not for ordered classes."""
+        own = self.development
+        if own is None or self.model.thresholds or not searched_features(self.model):
+            return None
+        return SampleSize(own.outcomes, own.data.batch.table)
+
+    @cached_property
     def checks(self) -> dict[str, dict[str, Check]]:
         """By the name of the check, and then by that of the sample."""
         found: dict[str, dict[str, Check]] = defaultdict(dict)
         for sample in sorted(self.samples, key=lambda each: each is not self.judged):
-            for check in self._checks_on(sample):
+            checks_on = self._clinical_checks_on if self.options.is_clinical else self._checks_on
+            for check in checks_on(sample):
                 found[check.name][sample.name] = check
         if self.options.validation:
             for check in checks_of(self.options.validation):
@@ -107,7 +124,16 @@ class Evidence:
         elif len(self.samples) == 1:
             yield Check.skipped("stability", self.options.why_seen or "These are the training rows.")
         if self.development and not sample.is_training:
-            yield _fall_check(self.development, sample)
+            yield _fall_check(self.development, sample, self.options.is_clinical)
+
+    def _clinical_checks_on(self, sample: Sample) -> Iterator[Check]:
+        """A different case mix is no fault. But a wrong unit is, which a shift would otherwise have shown."""
+        excused = _OF_SHIFTS if sample.is_training else _OF_CASE_MIX
+        yield from (check for check in self._checks_on(sample) if not check.name.startswith(excused))
+        if not sample.is_training:
+            yield range_check(sample.data, sample.outcomes)
+        elif self.sample_size:
+            yield self.sample_size.check
 
     def worst(self, name: str) -> tuple[str, Check]:
         """The sample that settles a check, and the check on it."""
@@ -119,8 +145,12 @@ class Evidence:
         return list(dict.fromkeys(f"{sample}: {text}" if self.samples[1:] else text for sample, text in found))
 
 
-def _fall_check(development: Sample, sample: Sample) -> Check:
+def _fall_check(development: Sample, sample: Sample, allows_for_case_mix: bool) -> Check:
     before, now = development.discrimination, sample.discrimination
+    figures = f"{before.value:.3f} in development"
+    if allows_for_case_mix:
+        before = replace(before, value=expected_concordance(before.value, development.outcomes, sample.outcomes))
+        figures += f", and {before.value:.3f} expected of this case mix"
     error = math.hypot(before.error, now.error)
     case = Case(
         measure=sample.outcomes.discrimination,
@@ -129,7 +159,7 @@ def _fall_check(development: Sample, sample: Sample) -> Check:
         error=error,
         p_value=float(ndtr((now.value - before.value) / error)) if error else None,
         is_weak=bool(too_few(sample.outcomes)),
-        figures=f"{before.value:.3f} in development",
+        figures=figures,
         fault="The model tells rows apart less well than in development",
         advice="Quote this sample's figure. A smaller model may hold up better.",
     )
@@ -157,7 +187,7 @@ def evidence_on(
                 batch.table,
                 batch.target,
                 sample_weight=batch.weight,
-                cutoff=options.cutoff,
+                cutoff=None if options.is_clinical else options.cutoff,  # it counts who is accepted
             )
     return Evidence(list(samples.values()), judged, comparison, options)
 
@@ -178,8 +208,9 @@ def _sample(name: str, data: LabelledRows, given: GivenRows, options: ReportOpti
             options.by,
             options.cutoff,
             grades=options.grades,
-            priced=is_judged,
+            priced=is_judged and not options.is_clinical,
             why_seen=options.why_seen,
+            is_clinical=options.is_clinical,
         )
         monitoring = None  # the training rows as a whole cannot differ from themselves
         if options.time is not None or options.every is not None or not (is_training or options.why_seen):

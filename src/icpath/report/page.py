@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib import resources
 from typing import Any
 
@@ -17,7 +18,7 @@ from icpath.report.documents.choice import document_for
 from icpath.report.documents.general import Document
 from icpath.report.evidence import GivenRows, ReportOptions, evidence_on
 from icpath.report.lines import feature_blocks, flag_texts
-from icpath.report.opening import provenance, settings_of, side_by_side
+from icpath.report.opening import outcome_text, provenance, settings_of, side_by_side
 from icpath.review.results import Figure, Section
 from icpath.review.validate.validation import Validation
 from icpath.review.verdicts.checks import Status, summary
@@ -132,11 +133,12 @@ def report_text(
     shown = with_horizons(unwrap(model), horizons)
     check_cutoff(shown, options.cutoff)
     document_class = document_for(shown, options.kind)
-    evidence = evidence_on(shown, first, others, options)
+    evidence = evidence_on(shown, first, others, replace(options, is_clinical=document_class.is_clinical))
     document, flags = document_class(evidence), flag_texts(evidence.judged.data)
     settled = [evidence.worst(name)[1] for name in evidence.checks]
     chapters = [*document.before_model(), *_model_chapters(document), *document.after_model()]
 
+    subject = outcome_text(shown) if shown.baselines else name_text(shown.target.name)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -145,7 +147,7 @@ def report_text(
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         evidence=evidence,
-        title=options.title or f"{kind_text(shown)} {name_text(shown.target.name)}",
+        title=options.title or f"{kind_text(shown)} {subject}",
         purpose=options.about.get("purpose") or document.purpose(),
         summary=summary(settled),
         is_clear=max(check.status for check in settled) == Status.PASSED,

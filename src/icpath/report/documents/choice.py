@@ -6,6 +6,7 @@ from icpath.report.documents.clinical import ClinicalDocument
 from icpath.report.documents.general import Document
 from icpath.report.documents.scorecard import ScorecardDocument
 from icpath.report.documents.tariff import TariffDocument
+from icpath.review.tables.decisions import is_for_patients
 
 DOCUMENTS = {"scorecard": ScorecardDocument, "tariff": TariffDocument, "clinical": ClinicalDocument}
 
@@ -15,8 +16,7 @@ def _suitable(model: AdditiveModel) -> list[str]:
     if model.target.loss.has_baseline:
         return ["clinical"]
     if len(model.classes) == 2 and model.target.link.gives_probabilities:
-        is_bedside = model.points is not None and model.points.kind == "bedside"
-        return ["clinical", "scorecard"] if is_bedside else ["scorecard", "clinical"]
+        return ["clinical", "scorecard"] if is_for_patients(model) else ["scorecard", "clinical"]
     return ["tariff"] if model.target.link.multiplies else []
 
 

@@ -1,7 +1,271 @@
-"""A clinical researcher's document."""
+"""A clinical researcher's document, for a journal's statistical reviewer."""
 
-from icpath.report.documents.general import Document
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from icpath.model.conditions import level_text, name_text, number_text
+from icpath.model.scores import Score
+from icpath.model.survival import curve_authors, has_competing, hazard_name, horizons_of, time_name
+from icpath.model.table.layout import PrintedScore
+from icpath.model.table.risks import baseline_records
+from icpath.report import chapters
+from icpath.report.chapters import Block, Chapter
+from icpath.report.documents.general import Document, metrics_of
+from icpath.report.documents.tripod import tripod_section
+from icpath.report.drawing.canvas import embedded
+from icpath.report.drawing.curves import curves_height, draw_curves
+from icpath.report.drawing.risks import calibration_plot, decision_curves
+from icpath.report.evidence import Sample
+from icpath.report.lines import model_section
+from icpath.report.opening import outcome_text
+from icpath.review.outcomes.base import Outcomes, exp_of
+from icpath.review.outcomes.inputs import names_in
+from icpath.review.outcomes.searched import numeric_codes, searched_features
+from icpath.review.outcomes.survival import Times
+from icpath.review.results import Figure, Section, figure_text, sections_of
+from icpath.review.statistics.estimates import Estimate, dense_ranks
+from icpath.review.statistics.response import slope_of
+from icpath.review.tables.calibration import group_note, group_rows, group_table, main_views
+from icpath.review.tables.participants import Characteristic, participant_section
+from icpath.review.tables.ratios import log_ratios, reference_lines
+from icpath.review.verdicts.case_mix import model_based_concordance
+from icpath.tables.columns import plain_level
+from icpath.tables.follow_up import FollowUp
+
+_MOST_DESCRIBED = 15  # predictors, up to which those that the model left out are described too
+_OMITTED_METRICS = "KS", "accuracy", "log loss"
+_METRIC_NAMES = {"AUC": "C statistic", "concordance": "C statistic"}
 
 
 class ClinicalDocument(Document):
-    pass
+    is_clinical = True
+    samples_note = (
+        "Brackets hold 95% intervals. O/E is the observed risk over the expected. It and the calibration slope are "
+        "ideally 1; a slope below 1 means that the risks are too extreme. Figures of the development sample are "
+        "apparent, and so optimistic."
+    )
+
+    def purpose(self) -> str:
+        model = self.model
+        risk = f"the risk of {outcome_text(model)}"
+        if model.thresholds:
+            risk = f"the chance of reaching each level of {outcome_text(model)}"
+        elif model.baselines:
+            times = " and ".join(map(number_text, horizons_of(model)))
+            risk += f" by {times} days" if time_name(model) == "days" else f" by {time_name(model)} = {times}"
+        predictors = ", ".join(map(name_text, model.names)) or "none"
+        return f"This {'score' if model.points else 'model'} estimates {risk}. Its predictors are {predictors}."
+
+    def sample_figures(self, sample: Sample) -> dict[str, Any]:
+        outcomes, found = sample.outcomes, _counts(sample.outcomes)
+        for name, figure in metrics_of(sample).items():
+            if name not in _OMITTED_METRICS:
+                found[_METRIC_NAMES.get(name, name)] = figure
+        for view in main_views(outcomes):
+            (overall,) = group_rows(view.outcomes, group_table(view.outcomes, view.at, outcomes.one_group))
+            names = {"observed": "observed risk", "predicted": "expected risk", "ratio": "O/E"}
+            found |= {text + view.text: overall.get(name, "") for name, text in names.items()}
+        return found | {"calibration slope": _interval_text(slope_of(outcomes.for_slope(0)))}
+
+    def model_section(self, part: Score, printed: PrintedScore) -> Section:
+        model, sample = self.model, self.evidence.development or self.evidence.judged
+        name = f"{hazard_name(model)} ratio" if model.baselines else "odds ratio"
+        own = {line.text: "reference" for line in reference_lines(part).values()}
+        refitted = dict(own)
+        for each in log_ratios(sample.outcomes, sample.data.batch.table):
+            (own[each.line.text],) = _ratio_texts(each.own)
+            refitted[each.line.text] = _ratio_interval_text(each.refitted)
+        note = (
+            f"Each {name} is against its predictor's reference line, and adjusted for the other predictors. Those of "
+            f"the model follow from its {'points' if model.points else 'coefficients'}, and are what it predicts with. "
+            f"The refitted ones come from the same lines in the {sample.name} sample, with no shrinkage, constraint or "
+            "rounding. A line with too few participants or events has none."
+        )
+        if sample.is_training and not model.is_linear:
+            note += " These data also chose the lines, which the intervals ignore: they are too narrow."
+        if not all(line.slots and not line.rise for line in part.lines):
+            note += " A slope's ratio is per unit or from its start to its end, and a pair's against not meeting it."
+        columns = {f"{name}\nof the model": own, f"{name}\nrefitted (95% CI)": refitted}
+        if model.baselines and not (model.points or model.has_slopes):  # the lines' own figures are those ratios
+            columns = {"refitted (95% CI)": refitted}
+        return model_section(printed, columns, note)
+
+    def before_model(self) -> Iterator[Chapter]:
+        copies = {each.name: each.outcomes.copies for each in self.evidence.samples}
+        section = participant_section([*self._characteristics()], copies)
+        if any((each.outcomes.weight != each.outcomes.copies).any() for each in self.evidence.samples):
+            section = replace(section, note=f"{section.note} Unlike the results, this table is not weighted.")
+        yield Chapter("Participants", [Block(section), *self._case_mix()])
+        yield Chapter("Sample size", [Block(self._sample_size())])
+        yield Chapter(
+            "Methods", [Block(Section("How the model was made", items=[*self._methods()])), *self._baseline()]
+        )
+
+    def after_model(self) -> Iterator[Chapter]:
+        evidence, judged = self.evidence, self.evidence.judged
+        yield Chapter("Calibration", [*_calibration(judged)], judged)
+        grades = [] if evidence.options.grades is None else chapters.blocks_of(judged.audit, "grades")
+        yield Chapter("Clinical usefulness", [*_usefulness(judged), *grades], judged)
+        yield Chapter("Assumptions", chapters.blocks_of(judged.audit, "proportions", "counting"), judged)
+        yield from chapters.on_request(evidence)
+        for sample in evidence.samples:
+            if sample.monitoring and sample.monitoring.periods.height > 1:
+                yield Chapter(f"Over time: {sample.name}", chapters.blocks_of(sample.monitoring, "outcomes"))
+        yield Chapter("Reporting", [Block(tripod_section(evidence))])
+
+    def _characteristics(self) -> Iterator[Characteristic]:
+        """The outcome, the predictors, any strata and subgroups, and if there is room the other candidates."""
+        model, batches = self.model, {each.name: each.data.batch for each in self.evidence.samples}
+        outcomes = {
+            name: each.target.event
+            if isinstance(each.target, FollowUp)
+            else each.target.as_levels().in_order(model.classes)
+            for name, each in batches.items()
+        }
+        timing = model.target.timing
+        yield Characteristic(timing.event if timing else model.target.name, outcomes)
+        strata = [timing.strata] if timing and timing.strata else []
+        candidates = searched_features(model)[:_MOST_DESCRIBED]
+        for name in dict.fromkeys([*model.names, *strata, *names_in(self.evidence.options.by), *candidates]):
+            columns = {sample: each.table[name] for sample, each in batches.items() if name in each.table}
+            if name in strata or name in model.options.categorical:
+                columns = {sample: each.as_levels() for sample, each in columns.items()}
+            if columns and not any(getattr(each, "is_date", False) for each in columns.values()):
+                yield Characteristic(name, columns, numeric_codes(model, name))
+
+    def _case_mix(self) -> Iterator[Block]:
+        if self.evidence.judged.is_training or not self.model.terms:
+            return
+        rows = []
+        for sample in self.evidence.samples:
+            scores, weight = sample.outcomes.scores, sample.outcomes.weight
+            mean = np.average(scores, weights=weight)
+            figures = {
+                "linear predictor\nmean": mean,
+                "linear predictor\nSD": math.sqrt(np.average((scores - mean) ** 2, weights=weight)),
+                "C statistic\nmodel-based": model_based_concordance(sample.outcomes),
+                "C statistic\nobserved": sample.discrimination.value,
+            }
+            rows.append({"sample": sample.name} | {key: Figure(figure_text(own, 0.1)) for key, own in figures.items()})
+        note = (
+            "A different case mix is no fault of the model. The model-based C (van Klaveren and others, 2016) is what "
+            "a sample would show if the model were right. Where both fall, the participants are more alike. Where "
+            "only the observed C falls, the model's effects hold less well."
+        )
+        if self.model.baselines:
+            note += " It ignores censoring, so compare its change between samples, and not its level."
+        yield Block(Section("Case mix", rows, note))
+
+    def _sample_size(self) -> Section:
+        if self.evidence.sample_size:
+            return self.evidence.sample_size.section
+        reason = "Riley's criteria need the development sample and its candidate predictors, which are not given here."
+        if self.model.thresholds:
+            reason = "Riley's criteria for two classes and for survival do not cover a model of ordered outcomes."
+        return Section("Not assessed", note=reason)
+
+    def _baseline(self) -> Iterator[Block]:
+        """What a reader needs to compute a survival model's risks, if there is no table from total to risk."""
+        if self.model.baselines and not self.model.points:
+            rows = [
+                {key: level_text(plain_level(each[key])) for key in ("stratum", "horizon") if key in each}
+                | {"H": Figure("" if each["risk"] is None else f"{each['cumulative_hazard']:.5g}")}
+                for each in baseline_records(self.model)
+            ]
+            note = "The risk by a horizon is 1 - exp(-H r), where r is the product of the ratios that apply."
+            yield Block(Section(f"Baseline cumulative {hazard_name(self.model)}", rows, note))
+
+    def _methods(self) -> Iterator[str]:
+        model, regression = self.model, "logistic regression"
+        if model.options.was_imported:
+            yield "The model was developed elsewhere, and imported as a table."
+            return
+        if model.baselines:
+            regression = f"{'Fine and Gray' if has_competing(model) else 'Cox'} regression"
+        elif model.thresholds:
+            regression = "proportional odds regression"
+        penalty = ", with a ridge penalty that shrinks its coefficients" if any(model.limits.ridge) else ""
+        yield f"The model is a {regression}{penalty}. Settings lists its constraints."
+        if not model.is_linear:
+            yield "Its predictors and their cut points were chosen from the development data by a stepwise search."
+        if model.points:
+            yield "Its effects were then turned into whole points."
+
+
+def _interval_text(found: Estimate) -> str:
+    return "" if math.isnan(found.value) else f"{found.value:z.2f} ({found.low:z.2f} to {found.high:z.2f})"
+
+
+def _ratio_texts(*log_ratios: float) -> list[str]:
+    """With two decimals, or as many more as tell the first from 1, as a ratio per unit may need."""
+    decimals = min(max(2, 1 - math.floor(math.log10(abs(log_ratios[0]) or 1))), 8)
+    ratios = exp_of(np.array(log_ratios)).tolist()
+    return [f"{each:.{decimals}f}" if 0.1 <= each < 1000 else f"{each:.2g}" for each in ratios]
+
+
+def _ratio_interval_text(found: Estimate) -> str:
+    return (
+        "{} ({} to {})".format(*_ratio_texts(found.value, found.low, found.high)) if math.isfinite(found.high) else ""
+    )
+
+
+def _counts(outcomes: Outcomes) -> dict[str, Any]:
+    """Participants, events and follow-up."""
+    copies, found = outcomes.copies, dict[str, Any]()
+    if outcomes.clusters is None:
+        found["participants"] = f"{copies.sum():,.0f}"
+    else:
+        found["observations"] = f"{copies.sum():,.0f}"
+        found[f"groups by {name_text(outcomes.model.training.groups or '')}"] = f"{len(np.unique(outcomes.clusters)):,}"
+    if not outcomes.model.thresholds:
+        found["events"] = f"{copies @ outcomes.against_rest(0)[0]:,.0f}"
+    if isinstance(outcomes, Times):
+        if has_competing(outcomes.model):
+            found["competing events"] = f"{copies @ outcomes.is_competing:,.0f}"
+        for view in main_views(outcomes):
+            found[f"events{view.text}"] = (
+                f"{copies @ (outcomes.target & (outcomes.time <= outcomes.horizons[view.at])):,.0f}"
+            )
+        median = outcomes.median_follow_up()
+        found["median follow-up, by reverse Kaplan-Meier"] = (
+            "not reached" if math.isnan(median) else number_text(float(f"{median:.4g}"))
+        )
+    return found
+
+
+def _calibration(sample: Sample) -> Iterator[Block]:
+    found, outcomes, model = sample.audit, sample.outcomes, sample.outcomes.model
+    sections, views = sections_of(found), main_views(outcomes)
+    section = replace(sections["bands"], title="Observed and predicted risk, by band")
+    if model.points and model.points.kind == "bedside" and "cutoffs" in outcomes.tables:
+        totals = model.points_of(outcomes.scores)
+        table = pl.DataFrame({"total": np.unique(totals)}).hstack(group_table(outcomes, 0, dense_ranks(totals)))
+        section = Section("Observed and predicted risk, by total", group_rows(outcomes, table), group_note(outcomes))
+    names = {"rows": "n", "ratio": "O/E"}
+    rows = [{names.get(key, key): cell for key, cell in row.items() if key != "share"} for row in section.rows]
+    plot = embedded("Calibration plot", calibration_plot, found, views, width=7.4, height=4.2)
+    smooth = sections.get("calibration_curve")
+    note = smooth.note if smooth else "There are too few events, or too few different risks, for a smooth curve."
+    note += " Points are groups of about a tenth, with 95% intervals."
+    yield Block(Section("Observed against predicted risk", note=note), [plot], is_wide=True)
+    yield Block(replace(section, rows=rows, note=section.note.replace("The ratio is actual", "O/E is observed")))
+    if found.curves is not None:
+        is_at_horizon = found.curves["time"].is_in([float(each) for each in horizons_of(model)])
+        section = replace(sections["curves"], rows=[*itertools.compress(sections["curves"].rows, is_at_horizon)])
+        caption = f"{curve_authors(model, '-')} curves, with 95% intervals"
+        height = curves_height(found.curves["group"].n_unique())
+        yield Block(section, [embedded(caption, draw_curves, outcomes, height=height)])
+
+
+def _usefulness(sample: Sample) -> Iterator[Block]:
+    found, sections = sample.audit, sections_of(sample.audit)
+    if found.net_benefit is not None and "net_benefit" in sections:
+        curve = embedded("Decision curve", decision_curves, found.net_benefit, main_views(sample.outcomes))
+        yield Block(sections["net_benefit"], [curve])
+    yield from chapters.blocks_of(found, "cutoffs")

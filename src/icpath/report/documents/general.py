@@ -22,6 +22,7 @@ class Document:
     evidence: Evidence
 
     samples_note = "Brackets hold 95% intervals."
+    is_clinical = False
 
     @property
     def model(self) -> AdditiveModel:

@@ -26,7 +26,9 @@ from icpath.review.outcomes.training_rows import are_training_rows, why_level_is
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables import calibration, decisions, effects, risk_curves
+from icpath.review.tables.calibration_curve import calibration_curve_section
 from icpath.review.tables.grades import checked_grades, grade_section, own_grades
+from icpath.review.tables.net_benefit import net_benefit_section
 from icpath.review.verdicts import calibration_checks
 from icpath.review.verdicts.checks import Case, Check, Verdict, verdict_of
 from icpath.review.verdicts.counting import copies_check, counting_section, groups_checks
@@ -71,6 +73,9 @@ class Audit(Verdict):
     cutoffs, grades : DataFrame or None
         For two classes: what follows from each of some cut-offs, and risk grades. Those are yours, each with its
         ``upper_risk`` and even if it is empty, or else bands whose event rates rise.
+    calibration_curve, net_benefit : DataFrame or None
+        For a bedside score, survival and ordered classes: the ``observed`` risk as a smooth function of the
+        ``predicted``, and the decision curve by ``threshold`` risk, with sensitivity and the like.
     lorenz : DataFrame or None
         For a tariff: the shares of the exposure and of the outcome, from the lowest predicted rate up.
     curves : DataFrame or None
@@ -111,6 +116,8 @@ class Audit(Verdict):
     lorenz: pl.DataFrame | None = None
     curves: pl.DataFrame | None = None
     proportions: pl.DataFrame | None = None
+    calibration_curve: pl.DataFrame | None = None
+    net_benefit: pl.DataFrame | None = None
 
 
 def audit(
@@ -161,6 +168,7 @@ def audit_rows(
     grades: Iterable[float] | None = None,
     priced: bool = True,
     why_seen: str = "",
+    is_clinical: bool | None = None,
 ) -> Audit:
     """The price of the constraints takes ten fits, and no check depends on it.
 
@@ -171,6 +179,9 @@ def audit_rows(
         raise InputError("cutoff applies only to a model of two classes.")
     check_cutoff(data.model, cutoff)
     risks = None if grades is None else checked_grades(outcomes, grades)
+    if is_clinical is None:
+        is_clinical = decisions.is_for_patients(data.model)
+    cutoff_section = decisions.accuracy_section if is_clinical else decisions.cutoff_section
     table = data.batch.table
     groupings = {name: subgroups.grouping_by(outcomes, table, name) for name in names_in(by)}
     fitted = without_neutral(data.model)  # neutral lines have no signs or constraints to keep
@@ -201,7 +212,8 @@ def audit_rows(
             leak_check(data, outcomes),
             signs.reversal_check(outcomes, refitted).unless(why_own or why_few),
             skill_check(outcomes, Estimate.within(skill["value"], skill["low"], skill["high"])).unless(why_own),
-            *subgroups.group_checks(outcomes, groupings, cutoff, [level, slope]),
+            # The four-fifths rule does not speak of flagging patients.
+            *subgroups.group_checks(outcomes, groupings, None if is_clinical else cutoff, [level, slope]),
             signs.base_rate_check(data, plain, terms, is_training).unless(why_few),
             signs.support_check(plain, terms),
             direction_check(outcomes, shapes),
@@ -216,9 +228,14 @@ def audit_rows(
             "counting": counting_section(outcomes),
             "calibration": calibration.calibration_section(outcomes) if predicts else None,
             "bands": calibration.band_section(outcomes) if predicts else None,
+            "calibration_curve": calibration_curve_section(outcomes) if is_clinical else None,
             "curves": risk_curves.curve_section(outcomes) if "curves" in outcomes.tables else None,
-            **{f"by {name}": subgroups.subgroup_section(outcomes, name, own, cutoff) for name, own in groups.items()},
-            "cutoffs": decisions.cutoff_section(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
+            **{
+                f"by {name}": subgroups.subgroup_section(outcomes, name, own, cutoff, is_clinical)
+                for name, own in groups.items()
+            },
+            "cutoffs": cutoff_section(outcomes, cutoff) if "cutoffs" in outcomes.tables else None,
+            "net_benefit": net_benefit_section(outcomes) if is_clinical else None,
             "grades": grade_section(outcomes, risks) if "grades" in outcomes.tables else None,
             "effects": effects.effect_section(outcomes, refitted, is_training) if refitted else None,
             "proportions": proportions.proportion_section(outcomes, steadiness) if steadiness else None,

@@ -7,7 +7,6 @@ import polars as pl
 
 from icpath.arrays import Floats
 from icpath.binning.rows.dependence import group_sizes
-from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.base import Outcomes
@@ -17,7 +16,7 @@ from icpath.review.results import Section, frame_of
 from icpath.review.statistics.estimates import p_higher
 from icpath.review.statistics.grouping import Grouping, groups_in
 from icpath.review.tables.calibration import discrimination_columns, group_note, group_table, means_note, summary_rows
-from icpath.review.tables.decisions import accepted, accepted_text
+from icpath.review.tables.decisions import accepted, accepted_text, flagged_text
 from icpath.review.verdicts.calibration_checks import group_check, group_text, ranking_check
 from icpath.review.verdicts.checks import Case, Check
 from icpath.tables.frames import Table
@@ -60,15 +59,10 @@ def _acceptance(outcomes: Outcomes, groups: Grouping, cutoff: float) -> tuple[Fl
     return shares, counts, int(np.where(may_lead | ~may_lead.any(), shares, -1.0).argmax())
 
 
-def _selects_people(model: AdditiveModel) -> bool:
-    """A bedside score flags patients, which the four-fifths rule does not speak of."""
-    return not (model.points and model.points.max_points)
-
-
 def group_checks(
     outcomes: Outcomes, groupings: Mapping[str, Grouping], cutoff: float | None, earlier: Sequence[Check]
 ) -> Iterator[Check]:
-    """`earlier` are the checks of the level and the slope."""
+    """`earlier` are the checks of the level and the slope. Any `cutoff` is one by which people are accepted."""
     if not groupings:
         return
     if all(len(groups.names) < 2 for groups in groupings.values()):
@@ -76,7 +70,7 @@ def group_checks(
         return
     yield group_check(outcomes, groupings, earlier)
     yield ranking_check(outcomes, groupings)
-    if cutoff is not None and _selects_people(outcomes.model):
+    if cutoff is not None:
         # Any group might have come out as the most accepted, so every pair is a look.
         looks = sum(len(groups.names) * (len(groups.names) - 1) for groups in groupings.values())
         cases = [case for each in groupings.items() for case in _acceptance_cases(outcomes, *each, cutoff, looks)]
@@ -104,17 +98,21 @@ def _acceptance_cases(outcomes: Outcomes, column: str, groups: Grouping, cutoff:
         )
 
 
-def subgroup_section(outcomes: Outcomes, name: str, table: pl.DataFrame, cutoff: float | None) -> Section:
+def subgroup_section(
+    outcomes: Outcomes, name: str, table: pl.DataFrame, cutoff: float | None, is_clinical: bool
+) -> Section:
     note = group_note(outcomes) + means_note(outcomes)
     if any(each.is_exposure for each in outcomes.model.offsets):
         note += " The share is that of the exposure."
-    if cutoff is not None:
+    if cutoff is not None and is_clinical:
+        note += f" A participant is flagged with {flagged_text(outcomes.model, cutoff)}."
+        table = table.with_columns(flagged=1 - pl.col("accepted")).drop("accepted", "acceptance_ratio")
+    elif cutoff is not None:
         note += (
             f" A row is accepted with {accepted_text(outcomes.model, cutoff)}. The acceptance ratio is against the "
-            f"most accepted group of {_LEAST_TO_LEAD} rows or more."
+            f"most accepted group of {_LEAST_TO_LEAD} rows or more. By the four-fifths rule, one under "
+            f"{_FOUR_FIFTHS} needs explaining."
         )
-        if _selects_people(outcomes.model):
-            note += f" By the four-fifths rule, one under {_FOUR_FIFTHS} needs explaining."
     if outcomes.has_ratio:  # rates suit classes, and totals a tariff
         table = table.drop(["actual", "expected"] if outcomes.is_share else ["predicted", "observed", "low", "high"])
     return Section(f"By {name_text(name)}", summary_rows(outcomes, table.drop("column")), note)

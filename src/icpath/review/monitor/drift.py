@@ -145,7 +145,7 @@ class Drift:
         new = self.new
         strata = [] if new.unknown_strata is None else [strata_case(new.model, self._share(new.unknown_strata))]
         return {
-            "stability of the score": [self._score_shift(new.banding)] if new.banding else [],
+            "stability of the score": [self._score_shift(new.banding)] if new.banding and new.model.terms else [],
             "stability of each feature": list(map(self._feature_shift, new.features)),
             "missing values": list(map(self._missing, new.features)),
             "values that training never met": [*map(self._unseen, new.features), *strata],

@@ -110,6 +110,14 @@ class Times(Outcomes):
     def curve(self) -> KaplanMeier:
         return KaplanMeier(self.time, self.target, self.entry, self.weight, self.copies, self.is_competing)
 
+    def median_follow_up(self) -> float:
+        """Of the time at risk, by Kaplan and Meier's curve with censoring as the event. NaN if it is not reached."""
+        spans, is_censored = self.time - self.entry.clip(0), ~(self.target | self.is_competing)
+        entry, none = np.full(len(spans), _FROM_THE_START), np.zeros(len(spans), dtype=bool)
+        curve = KaplanMeier(spans, is_censored, entry, self.weight, self.copies, none)
+        reached = curve.times[curve.survival(curve.times) <= 0.5 + 1e-9]
+        return float(reached[0]) if len(reached) else math.nan
+
     @cached_property
     def _places(self) -> Array:
         """Each row's place among the strata that occur."""

@@ -46,7 +46,7 @@ def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
 def group_rows(outcomes: Outcomes, table: pl.DataFrame) -> list[dict[str, Any]]:
     """A `group_table`, perhaps with more columns, for reading."""
     means = ["predicted", "observed"] if outcomes.is_share else []
-    return for_reading(table, {"share", "accepted", "upper_risk", *means})
+    return for_reading(table, {"share", "accepted", "flagged", "upper_risk", *means})
 
 
 def group_note(outcomes: Outcomes) -> str:
@@ -66,7 +66,13 @@ def unchecked_note(outcomes: Outcomes) -> str:
     return "".join(f" {reason}" for reason in reasons if reason)
 
 
-def _with_plain_keys(table: pl.DataFrame) -> pl.DataFrame:
+def main_views(outcomes: Outcomes) -> list[View]:
+    """The first, the middle and the last horizon or threshold, where there is no room for all."""
+    views = outcomes.views
+    return [views[place] for place in sorted({0, len(views) // 2, len(views) - 1})]
+
+
+def with_plain_keys(table: pl.DataFrame) -> pl.DataFrame:
     """A horizon or a class is a name, and takes no decimals."""
     texts: dict[str, Callable[[Any], str]] = {"horizon": number_text, "at_least": level_text}
     return table.with_columns(
@@ -99,7 +105,7 @@ def calibration_section(outcomes: Outcomes) -> Section:
             " The level is that of the model's own baseline by each horizon, "
             f"and the slope is that of {regression}'s regression."
         )
-    rows = for_reading(_with_plain_keys(table).cast({"ideal": pl.Int64}))
+    rows = for_reading(with_plain_keys(table).cast({"ideal": pl.Int64}))
     return Section("Calibration", rows, note + unchecked_note(outcomes), table=table)
 
 
@@ -115,9 +121,7 @@ def band_section(outcomes: Outcomes) -> Section:
         note += f" The observed risk is {curve_authors(model)}'s, and is blank for a band that is not followed so long."
     if has_uneven_risk_sets(model):
         note += " The predicted risk is that which the model expects of the rows at risk at each time."
-    return Section(
-        "Calibration by band of the prediction", group_rows(kind, _with_plain_keys(table)), note, table=table
-    )
+    return Section("Calibration by band of the prediction", group_rows(kind, with_plain_keys(table)), note, table=table)
 
 
 def _level(response: Response | None) -> Estimate:

@@ -9,12 +9,15 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array, Floats
+from icpath.binning.rows.dependence import group_sizes
 from icpath.errors import check_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
+from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.results import Section, for_reading
-from icpath.review.statistics.estimates import ratio
+from icpath.review.results import Figure, Section, for_reading, frame_of
+from icpath.review.statistics.estimates import effective_sample_size, ratio, wilson
+from icpath.review.tables.net_benefit import ACCURACIES
 
 _CUTOFFS = 20
 
@@ -29,6 +32,19 @@ def accepted_text(model: AdditiveModel, cutoff: float | None = None) -> str:
         return f"a score of at most {'the cut-off' if cutoff is None else number_text(cutoff)}"
     amount = "the cut-off's" if cutoff is None else number_text(cutoff)
     return f"{'at least' if model.points.unit < 0 else 'fewer than'} {amount} points"
+
+
+def is_for_patients(model: AdditiveModel) -> bool:
+    """Whether its reviews speak a clinician's language, unless a report says whose they are."""
+    return model.target.loss.has_baseline or (model.points is not None and model.points.kind == "bedside")
+
+
+def flagged_text(model: AdditiveModel, cutoff: float | None = None) -> str:
+    """The other side than `accepted_text`'s, such as "at least 3 points"."""
+    if model.points is None:
+        return f"a score above {'the cut-off' if cutoff is None else number_text(cutoff)}"
+    amount = "the cut-off's" if cutoff is None else number_text(cutoff)
+    return f"{'fewer than' if model.points.unit < 0 else 'at least'} {amount} points"
 
 
 def round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
@@ -74,9 +90,53 @@ def _cutoff_table(outcomes: Outcomes, cutoff: float | None) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
+def _accuracy_intervals(outcomes: Outcomes, cutoff: float) -> dict[str, float]:
+    """Wilson's. The rows of one group count as one observation, which errs on the wide side."""
+    has_event, is_accepted = outcomes.against_rest(0)[0] > 0, accepted(outcomes.model, outcomes.scores, cutoff)
+    among = {"sensitivity": has_event, "specificity": ~has_event, "ppv": ~is_accepted, "npv": is_accepted}
+    found: dict[str, float] = {}
+    for name, rows in among.items():
+        low = high = math.nan
+        if rows.any():
+            weight, copies = outcomes.weight[rows], outcomes.copies[rows]
+            count = effective_sample_size(weight, copies)
+            if outcomes.clusters is not None:
+                count /= group_sizes(weight, copies, outcomes.clusters[rows], outcomes.one_group[rows]).item()
+            share = np.average((has_event != is_accepted)[rows], weights=weight)
+            low, high = map(float, wilson(np.array(share), np.array(count)))
+        found |= {f"{name}_low": low, f"{name}_high": high}
+    return found
+
+
+def accuracy_section(outcomes: Outcomes, cutoff: float | None) -> Section:
+    """The same cut-offs as `cutoff_section`, for a clinician."""
+    model, table = outcomes.model, _cutoff_table(outcomes, cutoff)
+    if not table.height:
+        return Section("Cut-offs", table=table)
+    intervals = frame_of([_accuracy_intervals(outcomes, each) for each in table["cutoff"]])
+    table, rows = table.hstack(intervals).with_columns(flagged=1 - pl.col("accepted")), []
+    for own in table.to_dicts():
+        mark = "*" if is_chosen(model, own["cutoff"], cutoff) else ""
+        cells = {"cut-off": mark + number_text(own["cutoff"])}
+        if not model.points:  # whose cut-offs lie between two totals
+            cells["risk"] = percent_text(own["risk"])
+        cells["flagged"] = percent_text(own["flagged"])
+        for name, heading in zip(ACCURACIES, ("sensitivity", "specificity", "PPV", "NPV"), strict=True):
+            figures = [100 * own[name + end] for end in ("", "_low", "_high") if own[name] is not None]
+            cells[f"{heading}, %"] = "{:.1f} ({:.1f} to {:.1f})".format(*figures) if figures else ""
+        rows.append({heading: Figure(text) for heading, text in cells.items()})
+    note = (
+        f"A participant is flagged with {flagged_text(model)}. PPV and NPV are the positive and negative predictive "
+        "values, which hold only at this sample's prevalence. Brackets hold Wilson's 95% intervals."
+    )
+    if cutoff is not None:
+        note += " The chosen cut-off has a star."
+    return Section("Cut-offs", rows, note, table=table)
+
+
 def cutoff_section(outcomes: Outcomes, cutoff: float | None) -> Section:
     model, table = outcomes.model, _cutoff_table(outcomes, cutoff)
-    shares = {"risk", "accepted", "event_rate", "sensitivity", "specificity", "ppv", "npv"}
+    shares = {"risk", "accepted", "event_rate", *ACCURACIES}
     rows = for_reading(table.drop("net_benefit_of_all"), shares)
     for row, own in zip(rows, table["cutoff"], strict=True):
         row["cut-off"] = f"{number_text(own)} (yours)" if is_chosen(model, own, cutoff) else number_text(own)
