@@ -156,7 +156,7 @@ def for_reading(frame: pl.DataFrame, shares: Collection[str] = ()) -> list[dict[
         value = row[name]
         if not isinstance(value, float):
             return value
-        if name.endswith(("psi", "woe", "information_value", "by_chance")):
+        if name.endswith(("psi", "woe", "information_value", "by_chance", "\nIV", "\nPSI")):
             return Figure(f"{value:z.3f}")
         if name.startswith("p_"):
             return Figure("< 0.001" if value < 0.001 else f"{value:.3f}")

@@ -1,7 +1,292 @@
-"""A credit modeller's document."""
+"""A credit modeller's document, for a model validator and a credit committee."""
 
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from icpath.model import records
+from icpath.model.conditions import name_text, number_text
+from icpath.model.scores import Score
+from icpath.model.table.layout import PrintedScore
+from icpath.report import chapters
+from icpath.report.chapters import Block, Chapter
 from icpath.report.documents.general import Document
+from icpath.report.drawing import charts, lending
+from icpath.report.drawing.canvas import embedded
+from icpath.report.evidence import Sample
+from icpath.report.lines import model_section
+from icpath.report.opening import outcome_text
+from icpath.review.monitor.monitoring import Monitoring, overall_psi
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.results import Section, for_reading, frame_of, sections_of
+from icpath.review.statistics.grouping import without_empty
+from icpath.review.tables.calibration import BANDS, group_table
+from icpath.review.tables.classing import FINE_CLASSES, PURE_CLASSES, class_table, line_classes
+from icpath.review.tables.decisions import accepted_text, is_chosen, round_cutoffs
+from icpath.review.tables.grades import bands_at, range_texts
+from icpath.review.validate.candidates import candidate_table
+
+_MOST_CANDIDATES = 100
+_REASONS = {
+    records.SCREENED_OUT: "no more effect than chance explains",
+    records.TOO_RARE: "too few rows differ from the rest",
+    records.NOT_NEEDED: "adds too little to those in the model",
+    records.WRONG_SIGN: "beside the others, its effect has the wrong sign",
+    records.OVER_BUDGET: "the limit on the model's size was reached",
+    records.HELD_BACK: "a constraint is in the way",
+    records.HELD_AT_ZERO: "its coefficient is zero",
+    records.SET_ASIDE: "unusable, as an identifier is",
+}
 
 
+class _Words(NamedTuple):
+    goods: str
+    bads: str
+    rate: str
+    approved: str
+    approval_rate: str
+    declined: str
+
+
+_OF_LENDERS = _Words("goods", "bads", "bad rate", "approved", "approval rate", "declined")
+_OF_OTHERS = _Words("non-events", "events", "event rate", "accepted", "share accepted", "flagged")
+
+
+def _gini(auc: pl.Expr) -> pl.Expr:
+    return auc * 2 - 1
+
+
+@dataclass(frozen=True)
 class ScorecardDocument(Document):
-    pass
+    @cached_property
+    def words(self) -> _Words:
+        """A lender's, for points or an outcome that sounds like a default; but never with "good" for a bad."""
+        label = str(self.model.pos_label).lower()
+        event = self.model.target.name.lower() if label in ("1", "true", "yes") else label
+        if re.search(r"good|(?<!un)paid|^(0|false|no)$|^non", event):
+            return _OF_OTHERS
+        is_asked_for = self.model.points or self.evidence.options.kind
+        return _OF_LENDERS if is_asked_for or re.search("bad|default", event) else _OF_OTHERS
+
+    @cached_property
+    def samples_note(self) -> str:  # type: ignore[override]
+        return (
+            f"{self.words.bads.capitalize()} are rows with {outcome_text(self.model)}. Brackets hold 95% intervals. "
+            f"KS is the greatest gap between the cumulative shares of {self.words.goods} and of {self.words.bads}. PSI "
+            "is the population stability index against the development rows: by custom, under 0.1 is stable."
+        )
+
+    @property
+    def counted(self) -> Sample:
+        """That whose counts stand beside the points."""
+        return self.evidence.development or self.evidence.judged
+
+    def purpose(self) -> str:
+        outcome, points = outcome_text(self.model), self.model.points
+        if points is None:
+            return f"This model ranks rows by their risk of {outcome}. A higher score means a higher risk."
+        side = "lower" if points.unit < 0 else "higher"
+        return (
+            f"This scorecard ranks applicants or accounts by their risk of {outcome}. More points mean a {side} risk."
+        )
+
+    def sample_figures(self, sample: Sample) -> dict[str, Any]:
+        outcomes, words = sample.outcomes, self.words
+        counts = np.bincount(outcomes.against_rest(0)[0].astype(int), outcomes.weight, 2)
+        weighted = "" if (outcomes.weight == 1).all() else ", weighted"
+        found = {"rows": f"{len(outcomes.target):,}"}
+        found |= {name + weighted: _count_text(count) for name, count in zip(words[:2], counts, strict=True)}
+        means = group_table(outcomes, 0, outcomes.one_group).select("observed", "low", "high", "predicted")
+        (rates,) = for_reading(means, {"observed", "predicted"})
+        found |= {words.rate: rates["observed"], f"predicted {words.rate}": rates["predicted"]}
+        quality = sample.audit.quality.select("metric", "value", "low", "high")
+        gini = quality.filter(metric="AUC").with_columns(_gini(pl.exclude("metric")), metric=pl.lit("Gini"))
+        measures = for_reading(pl.concat([gini, quality.filter(pl.col("metric").is_in(["KS", "AUC"]))]))
+        found |= {row["metric"]: row.get("value", "") for row in measures}
+        if (psi := _psi(sample)) is not None:
+            found["PSI"] = f"{psi:.3f}"
+        return found
+
+    def _classes(self, sample: Sample) -> dict[str, pl.DataFrame]:
+        """The lines of each feature, unless they leave out its slope."""
+        names = (name for name in self.model.names if not self.model.parts[0].slopes_on(name))
+        return {name: class_table(sample.outcomes, line_classes(self.model, name, sample.data.rows)) for name in names}
+
+    def model_section(self, part: Score, printed: PrintedScore) -> Section:
+        tables, words = list(self._classes(self.counted).values()), self.words
+        if not tables:
+            return model_section(printed, {})
+        table = pl.concat(tables).drop("rows")
+        columns: dict[str, dict[str, str]] = {}
+        for row, counts in zip(for_reading(table, {"share", "event_rate"}), table.to_dicts(), strict=True):
+            cells = {"share": row["share"], words.goods: _count_text(counts["non_events"])}
+            cells |= {words.bads: _count_text(counts["events"]), words.rate: row["event_rate"]}
+            for heading, cell in (cells | {name: row.get(name, "") for name in ("WoE", "IV")}).items():
+                columns.setdefault(heading, {})[row["line"]] = str(cell)
+        note = (
+            f"The counts are of the {self.counted.name} sample. The weight of evidence (WoE) is log(share of the "
+            f"{words.goods} / share of the {words.bads}), and IV is the line's part of the information value. WoE is "
+            f"of one characteristic alone, while the {printed.headings[1]} column allows for the others."
+        )
+        if table["event_rate"].is_in([0.0, 1.0]).any():
+            note += f" {PURE_CLASSES}"
+        return model_section(printed, columns, note)
+
+    def before_model(self) -> Iterator[Chapter]:
+        yield Chapter("Characteristics", [*self._in_the_model(), *self._rejected()])
+
+    def _in_the_model(self) -> Iterator[Block]:
+        classes = {sample.name: self._classes(sample) for sample in self.evidence.samples}
+        rows = []
+        for feature in self.model.features:
+            row: dict[str, Any] = {"characteristic": name_text(feature.name)}
+            row["required direction"] = None if feature.direction in ("auto", "free") else f"risk {feature.direction}"
+            for sample in self.evidence.samples:
+                name, tables = sample.name, classes[sample.name]
+                values = tables[feature.name]["information_value"].to_numpy() if feature.name in tables else [np.nan]
+                row[f"{name}\nIV"] = float(np.sum(values))
+                row[f"{name}\nPSI"] = _psi(sample, feature.name)
+            rows.append(row)
+        if rows:
+            table = frame_of(rows).sort(f"{self.counted.name}\nIV", descending=True, nulls_last=True)
+            note = (
+                "The information value (IV) and the PSI are over the model's lines, and a slope has no IV. By custom, "
+                "an IV under 0.02 is useless, and one over 0.3 strong."
+            )
+            yield Block(Section("In the model", for_reading(table), note))
+
+    def _rejected(self) -> Iterator[Block]:
+        model, sample = self.model, self.counted
+        reasons = {name: _REASONS.get(each.reason, each.reason) for each in model.left_out for name in each.features}
+        reasons |= {each.name: "dropped by a change since the fit" for each in model.limits.former}
+        reasons = {name: reason for name, reason in reasons.items() if name not in model.by_name}
+        if not reasons:
+            return
+        table = pl.DataFrame({"feature": list(reasons), "why it was rejected": list(reasons.values())})
+        note = ""
+        if names := [name for name in reasons if name in sample.data.batch.table]:
+            figures = candidate_table(sample.outcomes, sample.data.batch.table, names, {})
+            figures = figures.select("feature", "information_value", "missing")
+            table = figures.join(table, on="feature", how="right").select(*figures.columns, table.columns[1])
+            table = table.sort("information_value", descending=True, nulls_last=True, maintain_order=True)
+            note = f"The IV is on the {sample.name} sample, over {FINE_CLASSES}. Many classes flatter it."
+        if table.height > _MOST_CANDIDATES:
+            note += f" Another {table.height - _MOST_CANDIDATES:,} are not shown."
+        rows = for_reading(table.head(_MOST_CANDIDATES).rename({"feature": "characteristic"}), {"missing"})
+        yield Block(Section("Rejected", rows, note))
+
+    def after_model(self) -> Iterator[Chapter]:
+        evidence, judged = self.evidence, self.evidence.judged
+        yield Chapter("Score distribution", [self._distribution()])
+        yield Chapter("Cut-offs", [*self._cutoffs()], judged)
+        calibration = chapters.blocks_of(judged.audit, "calibration", "counting")
+        yield Chapter("Grades and calibration", [self._grades(), *calibration], judged)
+        yield from chapters.on_request(evidence, self._by_period)
+        yield Chapter("Lines and constraints", [*self._refitted(), *self._constraints()], judged)
+
+    def _distribution(self) -> Block:
+        cutoffs, words, judged = round_cutoffs(self.counted.outcomes, BANDS), self.words, self.evidence.judged
+        table = pl.DataFrame({"band": range_texts(self.model, cutoffs)})
+        for sample in self.evidence.samples:
+            own = class_table(sample.outcomes, without_empty(bands_at(sample.outcomes, cutoffs), list(table["band"])))
+            headings = {"line": "band", "share": f"{sample.name}\nshare", "event_rate": f"{sample.name}\n{words.rate}"}
+            table = table.join(own.select(*headings).rename(headings), on="band", how="left", maintain_order="left")
+        note = f"Each band holds about a tenth of the {self.counted.name} sample, as far as equal scores allow."
+        caption = f"{words.goods.capitalize()} and {words.bads} in the {judged.name} sample"
+        chart = embedded(caption, lending.score_distribution, judged.outcomes, words[:2])
+        return Block(Section("By band, from the safest", for_reading(table, table.columns), note), [chart])
+
+    def _cutoffs(self) -> Iterator[Block]:
+        model, words, given = self.model, self.words, self.evidence.options.cutoff
+        table = self.evidence.judged.audit.cutoffs
+        if table is None or table.is_empty():
+            return
+        chosen = [is_chosen(model, each, given) for each in table["cutoff"]]
+        texts = [number_text(each) for each in table["cutoff"]]
+        texts = [f"{text} (chosen)" if is_own else text for text, is_own in zip(texts, chosen, strict=True)]
+        columns = {
+            "cut-off": pl.Series(texts),
+            "risk at the cut-off": table["risk"],
+            words.approval_rate: table["accepted"],
+            f"{words.rate} among\n{words.approved}": table["event_rate"],
+            f"{words.rate} among\n{words.declined}": table["ppv"],
+            f"share {words.declined} of\n{words.bads}": table["sensitivity"],
+            f"share {words.declined} of\n{words.goods}": 1 - table["specificity"],
+        }
+        note = (
+            f"A row is {words.approved} with {accepted_text(model)}. The figures are of these rows alone, and say "
+            "nothing of any that were turned away before their outcome could be known."
+        )
+        labels = words.approval_rate, f"{words.rate} of the {words.approved}"
+        chart = embedded("Strategy curve", lending.strategy_curve, table, table.filter(chosen), labels)
+        yield Block(Section("What each cut-off would do", for_reading(pl.DataFrame(columns), columns), note), [chart])
+
+    def _grades(self) -> Block:
+        judged, words = self.evidence.judged, self.words
+        section, table = sections_of(judged.audit)["grades"], judged.audit.grades
+        assert table is not None
+        headings = {
+            "observed": words.rate,
+            "p_above_previous": "p-value\nrises",
+            "p_underestimated": "p-value\nJeffreys",
+        }
+        note = (
+            f"Brackets hold 95% intervals. A small first p-value says that a grade's {words.rate} is above that of the "
+            "grade before. A small second one, from Jeffreys' test, says that it is above the prediction."
+        )
+        if self.evidence.options.grades is None:
+            note += " No master scale was given, so these grades were formed on these rows, which flatters their rise."
+        figures = []
+        if table.height > 1:
+            given = table, "grade", True, words.rate
+            figures.append(embedded("Observed and predicted", charts.against_predicted, *given, height=2.6))
+        return Block(_renamed(section, headings, note), figures)
+
+    def _by_period(self, found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
+        """The PSI of a whole sample is on the first page."""
+        if found.periods.height == 1 or found.outcomes is None:
+            return
+        words, sections = self.words, sections_of(found)
+        table = found.periods.join(found.outcomes.drop("rows"), on="period", how="left", maintain_order="left")
+        ginis = _gini(pl.col("^auc.*$")).name.map(lambda name: name.replace("auc", "Gini"))
+        table = table.select("period", "rows", "^mean_.*$", "psi", "predicted", "observed", "low", "high", ginis)
+        section = Section("By period", for_reading(table, {"predicted", "observed"}))
+        given = found.outcomes, "period", True, words.rate
+        chart = embedded("Observed and predicted", charts.against_predicted, *given, height=2.6)
+        yield Block(_renamed(section, {"observed": words.rate}, "Brackets hold 95% intervals."), [chart])
+        if "rates" in sections:
+            rates = replace(sections["rates"], title=f"Each line's {words.rate} by period")
+            yield Block(_renamed(rates, {"in training": "development"}, rates.note))
+
+    def _refitted(self) -> Iterator[Block]:
+        judged = self.evidence.judged
+        note = (
+            "Each line is measured from its characteristic's line of no effect, and refitted to these rows with no "
+            "constraint or shrinkage. Brackets hold 95% intervals."
+        )
+        if judged.is_training:
+            note += " These rows chose the lines, so the intervals are too sure."
+        for block in chapters.blocks_of(judged.audit, "effects"):
+            yield Block(replace(block.section, title="Each line, refitted", note=note))
+
+    def _constraints(self) -> list[Block]:
+        return [block for block in chapters.blocks_of(self.evidence.judged.audit, "constraints") if block.section.rows]
+
+
+def _psi(sample: Sample, feature: str | None = None) -> float | None:
+    return None if sample.is_training else overall_psi(sample.monitoring, feature)
+
+
+def _count_text(count: float) -> str:
+    """Small weights keep three digits."""
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+
+
+def _renamed(section: Section, headings: Mapping[str, str], note: str) -> Section:
+    rows = [{headings.get(key, key): cell for key, cell in row.items()} for row in section.rows]
+    return replace(section, rows=rows, note=note)
