@@ -176,9 +176,7 @@ def stability(found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
     yield from blocks_of(found, "features", "lines", "rates")
 
 
-def on_request(
-    evidence: Evidence, monitored: Callable[[Monitoring, Outcomes], Iterator[Block]] = stability
-) -> Iterator[Chapter]:
+def on_request(evidence: Evidence, *, with_stability: bool = True) -> Iterator[Chapter]:
     """Those that the user's options call for."""
     judged, options = evidence.judged, evidence.options
     if options.validation:
@@ -189,8 +187,8 @@ def on_request(
         lead = f"The first is {first}, and the second is this model. {evidence.comparison.summary}"
         yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, lead)
     for sample in evidence.samples:
-        if sample.monitoring and not options.is_clinical:  # which describes the case mix instead
-            yield Chapter(f"Stability: {sample.name}", [*monitored(sample.monitoring, sample.outcomes)])
+        if sample.monitoring and with_stability and not options.is_clinical:  # which describes the case mix instead
+            yield Chapter(f"Stability: {sample.name}", [*stability(sample.monitoring, sample.outcomes)])
 
 
 def candidates(evidence: Evidence) -> list[Block]:

@@ -1,5 +1,6 @@
 """A model's lines in the report: as one table, and feature by feature on every sample."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,7 +14,7 @@ from icpath.model.features import Feature
 from icpath.model.lines.consolidation import Line
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally
-from icpath.model.table.figures import percent_text, rate_heading, rate_text, shown_rate
+from icpath.model.table.figures import percent_text, rate_text, shown_rate
 from icpath.model.table.layout import PrintedScore
 from icpath.report.chapters import Block
 from icpath.report.drawing.canvas import embedded
@@ -75,7 +76,7 @@ def tallies_on(data: LabelledRows, part: Score) -> dict[str, Tally]:
     return found
 
 
-def _sample_columns(evidence: Evidence, part: Score) -> dict[str, dict[str, str]]:
+def _sample_columns(evidence: Evidence, part: Score, rate_name: str) -> dict[str, dict[str, str]]:
     """Each line's share and mean outcome in every sample, and in training if that is not among them."""
     model, columns = evidence.model, {}
     counted = {each.name: (tallies_on(each.data, part), each.data.overall) for each in evidence.samples}
@@ -85,13 +86,13 @@ def _sample_columns(evidence: Evidence, part: Score) -> dict[str, dict[str, str]
     for name, (tallies, whole) in counted.items():
         rates = {text: shown_rate(model, each.rate(part.index)) for text, each in tallies.items()}
         columns[f"{name}\nshare"] = {text: percent_text(each.weight / whole.weight) for text, each in tallies.items()}
-        columns[f"{name}\n{rate_heading(model)}"] = {text: rate_text(model, rates[text], scale) for text in rates}
+        columns[f"{name}\n{rate_name}"] = {text: rate_text(model, rates[text], scale) for text in rates}
     return columns
 
 
-def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore) -> Iterator[Block]:
+def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore, rate_name: str) -> Iterator[Block]:
     """Each feature by importance, with its chart, and then the pairs."""
-    model, sample, columns = evidence.model, evidence.judged, _sample_columns(evidence, part)
+    model, sample, columns = evidence.model, evidence.judged, _sample_columns(evidence, part, rate_name)
     ranks: dict[tuple[str, ...], int] = {
         (name,): rank for rank, name in enumerate(importances(model, [part])["feature"])
     }
@@ -113,4 +114,5 @@ def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore) -> It
             title += f" (direction: {feature.direction})"
         caption = f"{name_text(feature.name)}: observed and fitted in the {sample.name} sample"
         given = sample.outcomes, sample.data.batch.table, part, feature, is_flag(sample.data, feature)
-        yield Block(Section(title, rows), [embedded(caption, one_way, *given, width=7.4, height=3.1)], is_wide=True)
+        draw = functools.partial(one_way, rate_name=rate_name)
+        yield Block(Section(title, rows), [embedded(caption, draw, *given, width=7.4, height=3.1)], is_wide=True)

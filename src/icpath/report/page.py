@@ -10,7 +10,7 @@ from typing import Any
 from icpath.errors import InputError, import_extra
 from icpath.model.conditions import name_text
 from icpath.model.table.layout import risk_cells, sections
-from icpath.model.table.notes import cost_text, kind_text, notes
+from icpath.model.table.notes import cost_text, kind_text
 from icpath.model.table.presenting import with_horizons
 from icpath.model.table.risks import check_cutoff
 from icpath.report.chapters import Block, Chapter
@@ -177,8 +177,8 @@ def _model_chapters(document: Document) -> list[Chapter]:
     model, tables, features = document.model, [], list[Block]()
     for part, printed in zip(model.parts, sections(model), strict=True):
         tables.append(Block(document.model_section(part, printed)))
-        features += feature_blocks(document.evidence, part, printed)
-    if remarks := notes(model, with_changes=False):
+        features += feature_blocks(document.evidence, part, printed, document.rate_name)
+    if remarks := document.remarks():
         tables.append(Block(Section("How to read it", items=remarks)))
     if risks := risk_cells(model):
         rows = [dict(zip(risks[0], map(Figure, row), strict=True)) for row in risks[1:]]

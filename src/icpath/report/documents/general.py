@@ -6,7 +6,9 @@ from typing import Any
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.scores import Score
+from icpath.model.table.figures import rate_heading
 from icpath.model.table.layout import PrintedScore
+from icpath.model.table.notes import notes
 from icpath.report import chapters
 from icpath.report.chapters import Chapter
 from icpath.report.evidence import Evidence, Sample
@@ -27,6 +29,15 @@ class Document:
     @property
     def model(self) -> AdditiveModel:
         return self.evidence.model
+
+    @property
+    def rate_name(self) -> str:
+        """What the reader calls the mean outcome."""
+        return rate_heading(self.model)
+
+    def remarks(self) -> list[str]:
+        """On how to read the model's table."""
+        return notes(self.model, with_changes=False)
 
     def purpose(self) -> str:
         """What the model is for, unless the user has said."""

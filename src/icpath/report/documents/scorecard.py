@@ -13,6 +13,7 @@ from icpath.model import records
 from icpath.model.conditions import name_text, number_text
 from icpath.model.scores import Score
 from icpath.model.table.layout import PrintedScore
+from icpath.model.table.left_out_notes import left_out_notes
 from icpath.report import chapters
 from icpath.report.chapters import Block, Chapter
 from icpath.report.documents.general import Document
@@ -22,16 +23,16 @@ from icpath.report.evidence import Sample
 from icpath.report.lines import model_section
 from icpath.report.opening import outcome_text
 from icpath.review.monitor.monitoring import Monitoring, overall_psi
-from icpath.review.outcomes.base import Outcomes
-from icpath.review.results import Section, for_reading, frame_of, sections_of
+from icpath.review.results import Figure, Section, for_reading, frame_of, sections_of
 from icpath.review.statistics.grouping import without_empty
-from icpath.review.tables.calibration import BANDS, group_table
+from icpath.review.tables.calibration import BANDS, group_rows, group_table
 from icpath.review.tables.classing import FINE_CLASSES, PURE_CLASSES, class_table, line_classes
 from icpath.review.tables.decisions import accepted_text, is_chosen, round_cutoffs
 from icpath.review.tables.grades import bands_at, range_texts
 from icpath.review.validate.candidates import candidate_table
 
 _MOST_CANDIDATES = 100
+_MOST_RATES = 9  # columns across a page
 _REASONS = {
     records.SCREENED_OUT: "no more effect than chance explains",
     records.TOO_RARE: "too few rows differ from the rest",
@@ -85,6 +86,14 @@ class ScorecardDocument(Document):
     def counted(self) -> Sample:
         """That whose counts stand beside the points."""
         return self.evidence.development or self.evidence.judged
+
+    @property
+    def rate_name(self) -> str:
+        return self.words.rate
+
+    def remarks(self) -> list[str]:
+        """What was left out has a table of its own."""
+        return [remark for remark in super().remarks() if remark not in left_out_notes(self.model)]
 
     def purpose(self) -> str:
         outcome, points = outcome_text(self.model), self.model.points
@@ -186,8 +195,9 @@ class ScorecardDocument(Document):
         yield Chapter("Cut-offs", [*self._cutoffs()], judged)
         calibration = chapters.blocks_of(judged.audit, "calibration", "counting")
         yield Chapter("Grades and calibration", [self._grades(), *calibration], judged)
-        yield from chapters.on_request(evidence, self._by_period)
-        yield Chapter("Lines and constraints", [*self._refitted(), *self._constraints()], judged)
+        yield Chapter("By period", [*self._by_period()])
+        yield from chapters.on_request(evidence, with_stability=False)
+        yield Chapter("Lines and constraints", [*self._refitted(), *self._price()], judged)
 
     def _distribution(self) -> Block:
         cutoffs, words, judged = round_cutoffs(self.counted.outcomes, BANDS), self.words, self.evidence.judged
@@ -211,12 +221,12 @@ class ScorecardDocument(Document):
         texts = [f"{text} (chosen)" if is_own else text for text, is_own in zip(texts, chosen, strict=True)]
         columns = {
             "cut-off": pl.Series(texts),
-            "risk at the cut-off": table["risk"],
-            words.approval_rate: table["accepted"],
-            f"{words.rate} among\n{words.approved}": table["event_rate"],
-            f"{words.rate} among\n{words.declined}": table["ppv"],
-            f"share {words.declined} of\n{words.bads}": table["sensitivity"],
-            f"share {words.declined} of\n{words.goods}": 1 - table["specificity"],
+            "risk\nthere": table["risk"],
+            words.approval_rate.replace(" ", "\n"): table["accepted"],
+            f"{words.rate} if\n{words.approved}": table["event_rate"],
+            f"{words.rate} if\n{words.declined}": table["ppv"],
+            f"{words.declined}, of\n{words.bads}": table["sensitivity"],
+            f"{words.declined}, of\n{words.goods}": 1 - table["specificity"],
         }
         note = (
             f"A row is {words.approved} with {accepted_text(model)}. The figures are of these rows alone, and say "
@@ -228,8 +238,13 @@ class ScorecardDocument(Document):
 
     def _grades(self) -> Block:
         judged, words = self.evidence.judged, self.words
-        section, table = sections_of(judged.audit)["grades"], judged.audit.grades
+        table, title = judged.audit.grades, sections_of(judged.audit)["grades"].title
         assert table is not None
+        bads = (table["observed"] * table["share"] * judged.outcomes.weight.sum()).fill_null(0)
+        shown = table.clone().insert_column(table.columns.index("share") + 1, bads.alias(words.bads))
+        rows = group_rows(judged.outcomes, shown)
+        for row, count in zip(rows, bads, strict=True):
+            row[words.bads] = Figure(_count_text(count))
         headings = {
             "observed": words.rate,
             "p_above_previous": "p-value\nrises",
@@ -245,23 +260,39 @@ class ScorecardDocument(Document):
         if table.height > 1:
             given = table, "grade", True, words.rate
             figures.append(embedded("Observed and predicted", charts.against_predicted, *given, height=2.6))
-        return Block(_renamed(section, headings, note), figures)
+        return Block(Section(title, _renamed(rows, headings), note), figures)
 
-    def _by_period(self, found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
-        """The PSI of a whole sample is on the first page."""
-        if found.periods.height == 1 or found.outcomes is None:
+    def _by_period(self) -> Iterator[Block]:
+        """All the samples together. The PSI of a whole sample is on the first page."""
+        monitored = {each.name: each.monitoring for each in self.evidence.samples if each.monitoring}
+        if self.evidence.options.time is None:
             return
-        words, sections = self.words, sections_of(found)
-        table = found.periods.join(found.outcomes.drop("rows"), on="period", how="left", maintain_order="left")
-        ginis = _gini(pl.col("^auc.*$")).name.map(lambda name: name.replace("auc", "Gini"))
-        table = table.select("period", "rows", "^mean_.*$", "psi", "predicted", "observed", "low", "high", ginis)
-        section = Section("By period", for_reading(table, {"predicted", "observed"}))
-        given = found.outcomes, "period", True, words.rate
-        chart = embedded("Observed and predicted", charts.against_predicted, *given, height=2.6)
-        yield Block(_renamed(section, {"observed": words.rate}, "Brackets hold 95% intervals."), [chart])
-        if "rates" in sections:
-            rates = replace(sections["rates"], title=f"Each line's {words.rate} by period")
-            yield Block(_renamed(rates, {"in training": "development"}, rates.note))
+        table = pl.concat([_period_table(*each) for each in monitored.items()], how="diagonal_relaxed")
+        shown = table if len(monitored) > 1 else table.drop("sample")
+        rows = _renamed(for_reading(shown, {"predicted", "observed"}), {"observed": self.rate_name})
+        if table["period"].is_duplicated().any():
+            table = table.with_columns(period=pl.format("{}, {}", "period", "sample"))
+        given = table, "period", True, self.rate_name
+        chart = embedded("Observed and predicted", charts.against_predicted, *given, width=7.4, height=2.6)
+        yield Block(Section("The score", rows, "Brackets hold 95% intervals."), [chart], is_wide=True)
+        rates = {name: sections_of(own)["rates"] for name, own in monitored.items() if "rates" in sections_of(own)}
+        yield from map(Block, self._line_rates(rates))
+
+    def _line_rates(self, by_sample: Mapping[str, Section]) -> Iterator[Section]:
+        """As many samples side by side as fit across a page."""
+        pages: list[dict[str, dict[str, Any]]] = []  # by heading, and then by line
+        for name, section in by_sample.items():
+            _, training, *periods = section.rows[0]
+            if not pages or len(pages[-1]) + len(periods) > _MOST_RATES:
+                pages.append({"at the fit": {}})
+            for row in section.rows:
+                pages[-1]["at the fit"][row["line"]] = row[training]
+                for period in periods:
+                    pages[-1].setdefault(f"{name}\n{period}", {})[row["line"]] = row[period]
+        for columns in pages:
+            lines = (line.text for line in self.model.parts[0].lines if line.text in columns["at the fit"])
+            rows = [{"line": line} | {key: own.get(line) for key, own in columns.items()} for line in lines]
+            yield Section(f"Each line's {self.rate_name}", rows, section.note)
 
     def _refitted(self) -> Iterator[Block]:
         judged = self.evidence.judged
@@ -274,12 +305,23 @@ class ScorecardDocument(Document):
         for block in chapters.blocks_of(judged.audit, "effects"):
             yield Block(replace(block.section, title="Each line, refitted", note=note))
 
-    def _constraints(self) -> list[Block]:
-        return [block for block in chapters.blocks_of(self.evidence.judged.audit, "constraints") if block.section.rows]
+    def _price(self) -> Iterator[Block]:
+        """That they hold is among the checks."""
+        audit = self.evidence.judged.audit
+        if audit.price:
+            yield Block(Section("What the constraints cost", note=sections_of(audit)["constraints"].note))
 
 
 def _psi(sample: Sample, feature: str | None = None) -> float | None:
     return None if sample.is_training else overall_psi(sample.monitoring, feature)
+
+
+def _period_table(sample: str, found: Monitoring) -> pl.DataFrame:
+    assert found.outcomes is not None
+    table = found.periods.join(found.outcomes.drop("rows"), on="period", how="left", maintain_order="left")
+    ginis = _gini(pl.col("^auc.*$")).name.map(lambda name: name.replace("auc", "Gini"))
+    means = "^mean_.*$", "psi", "predicted", "observed", "low", "high"
+    return table.select("period", pl.lit(sample).alias("sample"), "rows", *means, ginis)
 
 
 def _count_text(count: float) -> str:
@@ -287,6 +329,5 @@ def _count_text(count: float) -> str:
     return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
 
 
-def _renamed(section: Section, headings: Mapping[str, str], note: str) -> Section:
-    rows = [{headings.get(key, key): cell for key, cell in row.items()} for row in section.rows]
-    return replace(section, rows=rows, note=note)
+def _renamed(rows: list[dict[str, Any]], headings: Mapping[str, str]) -> list[dict[str, Any]]:
+    return [{headings.get(key, key): cell for key, cell in row.items()} for row in rows]

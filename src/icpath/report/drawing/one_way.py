@@ -20,7 +20,9 @@ _ROOM = 95  # the characters that fit side by side under the chart
 _TALLEST_BAR = 0.3  # as a share of the chart's height
 
 
-def one_way(outcomes: Outcomes, table: Table, part: Score, feature: Feature, is_flag: bool, axes: Any) -> None:
+def one_way(
+    outcomes: Outcomes, table: Table, part: Score, feature: Feature, is_flag: bool, axes: Any, rate_name: str = ""
+) -> None:
     axis = axis_of(outcomes, table, feature.name, part.index)
     groups = outcomes_by(View(outcomes, part.index, {}, ""), axis.codes, len(axis.labels))
     places, labels = _ticks(axis, feature, is_flag)
@@ -29,6 +31,7 @@ def one_way(outcomes: Outcomes, table: Table, part: Score, feature: Feature, is_
     axes.set_position([0.1, bottom + 0.21, 0.86, 0.7 - bottom])
     below = axes.figure.add_axes([0.1, bottom, 0.86, 0.17])
     _outcomes(axes, outcomes, axis, groups)
+    axes.set_ylabel(plain(outcomes.mean_name(outcomes.model) or rate_name or rate_heading(outcomes.model), 24))
     _effect(below, outcomes, part, axis, feature)
     axes.set(xticks=[], xlim=(0, len(axis.labels)))
     style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
@@ -70,7 +73,6 @@ def _outcomes(axes: Any, outcomes: Outcomes, axis: Axis, groups: Groups) -> None
     if not np.isnan(groups.predicted).all():
         axes.plot(middles, groups.predicted, "_", color=UP, markersize=11, markeredgewidth=2, label="fitted")
     axes.set_ylim(_limits(groups))
-    axes.set_ylabel(plain(outcomes.mean_name(model) or rate_heading(model), 24))
     axes.locator_params(axis="y", nbins=5)
     if outcomes.is_share:
         as_percent(axes.yaxis)

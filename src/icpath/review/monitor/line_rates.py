@@ -117,7 +117,7 @@ def _contrasts(own: LineRates) -> Iterator[_Contrast]:
         other = own.lines[others[0]].text if len(others) == 1 else f"the rest of {name_text(own.feature)}"
         masks = [np.isin(range(len(scores)), each) for each in (first, others)]
         fault = f"The line {text} has reversed, and is now {'safer' if by_score > 0 else 'riskier'} than {other}"
-        yield _Contrast(np.array(masks), float(np.sign(by_score)), fault, f"{text} against {other}")
+        yield _Contrast(np.array(masks), float(np.sign(by_score)), fault, text)
 
 
 def _log_odds_ratios(weights: Floats, squares: Floats) -> tuple[Floats, Floats]:
@@ -193,7 +193,7 @@ def _cases(
             looks=looks,
             margin=_CLEARLY * math.sqrt(variances[window, place]),
             scale=exp_of,
-            figures=f"event rates of {rates}, where training had {then}",
+            figures=f"event rate {rates}, where training had {then}",
             fault=contrasts[place].fault,
             advice="Check that the column means what it did in training; if so, refit or drop it.",
             topic=own.feature,
