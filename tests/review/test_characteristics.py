@@ -158,4 +158,4 @@ def test_the_command_gives_the_same_tables(command):
     expected = characteristics(ROWS, "y", pos_label=0, special_values={"months": [-1]})
     found = json.loads(command(*given, "--json").out)
     assert all(found[name] == getattr(expected, name).to_dicts() for name in ("features", "lines", "fine"))
-    assert "Fine classes" in command(*given, "--fine").out
+    assert "Fine classes" in command(*given, "--full").out and "Fine classes" not in command(*given).out

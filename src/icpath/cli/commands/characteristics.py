@@ -18,7 +18,7 @@ def characteristics(
     data: flags.Data,
     target: Annotated[str, Option(metavar="COLUMN", help="The outcome, which has two classes.")],
     positive: Annotated[str | None, Option(metavar="CLASS", help="The class that is the event.")] = None,
-    fine: Annotated[bool, Option("--fine", help="Also print the fine classes.")] = False,
+    full: flags.Full = False,
     as_json: flags.AsJson = False,
     drop: flags.Drop = None,
     directions: Annotated[list[str] | None, "[COLUMN=]WORD", "How the risk must move. Repeatable."] = None,
@@ -48,6 +48,4 @@ def characteristics(
     (frame,) = rows.each([task.selection])
     options = {name: value for name, value in task.options.items() if name in analysis.OPTIONS}
     found = analysis.characteristics(frame, task.selection.target, sample_weight=task.weight, **options)
-    print_result(found, as_json)
-    if fine and not as_json:
-        print("", analysis.class_section("Fine classes", found.fine).as_text(), sep="\n")
+    print_result(found, as_json, full)

@@ -1,7 +1,7 @@
 """A credit modeller's document, for a model validator and a credit committee."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -193,8 +193,7 @@ class ScorecardDocument(Document):
         evidence, judged = self.evidence, self.evidence.judged
         yield Chapter("Score distribution", [self._distribution()])
         yield Chapter("Cut-offs", [*self._cutoffs()], judged)
-        calibration = chapters.blocks_of(judged.audit, "calibration", "counting")
-        yield Chapter("Grades and calibration", [self._grades(), *calibration], judged)
+        yield Chapter("Grades and calibration", [self._grades(), *self._calibration()], judged)
         yield Chapter("By period", [*self._by_period()])
         yield from chapters.on_request(evidence, with_stability=False)
         yield Chapter("Lines and constraints", [*self._refitted(), *self._price()], judged)
@@ -221,16 +220,16 @@ class ScorecardDocument(Document):
         texts = [f"{text} (chosen)" if is_own else text for text, is_own in zip(texts, chosen, strict=True)]
         columns = {
             "cut-off": pl.Series(texts),
-            "risk\nthere": table["risk"],
+            "marginal\nrisk": table["risk"],
             words.approval_rate.replace(" ", "\n"): table["accepted"],
             f"{words.rate} if\n{words.approved}": table["event_rate"],
             f"{words.rate} if\n{words.declined}": table["ppv"],
-            f"{words.declined}, of\n{words.bads}": table["sensitivity"],
-            f"{words.declined}, of\n{words.goods}": 1 - table["specificity"],
+            f"share {words.declined}\nof {words.bads}": table["sensitivity"],
+            f"share {words.declined}\nof {words.goods}": 1 - table["specificity"],
         }
         note = (
-            f"A row is {words.approved} with {accepted_text(model)}. The figures are of these rows alone, and say "
-            "nothing of any that were turned away before their outcome could be known."
+            f"A row is {words.approved} with {accepted_text(model)}. The marginal risk is that at the cut-off. The "
+            "figures say nothing of any rows that were turned away before their outcome could be known."
         )
         labels = words.approval_rate, f"{words.rate} of the {words.approved}"
         chart = embedded("Strategy curve", lending.strategy_curve, table, table.filter(chosen), labels)
@@ -262,18 +261,29 @@ class ScorecardDocument(Document):
             figures.append(embedded("Observed and predicted", charts.against_predicted, *given, height=2.6))
         return Block(Section(title, _renamed(rows, headings), note), figures)
 
+    def _calibration(self) -> Iterator[Block]:
+        audit = self.evidence.judged.audit
+        overall, bands = (sections_of(audit)[name] for name in ("calibration", "bands"))
+        note = (
+            "The level is what should be added to the log-odds, and the slope what they should be multiplied by. "
+            "A slope under 1 means that the predictions are too extreme."
+        )
+        yield Block(replace(overall, note=note))
+        yield Block(replace(bands, rows=_renamed(bands.rows, {"observed": self.rate_name})))
+        yield from chapters.blocks_of(audit, "counting")
+
     def _by_period(self) -> Iterator[Block]:
         """All the samples together. The PSI of a whole sample is on the first page."""
-        monitored = {each.name: each.monitoring for each in self.evidence.samples if each.monitoring}
         if self.evidence.options.time is None:
             return
+        monitored = {each.name: each.monitoring for each in self.evidence.samples if each.monitoring}
         table = pl.concat([_period_table(*each) for each in monitored.items()], how="diagonal_relaxed")
         shown = table if len(monitored) > 1 else table.drop("sample")
         rows = _renamed(for_reading(shown, {"predicted", "observed"}), {"observed": self.rate_name})
         if table["period"].is_duplicated().any():
             table = table.with_columns(period=pl.format("{}, {}", "period", "sample"))
         given = table, "period", True, self.rate_name
-        chart = embedded("Observed and predicted", charts.against_predicted, *given, width=7.4, height=2.6)
+        chart = embedded("Observed and predicted", charts.against_predicted, *given, width=7.4, height=3.2)
         yield Block(Section("The score", rows, "Brackets hold 95% intervals."), [chart], is_wide=True)
         rates = {name: sections_of(own)["rates"] for name, own in monitored.items() if "rates" in sections_of(own)}
         yield from map(Block, self._line_rates(rates))
@@ -329,5 +339,5 @@ def _count_text(count: float) -> str:
     return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
 
 
-def _renamed(rows: list[dict[str, Any]], headings: Mapping[str, str]) -> list[dict[str, Any]]:
+def _renamed(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str]) -> list[dict[str, Any]]:
     return [{headings.get(key, key): cell for key, cell in row.items()} for row in rows]

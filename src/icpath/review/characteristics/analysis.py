@@ -21,7 +21,7 @@ from icpath.review.characteristics.codes import likely_codes
 from icpath.review.characteristics.near_repeats import NEARLY, repeat_table
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.results import Result, Section, for_reading, frame_of, result_of
+from icpath.review.results import Result, Section, for_reading, frame_of, result_of, sections_of, text_of
 from icpath.review.statistics.grouping import Grouping, ranges_in, without_empty
 from icpath.review.tables.classing import FINE_CLASSES, PURE_CLASSES, class_table, fine_classes, line_classes
 from icpath.review.tables.effects import sampled_rows
@@ -71,6 +71,10 @@ class Characteristics(Result):
     codes: pl.DataFrame
     repeats: pl.DataFrame
 
+    def __repr__(self) -> str:
+        shown = [section for name, section in sections_of(self).items() if name != "fine"]
+        return text_of([*shown, Section("", note="Further table: fine. On the command line, --full prints it.")])
+
 
 def characteristics(X: Any, y: Any, *, sample_weight: Any = None, **options: Any) -> Characteristics:
     """Class every column against two outcomes, before any fit, with weights of evidence and information values.
@@ -105,10 +109,11 @@ def characteristics(X: Any, y: Any, *, sample_weight: Any = None, **options: Any
         "cautions": Section("Cautions", items=cautions) if cautions else None,
         "codes": _code_section(codes),
         "repeats": Section("Columns that nearly repeat each other", for_reading(repeats), repeat_note, table=repeats),
-        "lines": class_section("Coarse classes", pl.concat(each.lines for each in found)),
+        "lines": _class_section("Coarse classes", pl.concat(each.lines for each in found)),
+        "fine": _class_section("Fine classes", pl.concat(each.fine for each in found)),
         "counting": counting_section(outcomes),
     }
-    return result_of(Characteristics, sections, fine=pl.concat(each.fine for each in found))
+    return result_of(Characteristics, sections)
 
 
 def _outcomes(request: Request, batch: Batch) -> Outcomes:
@@ -258,7 +263,7 @@ def _code_section(table: pl.DataFrame) -> Section:
     return Section("Likely special codes", for_reading(shown, {"share", "event_rate"}), note, table=table)
 
 
-def class_section(title: str, table: pl.DataFrame) -> Section:
+def _class_section(title: str, table: pl.DataFrame) -> Section:
     shown = table.with_columns(feature=pl.when(pl.col("feature").is_first_distinct()).then("feature"))
     note = f"The weight of evidence (WoE) is log(share of the non-events / share of the events). {PURE_CLASSES}"
     return Section(title, for_reading(shown, {"share", "event_rate"}), note, table=table)
