@@ -197,7 +197,6 @@ def test_ranges_and_levels_as_people_write_them(lines, values, points):
         (["<= 10", ">= 10"], "Cell B3 ('>= 10') overlaps cell B2"),
         (["< 10", "< 20", ">= 20"], "Cell B3 ('< 20') overlaps cell B2"),
         (["0-10", "5", "11+"], "Cell B3 ('5') overlaps cell B2"),
-        (["(25; 40]", "> 40"], "Cell B2 ('(25; 40]') leaves a gap below 25"),
         ([">= 65"], "Cell B2 ('>= 65') leaves a gap below 65"),
         (["yes"], "Cell B2 ('yes') is the only line"),
         (["a; b", "b"], "Cell B3 ('b') overlaps cell B2"),

@@ -34,11 +34,11 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), indent=2, default=str))
 
 
-def hand_over(model: "RuleModel", output: Path | None, as_json: bool) -> None:
+def hand_over(model: "RuleModel", output: Path | None, as_json: bool, *, counts: bool = False) -> None:
     """Save a new model, and print it."""
     if output is not None:
         model.save(output)
-    print_model(model, as_json)
+    print_model(model, as_json, counts=counts)
     say_saved(output)
 
 
@@ -57,11 +57,20 @@ def say_saved(output: Path | None) -> None:
     say(f"Saved as {output}." if output else "To save the model, add -o FILE.")
 
 
-def print_model(model: "RuleModel", as_json: bool) -> None:
-    if as_json:
-        print_json(summary(model))
-    else:
-        print(model)
+def print_model(model: "RuleModel", as_json: bool, *, counts: bool = False) -> None:
+    """With `counts`, each line says how many rows it takes."""
+    from icpath.model.table.figures import lines_of
+    from icpath.model.table.layout import as_text
+    from icpath.rule_model import unwrap
+
+    if not as_json:
+        print(as_text(unwrap(model), counts=counts))
+        return
+    found = summary(model)
+    if counts:
+        lines = (line for part in unwrap(model).parts for line in lines_of(unwrap(model), part))
+        found["table"] = [own | {"rows": line.tally.weight} for own, line in zip(found["table"], lines, strict=True)]
+    print_json(found)
 
 
 def print_result(result: "Result", as_json: bool, full: bool = False) -> None:

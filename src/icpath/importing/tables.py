@@ -13,7 +13,8 @@ from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.edited import edited_model
 from icpath.importing.applying.plain import plain_model
 from icpath.importing.reading.features import Conventions
-from icpath.importing.reading.sources import PointsTable, read_points
+from icpath.importing.reading.headings import checked_columns
+from icpath.importing.reading.sources import PointsTable, read_points, with_named_codes
 from icpath.rule_model import RuleModel
 from icpath.tables.columns import Level
 from icpath.tables.files.options import ReadOptions
@@ -30,6 +31,7 @@ def import_table(
     base_score: float | None = None,
     base_odds: float | None = None,
     pdo: float | None = None,
+    columns: Mapping[str, str] | None = None,
     closed: str | None = None,
     directions: Mapping[str, str] | None = None,
     special_values: Mapping[str, Sequence[Any]] | Sequence[Any] | None = None,
@@ -49,7 +51,8 @@ def import_table(
     Parameters
     ----------
     table : path or frame
-        A workbook or delimited text; a pandas, polars or Arrow table; or a mapping of columns.
+        A workbook or delimited text; a pandas, polars or Arrow table; a mapping of columns; or the dictionary
+        that is a card of toad or scorecardpy.
     X, y, sample_weight : optional
         Labelled rows, as for `fit`. They are counted on each line, and no points are fitted to them. For a
         workbook they should be its training rows, on which each edit's cost is then measured.
@@ -58,13 +61,16 @@ def import_table(
     base_score, base_odds, pdo : float, optional
         A plain table's scale, as for `scorecard`; `pdo` is negative if more points mean more risk. By default
         a scale is fitted to the rows.
+    columns : mapping, optional
+        The table's headings for any of "feature", "range", "lower", "upper", "points", "label" and "code".
     closed : {"left", "right"}, optional
         The end that a range holds, where the cells do not say. With "left", 25 is in 25-35 and not in 18-25.
     directions : mapping, optional
         For some of a plain table's features, how the risk must move. The table is checked, and refits keep to
         it. The default is "free". Levels are taken in the table's order.
     special_values : mapping or list, optional
-        The codes of the lines that say only "special": by feature, or one list for all.
+        The codes of the lines that say only "special": by feature, or one list for all. Those of a line that has
+        a name go under that name.
     categorical_features : list of str, optional
         Features whose column holds levels such as "18-25", and not numbers. Rows show this by themselves.
     max_rules : int, optional
@@ -82,13 +88,17 @@ def import_table(
         If the table breaks a declared direction, or another of the model's constraints.
     """
     if not isinstance(table, PointsTable):
-        table = points_in(table, ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet))
+        options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
+        table = points_in(table, options, columns)
     if X is None and any(each is not None for each in (y, pos_label, sample_weight)):
         raise InputError("The target, its event and the weights apply only with rows.")
     if closed is not None:
         check_choice("closed", closed, ("left", "right"))
     names = [categorical_features] if isinstance(categorical_features, str) else categorical_features or ()
-    given = Conventions(closed, _directions(directions), _codes(special_values), names)
+    codes = _codes(special_values)
+    if isinstance(codes, dict):
+        table = with_named_codes(table, {name: codes.pop(name) for name in table.line_names & codes.keys()})
+    given = Conventions(closed, _directions(directions), codes, names)
     sample, scale = None if X is None else Sample(X, y, sample_weight), stated_scale(base_score, base_odds, pdo)
     saved = None if table.saved and "outcomes" in table.saved.lacks and (sample or scale) else table.saved
     if saved is None and max_rules is not None:
@@ -106,10 +116,11 @@ def import_table(
         return RuleModel(plain_model(table, given, sample, pos_label, scale, reason))
 
 
-def points_in(source: Any, options: ReadOptions) -> PointsTable:
+def points_in(source: Any, options: ReadOptions, columns: Any) -> PointsTable:
     """Errors name the file, if there is one."""
+    headings = checked_columns(columns)
     try:
-        return read_points(source, options)
+        return read_points(source, options, headings)
     except InputError as error:
         if not isinstance(source, str | os.PathLike):
             raise

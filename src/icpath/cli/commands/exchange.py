@@ -88,6 +88,12 @@ def import_table(
     base_score: Annotated[Number, "The points at the base odds."] = None,
     base_odds: Annotated[Number, "The odds against the event at the base score; 50 means 50 to 1."] = None,
     pdo: Annotated[Number, "The points that double those odds. By default a scale is fitted to DATA."] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ROLE=HEADING,...", help="The headings of feature, range, lower, upper, points, label and code."
+        ),
+    ] = None,
     closed: Annotated[
         str | None, Option(metavar="SIDE", help="Where cells do not say: left puts 25 in 25-35, and right in 18-25.")
     ] = None,
@@ -116,7 +122,7 @@ def import_table(
 
     check_output(output, table, data)
     own = {name: getattr(reading, name) for name in ("sheet", "separator", "encoding")}
-    found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal))
+    found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal), _headings(columns or []))
     reading, frame = replace(reading, sheet=None, separator=None, encoding=None), None
     written = {row.feature for row in found.rows} - {""}
     y: Any = target or event
@@ -152,14 +158,25 @@ def import_table(
         pdo=pdo,
         closed=closed,
         directions=dict(flags.named("--directions", text, names, "=", "FEATURE=WORD") for text in directions or ()),
-        special_values=None if special_values is None else _codes(special_values, names),
+        special_values=None if special_values is None else _codes(special_values, [*names, *found.line_names]),
         categorical_features=flags.column_list("--categorical-features", categorical_features, names),
         max_rules=max_rules,
         reason=reason,
     )
     if frame is not None and unwrap(model).source is None and not found.saved:
         model = RuleModel(replace(unwrap(model), source=Source(missing=reading.missing, sample_weight=sample_weight)))
-    hand_over(model, output, as_json)
+    hand_over(model, output, as_json, counts=frame is not None)
+
+
+def _headings(given: list[str]) -> dict[str, str]:
+    """A heading may hold a comma."""
+    found = {}
+    for pair in (pair for text in given for pair in re.split(r", ?(?=\w+=)", text)):
+        role, mark, heading = pair.partition("=")
+        if not mark or role in found:
+            raise InputError(f"--columns takes ROLE=HEADING once for each role, as in points=Score, not {pair!r}.")
+        found[role] = heading
+    return found
 
 
 def _codes(given: list[str], names: list[str]) -> dict[str, list[Any]] | list[Any]:

@@ -36,7 +36,7 @@ def sorted_out(bands: list[Band], singles: Sequence[tuple[End, Row]]) -> tuple[l
     bands, codes, waiting = list(bands), list[tuple[End, Row]](), list[tuple[End, Row]]()
     for single, row in singles:
         ends = [end for span, _ in bands for end in (span.low, span.high) if end and end.value == single.value]
-        around = [(span, own) for span, own in bands if _holds(span, single.value)]
+        around = [(span, own) for span, own in bands if span.holds(single.value)]
         for span, own in around:
             if (span.low and span.high) or any(end.holds is not False for end in ends):
                 raise row.line.error(f"overlaps {own.line}. If it is a special code, write (special) after it.")
@@ -45,13 +45,6 @@ def sorted_out(bands: list[Band], singles: Sequence[tuple[End, Row]]) -> tuple[l
         bands += [(Range(single, single), row) for single, row in joining]
         waiting = [each for each in waiting if each not in joining]
     return bands, codes + waiting
-
-
-def _holds(span: Range, value: float) -> bool:
-    above = not span.low or value > span.low.value or (value == span.low.value and span.low.holds is not False)
-    return above and (
-        not span.high or value < span.high.value or (value == span.high.value and span.high.holds is not False)
-    )
 
 
 def _adjoins(span: Range, single: End) -> bool:
@@ -120,11 +113,11 @@ def _side(
 
 
 def _with_open_ends(cuts: Cuts, bands: Sequence[Band], is_strict: bool) -> Cuts:
-    """The outer lines take the values beyond them, unless the way that they end suggests that a line is absent."""
+    """The outer lines take the values beyond them, as a last band [30, 99) is meant to. A tool leaves them open."""
     for (span, row), end, way in ((bands[0], bands[0][0].low, -1), (bands[-1], bands[-1][0].high, 1)):
         if end is None:
             continue
-        if is_strict or not cuts.values or (end.holds is False and end.value):
+        if is_strict or row.tool or not cuts.values:
             where = f"{'below' if way < 0 else 'above'} {number_text(end.value, span.is_date)}"
             raise row.line.error(f"leaves a gap {where}. Add a line there, or leave that end open.")
         edge = math.nextafter(end.value, -way * math.inf) if end.holds is False else end.value

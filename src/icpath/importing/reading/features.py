@@ -1,22 +1,24 @@
 """The lines of a feature that no model knows yet, read with the help of the user's options and rows."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from icpath.arrays import Array
 from icpath.errors import InputError, counted, listed, warn
 from icpath.importing.reading.amounts import value_in
 from icpath.importing.reading.bands import Unstated
 from icpath.importing.reading.cells import Row
 from icpath.importing.reading.layouts import Layout, level_layout, number_layout
 from icpath.importing.reading.values import Values, check_no_range, values_of
-from icpath.model.conditions import level_text, name_text, number_text
+from icpath.model.conditions import Cut, level_text, name_text, number_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines.directions import SHAPES
-from icpath.tables.columns import Level, Levels, plain_level
+from icpath.tables.columns import Column, Level, Levels, plain_level
 from icpath.tables.files.options import folded
 from icpath.tables.frames import Table
 
@@ -34,13 +36,16 @@ class Conventions:
 def new_layout(name: str, rows: Sequence[Row], given: Conventions, data: Table | None) -> Layout:
     column, direction = None if data is None else data[name], given.directions.get(name, "free")
     has_levels = name in given.categorical_features or (isinstance(column, Levels) and bool(column.levels))
+    tool = rows[0].tool
+    if tool:  # whose ranges all have brackets, and whose levels may be such as "< 0 DM"
+        has_levels = has_levels or not any(re.match(r"[\[(]-?(?i:inf|\d)", row.line.text) for row in rows)
     lines = {row: values_of(row, name, has_ranges=not has_levels) for row in rows}
     is_numeric = any(values.range for values in lines.values())
     if not (is_numeric or has_levels):
         check_no_range(lines)
     lines = dict(_with_codes(name, lines, given))
     if is_numeric:
-        layout = number_layout(name, lines, given.closed, is_strict=False)
+        layout = number_layout(name, _as_the_tool_scores(lines, tool), given.closed, is_strict=False)
     else:
         known = None
         if column is not None:
@@ -52,11 +57,49 @@ def new_layout(name: str, rows: Sequence[Row], given: Conventions, data: Table |
             _check_other(layout.feature, [each.other for each in lines.values() if each.other], known)
     layout = replace(layout, feature=replace(layout.feature, direction=direction))
     if data is not None:
-        _check_covers(layout, data, rows[0], may_round=given.closed is not None)
+        (slots,) = find_slots([layout.feature], data)
+        _check_covers(layout, data[name], slots, rows[0], may_round=given.closed is not None)
+        if is_numeric:
+            _check_unit(layout.feature, data[name], slots, rows[0])
     return layout
 
 
+def _as_the_tool_scores(lines: dict[Row, Values], tool: str) -> dict[Row, Values]:
+    """In scorecardpy a single number is a special code. toad scores missing values without a line as -1."""
+    if tool == "scorecardpy":
+        return {row: replace(values, is_special=True) for row, values in lines.items()}
+    if tool == "toad" and not any(values.missing for values in lines.values()):
+        holding = (row for row, values in lines.items() if values.range and values.range.holds(-1))
+        return lines | {row: replace(lines[row], missing="nan") for row in holding}
+    return lines
+
+
+def _check_unit(feature: Feature, column: Column, slots: Array, first: Row) -> None:
+    """The outer ranges take any number, so only how the rows spread can show that a column is not the card's."""
+    is_ordinary = slots < feature.n_main
+    values, used = np.unique(feature.numbers_in(column)[is_ordinary]), len(np.unique(slots[is_ordinary]))
+    if used in (0, feature.n_main):
+        return
+    low, high = (number_text(end, feature.kind == "date") for end in values[[0, -1]])
+    found = f"is a line of {feature.name!r}, whose rows lie from {low} to {high}"
+    # Weights of evidence are fractions of both signs, one for each line.
+    if len(values) <= feature.missing_slot + 1 and values[0] < 0 < values[-1] and (values != values.round(2)).any():
+        raise first.line.error(f"{found}, and look like weights of evidence. Give the column as it was before coding.")
+    if used > 1:
+        return
+    error = first.line.error(f"{found}, all in one of its {feature.n_main} ranges. Check the column's unit.")
+    if feature.n_main > 2 and len(values) > 1:
+        raise error
+    warn(str(error))  # a flag may well be the same in all these rows
+
+
 def _check_levels_occur(layout: Layout, known: Collection[Level]) -> None:
+    feature = layout.feature
+    if layout.rows[0] and set(known) <= set(feature.rare):
+        raise layout.rows[0].line.error(
+            f"is a line of {feature.name!r}, whose rows hold none of the levels that its lines name, but such as "
+            f"{listed(known, 3)}. Check their spelling, and that the column has not been coded."
+        )
     for group, row in zip(layout.feature.groups, layout.rows, strict=False):
         if row and (absent := set(group).difference(known)):
             warn(f"No row has {listed(sorted(map(str, absent)))} of {row.line}. Any other spelling is scored as other.")
@@ -100,10 +143,9 @@ def _with_codes(name: str, lines: Mapping[Row, Values], given: Conventions) -> I
             raise row.line.error(f"has rows, but names no code. Give the codes of {name!r} in special_values.")
 
 
-def _check_covers(layout: Layout, data: Table, first: Row, *, may_round: bool) -> None:
+def _check_covers(layout: Layout, column: Column, slots: Array, first: Row, *, may_round: bool) -> None:
     """The table must say how to score every row."""
-    feature, column = layout.feature, data[layout.feature.name]
-    (slots,) = find_slots([feature], data)
+    feature = layout.feature
 
     def gap(row: Row, is_out: Any, what: str, cure: str) -> InputError:
         rows = counted(int(is_out.sum()), "row")
@@ -146,9 +188,9 @@ def unstated_notes(layouts: Sequence[Layout]) -> list[str]:
 
 
 def _where(values: Unstated, is_date: bool) -> str:
-    low, high = (number_text(end, is_date) if math.isfinite(end) else "" for end in (values.low, values.high))
-    if low and high:
-        return f"between {low} and {high}"
-    if 0 < abs(values.low if low else values.high) < 1e-300:  # the number next to an end at 0
-        return "0 or more" if low else "0 or less"
-    return f"above {low}" if low else f"below {high}"
+    low, high = Cut(values.low, "right").written, Cut(values.high, "left").written
+    if math.isfinite(high.value - low.value):
+        return f"between {number_text(values.low, is_date)} and {number_text(values.high, is_date)}"
+    if math.isfinite(low.value):
+        return f"{low.above} {number_text(low.value, is_date)}"
+    return f"{high.below} {number_text(high.value, is_date)}"

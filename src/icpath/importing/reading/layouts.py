@@ -19,6 +19,7 @@ from icpath.tables.columns import Level, plain_number
 from icpath.tables.files.options import near_matches
 
 NO_ROWS = Tally(0.0, 0.0, (0.0,))
+_ONE_LINE = "Add one for its other values. If these points are for every row, call the feature base."
 Lines = Mapping[Row, Values]
 
 
@@ -44,7 +45,7 @@ def _layout(feature: Feature, rows: Sequence[Row], lines: Lines, unstated: Seque
     if len(rows) > MOST_BINS:
         raise rows[MOST_BINS].line.error(f"is past the limit of {MOST_BINS} lines and codes for one feature.")
     if len({*rows, missing} - {None}) < 2:
-        raise rows[0].line.error(f"is the only line of {feature.name!r}. Add one for its other values.")
+        raise rows[0].line.error(f"is the only line of {feature.name!r}. {_ONE_LINE}")
     slots = [*rows, missing]
     if starred and lines[starred].evidence and starred is not _only(lines, "other", "all other levels"):
         starred = None  # it only says that training met no missing value
@@ -75,7 +76,8 @@ def number_layout(name: str, lines: Lines, closed: str | None, *, is_strict: boo
                     raise row.line.error("is a single date. A spreadsheet may have made it of a range such as 1-5.")
                 raise row.line.error(
                     f"is not a range, a number or missing, though other lines of {name!r} are ranges. Write it as in "
-                    "18-25, < 18 or 65+. If the column holds such text, name it in categorical_features."
+                    "18-25, < 18 or 65+. If it is the name of some codes, give them under it in special_values. "
+                    "If the column holds such text, name it in categorical_features."
                 )
             (codes if values.is_special or is_strict else singles).append((single[0], row))
             units.setdefault(single[1], row)
@@ -157,7 +159,7 @@ def _stand_in(word: str, taken: Collection[Level], row: Row) -> tuple[Level]:
 
 def _whole_levels(row: Row, values: Values, known: Mapping[str, Level] | None) -> list[str]:
     """Words such as "own or rent" may be one level or two, which only the column can tell."""
-    if known is not None and values.levels and row.line.text in known and not values.is_exact:
+    if known is not None and values.levels and row.line.text in known and (row.tool or not values.is_exact):
         return [row.line.text]
     found: list[str] = []
     for text in values.levels:

@@ -73,6 +73,12 @@ class Range:
     def is_date(self) -> bool:
         return any(end.is_date for end in (self.low, self.high) if end)
 
+    def holds(self, value: float) -> bool:
+        """An end counts unless the text leaves it out."""
+        if any(end.value == value and end.holds is False for end in (self.low, self.high) if end):
+            return False
+        return (not self.low or self.low.value <= value) and (not self.high or value <= self.high.value)
+
 
 def range_in(text: str, name: str, cell: Cell) -> Range | None:
     """Some of a cell's text as a range of the feature `name`, or None if it is not one."""

@@ -17,14 +17,15 @@ from icpath.errors import InputError, listed
 from icpath.export.tables import typed_level_text
 from icpath.export.workbook.table import MODEL_SHEET, TABLE_SHEET
 from icpath.importing.reading.amounts import decimal_mark
-from icpath.importing.reading.cells import Cell, Row, has_header, rows_of
+from icpath.importing.reading.cells import NAMED_SPECIAL, Cell, Row, has_header, rows_of
+from icpath.importing.reading.headings import Columns
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.storage import files
 from icpath.tables.columns import is_missing, plain_level
 from icpath.tables.files import encoding, excel
 from icpath.tables.files.layout import choose_dialect
-from icpath.tables.files.options import Findings, ReadOptions
+from icpath.tables.files.options import Findings, ReadOptions, folded
 from icpath.tables.files.records import Record, records
 from icpath.tables.frames import is_from
 
@@ -43,12 +44,19 @@ class PointsTable:
     rows: list[Row]
     saved: AdditiveModel | None = None
 
+    @property
+    def line_names(self) -> set[str]:
+        """Those that are not also a feature's."""
+        features = {folded(row.feature) for row in self.rows}
+        texts = (row.text("line").removeprefix(NAMED_SPECIAL) for row in self.rows)
+        return {text for text in texts if folded(text) not in features}
 
-def read_points(source: Any, options: ReadOptions) -> PointsTable:
+
+def read_points(source: Any, options: ReadOptions, columns: Columns) -> PointsTable:
     if not isinstance(source, str | os.PathLike):
         if (options.sheet, options.encoding, options.separator) != (None, None, None):
             raise InputError("sheet, encoding and separator apply only to a file.")
-        return _table("", _frame_grid(source), options, is_point_likely=True)
+        return _table("", _frame_grid(source), options, columns, is_point_likely=True)
     if os.fspath(source) == "-":
         raw = sys.stdin.buffer.read(MOST_BYTES + 1)
     else:
@@ -57,12 +65,25 @@ def read_points(source: Any, options: ReadOptions) -> PointsTable:
     if len(raw) > MOST_BYTES:
         raise InputError(f"It is larger than {MOST_BYTES // 2**20} MiB, the limit for a table of points.")
     read = _workbook if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else _delimited
-    return read(Path(source).name, raw, options)
+    return read(Path(source).name, raw, options, columns)
 
 
-def _table(name: str, grid: list[list[Cell]], options: ReadOptions, *, is_point_likely: bool) -> PointsTable:
+def with_named_codes(table: PointsTable, codes: Mapping[str, Sequence[Any]]) -> PointsTable:
+    """A tool may give a line of special codes a name, and leave the codes out."""
+    rows = []
+    for row in table.rows:
+        if own := codes.get(row.text("line").removeprefix(NAMED_SPECIAL)):
+            cell = _frame_cell(row.line.place, own)
+            row = replace(row, cells=row.cells | {"line": replace(cell, text=f"{cell.text} (special)")})
+        rows.append(row)
+    return replace(table, rows=rows)
+
+
+def _table(
+    name: str, grid: list[list[Cell]], options: ReadOptions, columns: Columns, *, is_point_likely: bool
+) -> PointsTable:
     """With a decimal mark in each cell. What a program wrote has a point, and says nothing of what people typed."""
-    headings, rows = rows_of(grid)
+    headings, rows = rows_of(grid, columns)
     for row in rows:
         # We write no comma in a number, and no 0 at the end of a fraction.
         is_as_exported = name_text(row.feature) in row.text("line") and not re.search(_TYPED_NUMBER, row.text("line"))
@@ -100,7 +121,7 @@ def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = 
     ]
 
 
-def _delimited(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
+def _delimited(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> PointsTable:
     if options.sheet is not None:
         raise InputError("It is not a workbook, so --sheet does not apply.")
     parts, size = [], 0
@@ -113,7 +134,7 @@ def _delimited(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
         raise InputError(f"It has more than {MOST_ROWS:,} rows, the limit for a table of points.")
     separator, quote = choose_dialect(text[: encoding.HEAD_BYTES], options)
     grid = _grid(records(text, separator, quote), has_floats=separator == "," and not options.decimal)
-    table = _table(name, grid, options, is_point_likely=separator == ",")
+    table = _table(name, grid, options, columns, is_point_likely=separator == ",")
     _check_not_shifted(grid, table)
     return table
 
@@ -131,7 +152,7 @@ def _check_not_shifted(grid: Sequence[Sequence[Cell]], table: PointsTable) -> No
             raise row.cells["value"].error(f"looks like the end of a number. {cure}")
 
 
-def _workbook(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
+def _workbook(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> PointsTable:
     if (options.encoding, options.separator) != (None, None):
         raise InputError("It is a workbook, so --encoding and --separator do not apply.")
 
@@ -142,11 +163,11 @@ def _workbook(name: str, raw: bytes, options: ReadOptions) -> PointsTable:
     saved = _saved_model(raw) if MODEL_SHEET in names else None
     sheet = options.sheet or (TABLE_SHEET if saved else None)
     if sheet is None:
-        fitting = [each for each in names if has_header(_top_left(raw, each))]
+        fitting = [each for each in names if has_header(_top_left(raw, each), columns)]
         if len(fitting) > 1:
             raise InputError(f"The sheets {listed(fitting)} each hold a table of points. Choose one with --sheet.")
         sheet = (fitting or names)[0]
-    return replace(_table(name, grid(sheet), options, is_point_likely=False), saved=saved)
+    return replace(_table(name, grid(sheet), options, columns, is_point_likely=False), saved=saved)
 
 
 def _top_left(raw: bytes, sheet: str) -> list[list[Cell]]:
@@ -166,7 +187,12 @@ def _saved_model(raw: bytes) -> AdditiveModel:
 
 
 def _frame_grid(frame: Any) -> list[list[Cell]]:
-    if is_from(frame, "pandas", "DataFrame"):
+    if isinstance(frame, Mapping) and frame and all(isinstance(each, Mapping) for each in frame.values()):  # toad's
+        lines = [(name, *line) for name, own in frame.items() for line in own.items()]
+        columns = [(name, [line[at] for line in lines]) for at, name in enumerate(["name", "value", "score"])]
+    elif isinstance(frame, Mapping) and frame and all(is_from(each, "pandas", "DataFrame") for each in frame.values()):
+        return _frame_grid(sys.modules["pandas"].concat(frame.values()))  # scorecardpy's
+    elif is_from(frame, "pandas", "DataFrame"):
         frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
         columns = [(name, column.tolist()) for name, column in frame.items()]
     elif is_from(frame, "polars", "DataFrame"):

@@ -71,7 +71,8 @@ def _value_text(model: AdditiveModel, line: Line, scale: float) -> str:
     return "x " + " to ".join(amount_text(multiplier(score), 1.0) for score in scores)
 
 
-def sections(model: AdditiveModel) -> list[PrintedScore]:
+def sections(model: AdditiveModel, *, counts: bool = False) -> list[PrintedScore]:
+    """With `counts`, a line's rows are their number, or their weight, and not their share."""
     found, kinds = [], model.presentation.kinds_of_wording
     if has_thin_lines(model):
         kinds += ("evidence",)
@@ -86,7 +87,7 @@ def sections(model: AdditiveModel) -> list[PrintedScore]:
             cells = (
                 f"{text} *" if line.is_starred else text,
                 _value_text(model, line, scale),
-                percent_text(share_of(model, line)),
+                f"{line.tally.weight:,.0f}" if counts else percent_text(share_of(model, line)),
                 rate_text(model, rate_of(model, part, line), rate_scale),
                 *(words[kind] and name_text(words[kind]) for kind in kinds),
             )
@@ -170,8 +171,8 @@ def _score_as_text(section: PrintedScore) -> str:
     return "\n".join([section.title, "", *_aligned(rows, figures=(1, 2, 3))])
 
 
-def as_text(model: AdditiveModel) -> str:
-    blocks = list(map(_score_as_text, sections(model)))
+def as_text(model: AdditiveModel, *, counts: bool = False) -> str:
+    blocks = list(map(_score_as_text, sections(model, counts=counts)))
     if totals := risk_cells(model):
         figures = [place for place, heading in enumerate(totals[0]) if heading not in ("95% interval", "group")]
         least_widths = "-" * 6, *["-" * 7] * (len(totals[0]) - 1)
