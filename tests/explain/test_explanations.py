@@ -41,7 +41,8 @@ def test_contributions_sum_exactly_to_the_score(kind):
     found = model.contributions(frame, label=label_of(model), on_unseen="ignore")
     same = assert_array_equal if kind in samples.RULE_KINDS else partial(assert_allclose, rtol=1e-12, atol=1e-12)
     moved = found.to_numpy()[:, 1 : 1 + len(model.features)] - by_feature(model, frame)
-    same(moved, 0 * moved + (moved[0] if kind in ("ramp_bases", "card_presented") else 0))
+    has_bases = kind in ("ramp_bases", "card_presented", "tariff", "ramp_pairs", "linear_tariff")
+    same(moved, 0 * moved + (moved[0] if has_bases else 0))
     same(list(map(sum, found.rows())), model.score(frame, on_unseen="ignore").reshape(frame.height, -1)[:, -1])
 
 

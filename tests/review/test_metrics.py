@@ -58,7 +58,14 @@ def test_regression(kind, target):
         "MAE": metrics.mean_absolute_error(*pair, **weighted),
     }
     if kind == "tariff":
-        expected["deviance"] = metrics.mean_poisson_deviance(*pair, **weighted)
+        per_year = {"sample_weight": WEIGHT * FRAME["years"].to_numpy(), "power": 1}
+        expected = {
+            "deviance": metrics.mean_poisson_deviance(*pair, **weighted),
+            "deviance explained": metrics.d2_tweedie_score(
+                *(each / FRAME["years"].to_numpy() for each in pair), **per_year
+            ),
+            "actual over expected": WEIGHT @ pair[0].to_numpy() / (WEIGHT @ pair[1]),
+        }
         # The Gini index is 2 AUC - 1 for telling a claim from a year of exposure by its predicted rate.
         rates, sides = np.tile((pair[1] / FRAME["years"].to_numpy()).round(9), 2), np.repeat([1, 0], FRAME.height)
         amounts = np.r_[WEIGHT * FRAME["claims"].to_numpy(), WEIGHT * FRAME["years"].to_numpy()]

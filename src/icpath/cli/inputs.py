@@ -127,7 +127,8 @@ def read_rows(
         expected[event or timing.event] = _holding(states, formats.get(timing.event))
     elif event is not None:
         raise InputError("--event applies only to a survival model.")
-    for amount in (timing.entry if timing else None, weight or source.sample_weight):
+    claims = (own.cap.claims or model.target.name for own in models if own.cap)  # for a premium, the frequency's
+    for amount in (timing.entry if timing else None, weight or source.sample_weight, *claims):
         if amount:
             expected[amount] = Expected("number", format=formats.get(amount))
     if timing and timing.from_dates and timing.entry:

@@ -14,6 +14,7 @@ from icpath.binning.marginals import Marginals, find_marginals
 from icpath.binning.profiles import profile_classes
 from icpath.binning.rows.dependence import design_effect
 from icpath.binning.rows.events import recorded_follow_up
+from icpath.binning.rows.large_losses import loaded, measured
 from icpath.binning.rows.partitions import Batch, InMemory
 from icpath.binning.rows.time_grid import TimeGrid
 from icpath.binning.rows.weights import RowCounts
@@ -29,7 +30,7 @@ from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines.directions import SHAPES
 from icpath.model.packing import PackedRules, SlotSet
 from icpath.model.ramps import Ramp
-from icpath.model.records import Change
+from icpath.model.records import Cap, Change
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, changed, rule_mask
@@ -72,7 +73,7 @@ def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
         # Rows with no outcome at all can be reviewed, though nothing can be fitted to them.
         loss.check_range(batch.target.values.min(), batch.target.values.max() or 1.0)
     groups = model.training.groups
-    return batch.grouped_by(groups if groups in table else None, model.columns)
+    return loaded(batch.grouped_by(groups if groups in table else None, model.columns), model.cap)
 
 
 def _counting(model: AdditiveModel, batch: Batch) -> AdditiveModel:
@@ -161,6 +162,14 @@ class LabelledRows:
             feature_ridges=tuple(replace(each, ridge=unit * each.ridge) for each in model.limits.feature_ridges),
         )
         return replace(model, features=tuple(features), limits=limits)
+
+    def loaded_by(self, cap: Cap | None) -> "LabelledRows":
+        return self if cap is None else replace(self, model=replace(self.model, cap=cap), batch=loaded(self.batch, cap))
+
+    @property
+    def own_cap(self) -> Cap | None:
+        """The model's, with the large losses of these rows."""
+        return self.model.cap and measured(InMemory(self.batch), self.model.cap)
 
     def under(self, model: AdditiveModel) -> "LabelledRows":
         """The same rows for a model on the way to the last one, which gives no warnings."""
@@ -383,6 +392,7 @@ class LabelledRows:
         return replace(
             model,
             training=replace(model.training, rows=rows, checksum=checksum, tally=self.overall),
+            cap=self.batch.cap,
             terms=tuple(terms),
             intercepts=tuple(starts),
             features=tuple(self._retallied(place, model.names[place] in sloped) for place in places),
@@ -415,6 +425,7 @@ class LabelledRows:
             return feature
         values, weights = self.numbers(feature)
         feature = replace(feature, extent=extent_of(values.min(initial=np.inf), values.max(initial=-np.inf)))
+        feature = replace(feature, is_whole=has_ramps and feature.are_whole(values))
         if not has_ramps:
             feature = replace(feature, median=None)
         is_finite = np.isfinite(values)

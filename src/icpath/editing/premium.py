@@ -14,9 +14,9 @@ from icpath.model.fallbacks import without_fallbacks
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.lines.directions import keeps_shape
 from icpath.model.lines.places import place_in, slot_at
-from icpath.model.records import Change, LeftOut, Limits, Presentation, Target
+from icpath.model.records import Cap, Change, LeftOut, Limits, Presentation, Target
 from icpath.model.summaries import Tally
-from icpath.model.table.presenting import has_lines
+from icpath.model.table.presenting import has_lines, with_default_bases
 from icpath.model.terms import Term, changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.tables.columns import Level
@@ -65,6 +65,7 @@ def premium(frequency: RuleModel, severity: RuleModel, X: Any, y: Any, *, sample
         counts.training,
         offsets,
         source=counts.source,
+        cap=_cap(counts, costs),
         left_out=tuple(
             LeftOut(each.reason, names)
             for each in counts.left_out
@@ -76,7 +77,8 @@ def premium(frequency: RuleModel, severity: RuleModel, X: Any, y: Any, *, sample
         ),
     )
     data = LabelledRows.of(model, X, y, sample_weight)
-    actual = data.overall.totals[0]
+    cap = data.own_cap
+    actual = cap.capped + cap.excess if cap else data.overall.totals[0]
     if not actual > 0:
         raise InputError(f"The rows have no cost: {model.target.name!r} is 0 throughout.")
     expected = float(data.weight @ model.predictions(model.scores(data.rows)))
@@ -86,7 +88,13 @@ def premium(frequency: RuleModel, severity: RuleModel, X: Any, y: Any, *, sample
     model = _with_ridges(data.with_values([model.parts[0].coef], model.intercepts), counts, costs)
     changes = (*_history(counts, "frequency"), *_history(costs, "severity"))
     changes += (Change(f"Multiplied a frequency model by a severity model. {balance}"),)
-    return RuleModel(replace(model, changes=changes, presentation=_presentation(model, counts, costs)))
+    model = replace(model, changes=changes, presentation=_presentation(model, counts, costs))
+    return RuleModel(with_default_bases(model))
+
+
+def _cap(counts: AdditiveModel, costs: AdditiveModel) -> Cap | None:
+    """The severity's, whose loading is in the prices. A policy may have several claims, though its rows had one."""
+    return costs.cap and replace(costs.cap, claims=costs.cap.claims or counts.target.name)
 
 
 def _history(source: AdditiveModel, role: str) -> Iterator[Change]:
@@ -98,9 +106,9 @@ def _history(source: AdditiveModel, role: str) -> Iterator[Change]:
 
 
 def _presentation(model: AdditiveModel, counts: AdditiveModel, costs: AdditiveModel) -> Presentation:
-    """The features' bases, labels and codes; the frequency model's where both have one. Lines are new, so have none."""
+    """The chosen bases, labels and codes; the frequency model's where both have one. Lines are new, so have none."""
     both = (costs.presentation, counts.presentation)
-    bases = {each.feature: each for own in both for each in own.anchors if each.is_base}
+    bases = {each.feature: each for own in both for each in own.anchors if each.is_base and not each.is_default}
     wordings = {each.feature: each for own in both for each in own.wordings if not each.line}
     return Presentation(
         tuple(each for name, each in bases.items() if has_lines(model, name)),
@@ -113,7 +121,7 @@ def _check(counts: AdditiveModel, costs: AdditiveModel, cost: str | None) -> Non
         raise InputError(
             f"The first model must be of frequency, under the Poisson loss, but its loss is {counts.target.loss.name}."
         )
-    if not costs.target.link.multiplies or costs.baselines:
+    if not costs.is_tariff:
         raise InputError(
             f"The severity model needs multipliers, as the gamma loss gives, but its loss is {costs.target.loss.name}."
         )

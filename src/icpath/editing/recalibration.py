@@ -13,6 +13,7 @@ from icpath.editing.labelled import LabelledRows
 from icpath.editing.level_and_slope import best_level, level_and_slope
 from icpath.editing.points.grid import on_grid, short_unit, with_pins_in_points, with_whole_base
 from icpath.editing.points.risk_intervals import slope_variance
+from icpath.editing.record import new_loading
 from icpath.editing.values.holding import broken_constraint
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
 from icpath.losses.links import class_probabilities
@@ -87,6 +88,7 @@ def recalibrate(
     if X is None or (y is None and before.target.name not in before.table_of(X)):
         raise InputError(f"There are no outcomes, {before.target.name!r}, to recalibrate on. Give some, or event_rate.")
     data = LabelledRows.of(before, X, y, sample_weight)
+    data = data.loaded_by(data.own_cap)
     after = _fitted(data, slope)
     if slope and (broken := broken_constraint(data.under(after), data.limits(constraints).custom)):
         raise ConstraintError(f"A new slope would break {broken}. Set the level alone, or refit.")
@@ -246,4 +248,5 @@ def _noted(before: AdditiveModel, after: AdditiveModel, source: str, reason: str
         if before.terms != after.terms and len(before.terms) == len(after.terms):
             factors = ", ".join(f"{each:.4g}" for each in _factors(before, after))
             what += f", and {'the score of a point' if old else 'every term'} was multiplied by {factors}"
-    return replace(after, changes=(*before.changes, Change(f"Recalibrated {source}: {what}.", reason)))
+    description = " ".join([f"Recalibrated {source}: {what}.", *new_loading(before, after)])
+    return replace(after, changes=(*before.changes, Change(description, reason)))

@@ -14,6 +14,7 @@ from icpath.model.lines.places import Place, place_in, slot_at
 from icpath.model.lines.shape import Shape
 from icpath.model.neutral import neutral_terms
 from icpath.model.scores import Score
+from icpath.model.table.figures import percent_text
 from icpath.model.terms import Neutral, Term, changed
 
 TOO_THIN = "since a line was too thin"
@@ -112,8 +113,16 @@ def _listed(texts: list[str]) -> str:
     return f"{shown}; and {len(texts) - _MOST_NAMED} more" if len(texts) > _MOST_NAMED else shown
 
 
+def new_loading(before: AdditiveModel, after: AdditiveModel) -> Iterator[str]:
+    if before.cap and after.cap:
+        old, new = (percent_text(each.loading - 1) for each in (before.cap, after.cap))
+        if old != new:
+            yield f"The loading for large losses went from {old} to {new}."
+
+
 def other_differences(before: AdditiveModel, after: AdditiveModel) -> Iterator[str]:
-    """Whole sentences on terms that stay at zero, lines that turn neutral, pins and bases."""
+    """Whole sentences on terms that stay at zero, lines that turn neutral, pins, bases and any loading."""
+    yield from new_loading(before, after)
     known = {(term.text, term.label): term.coef for term in before.terms}
     for term in after.fitted_terms:
         if not term.coef and known.get((term.text, term.label)) != 0:

@@ -229,5 +229,8 @@ class ICPRuleRegressor(RegressorMixin, RuleEstimator, RuleRegressorOptions):  # 
         (1.5) loss.
     exposure : column, optional
         Under a log link, a column of X whose logarithm is the offset.
+    cap : float, optional
+        Under the gamma or Tweedie loss, the lines are fitted to losses capped at this amount, and the excess is
+        loaded onto the base. Under gamma it is on each claim, which any `exposure` counts; under Tweedie, on each row.
     {shared}
     """

@@ -11,6 +11,7 @@ from icpath.export.onnx import to_onnx
 from icpath.export.pmml.document import is_scorecard, to_pmml
 from icpath.export.pmml.scorecard import check_codes
 from icpath.export.python import to_python
+from icpath.export.rating import to_rating
 from icpath.export.reasons import Ranking, ranking_of
 from icpath.export.sql.query import to_sql
 from icpath.export.tables import to_csv, to_markdown
@@ -28,6 +29,7 @@ _SUFFIXES = {
     "pmml": [".pmml", ".xml"],
     "onnx": [".onnx"],
     "csv": [".csv"],
+    "rating": [".csv"],
     "markdown": [".md", ".markdown"],
     "edits": [".json"],
     "xlsx": [".xlsx"],
@@ -36,6 +38,7 @@ FORMATS = tuple(_SUFFIXES)
 _WRITERS: dict[str, Callable[[AdditiveModel], str | bytes]] = {
     "onnx": to_onnx,
     "csv": to_csv,
+    "rating": to_rating,
     "markdown": to_markdown,
     "edits": to_edits,
     "xlsx": to_workbook,
@@ -74,7 +77,8 @@ def export_model(
     Parameters
     ----------
     model : RuleModel
-    to : {"sql", "python", "onnx", "pmml", "csv", "markdown", "xlsx", "edits"}
+    to : {"sql", "python", "onnx", "pmml", "csv", "rating", "markdown", "xlsx", "edits"}
+        "rating" is a tariff as a CSV file for a rating engine, with a multiplier for each level, band or whole value.
         "edits" is no model, but the list of its edits, for `refit` to replay.
         A workbook holds the table, the record of changes and a calculator. `import_table` reads it back.
     path : path, optional

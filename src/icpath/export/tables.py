@@ -1,6 +1,7 @@
 """The table as CSV and as Markdown."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from icpath.model.additive import AdditiveModel
@@ -37,7 +38,11 @@ def to_csv(model: AdditiveModel) -> str:
     kind = "baseline" if model.baselines else "threshold"
     rows += [{"line": "total" if model.points else kind} | each for each in scale_records(model)]
     names = list({**rows[0], **rows[-1]})
-    return "".join(",".join(map(_cell, row)) + "\n" for row in [names, *(map(row.get, names) for row in rows)])
+    return csv_text([names, *(map(row.get, names) for row in rows)])
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    return "".join(",".join(map(_cell, row)) + "\n" for row in rows)
 
 
 def typed_level_text(level: Level) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 from icpath.binning.directions import by_name
 from icpath.binning.rows.events import follow_up_of, named_columns
 from icpath.binning.targets import check_labels, target_column
-from icpath.errors import InputError, listed, warn
+from icpath.errors import InputError, check_number, listed, warn
 from icpath.fitting.groups import is_automatic
 from icpath.fitting.options import Options, SurvivalOptions, loss_of
 from icpath.losses.base import Loss
-from icpath.model.records import Offset
+from icpath.model.records import Cap, Offset
 from icpath.tables.columns import Column
 from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table
@@ -44,6 +44,7 @@ class Inputs:
     entry: str | None
     strata: str | None
     groups: str | None
+    cap: Cap | None
 
     @classmethod
     def of(cls, options: Options, names: Sequence[str], named: bool, y: Any, weight: Any) -> Self:
@@ -59,13 +60,28 @@ class Inputs:
             raise InputError(f"exposure needs a loss with a log link (poisson, gamma or tweedie), not {loss.name!r}.")
         offsets = tuple(Offset(name, name == exposure) for name in (exposure, offset) if name is not None)
         groups = None if is_automatic(options) else _column(options, "groups", columns)
-        return cls(options, loss, outcomes, columns, named, offsets, entry, strata, groups)
+        cap = _cap(getattr(options, "cap", None), loss, exposure, is_weighted=weight is not None)
+        return cls(options, loss, outcomes, columns, named, offsets, entry, strata, groups, cap)
 
     @property
     def features(self) -> list[str]:
         """The columns that have no role."""
         roles = {*(each.column for each in self.offsets), self.entry, self.strata, self.groups}
         return [name for name in self.columns if name not in roles]
+
+
+def _cap(amount: Any, loss: Loss, exposure: str | None, *, is_weighted: bool) -> Cap | None:
+    """A severity's is on each claim. Years say nothing of how large a loss is, so any other is on each row's total."""
+    if amount is None:
+        return None
+    if not loss.link.multiplies or loss.is_for_counts:
+        raise InputError(f"cap is for amounts under the gamma or the tweedie loss, and not for {loss.name!r}.")
+    if is_weighted and exposure is None and not loss.is_for_severity:
+        raise InputError(
+            "With weights and no exposure the target may be a cost per year, on which a cap would cut the small "
+            "losses of short policies. Give each policy's total cost as the target, and name its exposure."
+        )
+    return Cap(check_number("cap", amount, above=0), exposure if loss.is_for_severity else None)
 
 
 def _column(options: Options, role: str, columns: Sequence[str]) -> str | None:

@@ -26,6 +26,7 @@ class RegressorOptions:
     delta: float | None = None
     power: float | None = None
     exposure: str | int | None = None
+    cap: float | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

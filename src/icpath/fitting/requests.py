@@ -55,6 +55,7 @@ def make_request(inputs: Inputs, target_name: str) -> Request:
         class_weight=getattr(options, "class_weight", None),
         offsets=inputs.offsets,
         groups=inputs.groups,
+        cap=inputs.cap,
         directions=_directions(options.directions, inputs),
         categorical=_names("categorical_features", options.categorical_features, columns),
         special_values=_special_values(options.special_values, columns),

@@ -90,6 +90,11 @@ class Loss(abc.ABC):
         return 0.0
 
     @property
+    def is_for_severity(self) -> bool:
+        """Whether every row has a loss, so that any exposure is its number of claims."""
+        return False
+
+    @property
     def variance_follows_mean(self) -> bool:
         return self.link != IDENTITY
 

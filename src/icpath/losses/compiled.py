@@ -87,9 +87,13 @@ class _Deviance(CompiledLoss):
     def power(self) -> float:
         return self.parameter or self.fixed_parameter
 
+    @property
+    def is_for_severity(self) -> bool:
+        return self.power == 2
+
     def check_range(self, least: float, greatest: float) -> None:
-        if least < 0 or (self.power == 2 and least == 0):
-            wanted = "positive" if self.power == 2 else "zero or more"
+        if least < 0 or (self.is_for_severity and least == 0):
+            wanted = "positive" if self.is_for_severity else "zero or more"
             raise InputError(f"The {self.name} loss needs a target that is {wanted}, but it holds {least:g}.")
         if greatest == 0:
             raise InputError(f"The {self.name} loss needs some positive target, but all are zero.")

@@ -21,6 +21,7 @@ from icpath.model.options import RecordedOptions, StoredSettings
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
     Baseline,
+    Cap,
     Change,
     LeftOut,
     Limits,
@@ -85,6 +86,7 @@ class AdditiveModel:
     left_out: tuple[LeftOut, ...] = ()
     baselines: tuple[Baseline, ...] = ()
     thresholds: tuple[float, ...] = ()
+    cap: Cap | None = None
     is_linear: bool = False
     settings_json: str = "{}"
     version: str = __version__
@@ -112,6 +114,11 @@ class AdditiveModel:
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         return tuple(term for term in self.fitted_terms if isinstance(term, Rule))
+
+    @property
+    def is_tariff(self) -> bool:
+        """Whether its lines multiply to a count or an amount."""
+        return self.target.link.multiplies and not self.target.loss.has_baseline
 
     @property
     def has_slopes(self) -> bool:

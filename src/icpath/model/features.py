@@ -21,6 +21,7 @@ MOST_BINS = 254  # with the missing values' slot and UNSEEN, that is all a byte 
 OTHER = "(other)"  # as the table names the levels that no line lists
 UNSEEN = 255  # marks a level that training never met, until it is given its slot
 YEARS_1_TO_9999 = (-62135596800, 253402300799)  # in seconds since 1970: the dates that can be written
+SECONDS_A_DAY = 86400.0
 COLUMNS_AT_ONCE = 128  # go to a kernel together, so that converted copies stay few
 _VALUES_SHOWN = 3
 
@@ -60,6 +61,8 @@ class Feature:
         whose unseen values fall back on the `typical` slot.
     neutral : tuple
         A value from each slot whose line was drawn towards neutral; None stands for missing.
+    is_whole : bool
+        Whether it has ramps, and is known to have held only whole numbers or days.
     """
 
     name: str
@@ -80,10 +83,19 @@ class Feature:
     extent: tuple[float, ...] = ()
     thin_below: float | None = None
     neutral: tuple[Level | None, ...] = ()
+    is_whole: bool = False
 
     @property
     def is_numeric(self) -> bool:
         return self.kind in ("number", "date")
+
+    @property
+    def unit(self) -> float:
+        """What is one of it to a user, on the scale of the cuts."""
+        return SECONDS_A_DAY if self.kind == "date" else 1.0
+
+    def are_whole(self, values: Array) -> bool:
+        return not (values[np.isfinite(values)] % self.unit).any()
 
     @cached_property
     def n_main(self) -> int:

@@ -149,6 +149,34 @@ class Offset:
         return values
 
 
+@dataclass(frozen=True)
+class Cap:
+    """The most of a loss that the lines are fitted to, and what passed it in the rows that set the loading.
+
+    Attributes
+    ----------
+    claims : str or None
+        The column with each row's number of claims, by which the `amount` is multiplied. None if it is on each row.
+    losses, passed : int
+        The rows with a loss, and those that passed the cap.
+    capped, excess, squared_excess : float
+        Sums of each row's weighted loss up to the cap, of the rest, and of the square of that.
+    """
+
+    amount: float
+    claims: str | None = None
+    losses: int = 0
+    passed: int = 0
+    capped: float = 0.0
+    excess: float = 0.0
+    squared_excess: float = 0.0
+
+    @property
+    def loading(self) -> float:
+        """The uncapped total over the capped one."""
+        return 1 + self.excess / self.capped if self.passed else 1.0
+
+
 def summed_offsets(offsets: Sequence[Offset], table: Table) -> Floats | None:
     return functools.reduce(np.add, (each.values(table) for each in offsets)) if offsets else None
 
@@ -476,7 +504,7 @@ class PinnedLine:
 class Anchor:
     """The table shows `score` at one place of a feature, and the feature's other lines in step with that.
 
-    `is_base` says that the user chose it. Any other may be moved by an edit.
+    `is_base` says that it is the base: the user's choice, unless it `is_default`. Any other may be moved by an edit.
     """
 
     feature: str
@@ -484,6 +512,7 @@ class Anchor:
     score: float = 0.0
     label: Level | None = None
     is_base: bool = False
+    is_default: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,12 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.model.conditions import Condition, condition_words, level_text, name_text, number_text
-from icpath.model.features import YEARS_1_TO_9999, Feature
+from icpath.model.features import SECONDS_A_DAY as SECONDS_A_DAY, YEARS_1_TO_9999, Feature
 from icpath.model.formulas import Apply, Formula, Lookup, Number, evaluate
 from icpath.model.packing import PackedRules, SlotSet
 from icpath.model.summaries import TermSummary
 from icpath.tables.columns import Level
 from icpath.tables.frames import Table
-
-SECONDS_A_DAY = 86400.0
 
 
 class Term(abc.ABC):

@@ -83,9 +83,11 @@ def _sample_columns(evidence: Evidence, part: Score, rate_name: str) -> dict[str
     if evidence.development is None and "rows" not in model.lacks:
         counted = {"development": ({line.text: line.tally for line in part.lines}, model.training.tally), **counted}
     scale = max((abs(line.tally.rate(part.index) or 0) for line in part.lines), default=0.0)
+    volume, heading = ("exposure", "exposure") if model.is_tariff and model.offsets else ("weight", "share")
     for name, (tallies, whole) in counted.items():
         rates = {text: shown_rate(model, each.rate(part.index)) for text, each in tallies.items()}
-        columns[f"{name}\nshare"] = {text: percent_text(each.weight / whole.weight) for text, each in tallies.items()}
+        shares = {text: getattr(each, volume) / getattr(whole, volume) for text, each in tallies.items()}
+        columns[f"{name}\n{heading}"] = {text: percent_text(share) for text, share in shares.items()}
         columns[f"{name}\n{rate_name}"] = {text: rate_text(model, rates[text], scale) for text in rates}
     return columns
 

@@ -9,6 +9,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.binning.baselines import baseline_fields, sums_at
 from icpath.binning.binned import score_range
+from icpath.binning.rows.large_losses import LoadedBatches
 from icpath.binning.rows.partitions import Partitions
 from icpath.errors import ConstraintError, listed
 from icpath.losses.base import BaselineLoss
@@ -16,6 +17,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.packing import PackedScore
 from icpath.model.records import FeatureRidge, Training
 from icpath.model.survival import recorded_horizons
+from icpath.model.table.presenting import with_default_bases
 from icpath.selection import guards, leaks
 from icpath.selection.assembly import Assembler, score_distribution, sums_by_bin
 from icpath.selection.binned_table import BinnedTable, bin_table
@@ -44,10 +46,14 @@ class Fit:
 
     def smaller_models(self) -> list[AdditiveModel]:
         found = zip(self.smaller, self.smaller_baselines, strict=True)
-        return [replace(self.assembler.model(scores), **baseline) for scores, baseline in found]
+        models = [replace(self.assembler.model(scores), **baseline) for scores, baseline in found]
+        return list(map(with_default_bases, models)) if self.model.presentation.anchors else models
 
 
 def fit_rules(batches: Partitions, request: Request) -> Fit:
+    if request.cap:
+        batches = LoadedBatches.for_fit(batches, request.cap)
+        request = replace(request, cap=batches.cap)
     table = bin_table(batches, request)
     with watch(request.solver) as progress:
         scores, cv_losses = _search(table, progress)
@@ -96,7 +102,7 @@ def _assemble(scores: Sequence[FittedScore], cv_losses: Floats | None) -> Fit:
         model = replace(model, presentation=replace(model.presentation, horizons=recorded_horizons(model)))
         baselines = [each | {"presentation": model.presentation} for each in baselines]
     training = replace(model.training, bands=score_distribution(parts, finals[table.target.leading]))
-    model = replace(model, training=training, left_out=left_out(table, scores, model.names))
+    model = with_default_bases(replace(model, training=training, left_out=left_out(table, scores, model.names)))
     names = (feature.name for feature in table.features)
     p_values = dict(zip(names, scores[0].settings.screen.p_values.tolist(), strict=True))
     return Fit(model, tuple(score.solution for score in scores), cv_losses, p_values, assembler, smaller, baselines)
@@ -124,7 +130,9 @@ def _empty_model(table: BinnedTable, scores: Sequence[FittedScore]) -> AdditiveM
     # The ridge of pairs also serves the features that edits add.
     ridges, decays = zip(*(score.shrinkage.at(-1) for score in scores), strict=True)
     limits = replace(request.limits.record, ridge=ridges, ridge_decay=decays, feature_ridges=tuple(by_feature))
-    return AdditiveModel((), (), (), table.target, training, table.offsets, limits, settings_json=request.settings)
+    return AdditiveModel(
+        (), (), (), table.target, training, table.offsets, limits, cap=request.cap, settings_json=request.settings
+    )
 
 
 def _check(fit: Fit, scores: Sequence[FittedScore]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from icpath.losses.base import Loss
 from icpath.model.additive import AdditiveModel
 from icpath.model.options import FitOptions, RecordedOptions
-from icpath.model.records import Limits, Offset
+from icpath.model.records import Cap, Limits, Offset
 from icpath.selection.limits import RuleLimits
 from icpath.selection.restrictions import restated
 from icpath.solver.declared import ByLabels
@@ -54,6 +54,7 @@ class Request(FitOptions):
     is_linear: bool
     settings: str
     ensemble: Any = None
+    cap: Cap | None = None
 
     @classmethod
     def to_repeat(cls, model: AdditiveModel, options: RecordedOptions, table: Table) -> Self:
@@ -88,6 +89,7 @@ class Request(FitOptions):
             censored=censored,
             class_order=target.classes if target.is_ordered else None,
             offsets=model.offsets,
+            cap=model.cap,
             groups=model.training.groups if model.training.groups in table else None,
             limits=RuleLimits(record, (ByLabels(partial(restated, restrictions)),) if is_restricted else ()),
             is_linear=model.is_linear,
@@ -96,12 +98,16 @@ class Request(FitOptions):
 
     @classmethod
     def beside(cls, model: AdditiveModel, options: RecordedOptions, table: Table) -> Self:
-        """A search of another kind, by the default solver, that scores and counts rows just as the model does."""
+        """A search of another kind, by the default solver, that scores and counts rows just as the model does.
+
+        Its rows are to come capped and loaded, if the model has a cap.
+        """
         return replace(
             cls.to_repeat(model, options, table),
             loss=model.target.loss,
             weight_kind=model.training.weight_kind,
             boosting=False,
+            cap=None,
             solver=ICP(),
         )
 

@@ -27,6 +27,25 @@ class Training(format_2.Training, frozen=True):
 class Feature(format_2.Feature, frozen=True):
     thin_below: float | None
     neutral: tuple[Level | None, ...]
+    is_whole: bool
+
+
+class Anchor(format_2.Anchor, frozen=True):
+    is_default: bool
+
+
+class Presentation(format_2.Presentation, frozen=True):
+    anchors: tuple[Anchor, ...]
+
+
+class Cap(Record, frozen=True):
+    amount: float
+    claims: str | None
+    losses: int
+    passed: int
+    capped: float
+    excess: float
+    squared_excess: float
 
 
 class FeatureRidge(Record, frozen=True):
@@ -83,6 +102,8 @@ class Model(format_2.Model, frozen=True):
     left_out: tuple[LeftOut, ...]
     target: Target
     training: Training
+    presentation: Presentation
+    cap: Cap | None
 
 
 def _extended(old: Record, kind: Any, **fields: Any) -> Any:
@@ -110,12 +131,15 @@ def _left_out(old: format_2.LeftOut) -> LeftOut:
 
 def from_format_2(old: format_2.Model) -> Model:
     timing = _extended(old.target.timing, Timing, competing=(), from_dates=False) if old.target.timing else None
+    anchors = tuple(_extended(each, Anchor, is_default=False) for each in old.presentation.anchors)
     model: Model = _extended(
         old,
         Model,
         changes=tuple(_extended(each, Change, author=None, date=None) for each in old.changes),
-        features=tuple(_extended(each, Feature, thin_below=None, neutral=()) for each in old.features),
+        features=tuple(_extended(each, Feature, thin_below=None, neutral=(), is_whole=False) for each in old.features),
         limits=_limits(old),
+        presentation=_extended(old.presentation, Presentation, anchors=anchors),
+        cap=None,
         left_out=tuple(map(_left_out, old.left_out)),
         target=_extended(old.target, Target, timing=timing),
         training=_extended(old.training, Training, groups=None, effective_groups=None),

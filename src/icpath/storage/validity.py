@@ -58,6 +58,9 @@ def check_model(model: AdditiveModel) -> None:
     places += [(each.feature, at) for each in model.limits.favoured for at in (each.lower, each.upper)]
     for name, at in places + [(each.feature, each.at) for each in model.presentation.anchors]:
         _require(name not in features or _has_place(features[name], at), f"{name[:50]!r} has no such value")
+    if cap := model.cap:
+        is_sound = cap.amount > 0 and cap.capped > 0 and min(cap.excess, cap.squared_excess) >= 0
+        _require(is_sound and model.is_tariff, "the cap is wrong")
     if points := model.points:
         _require(
             (target.loss.has_baseline or (len(classes) == 2 and target.link.gives_probabilities))

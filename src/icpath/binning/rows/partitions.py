@@ -10,7 +10,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError, RowError, counted, rows_taken_from
-from icpath.model.records import Offset, summed_offsets
+from icpath.model.records import Cap, Offset, summed_offsets
 from icpath.solver.targets import checked_weights, finite_vector
 from icpath.tables.columns import Column, Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp, Outcome
@@ -83,6 +83,8 @@ class Batch:
         How many rows were set aside for having no exposure.
     groups : ndarray or None
         Each row's group, as `row_groups` gives it. The rows of one are not independent.
+    loaded : Numbers or None
+        The target under the `cap`, as it is fitted and judged.
     """
 
     table: Table
@@ -93,6 +95,8 @@ class Batch:
     sample_weight: Floats | None = None
     unexposed: int = 0
     groups: Array | None = None
+    cap: Cap | None = None
+    loaded: Numbers | None = None
 
     @classmethod
     def checked(
@@ -154,13 +158,17 @@ class Batch:
         others = itertools.chain(outcome, map(self.table.__getitem__, features))
         return replace(self, groups=row_groups(self.table, name, others))
 
+    def as_loaded(self) -> "Batch":
+        return self if self.loaded is None else replace(self, target=self.loaded, loaded=None)
+
     def as_rates(self) -> "Batch":
         """Totals with an exposure, as the rates weighted by it that they stand for."""
-        if self.exposure is None or not isinstance(self.target, Numbers):
-            return self
-        rates = Numbers(self.target.name, self.target.values / self.exposure)
+        batch = self.as_loaded()
+        if self.exposure is None or not isinstance(batch.target, Numbers):
+            return batch
+        rates = Numbers(self.target.name, batch.target.values / self.exposure)
         weight = self.exposure if self.weight is None else self.weight * self.exposure
-        return replace(self, target=rates, weight=weight, exposure=None)
+        return replace(batch, target=rates, weight=weight, exposure=None)
 
     def reweighted(self, class_weights: Mapping[Level, float] | None) -> "Batch":
         if class_weights is None or not isinstance(self.target, Levels):

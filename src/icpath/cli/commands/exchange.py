@@ -21,7 +21,7 @@ from icpath.tables.files.options import ReadOptions, near_matches
 def export(
     *,
     model_path: flags.Model,
-    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, markdown, xlsx or edits.")],
+    to: Annotated[str, Option(metavar="FORMAT", help="sql, python, onnx, pmml, csv, rating, markdown, xlsx or edits.")],
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it. The default is standard output.")
     ] = None,

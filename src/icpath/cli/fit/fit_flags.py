@@ -116,6 +116,7 @@ class FitFlags(NamedTuple):
     quantile: Annotated[Number, "Which one the quantile loss predicts; 0.5 by default."] = None
     delta: Annotated[Number, "The error beyond which the huber loss is linear."] = None
     power: Annotated[Number, "The tweedie loss's variance power; 1.5 by default."] = None
+    cap: Annotated[Number, "Cap large losses here, and load the excess back; for gamma or tweedie."] = None
     margin: Annotated[Number, "The hinge loss's margin; 1 by default."] = None
     holdout: Annotated[
         float,

@@ -34,7 +34,7 @@ _ROLES = (
     "entry",
     "strata",
 )  # of columns that are no features
-_OF_LOSSES = ("class_weight", "exposure", *LOSS_OF_OPTION)
+_OF_LOSSES = ("class_weight", "exposure", "cap", *LOSS_OF_OPTION)
 _OF_RULES = ("max_rules", "max_conditions", "candidates", "sizes", "closed", "slopes", "slope", "rule_cost")
 
 

@@ -25,6 +25,7 @@ from icpath.model.conditions import name_text
 from icpath.model.records import Source
 from icpath.model.survival import horizons_of
 from icpath.model.table.figures import percent_text
+from icpath.model.table.notes import cap_text
 from icpath.model.table.presenting import with_horizons
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import outcomes_of
@@ -180,6 +181,8 @@ def _account(model: AdditiveModel, rows: int, tested: AdditiveModel | None, figu
     text = f"Quality on {counted(figures['rows'], 'held-out row')}, of a fit on the other {tested.training.rows:,}"
     if (rate := figures["base_rate"]) is not None:
         text += f" (base rate {percent_text(rate)})" if model.classes else f" (mean {cell_text(rate)})"
+    if tested.cap:
+        text += f", with losses {cap_text(tested.cap)} and loaded"
     if model.training.groups is not None:
         text += f", with each {name_text(model.training.groups)} wholly on one side"
     return [

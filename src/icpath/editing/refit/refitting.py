@@ -104,6 +104,7 @@ def after_step(
 ) -> AdditiveModel:
     """One call's edits and its refit. Each edit's cost comes from a refit with just the edits up to it."""
     step = _checked_step(model, step)
+    rows = rows.loaded_by(model.cap if step.freeze else rows.own_cap)  # a frozen level holds the old loading
     before = with_fallbacks_removed(model, rows, _features_in_play(model, step))
     work = _Refitter(before, rows, step, constraints)
     edited = with_budget(without_neutral(before), step.max_rules, step.reason)

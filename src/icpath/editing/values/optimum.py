@@ -60,7 +60,9 @@ def best_values(
         return position.coef, level[1] - float(level[0] @ position.coef)
     if is_shiftless:
         return position.coef, 0.0
-    if marginals.task.loss.link.multiplies and any(feature.band_ridges for feature in data.model.features):
+    has_bands = any(feature.band_ridges for feature in data.model.features)
+    is_loaded = data.batch.cap is not None and data.batch.cap.passed > 0
+    if marginals.task.loss.link.multiplies and (has_bands or is_loaded):
         target, weight = data.binned.response(marginals.task)  # the total is kept, as by `banding.balanced`
         means = np.exp(rows.place(position.coef, position.intercept).scores)
         balance = np.average(target, weights=weight) / np.average(means, weights=weight)

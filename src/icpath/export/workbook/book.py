@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from icpath.errors import InputError, import_extra
+from icpath.export import rating
 from icpath.export.tables import BASELINE_GUIDE, SCALE_HEADINGS
 from icpath.export.workbook.calculator import Calculator
 from icpath.export.workbook.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Sheet
@@ -64,6 +65,8 @@ def to_workbook(model: AdditiveModel) -> bytes:
     table = Sheet(book, TABLE_SHEET, name)
     if model.target.loss.has_baseline or (model.points and model.points.kind == "bedside"):
         _write_risks(Sheet(book, "Risk", name), model)
+    if model.is_tariff:
+        _write_rating(Sheet(book, "Rating", name), model)
     _write_notes(Sheet(book, "Notes", name), model, document["checksum"])
     _write_changes(Sheet(book, "Changes", name), model)
     calculator = Calculator(Sheet(book, "Calculator", name), Sheet(book, "Workings", name), table, model, lines)
@@ -158,6 +161,19 @@ def _write_risks(sheet: Sheet, model: AdditiveModel) -> None:
             elif name == "risk" and value is None:
                 row[name] = "unknown"
     _write_rows(sheet, title, rows, guide)
+
+
+def _write_rating(sheet: Sheet, model: AdditiveModel) -> None:
+    """From the first cell on, so that a program can read it; or else why the tariff has no such table."""
+    try:
+        rows = rating.rating_rows(model, MOST_LINES)
+    except InputError as error:
+        sheet.paragraph(0, 10, str(error), 90)
+        return
+    sheet.widths(*[13] * len(rating.COLUMNS))
+    sheet.put_row(0, rating.COLUMNS, **HEADING)
+    for row, cells in enumerate(rows, 1):
+        sheet.put_row(row, cells)
 
 
 def _write_changes(sheet: Sheet, model: AdditiveModel) -> None:

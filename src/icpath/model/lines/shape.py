@@ -21,6 +21,7 @@ from icpath.model.lines.consolidation import (
     feature_lines,
     line_key,
     sloped_slots,
+    slot_bounds,
     slot_groups,
     slots_text,
 )
@@ -151,13 +152,16 @@ class Shape:
 
     @property
     def largest_place(self) -> Place:
-        """On the line, in all scores together, with the most exposure or rows. If that line slopes, the median."""
+        """On the line, in all scores together, with the most exposure or rows. On a slope, the median or an end."""
         feature, merged = self.feature, [term for term in self.terms if term.merges]
         volumes = [tally.exposure for tally in feature.tallies]
         line = max(slot_groups(feature, merged), key=lambda slots: sum(volumes[slot] for slot in slots))
-        if line[0] in sloped_slots(feature, merged):
+        if line[0] not in sloped_slots(feature, merged):
+            return place_in(feature, max(line, key=volumes.__getitem__))
+        if slot_at(feature, feature.median) in line:
             return feature.median
-        return place_in(feature, max(line, key=volumes.__getitem__))
+        low, high = slot_bounds(feature, line)
+        return low if feature.closed == "left" else high
 
     def text_at(self, at: Place) -> str:
         if slots := self.line_at(at):

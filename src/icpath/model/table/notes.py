@@ -7,7 +7,7 @@ from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.lines.consolidation import FEW_ROWS, NO_DATA, slots_text
 from icpath.model.lines.places import position_text
-from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Change, Points, Timing
+from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Cap, Change, Points, Timing
 from icpath.model.scores import Score
 from icpath.model.survival import MOST_HORIZONS, end_text, hazard_name
 from icpath.model.table.figures import every_line, has_thin_lines, linear_fills, percent_text
@@ -220,10 +220,24 @@ def evidence_notes(model: AdditiveModel) -> list[str]:
     return found
 
 
+def cap_text(cap: Cap) -> str:
+    each = "a row" if cap.claims is None else f"a claim (times {name_text(cap.claims)} in a row)"
+    return f"capped at {cap.amount:,.15g} {each}"
+
+
+def _cap_note(cap: Cap) -> str:
+    return (
+        f"The lines were fitted to losses {cap_text(cap)}, which {cap.passed:,} of {cap.losses:,} rows with a loss "
+        f"passed. The base and the rates include a loading of {percent_text(cap.loading - 1)} for the excess."
+    )
+
+
 def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
     """What a reader needs beside the lines."""
     found = [] if model.terms else [f"{_why_empty(model)}, so every row gets the same score."]
     found += [*_line_notes(model), *_feature_notes(model), *left_out_notes(model), *evidence_notes(model)]
+    if model.cap:
+        found.append(_cap_note(model.cap))
     if model.options.class_weight is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:

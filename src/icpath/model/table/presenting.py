@@ -77,6 +77,15 @@ def _with_bases(model: AdditiveModel, base: Any) -> AdditiveModel:
     return model
 
 
+def with_default_bases(model: AdditiveModel) -> AdditiveModel:
+    """A new tariff, with each feature that has no base yet counted from its line of most exposure."""
+    if not model.is_tariff:
+        return model
+    shapes = (each for each in model.parts[0].shapes.values() if each.own and not (each.anchor or each.is_per_unit))
+    bases = (Anchor(shape.name, shape.largest_place, is_base=True, is_default=True) for shape in shapes)
+    return _with(model, anchors=(*model.presentation.anchors, *bases))
+
+
 def _line_place(model: AdditiveModel, name: str, value: Any, purpose: str) -> Place:
     feature = model.feature(name)
     if not has_lines(model, name):

@@ -13,7 +13,7 @@ from icpath.errors import InputError, counted
 from icpath.model.neutral import without_neutral
 from icpath.model.table.presenting import with_horizons
 from icpath.model.table.risks import check_cutoff
-from icpath.review.audit import proportions, signs, subgroups
+from icpath.review.audit import experience, proportions, signs, subgroups
 from icpath.review.audit.constraint_cost import Price, price_of_constraints
 from icpath.review.audit.contradictions import contradiction_table, direction_check, shape_tests
 from icpath.review.monitor.drift import strata_case, unknown_strata
@@ -78,6 +78,11 @@ class Audit(Verdict):
         ``predicted``, and the decision curve by ``threshold`` risk, with sensitivity and the like.
     lorenz : DataFrame or None
         For a tariff: the shares of the exposure and of the outcome, from the lowest predicted rate up.
+    by_line : DataFrame or None
+        For a tariff: each ``line``'s ``exposure``, its ``actual`` and ``expected`` totals, and their ``ratio``.
+    large_losses : DataFrame or None
+        With a cap: the losses that passed it and their ``loading``, in the model and in these rows. All other figures
+        are of losses that are capped, and then loaded as the model is.
     curves : DataFrame or None
         For survival: each risk ``group`` at some ``time``, with the number ``at_risk``, the ``events`` so far, and
         Kaplan and Meier's ``survival``.
@@ -114,6 +119,8 @@ class Audit(Verdict):
     cutoffs: pl.DataFrame | None = None
     grades: pl.DataFrame | None = None
     lorenz: pl.DataFrame | None = None
+    by_line: pl.DataFrame | None = None
+    large_losses: pl.DataFrame | None = None
     curves: pl.DataFrame | None = None
     proportions: pl.DataFrame | None = None
     calibration_curve: pl.DataFrame | None = None
@@ -208,6 +215,7 @@ def audit_rows(
             calibration_checks.band_check(outcomes, [level, slope]).unless(why_own),
             *_grade_checks(outcomes, risks, [level, slope], why_own),
             *calibration_checks.unchecked(outcomes),
+            *(check.unless(why_fitted or why_few) for check in experience.loading_checks(data, outcomes)),
             *proportions.proportion_checks(plain, steadiness),
             leak_check(data, outcomes),
             signs.reversal_check(outcomes, refitted).unless(why_own or why_few),
@@ -229,6 +237,8 @@ def audit_rows(
             "calibration": calibration.calibration_section(outcomes) if predicts else None,
             "bands": calibration.band_section(outcomes) if predicts else None,
             "calibration_curve": calibration_curve_section(outcomes) if is_clinical else None,
+            "by_line": experience.line_section(outcomes, table) if data.model.is_tariff else None,
+            "large_losses": experience.large_loss_section(data, outcomes),
             "curves": risk_curves.curve_section(outcomes) if "curves" in outcomes.tables else None,
             **{
                 f"by {name}": subgroups.subgroup_section(outcomes, name, own, cutoff, is_clinical)

@@ -145,7 +145,7 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     units = np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
     folds = units % CROSS_VALIDATION_FOLDS
 
-    sample = Sample(table, batch.target, batch.weight)
+    sample = Sample(table, batch.as_loaded().target, batch.weight)
 
     def cross_validated(request: Request) -> tuple[Floats, set[str]]:
         """Each fold's held-out loss, and the columns that most of the fits use."""

@@ -15,6 +15,11 @@ _ERRORS = (
 )  # the metrics that judge the predictions' level as well as their order
 
 
+def _is_error(metric: str) -> bool:
+    """The share of the deviance that is explained only repeats the deviance."""
+    return metric.startswith(_ERRORS) and metric != "deviance explained"
+
+
 def which_is_better(quality: pl.DataFrame, discrimination: str) -> str:
     """By the first metric. If discrimination or the error clearly says otherwise, a second sentence tells that."""
 
@@ -36,6 +41,6 @@ def which_is_better(quality: pl.DataFrame, discrimination: str) -> str:
     text += f" (95% interval {low} to {high})." if low else "."
     for row in others:
         other = clear_winner(row)
-        if other not in (None, winner) and (row["metric"] == discrimination or row["metric"].startswith(_ERRORS)):
+        if other not in (None, winner) and (row["metric"] == discrimination or _is_error(row["metric"])):
             return f"{text} But the {other} is clearly better in {row['metric']}."
     return text

@@ -262,6 +262,9 @@ def _scored(
         return _ScoredTwice(first, second, table, scores, second.scores(second.rows_of(X)), np.ones(table.rows))
     if y is None:
         y = first.target.columns[:2] if first.baselines else first.target.name
+    # The outcomes must be the same for both, so they are capped only if both have that cap.
+    cap = second.cap if first.cap and second.cap and first.cap.amount == second.cap.amount else None
+    first, second = replace(first, cap=cap), replace(second, cap=cap)
     data = labelled_rows(second, X, y, sample_weight)
     after, by_model = outcomes_of(data), {"second": data}
     if column is None:

@@ -77,6 +77,8 @@ class Outcomes(abc.ABC):
         What gives a term its automatic sign.
     proportional : str
         "hazards" or "odds", if one effect is taken to hold at all times or thresholds. `stages` and `drifts` test that.
+    by_period : tuple of str
+        The metrics that a table by period or by site has, beside the discrimination.
     """
 
     model: AdditiveModel
@@ -95,10 +97,11 @@ class Outcomes(abc.ABC):
     has_ratio: ClassVar[bool] = False
     sign_basis: ClassVar[str] = "base rate"
     proportional: ClassVar[str] = ""
+    by_period: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def of(cls, data: LabelledRows) -> Self:
-        model, batch = data.model, data.batch
+        model, batch = data.model, data.batch.as_loaded()
         ones = np.ones(batch.table.rows)
         copies = batch.sample_weight if model.training.weights_are_copies else None
         exposure, copies = (ones if each is None else each for each in (batch.exposure, copies))
@@ -127,8 +130,10 @@ class Outcomes(abc.ABC):
         return replace(self, weight=self.weight * times, copies=self.copies * times).take(times > 0)
 
     def rescored(self, model: AdditiveModel, scores: Floats) -> Self:
-        """As another model of the same target scores these rows."""
-        return replace(self, scores=scores, model=replace(model, target=self.model.target))
+        """As another model of the same target scores these rows, under the loading that their outcomes have."""
+        if model.cap and self.model.cap:
+            scores = scores + math.log(self.model.cap.loading / model.cap.loading)
+        return replace(self, scores=scores, model=replace(model, target=self.model.target, cap=self.model.cap))
 
     @property
     def facts(self) -> list[Array]:

@@ -173,8 +173,8 @@ class Amounts(Outcomes):
 
     def metrics_under(self, weight: Floats) -> dict[str, float]:
         absolute, squared = (float(weight @ self._errors**power / weight.sum()) for power in (1, 2))
-        found = {"R²": Amounts.separation(self, weight), "RMSE": math.sqrt(squared), "MAE": absolute}
-        return self.loss.metrics(self.mean_loss(weight)) | {self.discrimination: self.separation(weight)} | found
+        found = {"R²": self.separation(weight), "RMSE": math.sqrt(squared), "MAE": absolute}
+        return self.loss.metrics(self.mean_loss(weight)) | found
 
     def separation(self, weight: Floats) -> float:
         return 1 - float(weight @ self._errors**2 / weight.sum()) / (self._variance(weight) or math.nan)
@@ -339,12 +339,41 @@ class Rates(Amounts):
 
     discrimination, effect_name, has_ratio = "Gini", "relativity", True
     error_name, tables = "actual over expected", ("lorenz",)
+    by_period = "deviance", "actual over expected"
     notable = 0.1  # about 10% more claims than were priced for
     as_effect = staticmethod(exp_of)
 
-    @property
+    @cached_property
     def volume(self) -> Floats:
         return np.exp(self.offset)
+
+    @cached_property
+    def _rates(self) -> tuple[Floats, Floats, Floats]:
+        """Per unit of exposure: the outcome, the score, and the offset."""
+        logs = np.log(self.exposure)
+        return self.target / self.exposure, self.scores - logs, self.offset - logs
+
+    @cached_property
+    def _predictions(self) -> Floats:
+        return self.model.predictions(self.scores)
+
+    def metrics_under(self, weight: Floats) -> dict[str, float]:
+        """The deviance is a mean over rows. The share explained is against one rate for all: scikit-learn's D²."""
+        (rates, scores, offset), actual, exposure = self._rates, float(weight @ self.target), weight * self.exposure
+        loss, explained = self.loss.derivatives(rates, exposure, scores)[1].loss, math.nan
+        if actual:
+            flat = self.loss.derivatives(rates, exposure, offset + math.log(actual / (weight @ self.volume)))[1].loss
+            explained = round(1 - loss / (flat or math.nan), 12)
+        return self.loss.metrics(loss / float(weight.sum())) | {
+            "deviance explained": explained,
+            self.discrimination: self.separation(weight),
+            self.error_name: actual / float(weight @ self._predictions),
+        }
+
+    def association(self, groups: Array) -> dict[str, float]:
+        rates = np.bincount(groups, self.weight * self.target) / np.bincount(groups, self.weight * self.volume)
+        by_group = replace(self, scores=self.offset + np.log(rates.clip(1e-100))[groups])
+        return {"deviance_explained": by_group.metrics()["deviance explained"]}
 
     @cached_property
     def _ranks(self) -> Array:

@@ -166,6 +166,8 @@ def summary_row(outcomes: Outcomes, discrimination: Estimate) -> dict[str, Any]:
     """All these rows as one line of a table by period or by site."""
     row = group_table(outcomes, outcomes.model.target.leading, outcomes.one_group)
     kept = row.select("rows", "predicted", "observed", "low", "high").row(0, named=True)
+    if outcomes.by_period:
+        kept |= {key_of(name): value for name, value in outcomes.metrics().items() if name in outcomes.by_period}
     return kept | discrimination_columns(outcomes, discrimination) | _level_and_slope(outcomes)
 
 

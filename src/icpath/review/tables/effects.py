@@ -12,6 +12,7 @@ from icpath.arrays import Array, Floats
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import SlottedRows
 from icpath.model.lines.consolidation import Line
+from icpath.model.lines.places import factors_at
 from icpath.model.scores import Score
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Section, for_reading, frame_of
@@ -20,6 +21,7 @@ from icpath.review.statistics.response import FreeFit
 from icpath.tables.frames import Table
 
 MOST_TERMS = 500
+END_TO_END = ", end against start"
 _MOST_CELLS = 10**7  # of the matrix of terms; beyond that, a sample of the rows is used
 
 
@@ -37,11 +39,11 @@ class Effect:
 
     @property
     def text(self) -> str:
-        return f"{self.line.text}, end against start" if self.line.rise else self.line.text
+        return self.line.text + END_TO_END if self.line.rise else self.line.text
 
 
 def effects_of(part: Score) -> Iterator[Effect]:
-    """A step counts against its feature's line of no effect, which is itself left out. A slope counts end to end."""
+    """A step counts against its feature's base or line of no effect, which is left out. A slope counts end to end."""
     for line in (line for line in part.lines if not line.evidence):  # one with too few rows claims no effect
         contrast = np.array([term is line.term for term in part.terms], dtype=float)
         for place, term in enumerate(part.terms):
@@ -49,6 +51,9 @@ def effects_of(part: Score) -> Iterator[Effect]:
                 ends = term.by_slot(part.features[line.features[0]])
                 start, end = ends[line.slots[0]][0], ends[line.slots[-1]][1]
                 contrast[place] = end - start if line.rise else start
+        anchor = part.anchors.get(line.features[0])
+        if anchor and anchor.is_base and line.slots and not line.rise:
+            contrast -= factors_at(part.features[anchor.feature], part.terms, anchor.at)
         if contrast.any():
             yield Effect(part, line, contrast)
 

@@ -31,7 +31,7 @@ def candidate_table(
 
 
 def candidate_section(table: pl.DataFrame) -> Section:
-    rows = for_reading(table.head(_MOST_SHOWN), {"missing", "chosen", "variance_explained"})
+    rows = for_reading(table.head(_MOST_SHOWN), {"missing", "chosen", "variance_explained", "deviance_explained"})
     measure = table.columns[1].replace("information_value", "information value (IV)").replace("_", " ")
     note = f"The {measure} is over {FINE_CLASSES},"
     note += " with missing values and codes apart."

@@ -20,10 +20,10 @@ from icpath.review.validate.resampling import Refit, measures
 _DRAWN = 1 - 1 / math.e  # the share of the rows that a resample holds: .632
 # A figure from the left-out 36.8% of the rows varies about that from all by e - 1 times the latter's own variance. The
 # level varies more, since a resample that draws too many events also leaves out too few.
-_SPREAD = {"calibration level": math.e + 2}
+_SPREAD = dict.fromkeys(["calibration level", "actual over expected"], math.e + 2)
 _RANGES = {  # any other metric is a loss, from 0 up
     **dict.fromkeys(["AUC", "KS", "accuracy", "Harrell's C", "Uno's C", "concordance"], (0.0, 1.0)),
-    **dict.fromkeys(["Gini", "R²"], (-math.inf, 1.0)),
+    **dict.fromkeys(["Gini", "R²", "deviance explained"], (-math.inf, 1.0)),
     **dict.fromkeys(["calibration level", "calibration slope"], (-math.inf, math.inf)),
 }
 _PAIRS = 20_000

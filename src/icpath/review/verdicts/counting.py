@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from icpath.errors import counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.table.notes import cap_text
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.searched import searched_features
 from icpath.review.results import Section
@@ -63,7 +64,7 @@ def copies_check(outcomes: Outcomes, table: Table) -> Check:
 
 
 def counting_section(outcomes: Outcomes | None) -> Section | None:
-    """None if each row is an observation or a number of copies."""
+    """None if each row is an observation or a number of copies, and counts in full."""
     if outcomes is None:
         return None
     model, note = outcomes.model, _lack_of_groups(outcomes.model, False)
@@ -73,4 +74,6 @@ def counting_section(outcomes: Outcomes | None) -> Section | None:
         note = f"Intervals and tests allow for dependence within the {groups}{of}."
     if not np.array_equal(outcomes.weight, outcomes.copies):
         note += " The weights count as sampling weights: each row is one observation."
+    if model.cap:
+        note += f" Losses count as {cap_text(model.cap)}, times the model's loading of {model.cap.loading:.3f}."
     return Section("How the rows were counted", note=note.strip()) if note else None

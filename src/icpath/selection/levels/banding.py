@@ -49,14 +49,14 @@ def banded(table: BinnedTable, progress: Progress, rng: np.random.Generator) -> 
 
 
 def balanced(fitted: FittedScore) -> PackedScore:
-    """The final score, with predictions that add up to the targets if a log link has bands of many levels.
+    """The final score, with predictions that add up to the targets if a log link has a loading or bands of many levels.
 
     Credibility shrinks means, not logarithms, so under the gamma loss the best intercept would price a tenth too low.
     """
     table, task, score = fitted.settings.table, fitted.settings.marginals.task, fitted.final
-    if not (
-        task.loss.link.multiplies and any(table.features[place].band_ridges for place in score.rules.features.flat)
-    ):
+    has_bands = any(table.features[place].band_ridges for place in score.rules.features.flat)
+    is_loaded = table.request.cap is not None and table.request.cap.passed > 0
+    if not (task.loss.link.multiplies and (has_bands or is_loaded)):
         return score
     sums = table.parts.total(loss_sums, task.under(task.loss.of_means), score)
     return score._replace(intercept=score.intercept + math.log1p(-sums.gradient / sums.curvature))

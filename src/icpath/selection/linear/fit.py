@@ -12,7 +12,8 @@ from icpath.binning.bins import choose_bins, fitting_codes
 from icpath.binning.directions import direction_of
 from icpath.binning.linear_terms import LinearDesign
 from icpath.binning.profiles import MOST_LEVELS, NumberProfile, Profile, level_profile, profile_classes
-from icpath.binning.rows.partitions import Batch
+from icpath.binning.rows.large_losses import LoadedBatches
+from icpath.binning.rows.partitions import Batch, InMemory
 from icpath.binning.rows.weights import RowCounts
 from icpath.binning.stored_types import StoredTypes
 from icpath.binning.targets import class_weights_for, describe_target
@@ -20,6 +21,7 @@ from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, find_slots
 from icpath.model.records import Target, Training
+from icpath.model.table.presenting import with_default_bases
 from icpath.selection import defaults, guards, sizes
 from icpath.selection.coarsening import tallies, with_typical
 from icpath.selection.linear.assembly import linear_model
@@ -47,6 +49,8 @@ class LinearFit:
 def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     """`matrix` is the columns as they are, if they are all plain numbers, and otherwise None."""
     request, limits, ridge = _with_linear_directions(request), request.limits.record, request.ridge or 0.0
+    if request.cap:
+        batch = LoadedBatches.for_fit(InMemory(batch), request.cap).whole
     counts = RowCounts.of(batch)
     counts.check(request.loss)
     counts.check_groups()
@@ -75,6 +79,10 @@ def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     if design.unreferenced and limits.has_intercept and not ridge:
         solved = [(_with_references(design, weight, *each), each[1]) for each in solved]
     exposure = weight * np.exp(batch.offset) if batch.offset is not None and target.link.multiplies else weight
+    if batch.cap and batch.cap.passed and limits.has_intercept:  # so that the total is the uncapped one
+        ((solution, region),) = solved
+        level = np.log(weight @ responses[0] / (exposure @ np.exp(columns.times(solution.coef) + solution.intercept)))
+        solved = [(replace(solution, intercept=solution.intercept + float(level)), region)]
     by_row = [shown, exposure, *(weight * each for each in responses)]
     training = Training(
         len(codes),
@@ -91,6 +99,7 @@ def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     model = linear_model(empty, design, columns.transpose_times(shown) / shown.sum(), by_row, solved, given)
     guards.check_separation(model)
     guards.check_reversal(target, request.pos_label, _trends(design, columns, weight, responses[0]))
+    model = with_default_bases(replace(model, cap=batch.cap))
     return LinearFit(model, [solution for solution, _ in solved], design.layout)
 
 
