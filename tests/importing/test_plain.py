@@ -314,7 +314,7 @@ def test_rows_must_all_have_a_line_and_settle_the_spelling():
         with pytest.raises(InputError, match=message):
             import_table(table(*lines), {"x": values * 4}, y, **SCALE)
     with pytest.warns(DataWarning, match="No row has 'onw'"):
-        import_table(table("onw", "other"), {"x": ["own", "rent"] * 4}, y, **SCALE)
+        import_table(table("onw", "rent", "other"), {"x": ["own", "rent"] * 4}, y, **SCALE)
     rows = {"X": ["own", "rent", "18-25", "a, b"] * 2}
     model = import_table(table("Own or RENT", "18-25", "a, b"), rows, [1, 1, 0, 0, 1, 0, 1, 0], **SCALE)
     assert model.points(rows).tolist() == [1, 1, 2, 3] * 2

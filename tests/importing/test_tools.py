@@ -170,6 +170,11 @@ def test_a_tools_card_that_has_lost_its_first_line_is_refused(tmp_path):
         import_table(saved(SKORECARD.replace("-inf", "21"), tmp_path), **NAMED)
 
 
+def test_a_feature_without_a_cut_adds_to_the_base(tmp_path):
+    card = import_table(saved(TOAD + "6,debt,[-inf ~ inf),100\n", tmp_path))
+    assert (card.points(ROWS[:6]) - 100).tolist() == CARDS["toad"][2] and "includes 'debt'" in str(card.changes)
+
+
 def test_a_last_band_with_an_end_is_checked_on_rows():
     with pytest.raises(InputError, match="none for values such as 99"):
         import_table(table("[18, 30)", "[30, 99)"), {"x": [20, 40, 99, 50]}, [0, 1, 0, 1])

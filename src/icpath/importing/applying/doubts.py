@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from icpath.errors import counted, warn
+from icpath.errors import counted, listed, warn
 from icpath.importing.applying.counting import Sample
 from icpath.importing.reading.amounts import value_in
 from icpath.importing.reading.cells import Row
@@ -19,6 +19,10 @@ def doubts(
     notes = unstated_notes(layouts)
     if notes and not sample:
         warn(f"{notes[0]} Check that this is meant, or import with rows to have it checked.")
+    if table.constants:
+        notes.append(
+            f"The base includes {listed(row.feature for row in table.constants)}, as one line takes all values."
+        )
     used = {row for layout in layouts for row in layout.rows}
     special = (row for row in table.rows if row.feature and "special" in row.line.text.lower())
     unused = [row for row in special if row not in used and not row.text("count")]

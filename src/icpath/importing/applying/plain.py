@@ -3,7 +3,7 @@
 import json
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,21 +40,19 @@ MOST_POINTS = 2_000_000  # of all the lines together, so that every sum is exact
 _UNKNOWN_TARGET = Target("the event", LOSSES["log_loss"](None), ("event", "no event"), "event")
 
 
-def _by_feature(rows: Sequence[Row], columns: Sequence[str] | None) -> dict[str, list[Row]]:
+def _by_feature(rows: Sequence[Row], columns: Collection[str] | None) -> dict[str, list[Row]]:
     """Under the names of the data's columns, if there is data. The base is under ""."""
     found: dict[str, list[Row]] = {}
+    spellings: dict[str, str] = {}
     near = near_matches({row.feature for row in rows} - {""}, columns or ())
     for row in rows:
         name = near.get(row.feature, row.feature)
         if name and columns is not None and name not in columns:
             raise row.cells["feature"].error(f"names no column of the rows. {unknown('The column', name, columns)}")
-        may_be_misspelt = name not in found and not (columns or row.is_exported)
-        twins = [each for each in found if folded(each) == folded(name)] if may_be_misspelt else []
-        if twins and unicodedata.normalize("NFC", twins[0]) == unicodedata.normalize("NFC", name):
-            name = twins[0]
-        elif twins:
-            raise row.cells["feature"].error(f"differs from {twins[0]!r} only in its spelling. Write them alike.")
-        found.setdefault(name, []).append(row)
+        twin = name if columns or row.is_exported else spellings.setdefault(folded(name), name)
+        if unicodedata.normalize("NFC", twin) != unicodedata.normalize("NFC", name):
+            raise row.cells["feature"].error(f"differs from {twin!r} only in its spelling. Write them alike.")
+        found.setdefault(twin, []).append(row)
     if len(bases := found.get("", [])) > 1:
         raise bases[1].cells["value"].error(f"is a second base, after {bases[0].cells['value']}.")
     return found
@@ -65,8 +63,9 @@ def plain_model(
 ) -> AdditiveModel:
     _check_is_a_card(table)
     data = as_table(sample.X) if sample else None
-    rows, values = _by_feature(table.rows, None if data is None else list(data.names)), _values(table)
-    base = sum(values[row] for row in rows.pop("", ()))
+    values, lined = _values(table), [row for row in table.rows if row not in table.constants]
+    rows = _by_feature(lined, None if data is None else dict.fromkeys(data.names))
+    base = sum(values[row] for row in (*rows.pop("", ()), *table.constants))
     _check_names(given, list(rows))
     if not (sample or stated) and (shaped := [name for name, word in given.directions.items() if word in SHAPES]):
         raise InputError(f"The direction of {shaped[0]!r} speaks of the risk, so it needs a scale or labelled rows.")

@@ -8,8 +8,10 @@ import os
 import re
 import string
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,13 @@ class PointsTable:
     headings: dict[str, Cell]
     rows: list[Row]
     saved: AdditiveModel | None = None
+
+    @cached_property
+    def constants(self) -> list[Row]:
+        """A tool gives a feature that it has not cut one line for all numbers, which adds to the base."""
+        counts = Counter(row.feature for row in self.rows)
+        alone = (row for row in self.rows if row.feature and counts[row.feature] == 1)
+        return [row for row in alone if re.fullmatch(r"(?i)[\[(]-inf ?[,~] ?inf[\])]", row.line.text)]
 
     @property
     def line_names(self) -> set[str]:
