@@ -1,3 +1,5 @@
+import functools
+import importlib.util
 import os
 import shutil
 from pathlib import Path
@@ -29,6 +31,24 @@ def lacking():
         (pytest.fail if os.environ.get("ICPATH_REQUIRE_ALL") else pytest.skip)(reason)
 
     return skip
+
+
+@pytest.fixture(scope="session")
+def java(lacking):
+    if not shutil.which("java"):
+        lacking("there is no Java")
+
+
+@pytest.fixture(scope="session")
+def jpmml(java, lacking):
+    """A function of a document, which gives its evaluator. Java has a process of its own, on loopback."""
+    if not importlib.util.find_spec("jpmml_evaluator"):
+        lacking("jpmml-evaluator is not installed")
+    from jpmml_evaluator import make_evaluator
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    yield functools.partial(make_evaluator, backend=Py4JBackend())
+    Py4JBackend.destroyGateway()
 
 
 @pytest.fixture(scope="module")

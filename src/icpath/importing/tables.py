@@ -43,7 +43,7 @@ def import_table(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> RuleModel:
-    """A model from the workbook that `export_model` wrote, edited or not, or from a plain table of points.
+    """A model from the workbook that `export_model` wrote, edited or not, a plain table of points, or PMML.
 
     A plain table has a column each for the feature, its range or levels, and the points. Without rows it can be
     scored and exported, but not reviewed or refitted. Without rows or a scale it gives no probabilities.
@@ -51,8 +51,8 @@ def import_table(
     Parameters
     ----------
     table : path or frame
-        A workbook or delimited text; a pandas, polars or Arrow table; a mapping of columns; or the dictionary
-        that is a card of toad or scorecardpy.
+        A workbook, delimited text or a PMML Scorecard; a pandas, polars or Arrow table; a mapping of columns; or the
+        dictionary that is a card of toad or scorecardpy.
     X, y, sample_weight : optional
         Labelled rows, as for `fit`. They are counted on each line, and no points are fitted to them. For a
         workbook they should be its training rows, on which each edit's cost is then measured.
@@ -100,6 +100,7 @@ def import_table(
         table = with_named_codes(table, {name: codes.pop(name) for name in table.line_names & codes.keys()})
     given = Conventions(closed, _directions(directions), codes, names)
     sample, scale = None if X is None else Sample(X, y, sample_weight), stated_scale(base_score, base_odds, pdo)
+    scale = scale or table.scale
     saved = None if table.saved and "outcomes" in table.saved.lacks and (sample or scale) else table.saved
     if saved is None and max_rules is not None:
         raise InputError("max_rules applies only to a model's own workbook. A plain table has no budget.")

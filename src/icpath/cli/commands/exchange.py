@@ -75,7 +75,7 @@ def export(
 @headings(positive="What a plain table does not say")
 def import_table(
     *,
-    table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, or a plain table of points.")],
+    table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, a table of points, or PMML.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Labelled rows, to count on each line.")] = None,
     output: flags.Output = None,
     target: Annotated[Column, "The outcome in DATA."] = None,

@@ -12,7 +12,15 @@ from icpath.export.formulas import (
     output_type,
     unused_name,
 )
-from icpath.export.pmml.expressions import BOOLEAN, NUMBER, TEXT, element, expression_or_missing, output_field
+from icpath.export.pmml.expressions import (
+    BOOLEAN,
+    NUMBER,
+    TEXT,
+    element,
+    expression_or_missing,
+    extension,
+    output_field,
+)
 from icpath.export.pmml.scorecard import Card
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
@@ -43,11 +51,16 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
     kinds = {feature.name: feature.value_type for feature in input_features(model)}
     for name in [*columns, names["target"]]:
         field = SubElement(dictionary, "DataField", _TYPES.get(kinds.get(name, ""), NUMBER), name=name)
+        if kinds.get(name) == "date":
+            field.append(extension("date", "seconds since 1970"))
+        elif kinds.get(name) == "number" and name in model.by_name and not model.feature(name).is_numeric:
+            field.append(extension("levels", True))  # PyPMML misreads a double that is declared categorical
         if name in columns and kinds.get(name) not in _TYPES:
             SubElement(field, "Value", value="NaN", property="missing")
     derived = SubElement(root, "TransformationDictionary")
     card = Card(model, ranking, derived) if is_scorecard(model) else None
     body = SubElement(root, "Scorecard" if card else "RegressionModel", functionName="regression")
+    body.extend(card.scale() if card else ())
     schema, output = SubElement(body, "MiningSchema"), SubElement(body, "Output")
     for name in columns:
         SubElement(schema, "MiningField", name=name, invalidValueTreatment="returnInvalid")

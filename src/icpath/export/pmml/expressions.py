@@ -43,6 +43,11 @@ def constant(value: Level) -> Element:
     return found
 
 
+def extension(name: str, value: Level) -> Element:
+    """What engines pass over, and our import reads."""
+    return element("Extension", extender="icpath", name=name, value=value_text(value))
+
+
 def output_field(name: str, value: Element, kind: type) -> Element:
     return element("OutputField", value, name=name, feature="transformedValue", **FIELD_TYPES[kind])
 

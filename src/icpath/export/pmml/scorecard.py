@@ -1,5 +1,6 @@
 """A points model as the characteristics of a PMML Scorecard, with their reason codes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -14,6 +15,7 @@ from icpath.export.pmml.expressions import (
     constant,
     element,
     expression,
+    extension,
     field_ref,
     intervals,
     output_field,
@@ -59,6 +61,18 @@ class Card:
             algorithm = "pointsAbove" if self._side > 0 else "pointsBelow"
             self.attributes |= {"reasonCodeAlgorithm": algorithm, "baselineMethod": "other"}
 
+    def scale(self) -> list[Element]:
+        """Of the odds of one event, if the points have one."""
+        model, points = self._model, self._model.points
+        if points is None or "scale" in model.lacks or model.target.loss.has_baseline:
+            return []
+        stated = {
+            "base_score": points.base if points.base_score is None else points.base_score,
+            "base_odds": points.base_odds or math.exp(-model.intercepts[0]),
+            "pdo": points.pdo or -math.log(2) / points.unit,
+        }
+        return [extension(name, value) for name, value in stated.items()]
+
     def characteristics(self) -> Iterator[Element]:
         for place, (name, shape) in enumerate(self._model.parts[0].shapes.items()):
             own, reason, baseline = element("Characteristic", name=name), self._reasons.get(name), 0.0
@@ -89,12 +103,20 @@ class Card:
             yield output_field(unused_name(f"reason_{at + 1}{ending}", taken), value, str)
 
     def _lines(self, shape: Shape, points: list[int], reason: Reason | None, baseline: float) -> Iterator[Element]:
-        outcomes: list[dict[str, Any]] = [{"partialScore": str(each)} for each in points]
-        if reason:
-            for outcome, own, code in zip(outcomes, points, reason.words["code"].by_slot, strict=True):
-                outcome["reasonCode"] = code if self._side * (own - baseline) > 0 else self._no_reason
-        for predicate, place in _cases(Lookup(shape.feature, tuple(map(outcomes.index, outcomes)))):
-            yield element("Attribute", predicate, **outcomes[place])
+        """An extension holds any label, and the line's own code where the engine is given another."""
+        wordings = self._model.parts[0].slot_wordings(shape.feature)
+        lines = list(zip(points, wordings, strict=True))
+        for predicate, slot in _cases(Lookup(shape.feature, tuple(map(lines.index, lines)))):
+            attribute, wording = Element("Attribute", partialScore=str(points[slot])), wordings[slot]
+            if reason:
+                has_cost = self._side * (points[slot] - baseline) > 0
+                attribute.set("reasonCode", reason.words["code"].by_slot[slot] if has_cost else self._no_reason)
+            if wording.code != attribute.get("reasonCode", ""):
+                attribute.append(extension("code", wording.code))
+            if wording.label:
+                attribute.append(extension("label", wording.label))
+            attribute.append(predicate)
+            yield attribute
 
     def _paired(self, shape: Shape, points: list[int], reason: Reason | None, baseline: float) -> Iterator[Element]:
         """An attribute may test only one field. So a derived one holds the feature's points and half of each pair's."""

@@ -100,6 +100,7 @@ def plain_model(
     if scale and not model.points:
         total = f"{scale.base_score + math.log(scale.base_odds) / scale.unit!r} + {1 / scale.unit!r} * score"
         notes.append(f"The points are not whole, so the lines are log-odds. The total is {total.replace('+ -', '- ')}.")
+    notes += table.notes
     notes += doubts(table, layouts, model, given, sample)
     return replace(model, changes=(Change(notes[0], reason), *map(Change, notes[1:])))
 

@@ -186,7 +186,7 @@ def _typed(texts: Sequence[str], known: Mapping[str, Level] | None, *, is_text: 
     numbers: dict[str, Level] = {
         text: plain_number(int(text) if text.lstrip("-").isdigit() else float(text))
         for text in texts
-        if re.fullmatch(r"-?(0|[1-9]\d{0,18})(\.\d+)?(e[-+]\d\d)?", text)
+        if re.fullmatch(r"-?(0|[1-9]\d{0,18})(\.\d+)?(e[-+]\d\d\d?)?", text)
     }
     words: dict[str, Level] = {text: text for text in texts}
     if not known:

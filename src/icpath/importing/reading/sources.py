@@ -15,12 +15,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from icpath.editing.points.scales import Scale
 from icpath.errors import InputError, listed
 from icpath.export.tables import typed_level_text
 from icpath.export.workbook.table import MODEL_SHEET, TABLE_SHEET
 from icpath.importing.reading.amounts import decimal_mark
 from icpath.importing.reading.cells import NAMED_SPECIAL, Cell, Row, has_header, rows_of
 from icpath.importing.reading.headings import Columns
+from icpath.importing.reading.pmml.scorecard import read_scorecard
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.storage import files
@@ -39,12 +41,14 @@ _LETTERS = [*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_u
 
 @dataclass(frozen=True)
 class PointsTable:
-    """`name` is the file's."""
+    """`name` is the file's. PMML may state a `scale`, and has `notes` for the record."""
 
     name: str
     headings: dict[str, Cell]
     rows: list[Row]
     saved: AdditiveModel | None = None
+    scale: Scale | None = None
+    notes: Sequence[str] = ()
 
     @cached_property
     def constants(self) -> list[Row]:
@@ -73,6 +77,8 @@ def read_points(source: Any, options: ReadOptions, columns: Columns) -> PointsTa
             raw = stream.read(MOST_BYTES + 1)
     if len(raw) > MOST_BYTES:
         raise InputError(f"It is larger than {MOST_BYTES // 2**20} MiB, the limit for a table of points.")
+    if Path(source).suffix.lower() in (".pmml", ".xml") or re.match(rb"\W*<(\?xml|!--|!DOCTYPE|PMML)", raw):
+        return _pmml(Path(source).name, raw, options, columns)
     read = _workbook if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else _delimited
     return read(Path(source).name, raw, options, columns)
 
@@ -159,6 +165,14 @@ def _check_not_shifted(grid: Sequence[Sequence[Cell]], table: PointsTable) -> No
     for row in table.rows:
         if row.text("value") == "000":
             raise row.cells["value"].error(f"looks like the end of a number. {cure}")
+
+
+def _pmml(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> PointsTable:
+    if columns or (options.sheet, options.encoding, options.separator) != (None, None, None):
+        raise InputError("It is XML, so --columns, --sheet, --encoding and --separator do not apply.")
+    card = read_scorecard(raw)
+    headings = {"feature": Cell("the field"), "value": Cell("the partialScore")}
+    return PointsTable(name, headings, card.rows, scale=card.scale, notes=card.notes)
 
 
 def _workbook(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> PointsTable:

@@ -1,0 +1,1 @@
+"""A PMML Scorecard, as the Data Mining Group specifies it, as the rows of a plain table."""
