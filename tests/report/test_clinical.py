@@ -102,6 +102,13 @@ def test_each_model_with_a_baseline_has_a_decision_curve(kind, page):
     assert ("do not cover a model of ordered outcomes" in text) == bool(model.classes)
 
 
+def test_a_cohort_from_an_unknown_stratum_has_no_calibration(page):
+    text = text_of(
+        page(survival_samples.model("strata"), survival_samples.patients(300, 1).with_columns(centre=pl.lit("new")))
+    )
+    assert "Calibration Not assessed The model has no risk" in text and "strata that training never met" in text
+
+
 @pytest.mark.parametrize("kind", ["awkward", "scorecard", "empty", "ramps", "linear"])
 def test_odd_models_and_a_sample_without_events(kind, page):
     model, rows = samples.model(kind), samples.rows_for(kind)

@@ -31,7 +31,7 @@ from icpath.review.outcomes.survival import Times
 from icpath.review.results import Figure, Section, figure_text, sections_of
 from icpath.review.statistics.estimates import Estimate, dense_ranks
 from icpath.review.statistics.response import slope_of
-from icpath.review.tables.calibration import group_note, group_rows, group_table, main_views
+from icpath.review.tables.calibration import group_note, group_rows, group_table, main_views, unchecked_note
 from icpath.review.tables.participants import Characteristic, participant_section
 from icpath.review.tables.ratios import log_ratios, reference_lines
 from icpath.review.verdicts.case_mix import model_based_concordance
@@ -242,6 +242,9 @@ def _counts(outcomes: Outcomes) -> dict[str, Any]:
 def _calibration(sample: Sample) -> Iterator[Block]:
     found, outcomes, model = sample.audit, sample.outcomes, sample.outcomes.model
     sections, views = sections_of(found), main_views(outcomes)
+    if "bands" not in sections:
+        yield Block(Section("Not assessed", note=unchecked_note(outcomes).strip()))
+        return
     section = replace(sections["bands"], title="Observed and predicted risk, by band")
     if model.points and model.points.kind == "bedside" and "cutoffs" in outcomes.tables:
         totals = model.points_of(outcomes.scores)
@@ -266,6 +269,8 @@ def _calibration(sample: Sample) -> Iterator[Block]:
 def _usefulness(sample: Sample) -> Iterator[Block]:
     found, sections = sample.audit, sections_of(sample.audit)
     if found.net_benefit is not None and "net_benefit" in sections:
-        curve = embedded("Decision curve", decision_curves, found.net_benefit, main_views(sample.outcomes))
-        yield Block(sections["net_benefit"], [curve])
+        is_wide = found.cutoffs is None  # the table then has the sensitivity and the like
+        given = found.net_benefit, main_views(sample.outcomes)
+        curve = embedded("Decision curve", decision_curves, *given, width=7.4 if is_wide else 4.2)
+        yield Block(replace(sections["net_benefit"], title="Decision curve and net benefit"), [curve], is_wide)
     yield from chapters.blocks_of(found, "cutoffs")

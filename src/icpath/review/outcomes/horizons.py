@@ -128,6 +128,8 @@ class Horizon:
 
     @cached_property
     def _enters_too_late(self) -> bool:
+        if (self.rows.entry < 0).all():  # the last row to leave is then at risk throughout
+            return False
         hazards = self.steps.hazards * np.isin(self.steps.strata, self.strata)
         is_unseen = (self._at_risk == 0) & (self.steps.times <= self.rows.time.max())
         return bool(hazards @ is_unseen > _MOST_UNSEEN * hazards.sum())

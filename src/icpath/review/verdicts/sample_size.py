@@ -153,8 +153,8 @@ class SampleSize:
             note += "The second, which settles the verdict, is the apparent R² shrunk for the candidate parameters."
         else:
             note += "This model explains no more than so many parameters would by chance, so its own R² is not used."
-        if has_competing(model):
-            note += " They were derived without competing events, so they are only a guide."
+        if has_competing(model) or self.participants != self.outcomes.copies.sum():
+            note += " They were derived without competing events, weights or groups, so here they are only a guide."
         return Section("Was the development sample large enough?", rows, note, items)
 
     def _counting_text(self, r2: float) -> str:
