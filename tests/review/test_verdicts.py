@@ -80,6 +80,14 @@ def test_each_cutoff_has_the_figures_of_its_confusion_matrix(kind, cutoff):
         flagged = flagged_at(row.pop("cutoff"))
         (cleared, false), (missed, caught) = metrics.confusion_matrix(Y, flagged)
         assert (flagged == (chances > (risk := row.pop("risk")))).all()
+        if kind == "bedside":  # which also has the share flagged, and intervals
+            assert row.pop("flagged") == pytest.approx(flagged.mean())
+            right, wrong = np.array([caught, cleared, caught, cleared]), np.array([missed, false, false, missed])
+            for end, expected in zip(
+                ("low", "high"), proportion_confint(right, right + wrong, method="wilson"), strict=True
+            ):
+                own = [row.pop(f"{name}_{end}") for name in ("sensitivity", "specificity", "ppv", "npv")]
+                assert_allclose(own, expected, atol=1e-12)
         assert row == pytest.approx(
             {
                 "accepted": 1 - flagged.mean(),
