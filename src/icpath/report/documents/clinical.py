@@ -233,7 +233,7 @@ def _counts(outcomes: Outcomes) -> dict[str, Any]:
                 f"{copies @ (outcomes.target & (outcomes.time <= outcomes.horizons[view.at])):,.0f}"
             )
         median = outcomes.median_follow_up()
-        found["median follow-up, by reverse Kaplan-Meier"] = (
+        found["median potential follow-up (Schemper and Smith)"] = (
             "not reached" if math.isnan(median) else number_text(float(f"{median:.4g}"))
         )
     return found
