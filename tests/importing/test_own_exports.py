@@ -1,13 +1,16 @@
 """Our own tables, imported as they were exported: the same model, or a refusal that names the cause."""
 
 import csv
+import datetime as dt
 import io
+import math
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from hypothesis import Phase, assume, given, settings, strategies as st
 
 import icpath
 from icpath import InputError, export_model, import_table
@@ -52,6 +55,63 @@ def test_awkward_names_and_levels_come_back_as_they_were_and_stay_text(seed, tmp
     assert before == after and len(found.changes) == 1
     for line in csv.DictReader(io.StringIO(text, newline="")):
         assert not any(line[name].lstrip().startswith(("=", "+", "-", "@")) for name in ("feature", "line", "label"))
+
+
+TEXTS = st.sampled_from(AWKWARD) | st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=6)
+# For each kind of column: four values that training meets, and then one that it does not.
+COLUMNS = st.one_of(
+    st.lists(TEXTS, min_size=5, max_size=5, unique=True),
+    st.lists(st.integers(-(10**6), 10**6), min_size=5, max_size=5, unique=True),
+    st.lists(st.floats(-1e12, 1e12, allow_subnormal=False), min_size=5, max_size=5, unique=True),
+    st.lists(st.dates(dt.date(1900, 1, 1), dt.date(2100, 1, 1)), min_size=5, max_size=5, unique=True),
+    st.just([True, False, True, False, None]),
+)
+
+
+@st.composite
+def cards(draw):
+    """A fitted card, and rows with all its values, its cuts and their neighbours, and missing and unseen values."""
+    columns = draw(st.dictionaries(TEXTS, COLUMNS, min_size=1, max_size=3))
+    rng, training, signal = np.random.default_rng(draw(st.integers(0, 99))), {}, 0
+    categories, codes = [], {}
+    for name, values in columns.items():
+        shares = np.array([30, 30, 30, draw(st.sampled_from([1, 30])), draw(st.sampled_from([0, 1, 30]))])
+        places = rng.choice(5, 500, p=shares / shares.sum())
+        training[name] = pl.Series([*values[:4], None]).gather(places)
+        signal += rng.permutation([-2, -1, 0, 1, 2])[places]
+        role = draw(st.sampled_from(["plain", "category", "coded"])) if type(values[0]) in (int, float) else "plain"
+        categories += [name] if role == "category" else []
+        codes |= {name: values[:1]} if role == "coded" else {}
+    rows, y = pl.DataFrame(training), signal + rng.logistic(size=500) > 0
+    options = {"categorical_features": categories, "special_values": codes, "directions": "free", "groups": None}
+    model = icpath.ICPRuleClassifier(closed=draw(st.sampled_from(["left", "right"])), **options).fit(rows, y).model_
+    card = icpath.scorecard(model, rows, y, pdo=draw(st.sampled_from([20, -20, 3])))
+    assume(card.features)
+    words = {name: word for name in card.features if (word := draw(TEXTS).strip()).isprintable()}
+    card = card.presented(layout=draw(st.sampled_from(["plain", "spread"])), codes=words)
+
+    tried = {}
+    for name, values in columns.items():
+        cuts = [cut for term in card.terms for cut in term.cuts(name)] if type(values[0]) in (int, float) else []
+        near = [math.nextafter(cut, way) for cut in cuts for way in (-math.inf, cut, math.inf)]
+        own = pl.Series([*near, *values, None], strict=False)
+        tried[name] = own.gather(rng.permutation(60) % len(own))
+    return card, pl.DataFrame(tried)
+
+
+@pytest.mark.filterwarnings("ignore::icpath.DataWarning")
+@settings(phases=[Phase.generate])  # shrinking would fit models for minutes
+@given(cards())
+def test_any_card_comes_back_from_each_format_with_its_points_and_codes(tmp_path_factory, drawn):
+    (card, rows), folder = drawn, tmp_path_factory.mktemp("cards")
+    for to in ("csv", "xlsx", "pmml"):
+        export_model(card, to, path=folder / f"card.{to}")
+        found = import_table(folder / f"card.{to}")
+        assert found.points(rows).tolist() == card.points(rows).tolist()
+        adverse = "low" if "lower risk" in str(card) else "high"
+        ours, theirs = (each.reasons(rows, reference=rows[:8], adverse=adverse) for each in (card, found))
+        assert ours.select(r"^reason_\d(_code)?$").rows() == theirs.select(r"^reason_\d(_code)?$").rows()
+        assert to == "csv" or found.score(rows) == pytest.approx(card.score(rows), abs=1e-7)
 
 
 def test_a_line_with_more_levels_than_it_prints_keeps_them_all(tmp_path):
