@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import math
 import re
 
@@ -10,9 +11,11 @@ import openpyxl
 import polars as pl
 import pytest
 import samples
+from sklearn.metrics import log_loss
 
 import icpath
 from icpath import ConstraintError, DataWarning, InputError, export_model, import_table
+from icpath.rule_model import unwrap
 
 ROWS = samples.rows_for("")
 
@@ -290,3 +293,16 @@ def test_a_misspelt_level_is_warned_of_and_recorded_as_going_to_other(tmp_path):
     book.cell("job in {cook}", "line").value = "job in {cok}"
     with pytest.warns(icpath.DataWarning, match="No line names 'cook' any more.*never met 'cok'"):
         assert "so (other) takes that" in book.read(rows).changes[-1].description
+
+
+def test_each_edits_cost_is_that_of_the_whole_model_so_far(card, book):
+    def loss(model):
+        return log_loss(ROWS[unwrap(card).target.name], model.predict_proba(ROWS), labels=card.classes)
+
+    lines = card.table().drop_nulls("feature").group_by("feature", maintain_order=True).first()["line"][:2]
+    models = [card]
+    for line in lines:
+        book.cell(line, "points").value += 9
+        models.append(book.read(ROWS))
+    recorded = [(each.loss_before, each.loss_after) for each in models[-1].changes[-2:]]
+    np.testing.assert_allclose(recorded, list(itertools.pairwise(map(loss, models))), rtol=1e-9)

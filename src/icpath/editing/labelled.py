@@ -315,7 +315,7 @@ class LabelledRows:
         """The slots in which a bounded term is not 0 throughout."""
         return [
             SlotSet(
-                self.model.names.index(name),
+                self.model.places[name],
                 sum(any(ends) << slot for slot, ends in enumerate(term.by_slot(self.model.feature(name)))),
             )
             for name in term.features
@@ -377,12 +377,13 @@ class LabelledRows:
     def tallied(self, coefs: Sequence[Floats], intercepts: Sequence[float], *, snap: bool = True) -> AdditiveModel:
         """The same without what depends on the scores. A term at zero goes, unless an edit holds it."""
         model, terms, starts = self.model, list[Term](), []
+        pinned = {pin.feature for pin in model.pins}
         for part, coef, intercept in zip(model.parts, coefs, intercepts, strict=True):
             coef, intercept = exactly_summable(coef, intercept) if snap and not part.slopes else (coef, intercept)
             starts.append(float(intercept))
             for term, value, summary in zip(part.terms, coef.tolist(), self.summaries(part), strict=True):
                 is_merged = isinstance(term, Rule) and len(term.features) == 1
-                is_pinned = term.merges and any(pin.feature == term.features[0] for pin in model.pins)
+                is_pinned = term.merges and term.features[0] in pinned
                 if value or model.keeps(term) or is_pinned or isinstance(term, Neutral):
                     terms.append(changed(term, coef=value + 0.0, summary=None if is_merged else summary))
         used = {name for term in terms for name in term.features}
@@ -401,7 +402,7 @@ class LabelledRows:
 
     def rows_in(self, model: AdditiveModel) -> SlottedRows:
         """For a model that has some of these features."""
-        return SlottedRows(self.rows.table, self.rows.slots[[self.model.names.index(name) for name in model.names]])
+        return SlottedRows(self.rows.table, self.rows.slots[[self.model.places[name] for name in model.names]])
 
     def with_scores_recorded(self, model: AdditiveModel) -> AdditiveModel:
         """A `tallied` model with the baseline and the bands of its scores."""
@@ -414,7 +415,7 @@ class LabelledRows:
     def numbers(self, feature: Feature) -> tuple[Floats, Floats]:
         """A feature's values that are neither missing nor special, and their weights."""
         values = feature.numbers_in(self.batch.table[feature.name])
-        known = (self.rows.slots[self.model.names.index(feature.name)] < feature.n_main) & ~np.isnan(values)
+        known = (self.rows.slots[self.model.places[feature.name]] < feature.n_main) & ~np.isnan(values)
         return values[known].astype(float), self.weight[known]
 
     def _retallied(self, place: int, has_ramps: bool) -> Feature:

@@ -23,6 +23,7 @@ from icpath.model.records import (
     Baseline,
     Cap,
     Change,
+    KeptLines,
     LeftOut,
     Limits,
     Offset,
@@ -101,6 +102,10 @@ class AdditiveModel:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -223,9 +228,17 @@ class AdditiveModel:
         terms = tuple(term for term in (*placed, *new) if term is not None)
         return replace(self, terms=terms, features=tuple((self.by_name | {shape.name: shape.feature}).values()))
 
+    @cached_property
+    def _kept(self) -> dict[str, list[KeptLines]]:
+        found: dict[str, list[KeptLines]] = {}
+        for each in self.limits.kept:
+            found.setdefault(each.feature, []).append(each)
+        return found
+
     def keeps(self, term: Term, *, even_if_thin: bool = False) -> bool:
         """Whether an edit laid out a term's cut or group, so that it stays even at zero."""
-        for each in (each for each in self.limits.kept if not (even_if_thin and each.may_merge)):
+        kept = (each for name in term.features for each in self._kept.get(name, ()))
+        for each in (each for each in kept if not (even_if_thin and each.may_merge)):
             if each.cuts and term.cuts(each.feature).intersection(each.cuts):
                 return True
             if not each.cuts and term.features == (each.feature,):

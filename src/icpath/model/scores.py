@@ -93,10 +93,13 @@ class Score:
         """For each feature, what the table takes from all its lines and adds to its first line."""
         return {name: self.shapes[name].shift if name in self.anchors else 0.0 for name in self.features}
 
+    @cached_property
+    def _wordings(self) -> dict[tuple[str, str], Wording]:
+        return {(each.feature, each.line): each for each in self.presentation.wordings}
+
     def wording(self, name: str, text: str = "") -> Wording:
         """For a feature's line with this text. What the line lacks, it takes from the feature."""
-        own = {each.line: each for each in self.presentation.wordings if each.feature == name}
-        line, whole = (own.get(key, Wording(name)) for key in (text, ""))
+        line, whole = (self._wordings.get((name, key), Wording(name)) for key in (text, ""))
         return Wording(name, text, line.label or whole.label, line.code or whole.code)
 
     def slot_wordings(self, feature: Feature) -> list[Wording]:

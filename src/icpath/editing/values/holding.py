@@ -37,7 +37,8 @@ def with_budgets_raised(model: AdditiveModel) -> tuple[AdditiveModel, list[str]]
 
 def kept_directions(model: AdditiveModel) -> Iterator[tuple[str, bool]]:
     for feature in (each for each in model.features if each.direction in SHAPES):
-        yield f"direction {feature.direction!r} of {feature.name!r}", keeps_shape(feature, model.terms, model.pos_label)
+        terms = [term for part in model.parts for term in part.shapes[feature.name].terms]
+        yield f"direction {feature.direction!r} of {feature.name!r}", keeps_shape(feature, terms, model.pos_label)
 
 
 def kept_constraints(data: LabelledRows, custom: Sequence[Constraint]) -> Iterator[tuple[str, bool | None]]:

@@ -6,10 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from icpath.editing.values.holding import broken_constraint, kept_directions
-from icpath.errors import ConstraintError
 from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.rules import part_of
-from icpath.importing.reading.cells import Cell
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines.places import place_in, slot_at
@@ -20,32 +18,24 @@ from icpath.model.terms import Neutral, Rule, Term, rule_mask
 from icpath.tables.columns import Level
 
 
-def check_constraints(model: AdditiveModel, cell: Cell, sample: Sample | None) -> None:
-    """`cell` is the edit that is blamed."""
+def constraint_fault(model: AdditiveModel, sample: Sample | None) -> str:
+    """What to say of the edit that is blamed, if any constraint is broken or cannot be checked."""
     lined, model, limits = model, without_neutral(model), model.limits
-
-    def broken(what: str) -> Exception:
-        return cell.error(f"breaks {what}.", ConstraintError)
-
     for name, is_kept in kept_directions(model):
         if not is_kept:
-            raise broken(f"the {name}")
+            return f"breaks the {name}."
     if (scale := model.points) and scale.max_points:
         sizes = [*(line.score for line in lined.parts[0].lines), *(term.coef for term in model.terms)]
         if max((abs(round(size / scale.unit)) for size in sizes), default=0) > scale.max_points:
-            raise broken(f"max_points={scale.max_points}, in a line or in the step between two")
+            return f"breaks max_points={scale.max_points}, in a line or in the step between two."
     if limits.custom:
-        raise cell.error(
-            f"cannot be checked against {limits.custom[0]}, which a model cannot hold. Use refit.", ConstraintError
-        )
+        return f"cannot be checked against {limits.custom[0]}, which a model cannot hold. Use refit."
     if not limits.bind_values:
-        return
+        return ""
     if sample is None:
-        raise cell.error(
-            "can be checked against the model's constraints only on rows. Give the training rows.", ConstraintError
-        )
-    if constraint := broken_constraint(sample.labelled(model)):
-        raise broken(constraint)
+        return "can be checked against the model's constraints only on rows. Give the training rows."
+    constraint = broken_constraint(sample.labelled(model))
+    return f"breaks {constraint}." if constraint else ""
 
 
 def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequence[Collection[int]]) -> AdditiveModel:

@@ -1,10 +1,11 @@
-"""What labelled rows add to an imported table: the counts of its lines."""
+"""What labelled rows add to an imported table: the counts of its lines, and the cost of its edits."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
 from icpath.model.additive import AdditiveModel
 from icpath.model.summaries import Bands, Tally
@@ -22,6 +23,29 @@ class Sample:
 
     def labelled(self, model: AdditiveModel) -> LabelledRows:
         return LabelledRows.of(model, self.X, self.y, self.sample_weight).reweighted()
+
+
+class RunningLoss:
+    """The mean loss on the rows, while a model's pieces are changed one at a time."""
+
+    def __init__(self, model: AdditiveModel, sample: Sample | None) -> None:
+        self._rows = None
+        if sample:
+            self._rows = sample.labelled(replace(model, terms=(), features=(), intercepts=(0.0,) * len(model.parts)))
+            self._scores = _scores(model, self._rows)
+
+    def across(self, before: AdditiveModel, after: AdditiveModel) -> tuple[float | None, float | None]:
+        """Before and after a change to a piece. Nothing without rows, or if no score has moved."""
+        if self._rows is None or (before.terms, before.intercepts) == (after.terms, after.intercepts):
+            return None, None
+        old = self._scores
+        self._scores = old + (_scores(after, self._rows) - _scores(before, self._rows))
+        return self._rows.mean_loss(list(old)), self._rows.mean_loss(list(self._scores))
+
+
+def _scores(model: AdditiveModel, data: LabelledRows) -> Floats:
+    rows = model.rows_of(data.batch.table, "ignore")
+    return np.array([part.values(rows) for part in model.parts])
 
 
 def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:

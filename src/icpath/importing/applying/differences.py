@@ -63,25 +63,26 @@ def blocks_of(table: PointsTable, model: AdditiveModel) -> list[Block]:
         blocks.setdefault(key, Block(each.part.label, name, [], [])).exported.append(each)
     names = {name_text(name): name for name in model.names}
     known = {(key, each.texts["line"].removesuffix(" *")): each for key, own in blocks.items() for each in own.exported}
-    taken: dict[int, Row] = {}
+    near = near_matches({name_text(row.feature) for row in table.rows if row.feature}, names)
+    taken, heading = dict[int, Row](), value_heading(model)
     for row in table.rows:
         if row.label not in labels:
             raise row.cells.get("class", row.line).error(
                 f"has no class of the model. {unknown('The class', row.label, labels)}"
             )
         written = name_text(row.feature) if row.feature else ""
-        key = row.label, near_matches([written], names).get(written, written)
+        key = row.label, near.get(written, written)
         shown = known.get((key, row.line.text.removesuffix(" *") if row.feature else "base"))
         if shown and (twin := taken.setdefault(shown.row, row)) is not row:
             raise row.line.error(f"overlaps {twin.line}.")
         block = blocks.setdefault(key, Block(labels[row.label], names.get(key[1], row.feature), [], []))
-        block.entries.append(_entry(model, row, shown))
+        block.entries.append(_entry(model, heading, row, shown))
     if any(not block.entries for block in blocks.values() if not block.name):
         raise table.headings["line"].error("heads a table that has lost its base. Put that line back.")
     return list(blocks.values())
 
 
-def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None) -> Entry:
+def _entry(model: AdditiveModel, heading: str, row: Row, shown: ShownLine | None) -> Entry:
     is_sloped = bool(shown and shown.end is not None)
     if row.text("end") and not is_sloped and shown:
         raise row.cells["end"].error("must be empty, since its line is not a slope.")
@@ -96,8 +97,8 @@ def _entry(model: AdditiveModel, row: Row, shown: ShownLine | None) -> Entry:
         if shown and was is not None and math.isclose(value, was, rel_tol=ROUNDING):
             found.append(value if model.points else shown.line.score + rise * shown.line.rise)
             continue
-        if (multiplies := value_heading(model) in MULTIPLYING) and value <= 0:
-            raise cell.error(f"must be a {value_heading(model)} above 0.")
+        if (multiplies := heading in MULTIPLYING) and value <= 0:
+            raise cell.error(f"must be a {heading} above 0.")
         if model.presentation.layout == "non-negative" and row.feature and value < int(multiplies):
             raise cell.error("breaks the layout 'non-negative'.", ConstraintError)
         found.append(math.log(value) if multiplies else value)

@@ -2,20 +2,23 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from icpath.editing.edits.kept import with_kept_lines
 from icpath.editing.values.holding import with_budgets_raised
 from icpath.errors import ConstraintError, DataWarning, listed, warn
 from icpath.export.edits import WORKBOOK_EDIT
 from icpath.export.workbook.table import value_heading
-from icpath.importing.applying.constraints import check_constraints, goes_against_base_rates, with_pins
-from icpath.importing.applying.counting import Sample, counted_on, uncounted
+from icpath.importing.applying.constraints import constraint_fault, goes_against_base_rates, with_pins
+from icpath.importing.applying.counting import RunningLoss, Sample, counted_on, uncounted
 from icpath.importing.applying.differences import Block, Entry, blocks_of, edits_in
+from icpath.importing.applying.pieces import joined, piece_keys, pieces_of
 from icpath.importing.applying.plain import with_new_lines
 from icpath.importing.applying.refining import edited_layout, refined
-from icpath.importing.applying.rules import Wanted, part_of, unit_of, with_base, with_lines
+from icpath.importing.applying.rules import Wanted, base_of, part_of, unit_of, with_base, with_lines
 from icpath.importing.applying.wordings import with_wordings
 from icpath.importing.reading.cells import Cell
 from icpath.importing.reading.features import Conventions, new_layout, unstated_notes
@@ -32,46 +35,50 @@ from icpath.tables.files.options import folded
 from icpath.tables.frames import as_table
 
 
+class _Step(NamedTuple):
+    """One edit: the piece that it left, and the cell on which it is blamed."""
+
+    key: str
+    piece: AdditiveModel
+    cell: Cell
+    has_new_terms: bool
+
+
 def edited_model(
     table: PointsTable, model: AdditiveModel, given: Conventions, sample: Sample | None, reason: str
 ) -> AdditiveModel:
     if folded(table.headings["value"].text) != value_heading(model):
         raise table.headings["value"].error(f"must be the heading {value_heading(model)!r}.")
-    saved, checks = model, list[tuple[AdditiveModel, Cell]]()
+    sample = sample and replace(sample, X=model.table_of(sample.X))
+    saved, keys = model, piece_keys(model)
+    pieces, losses = pieces_of(saved, keys), RunningLoss(saved, sample)
+    steps, changes, last_grown = list[_Step](), list[Change](), -1
     for block in blocks_of(table, saved):
         if not (edits := list(edits_in(block))):
             continue
-        before, cell = model, edits[0][0] or table.headings["feature"]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # of the rows, which would be repeated for each edit
-            model, remarks = _applied(model, block, given, sample)
-            has_moved = (model.terms, model.intercepts) != (before.terms, before.intercepts)
-            model = counted_on(model, sample) if sample else model
-            model, freed = _with_auto_overruled(before, model)
-            model, raised = with_budgets_raised(model)
-            if model.terms != before.terms:
-                checks.append((model, cell))
-            losses = (
-                [sample.labelled(each).mean_loss() for each in (before, model)]
-                if sample and has_moved
-                else [None, None]
-            )
-        if remarks and block.name in before.by_name:
-            warn(f"In {block.name!r}: {' '.join(remarks)} Check that this is meant.")
-        if has_moved and not sample:
-            model = replace(model, training=replace(model.training, bands=Bands()))
-        whose = "" if block.label is None else f" for {level_text(block.label)}"
-        text = " ".join(
-            [
-                f"{WORKBOOK_EDIT} {name_text(table.name)}{whose}: {'; '.join(text for _, text in edits)}.",
-                *remarks,
-                *freed,
-                *raised,
-            ]
+        name = block.exported[0].line.features[0] if block.exported and block.name else block.name
+        key = keys.get(name, name)
+        before = pieces.get(key, pieces[""])
+        pieces[key], remarks = _edited_piece(before, block, given, sample)
+        steps.append(
+            _Step(key, pieces[key], edits[0][0] or table.headings["feature"], pieces[key].terms != before.terms)
         )
+        if len(pieces[key].fitted_terms) > len(before.fitted_terms):
+            last_grown = len(changes)
+        whose = "" if block.label is None else f" for {level_text(block.label)}"
+        text = f"{WORKBOOK_EDIT} {name_text(table.name)}{whose}: {'; '.join(text for _, text in edits)}."
         reasons = "; ".join(dict.fromkeys(filter(None, (each.row.text("reason") for each in block.entries))))
-        model = replace(model, changes=(*model.changes, Change(text, reasons or reason, *losses)))
-    _check_the_last(checks, sample)
+        changes.append(Change(" ".join([text, *remarks]), reasons or reason, *losses.across(before, pieces[key])))
+    if steps:
+        _check_constraints(saved, keys, steps, sample)
+        model, raised = with_budgets_raised(_after(saved, keys, steps))
+        if any("rows" in step.piece.lacks for step in steps):
+            model = uncounted(model)
+        if (model.terms, model.intercepts) != (saved.terms, saved.intercepts):
+            model = replace(model, training=replace(model.training, bands=Bands()))
+        grown = changes[last_grown]
+        changes[last_grown] = replace(grown, description=" ".join([grown.description, *raised]))
+        model = replace(model, changes=(*model.changes, *changes))
     if model.target.loss.has_baseline and (model.terms, model.intercepts) != (saved.terms, saved.intercepts):
         model = _with_baseline_noted(model)
     if sample and (model is not saved or "rows" in model.lacks):
@@ -81,18 +88,35 @@ def edited_model(
     return model
 
 
-def _check_the_last(checks: Sequence[tuple[AdditiveModel, Cell]], sample: Sample | None) -> None:
-    """A later edit may mend what an earlier one broke. If not, the blame is on the edit from which all is broken."""
-    blamed = None
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
-        for model, cell in reversed(checks):
-            try:
-                check_constraints(model, cell, sample)
-                break
-            except ConstraintError as error:
-                blamed = error
-    if blamed:
-        raise blamed
+def _edited_piece(
+    before: AdditiveModel, block: Block, given: Conventions, sample: Sample | None
+) -> tuple[AdditiveModel, list[str]]:
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # of the rows, which would be repeated
+        piece, remarks = _applied(before, block, given, sample)
+        piece, freed = _with_auto_overruled(before, counted_on(piece, sample) if sample and piece.terms else piece)
+    if remarks and block.name in before.by_name:
+        warn(f"In {block.name!r}: {' '.join(remarks)} Check that this is meant.")
+    return piece, remarks + freed
+
+
+def _after(saved: AdditiveModel, keys: Mapping[str, str], steps: Sequence[_Step]) -> AdditiveModel:
+    return joined(saved, keys, {step.key: step.piece for step in steps})
+
+
+def _check_constraints(
+    saved: AdditiveModel, keys: Mapping[str, str], steps: Sequence[_Step], sample: Sample | None
+) -> None:
+    """A later edit may mend what an earlier one broke. If not, the blame is on that which brought the last fault."""
+
+    def fault_after(at: int) -> str:
+        model, _ = with_budgets_raised(_after(saved, keys, steps[: at + 1]))
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return constraint_fault(counted_on(model, sample) if sample and model.limits.shares else model, sample)
+
+    suspects = [at for at, step in enumerate(steps) if step.has_new_terms]
+    if suspects and (fault := fault_after(suspects[-1])):
+        culprit = suspects[bisect_left(suspects, True, key=lambda at: fault_after(at) == fault)]
+        raise steps[culprit].cell.error(fault, ConstraintError)
 
 
 def _with_baseline_noted(model: AdditiveModel) -> AdditiveModel:
@@ -114,7 +138,7 @@ def _applied(
         if not model.limits.has_intercept:
             raise entry.cell.error("gives an intercept to a model that was fitted without one.", ConstraintError)
         return with_base(model, block.label, entry.start), []
-    base, remarks = model.base_points if model.points else part_of(model, block.label).base, list[str]()
+    base, remarks = base_of(model, block.label), list[str]()
     model = _with_terms_apart(model, block)
     lines = [each for each in block.entries if not (each.exported and each.exported.line.term)]
     if all(each.exported and each.exported.line.evidence == NO_DATA and not each.has_new_value for each in lines):

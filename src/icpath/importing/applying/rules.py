@@ -40,6 +40,10 @@ def part_of(model: AdditiveModel, label: Level | None) -> Score:
     return model.parts[model.target.labels.index(label)]
 
 
+def base_of(model: AdditiveModel, label: Level | None) -> float:
+    return model.base_points if model.points else part_of(model, label).base
+
+
 def with_base(model: AdditiveModel, label: Level | None, base: float) -> AdditiveModel:
     """With this in the table's first line: points, or else a score. The scale stays."""
     part = part_of(model, label)

@@ -122,9 +122,14 @@ def end_in(text: str, holds: bool | None, cell: Cell) -> End | None:
     return None if found is None else End(float(found), holds, math.pow(10, max(-300, int(found.as_tuple().exponent))))
 
 
+def name_pattern(name: str, text: str) -> str:
+    """One that matches nothing if the text lacks the name, since patterns for each name take long to compile."""
+    return re.escape(name_text(name)) if name_text(name).casefold() in text.casefold() else "(?!)"
+
+
 def _with_name_marked(text: str, name: str) -> str:
     """Our own way of writing is tried first, since a name such as 30 may occur in the numbers too."""
-    own = re.escape(name_text(name))
+    own = name_pattern(name, text)
     marked, count = re.subn(rf"(?:^|(?<=< )|(?<=<= )){own}(?= [<>]=? [^<>]*$| has a value$)", _X, text, count=1)
     return marked if count else re.sub(rf"(?i)(?<![\w.])(?:{own}|x|value)(?![\w.])", _X, text)
 

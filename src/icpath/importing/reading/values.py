@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from icpath.importing.reading.amounts import LONGEST_TEXT, NUMBER, plain_text, readings
 from icpath.importing.reading.cells import NAMED_SPECIAL, QUOTED, TOOL_SEPARATOR, Cell, Row, unquoted
-from icpath.importing.reading.ranges import Range, checked_range, end_in, range_in
+from icpath.importing.reading.ranges import Range, checked_range, end_in, name_pattern, range_in
 from icpath.model.conditions import name_text
 from icpath.model.features import OTHER
 from icpath.model.lines.consolidation import FEW_ROWS, NO_DATA
@@ -80,7 +80,9 @@ def check_is_one_step(row: Row, name: str) -> None:
     text, own = row.line.text, name_text(name)
     names_a_part = any(f"{name_text(part)} " in text for part in name.split(" & "))
     is_pair = names_a_part and " and " in text and own not in text
-    if is_pair or re.match(f"from {re.escape(own)} [-0-9].* to |{re.escape(own)}, per (unit|day)", text):
+    is_slope = text.startswith((f"{own}, per unit", f"{own}, per day"))
+    is_ramp = text.startswith(f"from {own} ") and re.match("[-0-9].* to ", text.removeprefix(f"from {own} "))
+    if is_pair or is_slope or is_ramp:
         raise row.line.error(
             "is a pair or a slope. Only its values can be edited, and only in the model's own workbook."
         )
@@ -120,7 +122,7 @@ def _exported(text: str, row: Row, name: str, has_ranges: bool) -> Values:
 
 
 def _values(text: str, row: Row, name: str, has_ranges: bool) -> Values:
-    own, cell = f"(?i:{re.escape(name_text(name))})", row.line
+    own, cell = f"(?i:{name_pattern(name, text)})", row.line
     braces = re.fullmatch(
         rf"(?s)(?:{own} in )?\{{(.*)\}}( and [\d,]+ more)?( \(special(?:, no data)?\))?( or missing)?", text
     )
