@@ -79,7 +79,7 @@ def test_it_is_a_model_like_any_other(tmp_path):
     losses = icpath.compare(model, refitted, LOANS).quality.filter(metric="log loss").row(0, named=True)
     assert losses["second"] < losses["first"]
     icpath.write_report(model, LOANS, path=tmp_path / "report.html")
-    assert "imported with\n3,000 rows" in (tmp_path / "report.html").read_text()
+    assert "imported with 3,000 rows" in (tmp_path / "report.html").read_text()
     with pytest.raises(InputError):
         icpath.validate(model, LOANS)
 

@@ -59,8 +59,8 @@ def test_a_column_of_a_models_predictions_stands_for_that_model():
     by_column, by_model = (compare(first, card, rows, cutoff=3) for first in ("risk", worlds.model()))
     assert_allclose(by_column.quality.drop("metric"), by_model.quality.drop("metric"), atol=1e-9)
     assert by_column.sides.equals(by_model.sides) and by_column.lines is None
-    with pytest.raises(InputError, match="probabilities between 0 and 1"):
-        compare("a", card, rows)
+    with pytest.raises(InputError, match="as numbers"):
+        compare("word", card, rows.with_columns(word=pl.lit("low")))
 
 
 def test_the_answer_comes_first_and_names_the_better_model():

@@ -130,11 +130,11 @@ def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Block]:
     if found.lorenz is not None and outcomes.events()[0]:
         name = name_text(outcomes.model.target.name)
         figures.append(embedded("Ordered Lorenz curve", charts.lorenz, found.lorenz, "the first's prices", name))
-    yield from blocks_of(found, "unit", "unchecked")
+    yield from blocks_of(found, "lacking", "unit", "unchecked")
     yield Block(sections_of(found)["quality"], figures)
     yield from charted(found, "double_lift", "Both against the outcomes", charts.double_lift)
     yield from charted(found, "dislocation", "Changes in price", charts.dislocation)
-    yield from blocks_of(found, "sides", "shifts", "lines")
+    yield from blocks_of(found, "cutoffs", "sides", "shifts", "lines")
 
 
 def rates_chart(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:

@@ -168,10 +168,11 @@ def _present_in(columns: list[str], given: Any) -> Any:
 
 def compare(
     *,
-    first: Annotated[str, Argument(metavar="FIRST", help="A saved model, or a column of DATA with its predictions.")],
+    first: Annotated[str, Argument(metavar="FIRST", help="A saved model, or a column of DATA with any score.")],
     second: Annotated[Path, Argument(metavar="SECOND", help="Another model, of the same target.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Rows on which to compare them too.")] = None,
     cutoff: flags.Cutoff = None,
+    accept: Annotated[flags.Number, "Show who changes sides when each accepts this share, such as 0.7."] = None,
     horizons: flags.Horizons = None,
     labels: flags.Labels,
     as_json: flags.AsJson = False,
@@ -188,7 +189,11 @@ def compare(
         models = [each for each in (earlier, later) if not isinstance(each, str)]
         frame, y, weight = read_outcomes(models, data, reading, labels, [first], needed=False).labelled()
         earlier = _present_in(frame.columns, earlier)
-    elif any(labels) or horizons or cutoff is not None or reading != ReadOptions():
-        raise InputError("--cutoff, --horizon, and the options on columns and on reading, apply only with DATA.")
-    found = comparing.compare(earlier, later, frame, y, sample_weight=weight, cutoff=cutoff, horizons=horizons)
+    elif any(labels) or horizons or (cutoff, accept) != (None, None) or reading != ReadOptions():
+        raise InputError(
+            "--cutoff, --accept, --horizon, and the options on columns and on reading, apply only with DATA."
+        )
+    found = comparing.compare(
+        earlier, later, frame, y, sample_weight=weight, cutoff=cutoff, accept=accept, horizons=horizons
+    )
     print_result(found, as_json)

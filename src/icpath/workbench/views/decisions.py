@@ -10,7 +10,8 @@ import polars as pl
 from icpath.arrays import Array
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
-from icpath.review.compare.comparing import compare, sides_between
+from icpath.review.compare.comparing import compare
+from icpath.review.compare.swap_sets import sides_between
 from icpath.review.explore.sides import Sides, can_be_cut, middle_cutoff, shift_between, sides_by_cutoff, sides_of
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.outcomes.kinds import has_two_sides
