@@ -66,6 +66,18 @@ def test_a_pin_is_what_the_table_then_shows(pin, freeze):
         assert np.exp(each.contributions(row)[pin.feature][0]) == pytest.approx(pin.value)
 
 
+def test_it_follows_an_edit_of_the_lines_and_the_record_says_so():
+    model = icpath.refit(fitted(directions="free").model_, policies(), changes=[icpath.DropFeature("use")])
+    model = icpath.refit(model, policies(), changes=[icpath.AddFeature("use"), icpath.SetCuts("age", [25])])
+    assert_based_on_the_largest(model)
+    assert multipliers(model)["age > 25"] == 1
+    moved = icpath.refit(model, policies(), changes=[icpath.MoveCut("age", 25, 70)])
+    assert multipliers(moved)["age <= 70"] == 1
+    chosen = icpath.refit(model.presented(base={"age": 75}), policies(), changes=[icpath.MoveCut("age", 25, 70)])
+    assert multipliers(chosen)["age > 70"] == 1
+    assert ["no longer the base" in str(each.changes[-1]) for each in (moved, chosen)] == [True, False]
+
+
 def test_a_premium_has_its_own_unless_one_was_chosen():
     claimants = policies().filter(pl.col("claims") > 0).drop("years")
     severity = ICPRuleRegressor(loss="gamma", exposure="claims").fit(claimants, "cost").model_

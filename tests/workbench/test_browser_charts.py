@@ -206,13 +206,14 @@ def test_a_ramp_on_whole_numbers_has_each_value_and_its_rows_above_its_label(ser
     rows.write_parquet("rows.parquet")
     drawn = open_tab(serve("model.json", "rows.parquet", "-o", "out.json")).page.locator(".chart").evaluate(DRAWN)
     rates = model.predict(pl.DataFrame({"few": range(6), "years": 1.0}))
+    base = model.table()["multiplier"][0]
     for (x, text), (_, middle, *_), rate in zip(drawn["marks"], drawn["bins"], rates, strict=True):
         assert middle == pytest.approx(x) and Upright(drawn["grids"][0]).shows(
-            heights_at(drawn["path"], x)[0], rate / rates[0]
+            heights_at(drawn["path"], x)[0], rate / base
         ), text
     between = (drawn["marks"][0][0] + drawn["marks"][1][0]) / 2  # a straight slope of the score is a curve here
     rate = model.predict(pl.DataFrame({"few": 0.5, "years": 1.0}))[0]
-    assert Upright(drawn["grids"][0]).shows(heights_at(drawn["path"], between)[0], rate / rates[0])
+    assert Upright(drawn["grids"][0]).shows(heights_at(drawn["path"], between)[0], rate / base)
 
 
 def test_the_curve_of_cut_offs_is_that_of_the_models_own_points(loans, serve, open_tab):

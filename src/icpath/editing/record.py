@@ -141,7 +141,8 @@ def other_differences(before: AdditiveModel, after: AdditiveModel) -> Iterator[s
         elif (pin.feature, pin.at, pin.label) in pins and was != pinned_place(after.part(pin.label), pin):
             yield f"The pin of {was} now holds {pinned_place(after.part(pin.label), pin)}."
     for old_base in (each for each in before.presentation.anchors if each.is_base and each.feature in after.by_name):
-        if old_base not in after.presentation.anchors:
+        is_still_base = old_base.is_default and not after.shape(old_base.feature).shown_at(old_base.at)
+        if not is_still_base and old_base not in after.presentation.anchors:
             yield f"{before.shape(old_base.feature, old_base.label).text_at(old_base.at)} is no longer the base."
 
 

@@ -32,7 +32,7 @@ from icpath.model.features import Feature
 from icpath.model.lines.places import Place
 from icpath.model.neutral import NOTHING_FROZEN, without_neutral
 from icpath.model.records import Change
-from icpath.model.table.presenting import laid_out, with_wordings_of
+from icpath.model.table.presenting import laid_out, with_default_bases, with_wordings_of
 from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.leaks import warn_of
 from icpath.solver.constraints import Constraint
@@ -236,6 +236,10 @@ class _Refitter:
         if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
             edited = with_level_refitted(edited)
         refitted = self._fitted(edited, freeze, "warn")
+        if not freeze and any(each.is_default for each in before.presentation.anchors):
+            # An edited feature may have another largest line. A pin keeps the base that it was measured from.
+            unpinned = {edit.feature for edit in edits if edit.feature} - {pin.feature for pin in refitted.pins}
+            refitted = with_default_bases(refitted, unpinned)
         check_outcome(before, edited, refitted, edits)
         warn_of(strengths_of(self.rows, [name for name in refitted.names if name not in before.by_name]))
         for edit in edits:

@@ -152,16 +152,13 @@ class Shape:
 
     @property
     def largest_place(self) -> Place:
-        """On the line, in all scores together, with the most exposure or rows. On a slope, the median or an end."""
+        """On the line, in all scores together, with the most exposure or rows. For a number, the median or an end."""
         feature, merged = self.feature, [term for term in self.terms if term.merges]
         volumes = [tally.exposure for tally in feature.tallies]
         line = max(slot_groups(feature, merged), key=lambda slots: sum(volumes[slot] for slot in slots))
-        if line[0] not in sloped_slots(feature, merged):
-            return place_in(feature, max(line, key=volumes.__getitem__))
-        if slot_at(feature, feature.median) in line:
-            return feature.median
-        low, high = slot_bounds(feature, line)
-        return low if feature.closed == "left" else high
+        plain = (at for at in (feature.median, *slot_bounds(feature, line), *feature.extent) if at is not None)
+        in_largest_slot = place_in(feature, max(line, key=volumes.__getitem__))
+        return next((at for at in plain if slot_at(feature, at) in line), in_largest_slot)
 
     def text_at(self, at: Place) -> str:
         if slots := self.line_at(at):

@@ -77,13 +77,16 @@ def _with_bases(model: AdditiveModel, base: Any) -> AdditiveModel:
     return model
 
 
-def with_default_bases(model: AdditiveModel) -> AdditiveModel:
-    """A new tariff, with each feature that has no base yet counted from its line of most exposure."""
+def with_default_bases(model: AdditiveModel, names: Collection[str] | None = None) -> AdditiveModel:
+    """A tariff with these features, or all, counted from their lines of most exposure, unless a base was chosen."""
     if not model.is_tariff:
         return model
-    shapes = (each for each in model.parts[0].shapes.values() if each.own and not (each.anchor or each.is_per_unit))
-    bases = (Anchor(shape.name, shape.largest_place, is_base=True, is_default=True) for shape in shapes)
-    return _with(model, anchors=(*model.presentation.anchors, *bases))
+    anchors = dict(model.parts[0].anchors)
+    for name, shape in model.parts[0].shapes.items():
+        is_open = (names is None or name in names) and (shape.anchor is None or shape.anchor.is_default)
+        if is_open and shape.own and not shape.is_per_unit:
+            anchors[name] = Anchor(name, shape.largest_place, is_base=True, is_default=True)
+    return _with(model, anchors=tuple(anchors.values()))
 
 
 def _line_place(model: AdditiveModel, name: str, value: Any, purpose: str) -> Place:
