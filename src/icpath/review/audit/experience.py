@@ -42,7 +42,8 @@ def line_section(outcomes: Outcomes, table: Table) -> Section | None:
     if not tables:
         return None
     found, note = pl.concat(tables), "Brackets hold 95% intervals. Above 1, the model expects too little."
-    return Section("Actual over expected by line", for_reading(found.drop("feature")), note, table=found)
+    shown = found.drop("feature").rename({"exposure": "exposure" if model.offsets else "rows"})
+    return Section("Actual over expected by line", for_reading(shown), note, table=found)
 
 
 def large_loss_section(data: LabelledRows, outcomes: Outcomes) -> Section | None:
