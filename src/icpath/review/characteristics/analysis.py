@@ -154,7 +154,8 @@ class _Characteristic:
                 model = fit_rules(InMemory(self.batch), replace(self.request, names=(self.name,))).model
             except AllSetAsideError:
                 model = None
-        return model, [str(each.message) for each in caught or () if listed([self.name]) in str(each.message)]
+        start = repr(self.name)[:50]  # a message may cut a long name short
+        return model, [str(each.message) for each in caught or () if start in str(each.message)]
 
     def coarse_classes(self, model: AdditiveModel | None) -> Grouping:
         """A column that earns no line still has its missing values and codes apart."""
