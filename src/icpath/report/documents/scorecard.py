@@ -255,11 +255,7 @@ class ScorecardDocument(Document):
         )
         if self.evidence.options.grades is None:
             note += " No master scale was given, so these grades were formed on these rows, which flatters their rise."
-        figures = []
-        if table.height > 1:
-            given = table, "grade", True, words.rate
-            figures.append(embedded("Observed and predicted", charts.against_predicted, *given, height=2.6))
-        return Block(Section(title, _renamed(rows, headings), note), figures)
+        return Block(Section(title, _renamed(rows, headings), note))
 
     def _calibration(self) -> Iterator[Block]:
         audit = self.evidence.judged.audit
