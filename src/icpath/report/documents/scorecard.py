@@ -23,10 +23,11 @@ from icpath.report.evidence import Sample
 from icpath.report.lines import model_section
 from icpath.report.opening import outcome_text
 from icpath.review.monitor.monitoring import Monitoring, overall_psi
+from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.results import Figure, Section, for_reading, frame_of, sections_of
 from icpath.review.statistics.grouping import without_empty
 from icpath.review.tables.calibration import BANDS, group_rows, group_table
-from icpath.review.tables.classing import FINE_CLASSES, PURE_CLASSES, class_table, line_classes
+from icpath.review.tables.classing import FINE_CLASSES, PURE_CLASSES, class_table, fine_classes, line_classes
 from icpath.review.tables.decisions import accepted_text, is_chosen, round_cutoffs
 from icpath.review.tables.grades import bands_at, range_texts
 from icpath.review.validate.candidates import candidate_table
@@ -121,13 +122,10 @@ class ScorecardDocument(Document):
             found["PSI"] = f"{psi:.3f}"
         return found
 
-    def _classes(self, sample: Sample) -> dict[str, pl.DataFrame]:
-        """The lines of each feature, unless they leave out its slope."""
-        names = (name for name in self.model.names if not self.model.parts[0].slopes_on(name))
-        return {name: class_table(sample.outcomes, line_classes(self.model, name, sample.data.rows)) for name in names}
-
     def model_section(self, part: Score, printed: PrintedScore) -> Section:
-        tables, words = list(self._classes(self.counted).values()), self.words
+        sample, words = self.counted, self.words
+        stepped = (name for name in self.model.names if not part.slopes_on(name))
+        tables = [class_table(sample.outcomes, line_classes(self.model, name, sample.data.rows)) for name in stepped]
         if not tables:
             return model_section(printed, {})
         table = pl.concat(tables).drop("rows")
@@ -138,7 +136,7 @@ class ScorecardDocument(Document):
             for heading, cell in (cells | {name: row.get(name, "") for name in ("WoE", "IV")}).items():
                 columns.setdefault(heading, {})[row["line"]] = str(cell)
         note = (
-            f"The counts are of the {self.counted.name} sample. The weight of evidence (WoE) is log(share of the "
+            f"The counts are of the {sample.name} sample. The weight of evidence (WoE) is log(share of the "
             f"{words.goods} / share of the {words.bads}), and IV is the line's part of the information value. WoE is "
             f"of one characteristic alone, while the {printed.headings[1]} column allows for the others."
         )
@@ -149,23 +147,27 @@ class ScorecardDocument(Document):
     def before_model(self) -> Iterator[Chapter]:
         yield Chapter("Characteristics", [*self._in_the_model(), *self._rejected()])
 
+    def _information_value(self, sample: Sample, name: str) -> float:
+        if self.model.parts[0].slopes_on(name):
+            classes = fine_classes(sample.outcomes, sample.data.batch.table[name], numeric_codes(self.model, name))
+        else:
+            classes = line_classes(self.model, name, sample.data.rows)
+        return sample.outcomes.association(classes.codes)["information_value"]
+
     def _in_the_model(self) -> Iterator[Block]:
-        classes = {sample.name: self._classes(sample) for sample in self.evidence.samples}
         rows = []
         for feature in self.model.features:
             row: dict[str, Any] = {"characteristic": name_text(feature.name)}
             row["required direction"] = None if feature.direction in ("auto", "free") else f"risk {feature.direction}"
             for sample in self.evidence.samples:
-                name, tables = sample.name, classes[sample.name]
-                values = tables[feature.name]["information_value"].to_numpy() if feature.name in tables else [np.nan]
-                row[f"{name}\nIV"] = float(np.sum(values))
-                row[f"{name}\nPSI"] = _psi(sample, feature.name)
+                row[f"{sample.name}\nIV"] = self._information_value(sample, feature.name)
+                row[f"{sample.name}\nPSI"] = _psi(sample, feature.name)
             rows.append(row)
         if rows:
             table = frame_of(rows).sort(f"{self.counted.name}\nIV", descending=True, nulls_last=True)
             note = (
-                "The information value (IV) and the PSI are over the model's lines, and a slope has no IV. By custom, "
-                "an IV under 0.02 is useless, and one over 0.3 strong."
+                "The information value (IV) and the PSI are over the model's lines, or a slope's fine classes. By "
+                "custom, an IV under 0.02 is useless, and one over 0.3 strong."
             )
             yield Block(Section("In the model", for_reading(table), note))
 
@@ -250,9 +252,11 @@ class ScorecardDocument(Document):
             "p_underestimated": "p-value\nJeffreys",
         }
         note = (
-            f"Brackets hold 95% intervals. A small first p-value says that a grade's {words.rate} is above that of the "
-            "grade before. A small second one, from Jeffreys' test, says that it is above the prediction."
+            f"Brackets hold 95% intervals. A small p-value says that a grade's {words.rate} rises from the grade "
+            "before, or by Jeffreys' test that it is above the prediction."
         )
+        if (judged.outcomes.weight != 1).any():
+            note += " All figures but the rows are weighted."
         if self.evidence.options.grades is None:
             note += " No master scale was given, so these grades were formed on these rows, which flatters their rise."
         return Block(Section(title, _renamed(rows, headings), note))
