@@ -45,7 +45,8 @@ def test_the_page_in_a_browser(kind, browser, tmp_path):
         pictures = "".join(
             base64.b64decode(each).decode() for each in re.findall(r'base64,([^"]+)', path.read_text(encoding="utf-8"))
         )
-        assert "it's; DROP TABLE t --" in pictures and "<script" not in pictures and "{{7*7}}" in text
+        assert "&lt;/script&gt;&lt;img" in pictures and "<script" not in pictures and "<img" not in pictures
+        assert "it's; DROP TABLE t --" in text and "{{7*7}}" in text
 
 
 def test_other_rows_are_not_called_the_training_rows_and_a_shift_is_flagged(tmp_path):

@@ -213,7 +213,7 @@ def test_a_report_has_one_budget_and_the_directions_as_they_are(tmp_path):
     model = ICPRuleClassifier().fit(rows, "y").model_
     model = icpath.refit(model, rows, max_rules=30, changes=[icpath.SetDirection("b", "decreasing")])
     page = report(tmp_path, model, worlds.borrowers(500, 1))
-    assert set(re.findall(r"max_rules(?:=|</td><td class=\"text\"><code>)(\d+)", page)) == {"30"}
+    assert set(re.findall(r"max_rules(?:=|</th><td class=\"text\">)(\d+)", page)) == {"30"}
     assert '"b": "decreasing"' in page
 
 
