@@ -10,7 +10,7 @@ from icpath.model.table.figures import multiplier
 _MOST_NAMED = 12
 
 
-def left_out_notes(model: AdditiveModel) -> list[str]:
+def left_out_notes(model: AdditiveModel, *, with_advice: bool = True) -> list[str]:
     """What more lines would do is only known of the model as it was fitted, so an edited one does not say."""
     is_as_fitted, found = not any(change.step for change in model.changes), []
     once_used = {*model.names, *(each.name for each in model.limits.former)}
@@ -19,9 +19,9 @@ def left_out_notes(model: AdditiveModel) -> list[str]:
         is_of_then = not is_as_fitted and each.reason in (OVER_BUDGET, HELD_BACK)
         start = "Left out of the first fit" if is_of_then else "Left out"
         sentences = [f"{start}, {each.reason}: {listed(unused, _MOST_NAMED)}."] if unused else []
-        if is_as_fitted and each.reason == WRONG_SIGN:
+        if with_advice and is_as_fitted and each.reason == WRONG_SIGN:
             sentences += _sign_sentences(model, each)
-        if is_as_fitted and each.more_rules:
+        if with_advice and is_as_fitted and each.more_rules:
             sentences.append(_budget_sentence(model, each))
         if sentences:
             found.append(" ".join(sentences))

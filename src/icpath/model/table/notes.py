@@ -201,22 +201,23 @@ def how_groups_were_found(model: AdditiveModel) -> str | None:
     return "name" if name_kind(model.training.groups) > NameKind.SILENT else "structure"
 
 
-def evidence_notes(model: AdditiveModel) -> list[str]:
+def evidence_notes(model: AdditiveModel, *, with_advice: bool = True) -> list[str]:
     """How the rows were counted, if not each as an observation of its own."""
     found, how = [], how_groups_were_found(model)
     if model.training.groups is not None:
         text = f"Rows with the same {name_text(model.training.groups)} count as one group, and not as independent."
-        if how != "given":
+        if how != "given" and with_advice:
             sign = "its name" if how == "name" else "the columns that hardly vary within it"
             text += (
                 f" It repeats, and was taken for an identifier by {sign}; groups=None (--groups none) turns that off."
             )
         found.append(text)
     if not model.training.weights_are_copies and model.options.weight_kind == "auto":
-        found.append(
+        text = (
             "The weights are fractions, exposures or the same throughout each class, so they were taken as sampling "
-            "weights: each row is one observation. If they count rows, set weight_kind='copies' (--weight-kind)."
+            "weights: each row is one observation."
         )
+        found.append(f"{text} If they count rows, set weight_kind='copies' (--weight-kind)." if with_advice else text)
     return found
 
 
@@ -232,10 +233,11 @@ def _cap_note(cap: Cap) -> str:
     )
 
 
-def notes(model: AdditiveModel, *, with_changes: bool = True) -> list[str]:
-    """What a reader needs beside the lines."""
+def notes(model: AdditiveModel, *, with_changes: bool = True, with_advice: bool = True) -> list[str]:
+    """What a reader needs beside the lines. Advice names the options that would change something."""
     found = [] if model.terms else [f"{_why_empty(model)}, so every row gets the same score."]
-    found += [*_line_notes(model), *_feature_notes(model), *left_out_notes(model), *evidence_notes(model)]
+    found += [*_line_notes(model), *_feature_notes(model)]
+    found += [*left_out_notes(model, with_advice=with_advice), *evidence_notes(model, with_advice=with_advice)]
     if model.cap:
         found.append(_cap_note(model.cap))
     if model.options.class_weight is not None:

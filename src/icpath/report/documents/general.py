@@ -37,7 +37,7 @@ class Document:
 
     def remarks(self) -> list[str]:
         """On how to read the model's table."""
-        return notes(self.model, with_changes=False)
+        return notes(self.model, with_changes=False, with_advice=False)
 
     def purpose(self) -> str:
         """What the model is for, unless the user has said."""

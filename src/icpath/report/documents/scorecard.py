@@ -94,7 +94,8 @@ class ScorecardDocument(Document):
 
     def remarks(self) -> list[str]:
         """What was left out has a table of its own."""
-        return [remark for remark in super().remarks() if remark not in left_out_notes(self.model)]
+        left_out = left_out_notes(self.model, with_advice=False)
+        return [remark for remark in super().remarks() if remark not in left_out]
 
     def purpose(self) -> str:
         outcome, points = outcome_text(self.model), self.model.points

@@ -23,9 +23,10 @@ def axes_for(ax: "Axes | None") -> Any:
 
 def plain(text: str, width: int = 60, lines: int = 1) -> str:
     """Wrapped and cut to size, and safe from being typeset as a formula."""
-    return "\n".join(textwrap.wrap(text, width, max_lines=lines, placeholder="…", break_on_hyphens=False)).replace(
-        "$", r"\$"
-    )
+    pieces = textwrap.wrap(text, width, break_on_hyphens=False)
+    if len(pieces) > lines:
+        pieces[lines - 1 :] = [" ".join(pieces[lines - 1 :])[: width - 1] + "…"]
+    return "\n".join(pieces).replace("$", r"\$")
 
 
 def as_percent(*scales: Any) -> None:

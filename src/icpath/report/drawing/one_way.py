@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.model.conditions import number_text
+from icpath.model.conditions import name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.scores import Score
 from icpath.model.table.figures import rate_heading, value_name
@@ -27,7 +27,7 @@ def one_way(
     groups = outcomes_by(View(outcomes, part.index, {}, ""), axis.codes, len(axis.labels))
     places, labels = _ticks(axis, feature, is_flag)
     is_crowded = max(map(len, labels)) * len(axis.labels if axis.scale is None else labels) > _ROOM
-    bottom = 0.27 if is_crowded else 0.09
+    bottom = 0.29 if is_crowded else 0.14
     axes.set_position([0.1, bottom + 0.21, 0.86, 0.7 - bottom])
     below = axes.figure.add_axes([0.1, bottom, 0.86, 0.17])
     _outcomes(axes, outcomes, axis, groups)
@@ -37,6 +37,7 @@ def one_way(
     style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     below.set_xticks(places, [plain(label, 16) for label in labels], **style)
     below.set_xlim(0, len(axis.labels))
+    axes.figure.text(0.53, 0.01, plain(name_text(feature.name)), ha="center", va="bottom")
 
 
 def _ticks(axis: Axis, feature: Feature, is_flag: bool) -> tuple[list[float], list[str]]:
@@ -46,13 +47,20 @@ def _ticks(axis: Axis, feature: Feature, is_flag: bool) -> tuple[list[float], li
         first, stride = scale.bins, math.ceil(len(scale.ticks) / _MOST_TICKS)
         ticks = scale.ticks[::stride].tolist()
         places = [at + 0.5 * scale.is_discrete for at in range(0, len(scale.ticks), stride)]
-        labels = [number_text(feature.written(tick).value, feature.kind == "date") for tick in ticks]
+        labels = [_tick_text(feature, tick) for tick in ticks]
         if first < len(axis.labels) and places[-1] == first:  # it would touch the next label
             del places[-1], labels[-1]
     places += [at + 0.5 for at in range(first, len(axis.labels))]
     labels += axis.labels[first:]
     answers = {"0": "no", "1": "yes", "false": "no", "true": "yes"} if is_flag else {}
     return places, [answers.get(label, label) for label in labels]
+
+
+def _tick_text(feature: Feature, tick: float) -> str:
+    value = feature.written(tick).value
+    if feature.kind == "date":
+        return number_text(value, is_date=True)
+    return f"{value:,.10g}" if abs(value) >= 10_000 else f"{value:z.6g}"
 
 
 def _outcomes(axes: Any, outcomes: Outcomes, axis: Axis, groups: Groups) -> None:
