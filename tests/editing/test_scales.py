@@ -142,6 +142,8 @@ def test_the_mirrored_card_gets_the_same_reviews(mirrored, tmp_path):
     for name in ("cutoffs", "grades", "groups"):
         first, second = (getattr(each, name).select(pl.col(pl.Float64)) for each in (ours, theirs))
         assert_allclose(first, second, atol=1e-6)
+    scales = (icpath.audit(each, rows, grades=[0.05, 0.1, 0.3]).grades for each in (card, mirror))
+    assert_allclose(*(each.select(pl.col(pl.Float64)) for each in scales), atol=1e-6)
     assert ours.grades["range"][0].startswith("points >=") and theirs.grades["range"][0].startswith("points <=")
     icpath.write_report(mirror, rows, path=tmp_path / "report.html", by="region", cutoff=MIRRORED_CUTOFF)
     assert "accepted with fewer than 671 points" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -11,7 +11,6 @@ import numpy as np
 from icpath.editing.edits.base import noted
 from icpath.editing.points.grid import short_unit
 from icpath.errors import InputError, check_number, warn
-from icpath.explain.recourse import extreme_scores
 from icpath.model.additive import AdditiveModel
 from icpath.model.records import Points
 
@@ -65,6 +64,8 @@ def in_range(
     model: AdditiveModel, rounded: Callable[[Points], AdditiveModel], riskiest: int, safest: int
 ) -> AdditiveModel:
     """The card whose possible totals run between these ends. `rounded` gives the model on any scale."""
+    from icpath.explain.recourse import extreme_scores  # whose solver is slow to import
+
     if not any(term.coef for term in model.terms):
         raise InputError("The model gives every row the same score, so its totals cannot fill points_range.")
     way, width = math.copysign(1, safest - riskiest), abs(safest - riskiest)
@@ -73,13 +74,16 @@ def in_range(
         """No base score is stated, so its level is not rounded."""
         return rounded(Points("scorecard", short_unit(-way * math.log(2) / pdo), 0, 0.0, 0.0))
 
+    def extreme_totals(card: AdditiveModel) -> list[int]:
+        return sorted(card.points_of(extreme_scores(card.parts[0])).tolist())
+
     exact = width * math.log(2) / float(np.ptp(extreme_scores(model.parts[0])))
     if not _LEAST_PDO <= exact <= _MOST_PDO:
         raise InputError(f"That points_range needs a pdo of {exact:.3g}, but its size must be from 0.01 to 10,000.")
-    pdo = _widest_pdo(lambda each: int(np.ptp(_extreme_totals(without_base(each)))), exact, width)
+    pdo = _widest_pdo(lambda each: int(np.ptp(extreme_totals(without_base(each)))), exact, width)
     card = without_base(pdo)
     assert card.points is not None
-    least, greatest = _extreme_totals(card)
+    least, greatest = extreme_totals(card)
     if least == greatest:
         raise InputError("That points_range is too narrow for this model's lines in whole points. Widen it.")
     base = riskiest - (least if way > 0 else greatest)
@@ -91,10 +95,6 @@ def in_range(
         note += f" No scale was found on which whole points end at {safest}."
         warn(note)
     return noted(card, f"{note} Any later change of the model can move those ends.")
-
-
-def _extreme_totals(card: AdditiveModel) -> list[int]:
-    return sorted(card.points_of(extreme_scores(card.parts[0])).tolist())
 
 
 def _rounded(value: float, digits: int) -> float:
