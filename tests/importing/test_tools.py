@@ -175,6 +175,21 @@ def test_a_feature_without_a_cut_adds_to_the_base(tmp_path):
     assert (card.points(ROWS[:6]) - 100).tolist() == CARDS["toad"][2] and "includes 'debt'" in str(card.changes)
 
 
+def test_the_proposal_knows_the_feature_by_its_runs():
+    card = {"TRAMO": ["//", "< 2", ">= 2", "< 2", ">= 2"], "NOMBRE": ["base", "a", "a", "b", "b"], "PUNTOS": range(5)}
+    with pytest.raises(InputError, match="--columns feature=NOMBRE,range=TRAMO,points=PUNTOS,"):
+        import_table(card)
+    found = import_table(card, columns={"feature": "NOMBRE", "range": "TRAMO", "points": "PUNTOS"})
+    assert found.points({"a": [1], "b": [2]}).tolist() == [5]
+    with pytest.raises(InputError, match="found are 'Dummy', 'Score'. The table needs a column each"):
+        import_table({"Dummy": ["grade_A", "grade_B"], "Score": [1, 2]})
+
+
+def test_a_gap_between_two_columns_shows_both_ends():
+    with pytest.raises(InputError, match="'26 to 72'.* leaves a gap after .*'13 to 24'"):
+        import_table({"feature": ["x", "x"], "from": [13, 26], "to": [24, 72], "points": [1, 2]})
+
+
 def test_a_last_band_with_an_end_is_checked_on_rows():
     with pytest.raises(InputError, match="none for values such as 99"):
         import_table(table("[18, 30)", "[30, 99)"), {"x": [20, 40, 99, 50]}, [0, 1, 0, 1])

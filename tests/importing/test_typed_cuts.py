@@ -66,3 +66,17 @@ def test_dates():
     assert [line.removesuffix(" *") for line in card.table()["line"][1:]] == lines
     days = [dt.datetime(2020, 1, 1), dt.datetime(2020, 3, 1), dt.datetime(2020, 3, 1, microsecond=1)]
     assert card.points({"day": days}).tolist() == [2, 2, 3]
+
+
+def test_reviews_show_the_typed_cuts(card, tmp_path):
+    rows = ROWS.with_columns(x=pl.col("x").round(3))
+    icpath.write_report(card, rows, path=tmp_path / "report.html")
+    refitted = icpath.refit(card, rows)
+    shown = [
+        icpath.audit(card, rows),
+        icpath.compare(card, refitted, rows).lines.rows(),
+        refitted,
+        card.reasons(rows).rows(),
+    ]
+    assert not NEIGHBOUR.search("".join(map(str, shown)))
+    assert not re.search(r"40\.0000000|5e-324", (tmp_path / "report.html").read_text())

@@ -18,7 +18,7 @@ NAMED_SPECIAL = "Special: "  # before the name of a line of codes, in skorecard'
 _SEPARATORS = {"scorecardpy": TOOL_SEPARATOR, "toad": ",(?! )", "skorecard": ", "}
 
 _BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
-_NOTHING = ("", "-", "na", "n/a", "nan", "all")
+_NOTHING = ("", "na", "n/a", "nan", "all")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,10 @@ class Row:
     def line(self) -> Cell:
         """The cell that says which values it takes."""
         own = [self.cells[role] for role in ("line", "levels", "lower", "upper") if role in self.cells]
-        return next((cell for cell in own if cell.text), own[0])
+        first = next((cell for cell in own if cell.text), own[0])
+        if first is self.cells.get("lower") and self.text("upper") not in ("", first.text):
+            return replace(first, text=f"{first.text} to {self.text('upper')}")
+        return first
 
 
 def unquoted(text: str) -> str | None:
@@ -139,7 +142,7 @@ def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int]) -> Iterator[Ro
                 "belongs to a model with a baseline, thresholds or risk groups, which a plain table cannot hold. "
                 "Import the model's own workbook."
             )
-        is_base = folded(name) in _BASES and (line in _NOTHING + _BASES or tool == "skorecard")
+        is_base = folded(name) in _BASES and (line.strip("-/\u2013\u2014") in _NOTHING + _BASES or tool == "skorecard")
         if is_base or (not name and line in _BASES):
             if not name and feature and line in _BASES[:2] and "reason" not in roles:
                 raise row.line.error(f"may be the base or a level of {feature!r}. Write which in the feature's column.")

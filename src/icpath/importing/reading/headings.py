@@ -1,5 +1,6 @@
 """Which column of a table holds what: as the user says, as a tool writes it, or by a usual heading."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -99,35 +100,34 @@ def tool_of(grid: Sequence[Sequence[str]], roles: Mapping[str, int]) -> str:
 def no_header(grid: Sequence[Sequence[str]], columns: Columns) -> InputError:
     """It shows the first row that is about as full as any, and what `columns` would most likely be."""
     counts = [sum(map(bool, texts)) for texts in grid]
-    if max(counts, default=0) < len(_MAIN_ROLES):
-        return InputError(
-            "No row names the columns. The table needs one each for the feature, its range and the points."
-        )
-    start = next(at for at, count in enumerate(counts) if count >= max(len(_MAIN_ROLES), max(counts) / 2))
-    header = list(filter(None, grid[start]))
-    absent = [heading for heading in columns.values() if folded(heading) not in map(folded, header)]
-    likely = _likely_columns({own[0]: own[1:] for own in zip(*grid[start:], strict=True) if own[0]})
-    flag = shlex.quote(",".join(f"{key}={heading}" for key, heading in likely.items()))
+    least = min(max(counts, default=0), max(len(_MAIN_ROLES), max(counts, default=0) / 2))
+    start = next((at for at, count in enumerate(counts) if count >= least), 0)
+    cells = {own[0]: own[1:] for own in zip(*grid[start:], strict=True) if own[0]}
+    absent = [heading for heading in columns.values() if folded(heading) not in map(folded, cells)]
     problem = f"No row has all the headings in columns, such as {absent[0]!r}" if absent else "No row names the columns"
-    return InputError(
-        f"{problem}. The headings found are {listed(header, 20)}. Say which is which, "
-        f"such as with --columns {flag}, or in Python columns={likely}."
-    )
+    cure = "The table needs a column each for the feature, its range or levels, and the points."
+    if likely := _likely_columns(cells):
+        flag = shlex.quote(",".join(f"{key}={heading}" for key, heading in likely.items()))
+        cure = f"Say which is which, such as with --columns {flag}, or in Python columns={likely}."
+    return InputError(f"{problem}. The headings found are {listed(cells, 20) or 'none'}. {cure}")
 
 
 def _likely_columns(cells: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Only ever a proposal. A feature's name is repeated, and so has fewer texts than its lines."""
+    """Only ever a proposal. A feature's name stays the same from row to row, or is left empty, and its lines change."""
 
     def worded(role: str) -> list[str]:
         return [heading for heading in cells if set(plain_heading(heading).split()) & set(_HEADINGS[role])]
 
     def is_numeric(heading: str) -> bool:
-        return all(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?|", text) for text in cells[heading])
+        numbers = [text for text in cells[heading] if re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", text)]
+        return 2 * len(numbers) >= sum(map(bool, cells[heading]))
+
+    def changes(heading: str) -> int:
+        return len(list(itertools.groupby(filter(None, cells[heading]))))
 
     numeric = list(filter(is_numeric, cells))
-    points = [heading for heading in numeric if heading in worded("value")] or numeric or ["HEADING"]
-    texts = sorted(cells.keys() - numeric, key=lambda heading: (len(set(cells[heading])), heading))
-    found = {"feature": texts.pop(0) if texts else "HEADING"}
-    if worded("lower") and worded("upper"):
-        return found | {"lower": worded("lower")[0], "upper": worded("upper")[0], "points": points[-1]}
-    return found | {"range": texts[-1] if texts else "HEADING", "points": points[-1]}
+    points = [heading for heading in numeric if heading in worded("value")] or numeric
+    texts = sorted((heading for heading in cells if heading not in numeric), key=changes)
+    if points and texts and worded("lower") and worded("upper"):
+        return {"feature": texts[0], "lower": worded("lower")[0], "upper": worded("upper")[0], "points": points[-1]}
+    return {"feature": texts[0], "range": texts[-1], "points": points[-1]} if points and texts[1:] else {}
