@@ -398,9 +398,13 @@ class Rates(Amounts):
             dispersion = 1.0 if self.loss.is_for_counts else math.nan
         return replace(plain, dispersion=dispersion * asked / np.maximum(own, 1e-300))
 
-    def calibration(self, index: int) -> Response:
+    @cached_property
+    def _calibration(self) -> Response:
         """Under the loss by which the best level is the logarithm of actual over expected."""
-        return self.response(index, self.loss.of_means)
+        return self.response(0, self.loss.of_means)
+
+    def calibration(self, index: int) -> Response:
+        return self._calibration
 
     def by_group(self, index: int, groups: Array) -> Groups:
         return self.means_by(index, groups)
