@@ -1,5 +1,7 @@
 """The plots and the page of survival models and ordered classes."""
 
+import re
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -46,4 +48,19 @@ def test_the_page_in_a_browser(kind, expected, browser, tmp_path):
     assert min(page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")) > 0
     assert page.locator("img[alt*=Kaplan]").count() == (kind != "ordinal")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.close()
+
+
+def test_a_survival_scores_document_gives_its_risks_by_the_printed_formula(browser, tmp_path):
+    score, page = model("survival_points"), browser.new_page()
+    icpath.write_report(score, ROWS, path=tmp_path / "report.html", about={"outcome": "death", "unit of time": "days"})
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.inner_text("h1").endswith("for death") and re.search(
+        r"death by [\d and]+ days", page.inner_text("#purpose")
+    )
+    baseline = page.locator("section", has_text="Baseline cumulative hazard")
+    start, step = map(float, re.search(r"exp\((\S+) \+ (\S+) x total", baseline.inner_text()).groups())
+    horizon, hazard = map(float, baseline.locator("tbody tr").first.locator("td").all_inner_texts())
+    by_formula = np.exp(-hazard * np.exp(start + step * score.points(ROWS)))
+    assert_allclose(by_formula, score.survival(ROWS, [horizon])[:, 0], atol=1e-3)
     page.close()

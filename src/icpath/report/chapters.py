@@ -150,8 +150,8 @@ def rates_chart(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, 
 
 
 def validation(found: Validation, outcomes: Outcomes) -> Iterator[Block]:
+    """Its corrected figures are on the first page."""
     sections = sections_of(found)
-    yield from blocks_of(found, "quality")
     for key, table in (("period", found.by_time), ("site", found.by_site)):
         if table is not None:
             yield Block(sections[key], [rates_chart(table, key, outcomes)])

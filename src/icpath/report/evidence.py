@@ -25,7 +25,7 @@ from icpath.review.statistics.estimates import Estimate
 from icpath.review.validate.validation import Validation
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.case_mix import expected_concordance, range_check
-from icpath.review.verdicts.checks import Case, Check, checks_of
+from icpath.review.verdicts.checks import Case, Check, Status, checks_of
 from icpath.review.verdicts.sample_size import SampleSize
 from icpath.review.verdicts.skill import NOTABLE_SKILL
 from icpath.rule_model import RuleModel
@@ -138,6 +138,11 @@ class Evidence:
     def worst(self, name: str) -> tuple[str, Check]:
         """The sample that settles a check, and the check on it."""
         return max(self.checks[name].items(), key=lambda each: each[1].status)
+
+    @property
+    def unsettled(self) -> list[str]:
+        """The checks that no sample has passed, and none has put in doubt."""
+        return [name for name in self.checks if self.worst(name)[1].status == Status.UNTESTED]
 
     @property
     def findings(self) -> list[str]:

@@ -19,8 +19,9 @@ from icpath.model.table.layout import PrintedScore
 from icpath.report.chapters import Block
 from icpath.report.drawing.canvas import embedded
 from icpath.report.drawing.one_way import one_way
-from icpath.report.evidence import Evidence
-from icpath.review.results import Figure, Section
+from icpath.report.evidence import Evidence, Sample
+from icpath.review.results import Figure, Section, figure_text
+from icpath.review.tables.classing import line_classes
 
 LineColumns = Mapping[str, Mapping[str, str]]  # by heading, and then by a line's text
 
@@ -80,7 +81,7 @@ def _sample_columns(evidence: Evidence, part: Score, rate_name: str) -> dict[str
     """Each line's share and mean outcome in every sample, and in training if that is not among them."""
     model, columns = evidence.model, {}
     counted = {each.name: (tallies_on(each.data, part), each.data.overall) for each in evidence.samples}
-    if evidence.development is None and "rows" not in model.lacks:
+    if evidence.development is None and "rows" not in model.lacks and not model.baselines:
         counted = {"development": ({line.text: line.tally for line in part.lines}, model.training.tally), **counted}
     scale = max((abs(line.tally.rate(part.index) or 0) for line in part.lines), default=0.0)
     volume, heading = ("exposure", "exposure") if model.is_tariff and model.offsets else ("weight", "share")
@@ -89,7 +90,19 @@ def _sample_columns(evidence: Evidence, part: Score, rate_name: str) -> dict[str
         shares = {text: getattr(each, volume) / getattr(whole, volume) for text, each in tallies.items()}
         columns[f"{name}\n{heading}"] = {text: percent_text(share) for text, share in shares.items()}
         columns[f"{name}\n{rate_name}"] = {text: rate_text(model, rates[text], scale) for text in rates}
+    for sample in evidence.samples if model.baselines else ():
+        columns[f"{sample.name}\n{rate_name}"] = _risks_by_line(sample)
     return columns
+
+
+def _risks_by_line(sample: Sample) -> dict[str, str]:
+    """Kaplan and Meier's by the first horizon, as in the charts. A pair has none."""
+    model, found = sample.data.model, dict[str, str]()
+    for name in (name for name in model.names if model.parts[0].merged_on(name)):
+        lines = line_classes(model, name, sample.data.rows)
+        risks = sample.outcomes.means_by(0, lines.codes).observed.tolist()
+        found |= {text: figure_text(risk, is_share=True) for text, risk in zip(lines.names, risks, strict=True)}
+    return found
 
 
 def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore, rate_name: str) -> Iterator[Block]:
@@ -105,7 +118,7 @@ def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore, rate_
     for _, group in itertools.groupby(sorted(printed.rows[1:], key=rank), rank):
         rows = []
         for line, (text, value, *_) in group:
-            cells = {heading: Figure(own[line.text]) for heading, own in columns.items()}
+            cells = {heading: Figure(own.get(line.text, "")) for heading, own in columns.items()}
             rows.append({"line": text, printed.headings[1]: Figure(value), **cells})
         if len(line.features) > 1:
             yield Block(Section("Pairs", rows), is_wide=True)

@@ -18,10 +18,10 @@ from icpath.report.documents.choice import document_for
 from icpath.report.documents.general import Document
 from icpath.report.evidence import GivenRows, ReportOptions, evidence_on
 from icpath.report.lines import feature_blocks, flag_texts
-from icpath.report.opening import outcome_text, provenance, settings_of, side_by_side
-from icpath.review.results import Figure, Section
+from icpath.report.opening import provenance, settings_of, side_by_side
+from icpath.review.results import Figure, Section, sections_of
 from icpath.review.validate.validation import Validation
-from icpath.review.verdicts.checks import Status, summary
+from icpath.review.verdicts.checks import Check, Status, summary
 from icpath.rule_model import RuleModel, fingerprint, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.tables.output import write_text
@@ -64,7 +64,8 @@ def write_report(
         ``(X, y, sample_weight)``. A `y` or a `sample_weight` that names a column is the default for them all.
         The chapters are on the first sample that the model was not fitted on, and the verdict is on them all.
     about : mapping, optional
-        Text for the first page, under any headings. "purpose", "author", "data", "outcome" and "date" replace ours.
+        Text for the first page, under any headings. "purpose", "author", "data", "outcome" and "date" replace ours,
+        and "unit of time" words a survival model's horizons.
     kind : {"scorecard", "tariff", "clinical"}, optional
         Whose document it is. A model of two classes gets a scorecard's, unless it is a bedside score.
     by, constraints, cutoff, grades, horizons : optional
@@ -136,14 +137,21 @@ def report_text(
     evidence = evidence_on(shown, first, others, replace(options, is_clinical=document_class.is_clinical))
     document, flags = document_class(evidence), flag_texts(evidence.judged.data)
     settled = [evidence.worst(name)[1] for name in evidence.checks]
-    chapters = [*document.before_model(), *_model_chapters(document), *document.after_model()]
+    table, features = _model_chapters(document)
+    results = [*document.after_model(), features] if document.is_clinical else [features, *document.after_model()]
+    chapters = [*document.before_model(), table, *results]
+    first_page = [Block(side_by_side(evidence, document.sample_figures, document.samples_note))]
+    if options.validation:
+        corrected = sections_of(options.validation)["quality"]
+        rows = [row for row in corrected.rows if row["metric"] not in document.omitted_metrics]
+        first_page.append(Block(replace(corrected, rows=rows)))
 
-    subject = outcome_text(shown) if shown.baselines else name_text(shown.target.name)
+    subject = document.outcome if shown.baselines or "outcome" in options.about else name_text(shown.target.name)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"cell": lambda value: _cell(value, flags), "name": name_text, "cost": cost_text}
-    environment.filters["spans"] = _spans
+    environment.filters |= {"spans": _spans, "result": _result}
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         evidence=evidence,
@@ -152,11 +160,17 @@ def report_text(
         summary=summary(settled),
         is_clear=max(check.status for check in settled) == Status.PASSED,
         provenance=provenance(evidence, fingerprint(model)),
-        samples=Block(side_by_side(evidence, document.sample_figures, document.samples_note)),
+        first_page=first_page,
         chapters=[chapter for chapter in chapters if chapter.blocks],
         settings=settings_of(shown),
     )
     return str(page)
+
+
+def _result(check: Check) -> str:
+    """One that had figures to go on was made, though it settled nothing."""
+    was_made = check.cases and not check.reason
+    return "inconclusive" if was_made and check.status in (Status.UNTESTED, Status.IN_DOUBT) else check.status.text
 
 
 def _spans(headings: Iterable[str]) -> list[tuple[str, int]]:
@@ -178,10 +192,10 @@ def _model_chapters(document: Document) -> list[Chapter]:
     for part, printed in zip(model.parts, sections(model), strict=True):
         tables.append(Block(document.model_section(part, printed)))
         features += feature_blocks(document.evidence, part, printed, document.rate_name)
-    if remarks := document.remarks():
-        tables.append(Block(Section("How to read it", items=remarks)))
     if risks := risk_cells(model):
         rows = [dict(zip(risks[0], map(Figure, row), strict=True)) for row in risks[1:]]
         tables.append(Block(Section("From total to risk", rows)))
+    if remarks := document.remarks():
+        tables.append(Block(Section("How to read it", items=remarks)))
     lead = f"The charts are of the {document.evidence.judged.name} sample."
     return [Chapter("The model", tables), Chapter("Each feature, by importance", features, lead=lead)]

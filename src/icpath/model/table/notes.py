@@ -151,11 +151,12 @@ def _feature_notes(model: AdditiveModel) -> Iterator[str]:
             yield f"(other) in {name} pools {len(feature.rare):,} rare levels."
 
 
-def _survival_notes(model: AdditiveModel, timing: Timing) -> Iterator[str]:
+def _survival_notes(model: AdditiveModel, timing: Timing, *, has_rates: bool) -> Iterator[str]:
     time = "day" if timing.in_days else f"unit of {name_text(model.target.name)}"
     others = f" A row with {_any_of(timing.event, timing.censored)} is censored." if timing.censored else ""
     end = end_text(max(each.last for each in model.baselines))
-    yield f"Rates are events for each {time} at risk. Follow-up ends at {end}.{others}"
+    rates = f"Rates are events for each {time} at risk. " if has_rates else ""
+    yield f"{rates}Follow-up ends at {end}.{others}"
     if timing.competing:
         yield (
             f"{_any_of(timing.event, timing.competing)} is a competing event, so the model is Fine and Gray's, and "
@@ -233,11 +234,11 @@ def _cap_note(cap: Cap) -> str:
     )
 
 
-def notes(model: AdditiveModel, *, with_changes: bool = True, with_advice: bool = True) -> list[str]:
-    """What a reader needs beside the lines. Advice names the options that would change something."""
+def notes(model: AdditiveModel, *, with_changes: bool = True, for_report: bool = False) -> list[str]:
+    """What a reader needs beside the lines. A report has no rates of survival, and gives no advice on options."""
     found = [] if model.terms else [f"{_why_empty(model)}, so every row gets the same score."]
     found += [*_line_notes(model), *_feature_notes(model)]
-    found += [*left_out_notes(model, with_advice=with_advice), *evidence_notes(model, with_advice=with_advice)]
+    found += [*left_out_notes(model, with_advice=not for_report), *evidence_notes(model, with_advice=not for_report)]
     if model.cap:
         found.append(_cap_note(model.cap))
     if model.options.class_weight is not None:
@@ -245,7 +246,7 @@ def notes(model: AdditiveModel, *, with_changes: bool = True, with_advice: bool 
     if len(model.parts) > 1 and model.target.link.gives_probabilities:
         found.append("Each class is scored against the rest, and the probabilities are scaled to sum to one.")
     if model.target.timing:
-        found += _survival_notes(model, model.target.timing)
+        found += _survival_notes(model, model.target.timing, has_rates=not for_report)
     if model.points:
         found += _points_notes(model, model.points)
     elif model.thresholds:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from icpath.editing.values.holding import kept_constraints
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.scores import Score
 from icpath.model.survival import curve_authors, has_competing, hazard_name, horizons_of, time_name
@@ -22,8 +23,7 @@ from icpath.report.drawing.canvas import embedded
 from icpath.report.drawing.curves import curves_height, draw_curves
 from icpath.report.drawing.risks import calibration_plot, decision_curves
 from icpath.report.evidence import Sample
-from icpath.report.lines import model_section
-from icpath.report.opening import outcome_text
+from icpath.report.lines import model_section, tallies_on
 from icpath.review.outcomes.base import Outcomes, exp_of
 from icpath.review.outcomes.inputs import names_in
 from icpath.review.outcomes.searched import numeric_codes, searched_features
@@ -38,34 +38,39 @@ from icpath.review.verdicts.case_mix import model_based_concordance
 from icpath.tables.columns import plain_level
 from icpath.tables.follow_up import FollowUp
 
-_MOST_DESCRIBED = 15  # predictors, up to which those that the model left out are described too
-_OMITTED_METRICS = "KS", "accuracy", "log loss"
+_MOST_DESCRIBED = 50  # candidate predictors
 _METRIC_NAMES = {"AUC": "C statistic", "concordance": "C statistic"}
 
 
 class ClinicalDocument(Document):
     is_clinical = True
+    omitted_metrics = "KS", "accuracy", "log loss"
     samples_note = (
         "Brackets hold 95% intervals. O/E is the observed risk over the expected. It and the calibration slope are "
         "ideally 1; a slope below 1 means that the risks are too extreme. Figures of the development sample are "
         "apparent, and so optimistic."
     )
 
+    @property
+    def rate_name(self) -> str:
+        return self.evidence.judged.outcomes.mean_name(self.model) or "risk"
+
     def purpose(self) -> str:
         model = self.model
-        risk = f"the risk of {outcome_text(model)}"
+        risk = f"the risk of {self.outcome}"
         if model.thresholds:
-            risk = f"the chance of reaching each level of {outcome_text(model)}"
+            risk = f"the chance of reaching each level of {self.outcome}"
         elif model.baselines:
             times = " and ".join(map(number_text, horizons_of(model)))
-            risk += f" by {times} days" if time_name(model) == "days" else f" by {time_name(model)} = {times}"
+            unit = self.evidence.options.about.get("unit of time") or time_name(model)
+            risk += f" by {times} {unit}" if unit != name_text(model.target.name) else f" by {unit} = {times}"
         predictors = ", ".join(map(name_text, model.names)) or "none"
         return f"This {'score' if model.points else 'model'} estimates {risk}. Its predictors are {predictors}."
 
     def sample_figures(self, sample: Sample) -> dict[str, Any]:
         outcomes, found = sample.outcomes, _counts(sample.outcomes)
         for name, figure in metrics_of(sample).items():
-            if name not in _OMITTED_METRICS:
+            if name not in self.omitted_metrics:
                 found[_METRIC_NAMES.get(name, name)] = figure
         for view in main_views(outcomes):
             (overall,) = group_rows(view.outcomes, group_table(view.outcomes, view.at, outcomes.one_group))
@@ -94,11 +99,21 @@ class ClinicalDocument(Document):
         columns = {f"{name}\nof the model": own, f"{name}\nrefitted (95% CI)": refitted}
         if model.baselines and not (model.points or model.has_slopes):  # the lines' own figures are those ratios
             columns = {"refitted (95% CI)": refitted}
-        return model_section(printed, columns, note)
+        tallies = tallies_on(sample.data, part)
+        counts = {"n": {text: f"{each.weight:,.0f}" for text, each in tallies.items()}}
+        if not model.thresholds:
+            counts["events"] = {text: f"{each.totals[0]:,.0f}" for text, each in tallies.items()}
+        if any(line.evidence for line in part.lines):
+            note += " A line with no data is an imputation: the predictor's average in development."
+        section = model_section(printed, counts | columns, note)
+        has_base = part.base and not model.baselines and not (model.points and not model.base_points)
+        return section if has_base else replace(section, rows=section.rows[1:])
 
     def before_model(self) -> Iterator[Chapter]:
         copies = {each.name: each.outcomes.copies for each in self.evidence.samples}
         section = participant_section([*self._characteristics()], copies)
+        if len(searched_features(self.model)) > _MOST_DESCRIBED:
+            section = replace(section, note=f"{section.note} Only the first {_MOST_DESCRIBED} candidates are shown.")
         if any((each.outcomes.weight != each.outcomes.copies).any() for each in self.evidence.samples):
             section = replace(section, note=f"{section.note} Unlike the results, this table is not weighted.")
         yield Chapter("Participants", [Block(section), *self._case_mix()])
@@ -171,15 +186,24 @@ class ClinicalDocument(Document):
         return Section("Not assessed", note=reason)
 
     def _baseline(self) -> Iterator[Block]:
-        """What a reader needs to compute a survival model's risks, if there is no table from total to risk."""
-        if self.model.baselines and not self.model.points:
+        """What a reader needs to compute a survival model's risks."""
+        if self.model.baselines:
             rows = [
                 {key: level_text(plain_level(each[key])) for key in ("stratum", "horizon") if key in each}
                 | {"H": Figure("" if each["risk"] is None else f"{each['cumulative_hazard']:.5g}")}
                 for each in baseline_records(self.model)
             ]
             note = "The risk by a horizon is 1 - exp(-H r), where r is the product of the ratios that apply."
+            if self.model.points:
+                note = f"The risk by a horizon is 1 - exp(-H exp({self._linear_predictor()}))."
             yield Block(Section(f"Baseline cumulative {hazard_name(self.model)}", rows, note))
+
+    def _linear_predictor(self) -> str:
+        """Of a model in points."""
+        model = self.model
+        assert model.points is not None
+        at_zero = model.intercepts[0] - model.points.unit * model.points.base
+        return f"{at_zero:z.4f} {'-' if model.points.unit < 0 else '+'} {abs(model.points.unit):.4f} x total"
 
     def _methods(self) -> Iterator[str]:
         model, regression = self.model, "logistic regression"
@@ -191,11 +215,21 @@ class ClinicalDocument(Document):
         elif model.thresholds:
             regression = "proportional odds regression"
         penalty = ", with a ridge penalty that shrinks its coefficients" if any(model.limits.ridge) else ""
-        yield f"The model is a {regression}{penalty}. Settings lists its constraints."
+        yield f"The model is a {regression}{penalty}."
         if not model.is_linear:
-            yield "Its predictors and their cut points were chosen from the development data by a stepwise search."
+            yield (
+                "Its predictors and cut points were chosen from the development data by a stepwise search, which "
+                "stopped when no further step outweighed its cost, or at the limit on the model's size."
+            )
+        if any(each.direction == "auto" for each in model.features):
+            yield "Unless a direction was declared, each effect had to have the sign of its unadjusted association."
+        if constraints := [name for name, _ in kept_constraints(self.evidence.judged.data, ())]:
+            yield f"It was constrained by: {'; '.join(constraints)}."
+        yield "No participant was excluded for a missing predictor, and the model's table says how such values score."
         if model.points:
             yield "Its effects were then turned into whole points."
+        if model.points and not model.target.loss.has_baseline:
+            yield f"The log-odds of {self.outcome} are {self._linear_predictor()}."
 
 
 def _interval_text(found: Estimate) -> str:
@@ -239,6 +273,23 @@ def _counts(outcomes: Outcomes) -> dict[str, Any]:
     return found
 
 
+def _by_total(outcomes: Outcomes) -> Section:
+    totals, rows = outcomes.model.points_of(outcomes.scores), list[dict[str, Any]]()
+    for view in main_views(outcomes):
+        table = pl.DataFrame({"total": np.unique(totals)}).hstack(
+            group_table(view.outcomes, view.at, dense_ranks(totals))
+        )
+        own = group_rows(view.outcomes, table)
+        rows += [{"risk": view.text.strip()} | row for row in own] if view.text else own
+    headings = dict.fromkeys(heading for row in rows for heading in row)
+    note = group_note(outcomes)
+    if outcomes.model.baselines:
+        note += " A total whose participants were not followed so long has no observed risk."
+    return Section(
+        "Observed and predicted risk, by total", [{key: row.get(key) for key in headings} for row in rows], note
+    )
+
+
 def _calibration(sample: Sample) -> Iterator[Block]:
     found, outcomes, model = sample.audit, sample.outcomes, sample.outcomes.model
     sections, views = sections_of(found), main_views(outcomes)
@@ -246,10 +297,8 @@ def _calibration(sample: Sample) -> Iterator[Block]:
         yield Block(Section("Not assessed", note=unchecked_note(outcomes).strip()))
         return
     section = replace(sections["bands"], title="Observed and predicted risk, by band")
-    if model.points and model.points.kind == "bedside" and "cutoffs" in outcomes.tables:
-        totals = model.points_of(outcomes.scores)
-        table = pl.DataFrame({"total": np.unique(totals)}).hstack(group_table(outcomes, 0, dense_ranks(totals)))
-        section = Section("Observed and predicted risk, by total", group_rows(outcomes, table), group_note(outcomes))
+    if model.points and model.points.kind == "bedside" and len(model.baselines) <= 1:
+        section = _by_total(outcomes)
     names = {"rows": "n", "ratio": "O/E"}
     rows = [{names.get(key, key): cell for key, cell in row.items() if key != "share"} for row in section.rows]
     plot = embedded("Calibration plot", calibration_plot, found, views, width=7.4, height=4.2)
@@ -263,7 +312,7 @@ def _calibration(sample: Sample) -> Iterator[Block]:
         section = replace(sections["curves"], rows=[*itertools.compress(sections["curves"].rows, is_at_horizon)])
         caption = f"{curve_authors(model, '-')} curves, with 95% intervals"
         height = curves_height(found.curves["group"].n_unique())
-        yield Block(section, [embedded(caption, draw_curves, outcomes, height=height)])
+        yield Block(section, [embedded(caption, draw_curves, outcomes, width=7.4, height=height)], is_wide=True)
 
 
 def _usefulness(sample: Sample) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from icpath.model.additive import AdditiveModel
 from icpath.model.scores import Score
@@ -25,10 +25,15 @@ class Document:
 
     samples_note = "Brackets hold 95% intervals."
     is_clinical = False
+    omitted_metrics: ClassVar[tuple[str, ...]] = ()  # which its reader never uses
 
     @property
     def model(self) -> AdditiveModel:
         return self.evidence.model
+
+    @property
+    def outcome(self) -> str:
+        return self.evidence.options.about.get("outcome") or outcome_text(self.model)
 
     @property
     def rate_name(self) -> str:
@@ -37,11 +42,11 @@ class Document:
 
     def remarks(self) -> list[str]:
         """On how to read the model's table."""
-        return notes(self.model, with_changes=False, with_advice=False)
+        return notes(self.model, with_changes=False, for_report=True)
 
     def purpose(self) -> str:
         """What the model is for, unless the user has said."""
-        return f"This model predicts {outcome_text(self.model)} from the lines that apply to a row."
+        return f"This model predicts {self.outcome} from the lines that apply to a row."
 
     def sample_figures(self, sample: Sample) -> dict[str, Any]:
         """One column of the first page's table."""

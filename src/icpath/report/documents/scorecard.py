@@ -65,6 +65,8 @@ def _gini(auc: pl.Expr) -> pl.Expr:
 
 @dataclass(frozen=True)
 class ScorecardDocument(Document):
+    omitted_metrics = "log loss", "Brier score", "accuracy"
+
     @cached_property
     def words(self) -> _Words:
         """A lender's, for points or an outcome that sounds like a default; but never with "good" for a bad."""
@@ -98,7 +100,7 @@ class ScorecardDocument(Document):
         return [remark for remark in super().remarks() if remark not in left_out]
 
     def purpose(self) -> str:
-        outcome, points = outcome_text(self.model), self.model.points
+        outcome, points = self.outcome, self.model.points
         if points is None:
             return f"This model ranks rows by their risk of {outcome}. A higher score means a higher risk."
         side = "lower" if points.unit < 0 else "higher"

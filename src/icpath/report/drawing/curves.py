@@ -9,6 +9,7 @@ from icpath.model.conditions import number_text
 from icpath.model.survival import has_competing, time_name
 from icpath.report.drawing.canvas import DOWN, GREY, INK, UP, as_percent, legend_above, plain
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.survival import Times
 from icpath.review.tables.risk_curves import risk_curves, round_times
 
 _MOST_STEPS = 400  # more cannot be seen
@@ -23,7 +24,11 @@ def curves_height(groups: int) -> float:
 def draw_curves(outcomes: Outcomes, axes: Any) -> None:
     from matplotlib.colors import LinearSegmentedColormap
 
+    assert isinstance(outcomes, Times)
+    # The curves' ends rest on a row or two, and are cut off (Pocock, Clayton and Altman, 2002).
+    end = max([np.quantile(outcomes.time, 0.95), *(each for each in outcomes.horizons if each <= outcomes.time.max())])
     curves, ticks = risk_curves(outcomes), round_times(outcomes)
+    ticks = ticks[ticks <= end]
     colours = LinearSegmentedColormap.from_list("risk", [DOWN, "#a07c10", UP])(np.linspace(0, 1, len(curves)))
 
     def write(text: str, x: float, row: int, colour: Any, *, is_name: bool = False) -> None:
@@ -57,5 +62,6 @@ def draw_curves(outcomes: Outcomes, axes: Any) -> None:
     else:
         axes.set(ylabel="free of the event", ylim=(max(bottom, -0.02), 1 + (1 - max(bottom, 0)) / 50))
     axes.margins(x=0.02)
+    axes.set_xlim(right=1.01 * end or None)
     legend_above(axes, min(len(curves), 3), columnspacing=1, handlelength=1.2)
     as_percent(axes.yaxis)

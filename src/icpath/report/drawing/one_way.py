@@ -16,6 +16,7 @@ from icpath.review.outcomes.base import Groups, Outcomes, View
 from icpath.tables.frames import Table
 
 _MOST_TICKS = 9  # along a scale
+_GAP = 0.06  # of the width, between the last tick of a scale and the next label
 _ROOM = 95  # the characters that fit side by side under the chart
 _TALLEST_BAR = 0.3  # as a share of the chart's height
 
@@ -48,7 +49,9 @@ def _ticks(axis: Axis, feature: Feature, is_flag: bool) -> tuple[list[float], li
         ticks = scale.ticks[::stride].tolist()
         places = [at + 0.5 * scale.is_discrete for at in range(0, len(scale.ticks), stride)]
         labels = [_tick_text(feature, tick) for tick in ticks]
-        if first < len(axis.labels) and places[-1] == first:  # it would touch the next label
+        if (
+            first < len(axis.labels) and first - places[-1] < _GAP * len(axis.labels) and not scale.is_discrete
+        ):  # it would touch the next label
             del places[-1], labels[-1]
     places += [at + 0.5 for at in range(first, len(axis.labels))]
     labels += axis.labels[first:]

@@ -19,6 +19,7 @@ from icpath.review.verdicts.skill import SKILL, skill_case
 
 _MOST_FAILED = 0.1  # of the resamples, for them not to matter
 _LEVEL = "calibration level"
+_FEW_RESAMPLES = 100
 
 
 def quality_checks(outcomes: Outcomes, quality: pl.DataFrame, attempts: Sequence[Refit | str]) -> Iterator[Check]:
@@ -102,6 +103,8 @@ def quality_section(bootstrap: Bootstrap, quality: pl.DataFrame, resamples: int,
             f"{counted(features, 'feature')} was repeated on {counted(resamples, 'resample')} of {units} "
             "(the .632+ bootstrap)."
         )
+        if resamples < _FEW_RESAMPLES:
+            note += " That is too few to publish: 200 are usual."
         for row in (row for row in rows if row["metric"] == "calibration slope"):
             row["metric"] = "calibration slope (rough)"
             note += " On few rows the corrected slope errs low, and its interval can miss."

@@ -195,7 +195,7 @@ class Check:
         worst = self.ranked[0].status if self.cases else Status.UNTESTED
         if worst == Status.FINDING:
             return worst
-        is_mostly_untested = 2 * len(self._with(Status.UNTESTED)) > len(self.cases)
+        is_mostly_untested = 2 * len(self._with(Status.PASSED)) < len(self.cases)
         if self.reason or worst == Status.BY_CHANCE or (worst == Status.PASSED and is_mostly_untested):
             return Status.UNTESTED
         return worst
