@@ -89,7 +89,9 @@ def test_participants_are_described_in_a_clinicians_words(model, page):
         f"smoker yes {first['smoker'].sum():,} ({before:.1%}) {other['smoker'].sum()} ({now:.1%}) {difference:+.2f}"
         in text
     )
-    assert "accept" not in text.lower() and "smoker: no 0 reference reference" in text.replace("+", "")
+    assert "accept" not in text.lower()
+    counts = len(first.filter(smoker=0)), first.filter(smoker=0)[unwrap(model).target.name].sum()
+    assert "smoker: no 0 {:,} {:,} reference reference".format(*counts) in text.replace("+", "")
 
 
 @pytest.mark.parametrize("kind", survival_samples.KINDS)

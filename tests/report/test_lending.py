@@ -106,3 +106,22 @@ def test_the_guides_weights_restore_the_bad_rate_of_all_applicants():
     exec(recipe, {"icpath": icpath, "applicants": applicants, "classifier": classifier})
     assert classifier.model_.predict_proba(applicants)[:, 1].mean() == pytest.approx(is_bad.mean(), abs=0.01)
     assert unweighted[:, 1].mean() < is_bad.mean() - 0.025
+
+
+def test_the_cut_off_is_judged_on_each_sample(page):
+    found, card = table_under(page, "The samples"), worlds.model("card")
+    approved = [rows.filter(card.points(rows) >= 530) for rows in (DEVELOPMENT, TEST)]
+    assert found["approval rate at 530"] == [f"{len(approved[0]) / 8000:.1%}", f"{len(approved[1]) / 3000:.1%}"]
+    assert found["bad rate of the approved"] == [f"{rows['y'].mean():.1%}" for rows in approved]
+
+
+def test_a_pure_class_and_a_reward_for_missing_values_are_pointed_out(tmp_path, page):
+    a, y = DEVELOPMENT["a"], DEVELOPMENT["y"]
+    rows = pl.DataFrame({"a": a}).with_columns(y=pl.when(a > 1.9).then(1).otherwise(y))
+    rows = rows.with_columns(a=pl.when((pl.col("y") == 0) & (pl.int_range(8000) % 8 == 0)).then(None).otherwise("a"))
+    model = icpath.refit(
+        icpath.ICPRuleClassifier().fit(rows, "y").model_, rows, changes=[icpath.SetCuts("a", [0, 1.9])]
+    )
+    text = html.unescape(written(tmp_path, icpath.scorecard(model, rows), rows))
+    assert "a > 1.9 has no goods." in text and "a is missing has no bads and scores better than every known" in text
+    assert "Classes to justify" not in page

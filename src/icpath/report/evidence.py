@@ -137,17 +137,23 @@ class Evidence:
 
     def worst(self, name: str) -> tuple[str, Check]:
         """The sample that settles a check, and the check on it."""
-        return max(self.checks[name].items(), key=lambda each: each[1].status)
+        return max(self.checks[name].items(), key=lambda each: _severity(each[1]))
 
     @property
     def unsettled(self) -> list[str]:
-        """The checks that no sample has passed, and none has put in doubt."""
-        return [name for name in self.checks if self.worst(name)[1].status == Status.UNTESTED]
+        """The checks that apply, but that no sample has passed or put in doubt."""
+        worst = [self.worst(name)[1] for name in self.checks]
+        return [check.name for check in worst if check.status == Status.UNTESTED and check.cases]
 
     @property
     def findings(self) -> list[str]:
         found = [(sample, text) for own in self.checks.values() for sample in own for text in own[sample].findings]
         return list(dict.fromkeys(f"{sample}: {text}" if self.samples[1:] else text for sample, text in found))
+
+
+def _severity(check: Check) -> tuple[Status, float]:
+    excess = check.ranked[0].excess if check.cases and not check.reason else math.nan
+    return check.status, -math.inf if math.isnan(excess) else excess
 
 
 def _fall_check(development: Sample, sample: Sample, allows_for_case_mix: bool) -> Check:

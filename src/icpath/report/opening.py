@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,11 @@ def outcome_text(model: AdditiveModel) -> str:
     return name
 
 
-def provenance(evidence: Evidence, checksum: str) -> dict[str, str]:
-    """What the user has said `about` the model takes the place of any entry of the same name."""
+def provenance(evidence: Evidence, checksum: str, asked: Iterable[str]) -> dict[str, str]:
+    """What the user has said `about` the model takes the place of any entry of the same name.
+
+    `asked` are those that its reader expects, and that only the user can give.
+    """
     model = evidence.model
     origin = "imported" if model.options.was_imported else "fitted"
     found = {
@@ -38,9 +41,10 @@ def provenance(evidence: Evidence, checksum: str) -> dict[str, str]:
         "date": dt.date.today().isoformat(),
         "data": "not stated",
         "outcome": outcome_text(model),
+        **dict.fromkeys(asked, "not stated"),
         "model": f"{origin} with {model.training.rows:,} rows by icpath {model.version}",
         "report": f"icpath {__version__}",
-        "checksum of the model's file": checksum,
+        "checksum recorded in its file": checksum,
     }
     return found | {name: text for name, text in evidence.options.about.items() if name != "purpose"}
 

@@ -159,7 +159,7 @@ def report_text(
         purpose=options.about.get("purpose") or document.purpose(),
         summary=summary(settled),
         is_clear=max(check.status for check in settled) == Status.PASSED,
-        provenance=provenance(evidence, fingerprint(model)),
+        provenance=provenance(evidence, fingerprint(model), document.asked),
         first_page=first_page,
         chapters=[chapter for chapter in chapters if chapter.blocks],
         settings=settings_of(shown),

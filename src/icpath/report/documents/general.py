@@ -25,6 +25,7 @@ class Document:
 
     samples_note = "Brackets hold 95% intervals."
     is_clinical = False
+    asked: ClassVar[tuple[str, ...]] = ()  # of the user, for the first page
     omitted_metrics: ClassVar[tuple[str, ...]] = ()  # which its reader never uses
 
     @property

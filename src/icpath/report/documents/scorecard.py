@@ -12,6 +12,7 @@ import polars as pl
 from icpath.model import records
 from icpath.model.conditions import name_text, number_text
 from icpath.model.scores import Score
+from icpath.model.table.figures import percent_text
 from icpath.model.table.layout import PrintedScore
 from icpath.model.table.left_out_notes import left_out_notes
 from icpath.report import chapters
@@ -24,7 +25,7 @@ from icpath.report.lines import model_section
 from icpath.report.opening import outcome_text
 from icpath.review.monitor.monitoring import Monitoring, overall_psi
 from icpath.review.outcomes.searched import numeric_codes
-from icpath.review.results import Figure, Section, for_reading, frame_of, sections_of
+from icpath.review.results import Figure, Section, figure_text, for_reading, frame_of, sections_of
 from icpath.review.statistics.grouping import without_empty
 from icpath.review.tables.calibration import BANDS, group_rows, group_table
 from icpath.review.tables.classing import FINE_CLASSES, PURE_CLASSES, class_table, fine_classes, line_classes
@@ -33,12 +34,13 @@ from icpath.review.tables.grades import bands_at, range_texts
 from icpath.review.validate.candidates import candidate_table
 
 _MOST_CANDIDATES = 100
+_THIN_CLASS = 0.01
 _MOST_RATES = 9  # columns across a page
 _REASONS = {
     records.SCREENED_OUT: "no more effect than chance explains",
     records.TOO_RARE: "too few rows differ from the rest",
     records.NOT_NEEDED: "adds too little to those in the model",
-    records.WRONG_SIGN: "beside the others, its effect has the wrong sign",
+    records.WRONG_SIGN: "beside the others, its best split would have the wrong sign",
     records.OVER_BUDGET: "the limit on the model's size was reached",
     records.HELD_BACK: "a constraint is in the way",
     records.HELD_AT_ZERO: "its coefficient is zero",
@@ -66,6 +68,7 @@ def _gini(auc: pl.Expr) -> pl.Expr:
 @dataclass(frozen=True)
 class ScorecardDocument(Document):
     omitted_metrics = "log loss", "Brier score", "accuracy"
+    asked = "population", "outcome window", "exclusions", "treatment of rejects"
 
     @cached_property
     def words(self) -> _Words:
@@ -121,9 +124,24 @@ class ScorecardDocument(Document):
         gini = quality.filter(metric="AUC").with_columns(_gini(pl.exclude("metric")), metric=pl.lit("Gini"))
         measures = for_reading(pl.concat([gini, quality.filter(pl.col("metric").is_in(["KS", "AUC"]))]))
         found |= {row["metric"]: row.get("value", "") for row in measures}
+        development = self.evidence.development
+        if development and sample is not development:
+            found["Gini less development's"] = figure_text(
+                2 * (sample.discrimination.value - development.discrimination.value), 0.1
+            )
         if (psi := _psi(sample)) is not None:
             found["PSI"] = f"{psi:.3f}"
-        return found
+        return found | self._at_the_cutoff(sample)
+
+    def _at_the_cutoff(self, sample: Sample) -> dict[str, str]:
+        cutoff, table, words = self.evidence.options.cutoff, sample.audit.cutoffs, self.words
+        if cutoff is None or table is None:
+            return {}
+        own = next(row for row in table.to_dicts() if is_chosen(self.model, row["cutoff"], cutoff))
+        return {
+            f"{words.approval_rate} at {number_text(cutoff)}": percent_text(own["accepted"]),
+            f"{words.rate} of the {words.approved}": percent_text(own["event_rate"]),
+        }
 
     def model_section(self, part: Score, printed: PrintedScore) -> Section:
         sample, words = self.counted, self.words
@@ -148,7 +166,27 @@ class ScorecardDocument(Document):
         return model_section(printed, columns, note)
 
     def before_model(self) -> Iterator[Chapter]:
-        yield Chapter("Characteristics", [*self._in_the_model(), *self._rejected()])
+        yield Chapter("Characteristics", [*self._in_the_model(), *self._to_justify(), *self._rejected()])
+
+    def _to_justify(self) -> Iterator[Block]:
+        """What a validator always asks about: thin and pure classes, and a reward for missing values."""
+        items, words, whole = [], self.words, self.model.training.tally.weight
+        for name in self.model.names if whole else ():
+            shape = self.model.shape(name)
+            lines = [line for line in shape.lines if line.tally.weight]
+            for line in lines:
+                others = [each.score + min(each.rise, 0) for each in lines if each is not line]
+                doubts = {
+                    f"holds under {_THIN_CLASS:.0%} of the rows": line.tally.weight < _THIN_CLASS * whole,
+                    f"has no {words.bads}": line.tally.rate(0) == 0,
+                    f"has no {words.goods}": line.tally.rate(0) == 1,
+                    "scores better than every known value": line.slots == (shape.feature.missing_slot,)
+                    and line.score < min(others, default=line.score),
+                }
+                if found := [text for text, applies in doubts.items() if applies]:
+                    items.append(f"{line.text} {' and '.join(found)}.")
+        if items:
+            yield Block(Section("Classes to justify, in development", items=items))
 
     def _information_value(self, sample: Sample, name: str) -> float:
         if self.model.parts[0].slopes_on(name):
@@ -188,7 +226,7 @@ class ScorecardDocument(Document):
             figures = figures.select("feature", "information_value", "missing")
             table = figures.join(table, on="feature", how="right").select(*figures.columns, table.columns[1])
             table = table.sort("information_value", descending=True, nulls_last=True, maintain_order=True)
-            note = f"The IV is on the {sample.name} sample, over {FINE_CLASSES}. Many classes flatter it."
+            note = f"This fine IV is of the {sample.name} sample, over {FINE_CLASSES}. Many classes flatter it."
         if table.height > _MOST_CANDIDATES:
             note += f" Another {table.height - _MOST_CANDIDATES:,} are not shown."
         rows = for_reading(table.head(_MOST_CANDIDATES).rename({"feature": "characteristic"}), {"missing"})
@@ -198,7 +236,7 @@ class ScorecardDocument(Document):
         evidence, judged = self.evidence, self.evidence.judged
         yield Chapter("Score distribution", [self._distribution()])
         yield Chapter("Cut-offs", [*self._cutoffs()], judged)
-        yield Chapter("Grades and calibration", [self._grades(), *self._calibration()], judged)
+        yield Chapter("Grades and calibration", [*map(self._grades, self._held_out), *self._calibration()])
         yield Chapter("By period", [*self._by_period()])
         yield from chapters.on_request(evidence, with_stability=False)
         yield Chapter("Lines and constraints", [*self._refitted(), *self._price()], judged)
@@ -240,13 +278,17 @@ class ScorecardDocument(Document):
         chart = embedded("Strategy curve", lending.strategy_curve, table, table.filter(chosen), labels)
         yield Block(Section("What each cut-off would do", for_reading(pl.DataFrame(columns), columns), note), [chart])
 
-    def _grades(self) -> Block:
-        judged, words = self.evidence.judged, self.words
-        table, title = judged.audit.grades, sections_of(judged.audit)["grades"].title
+    @property
+    def _held_out(self) -> list[Sample]:
+        return [sample for sample in self.evidence.samples if not sample.is_training] or [self.evidence.judged]
+
+    def _grades(self, sample: Sample) -> Block:
+        words, table = self.words, sample.audit.grades
+        title = f"{sections_of(sample.audit)['grades'].title}: {sample.name} sample"
         assert table is not None
-        bads = (table["observed"] * table["share"] * judged.outcomes.weight.sum()).fill_null(0)
+        bads = (table["observed"] * table["share"] * sample.outcomes.weight.sum()).fill_null(0)
         shown = table.clone().insert_column(table.columns.index("share") + 1, bads.alias(words.bads))
-        rows = group_rows(judged.outcomes, shown)
+        rows = group_rows(sample.outcomes, shown)
         for row, count in zip(rows, bads, strict=True):
             row[words.bads] = Figure(_count_text(count))
         headings = {
@@ -258,7 +300,7 @@ class ScorecardDocument(Document):
             f"Brackets hold 95% intervals. A small p-value says that a grade's {words.rate} rises from the grade "
             "before, or by Jeffreys' test that it is above the prediction."
         )
-        if (judged.outcomes.weight != 1).any():
+        if (sample.outcomes.weight != 1).any():
             note += " All figures but the rows are weighted."
         if self.evidence.options.grades is None:
             note += " No master scale was given, so these grades were formed on these rows, which flatters their rise."
@@ -271,8 +313,20 @@ class ScorecardDocument(Document):
             "The level is what should be added to the log-odds, and the slope what they should be multiplied by. "
             "A slope under 1 means that the predictions are too extreme."
         )
-        yield Block(replace(overall, note=note))
-        yield Block(replace(bands, rows=_renamed(bands.rows, {"observed": self.rate_name})))
+        rows = [
+            {"sample": each.name, **row}
+            for each in self._held_out
+            for row in sections_of(each.audit)["calibration"].rows
+        ]
+        headings = dict.fromkeys(heading for row in rows for heading in row)
+        yield Block(replace(overall, rows=[{key: row.get(key) for key in headings} for row in rows], note=note))
+        yield Block(
+            replace(
+                bands,
+                title=f"{bands.title}: {self.evidence.judged.name} sample",
+                rows=_renamed(bands.rows, {"observed": self.rate_name}),
+            )
+        )
         yield from chapters.blocks_of(audit, "counting")
 
     def _by_period(self) -> Iterator[Block]:

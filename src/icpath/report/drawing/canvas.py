@@ -61,7 +61,7 @@ def embedded(
         figure, svg = Figure(figsize=(width, height)), io.BytesIO()
         draw(*given, axes_for(figure.subplots()))
         if len(figure.axes) == 1:  # several have placed themselves. An engine on the figure would draw it twice.
-            TightLayoutEngine(pad=0.4).execute(figure)
+            TightLayoutEngine(pad=0.8).execute(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return {
         "description": description,

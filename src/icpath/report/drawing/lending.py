@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from icpath.report.drawing import charts
-from icpath.report.drawing.canvas import DOWN, UP, as_percent, legend_above
+from icpath.report.drawing.canvas import DOWN, UP, as_percent, legend_above, plain
 from icpath.review.outcomes.base import Outcomes
 
 _BINS = 20
@@ -30,4 +30,4 @@ def score_distribution(outcomes: Outcomes, names: tuple[str, str], axes: Any) ->
 
 def strategy_curve(cutoffs: pl.DataFrame, chosen: pl.DataFrame, labels: tuple[str, str], axes: Any) -> None:
     charts.trade_off(cutoffs, chosen, axes)
-    axes.set(xlabel=labels[0], ylabel=labels[1])
+    axes.set(xlabel=labels[0], ylabel=plain(labels[1], 20, 2))

@@ -49,10 +49,11 @@ def _ticks(axis: Axis, feature: Feature, is_flag: bool) -> tuple[list[float], li
         ticks = scale.ticks[::stride].tolist()
         places = [at + 0.5 * scale.is_discrete for at in range(0, len(scale.ticks), stride)]
         labels = [_tick_text(feature, tick) for tick in ticks]
-        if (
-            first < len(axis.labels) and first - places[-1] < _GAP * len(axis.labels) and not scale.is_discrete
-        ):  # it would touch the next label
-            del places[-1], labels[-1]
+        if not scale.is_discrete and len(ticks) > 2:
+            is_beside_another = first < len(axis.labels) and first - places[-1] < _GAP * len(axis.labels)
+            is_below_all_rows = bool(feature.extent) and ticks[0] < feature.extent[0]
+            shown = slice(int(is_below_all_rows), len(ticks) - is_beside_another)
+            places, labels = places[shown], labels[shown]
     places += [at + 0.5 for at in range(first, len(axis.labels))]
     labels += axis.labels[first:]
     answers = {"0": "no", "1": "yes", "false": "no", "true": "yes"} if is_flag else {}
@@ -84,6 +85,8 @@ def _outcomes(axes: Any, outcomes: Outcomes, axis: Axis, groups: Groups) -> None
     if not np.isnan(groups.predicted).all():
         axes.plot(middles, groups.predicted, "_", color=UP, markersize=11, markeredgewidth=2, label="fitted")
     axes.set_ylim(_limits(groups))
+    (above,) = np.nonzero(groups.observed > (top := axes.get_ylim()[1]))
+    axes.plot(middles[above], np.full(len(above), top), "^", color=INK, markersize=4, clip_on=False)
     axes.locator_params(axis="y", nbins=5)
     if outcomes.is_share:
         as_percent(axes.yaxis)

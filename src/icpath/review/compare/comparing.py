@@ -273,7 +273,7 @@ class _ScoredTwice:
         if not is_decided and has_two_sides(first):
             if not has_points:
                 notes.append("A row's class is the likelier one.")
-            notes.append("Give a cut-off, or a share to accept, to see who changes sides.")
+            notes.append("Give a cut-off to see who changes sides there.")
         # With no exposure both scores are infinite.
         change = np.subtract(after, before, out=np.zeros_like(after), where=before != after)
         if first.target.loss.has_baseline:

@@ -235,7 +235,9 @@ def group_check(outcomes: Outcomes, groupings: Mapping[str, Grouping], earlier: 
         for view, response in responses:
             for column, groups in groupings.items():
                 for case in _part_cases(view, response.levelled() if is_mended else response, groups, looks):
-                    fault = f"The calibration differs by {name_text(column)}, most for {case.subject}"
+                    fault = (
+                        f"The calibration differs by {name_text(column)}, most for {group_text(column, case.subject)}"
+                    )
                     subject = group_text(column, case.subject)
                     yield replace(case, subject=subject, fault=fault, advice=advice, topic=column + case.topic)
 

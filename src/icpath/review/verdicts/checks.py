@@ -257,7 +257,7 @@ def summary(checks: Sequence[Check]) -> str:
     in_doubt = [check.name for check in checks if check.status == Status.IN_DOUBT]
     text, others = "", len(checks) - done - len(in_doubt)
     if in_doubt:
-        text = f"Past the threshold, but not clearly enough for a finding: {some(in_doubt)}."
+        text = f"Past the threshold, but not clearly enough for a finding: {'; '.join(in_doubt)}."
     elif not done:
         text = "Nothing could be checked."
     elif not findings_of(checks):
