@@ -1,6 +1,7 @@
 """An import's work is in proportion to the table. Calls are counted, since they do not depend on the machine."""
 
 import cProfile
+import gc
 import pstats
 
 import numpy as np
@@ -43,4 +44,4 @@ def calls_to_import(features, form, with_rows, folder):
 @pytest.mark.parametrize("form", ["csv", "workbook", "edited"])
 def test_ten_times_the_features_take_at_most_twelve_times_the_work(form, with_rows, tmp_path):
     _, few, many = (calls_to_import(features, form, with_rows, tmp_path) for features in (2, 8, 80))  # 2 loads modules
-    assert many < 12 * few
+    assert many < 12 * few and gc.isenabled()

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from engines import assert_scores_alike, in_duckdb, in_python
+from engines import assert_scores_alike, in_duckdb, in_onnx, in_python
 
 import icpath
 
@@ -35,11 +35,11 @@ def test_the_table_and_the_scores_are_the_cards(card):
 def test_the_exports_show_and_apply_the_typed_cuts(card):
     for kind in ("csv", "markdown", "python", "sql", "pmml"):
         assert not NEIGHBOUR.search(icpath.export_model(card, kind)), kind
-    for engine in (in_python, in_duckdb):
+    for engine in (in_python, in_duckdb, in_onnx):
         assert_scores_alike(engine(card, ROWS), card, ROWS)
 
 
-@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "pmml"])
 def test_an_export_imports_as_the_same_card(card, kind, tmp_path):
     icpath.export_model(card, kind, path=tmp_path / f"card.{kind}")
     again = icpath.import_table(tmp_path / f"card.{kind}")

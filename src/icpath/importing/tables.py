@@ -1,7 +1,9 @@
 """The one way in to every import."""
 
+import gc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from icpath.binning.directions import direction_word
@@ -109,7 +111,7 @@ def import_table(
             "A model's own workbook brings its event, scale, directions and special codes. Leave them out."
         )
     saved = saved and with_budget(saved, max_rules, reason)
-    with serial_blas:
+    with serial_blas, _collector_paused():
         if saved:
             edited = edited_model(table, saved, given, sample, reason)
             check_budget(edited, max_rules)
@@ -121,11 +123,24 @@ def points_in(source: Any, options: ReadOptions, columns: Any) -> PointsTable:
     """Errors name the file, if there is one."""
     headings = checked_columns(columns)
     try:
-        return read_points(source, options, headings)
+        with _collector_paused():
+            return read_points(source, options, headings)
     except InputError as error:
         if not isinstance(source, str | os.PathLike):
             raise
         raise InputError(f"{os.fspath(source)}: {error}") from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """An import makes many small objects and no cycles. Searching them took up to 40% of a large one's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _directions(given: Any) -> dict[str, str]:
