@@ -60,6 +60,11 @@ def test_a_stated_sign_holds_beside_ranges_that_count_in_steps():
     assert card.points({"x": [60, 60.5]}).tolist() == [2, 3]
 
 
+def test_a_number_between_two_ranges_is_a_band():
+    card = icpath.import_table({"feature": ["x"] * 3, "range": ["< 40", "40", "> 40"], "points": [1, 2, 3]})
+    assert card.table()["line"][1:].to_list() == ["x < 40", "40 <= x <= 40", "x > 40"]
+
+
 def test_dates():
     lines = ["day < 2020-01-01", "2020-01-01 <= day <= 2020-03-01", "day > 2020-03-01"]
     card = icpath.import_table({"feature": ["day"] * 3, "range": lines, "points": [1, 2, 3]})

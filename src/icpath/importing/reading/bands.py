@@ -40,7 +40,8 @@ def sorted_out(bands: list[Band], singles: Sequence[tuple[End, Row]]) -> tuple[l
         for span, own in around:
             if (span.low and span.high) or any(end.holds is not False for end in ends):
                 raise row.line.error(f"overlaps {own.line}. If it is a special code, write (special) after it.")
-        (codes if around or len(ends) > 1 or single.value < 0 else waiting).append((single, row))
+        is_code = around or (single.value < 0 and len(ends) < 2)
+        (codes if is_code else waiting).append((single, row))
     while joining := [each for each in waiting if any(_adjoins(span, each[0]) for span, _ in bands)]:
         bands += [(Range(single, single), row) for single, row in joining]
         waiting = [each for each in waiting if each not in joining]

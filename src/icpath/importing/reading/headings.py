@@ -40,7 +40,7 @@ _OF_VALUES = {"line", "levels", "lower", "upper"}
 _TOOLS = {
     "toad": (("name", "value", "score"), r"^\[-inf ~ "),
     "scorecardpy": (("variable", "bin", "points"), "^basepoints$|%,%"),  # and R's scorecard
-    "skorecard": (("feature", "map", "Points"), "^Intercept$"),
+    "skorecard": (("feature", "map", "points"), "^Intercept$"),
 }
 _MAIN_ROLES = ("feature", "line", "value")
 
@@ -90,7 +90,7 @@ def _with_usual_roles(texts: Sequence[str], given: dict[str, int]) -> dict[str, 
 
 def tool_of(grid: Sequence[Sequence[str]], roles: Mapping[str, int]) -> str:
     """That which wrote this header and these rows, if any."""
-    headings = tuple(grid[0][roles[role]] for role in _MAIN_ROLES if role in roles)
+    headings = tuple(folded(grid[0][roles[role]]) for role in _MAIN_ROLES if role in roles)
     for tool, (own, mark) in _TOOLS.items():
         if headings == own and any(re.search(mark, text) for texts in grid for text in texts):
             return tool
