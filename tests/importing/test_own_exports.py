@@ -69,8 +69,8 @@ COLUMNS = st.one_of(
 
 
 @st.composite
-def cards(draw):
-    """A fitted card, and rows with all its values, its cuts and their neighbours, and missing and unseen values."""
+def worlds(draw):
+    """Each column's values, 500 rows of them, their true scores, the options of a fit, and a generator."""
     columns = draw(st.dictionaries(TEXTS, COLUMNS, min_size=1, max_size=3))
     rng, training, signal = np.random.default_rng(draw(st.integers(0, 99))), {}, 0
     categories, codes = [], {}
@@ -82,21 +82,31 @@ def cards(draw):
         role = draw(st.sampled_from(["plain", "category", "coded"])) if type(values[0]) in (int, float) else "plain"
         categories += [name] if role == "category" else []
         codes |= {name: values[:1]} if role == "coded" else {}
-    rows, y = pl.DataFrame(training), signal + rng.logistic(size=500) > 0
     options = {"categorical_features": categories, "special_values": codes, "directions": "free", "groups": None}
-    model = icpath.ICPRuleClassifier(closed=draw(st.sampled_from(["left", "right"])), **options).fit(rows, y).model_
+    return columns, pl.DataFrame(training), signal, options | {"closed": draw(st.sampled_from(["left", "right"]))}, rng
+
+
+@st.composite
+def cards(draw):
+    columns, rows, signal, options, rng = draw(worlds())
+    y = signal + rng.logistic(size=500) > 0
+    model = icpath.ICPRuleClassifier(**options).fit(rows, y).model_
     card = icpath.scorecard(model, rows, y, pdo=draw(st.sampled_from([20, -20, 3])))
     assume(card.features)
     words = {name: word for name in card.features if (word := draw(TEXTS).strip()).isprintable()}
     card = card.presented(layout=draw(st.sampled_from(["plain", "spread"])), codes=words)
+    return card, rows_to_try(card, columns, rng)
 
+
+def rows_to_try(model, columns, rng):
+    """With all the values, the model's cuts and their neighbours, and missing and unseen values."""
     tried = {}
     for name, values in columns.items():
-        cuts = [cut for term in card.terms for cut in term.cuts(name)] if type(values[0]) in (int, float) else []
+        cuts = [cut for term in model.terms for cut in term.cuts(name)] if type(values[0]) in (int, float) else []
         near = [math.nextafter(cut, way) for cut in cuts for way in (-math.inf, cut, math.inf)]
         own = pl.Series([*near, *values, None], strict=False)
         tried[name] = own.gather(rng.permutation(60) % len(own))
-    return card, pl.DataFrame(tried)
+    return pl.DataFrame(tried)
 
 
 @pytest.mark.filterwarnings("ignore::icpath.DataWarning")
@@ -112,6 +122,29 @@ def test_any_card_comes_back_from_each_format_with_its_points_and_codes(tmp_path
         ours, theirs = (each.reasons(rows, reference=rows[:8], adverse=adverse) for each in (card, found))
         assert ours.select(r"^reason_\d(_code)?$").rows() == theirs.select(r"^reason_\d(_code)?$").rows()
         assert to == "csv" or found.score(rows) == pytest.approx(card.score(rows), abs=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::icpath.DataWarning")
+@settings(phases=[Phase.generate])
+@given(worlds(), TEXTS, st.sampled_from(["exposure", "exposure", "offset", None]))
+def test_any_tariff_comes_back_from_each_format_with_its_prices(tmp_path_factory, world, name, role):
+    (columns, rows, signal, options, rng), folder = world, tmp_path_factory.mktemp("tariffs")
+    assume(name not in columns)
+    volumes = pl.DataFrame({name: rng.uniform(0.1, 1, 500)})
+    fit = icpath.ICPRuleRegressor(loss="poisson", **options, **({role: name} if role else {}))
+    tariff = fit.fit(rows.hstack(volumes) if role else rows, rng.poisson(np.exp(signal / 2))).model_
+    assume(tariff.features)
+    tried = rows_to_try(tariff, columns, rng).hstack(volumes[:60])
+    # A frame may have been read from our CSV, so it too loses an apostrophe before a formula.
+    sources = [] if any(each.startswith("'") for each in tariff.columns) else [tariff.table()]
+    for to in ("csv", "xlsx", "rating"):
+        try:
+            export_model(tariff, to, path=folder / f"tariff.{to}")
+            sources.append(folder / f"tariff.{to}")
+        except InputError as error:
+            assert to == "rating" and "run as a formula" in str(error)
+    for source in sources:
+        assert import_table(source).predict(tried) == pytest.approx(tariff.predict(tried), rel=1e-10)
 
 
 def test_a_line_with_more_levels_than_it_prints_keeps_them_all(tmp_path):
@@ -130,11 +163,11 @@ def test_a_cards_frame_with_dates_gives_its_points():
 @pytest.mark.parametrize(
     ("kinds", "cause"),
     [
-        (["tariff", "premium", "linear_tariff", "ramp_pairs"], "multipliers of a tariff"),
         (["quantile"], "names the model's offset"),
         (["classes", "linear_classes"], "several classes"),
-        (["survival", "strata_points", "ordinal", "risk_groups"], "a baseline, thresholds or risk groups"),
-        (["ramps", "linear", "pairs", "awkward"], "a pair or a slope"),
+        (["survival", "ordinal", "risk_groups"], "a baseline, thresholds or risk groups"),
+        (["strata_points"], "is a stratum"),
+        (["ramps", "linear", "pairs", "awkward", "linear_tariff", "ramp_pairs"], "a pair or a slope"),
     ],
 )
 def test_the_csv_of_a_model_that_is_no_card_is_refused_for_its_cause(kinds, cause, tmp_path):

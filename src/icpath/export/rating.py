@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from icpath.errors import InputError
-from icpath.export.tables import csv_text
+from icpath.export.tables import csv_text, needs_apostrophe
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.features import Feature
@@ -19,10 +19,9 @@ from icpath.model.lines.places import slot_at
 from icpath.model.ramps import factor_at
 from icpath.model.table.figures import multiplier
 from icpath.model.terms import Term
-from icpath.tables.output import inert
 
 MOST_ROWS = 200_000
-_NO_END = 1e99  # databases do not agree on how infinity is spelt
+NO_END = 1e99  # databases do not agree on how infinity is spelt
 _CLOSED = {(True, True): "both", (True, False): "left", (False, True): "right", (False, False): "neither"}
 
 
@@ -110,7 +109,7 @@ def _ranges(feature: Feature, terms: Sequence[Term]) -> Iterator[_Cell]:
 
     for slots in [each for each in slot_groups(feature, terms) if each[0] < feature.n_main] or [(0,)]:
         low, high = slot_bounds(feature, slots)
-        low, high = -_NO_END if low is None else low / unit, _NO_END if high is None else high / unit
+        low, high = -NO_END if low is None else low / unit, NO_END if high is None else high / unit
         if slots[0] in sloped:
             for value in range(math.floor(low), math.ceil(high) + 1):
                 if (slot := slot_at(feature, value * unit)) in slots:
@@ -130,7 +129,7 @@ def to_rating(model: AdditiveModel) -> str:
     """A database must get each name and level as it is, so none can be guarded against a spreadsheet."""
     rows = rating_rows(model)
     for text in (cell for row in rows for cell in row if isinstance(cell, str)):
-        if not text or inert(text) != text:
+        if not text or needs_apostrophe(text):
             raise InputError(
                 f"{text!r} cannot stand in a CSV file as it is: it would be read as missing, or run as a formula. "
                 "Rename it, or take the sheet Rating from the workbook."

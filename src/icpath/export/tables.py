@@ -33,8 +33,8 @@ def to_csv(model: AdditiveModel) -> str:
         row["levels"] = ", ".join(map(typed_level_text, line.levels))
         for name, at in numbers.items():
             row[name] = number_text(at, is_date=True) if at is not None and is_date(model, line) else at
-    for offset in model.offsets:
-        rows[0]["exposure" if offset.is_exposure else "offset"] = offset.column
+    if not (model.points or model.is_tariff):  # empty, it tells the file from those of 1.1, which named no offset
+        rows[0].setdefault("offset", None)
     kind = "baseline" if model.baselines else "threshold"
     rows += [{"line": "total" if model.points else kind} | each for each in scale_records(model)]
     names = list({**rows[0], **rows[-1]})

@@ -2,21 +2,27 @@
 
 import gc
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from icpath.binning.directions import direction_word
+from icpath.binning.rows.events import is_follow_up
 from icpath.editing.edits.base import with_budget
-from icpath.editing.points.scales import stated_scale
+from icpath.editing.points.scales import Scale, stated_scale
 from icpath.editing.refit.edit_checks import check_budget
 from icpath.errors import InputError, check_choice
 from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.edited import edited_model
+from icpath.importing.applying.kinds import OWN_WORKBOOK, Card, proportional
 from icpath.importing.applying.plain import plain_model
+from icpath.importing.applying.survival import ScoreWithRisks, SurvivalScore, proportional_hazards
+from icpath.importing.applying.tariffs import Tariff, offsets_of
 from icpath.importing.reading.features import Conventions
-from icpath.importing.reading.headings import checked_columns
-from icpath.importing.reading.sources import PointsTable, read_points, with_named_codes
+from icpath.importing.reading.headings import checked_columns, plain_heading
+from icpath.importing.reading.sources import PointsTable, read_points, read_risks, with_named_codes
+from icpath.model.table.presenting import with_horizons
 from icpath.rule_model import RuleModel
 from icpath.tables.columns import Level
 from icpath.tables.files.options import ReadOptions
@@ -33,6 +39,13 @@ def import_table(
     base_score: float | None = None,
     base_odds: float | None = None,
     pdo: float | None = None,
+    exposure: str | None = None,
+    loss: str | None = None,
+    risks: Any = None,
+    censored: Any = None,
+    entry: str | None = None,
+    strata: str | None = None,
+    horizons: Iterable[float] | float | None = None,
     columns: Mapping[str, str] | None = None,
     closed: str | None = None,
     directions: Mapping[str, str] | None = None,
@@ -47,8 +60,8 @@ def import_table(
 ) -> RuleModel:
     """A model from the workbook that `export_model` wrote, edited or not, a plain table of points, or PMML.
 
-    A plain table has a column each for the feature, its range or levels, and the points. Without rows it can be
-    scored and exported, but not reviewed or refitted. Without rows or a scale it gives no probabilities.
+    A plain table has a column each for the feature, its range or levels, and the points or multipliers. Without rows
+    it can be scored and exported, but not reviewed or refitted. Without rows or a scale, points give no probabilities.
 
     Parameters
     ----------
@@ -57,14 +70,26 @@ def import_table(
         dictionary that is a card of toad or scorecardpy.
     X, y, sample_weight : optional
         Labelled rows, as for `fit`. They are counted on each line, and no points are fitted to them. For a
-        workbook they should be its training rows, on which each edit's cost is then measured.
+        workbook they should be its training rows, on which each edit's cost is then measured. With a time and an
+        event for `y`, the points are a survival score.
     pos_label : class label, optional
         The event whose risk a plain table scores. It is needed unless the classes are 0 and 1.
     base_score, base_odds, pdo : float, optional
         A plain table's scale, as for `scorecard`; `pdo` is negative if more points mean more risk. By default
         a scale is fitted to the rows.
+    exposure : str, optional
+        The column that multiplies a tariff's price. Our own exports name it themselves.
+    loss : {"poisson", "tweedie", "gamma"}, optional
+        For a tariff's reviews and refits. By default these are for counts, amounts with zeros and positive amounts.
+    risks : path or frame, optional
+        In place of rows, a survival score's risks: a column "total", and one such as "risk by 5" for each horizon.
+    censored, entry, strata : optional
+        For a survival score's rows, as for `ICPRuleSurvival`.
+    horizons : list of float, optional
+        The times by which a survival score's table gives the risk.
     columns : mapping, optional
-        The table's headings for any of "feature", "range", "lower", "upper", "points", "label" and "code".
+        The table's headings for any of "feature", "range", "lower", "upper", "points", "multiplier", "label" and
+        "code".
     closed : {"left", "right"}, optional
         The end that a range holds, where the cells do not say. With "left", 25 is in 25-35 and not in 18-25.
     directions : mapping, optional
@@ -90,9 +115,15 @@ def import_table(
         If the table breaks a declared direction, or another of the model's constraints.
     """
     if not isinstance(table, PointsTable):
-        options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
-        table = points_in(table, options, columns)
-    if X is None and any(each is not None for each in (y, pos_label, sample_weight)):
+        reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
+        table = points_in(table, reading, columns)
+    if risks is not None:
+        if X is not None or (table.saved and table.saved.baselines):
+            raise InputError("A survival score takes its risks from labelled rows or from one table, not from both.")
+        with _naming(risks):
+            table = replace(table, risks=read_risks(risks), saved=None)
+    options = {"exposure": exposure, "loss": loss, "censored": censored, "entry": entry, "strata": strata}
+    if X is None and any(each is not None for each in (y, pos_label, sample_weight, censored, entry, strata)):
         raise InputError("The target, its event and the weights apply only with rows.")
     if closed is not None:
         check_choice("closed", closed, ("left", "right"))
@@ -110,21 +141,62 @@ def import_table(
         raise InputError(
             "A model's own workbook brings its event, scale, directions and special codes. Leave them out."
         )
+    if saved:
+        if any(each.is_exposure and each.column == exposure for each in saved.offsets):
+            del options["exposure"]
+        _refuse(options, "a model's own workbook, which brings its own")
     saved = saved and with_budget(saved, max_rules, reason)
     with serial_blas, _collector_paused():
         if saved:
-            edited = edited_model(table, saved, given, sample, reason)
-            check_budget(edited, max_rules)
-            return RuleModel(edited)
-        return RuleModel(plain_model(table, given, sample, pos_label, scale, reason))
+            model = edited_model(table, saved, given, sample, reason)
+            check_budget(model, max_rules)
+        else:
+            model = plain_model(_kind(table, sample, pos_label, scale, options), given, sample, reason)
+    return RuleModel(with_horizons(model, horizons))
+
+
+def _kind(
+    table: PointsTable, sample: Sample | None, pos_label: Any, scale: Scale | None, options: dict[str, Any]
+) -> Card:
+    """By the heading of the values, and by the outcomes. The options of another kind are refused."""
+    heading, exposure, loss = table.headings["value"], options.pop("exposure"), options.pop("loss")
+    is_timed = is_follow_up(sample.y) if sample else bool(table.risks)
+    if plain_heading(heading.text) == "hazard ratio" or (table.multiplies and is_timed):
+        raise heading.error(f"heads hazard ratios and not points, {OWN_WORKBOOK}")
+    if table.multiplies:
+        _refuse(options | {"pos_label": pos_label, "A scale": scale}, "a tariff")
+        return Tariff(table=table, scale=proportional(1.0), offsets=offsets_of(table, exposure, loss), loss=loss)
+    cure = "For multipliers, head it so, or give columns={'multiplier': ...} (--columns multiplier=...)"
+    _refuse({"exposure": exposure, "loss": loss}, f"points, as under {heading}. {cure}")
+    if not is_timed:
+        if table.risks:
+            raise InputError("A survival score's rows need a time and an event: y=(time, event), or --event.")
+        _refuse(options, "a target of two classes")
+        return Card(table=table, scale=scale, pos_label=pos_label)
+    _refuse({"A scale of odds": scale}, "a survival score")
+    if sample:
+        return SurvivalScore(table=table, pos_label=pos_label, **options)
+    scale, hazards = proportional_hazards(table.risks)
+    return ScoreWithRisks(table=table, scale=scale, hazards=hazards)
+
+
+def _refuse(options: Mapping[str, Any], what: str) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{name} does not apply to {what}.")
 
 
 def points_in(source: Any, options: ReadOptions, columns: Any) -> PointsTable:
-    """Errors name the file, if there is one."""
     headings = checked_columns(columns)
+    with _naming(source), _collector_paused():
+        return read_points(source, options, headings)
+
+
+@contextmanager
+def _naming(source: Any) -> Iterator[None]:
+    """Errors name the file, if there is one."""
     try:
-        with _collector_paused():
-            return read_points(source, options, headings)
+        yield
     except InputError as error:
         if not isinstance(source, str | os.PathLike):
             raise

@@ -1,7 +1,7 @@
 """From a survival model's score to the chance of the event by some time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_DOWN, Context
 from typing import Any
 
@@ -67,9 +67,20 @@ def checked_horizons(model: AdditiveModel, horizons: Any) -> tuple[float, ...]:
     found, last = sorted(set(checked_times(horizons, "horizons").tolist())), max(each.last for each in model.baselines)
     if len(found) > MOST_HORIZONS:
         raise InputError(f"There may be at most {MOST_HORIZONS} horizons, not {len(found):,}.")
+    _check_known(model, found)
     if found[-1] > last:
         raise InputError(f"The horizon {number_text(found[-1])} lies past the last follow-up, at {end_text(last)}.")
     return tuple(found)
+
+
+def _check_known(model: AdditiveModel, times: Iterable[float]) -> None:
+    """A table of risks has no curve between its horizons."""
+    known = model.baselines[0].times if "outcomes" in model.lacks else None
+    if known and not {0.0, *known}.issuperset(times):
+        raise InputError(
+            f"This score's table gave risks only by {', '.join(map(number_text, known))}. "
+            "For other times, import it with labelled rows."
+        )
 
 
 def horizons_of(model: AdditiveModel) -> tuple[float, ...]:
@@ -106,6 +117,7 @@ def at_times(baseline: Baseline, values: Sequence[float], times: Floats) -> Floa
 
 def cumulative_hazards(model: AdditiveModel, times: Floats) -> Floats:
     """For the score 0, by stratum and time."""
+    _check_known(model, times)
     return np.array([at_times(each, each.hazards, times) for each in model.baselines])
 
 

@@ -39,6 +39,12 @@ def named_columns(y: Any) -> tuple[str, ...]:
     return tuple(y) if is_names else ()
 
 
+def is_follow_up(y: Any) -> bool:
+    """Whether `y` has one of the forms of a time and an event."""
+    is_pair = bool(named_columns(y)) or (isinstance(y, tuple) and len(y) == 2 and np.ndim(y[0]) == 1)
+    return is_pair or bool(getattr(getattr(y, "dtype", None), "names", None)) or getattr(y, "shape", ())[1:] == (2,)
+
+
 def follow_up_of(table: Table, y: Any, entry: str | None, strata: str | None, first_row: int | None = 0) -> FollowUp:
     if isinstance(y, FollowUp):
         return y

@@ -75,11 +75,13 @@ def export(
 @headings(positive="What a plain table does not say")
 def import_table(
     *,
-    table: Annotated[str, Argument(metavar="TABLE", help="A workbook from export, a table of points, or PMML.")],
+    table: Annotated[
+        str, Argument(metavar="TABLE", help="A workbook from export, a table of points or multipliers, or PMML.")
+    ],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="Labelled rows, to count on each line.")] = None,
     output: flags.Output = None,
     target: Annotated[Column, "The outcome in DATA."] = None,
-    event: flags.Event = None,
+    event: Annotated[Column, "For a survival score, the column that says how follow-up ended."] = None,
     sample_weight: flags.Weight = None,
     max_rules: flags.MaxRules = None,
     reason: Annotated[str, Option(metavar="TEXT", help="Recorded for the import, and for edits that state none.")] = "",
@@ -88,10 +90,18 @@ def import_table(
     base_score: Annotated[Number, "The points at the base odds."] = None,
     base_odds: Annotated[Number, "The odds against the event at the base score; 50 means 50 to 1."] = None,
     pdo: Annotated[Number, "The points that double those odds. By default a scale is fitted to DATA."] = None,
+    exposure: Annotated[Column, "Such as years at risk, which multiply a tariff's price."] = None,
+    loss: Annotated[Name, "A tariff's: poisson, tweedie or gamma. By default it suits the target."] = None,
+    risks: Annotated[str | None, "FILE", "In place of DATA, a survival score's risk by total and horizon."] = None,
+    censored: flags.Censored = None,
+    entry: flags.Entry = None,
+    strata: flags.Strata = None,
+    horizons: flags.Horizons = None,
     columns: Annotated[
         list[str] | None,
         Option(
-            metavar="ROLE=HEADING,...", help="The headings of feature, range, lower, upper, points, label and code."
+            metavar="ROLE=HEADING,...",
+            help="The headings of feature, range, lower, upper, points, multiplier, label and code.",
         ),
     ] = None,
     closed: Annotated[
@@ -109,7 +119,7 @@ def import_table(
     ] = None,
     reading: ReadOptions,
 ) -> None:
-    """Make a model of an edited workbook, or of a table of points from elsewhere.
+    """Make a model of an edited workbook, or of a table of points or multipliers from elsewhere.
 
     Of the options for reading files, --sheet, --separator and --encoding apply to TABLE, --decimal to both files, and
     the rest to DATA.
@@ -120,7 +130,7 @@ def import_table(
     from icpath.rule_model import RuleModel, unwrap
     from icpath.tables.files.reader import TableFile
 
-    check_output(output, table, data)
+    check_output(output, table, data, risks)
     own = {name: getattr(reading, name) for name in ("sheet", "separator", "encoding")}
     found = tables.points_in(table, ReadOptions(**own, decimal=reading.decimal), _headings(columns or []))
     reading, frame = replace(reading, sheet=None, separator=None, encoding=None), None
@@ -134,17 +144,23 @@ def import_table(
     elif found.saved and "outcomes" not in found.saved.lacks:
         labels = flags.Labels(target, event, sample_weight)
         frame, y, sample_weight = read_outcomes([RuleModel(found.saved)], data, reading, labels, written).labelled()
-    elif event is not None:
-        raise InputError("--event applies only to a survival model's own workbook.")
     elif target is None:
         raise InputError("With DATA, name the outcome with --target.")
     else:
-        frame = read_whole(TableFile(data, replace(reading, outcomes=(target, sample_weight or ""))))
-        y = flags.column("--target", target, frame.columns)
-        weight = sample_weight and flags.column("--sample-weight", sample_weight, frame.columns)
+        roles = {"--target": target, "--event": event, "--sample-weight": sample_weight}
+        roles |= {"--exposure": exposure, "--entry": entry, "--strata": strata}
+        outcomes = (*filter(None, roles.values()), *(each.column for each in found.offsets))
+        frame = read_whole(TableFile(data, replace(reading, outcomes=outcomes)))
+        named = [name and flags.column(flag, name, frame.columns) for flag, name in roles.items()]
+        target, event, weight, exposure, entry, strata = named
+        y = (target, event) if event else target
         frame, y, sample_weight = LabelledFile(frame, y, weight, {}).labelled()
-    if positive and frame is not None:
-        positive = flags.level(positive, frame[y if isinstance(y, str) else y[1]].unique())
+    if frame is not None:
+        levels = frame[y if isinstance(y, str) else y[1]].drop_nulls().unique() if positive or censored else ()
+        positive, censored = (
+            flags.level(positive, levels),
+            censored and [flags.level(text, levels) for text in censored],
+        )
     near = near_matches(written, [] if frame is None else frame.columns)
     names = [near.get(name, name) for name in written]
     model = tables.import_table(
@@ -156,6 +172,13 @@ def import_table(
         base_score=base_score,
         base_odds=base_odds,
         pdo=pdo,
+        exposure=exposure,
+        loss=loss,
+        risks=risks,
+        censored=censored or None,
+        entry=entry,
+        strata=strata,
+        horizons=horizons or None,
         closed=closed,
         directions=dict(flags.named("--directions", text, names, "=", "FEATURE=WORD") for text in directions or ()),
         special_values=None if special_values is None else _codes(special_values, [*names, *found.line_names]),

@@ -1,6 +1,7 @@
 """What labelled rows add to an imported table: the counts of its lines, and the cost of its edits."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import changed
 from icpath.selection.assembly import SCORE_BANDS, bands_of
+from icpath.tables.frames import Table, as_table
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class Sample:
     X: Any
     y: Any
     sample_weight: Any
+
+    @cached_property
+    def table(self) -> Table:
+        return as_table(self.X)
 
     def labelled(self, model: AdditiveModel) -> LabelledRows:
         return LabelledRows.of(model, self.X, self.y, self.sample_weight).reweighted()

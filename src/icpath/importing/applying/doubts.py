@@ -19,6 +19,11 @@ def doubts(
     notes = unstated_notes(layouts)
     if notes and not sample:
         warn(f"{notes[0]} Check that this is meant, or import with rows to have it checked.")
+    is_own_file = table.name and table.rows[0].is_exported and not table.saved
+    may_have_offset = table.multiplies or table.headings["value"].text == "score"
+    if is_own_file and may_have_offset and not (model.offsets or table.headings.keys() & {"exposure", "offset"}):
+        notes.append("The table does not say whether its model had an exposure or an offset, so this has none.")
+        warn(f"{notes[-1]} If it had, export it again, or import its workbook.")
     if table.constants:
         notes.append(
             f"The base includes {listed(row.feature for row in table.constants)}, as one line takes all values."

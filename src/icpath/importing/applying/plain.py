@@ -5,39 +5,29 @@ import math
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from icpath.binning.targets import target_column
 from icpath.editing.points.grid import on_grid, short_unit
 from icpath.editing.points.scales import Scale
-from icpath.errors import InputError, counted, listed, unknown
-from icpath.export.workbook.table import MULTIPLYING
+from icpath.errors import InputError, counted, unknown
 from icpath.importing.applying.counting import Sample, counted_on
 from icpath.importing.applying.doubts import doubts
+from icpath.importing.applying.kinds import Card
 from icpath.importing.applying.rules import Wanted, with_base, with_lines
-from icpath.importing.applying.scales import scale_on
 from icpath.importing.applying.wordings import with_wordings
-from icpath.importing.reading.amounts import value_in
 from icpath.importing.reading.cells import Row
 from icpath.importing.reading.features import Conventions, new_layout
 from icpath.importing.reading.layouts import NO_ROWS, Layout
-from icpath.importing.reading.sources import PointsTable
-from icpath.losses.choice import LOSSES
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.fallbacks import without_fallback
 from icpath.model.features import Feature
 from icpath.model.lines.directions import SHAPES
-from icpath.model.records import Change, KeptLines, Limits, Points, Presentation, Recalibration, Target, Training
+from icpath.model.records import Change, KeptLines, Limits, Points, Presentation, Recalibration, Training
 from icpath.selection.thin_evidence import thin_below
-from icpath.tables.columns import Level, plain_level
+from icpath.tables.columns import Level
 from icpath.tables.files.options import folded, near_matches
-from icpath.tables.frames import Table, as_table
-
-MOST_POINTS = 2_000_000  # of all the lines together, so that every sum is exact
-_UNKNOWN_TARGET = Target("the event", LOSSES["log_loss"](None), ("event", "no event"), "event")
 
 
 def _by_feature(rows: Sequence[Row], columns: Collection[str] | None) -> dict[str, list[Row]]:
@@ -58,25 +48,26 @@ def _by_feature(rows: Sequence[Row], columns: Collection[str] | None) -> dict[st
     return found
 
 
-def plain_model(
-    table: PointsTable, given: Conventions, sample: Sample | None, pos_label: Any, stated: Scale | None, reason: str
-) -> AdditiveModel:
-    _check_is_a_card(table)
-    data = as_table(sample.X) if sample else None
-    values, lined = _values(table), [row for row in table.rows if row not in table.constants]
+def plain_model(kind: Card, given: Conventions, sample: Sample | None, reason: str) -> AdditiveModel:
+    table, stated, data = kind.table, kind.scale, sample.table if sample else None
+    values, lined = kind.values(), [row for row in table.rows if row not in table.constants]
     rows = _by_feature(lined, None if data is None else dict.fromkeys(data.names))
     base = sum(values[row] for row in (*rows.pop("", ()), *table.constants))
     _check_names(given, list(rows))
+    if len({*rows, *(each.column for each in kind.offsets)}) < len(rows) + len(kind.offsets):
+        raise InputError(f"The exposure {kind.offsets[0].column!r} must be a column of its own, and no feature.")
     if not (sample or stated) and (shaped := [name for name, word in given.directions.items() if word in SHAPES]):
         raise InputError(f"The direction of {shaped[0]!r} speaks of the risk, so it needs a scale or labelled rows.")
     layouts = [new_layout(name, own, given, data) for name, own in rows.items()]
     lacks = [] if sample else ["outcomes"] if stated else ["outcomes", "scale"]
-    settings = {"imported": table.name or "a frame", "loss": "log_loss"} | ({"lacks": lacks} if lacks else {})
+    target = kind.target(sample)
+    settings = {"imported": table.name or "a frame", "loss": target.loss.name} | ({"lacks": lacks} if lacks else {})
     model = AdditiveModel(
         terms=(),
         intercepts=(0.0,),
         features=tuple(layout.feature for layout in layouts),
-        target=_target(as_table(sample.X), sample.y, pos_label) if sample else _UNKNOWN_TARGET,
+        target=target,
+        offsets=kind.offsets,
         training=Training(0, -1.0, NO_ROWS),
         limits=Limits((0.0,), (0.0,), kept=tuple(map(KeptLines, rows))),
         settings_json=json.dumps(settings, sort_keys=True),
@@ -88,19 +79,15 @@ def plain_model(
         model, totals = replace(model, features=tuple(features)), np.full(labelled.batch.table.rows, float(base))
         for layout, slots in zip(layouts, labelled.rows.slots, strict=True):
             totals += np.array([values[row] if row else np.nan for row in layout.rows])[slots]
-        scale = scale_on(labelled, totals, stated)
+        scale = kind.scale_on(labelled, totals)
         least = thin_below(model, len(totals), float(labelled.weight.sum()))
         layouts = [_with_neutral_slots(each, model.feature(each.feature.name), least) for each in layouts]
         model = replace(model, features=tuple(layout.feature for layout in layouts))
         if not stated:
             model = replace(model, recalibration=Recalibration(len(totals), labelled.binned.checksum))
-            notes.append(f"No scale was stated, so one was fitted to {counted(len(totals), 'row')}.")
-    model = _with_table(model, layouts, values, base, scale, is_fitted=scale is not stated)
-    model = counted_on(model, sample) if sample else model
-    if scale and not model.points:
-        total = f"{scale.base_score + math.log(scale.base_odds) / scale.unit!r} + {1 / scale.unit!r} * score"
-        notes.append(f"The points are not whole, so the lines are log-odds. The total is {total.replace('+ -', '- ')}.")
-    notes += table.notes
+    model = _with_table(model, layouts, values, base, scale, may_be_bedside=scale is not stated or bool(target.timing))
+    model = kind.finished(counted_on(model, sample) if sample else model, sample)
+    notes += [*kind.notes(model, scale, sample), *table.notes]
     notes += doubts(table, layouts, model, given, sample)
     return replace(model, changes=(Change(notes[0], reason), *map(Change, notes[1:])))
 
@@ -112,26 +99,6 @@ def _with_neutral_slots(layout: Layout, tallied: Feature, least_weight: float) -
     feature = without_fallback(tallied, least_weight)
     added = [None] * (feature.missing_slot - tallied.missing_slot)
     return replace(layout, feature=feature, rows=[*layout.rows[:-1], *added, layout.rows[-1]])
-
-
-def _check_is_a_card(table: PointsTable) -> None:
-    """Our own table of another kind of model would pass for a sum of points."""
-    first, heading = table.rows[0], table.headings["value"]
-    cure = "which a plain table cannot hold. Import the model's own workbook."
-    if folded(heading.text) in MULTIPLYING or (first.is_exported and "multiplier" in first.cells):
-        raise table.headings.get("multiplier", heading).error(f"heads the multipliers of a tariff or a hazard, {cure}")
-    if first.is_exported and first.text("offset"):
-        raise first.cells["offset"].error(f"names the model's offset, {cure}")
-    if first.is_exported and len({row.label for row in table.rows}) > 1:
-        raise table.headings["class"].error(f"heads a score for each of several classes, {cure}")
-
-
-def _values(table: PointsTable) -> dict[Row, float]:
-    values = {row: value_in(row.cells["value"]) for row in table.rows}
-    if sum(map(abs, values.values())) > MOST_POINTS:
-        largest = max(values, key=lambda row: abs(values[row])).cells["value"]
-        raise largest.error(f"takes the points of all the lines together past the limit of {MOST_POINTS:,}.")
-    return values
 
 
 def _check_names(given: Conventions, names: list[str]) -> None:
@@ -148,39 +115,19 @@ def _check_names(given: Conventions, names: list[str]) -> None:
             raise unknown(f"In {option}, the feature", strangers[0], names)
 
 
-def _target(data: Table, y: Any, pos_label: Any) -> Target:
-    if y is None:
-        raise InputError("The rows need their outcomes. Name the target.")
-    if isinstance(y, str) and y not in data:
-        raise unknown("The target", y, data.names)
-    column = target_column(data[y] if isinstance(y, str) else y)
-    levels, name = column.as_levels(), y if isinstance(y, str) else str(getattr(y, "name", None) or "target")
-    classes: list[Level] = sorted(levels.levels[code] for code in np.unique(levels.codes) if code >= 0)
-    if len(classes) != 2:
-        raise InputError(f"Points stand for odds, so the target needs two classes. It holds {listed(classes, 4)}.")
-    if pos_label is None and classes != [0, 1]:
-        raise InputError(
-            f"Say which of {listed(classes)} is the event whose risk the table scores, with pos_label or --positive."
-        )
-    event = classes[1] if pos_label is None else plain_level(pos_label)
-    if event not in classes:
-        raise unknown("The class", event, classes)
-    return Target(name, _UNKNOWN_TARGET.loss, tuple(classes), classes[classes.index(event)])
-
-
 def _with_table(
     model: AdditiveModel,
     layouts: Sequence[Layout],
     values: dict[Row, float],
     base: float,
     scale: Scale | None,
-    is_fitted: bool,
+    may_be_bedside: bool,
 ) -> AdditiveModel:
-    """Whole points stay points. Others become log-odds, or without a scale are the scores themselves."""
+    """Whole points stay points. Others become scores on the scale, or without a scale are the scores themselves."""
     factor, unit = 1.0, short_unit(scale.unit) if scale else 1.0
-    if all(value.is_integer() for value in values.values()):
+    if not model.is_tariff and all(value.is_integer() for value in values.values()):
         points = Points("scorecard", unit, 0, 0.0, 0.0, **(vars(scale) if scale else {}))
-        if is_fitted and unit > 0 and not base:
+        if may_be_bedside and unit > 0 and not base:
             span = max(
                 max(own) - min(own) for own in ([0.0, *(values[row] for row in each.rows if row)] for each in layouts)
             )

@@ -17,7 +17,10 @@ TOOL_SEPARATOR = "%,%"  # between levels, in the cards of scorecardpy and R's sc
 NAMED_SPECIAL = "Special: "  # before the name of a line of codes, in skorecard's cards
 _SEPARATORS = {"scorecardpy": TOOL_SEPARATOR, "toad": ",(?! )", "skorecard": ", "}
 
-_BASES = ("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points")
+_BASES = (
+    *("base", "constant", "intercept", "(intercept)", "base points", "basepoints", "base score", "starting points"),
+    *("base rate", "base premium"),
+)
 _NOTHING = ("", "na", "n/a", "nan", "all")
 
 
@@ -28,6 +31,7 @@ class Cell:
     place: str
     text: str = ""
     decimal: str | None = None
+    untrimmed: str = ""
 
     def __str__(self) -> str:
         return f"{self.place} ({listed([self.text])})" if self.text else self.place
@@ -93,6 +97,12 @@ def _exported_name(row: Row) -> str:
     return text
 
 
+def offset_name(cell: Cell) -> str:
+    """As our own table writes it."""
+    name = unquoted(cell.text)
+    return name if name is not None and name_text(name) == cell.text else cell.text
+
+
 def _texts(cells: Sequence[Cell]) -> list[str]:
     return [cell.text for cell in cells]
 
@@ -138,6 +148,8 @@ def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int]) -> Iterator[Ro
         if tool == "skorecard" and not line:
             continue  # a bucket that takes no value
         if row.is_exported and not (name or own["value"].text) and line in ("baseline", "threshold", "total"):
+            if line == "total" and "horizon" in header:
+                continue  # a survival score's risks, which are read apart
             raise row.line.error(
                 "belongs to a model with a baseline, thresholds or risk groups, which a plain table cannot hold. "
                 "Import the model's own workbook."

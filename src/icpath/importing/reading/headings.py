@@ -10,6 +10,7 @@ from icpath.errors import InputError, listed, unknown
 from icpath.export.workbook.table import EDIT_REASON, MULTIPLYING, UPPER_END
 from icpath.tables.files.options import folded
 
+RELATIVITIES = ("multiplier", "relativity", "factor")
 # The headings that a column may have. Of several columns for one role, that with the earliest heading counts.
 _HEADINGS = {
     "feature": ("feature", "variable", "characteristic", "predictor", "factor", "risk factor", "field", "attribute"),
@@ -20,7 +21,10 @@ _HEADINGS = {
     "levels": ("levels", "level", "category"),
     "lower": ("lower", "from", "min", "low", "lower bound"),
     "upper": ("upper", "to", "max", "high", "upper bound"),
-    "value": ("points", "point", "pts", "scorecard points", "score points", "partial score", "score", *MULTIPLYING),
+    "value": (
+        *("points", "point", "pts", "scorecard points", "score points", "partial score", "score"),
+        *(*MULTIPLYING, *RELATIVITIES),
+    ),
     "end": (UPPER_END,),
     "class": ("class",),
     "label": ("label",),
@@ -30,11 +34,12 @@ _HEADINGS = {
     "takes_unseen": ("takes unseen",),
     "evidence": ("evidence",),
     "multiplier": MULTIPLYING,
-    "offset": ("offset", "exposure"),
+    "exposure": ("exposure",),
+    "offset": ("offset",),
 }
 # The role that each key of `columns` stands for.
 COLUMN_ROLES = {"feature": "feature", "range": "line", "lower": "lower", "upper": "upper", "points": "value"}
-COLUMN_ROLES |= {"label": "label", "code": "code"}
+COLUMN_ROLES |= {"label": "label", "code": "code", "multiplier": "multiplier"}
 _OF_VALUES = {"line", "levels", "lower", "upper"}
 # Each tool's headings for the feature, the line and the points, and a pattern that one of its cells always has.
 _TOOLS = {
@@ -80,7 +85,9 @@ def roles_in(texts: Sequence[str], columns: Columns) -> dict[str, int] | None:
 def _with_usual_roles(texts: Sequence[str], given: dict[str, int]) -> dict[str, int]:
     """Once it is said where a line's values are, no other column is taken for them."""
     names, found = list(map(plain_heading, texts)), dict(given)
-    settled = given.keys() | (_OF_VALUES if given.keys() & _OF_VALUES else ())
+    if "multiplier" in given:
+        found["value"] = given["multiplier"]
+    settled = found.keys() | (_OF_VALUES if given.keys() & _OF_VALUES else ())
     for role, options in _HEADINGS.items():
         free = (at for name in options for at, own in enumerate(names) if own == name and at not in found.values())
         if role not in settled and (at := next(free, None)) is not None:

@@ -20,11 +20,14 @@ from icpath.errors import InputError, listed
 from icpath.export.tables import typed_level_text
 from icpath.export.workbook.table import MODEL_SHEET, TABLE_SHEET
 from icpath.importing.reading.amounts import decimal_mark
-from icpath.importing.reading.cells import NAMED_SPECIAL, Cell, Row, has_header, rows_of
-from icpath.importing.reading.headings import Columns
+from icpath.importing.reading.cells import NAMED_SPECIAL, Cell, Row, has_header, offset_name, rows_of
+from icpath.importing.reading.headings import RELATIVITIES, Columns, plain_heading
 from icpath.importing.reading.pmml.scorecard import read_scorecard
+from icpath.importing.reading.rating import without_rating
+from icpath.importing.reading.risks import StatedRisk, risks_in
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
+from icpath.model.records import Offset
 from icpath.storage import files
 from icpath.tables.columns import is_missing, plain_level
 from icpath.tables.files import encoding, excel
@@ -35,6 +38,7 @@ from icpath.tables.frames import is_from
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 32 * 2**20, 12_000, 52
 _FLOAT = re.compile(r"-?\d+\.(0|\d*[1-9])(e[-+]\d+)?")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TYPED_NUMBER = r"\d,\d|\.\d\d0\b"
 _LETTERS = [*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_uppercase)]
 
@@ -49,6 +53,24 @@ class PointsTable:
     saved: AdditiveModel | None = None
     scale: Scale | None = None
     notes: Sequence[str] = ()
+    risks: Sequence[StatedRisk] = ()
+
+    @property
+    def multiplies(self) -> bool:
+        """Our own table of a tariff has scores beside its multipliers, and that of a survival score has points."""
+        heading, is_exported = plain_heading(self.headings["value"].text), self.rows[0].is_exported
+        if "multiplier" in self.headings:
+            return self.headings["multiplier"] == self.headings["value"] or (is_exported and heading == "score")
+        return heading in RELATIVITIES
+
+    @property
+    def offsets(self) -> tuple[Offset, ...]:
+        """Those that our own table names."""
+        if self.saved:
+            return self.saved.offsets
+        first = self.rows[0]
+        roles = (role for role in ("exposure", "offset") if first.is_exported and first.text(role))
+        return tuple(Offset(offset_name(first.cells[role]), role == "exposure") for role in roles)
 
     @cached_property
     def constants(self) -> list[Row]:
@@ -70,17 +92,32 @@ def read_points(source: Any, options: ReadOptions, columns: Columns) -> PointsTa
         if (options.sheet, options.encoding, options.separator) != (None, None, None):
             raise InputError("sheet, encoding and separator apply only to a file.")
         return _table("", _frame_grid(source), options, columns, is_point_likely=True)
-    if os.fspath(source) == "-":
+    raw = _contents(source)
+    if Path(source).suffix.lower() in (".pmml", ".xml") or re.match(rb"\W*<(\?xml|!--|!DOCTYPE|PMML)", raw):
+        return _pmml(Path(source).name, raw, options, columns)
+    read = _workbook if raw.startswith(_WORKBOOKS) else _delimited
+    return read(Path(source).name, raw, options, columns)
+
+
+def read_risks(source: Any) -> list[StatedRisk]:
+    """From a frame, delimited text or a workbook's first sheet."""
+    if not isinstance(source, str | os.PathLike):
+        return risks_in(_frame_grid(source))
+    raw = _contents(source)
+    if raw.startswith(_WORKBOOKS):
+        return risks_in(_grid(excel.sheet_records(raw, excel.sheet_names(raw)[0], Findings())))
+    return risks_in(_text_grid(raw, ReadOptions())[0])
+
+
+def _contents(path: str | os.PathLike[str]) -> bytes:
+    if os.fspath(path) == "-":
         raw = sys.stdin.buffer.read(MOST_BYTES + 1)
     else:
-        with Path(source).open("rb") as stream:
+        with Path(path).open("rb") as stream:
             raw = stream.read(MOST_BYTES + 1)
     if len(raw) > MOST_BYTES:
         raise InputError(f"It is larger than {MOST_BYTES // 2**20} MiB, the limit for a table of points.")
-    if Path(source).suffix.lower() in (".pmml", ".xml") or re.match(rb"\W*<(\?xml|!--|!DOCTYPE|PMML)", raw):
-        return _pmml(Path(source).name, raw, options, columns)
-    read = _workbook if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else _delimited
-    return read(Path(source).name, raw, options, columns)
+    return raw
 
 
 def with_named_codes(table: PointsTable, codes: Mapping[str, Sequence[Any]]) -> PointsTable:
@@ -98,7 +135,7 @@ def _table(
     name: str, grid: list[list[Cell]], options: ReadOptions, columns: Columns, *, is_point_likely: bool
 ) -> PointsTable:
     """With a decimal mark in each cell. What a program wrote has a point, and says nothing of what people typed."""
-    headings, rows = rows_of(grid, columns)
+    headings, rows = rows_of(without_rating(grid), columns)
     for row in rows:
         # We write no comma in a number, and no 0 at the end of a fraction.
         is_as_exported = name_text(row.feature) in row.text("line") and not re.search(_TYPED_NUMBER, row.text("line"))
@@ -113,7 +150,8 @@ def _table(
     mark = options.decimal or decimal_mark(ranges, amounts, is_point_likely=is_point_likely)
     for row in rows:
         row.cells.update({role: replace(cell, decimal=mark) for role, cell in row.cells.items() if not cell.decimal})
-    return PointsTable(name, headings, rows)
+    has_risks = rows[0].is_exported and any(cell.text == "horizon" for cell in grid[0])
+    return PointsTable(name, headings, rows, risks=risks_in(grid) if has_risks else ())
 
 
 def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = False) -> list[list[Cell]]:
@@ -121,7 +159,7 @@ def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = 
 
     def cell(place: str, text: str) -> Cell:
         is_number = isinstance(text, excel.StoredFraction) or (has_floats and _FLOAT.fullmatch(text))
-        return Cell(place, text.strip(), "." if is_number else None)
+        return Cell(place, text.strip(), "." if is_number else None, text)
 
     numbered = ((number, each.cells) for number, each in enumerate(found, 1) if each.filled)
     if len(rows := list(itertools.islice(numbered, MOST_ROWS + 1))) > MOST_ROWS:
@@ -136,7 +174,8 @@ def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = 
     ]
 
 
-def _delimited(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> PointsTable:
+def _text_grid(raw: bytes, options: ReadOptions) -> tuple[list[list[Cell]], str]:
+    """And its separator."""
     if options.sheet is not None:
         raise InputError("It is not a workbook, so --sheet does not apply.")
     parts, size = [], 0
@@ -148,7 +187,11 @@ def _delimited(name: str, raw: bytes, options: ReadOptions, columns: Columns) ->
     if len(text.splitlines()) > 4 * MOST_ROWS:
         raise InputError(f"It has more than {MOST_ROWS:,} rows, the limit for a table of points.")
     separator, quote = choose_dialect(text[: encoding.HEAD_BYTES], options)
-    grid = _grid(records(text, separator, quote), has_floats=separator == "," and not options.decimal)
+    return _grid(records(text, separator, quote), has_floats=separator == "," and not options.decimal), separator
+
+
+def _delimited(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> PointsTable:
+    grid, separator = _text_grid(raw, options)
     table = _table(name, grid, options, columns, is_point_likely=separator == ",")
     _check_not_shifted(grid, table)
     return table
@@ -249,4 +292,4 @@ def _frame_cell(place: str, value: Any) -> Cell:
         levels = ("missing" if is_missing(each) else typed_level_text(plain_level(each)) for each in value)
         return Cell(place, "{" + ", ".join(levels) + "}", ".")
     text = "" if is_missing(value) else str(plain_level(value))
-    return Cell(place, text.strip(), None if isinstance(value, str) else ".")
+    return Cell(place, text.strip(), None if isinstance(value, str) else ".", text)

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from icpath.model.additive import AdditiveModel
-from icpath.model.conditions import level_text
+from icpath.model.conditions import level_text, name_text
 from icpath.model.lines.consolidation import Line
 from icpath.model.ramps import plain_unit
 from icpath.model.records import Wording
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _ROUNDING = 1e-12  # a share this near to 0 or 1 is what rounding left of a sum
 # Of the columns that may hold only nulls.
-_TYPES = dict.fromkeys(["feature", "levels", "label", "code"], str) | dict.fromkeys(
+_TYPES = dict.fromkeys(["feature", "levels", "label", "code", "exposure"], str) | dict.fromkeys(
     ["share", "rate", "lower", "upper", "slope"], float
 )
 
@@ -107,7 +107,9 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
             words = words_of(part, line)
             row |= {kind: words[kind] or None for kind in model.presentation.kinds_of_wording}
             rows.append(row | {"evidence": line.evidence or None} if has_evidence else row)
-    return rows
+    offsets: dict[str, str | None] = {"exposure": None} if model.is_tariff else {}
+    offsets |= {"exposure" if each.is_exposure else "offset": name_text(each.column) for each in model.offsets}
+    return [rows[0] | offsets, *(row | dict.fromkeys(offsets) for row in rows[1:])]
 
 
 def written_bounds(model: AdditiveModel, line: Line) -> list[float | None]:
@@ -137,7 +139,10 @@ def as_frame(model: AdditiveModel) -> "pl.DataFrame":
 
 
 def multiplier(score: float) -> float:
-    return math.exp(min(score, 700))  # a little further, it would overflow
+    """One that was typed, such as 1.15, reads as it did, though its logarithm was rounded."""
+    exact = math.exp(min(score, 700))  # a little further, it would overflow
+    short = float(f"{exact:.7g}")
+    return short if math.isclose(short, exact, rel_tol=1e-11) else exact
 
 
 def amount_text(value: float, scale: float, sign: str = "") -> str:

@@ -40,7 +40,7 @@ def meaning(model: AdditiveModel, part: Score) -> str:
         offset += multiplied if target.link.multiplies else f", plus {column}"
     aside = offset and f"{offset},"
     if timing := target.timing:
-        event = _any_of(timing.event, timing.events)
+        event = "the event" if "outcomes" in model.lacks else _any_of(timing.event, timing.events)
         if model.points:
             effect = "is more likely by any time" if timing.competing else "comes sooner"
             return f"Add the points that apply. More points mean that {event} {effect}."
@@ -152,6 +152,9 @@ def _feature_notes(model: AdditiveModel) -> Iterator[str]:
 
 
 def _survival_notes(model: AdditiveModel, timing: Timing, *, has_rates: bool) -> Iterator[str]:
+    if "outcomes" in model.lacks:
+        yield "The risk is known only by these horizons."
+        return
     time = "day" if timing.in_days else f"unit of {name_text(model.target.name)}"
     others = f" A row with {_any_of(timing.event, timing.censored)} is censored." if timing.censored else ""
     end = end_text(max(each.last for each in model.baselines))
