@@ -71,11 +71,12 @@ def _band_text(name: str, row: _Rated, codes: set[float], is_left: bool) -> str:
     """Neither band holds an end that is a special code, so it goes to the side that holds the other ends."""
     if row["closed"].text not in _HOLDS:
         raise row["closed"].error("must be left, right, both or neither.")
-    is_date, ends = row["kind"].text == "days", []
-    for role, sign, holds in zip(("lower", "upper"), "><", _HOLDS[row["closed"].text], strict=True):
+    is_date, ends, signs = row["kind"].text == "days", {}, {}
+    for role, holds in zip(("lower", "upper"), _HOLDS[row["closed"].text], strict=True):
         end = value_in(row[role])
-        if abs(end) < NO_END:
-            is_held = holds or (end in codes and is_left == (role == "lower"))
-            text = number_text(end * SECONDS_A_DAY if is_date else end, is_date)
-            ends.append(f"{sign}{'=' if is_held else ''} {text}")
-    return f"{name} {' and '.join(ends) or 'has a value'}"
+        signs[role] = "<=" if holds or (end in codes and is_left == (role == "lower")) else "<"
+        ends[role] = number_text(end * SECONDS_A_DAY if is_date else end, is_date) if abs(end) < NO_END else ""
+    start = ends["lower"] and f"{ends['lower']} {signs['lower']} "
+    if ends["upper"]:
+        return f"{start}{name} {signs['upper']} {ends['upper']}"
+    return f"{name} {signs['lower'].replace('<', '>')} {ends['lower']}" if start else f"{name} has a value"
