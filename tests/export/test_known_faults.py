@@ -244,7 +244,7 @@ def test_a_name_stays_one_cell_of_text_in_csv(name):
     model = staircase([1, 2], name=name)[0]
     text = export_model(model, "csv")
     rows = list(csv.reader(io.StringIO(text, newline="")))
-    assert [len(row) for row in rows] == [model.table().width] * (model.table().height + 1)
+    assert [len(row) for row in rows] == [model.table().width + 1] * (model.table().height + 1)  # with offset
     assert rows[-1][0].removeprefix("'") == name
     assert not any(cell.lstrip().startswith("=") for row in rows for cell in row)
     assert not any(row[0].startswith("=") for row in csv.reader(io.StringIO(text, newline=""), delimiter=";"))

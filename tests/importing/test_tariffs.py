@@ -138,6 +138,8 @@ def test_a_multiplier_that_was_typed_over_is_not_passed_over():
 def test_the_workbook_of_a_table_without_rows_takes_them_later(tmp_path):
     export_model(import_table(TYPED, exposure="years"), "xlsx", path=tmp_path / "tariff.xlsx")
     assert import_table(tmp_path / "tariff.xlsx", MOTOR, "cost").predict(MOTOR) == pytest.approx(PRICES)
+    rated = import_table(tmp_path / "tariff.xlsx", sheet="Rating")
+    assert rated.predict(MOTOR) == pytest.approx(PRICES) and len(rated.changes) == 1
 
 
 def test_a_rating_table_brings_back_hundreds_of_levels_but_no_slope(tmp_path):

@@ -15,7 +15,7 @@ from icpath.editing.refit.edit_checks import check_budget
 from icpath.errors import InputError, check_choice
 from icpath.importing.applying.counting import Sample
 from icpath.importing.applying.edited import edited_model
-from icpath.importing.applying.kinds import OWN_WORKBOOK, Card, proportional
+from icpath.importing.applying.kinds import Card, proportional
 from icpath.importing.applying.plain import plain_model
 from icpath.importing.applying.survival import ScoreWithRisks, SurvivalScore, proportional_hazards
 from icpath.importing.applying.tariffs import Tariff, offsets_of
@@ -162,7 +162,7 @@ def _kind(
     heading, exposure, loss = table.headings["value"], options.pop("exposure"), options.pop("loss")
     is_timed = is_follow_up(sample.y) if sample else bool(table.risks)
     if plain_heading(heading.text) == "hazard ratio" or (table.multiplies and is_timed):
-        raise heading.error(f"heads hazard ratios and not points, {OWN_WORKBOOK}")
+        raise heading.error("heads hazard ratios and not points. Import points, or the model's own workbook.")
     if table.multiplies:
         _refuse(options | {"pos_label": pos_label, "A scale": scale}, "a tariff")
         return Tariff(table=table, scale=proportional(1.0), offsets=offsets_of(table, exposure, loss), loss=loss)

@@ -15,6 +15,7 @@ from icpath.export.workbook.table import (
     EDIT_REASON,
     HEADER_ROW,
     MODEL_SHEET,
+    RATING_SHEET,
     TABLE_SHEET,
     UPPER_END,
     ShownLine,
@@ -66,7 +67,7 @@ def to_workbook(model: AdditiveModel) -> bytes:
     if model.target.loss.has_baseline or (model.points and model.points.kind == "bedside"):
         _write_risks(Sheet(book, "Risk", name), model)
     if model.is_tariff:
-        _write_rating(Sheet(book, "Rating", name), model)
+        _write_rating(Sheet(book, RATING_SHEET, name), model)
     _write_notes(Sheet(book, "Notes", name), model, document["checksum"])
     _write_changes(Sheet(book, "Changes", name), model)
     calculator = Calculator(Sheet(book, "Calculator", name), Sheet(book, "Workings", name), table, model, lines)

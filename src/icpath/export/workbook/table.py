@@ -17,7 +17,7 @@ from icpath.model.table.figures import (
     words_of,
 )
 
-TABLE_SHEET, MODEL_SHEET = "Table", "icpath model"
+TABLE_SHEET, RATING_SHEET, MODEL_SHEET = "Table", "Rating", "icpath model"
 HEADER_ROW = 4  # counted from 0, as the writer does
 UPPER_END, EDIT_REASON = "at upper end", "reason for edit"
 MULTIPLYING = ("multiplier", "hazard ratio")  # the headings of values whose logarithms are the scores

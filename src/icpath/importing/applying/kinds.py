@@ -24,7 +24,7 @@ from icpath.tables.columns import Column, Level, plain_level
 from icpath.tables.frames import Table
 
 MOST_POINTS = 2_000_000  # of all the lines together, so that every sum is exact
-OWN_WORKBOOK = "which a plain table cannot hold. Import the model's own workbook."
+_OWN_WORKBOOK = "which a plain table cannot hold. Import the model's own workbook."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +40,9 @@ class Card:
         """What each line adds to the total."""
         first = self.table.rows[0]
         if self.table.offsets:
-            raise first.cells["offset"].error(f"names the model's offset, {OWN_WORKBOOK}")
+            raise first.cells["offset"].error(f"names the model's offset, {_OWN_WORKBOOK}")
         if first.is_exported and len({row.label for row in self.table.rows}) > 1:
-            raise self.table.headings["class"].error(f"heads a score for each of several classes, {OWN_WORKBOOK}")
+            raise self.table.headings["class"].error(f"heads a score for each of several classes, {_OWN_WORKBOOK}")
         values = {row: value_in(row.cells["value"]) for row in self.table.rows}
         if sum(map(abs, values.values())) > MOST_POINTS:
             largest = max(values, key=lambda row: abs(values[row])).cells["value"]
@@ -76,8 +76,8 @@ class Card:
     def notes(self, model: AdditiveModel, scale: Scale | None, sample: Sample | None) -> Iterator[str]:
         """For the record."""
         if sample and not self.scale:
-            fitted = "the score of a point and the baseline were" if model.baselines else "one was"
-            yield f"No scale was stated, so {fitted} fitted to {counted(model.training.rows, 'row')}."
+            fitted = "A point's score and the baseline were" if model.baselines else "No scale was stated, so one was"
+            yield f"{fitted} fitted to {counted(model.training.rows, 'row')}."
         if scale and not model.points:
             total = f"{scale.base_score + math.log(scale.base_odds) / scale.unit!r} + {1 / scale.unit!r} * score"
             lines = "log hazard ratios" if model.baselines else "log-odds"

@@ -18,7 +18,7 @@ from typing import Any
 from icpath.editing.points.scales import Scale
 from icpath.errors import InputError, listed
 from icpath.export.tables import typed_level_text
-from icpath.export.workbook.table import MODEL_SHEET, TABLE_SHEET
+from icpath.export.workbook.table import MODEL_SHEET, RATING_SHEET, TABLE_SHEET
 from icpath.importing.reading.amounts import decimal_mark
 from icpath.importing.reading.cells import NAMED_SPECIAL, Cell, Row, has_header, offset_name, rows_of
 from icpath.importing.reading.headings import RELATIVITIES, Columns, plain_heading
@@ -226,7 +226,7 @@ def _workbook(name: str, raw: bytes, options: ReadOptions, columns: Columns) -> 
         return _grid(excel.sheet_records(raw, sheet, Findings()), excel.first_column(raw, sheet))
 
     names = excel.sheet_names(raw)
-    saved = _saved_model(raw) if MODEL_SHEET in names else None
+    saved = _saved_model(raw) if MODEL_SHEET in names and options.sheet != RATING_SHEET else None
     sheet = options.sheet or (TABLE_SHEET if saved else None)
     if sheet is None:
         fitting = [each for each in names if has_header(_top_left(raw, each), columns)]
