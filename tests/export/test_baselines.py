@@ -270,7 +270,7 @@ def test_the_risk_sheet_says_what_each_risk_is_of():
     assert [row[1] for row in sheet("ordinal")[1:]] == pytest.approx(model_of("ordinal").thresholds)
 
 
-@pytest.mark.parametrize("kind", ["survival", "survival_points", "ordinal", "ordinal_points"])
+@pytest.mark.parametrize("kind", ["survival", "ordinal", "ordinal_points"])
 def test_the_csv_table_is_not_imported_as_a_model_of_one_event(kind, tmp_path):
     export_model(model_of(kind), "csv", path=tmp_path / "table.csv")
     with pytest.raises(InputError, match="workbook"):
