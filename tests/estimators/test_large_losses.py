@@ -67,7 +67,7 @@ def test_the_lines_are_a_glms_on_the_capped_losses_and_the_total_is_uncapped(est
 def test_the_table_tells_of_it_and_a_file_keeps_it(tmp_path):
     rows, text = claimants(), " ".join(str(severity()).split())
     passed = (rows["cost"].to_numpy() > capped(rows)).sum()
-    assert f"capped at 10,000 a claim (times claims in a row), which {passed} of {rows.height:,} rows" in text
+    assert f"capped at 10,000 times claims in each row, which {passed} of {rows.height:,} rows" in text
     assert loading_of(severity()) == loading_in(rows)
     severity().save(tmp_path / "model.json")
     assert str(icpath.load(tmp_path / "model.json")) == str(severity())

@@ -173,6 +173,15 @@ def test_a_fraction_on_a_slope_finds_no_price_and_not_a_near_one(tmp_path):
     assert [price is None for _, price in in_sqlite(tmp_path / "rating.csv", policies)] == [True, False]
 
 
+def test_a_slope_on_tenths_is_listed_so_that_between_finds_each_policy_once():
+    rows = portfolio().select(pl.col("age").fill_null(40) / 10, "years", "claims").with_columns(pl.col("age").round(1))
+    model = ICPRuleRegressor(loss="poisson", exposure="years", slopes=True).fit(rows, "claims").model_
+    rating = pl.read_csv(io.StringIO(export_model(model, "rating")), infer_schema_length=None)
+    joined = duckdb.sql("SELECT p.*, multiplier FROM rows p JOIN rating ON p.age BETWEEN lower AND upper").pl()
+    assert model.terms != model.rules and joined.height == rows.height
+    assert_allclose(rating["multiplier"][0] * joined["years"] * joined["multiplier"], model.predict(joined), rtol=1e-12)
+
+
 def test_it_has_the_printed_base_and_multipliers_and_the_workbook_has_it_too(command):
     model = tariff(max_conditions=1).presented(base={"age": 30})
     model.save("tariff.json")
@@ -186,9 +195,9 @@ def test_it_has_the_printed_base_and_multipliers_and_the_workbook_has_it_too(com
 
 
 def test_what_no_table_can_hold_is_refused():
-    rows = portfolio().select(pl.col("age").alias("value") + pl.col("years"), "claims")
+    rows = portfolio().select(pl.col("age").alias("value") + pl.col("value") / 100, "claims")
     continuous = ICPRuleRegressor(loss="poisson", slopes=True).fit(rows, "claims").model_
-    with pytest.raises(InputError, match="'value' has a slope, and is not known to hold only whole"):
+    with pytest.raises(InputError, match="'value' has a slope, and is not known to have few decimals"):
         export_model(continuous, "rating")
     export_model(icpath.refit(continuous, rows.with_columns(pl.col("value").round())), "rating")
 

@@ -426,7 +426,7 @@ class LabelledRows:
             return feature
         values, weights = self.numbers(feature)
         feature = replace(feature, extent=extent_of(values.min(initial=np.inf), values.max(initial=-np.inf)))
-        feature = replace(feature, is_whole=has_ramps and feature.are_whole(values))
+        feature = replace(feature, decimals=feature.decimals_in(values) if has_ramps else None)
         if not has_ramps:
             feature = replace(feature, median=None)
         is_finite = np.isfinite(values)

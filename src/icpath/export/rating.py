@@ -1,7 +1,8 @@
 """A tariff as the table that a rating engine loads: a price is the product of the rows that match, and the exposure.
 
 A value matches at most one row of its feature, and one of each of its pairs. Nothing is approximated. A slope has a
-row for each whole value, so that a fraction on it finds none, and what no finite table can hold is refused.
+row for each value with its column's decimals, so that a finer one finds none,
+and what no finite table can hold is refused.
 """
 
 import itertools
@@ -98,26 +99,42 @@ def _ranges(feature: Feature, terms: Sequence[Term]) -> Iterator[_Cell]:
     """Dates count in days since 1970. A band is parted round any special code that lies in it."""
     kind, unit, is_left = "days" if feature.kind == "date" else "band", feature.unit, feature.closed == "left"
     sloped, codes = sloped_slots(feature, terms), sorted(map(float, feature.special))
-    if sloped and not feature.is_whole:
+    if sloped and feature.decimals is None:
         raise InputError(
-            f"{feature.name!r} has a slope, and is not known to hold only whole numbers or days, so no table can list "
-            "its multipliers. Round the column and refit, fit it without a slope, or export to sql."
+            f"{feature.name!r} has a slope, and is not known to have few decimals, so no table can list its "
+            "multipliers. Round the column and refit, give it bands with SetCuts(slopes=False), or export to sql."
         )
+    steps_a_unit: int = 10 ** (feature.decimals or 0)
 
     def match(lower: float, upper: float, has_lower: bool, has_upper: bool) -> _Match:
         return _Match(feature.name, kind, None, _plain(lower), _plain(upper), _CLOSED[has_lower, has_upper])
+
+    def held_end(end: float, is_held: bool, inwards: int) -> float:
+        """The outermost value with the feature's decimals that a band holds."""
+        if abs(end) == _NO_END:
+            return end
+        nearest = round(end * steps_a_unit)
+        gap = (nearest / steps_a_unit - end) * inwards
+        return (nearest if gap > 0 or (gap == 0 and is_held) else nearest + inwards) / steps_a_unit
 
     for slots in [each for each in slot_groups(feature, terms) if each[0] < feature.n_main] or [(0,)]:
         low, high = slot_bounds(feature, slots)
         low, high = -NO_END if low is None else low / unit, NO_END if high is None else high / unit
         if slots[0] in sloped:
-            for value in range(math.floor(low), math.ceil(high) + 1):
+            for step in range(math.floor(low * steps_a_unit), math.ceil(high * steps_a_unit) + 1):
+                value = step / steps_a_unit
                 if (slot := slot_at(feature, value * unit)) in slots:
                     yield _Cell(match(value, value, True, True), slot, value * unit)
             continue
         for lower, upper in itertools.pairwise([low, *(code for code in codes if low < code < high), high]):
             has_lower, has_upper = is_left and lower not in codes, not is_left and upper not in codes
-            yield _Cell(match(lower, upper, has_lower, has_upper), slots[0])
+            if not sloped:
+                yield _Cell(match(lower, upper, has_lower, has_upper), slots[0])
+                continue
+            # Beside rows of single values a band holds both its ends too, so that one comparison serves them all.
+            first, last = held_end(lower, has_lower, 1), held_end(upper, has_upper, -1)
+            if first <= last:
+                yield _Cell(match(first, last, True, True), slots[0])
 
 
 def _plain(number: float) -> float:

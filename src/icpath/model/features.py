@@ -23,6 +23,7 @@ UNSEEN = 255  # marks a level that training never met, until it is given its slo
 YEARS_1_TO_9999 = (-62135596800, 253402300799)  # in seconds since 1970: the dates that can be written
 SECONDS_A_DAY = 86400.0
 COLUMNS_AT_ONCE = 128  # go to a kernel together, so that converted copies stay few
+_MOST_DECIMALS = 4
 _VALUES_SHOWN = 3
 
 
@@ -61,8 +62,8 @@ class Feature:
         whose unseen values fall back on the `typical` slot.
     neutral : tuple
         A value from each slot whose line was drawn towards neutral; None stands for missing.
-    is_whole : bool
-        Whether it has ramps, and is known to have held only whole numbers or days.
+    decimals : int or None
+        If it has ramps, and its values are known to have had few decimals: how many. Whole days have none.
     """
 
     name: str
@@ -83,7 +84,7 @@ class Feature:
     extent: tuple[float, ...] = ()
     thin_below: float | None = None
     neutral: tuple[Level | None, ...] = ()
-    is_whole: bool = False
+    decimals: int | None = None
 
     @property
     def is_numeric(self) -> bool:
@@ -94,8 +95,9 @@ class Feature:
         """What is one of it to a user, on the scale of the cuts."""
         return SECONDS_A_DAY if self.kind == "date" else 1.0
 
-    def are_whole(self, values: Array) -> bool:
-        return not (values[np.isfinite(values)] % self.unit).any()
+    def decimals_in(self, values: Array) -> int | None:
+        known, most = values[np.isfinite(values)] / self.unit, 0 if self.kind == "date" else _MOST_DECIMALS
+        return next((count for count in range(most + 1) if (known.round(count) == known).all()), None)
 
     @cached_property
     def n_main(self) -> int:

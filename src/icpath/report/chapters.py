@@ -116,6 +116,12 @@ def lines_and_constraints(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     yield from blocks_of(found, "proportions", "rules", "constraints")
 
 
+def price(found: Audit) -> list[Block]:
+    """That the constraints hold is among the checks."""
+    note = sections_of(found)["constraints"].note
+    return [Block(Section("What the signs and limits cost", note=note))] if found.price else []
+
+
 def subgroups(found: Audit, outcomes: Outcomes) -> Iterator[Block]:
     tables = {} if found.groups is None else found.groups.partition_by("column", as_dict=True)
     for (name,), table in tables.items():
@@ -176,6 +182,12 @@ def stability(found: Monitoring, outcomes: Outcomes) -> Iterator[Block]:
     yield from blocks_of(found, "features", "lines", "rates")
 
 
+def sides_text(evidence: Evidence) -> str:
+    against = evidence.options.against
+    first = f"the column {name_text(against)}" if isinstance(against, str) else "the present model"
+    return f"The first is {first}, and the second is this model."
+
+
 def on_request(evidence: Evidence, *, with_stability: bool = True) -> Iterator[Chapter]:
     """Those that the user's options call for."""
     judged, options = evidence.judged, evidence.options
@@ -183,9 +195,7 @@ def on_request(evidence: Evidence, *, with_stability: bool = True) -> Iterator[C
         yield Chapter("Internal validation", [*validation(options.validation, judged.outcomes)])
     yield Chapter("Subgroups", [*subgroups(judged.audit, judged.outcomes)], judged)
     if evidence.comparison:
-        first = f"the column {name_text(options.against)}" if isinstance(options.against, str) else "the present model"
-        lead = f"The first is {first}, and the second is this model. {evidence.comparison.summary}"
-        yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, lead)
+        yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, sides_text(evidence))
     for sample in evidence.samples:
         if sample.monitoring and with_stability and not options.is_clinical:  # which describes the case mix instead
             yield Chapter(f"Stability: {sample.name}", [*stability(sample.monitoring, sample.outcomes)])

@@ -35,7 +35,9 @@ def provenance(evidence: Evidence, checksum: str, asked: Iterable[str]) -> dict[
     `asked` are those that its reader expects, and that only the user can give.
     """
     model = evidence.model
-    origin = "imported" if model.options.was_imported else "fitted"
+    origin = "fitted" if model.options.was_searched else "multiplied from a frequency and a severity model,"
+    if model.options.was_imported:
+        origin = "imported"
     found = {
         "author": current_author() or "not stated",
         "date": dt.date.today().isoformat(),
@@ -73,10 +75,11 @@ def side_by_side(evidence: Evidence, figures_of: Callable[[Sample], Mapping[str,
 
 def settings_of(model: AdditiveModel) -> dict[str, str]:
     """The options of the fit, with what refits and edits have made of them."""
+    if not model.options.was_searched:  # it was imported, or is a product of two models
+        return {}
     found = dict(model.settings)
-    if model.options.was_searched:
-        if model.changes:
-            found["directions"] = {each.name: each.direction for each in model.features}
-        for name in ("max_rules", "max_features", "max_l1", "max_l2"):
-            found[name] = getattr(model.limits, name) or found.get(name)
+    if model.changes:
+        found["directions"] = {each.name: each.direction for each in model.features}
+    for name in ("max_rules", "max_features", "max_l1", "max_l2"):
+        found[name] = getattr(model.limits, name) or found.get(name)
     return {name: json.dumps(value, ensure_ascii=False) for name, value in found.items() if value is not None}

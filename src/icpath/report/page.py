@@ -10,10 +10,10 @@ from typing import Any
 from icpath.errors import InputError, import_extra
 from icpath.model.conditions import name_text
 from icpath.model.table.layout import risk_cells, sections
-from icpath.model.table.notes import cost_text, kind_text
+from icpath.model.table.notes import cost_text
 from icpath.model.table.presenting import with_horizons
 from icpath.model.table.risks import check_cutoff
-from icpath.report.chapters import Block, Chapter
+from icpath.report.chapters import Block, Chapter, sides_text
 from icpath.report.documents.choice import document_for
 from icpath.report.documents.general import Document
 from icpath.report.evidence import GivenRows, ReportOptions, evidence_on
@@ -145,8 +145,11 @@ def report_text(
         corrected = sections_of(options.validation)["quality"]
         rows = [row for row in corrected.rows if row["metric"] not in document.omitted_metrics]
         first_page.append(Block(replace(corrected, rows=rows)))
+    if evidence.comparison:
+        shifts = sections_of(evidence.comparison).get("shifts", Section("")).rows
+        note = f"{sides_text(evidence)} {evidence.comparison.summary}"
+        first_page.append(Block(Section("Against the present model", shifts, note)))
 
-    subject = document.outcome if shown.baselines or "outcome" in options.about else name_text(shown.target.name)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -155,7 +158,7 @@ def report_text(
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         evidence=evidence,
-        title=options.title or f"{kind_text(shown)} {subject}",
+        title=options.title or document.title,
         purpose=options.about.get("purpose") or document.purpose(),
         summary=summary(settled),
         is_clear=max(check.status for check in settled) == Status.PASSED,

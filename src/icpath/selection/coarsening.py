@@ -88,7 +88,7 @@ class BinnedFeature:
         is_date = self.feature.kind == "date"
         median = round_cuts(least, greatest, is_date, "right")[0] if is_wide else np.nan_to_num(least)
         ends = np.r_[self.least[: self.feature.n_main], self.greatest[: self.feature.n_main]]  # of every fine bin
-        return replace(coarse, median=float(median[0]), is_whole=coarse.are_whole(ends))
+        return replace(coarse, median=float(median[0]), decimals=coarse.decimals_in(ends))
 
     def coarse(self, thresholds: Mapping[float, float], thin_below: float) -> Feature:
         """With only the given cuts, each at its threshold."""

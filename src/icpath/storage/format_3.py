@@ -27,7 +27,7 @@ class Training(format_2.Training, frozen=True):
 class Feature(format_2.Feature, frozen=True):
     thin_below: float | None
     neutral: tuple[Level | None, ...]
-    is_whole: bool
+    decimals: Annotated[int, Meta(ge=0, le=4)] | None
 
 
 class Anchor(format_2.Anchor, frozen=True):
@@ -136,7 +136,7 @@ def from_format_2(old: format_2.Model) -> Model:
         old,
         Model,
         changes=tuple(_extended(each, Change, author=None, date=None) for each in old.changes),
-        features=tuple(_extended(each, Feature, thin_below=None, neutral=(), is_whole=False) for each in old.features),
+        features=tuple(_extended(each, Feature, thin_below=None, neutral=(), decimals=None) for each in old.features),
         limits=_limits(old),
         presentation=_extended(old.presentation, Presentation, anchors=anchors),
         cap=None,

@@ -226,7 +226,7 @@ def evidence_notes(model: AdditiveModel, *, with_advice: bool = True) -> list[st
 
 
 def cap_text(cap: Cap) -> str:
-    each = "a row" if cap.claims is None else f"a claim (times {name_text(cap.claims)} in a row)"
+    each = "a row" if cap.claims is None else f"times {name_text(cap.claims)} in each row"
     return f"capped at {cap.amount:,.15g} {each}"
 
 

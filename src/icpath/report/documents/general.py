@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import name_text
 from icpath.model.scores import Score
 from icpath.model.table.figures import rate_heading
 from icpath.model.table.layout import PrintedScore
-from icpath.model.table.notes import notes
+from icpath.model.table.notes import kind_text, notes
 from icpath.report import chapters
 from icpath.report.chapters import Chapter
 from icpath.report.evidence import Evidence, Sample
@@ -35,6 +36,11 @@ class Document:
     @property
     def outcome(self) -> str:
         return self.evidence.options.about.get("outcome") or outcome_text(self.model)
+
+    @property
+    def title(self) -> str:
+        names_outcome = self.model.baselines or "outcome" in self.evidence.options.about
+        return f"{kind_text(self.model)} {self.outcome if names_outcome else name_text(self.model.target.name)}"
 
     @property
     def rate_name(self) -> str:

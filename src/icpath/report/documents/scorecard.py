@@ -239,7 +239,7 @@ class ScorecardDocument(Document):
         yield Chapter("Grades and calibration", [*map(self._grades, self._held_out), *self._calibration()])
         yield Chapter("By period", [*self._by_period()])
         yield from chapters.on_request(evidence, with_stability=False)
-        yield Chapter("Lines and constraints", [*self._refitted(), *self._price()], judged)
+        yield Chapter("Lines and constraints", [*self._refitted(), *chapters.price(judged.audit)], judged)
 
     def _distribution(self) -> Block:
         cutoffs, words, judged = round_cutoffs(self.counted.outcomes, BANDS), self.words, self.evidence.judged
@@ -371,12 +371,6 @@ class ScorecardDocument(Document):
             note += " These rows chose the lines, so the intervals are too sure."
         for block in chapters.blocks_of(judged.audit, "effects"):
             yield Block(replace(block.section, title="Each line, refitted", note=note))
-
-    def _price(self) -> Iterator[Block]:
-        """That they hold is among the checks."""
-        audit = self.evidence.judged.audit
-        if audit.price:
-            yield Block(Section("What the constraints cost", note=sections_of(audit)["constraints"].note))
 
 
 def _psi(sample: Sample, feature: str | None = None) -> float | None:

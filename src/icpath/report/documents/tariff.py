@@ -54,6 +54,10 @@ class TariffDocument(Document):
             note += f" Unless they say uncapped, all figures are of losses {cap_text(self.model.cap)}, and then loaded."
         return note
 
+    @property
+    def title(self) -> str:
+        return f"{self.rate_name.capitalize()} model of {self._outcome}" if self._exposure else super().title
+
     def purpose(self) -> str:
         if not self._exposure:
             return f"This model predicts {self._outcome} as a base amount times the multipliers that apply to a row."
@@ -92,12 +96,12 @@ class TariffDocument(Document):
         note = "The shares are those in development."
         if (effects := sample.audit.effects) is not None:
             cells = for_reading(effects.select("refitted", "low", "high"))
-            columns["free estimate (95% interval)"] = {
-                text.removesuffix(END_TO_END): str(row.get("refitted") or "")
-                for text, row in zip(effects["line"], cells, strict=True)
-            }
+            estimates = columns["unpenalised GLM (95% interval)"] = {}
+            for text, own, row in zip(effects["line"], effects["effect"], cells, strict=True):
+                beside = f"; the model has {figure_text(own)}" if text.endswith(END_TO_END) else ""
+                estimates[text.removesuffix(END_TO_END)] = f"{row.get('refitted') or ''}{beside}".lstrip("; ")
             note += (
-                f" A free estimate is a GLM's on the same lines and the {sample.name} sample, without constraints or "
+                f" The GLM is on the same lines and the {sample.name} sample, without constraints or "
                 "shrinkage. It is against the base, or on a slope it is the end against the start."
             )
             if sample.is_training:
@@ -119,7 +123,7 @@ class TariffDocument(Document):
         yield Chapter("Large losses", blocks_of(judged.audit, "large_losses"), judged)
         # The mix of a whole sample shows in each feature's shares of exposure.
         yield from chapters.on_request(evidence, with_stability=evidence.options.time is not None)
-        selection = [*chapters.candidates(evidence), *blocks_of(judged.audit, "constraints")]
+        selection = [*chapters.candidates(evidence), *chapters.price(judged.audit)]
         yield Chapter("Choice of rating factors" if self._exposure else "Choice of features", selection)
         yield Chapter("The levels of the larger groups", [*self._long_lines()])
 
@@ -136,8 +140,8 @@ class TariffDocument(Document):
         names = {"predicted": "expected", "observed": "actual", "ratio": "actual over expected"}
         rows = for_reading(bands.rename(names | {"rows": "policies" if self._exposure else "rows"}), {"share"})
         note = (
-            f"Each band holds about a tenth of the {self._volume}, from the lowest expected {self.rate_name} up. "
-            "Equal ones share a band. Brackets hold 95% intervals."
+            f"Each band holds about a tenth of the {self._volume}, from the lowest expected {self.rate_name} up, "
+            "as far as equal prices allow. Brackets hold 95% intervals."
         )
         if bands["observed"][0]:
             actual, expected = (figure_text(bands[name][-1] / bands[name][0]) for name in ("observed", "predicted"))

@@ -1,6 +1,7 @@
 """A feature's outcomes against the model's predictions, over bars of volume and above the feature's own effect."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,18 +27,22 @@ def one_way(
 ) -> None:
     axis = axis_of(outcomes, table, feature.name, part.index)
     groups = outcomes_by(View(outcomes, part.index, {}, ""), axis.codes, len(axis.labels))
-    places, labels = _ticks(axis, feature, is_flag)
+    # Values that no row has, such as missing ones, would only take room at the end.
+    width = max(int(np.flatnonzero(groups.volume)[-1]) + 1, axis.scale.bins if axis.scale else 0)
+    places, labels = zip(
+        *(tick for tick in zip(*_ticks(axis, feature, is_flag), strict=True) if tick[0] <= width), strict=True
+    )
     is_crowded = max(map(len, labels)) * len(axis.labels if axis.scale is None else labels) > _ROOM
-    bottom = 0.29 if is_crowded else 0.14
+    bottom = 0.32 if is_crowded else 0.14
     axes.set_position([0.1, bottom + 0.21, 0.86, 0.7 - bottom])
     below = axes.figure.add_axes([0.1, bottom, 0.86, 0.17])
     _outcomes(axes, outcomes, axis, groups)
     axes.set_ylabel(plain(outcomes.mean_name(outcomes.model) or rate_name or rate_heading(outcomes.model), 24))
-    _effect(below, outcomes, part, axis, feature)
-    axes.set(xticks=[], xlim=(0, len(axis.labels)))
+    _effect(below, outcomes, [piece for piece in effect_along(part, axis, feature) if piece[0] < width])
+    axes.set(xticks=[], xlim=(0, width))
     style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    below.set_xticks(places, [plain(label, 16) for label in labels], **style)
-    below.set_xlim(0, len(axis.labels))
+    below.set_xticks(places, [plain(label, 14) for label in labels], **style)
+    below.set_xlim(0, width)
     axes.figure.text(0.53, 0.01, plain(name_text(feature.name)), ha="center", va="bottom")
 
 
@@ -103,9 +108,9 @@ def _limits(groups: Groups) -> tuple[float, float]:
     return max(low - 0.4 * span, 0.0 if low >= 0 else -math.inf), high + 0.08 * span
 
 
-def _effect(axes: Any, outcomes: Outcomes, part: Score, axis: Axis, feature: Feature) -> None:
-    model = outcomes.model
-    pieces = np.array(effect_along(part, axis, feature))
+def _effect(axes: Any, outcomes: Outcomes, straight: Sequence[tuple[float, ...]]) -> None:
+    """`straight` are the pieces that `effect_along` gives."""
+    model, pieces = outcomes.model, np.array(straight)
     values: Floats = pieces[:, 2:]
     if model.points:
         values = values / model.points.unit

@@ -212,7 +212,7 @@ def audit_rows(
             *groups_checks(data.model, outcomes.clusters is not None),
             level,
             slope,
-            calibration_checks.band_check(outcomes, [level, slope]).unless(why_own),
+            calibration_checks.band_check(outcomes, [level, slope], is_training=is_training).unless(why_own),
             *_grade_checks(outcomes, risks, [level, slope], why_own),
             *calibration_checks.unchecked(outcomes),
             *(check.unless(why_fitted or why_few) for check in experience.loading_checks(data, outcomes)),

@@ -205,9 +205,11 @@ def _has_finding(judged: Iterable[Check | Case]) -> bool:
     return any(each.status == Status.FINDING for each in judged)
 
 
-def band_check(outcomes: Outcomes, earlier: Sequence[Check]) -> Check:
+def band_check(outcomes: Outcomes, earlier: Sequence[Check], *, is_training: bool = False) -> Check:
     """`earlier` are the checks of the level and the slope."""
-    responses, advice = _responses(outcomes), "Look at the calibration curve, and refit."
+    responses, advice = _responses(outcomes), "Look at the outcomes by band, and refit."
+    if is_training and any(feature.band_ridges for feature in outcomes.model.features):
+        return Check.skipped(BANDS, "These rows chose the bands of many levels, whose lines are shrunk for that.")
     if not responses:
         return Check.skipped(BANDS, _why_none(outcomes))
     bands = [prediction_bands(view.outcomes, view.at) for view, _ in responses]
