@@ -98,7 +98,10 @@ def test_risks_that_are_not_the_tables_are_told():
     ("risks", "cause"),
     [
         ({"total": range(4), "5": [0.05, 0.06, 0.5, 0.55]}, "far from proportional hazards"),
-        ({"total": [0, 1], "5-year survival": ["90%", "80%"]}, "not survival"),
+        ({"total": [0, 1], "5-year survival": ["80%", "90%"]}, "heads the chance of no event"),
+        ({"total": [0, 1], "5": ["90%", "80%"]}, "must rise with the total"),
+        ({"total": [0, 1], "Risk by 5": [0.1, 0.2], "risk by 5": [0.2, 0.4]}, "heads two columns"),
+        ({"total": [0, 1], "Risk by 5 (%)": [0.06, 0.12]}, "may be shares"),
         ({"total": [0, 1], "1": [0.2, 0.3], "5": [0.1, 0.2]}, "and with the horizon"),
         ({"total": [0, 1], "6 months": [0.1, 0.2], "10 years": [0.2, 0.4]}, "only in its one number"),
         ({"total": [0, 1], "5": [10, 20]}, "must hold one risk"),

@@ -157,7 +157,5 @@ def proportional_hazards(risks: Sequence[StatedRisk]) -> tuple[Scale, dict[float
     if rank <= len(horizons):
         raise InputError("A table of risks needs some between 0 and 1 for each horizon, and for two totals.")
     if unit < 1e-9 or (np.diff(levels) < -1e-9).any():
-        raise InputError(
-            "The risks must rise with the total, and with the horizon. Give those of the event, not survival."
-        )
+        raise InputError("The risks must rise with the total, and with the horizon.")
     return proportional(float(unit)), dict(zip(horizons, np.exp(np.maximum.accumulate(levels)).tolist(), strict=True))

@@ -41,6 +41,7 @@ def _risks(rows: Sequence[dict[str, Cell]], total: str, header: Sequence[Cell]) 
     for cell in timed:
         if len(re.findall(_TIME, cell.text)) > 1 or _wording(cell) != _wording(timed[0]):
             raise cell.error("must differ from the other horizons' headings only in its one number, the time.")
+        _check_column(cell, rows, timed)
     for row in rows:
         if row.get("stratum"):
             raise row["stratum"].error("is a stratum, which only the model's own workbook brings back.")
@@ -53,6 +54,17 @@ def _risks(rows: Sequence[dict[str, Cell]], total: str, header: Sequence[Cell]) 
             if row[heading].text:
                 group = row["group"].text if "group" in row else ""
                 yield StatedRisk(int(float(points)), horizon, *_share(row[heading], heading), group, row[heading])
+
+
+def _check_column(heading: Cell, rows: Sequence[dict[str, Cell]], timed: Sequence[Cell]) -> None:
+    name = plain_heading(heading.text)
+    if [plain_heading(cell.text) for cell in timed].count(name) > 1:
+        raise heading.error("heads two columns. Keep one.")
+    if re.search("surviv|free", name):
+        raise heading.error("heads the chance of no event. Give the risks, which are 1 less that.")
+    # A sheet that shows 6% holds 0.06.
+    if "%" in name and rows and all(re.match(r"0\b[^%]*$|1(\.0)?$|$", row[name].text) for row in rows):
+        raise heading.error("says percent, but its numbers may be shares. Write each as in 0.5%, or drop the %.")
 
 
 def _wording(heading: Cell) -> str:
