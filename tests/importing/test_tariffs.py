@@ -153,6 +153,13 @@ def test_a_rating_table_brings_back_hundreds_of_levels_but_no_slope(tmp_path):
         import_table(tmp_path / "rating.csv")
 
 
+def test_an_apostrophe_that_is_part_of_a_name_stays(tmp_path):
+    tariff = import_table({"feature": ["base", "''+1", ""], "range": ["", "a", "b"], "factor": [10, 2, 3]})
+    export_model(tariff, "rating", path=tmp_path / "rating.csv")
+    for source in (tariff.table(), tmp_path / "rating.csv"):
+        assert import_table(source).predict({"''+1": ["a", "b"]}) == pytest.approx([20, 30])
+
+
 def test_the_command_imports_a_tariff(tmp_path, capsys):
     flags = ["--target", "cost", "--exposure", "Years", "--json", "-o", str(tmp_path / "tariff.json")]
     assert not run(["import", str(TYPED), str(EXAMPLES / "motor.csv"), *flags])

@@ -56,7 +56,10 @@ class Card:
         levels = column.as_levels()
         classes: list[Level] = sorted(levels.levels[code] for code in np.unique(levels.codes) if code >= 0)
         if len(classes) != 2:
-            raise InputError(f"Points stand for odds, so the target needs two classes. It holds {listed(classes, 4)}.")
+            raise InputError(
+                f"Points stand for odds, so the target needs two classes. It holds {listed(classes, 4)}. "
+                "If those are times, name the event too."
+            )
         if self.pos_label is None and classes != [0, 1]:
             raise InputError(
                 f"Say which of {listed(classes)} is the event that the table scores, with pos_label or --positive."

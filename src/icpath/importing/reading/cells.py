@@ -140,6 +140,8 @@ def _lines(grid: Sequence[Sequence[Cell]], roles: dict[str, int]) -> Iterator[Ro
             own = {role: _without_apostrophe(cell) for role, cell in own.items()}
         row = Row("", "", own)
         name = _exported_name(row) if row.is_exported else row.text("feature")
+        if "line" in roles and cells[roles["line"]].text.startswith(f"{name} "):  # any apostrophe is the name's
+            own["line"] = cells[roles["line"]]
         first = next((cell.text for cell in cells if cell.text), "#")
         is_comment = first.startswith(("#", "//")) and not own["value"].text
         if is_comment or list(map(plain_heading, _texts(cells))) == header:

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from icpath.export.rating import COLUMNS, NO_END
 from icpath.export.tables import typed_level_text
+from icpath.export.workbook.table import EDIT_REASON
 from icpath.importing.reading.amounts import value_in
 from icpath.importing.reading.cells import Cell
 from icpath.model.conditions import name_text, number_text
 from icpath.model.features import OTHER
 from icpath.model.terms import SECONDS_A_DAY
 
-_HEADINGS = ("feature", "line", "multiplier", "takes_unseen", "exposure", "offset")
+# As in our workbook, whose text has no apostrophes to guard it either.
+_HEADINGS = ("feature", "line", "multiplier", EDIT_REASON, "exposure", "offset")
 _WORDS = {"other": f"{{{OTHER}}}", "missing": "{missing}"}
 _HOLDS = {"left": (True, False), "right": (False, True), "both": (True, True), "neither": (False, False)}
 _Rated = dict[str, Cell]
