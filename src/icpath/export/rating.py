@@ -111,7 +111,7 @@ def _ranges(feature: Feature, terms: Sequence[Term]) -> Iterator[_Cell]:
 
     def held_end(end: float, is_held: bool, inwards: int) -> float:
         """The outermost value with the feature's decimals that a band holds."""
-        if abs(end) == _NO_END:
+        if abs(end) == NO_END:
             return end
         nearest = round(end * steps_a_unit)
         gap = (nearest / steps_a_unit - end) * inwards
