@@ -111,9 +111,10 @@ def test_a_reviewer_sees_them(command):
 
 @pytest.mark.parametrize("to", [each for each in FORMATS if each != "xlsx"])
 def test_no_other_export_depends_on_them(to, tmp_path, monkeypatch):
-    path, signed = tmp_path / f"card{suffix_of(to)}", made_long_ago(edited())
+    make = premium if to == "rating" else edited
+    path, signed = tmp_path / f"card{suffix_of(to)}", made_long_ago(make())
     icpath.export_model(signed, to, path=path)
     content = path.read_bytes()
     monkeypatch.setenv("ICPATH_AUTHOR", "")
-    icpath.export_model(edited(), to, path=path)
+    icpath.export_model(make(), to, path=path)
     assert path.read_bytes() == content

@@ -26,6 +26,11 @@ UPGRADE_STEPS = {
     "public_surface_1_1.txt": {
         "monitor(model, X, y=None, *, by=": "monitor(model, X, y=None, *, time=",
         "icpath monitor --by": "icpath monitor --time",
+        # No step for users: None gives these same values, and lets points_range refuse them.
+        "base_score=600, base_odds=50, pdo=20,": "base_score=None, base_odds=None, pdo=None,",
+        "--base-score = 600": "--base-score",
+        "--base-odds = 50": "--base-odds",
+        "--pdo = 20": "--pdo",
     },
 }
 

@@ -97,7 +97,7 @@ def test_a_features_chart_has_the_rates_of_its_rows():
     drawn = {line.get_label(): line.get_ydata()[:6] for line in axes.lines}
     assert_allclose(drawn["observed, with 95% interval"], events / counts)
     assert_allclose(drawn["fitted"], risks)
-    ends = np.array(axes.collections[0].get_segments()[:6])[:, :, 1].T
+    ends = np.array(axes.collections[-1].get_segments()[:6])[:, :, 1].T
     assert_allclose(ends, proportion_confint(events.to_numpy(), counts.to_numpy(), method="wilson"), atol=1e-4)
     bars = axes.patches[0].get_data().values[:6]
     assert_allclose(bars / bars.sum(), counts / len(rows))

@@ -200,5 +200,5 @@ def _model_chapters(document: Document) -> list[Chapter]:
         tables.append(Block(Section("From total to risk", rows)))
     if remarks := document.remarks():
         tables.append(Block(Section("How to read it", items=remarks)))
-    lead = f"The charts are of the {document.evidence.judged.name} sample."
+    lead = f"The charts are of the {document.evidence.judged.name} sample. Dotted lines part the model's bands."
     return [Chapter("The model", tables), Chapter("Each feature, by importance", features, lead=lead)]

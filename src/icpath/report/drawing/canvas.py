@@ -59,8 +59,9 @@ def embedded(
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, svg = Figure(figsize=(width, height)), io.BytesIO()
-        draw(*given, axes_for(figure.subplots()))
-        if len(figure.axes) == 1:  # several have placed themselves. An engine on the figure would draw it twice.
+        axes = axes_for(figure.subplots())
+        draw(*given, axes)
+        if axes.get_in_layout():  # unless `draw` has placed it. An engine on the figure would draw it twice.
             TightLayoutEngine(pad=0.8).execute(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return {

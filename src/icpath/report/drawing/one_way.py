@@ -1,7 +1,6 @@
-"""A feature's outcomes against the model's predictions, over bars of volume and above the feature's own effect."""
+"""A feature's outcomes against the model's predictions, over bars of volume."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,16 +32,23 @@ def one_way(
         *(tick for tick in zip(*_ticks(axis, feature, is_flag), strict=True) if tick[0] <= width), strict=True
     )
     is_crowded = max(map(len, labels)) * len(axis.labels if axis.scale is None else labels) > _ROOM
-    bottom = 0.32 if is_crowded else 0.14
-    axes.set_position([0.1, bottom + 0.21, 0.86, 0.7 - bottom])
-    below = axes.figure.add_axes([0.1, bottom, 0.86, 0.17])
+    bottom, top = 0.32 if is_crowded else 0.14, 0.91
+    pieces = np.array([piece for piece in effect_along(part, axis, feature) if piece[0] < width])
+    lowest = axes
+    if part.slopes_on(feature.name):  # its table does not show a slope's course
+        lowest = axes.figure.add_axes([0.1, bottom, 0.86, 0.17])
+        _effect(lowest, outcomes, pieces)
+        axes.set(xticks=[], xlim=(0, width))
+        bottom += 0.21
+    else:
+        steps = pieces[1:, 0][pieces[1:, 2] != pieces[:-1, 3]]
+        axes.vlines(steps, 0, 1, transform=axes.get_xaxis_transform(), color=GREY, linewidth=0.6, linestyle=":")
+    axes.set(position=[0.1, bottom, 0.86, top - bottom], in_layout=False)
     _outcomes(axes, outcomes, axis, groups)
     axes.set_ylabel(plain(outcomes.mean_name(outcomes.model) or rate_name or rate_heading(outcomes.model), 24))
-    _effect(below, outcomes, [piece for piece in effect_along(part, axis, feature) if piece[0] < width])
-    axes.set(xticks=[], xlim=(0, width))
     style = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    below.set_xticks(places, [plain(label, 14) for label in labels], **style)
-    below.set_xlim(0, width)
+    lowest.set_xticks(places, [plain(label, 14) for label in labels], **style)
+    lowest.set_xlim(0, width)
     axes.figure.text(0.53, 0.01, plain(name_text(feature.name)), ha="center", va="bottom")
 
 
@@ -108,9 +114,9 @@ def _limits(groups: Groups) -> tuple[float, float]:
     return max(low - 0.4 * span, 0.0 if low >= 0 else -math.inf), high + 0.08 * span
 
 
-def _effect(axes: Any, outcomes: Outcomes, straight: Sequence[tuple[float, ...]]) -> None:
-    """`straight` are the pieces that `effect_along` gives."""
-    model, pieces = outcomes.model, np.array(straight)
+def _effect(axes: Any, outcomes: Outcomes, pieces: Floats) -> None:
+    """`pieces` are those of `effect_along`."""
+    model = outcomes.model
     values: Floats = pieces[:, 2:]
     if model.points:
         values = values / model.points.unit

@@ -152,7 +152,7 @@ def monitor_rows(
             checks += groups_checks(model, model.training.groups in table)
         sections = {
             "periods": _period_section(model, watched, weight, exposure),
-            "outcomes": _outcome_section(outcomes, watched) if outcomes else None,
+            "outcomes": _outcome_section(outcomes, watched) if outcomes and not (is_audited and time is None) else None,
             **_drift_sections(model, watched, rates),
             "rates": rate_section(model, rates, periods.names) if rates else None,
             "counting": counting_section(outcomes),
