@@ -9,7 +9,7 @@ from icpath.arrays import Array, Floats
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.formulas import Apply, Formula, Lookup, Result, Steps
+from icpath.model.formulas import Apply, Formula, Lookup, Result, StepFunction
 from icpath.model.survival import cumulative_hazards, horizons_of, risk_names
 from icpath.model.table.risks import group_names
 from icpath.tables.columns import Level
@@ -51,9 +51,9 @@ def horizon_risks(model: AdditiveModel, score: Formula, total: Result) -> dict[s
         logs = list(map(_logarithm, hazards))
         shift: Formula
         if model.baselines[0].stratum is not None:
-            shift = Steps(Result(STRATUM_NUMBER), tuple(range(len(logs))), (None, *logs))
+            shift = StepFunction(Result(STRATUM_NUMBER), tuple(range(len(logs))), (None, *logs))
         else:  # a recalibration on shorter follow-up may have left a horizon behind
-            shift = Steps(total, (0,), (None, None)) if logs[0] is None else logs[0]
+            shift = StepFunction(total, (0,), (None, None)) if logs[0] is None else logs[0]
         hazard = Apply("exp", (Apply("clip", (Apply("+", (score, shift)), _LEAST_LOG, _GREATEST_LOG)),))
         found[name] = 1.0 + -1.0 * Apply("exp", (-1.0 * hazard,))
     return found
@@ -87,7 +87,9 @@ def risk_group(model: AdditiveModel, total: Result) -> dict[str, Formula]:
     return {"risk_group": _steps(model, total, np.array(model.points.groups).searchsorted, group_names(model))}
 
 
-def _steps(model: AdditiveModel, total: Result, places: Callable[[Floats], Array], labels: Sequence[Level]) -> Steps:
+def _steps(
+    model: AdditiveModel, total: Result, places: Callable[[Floats], Array], labels: Sequence[Level]
+) -> StepFunction:
     """The labels by score or by points, with each cut where the model's own `places` change, to the last bit.
 
     The search starts at the intercept, so that a model without terms breaks a tie as the model does.
@@ -100,6 +102,6 @@ def _steps(model: AdditiveModel, total: Result, places: Callable[[Floats], Array
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
         middle = (low + high) // 2 if scale else (low + high) / 2
     cuts, first = np.unique(low, return_index=True)  # a class may nowhere be the likeliest
-    return Steps(
+    return StepFunction(
         total, tuple(cuts.astype(int if scale else float).tolist()), (*(labels[at] for at in first), labels[-1])
     )

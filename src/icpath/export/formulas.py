@@ -8,7 +8,7 @@ from icpath.errors import InputError
 from icpath.export.baselines import horizon_risks, ordered_classes, risk_group, strata_feature, stratum_number
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
-from icpath.model.formulas import Apply, Formula, Number, Result, Steps
+from icpath.model.formulas import Apply, Formula, Number, Result, StepFunction
 from icpath.model.records import Offset
 from icpath.model.scores import Score
 
@@ -38,7 +38,7 @@ def input_columns(model: AdditiveModel) -> tuple[str, ...]:
 
 def output_type(formula: Formula) -> type:
     """str or bool for a class or group of that type, and otherwise float."""
-    kind = type(formula.values[-1]) if isinstance(formula, Steps) else float
+    kind = type(formula.values[-1]) if isinstance(formula, StepFunction) else float
     return kind if kind in (str, bool) else float
 
 

@@ -20,7 +20,7 @@ from icpath.export.formulas import (
     unused_name,
 )
 from icpath.model.additive import AdditiveModel
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, StepFunction
 from icpath.tables.columns import Level
 
 _OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log", "clip": "Clip"}
@@ -72,7 +72,7 @@ class _Graph:
         match formula:
             case Lookup():
                 return self._text(formula) if formula.feature.value_type == "text" else self._number(formula)
-            case Steps():
+            case StepFunction():
                 return self._steps(formula)
             case Number(name):
                 return name
@@ -86,7 +86,7 @@ class _Graph:
                 return functools.reduce(functools.partial(self.node, _OPERATORS[function]), map(self.formula, operands))
         return self.constant(formula)
 
-    def _steps(self, steps: Steps) -> str:
+    def _steps(self, steps: StepFunction) -> str:
         total, is_text = self.formula(steps.of), output_type(steps) is str
         above = self.node(
             "Greater", self.node("Unsqueeze", total, self.constant([1], np.int64)), self.constant(steps.cuts)

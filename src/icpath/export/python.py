@@ -4,7 +4,7 @@ from icpath.export.formulas import applied, formulas, has_long_levels, leaves, o
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, StepFunction
 
 _HEAD = '''"""A rule model, exported by icpath. A row maps column names to values; None, NaN, NaT or NA is missing."""
 
@@ -138,7 +138,7 @@ def _expression(formula: Formula, variables: dict[Lookup, str]) -> str:
             return f"{'_moment' if is_date else '_number'}(row[{name!r}])"
         case Result(name):
             return f"out[{name!r}]"
-        case Steps(total, cuts, values):
+        case StepFunction(total, cuts, values):
             own, unknown = _expression(total, variables), "None" if output_type(formula) is not float else "math.nan"
             options = ", ".join(unknown if each is None else repr(each) for each in values)
             return f"([{options}][sum({own} > cut for cut in {cuts!r})] if {own} == {own} else {unknown})"

@@ -96,7 +96,7 @@ class Apply(_Arithmetic):
 
 
 @dataclass(frozen=True)
-class Steps(_Arithmetic):
+class StepFunction(_Arithmetic):
     """In an export, the value that goes with the first of the rising `cuts` that a sum is at most, or else the last.
 
     There is at least one cut. The result is missing where the value is None, or the sum is missing.
@@ -107,7 +107,7 @@ class Steps(_Arithmetic):
     values: tuple[Level | None, ...]
 
 
-Formula = float | int | Lookup | Number | Result | Apply | Steps
+Formula = float | int | Lookup | Number | Result | Apply | StepFunction
 _FUNCTIONS: dict[str, Any] = {
     "+": np.add,
     "*": np.multiply,

@@ -98,7 +98,7 @@ def settlement(
         rows = rows_of(part)
         rows = replace(rows, task=rounded_off(rows.parts, rows.task, rows.score, rows.weight))
         sets = [[binned_slot(rows.columns, part.features[each.key.feature], each.key.slot)] for each in slots]
-        lines = _Lines(rows, PackedRules.of(sets))
+        lines = _ThinLines(rows, PackedRules.of(sets))
         is_kept, point = _weighed(lines, slots, has_level=model.limits.has_intercept)
         if is_kept.all():
             continue
@@ -208,7 +208,7 @@ class _Moments(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Lines:
+class _ThinLines:
     """Some slots' lines as parameters. A point is what each adds to the fitted terms, and then a shift of the level."""
 
     rows: ScoredRows
@@ -269,7 +269,7 @@ def _go_together(start: _Moments, usual_ridge: float) -> Array:
     return np.asarray(curvatures - shared.max(axis=1) < np.minimum(curvatures / 2, usual_ridge))
 
 
-def _weighed(lines: _Lines, slots: Sequence[_Slot], *, has_level: bool) -> tuple[Array, Floats]:
+def _weighed(lines: _ThinLines, slots: Sequence[_Slot], *, has_level: bool) -> tuple[Array, Floats]:
     """Whether each slot keeps what the fit gave it, and the best point for the others."""
     gaps, loss = np.array([each.gap for each in slots]), lines.rows.task.loss
     is_thin, has_own_rule = np.array([(each.is_thin, each.has_own_rule) for each in slots]).T

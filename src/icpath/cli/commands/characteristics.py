@@ -43,7 +43,7 @@ def characteristics(
 
     given = FitFlags(**of_fit, pos_label=positive, task="classification")
     file = tasks.training_file(given, reading)
-    rows = training_rows.InMemory(file)
+    rows = training_rows.LoadedFile(file)
     task = tasks.choose_task(file, rows, given)
     (frame,) = rows.each([task.selection])
     options = {name: value for name, value in task.options.items() if name in analysis.OPTIONS}

@@ -39,7 +39,7 @@ def _validate_search(given: FitFlags, reading: ReadOptions, roles: Roles, **opti
     from icpath.rule_model import unwrap
 
     file = tasks.training_file(given, reading)
-    rows = training_rows.InMemory(file)
+    rows = training_rows.LoadedFile(file)
     task = tasks.choose_task(file, rows, given)
     (frame,) = rows.each([task.selection])
     estimator = task.kind(**task.options)

@@ -39,7 +39,7 @@ _OF_RULES = ("max_rules", "max_conditions", "candidates", "sizes", "closed", "sl
 
 
 @dataclass(frozen=True)
-class Task:
+class FitTask:
     """The kind of fit, its options, and what it is given.
 
     `heights` counts the rows that it gets from each part. `reason` says why the task was chosen, if by a guess.
@@ -71,7 +71,7 @@ def training_file(given: FitFlags, reading: ReadOptions) -> TableFile:
     return TableFile(given.data, replace(reading, outcomes=outcomes))
 
 
-def choose_task(file: TableFile, rows: Rows, given: FitFlags) -> Task:
+def choose_task(file: TableFile, rows: Rows, given: FitFlags) -> FitTask:
     named, taken = _named_columns(given, list(rows.schema))
     target, event = named["target"], named.get("event")
     heights, labelled, some_values = zip(*rows.each(repeat(partial(_summarise, event or target))), strict=True)
@@ -104,7 +104,7 @@ def choose_task(file: TableFile, rows: Rows, given: FitFlags) -> Task:
     options = {each.name: options[each.name] for each in fields(kind) if each.name in options}
     columns = [name for name in rows.schema if taken.get(name) != "--drop"]
     selection = Selection(columns, (target, event) if event else target, orders)
-    return Task(kind, options, selection, named.get("sample_weight"), heights, reason)
+    return FitTask(kind, options, selection, named.get("sample_weight"), heights, reason)
 
 
 def _named_columns(given: FitFlags, names: list[str]) -> tuple[dict[str, Any], dict[str, str]]:

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from icpath.cli.fit.fit_flags import FitFlags
-from icpath.cli.fit.tasks import Task, choose_task, describe_task, training_file
-from icpath.cli.fit.training_rows import InMemory, Rows, Selection, open_rows
+from icpath.cli.fit.tasks import FitTask, choose_task, describe_task, training_file
+from icpath.cli.fit.training_rows import LoadedFile, Rows, Selection, open_rows
 from icpath.cli.inputs import has_target
 from icpath.cli.printing import check_output, print_json, say, say_saved, summary
 from icpath.editing.held_out import check_share, draws
@@ -49,7 +49,7 @@ def fit_file(given: FitFlags, reading: ReadOptions) -> None:
     file = training_file(given, reading)
     with open_rows(file, False if given.linear else given.stream, given.scheduler) as rows:
         task = choose_task(file, rows, given)
-        shows_progress = sys.stderr.isatty() and not isinstance(rows, InMemory)
+        shows_progress = sys.stderr.isatty() and not isinstance(rows, LoadedFile)
         options = task.kind(**task.options, solver=ICP(verbose=True) if shows_progress else None)
         model, by_size = _Training(rows, task, options, given).run()
     if given.sizes and not by_size:
@@ -79,7 +79,7 @@ def fit_file(given: FitFlags, reading: ReadOptions) -> None:
 @dataclass(frozen=True)
 class _Training:
     rows: Rows
-    task: Task
+    task: FitTask
     options: Options
     given: FitFlags
 

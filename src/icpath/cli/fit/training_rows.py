@@ -21,7 +21,7 @@ from icpath.tables.lazy import Batches
 Steps = Iterable[Callable[[pl.DataFrame], Any]]
 
 
-class InMemory:
+class LoadedFile:
     def __init__(self, file: TableFile) -> None:
         self._frame = file.read()
         self.schema = self._frame.schema
@@ -33,7 +33,7 @@ class InMemory:
         return self.each(steps)[0]
 
 
-class Streamed:
+class StreamedFile:
     def __init__(self, file: TableFile) -> None:
         self._batches = file.batches
         self.schema = next(file.batches()).schema
@@ -69,13 +69,13 @@ def _on_piece(step: Callable[[pl.DataFrame], Any], piece: Callable[[], pl.DataFr
     return step(piece())
 
 
-Rows = InMemory | Streamed | OnCluster
+Rows = LoadedFile | StreamedFile | OnCluster
 
 
 @contextmanager
 def open_rows(file: TableFile, stream: bool | None, scheduler: str | None) -> Iterator[Rows]:
     if scheduler is None:
-        yield Streamed(file) if is_streamed(file, stream) else InMemory(file)
+        yield StreamedFile(file) if is_streamed(file, stream) else LoadedFile(file)
         return
     if stream is not None:
         raise InputError("With --scheduler the workers read the data, so --stream and --no-stream do not apply.")

@@ -166,7 +166,9 @@ def _scale_text(model: AdditiveModel, *, plain: bool = False) -> str:
     points, shown = model.points, model.presentation
     text = "multipliers" if shows_multipliers(model) else "scores"
     if points:
-        text = f"points of which {points.pdo:g} double the odds" if points.pdo else f"{points.kind} points"
+        text = f"{points.kind} points"
+    if points and points.pdo:
+        text = f"points of which {abs(points.pdo):g} {'double' if points.pdo > 0 else 'halve'} the odds"
     if plain or not (shown.layout or any(each.is_base for each in shown.anchors)):
         return text
     return f"{text}, {f'in the layout {shown.layout}' if shown.layout else 'from chosen bases'}"

@@ -21,7 +21,7 @@ from icpath.export.pmml.expressions import (
     extension,
     output_field,
 )
-from icpath.export.pmml.scorecard import Card
+from icpath.export.pmml.scorecard import PmmlCard
 from icpath.export.reasons import Ranking
 from icpath.model.additive import AdditiveModel
 from icpath.model.formulas import Result
@@ -58,7 +58,7 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
         if name in columns and kinds.get(name) not in _TYPES:
             SubElement(field, "Value", value="NaN", property="missing")
     derived = SubElement(root, "TransformationDictionary")
-    card = Card(model, ranking, derived) if is_scorecard(model) else None
+    card = PmmlCard(model, ranking, derived) if is_scorecard(model) else None
     body = SubElement(root, "Scorecard" if card else "RegressionModel", functionName="regression")
     body.extend(card.scale() if card else ())
     schema, output = SubElement(body, "MiningSchema"), SubElement(body, "Output")

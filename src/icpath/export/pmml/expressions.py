@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from icpath.export.formulas import leaves, output_type
 from icpath.model.conditions import Cut
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, StepFunction
 from icpath.tables.columns import Level
 
 NUMBER = {"optype": "continuous", "dataType": "double"}
@@ -59,7 +59,7 @@ def expression_or_missing(formula: Formula, sum_fields: dict[str, str]) -> Eleme
     """
     result = expression(formula, sum_fields)
     for operand in dict.fromkeys(leaves(formula)):
-        if isinstance(operand, Number | Result | Steps) and operand is not formula:
+        if isinstance(operand, Number | Result | StepFunction) and operand is not formula:
             result = apply("if", apply("isNotMissing", expression(operand, sum_fields)), result)
     return result
 
@@ -68,7 +68,7 @@ def expression(formula: Formula, sum_fields: dict[str, str]) -> Element:
     match formula:
         case Lookup():
             return _lookup(formula)
-        case Steps(total, cuts, values):
+        case StepFunction(total, cuts, values):
             return _discretized(
                 sum_fields[total.name], [Cut(cut, "right") for cut in cuts], values, output_type(formula)
             )

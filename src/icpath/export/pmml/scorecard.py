@@ -45,7 +45,7 @@ def check_codes(ranking: Ranking) -> None:
                 )
 
 
-class Card:
+class PmmlCard:
     """The parts of a Scorecard. Any fields that they need are added to `derived`."""
 
     def __init__(self, model: AdditiveModel, ranking: Ranking | None, derived: Element) -> None:

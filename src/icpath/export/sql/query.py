@@ -11,7 +11,7 @@ from icpath.export.sql.dialects import DIALECTS, Dialect, dialect_for
 from icpath.export.sql.sorting import SORTINGS, Candidates, Sorting
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import number_text
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, StepFunction
 from icpath.tables.columns import Level
 
 _LONGEST_SUM = 100  # engines limit the depth of an expression, and a chain of sums is as deep as it is long
@@ -145,7 +145,7 @@ class _Writer:
         whens = "".join(f"\n        WHEN {test} THEN {spell(each)}" for test, each in branches)
         return f"CASE{whens}\n        ELSE {spell(lookup.otherwise)}\n      END"
 
-    def steps(self, steps: Steps) -> str:
+    def steps(self, steps: StepFunction) -> str:
         total, unknown = self.formula(steps.of), f"CAST(NULL AS {self._dialect.double})"
         values = [unknown if each is None else self.level(each) for each in steps.values]
         if steps.of.name == STRATUM_NUMBER:  # named once, since an engine may put its long formula in each such place
@@ -159,7 +159,7 @@ class _Writer:
         match formula:
             case Lookup():
                 return self.lookup(formula, self.formula)
-            case Steps():
+            case StepFunction():
                 return self.steps(formula)
             case Number(name, is_date) if name in self._features:
                 return self.as_float(name, self.column(name), is_date=is_date)

@@ -9,7 +9,7 @@ from icpath.export.workbook.table import MULTIPLYING, ROUNDING, UPPER_END, Shown
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.features import Feature
-from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, Steps
+from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, StepFunction
 from icpath.model.lines.consolidation import slots_text
 from icpath.model.scores import Score
 
@@ -183,7 +183,7 @@ class Workings:
             case Lookup(feature, by_slot):
                 own = [each if isinstance(each, int | float) else Calculated(self.spelled(each)) for each in by_slot]
                 return self._chosen(feature, "factor", own)
-            case Steps(total, cuts, values):
+            case StepFunction(total, cuts, values):
                 labels = (str(each).upper() if isinstance(each, bool) else each for each in values)
                 options = [_UNKNOWN if each is None else each for each in labels]
                 place = f"1+SUMPRODUCT(({self.listed('steps', cuts)}<{self.spelled(total)})*1)"

@@ -115,12 +115,12 @@ class _Position:
         operator = LinearOperator((len(columns), len(columns)), apply, dtype=float)
         return Curvature(total, means, operator, matrix.variances(weight)[columns])
 
-    def line(self, direction: Floats, shift: float) -> "_Line":
-        return _Line(self.rows, self.scores, self.rows.scores(direction, shift))
+    def line(self, direction: Floats, shift: float) -> "_MatrixLossAlong":
+        return _MatrixLossAlong(self.rows, self.scores, self.rows.scores(direction, shift))
 
 
 @dataclass(frozen=True)
-class _Line:
+class _MatrixLossAlong:
     rows: MatrixRows
     scores: Floats
     change: Floats

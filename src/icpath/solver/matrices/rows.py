@@ -44,7 +44,7 @@ class TooManyProducts(Exception):
     """Applying the curvature to vectors has cost as much as its Gram matrix would have."""
 
 
-class Line(Protocol):
+class LossAlong(Protocol):
     """The loss along one pathway."""
 
     def at(self, step: float) -> tuple[float, float, float]:
@@ -78,7 +78,7 @@ class Position(Protocol):
         `TooManyProducts` once it has cost as much as forming it.
         """
 
-    def line(self, direction: Floats, shift: float) -> Line: ...
+    def line(self, direction: Floats, shift: float) -> LossAlong: ...
 
 
 class Rows(Protocol):

@@ -12,7 +12,7 @@ import polars as pl
 
 from icpath import _kernels
 from icpath.errors import InputError, counted
-from icpath.tables.files.layout import Layout
+from icpath.tables.files.layout import TextLayout
 from icpath.tables.files.options import MOST_CELL_CHARACTERS, WHITESPACE, Findings, ReadOptions, folded
 from icpath.tables.files.records import Record
 from icpath.tables.files.values import MISSING_AMONG_VALUES, is_value
@@ -29,7 +29,7 @@ def _schema(types: Sequence[pl.DataType]) -> dict[str, pl.DataType]:
     return {str(place): kind for place, kind in enumerate(types)}
 
 
-def plain_types(layout: Layout, names: Sequence[str], options: ReadOptions, allowed: bool) -> list[pl.DataType]:
+def plain_types(layout: TextLayout, names: Sequence[str], options: ReadOptions, allowed: bool) -> list[pl.DataType]:
     """Types for the columns that begin with plain numbers or dates and may be read so; text for the others."""
     rows, types = [each.cells for each in layout.sample if len(each.cells) == len(names)], list[pl.DataType]()
     plain = dict(_PLAIN)
@@ -47,7 +47,7 @@ def plain_types(layout: Layout, names: Sequence[str], options: ReadOptions, allo
 
 
 def clean_frame(
-    source: bytes | Path, start: int, layout: Layout, types: list[pl.DataType], findings: Findings, is_last: bool
+    source: bytes | Path, start: int, layout: TextLayout, types: list[pl.DataType], findings: Findings, is_last: bool
 ) -> pl.DataFrame | None:
     """The rows from byte `start` on, or None if anything but whole rows of data may be among them."""
     (separator, quote), width = layout.dialect, len(types)
@@ -88,7 +88,7 @@ def clean_frame(
     return None if is_last and _is_footer(Record(0, 0, [str(cell or "") for cell in frame.row(-1)]), layout) else frame
 
 
-def _is_note(record: Record, layout: Layout) -> bool:
+def _is_note(record: Record, layout: TextLayout) -> bool:
     """A row that holds only a few words, where data would hold more. One word may be an identifier."""
     filled, width = record.filled, len(layout.names)
     if len(filled) != 1 or is_value(filled[0]) or filled[0].casefold() in MISSING_AMONG_VALUES or width < 2:
@@ -96,14 +96,14 @@ def _is_note(record: Record, layout: Layout) -> bool:
     return " " in filled[0] and (len(record.cells) < width or sum(map(bool, layout.names)) > 3)
 
 
-def _is_footer(record: Record, layout: Layout) -> bool:
+def _is_footer(record: Record, layout: TextLayout) -> bool:
     filled = record.filled or [""]
     is_total = bool(_TOTAL.fullmatch(filled[0])) and all(map(is_value, filled[1:]))
     return len(layout.names) > 1 and (is_total or _is_note(record, layout))
 
 
 def tidy_frame(
-    records: Iterable[Record], layout: Layout, options: ReadOptions, findings: Findings, *, is_last: bool
+    records: Iterable[Record], layout: TextLayout, options: ReadOptions, findings: Findings, *, is_last: bool
 ) -> pl.DataFrame:
     """Leave out blank rows, comments, repeated headers, section titles and footers, and refuse a ragged row."""
     width, header, scoring = len(layout.names), list(layout.header or ()), options.expected is not None
@@ -144,7 +144,9 @@ def tidy_frame(
     return pl.DataFrame(rows, schema=_schema([pl.String()] * width), orient="row")
 
 
-def _without_titles(rows: Sequence[Record], layout: Layout, options: ReadOptions, findings: Findings) -> list[Record]:
+def _without_titles(
+    rows: Sequence[Record], layout: TextLayout, options: ReadOptions, findings: Findings
+) -> list[Record]:
     """A lone word in the first cell is a section's title, unless its row is whole and its column holds text."""
     width, titles, doubtful = len(layout.names), dict[int, str](), dict[int, str]()
     for row in (row for row in rows if width > 1 and row.cells and not any(map(str.strip, row.cells[1:]))):

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from icpath.errors import InputError
-from icpath.tables.files.kinds import Evidence, convert, decide
+from icpath.tables.files.kinds import CellEvidence, convert, decide
 from icpath.tables.files.options import Findings, ReadOptions
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
@@ -40,7 +40,7 @@ def partition_values(files: Sequence[Path], options: ReadOptions, findings: Find
     keys = dict.fromkeys(key for row in rows for key in row)
     columns, kinds = [pl.Series(key, [row.get(key) for row in rows], pl.String) for key in keys], {}
     for column in columns:
-        evidence = Evidence(column.name, options, findings)
+        evidence = CellEvidence(column.name, options, findings)
         evidence.add(column)
         kind = decide(evidence, {"."}, None)
         if kind.name != "text":  # text stays exactly as it is, since a missing value has a name of its own

@@ -22,7 +22,7 @@ _UP_TO = " up to "  # joins a date format and its latest year, where a model rem
 _KEPT = 12  # examples of each thing
 
 
-class Evidence:
+class CellEvidence:
     """Counts of a column's cells by what they could be. Batches add to it."""
 
     def __init__(self, name: str, options: ReadOptions, findings: Findings) -> None:
@@ -145,7 +145,7 @@ def _blanked(column: pl.Series, options: ReadOptions) -> pl.Series:
     return pl.select(pl.when(~absent).then(cells)).to_series()
 
 
-def decide(own: Evidence, marks: set[str], separator: str | None) -> Kind:
+def decide(own: CellEvidence, marks: set[str], separator: str | None) -> Kind:
     """`marks` are the decimal marks that the file's columns show."""
     name, options, expected, counts = own.name, own.options, own.expected, own.counts
     if not options.is_typed(name):
@@ -165,7 +165,7 @@ def decide(own: Evidence, marks: set[str], separator: str | None) -> Kind:
     return _date_kind(own) if kind == "date" else Kind(kind, None, expected)
 
 
-def _kind_of(own: Evidence) -> str:
+def _kind_of(own: CellEvidence) -> str:
     counts, cells, form = own.counts, own.counts["cells"], own.options.date_format
     if cells and counts["booleans"] == cells:
         return "boolean"
@@ -196,7 +196,7 @@ def _kind_of(own: Evidence) -> str:
     return "number"
 
 
-def _are_grades(own: Evidence) -> bool:
+def _are_grades(own: CellEvidence) -> bool:
     """Whether a few values such as 3+, or <50 and >=50, name groups, and are not measurements past a limit."""
     if own.counts["limits"] < own.counts["numbers"]:
         return any(cell.endswith("+") for cell in own.numbers)
@@ -204,7 +204,7 @@ def _are_grades(own: Evidence) -> bool:
     return bool(own.words) or not len(limits) == len(own.numbers) <= 2
 
 
-def _inferred_decimal(own: Evidence, marks: set[str], separator: str | None) -> str:
+def _inferred_decimal(own: CellEvidence, marks: set[str], separator: str | None) -> str:
     """For a column whose own cells do not show it."""
     if own.stores_fractions and own.counts["commas"]:
         raise own.error(f"holds numbers, but {own.example('commas')} is text. Say what its comma is with --decimal.")
@@ -233,7 +233,7 @@ def _inferred_decimal(own: Evidence, marks: set[str], separator: str | None) -> 
     return mark
 
 
-def _check_numbers(own: Evidence, mark: str) -> None:
+def _check_numbers(own: CellEvidence, mark: str) -> None:
     counts = own.counts
     if counts["."] < counts["numbers"] > counts[","]:
         raise own.error("has both decimal points and decimal commas. Mend it, or read it as text with --text.")
@@ -250,7 +250,7 @@ def _check_numbers(own: Evidence, mark: str) -> None:
             own.warn(f"mixes units ({listed(sorted(own.units))}). Its numbers are read as they stand.")
 
 
-def _date_kind(own: Evidence) -> Kind:
+def _date_kind(own: CellEvidence) -> Kind:
     """Dates that are in doubt stay text, which is an error where a model expects dates."""
     counts, form, latest, doubt = own.counts, own.options.date_format, own.latest_year, ""
     best = max(counts[order] for order in DATE_ORDERS)

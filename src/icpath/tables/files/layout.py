@@ -16,7 +16,7 @@ _SAMPLED = 300
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """`names` has one entry for each field of a row, and None for a field without a name."""
 
     names: tuple[str | None, ...]
@@ -67,7 +67,7 @@ def choose_dialect(head: str, options: ReadOptions) -> tuple[str, str]:
     return best, quote
 
 
-def find_layout(all_records: Iterable[Record], options: ReadOptions, findings: Findings) -> Layout:
+def find_layout(all_records: Iterable[Record], options: ReadOptions, findings: Findings) -> TextLayout:
     skipped = options.skip_rows or 0
     sample = list(itertools.islice((each for each in all_records if each.line > skipped and each.filled), _SAMPLED))
     if not sample:
@@ -84,7 +84,7 @@ def find_layout(all_records: Iterable[Record], options: ReadOptions, findings: F
         findings.note("no header")
         findings.has_header = False
         first_line = sample[start].line if sample[start:] else sample[-1].last_line + 1
-        return Layout((None,) * width, None, first_line, tuple(sample[start:]), columns.typed)
+        return TextLayout((None,) * width, None, first_line, tuple(sample[start:]), columns.typed)
     for is_first in (True, False):
         if options.header or start + 1 >= len(sample) or not columns.is_units(sample[start], is_first, options):
             break
@@ -103,7 +103,7 @@ def find_layout(all_records: Iterable[Record], options: ReadOptions, findings: F
     if not any(cell.strip() for row in rows for cell in row[len(cells) :]):
         cells += [""] * (width - len(cells))
     names = tuple(cell or None for cell in cells)
-    return Layout(names, tuple(sample[header].filled), sample[start - 1].last_line + 1, body, columns.typed)
+    return TextLayout(names, tuple(sample[header].filled), sample[start - 1].last_line + 1, body, columns.typed)
 
 
 class _Columns:

@@ -20,8 +20,8 @@ from icpath.tables.files import encoding
 from icpath.tables.files.body import clean_frame, plain_types, tidy_frame
 from icpath.tables.files.excel import StoredFraction, sheet_records
 from icpath.tables.files.folders import files_in, partition_values
-from icpath.tables.files.kinds import Evidence, Kind, convert, decide
-from icpath.tables.files.layout import Layout, choose_dialect, find_layout
+from icpath.tables.files.kinds import CellEvidence, Kind, convert, decide
+from icpath.tables.files.layout import TextLayout, choose_dialect, find_layout
 from icpath.tables.files.options import (
     AS_WRITTEN,
     MOST_COLUMNS,
@@ -174,9 +174,9 @@ class TableFile:
         """Settle each text column's kind. polars may parse plain numbers unless later cells show that they are not."""
         options = self.options
         for self._plain in (options.decimal != "," and not options.missing, False):
-            evidence: dict[str, Evidence] = {}
+            evidence: dict[str, CellEvidence] = {}
             for column in (frame[name] for frame, untyped in load(self._plain) for name in untyped):
-                own = evidence.setdefault(column.name, Evidence(column.name, self.options, self.findings))
+                own = evidence.setdefault(column.name, CellEvidence(column.name, self.options, self.findings))
                 is_wanted = options.is_typed(column.name)
                 own.add(column if is_wanted else column.head(300))  # the others may show the file's decimal mark
             parsed = [each for each in evidence.values() if each.counts["parsed"]]
@@ -307,7 +307,7 @@ class TableFile:
             yield _named(frame, names)
             line, start = line + (raw.count(b"\n", start) if following else 0), 0
 
-    def _names(self, layout: Layout) -> list[str]:
+    def _names(self, layout: TextLayout) -> list[str]:
         given, trained = layout.names, self.options.headless
         if layout.header is None and trained:
             message = f"The file has no header and {len(given)} columns, but the training file had {len(trained)}."
