@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from lifelines import AalenJohansenFitter, CoxPHFitter, KaplanMeierFitter
 from numpy.testing import assert_allclose
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
+from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 from statsmodels.stats.proportion import proportion_confint
 
 import icpath
@@ -71,14 +71,14 @@ def test_net_benefit_and_accuracy_of_two_classes_are_plain_counts(score):
 
 
 @pytest.mark.parametrize("competing", [False, True])
-def test_net_benefit_by_a_horizon_follows_from_lifelines_curves(competing):
+def test_net_benefit_by_a_horizon_follows_from_statsmodels_curves(competing):
     model, rows = survival_model(competing), cohort(1, 600, competing)
     risks, found = 1 - model.survival(rows, [HORIZON])[:, 0], icpath.audit(model, rows)
 
     def incidence(chosen):
         time, event = (rows[name].to_numpy()[chosen] for name in TIMES)
-        curve = AalenJohansenFitter(calculate_variance=False).fit(time, event, 1).cumulative_density_
-        return curve.loc[:HORIZON].iloc[-1, 0]
+        curve = CumIncidenceRight(time, event, freq_weights=np.ones(len(time)))  # weights skip its errors
+        return curve.cinc[0][curve.times <= HORIZON][-1]
 
     for row in found.net_benefit.filter(pl.col("threshold").is_in([0.15, 0.3])).to_dicts():
         is_flagged, odds = risks >= row["threshold"], row["threshold"] / (1 - row["threshold"])
@@ -129,17 +129,17 @@ def test_odds_ratios_are_statsmodels_against_the_line_of_no_points(score):
     assert {line.score for line in reference_lines(unwrap(score).parts[0]).values()} == {0}
 
 
-def test_hazard_ratios_follow_up_and_r2_are_lifelines():
+def test_hazard_ratios_follow_up_and_r2_are_statsmodels():
     model, rows = survival_model(), cohort(0)
     own, table = outcomes(model, rows)
-    ends = {name: rows[name].to_numpy() for name in TIMES}
-    fit = CoxPHFitter().fit(line_columns(model, rows).assign(**ends), *TIMES)
+    time, event = (rows[name].to_numpy() for name in TIMES)
+    fit = sm.PHReg(time, line_columns(model, rows), event).fit()
     found = [(each.refitted.value, each.refitted.error) for each in log_ratios(own, table)]
-    assert_allclose(found, fit.summary[["coef", "se(coef)"]], atol=1e-4)
-    assert own.median_follow_up() == KaplanMeierFitter().fit(ends["time"], 1 - ends["event"]).median_survival_time_
+    assert_allclose(found, np.c_[fit.params, fit.bse], atol=1e-4)
+    assert own.median_follow_up() == SurvfuncRight(time, 1 - event).quantile(0.5)
 
-    on_score = CoxPHFitter().fit(rows[TIMES].with_columns(x=model.score(rows)).to_pandas(), *TIMES)
-    statistic, size = on_score.log_likelihood_ratio_test().test_statistic, SampleSize(own, table)
+    on_score = sm.PHReg(time, model.score(rows)[:, None], event)
+    statistic, size = 2 * (on_score.fit().llf - on_score.loglike([0.0])), SampleSize(own, table)
     assert size.candidate_parameters >= 3 + (3 + 1) + 3  # age, urea and its missing values, four wards
     shrinkage = 1 - size.candidate_parameters / statistic
     assert size.own_r2 == pytest.approx(shrinkage * (1 - np.exp(-statistic / rows.height)), 1e-5)
