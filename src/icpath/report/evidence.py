@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from scipy.special import ndtr
 
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.searched_columns import searched_features
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
 from icpath.review.audit.auditing import Audit, audit_rows
@@ -19,7 +20,6 @@ from icpath.review.monitor.monitoring import Monitoring, monitor_rows
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import judged_rows
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.searched import searched_features
 from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.validate.validation import Validation

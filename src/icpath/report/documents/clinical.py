@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from icpath.editing.searched_columns import numeric_codes, searched_features
 from icpath.editing.values.holding import kept_constraints
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.scores import Score
@@ -26,7 +27,6 @@ from icpath.report.evidence import Sample
 from icpath.report.lines import model_section, tallies_on
 from icpath.review.outcomes.base import Outcomes, exp_of
 from icpath.review.outcomes.inputs import names_in
-from icpath.review.outcomes.searched import numeric_codes, searched_features
 from icpath.review.outcomes.survival import Times
 from icpath.review.results import Figure, Section, figure_text, sections_of
 from icpath.review.statistics.estimates import Estimate, dense_ranks

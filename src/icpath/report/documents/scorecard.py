@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from icpath.editing.searched_columns import numeric_codes
 from icpath.model import records
 from icpath.model.conditions import name_text, number_text
 from icpath.model.scores import Score
@@ -24,7 +25,6 @@ from icpath.report.evidence import Sample
 from icpath.report.lines import model_section
 from icpath.report.opening import outcome_text
 from icpath.review.monitor.monitoring import Monitoring, overall_psi
-from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.results import Figure, Section, figure_text, for_reading, frame_of, sections_of
 from icpath.review.statistics.grouping import without_empty
 from icpath.review.tables.calibration import BANDS, group_rows, group_table

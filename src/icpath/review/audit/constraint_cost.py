@@ -9,6 +9,7 @@ import numpy as np
 from icpath.arrays import Floats
 from icpath.binning.rows.dependence import group_places
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.searched_columns import declared_directions, searched_features, special_codes
 from icpath.errors import DataWarning, InputError, listed
 from icpath.fitting.models import Sample, fit_request
 from icpath.model.additive import AdditiveModel
@@ -17,7 +18,6 @@ from icpath.model.options import RecordedOptions
 from icpath.model.records import Limits
 from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.searched import declared_directions, searched_features, special_codes
 from icpath.selection.limits import RuleLimits, rule_limits
 from icpath.selection.request import Request
 from icpath.selection.sizes import CROSS_VALIDATION_FOLDS

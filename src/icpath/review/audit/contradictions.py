@@ -18,12 +18,12 @@ from scipy.special import chdtrc
 from icpath.arrays import Array, Floats
 from icpath.binning.directions import best_shape
 from icpath.editing.labelled import LabelledRows
+from icpath.editing.searched_columns import declared_directions, numeric_codes
 from icpath.losses.base import Loss
 from icpath.model.conditions import name_text
 from icpath.model.lines.directions import BENDS, SHAPES
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.searched import declared_directions, numeric_codes
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.checks import FALSE_ALARMS, Case, Check, is_real
 from icpath.selection.assembly import bands_of

@@ -7,11 +7,11 @@ import polars as pl
 
 from icpath.arrays import Floats
 from icpath.binning.rows.dependence import group_sizes
+from icpath.editing.searched_columns import numeric_codes
 from icpath.model.conditions import name_text
 from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.metrics import discrimination
-from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.results import Section, frame_of
 from icpath.review.statistics.estimates import p_higher
 from icpath.review.statistics.grouping import Grouping, groups_in

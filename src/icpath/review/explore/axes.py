@@ -8,6 +8,7 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.editing.edits.new_columns import closed_side
+from icpath.editing.searched_columns import numeric_codes
 from icpath.model.conditions import interval_text, level_text, name_text, number_text
 from icpath.model.features import UNSEEN, Feature, find_slots
 from icpath.model.lines.consolidation import slot_levels, slot_scores
@@ -16,7 +17,6 @@ from icpath.model.scores import Score
 from icpath.model.terms import SECONDS_A_DAY, Rule
 from icpath.review.audit.subgroups import grouping_by
 from icpath.review.outcomes.base import Groups, Outcomes, View
-from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.statistics.grouping import MOST_GROUPS
 from icpath.review.verdicts.checks import some
 from icpath.tables.columns import Levels, Numbers

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from icpath.editing.searched_columns import numeric_codes
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.outcomes.searched import numeric_codes
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.tables.classing import FINE_CLASSES, fine_classes
 from icpath.tables.frames import Table

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
+from icpath.editing.searched_columns import searched_features
 from icpath.errors import counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.table.notes import cap_text
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.outcomes.searched import searched_features
 from icpath.review.results import Section
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.checks import Case, Check

@@ -8,9 +8,9 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.leaks import strengths_of
+from icpath.editing.searched_columns import searched_features, special_codes
 from icpath.model.conditions import name_text
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.outcomes.searched import searched_features, special_codes
 from icpath.review.outcomes.survival import Times
 from icpath.review.statistics.estimates import dense_ranks, effective_sample_size
 from icpath.review.verdicts.checks import Case, Check, Status

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from icpath.editing.searched_columns import searched_features
 from icpath.errors import counted
 from icpath.model.survival import has_competing
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.outcomes.searched import searched_features
 from icpath.review.results import Figure, Section
 from icpath.review.statistics.estimates import Z_95
 from icpath.review.verdicts.checks import Case, Check
