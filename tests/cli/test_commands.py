@@ -90,6 +90,19 @@ def test_held_out_rows_play_no_part_in_the_fit_that_they_measure(command):
     assert found["held_out"]["quality"][0]["value"] < 0.6 and len(found["held_out"]["sizes"]) > 60
 
 
+def test_fit_takes_the_pairs_that_are_allowed(command):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({name: rng.integers(0, 2, 500) for name in ("a,1", "b", "c", "d")})
+    frame = frame.with_columns(y=(frame["a,1"] ^ frame["b"]) + (frame["c"] ^ frame["d"]) + rng.normal(size=500))
+    frame.write_csv("rows.csv")
+    fit = ("fit", "rows.csv", "--target", "y", "-o", "model.json")
+    command(*fit, "--pairs", "a,1,b", "--pairs", "c, b")
+    rules = icpath.load("model.json").rules
+    assert rules and rules == ICPRuleRegressor(pairs=[("a,1", "b"), ("b", "c")]).fit(frame, "y").model_.rules
+    for text, message in {"b": "as A,B", "b,c,d": "Repeat it", "b,e": "'e'", "b,b": "with itself"}.items():
+        command(*fit, "--pairs", text, fails=message)
+
+
 def test_flags_are_the_estimators_options(command):
     frame = samples.rows_for("").select(*samples.FEATURES, "years", "amount", "status")
     frame.write_csv("rows.csv")

@@ -30,6 +30,8 @@ _SHARED_DOC = """max_rules : int, "auto" or None, default=20
         The most columns that the whole model may use.
     max_conditions : {1, 2}, default=1
         2 allows rules that join two conditions.
+    pairs : list of pairs of columns, optional
+        The only features that a rule may join, such as ``[("age", "use")]``, whatever `max_conditions` says.
     slopes : bool or list of columns, default=False
         Allows ramps, on every number and date or on those named: terms that pass from one level to another in a
         straight line between two knots.

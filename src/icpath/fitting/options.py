@@ -1,6 +1,6 @@
 """The options of each kind of fit, and their defaults. The estimators inherit them, and say what each means."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +52,7 @@ class CommonOptions:
 class RuleOptions(CommonOptions):
     max_rules: int | str | None = 20
     max_conditions: int = 1
+    pairs: Collection[Collection[str | int]] | None = None
     slopes: bool | Iterable[str | int] = False
     false_discovery: float | None = 0.1
     include: Iterable[str | int] | None = None

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import fields, replace
 from typing import Any
 
@@ -127,13 +127,18 @@ def _with_rule_options(request: Request, options: RuleOptions, columns: Sequence
     include, slopes = ([each] if isinstance(each, str) else each for each in (options.include, options.slopes))
     if isinstance(slopes, Mapping) or not isinstance(slopes, bool | np.bool_ | Iterable):
         raise InputError(f"slopes must be True, False or a list of columns, not {slopes!r}.")
+    if options.pairs is None:
+        request = replace(request, pairs=options.max_conditions == 2)
+    else:
+        pairs = _pairs(options.pairs, names)
+        settings = json.loads(request.settings) | {"pairs": sorted(map(sorted, pairs))}
+        request = replace(request, pairs=pairs, settings=json.dumps(settings, sort_keys=True))
     return replace(
         request,
         closed=options.closed,
         false_discovery=_optional(options, "false_discovery"),
         include=_names("include", include, names),
         max_rules=max_rules,
-        pairs=options.max_conditions == 2,
         slopes=_names("slopes", slopes, names) if isinstance(slopes, Iterable) else bool(slopes),
         limits=rule_limits(record, request.limits.custom, names),
         rule_cost=_optional(options, "rule_cost"),
@@ -146,6 +151,7 @@ def _refuse_impossible(request: Request) -> None:
         raise InputError("A rule model's columns are not known beforehand, so start cannot be a vector.")
     words = [directions] if isinstance(directions, str) else directions.values()
     for option, is_used in (
+        ("pairs needs", request.named_pairs),
         ("max_conditions=2 and rule_cost need", request.pairs or request.rule_cost is not None),
         ("include needs", request.include),
         ("slopes, and convex or concave directions, need", request.slopes or BENDS.keys() & words),
@@ -175,6 +181,22 @@ def _names(option: str, given: Any, columns: Sequence[str]) -> frozenset[str]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise InputError(f"{option} must be a list of columns, not {given!r}.")
     return frozenset(by_name(option, dict.fromkeys(given), columns))
+
+
+def _pairs(given: Any, columns: Sequence[str]) -> frozenset[frozenset[str]]:
+    def is_list(value: Any) -> bool:  # an iterator is none, since a second fit would find it empty
+        return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+
+    def is_pair(value: Any) -> bool:
+        return is_list(value) and len(value) == 2 and all(map(np.isscalar, value))
+
+    if not is_list(given) or not all(map(is_pair, given)):
+        raise InputError(f"pairs must be a list of pairs of columns, such as [('age', 'use')], not {given!r:.200}.")
+    pairs = [_names("pairs", pair, columns) for pair in given]
+    for pair in pairs:
+        if len(pair) == 1:
+            raise InputError(f"pairs joins {min(pair)!r} with itself, but a pair needs two different columns.")
+    return frozenset(pairs)
 
 
 def _class_order(options: Any, loss: Loss) -> tuple[Level, ...] | None:

@@ -40,8 +40,8 @@ class FitOptions:
         One value for all columns, which passes over those that it does not suit, or else by column.
     cuts : mapping
         The only cuts allowed on these features.
-    pairs : bool
-        Whether a rule may join two conditions.
+    pairs : bool or set
+        Whether a rule may join any two conditions, or else the only pairs of features that it may join.
     """
 
     directions: str | Mapping[str, str] = "auto"
@@ -56,7 +56,7 @@ class FitOptions:
     closed: str = "right"
     false_discovery: float | None = 0.1
     boosting: bool = False
-    pairs: bool = False
+    pairs: bool | frozenset[frozenset[str]] = False
     max_rules: int | str | None = 20
     ridge: float | None = None
     rule_cost: float | None = None
@@ -75,9 +75,13 @@ class FitOptions:
         return isinstance(self.special_values, tuple)
 
     @property
+    def named_pairs(self) -> frozenset[frozenset[str]]:
+        return frozenset() if isinstance(self.pairs, bool) else self.pairs
+
+    @property
     def named_features(self) -> set[str]:
         """The columns named by an option that only a feature can have."""
-        given = self.directions, self.slopes, self.include, self.cuts, self.bounds
+        given = self.directions, self.slopes, self.include, self.cuts, self.bounds, *self.named_pairs
         return {name for each in given if not isinstance(each, str | bool) for name in each}
 
     @property
@@ -131,7 +135,7 @@ def _as_list(given: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class StoredSettings:
-    """A model's JSON, which has each option as the user gave it, in every release.
+    """A model's JSON, which has each option as the user gave it, in every release. Only `pairs` is always by name.
 
     Keys have become text there, any object that JSON lacks has become its repr, and a column may be a position.
 
@@ -154,7 +158,7 @@ class StoredSettings:
     lost: set[str] = field(default_factory=set)
 
     def options(self) -> RecordedOptions:
-        stored, loss = self.stored, self.target.loss
+        stored, loss, pairs = self.stored, self.target.loss, self.stored.get("pairs")
         slopes, codes, candidates, seed = map(stored.get, ("slopes", "special_values", "candidates", "random_state"))
         if isinstance(candidates, str) and candidates not in ("bins", "boosting"):
             self.lost.add("candidates")
@@ -169,7 +173,7 @@ class StoredSettings:
             bounds=self._by_name("bounds", _interval),
             class_weight=self._class_weight(),
             boosting=candidates == "boosting",
-            pairs=stored.get("max_conditions") == 2,
+            pairs=stored.get("max_conditions") == 2 if pairs is None else frozenset(map(frozenset, pairs)),
             solver=ICP(**stored.get("solver") or {}),
             random_state=seed if isinstance(seed, int) else 0,
             was_searched="directions" in stored,

@@ -1,5 +1,6 @@
 """The first step of a rule fit: profile the columns, choose their bins, and hold each row as bytes."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -73,6 +74,16 @@ class BinnedTable:
         return np.flatnonzero([feature.name in self.request.include for feature in self.features])
 
     @cached_property
+    def partners(self) -> dict[int, list[int]]:
+        """For each feature of a named pair, those that a rule may join it with."""
+        places, found = {feature.name: place for place, feature in enumerate(self.features)}, defaultdict(list)
+        usable = (pair for pair in self.request.named_pairs if pair <= places.keys())
+        for first, second in sorted(sorted(map(places.__getitem__, pair)) for pair in usable):
+            found[first].append(second)
+            found[second].append(first)
+        return dict(found)
+
+    @cached_property
     def groups(self) -> Array:
         """Each feature's group under `max_groups`. A feature is a group of its own unless the user says otherwise."""
         return self.request.limits.groups([feature.name for feature in self.features])
@@ -120,6 +131,11 @@ def bin_table(batches: Partitions, request: Request) -> BinnedTable:
         for place, each in enumerate(features)
         if request.may_band and not each.groups and len(each.rare) > sizes.MOST_NAMED_LEVELS
     ]
+    if unpaired := sorted({features[place].name for place in wide} & set().union(*request.named_pairs)):
+        warn(
+            f"pairs names {listed(unpaired)}, but a column of over {sizes.MOST_NAMED_LEVELS} levels joins no pair. "
+            "Group its levels first."
+        )
     remembers = _remembered(batches, request)
     parts = batches.mapped(
         bin_batch,
@@ -211,7 +227,7 @@ def _features(
         features.append(feature if direction == "auto" else replace(feature, direction=direction))
     if not features:
         raise AllSetAsideError(f"No column is left to make rules from: {listed(request.names)} were all set aside.")
-    if request.pairs and len(features) > sizes.PAIRED_FEATURES:
+    if request.pairs is True and len(features) > sizes.PAIRED_FEATURES:
         warn(f"Pairs without main effects are only sought among the first {sizes.PAIRED_FEATURES} features by name.")
     if request.width is None:  # the search settles ties by this order, which must not be that of the columns
         features.sort(key=lambda feature: feature.name)

@@ -79,6 +79,8 @@ class Request(FitOptions):
         given = {each.name: getattr(options, each.name) for each in fields(FitOptions)}
         given["include"] = options.include.intersection(table.names)
         given["bounds"] = {name: ends for name, ends in options.bounds.items() if name in table}
+        if options.named_pairs:
+            given["pairs"] = frozenset(pair for pair in options.named_pairs if pair.issubset(table.names))
         return cls(
             **given,
             names=tuple(name for name in table.names if name not in model.roles),

@@ -59,6 +59,9 @@ class FitFlags(NamedTuple):
     )
     max_features: Annotated[Count, "The most columns that the model may use."] = None
     max_conditions: Annotated[int, Option(metavar="N", help="2 allows rules that join two conditions.")] = 1
+    pairs: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Two columns that a rule may join; no others may. Repeatable.")
+    ] = None
     false_discovery: Annotated[
         str | None,
         Option(metavar="RATE", help="The screen's rate of false features, 0.1 by default; none admits all."),

@@ -30,6 +30,7 @@ def parsed_options(
         "special_values": _special_values(given.special_values or [], schema, declared) or None,
         "slopes": flags.column_list("--slope", given.slope, schema) or given.slopes,
         "include": flags.column_list("--include", given.include, schema) or None,
+        "pairs": [_pair(text, schema) for text in given.pairs or ()] or None,
         "bounds": {name: _ends("--bounds", text) for name, text in bounds} or None,
         "constraints": [_sum(text, schema) for text in given.total or ()] or None,
     }
@@ -48,6 +49,13 @@ def _size(text: str) -> int | str | None:
     if not text.isdecimal():
         raise InputError(f"--max-rules takes a whole number, auto or none, not {text!r}.")
     return int(text)
+
+
+def _pair(text: str, columns: Collection[str]) -> tuple[str, str]:
+    first, second = flags.named("--pairs", text, columns, ",", "two columns, as A,B")
+    if "," in second and not flags.names_one(second.strip(), columns):
+        raise InputError(f"--pairs takes two columns, not {text!r}. Repeat it for each pair.")
+    return first, flags.column("--pairs", second.strip(), columns)
 
 
 def _class_weight(given: list[str] | None, labels: Sequence[Any]) -> Any:

@@ -35,7 +35,7 @@ _ROLES = (
     "strata",
 )  # of columns that are no features
 _OF_LOSSES = ("class_weight", "exposure", "cap", *LOSS_OF_OPTION)
-_OF_RULES = ("max_rules", "max_conditions", "candidates", "sizes", "closed", "slopes", "slope", "rule_cost")
+_OF_RULES = ("max_rules", "max_conditions", "pairs", "candidates", "sizes", "closed", "slopes", "slope", "rule_cost")
 
 
 @dataclass(frozen=True)

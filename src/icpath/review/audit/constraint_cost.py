@@ -108,7 +108,7 @@ def _requests(
         cuts={},
         closed="right",
         slopes=frozenset(sloped.intersection(numbers)),
-        pairs=2 in sizes,
+        pairs=request.named_pairs or 2 in sizes,
         max_rules=budget,
         limits=RuleLimits(free_limits),
     )

@@ -65,7 +65,9 @@ class SampleSize:
                 offered += bool(column.missing().any())
             total += max(offered, sum(term.features == (name,) for term in model.fitted_terms))
         pairs = sum(len(term.features) > 1 for term in model.fitted_terms)
-        return total + max(pairs, math.comb(len(self._candidates), 2) if model.options.pairs else 0)
+        if model.options.pairs is True:
+            return total + max(pairs, math.comb(len(self._candidates), 2))
+        return total + max(pairs, len(model.options.named_pairs))
 
     @cached_property
     def candidate_parameters(self) -> int:
@@ -165,7 +167,7 @@ class SampleSize:
         )
         text += "one for a number." if model.is_linear else f"up to {_CUT_PARAMETERS} for a number."
         if model.options.pairs:
-            text += " Each pair of predictors counts as one more."
+            text += " Each pair of predictors that was allowed counts as one more."
         if absent := sum(name not in self.table for name in self._candidates):
             text += f" The data given here lack {absent:,} of them, which count as numbers."
         if (fewest := self.parameters(1)) < self.candidate_parameters:

@@ -215,16 +215,25 @@ class Cuts:
             if found[place, 2] > dispersion * surcharge:
                 yield Candidates.joined([self._step(place, cut, shrinkage) for cut in cuts])
 
-    def lower_half(self, place: int) -> SlotSet | None:
-        """The first bins in a feature's order that come nearest to half its weight, if they can be cut off."""
+    def lowest(self, place: int, share: float = 0.5) -> SlotSet | None:
+        """The first bins in a feature's order that come nearest to a share of its weight, if they can be cut off."""
         bins = self.ordered_bins(place)
         reached = self.marginals.totals[place, bins, 0].cumsum()
         if len(bins) < 2:
             return None
-        cut = int(np.abs(reached[:-1] - reached[-1] / 2).argmin())
+        cut = int(np.abs(reached[:-1] - reached[-1] * share).argmin())
         if min(reached[cut], reached[-1] - reached[cut]) < self.least_support or self.steps[place, cut] == CLOSED:
             return None
         return SlotSet(place, sum(1 << each for each in bins[: cut + 1].tolist()))
+
+    def landmarks(self, place: int) -> list[SlotSet]:
+        """Conditions from which to seek a feature's interactions: its quartiles, or else each of its levels."""
+        if self.marginals.has_order[place]:
+            return list(filter(None, (self.lowest(place, share) for share in (0.25, 0.5, 0.75))))
+        if self.marginals.features[place].band_ridges:
+            return []
+        (levels,) = self.supports(self.marginals.totals[place, :, 0]).nonzero()
+        return [SlotSet(place, 1 << level) for level in levels.tolist()]
 
     def _step(self, place: int, cut: int, shrinkage: Shrinkage) -> Candidates:
         """The rule for the smaller side of the cut after a bin."""

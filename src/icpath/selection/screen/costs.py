@@ -12,6 +12,7 @@ from icpath.binning.evidence.by_bin import AKAIKE, Evidence, independent_cuts
 from icpath.binning.profiles import Extremes
 from icpath.binning.thresholds import roundness
 from icpath.model.features import Feature
+from icpath.model.options import FitOptions
 from icpath.selection import defaults
 from icpath.selection.binned_table import BinnedTable
 from icpath.selection.candidates.cuts import Cuts
@@ -43,6 +44,27 @@ def cut_costs(table: BinnedTable, evidence: Evidence, screen: Screen) -> Floats:
     costs *= evidence.excess_scatter
     costs *= evidence.variance_inflation[:, None]
     return costs
+
+
+def pair_costs(table: BinnedTable, evidence: Evidence, screen: Screen, costs: Floats) -> tuple[Floats, float]:
+    """What each cut costs as half of a pair rule, given its `costs` alone, and what the pair costs beside its cuts.
+
+    Named pairs are judged against each other, by Bonferroni's bound over the four corners of each. A feature in one
+    that the screen did not admit then pays for its choice of a cut, and no longer for being one of many features.
+    """
+    request, inflation = table.request, evidence.variance_inflation
+    if not request.named_pairs:
+        return costs, defaults.CLEAR_GAIN * inflation.max()
+    rate = request.false_discovery or FitOptions.false_discovery
+    assert rate is not None
+    chance = rate * defaults.STRICT_SHARE / (4 * len(request.named_pairs))
+    joining, costs = min(float(_by_chance(chance)), defaults.CLEAR_GAIN), costs.copy()
+    for place in table.partners:
+        if not screen.admitted[place]:
+            choice = _strict(table.features[place], evidence.marginals.totals[place, :, 0], chance) - joining
+            choice = np.maximum(choice, request.rule_cost or 0) * evidence.excess_scatter[place] * inflation[place]
+            costs[place] = np.minimum(costs[place], choice)
+    return costs, joining * inflation.max()
 
 
 def _roundness(feature: Feature) -> Floats:

@@ -20,7 +20,7 @@ from icpath.selection.candidates.boosting import boosted_cuts
 from icpath.selection.candidates.cuts import Cuts, Histograms, Shrinkage
 from icpath.selection.candidates.knots import Knots
 from icpath.selection.limits import RuleLimits
-from icpath.selection.screen.costs import cut_costs, knot_costs
+from icpath.selection.screen.costs import cut_costs, knot_costs, pair_costs
 from icpath.selection.screen.priors import first_guess, for_search
 from icpath.selection.screen.screening import Screen, screen
 from icpath.solver.runs import least_gain
@@ -32,6 +32,8 @@ class SearchSettings:
 
     Attributes
     ----------
+    paired_cuts, pair_cost
+        The cuts at their costs within a pair rule, and what such a rule costs beside them.
     null : RulePosition
         The best model without terms, under the smooth loss by which rules are chosen.
     prior, shrinkage : Shrinkage
@@ -43,6 +45,8 @@ class SearchSettings:
     evidence: Evidence
     screen: Screen
     cuts: Cuts
+    paired_cuts: Cuts
+    pair_cost: float
     null: RulePosition
     prior: Shrinkage
     shrinkage: Shrinkage
@@ -120,11 +124,17 @@ def _settings(
     cuts = replace(declared, costs=cut_costs(table, evidence, screened))
     if request.boosting:
         cuts = boosted_cuts(cuts, task.under(task.loss.of_means) if task.loss.classifies else task)
-    knots = knot_costs(table, cuts, evidence, screened)
-    if knots:
-        cuts = replace(cuts, knots=Knots.of(marginals, knots, declared.steps, cuts.bends, table.ranges))
+
+    def with_knots(priced: Cuts) -> tuple[Cuts, list[int]]:
+        knots = knot_costs(table, priced, evidence, screened)
+        found = Knots.of(marginals, knots, declared.steps, priced.bends, table.ranges) if knots else None
+        return replace(priced, knots=found), list(knots)
+
+    cuts, knotted = with_knots(cuts)
+    costs, pair_cost = pair_costs(table, evidence, screened, cuts.costs)
+    paired_cuts = with_knots(replace(cuts, costs=costs))[0] if request.named_pairs else cuts
     if request.ridge is None and request.solver.order == "newton":
-        prior = first_guess(evidence, screened, task.loss, list(knots))
+        prior = first_guess(evidence, screened, task.loss, knotted)
     else:
         prior = Shrinkage.uniform(len(table.features) + 1, request.ridge or 0.0)
 
@@ -138,6 +148,8 @@ def _settings(
         evidence=evidence,
         screen=screened,
         cuts=cuts,
+        paired_cuts=paired_cuts,
+        pair_cost=pair_cost,
         null=RuleRows(table.parts, task, NO_CANDIDATES, weight).place(np.zeros(0), intercept),
         prior=prior,
         shrinkage=for_search(prior, screened, evidence.size),

@@ -28,6 +28,9 @@ class Shortlister:
         self._banded = [
             at for at in features.tolist() if settings.screen.admitted[at] and settings.table.features[at].band_ridges
         ]
+        partners = settings.table.partners
+        paired = [place for place in partners if np.isin(partners[place], features).any()]
+        self._named = features[np.isin(features, paired)]  # those that are here with a partner
         self._bands = [settings.cuts.bands(at, settings.shrinkage) for at in self._banded]
 
     def _watch(self, features: Array, best_left_out: float) -> None:
@@ -87,7 +90,7 @@ class Shortlister:
         rules, largest = position.score.rules.conditions(), np.argsort(-np.abs(position.score.coef), kind="stable")
         ranked = (sorted(rules[at], key=self._weight) if len(rules[at]) > 1 else rules[at] for at in largest)
         conditions = itertools.chain.from_iterable(ranked)
-        in_use = dict.fromkeys(each for each in conditions if each.feature not in self._banded)
+        in_use = dict.fromkeys(each for each in conditions if self._may_pair(each.feature))
         known = [condition for condition in self._waiting if condition in in_use]
         waiting = [condition for condition in in_use if condition not in known] + known
         # All conditions are tried only once, since that takes a pass for each.
@@ -96,27 +99,42 @@ class Shortlister:
         if thorough:
             self._has_swept = True
             self._watch(self._everything, -np.inf)
-            chosen = chosen + [each for each in self._crossing(position, dispersion) if each not in chosen]
-        if not chosen:
+            seek = self._in_named_pairs if self._settings.table.request.named_pairs else self._crossing
+            chosen = list(dict.fromkeys(chosen + seek(position, dispersion)))
+        return self._joined_to(chosen, position, dispersion)
+
+    def _may_pair(self, feature: int) -> bool:
+        is_allowed = feature in self._named or not self._settings.table.request.named_pairs
+        return is_allowed and feature not in self._banded
+
+    def _in_named_pairs(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
+        """The conditions of the best rules on named pairs, whose features may have no effect by themselves."""
+        landmarks = [each for place in self._named.tolist() for each in self._settings.cuts.landmarks(place)]
+        return list(itertools.chain.from_iterable(self._joined_to(landmarks, position, dispersion).rules.conditions()))
+
+    def _joined_to(self, conditions: Sequence[SlotSet], position: RulePosition, dispersion: float) -> Candidates:
+        """The best rules that join one of these conditions, or its opposite, to a condition on a feature that may."""
+        if not conditions:
             return NO_CANDIDATES
-        settings, found = self._settings, []
-        pair_cost = defaults.CLEAR_GAIN * settings.evidence.variance_inflation.max()
+        settings, partners, found = self._settings, self._settings.table.partners, []
         shrinkage = Shrinkage.uniform(len(settings.table.features), *settings.prior.at(-1))
-        margins = self._marginals.totals[self._features]
-        for given, gradients, totals in self._histograms_given(position, chosen, margins):
+        features = self._named if partners else self._features
+        margins = self._marginals.totals[features]
+        for given, gradients, totals in self._histograms_given(position, conditions, features, margins):
             sign, cost = self._sign_and_cost(given)
-            histograms = Histograms(self._features, gradients, totals, margins, given, sign)
-            best, _ = settings.cuts.scan(
+            own = np.isin(features, partners[given.feature]) if partners else slice(None)
+            histograms = Histograms(features[own], gradients[own], totals[own], margins[own], given, sign)
+            best, _ = settings.paired_cuts.scan(
                 histograms, position.score, position.sums, shrinkage, dispersion, defaults.TRIALS
             )
-            best.costs[:] += cost + pair_cost
-            best.gains[:] -= cost + pair_cost
+            best.costs[:] += cost + settings.pair_cost
+            best.gains[:] -= cost + settings.pair_cost
             found.append(best)
         everything = Candidates.joined(found)
         return everything.take(np.argsort(-everything.gains.round(6), kind="stable")[: defaults.SHORTLIST])
 
     def _histograms_given(
-        self, position: RulePosition, conditions: Sequence[SlotSet], margins: Floats
+        self, position: RulePosition, conditions: Sequence[SlotSet], features: Array, margins: Floats
     ) -> Iterator[tuple[SlotSet, Floats, Floats]]:
         """Each condition and its opposite, with the gradients and totals where it holds. `margins` are of all rows.
 
@@ -127,11 +145,11 @@ class Shortlister:
         wanted = ([smaller[both[0]]] if both[0] in smaller else [*filter(None, both)] for both in sides)
         taken = list(dict.fromkeys(side for own in wanted for side in own))
         if fresh := [side for side in taken if side not in self._given_totals]:
-            totals = marginals.histograms("excess", self._features, fresh)
+            totals = marginals.histograms("excess", features, fresh)
             self._given_totals.update(zip(fresh, totals, strict=True))
         histograms = self._settings.evidence.histograms
-        gradients = dict(zip(taken, histograms.given(position.score, self._features, taken), strict=True))
-        whole = histograms.at(position.score, self._features)
+        gradients = dict(zip(taken, histograms.given(position.score, features, taken), strict=True))
+        whole = histograms.at(position.score, features)
         for condition, opposite in sides:
             for given in filter(None, (condition, opposite)):
                 side = smaller.get(condition, given)
@@ -143,7 +161,7 @@ class Shortlister:
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""
         marginals, places = self._marginals, self._everything[: sizes.PAIRED_FEATURES]
-        halves = list(filter(None, map(self._settings.cuts.lower_half, places.tolist())))
+        halves = list(filter(None, map(self._settings.cuts.lowest, places.tolist())))
         if len(halves) < 2:
             return []
         products = marginals.parts.total(
@@ -181,7 +199,8 @@ class Shortlister:
 
     def _sign_and_cost(self, condition: SlotSet) -> tuple[int, float]:
         """What a condition's own feature asks of a pair rule's coefficient, and what the condition costs."""
-        cuts, place, feature = self._settings.cuts, condition.feature, self._marginals.features[condition.feature]
+        cuts, place = self._settings.paired_cuts, condition.feature
+        feature = self._marginals.features[place]
         if condition.is_ramp and cuts.knots:
             return cuts.knots.sign_and_cost(place, condition.start, condition.end)
         main = condition.bits & feature.main_mask
