@@ -8,15 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from scipy.special import ndtr
-
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.searched_columns import searched_features
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
 from icpath.review.audit.auditing import Audit, audit_rows
 from icpath.review.compare.comparing import Comparison, compare
-from icpath.review.monitor.monitoring import Monitoring, monitor_rows
+from icpath.review.monitor.monitoring import Monitoring, monitor_rows, overall_psi
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import judged_rows
 from icpath.review.outcomes.kinds import outcomes_of
@@ -25,11 +23,12 @@ from icpath.review.statistics.estimates import Estimate
 from icpath.review.validate.validation import Validation
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.case_mix import expected_concordance, range_check
-from icpath.review.verdicts.checks import Case, Check, Status, checks_of
+from icpath.review.verdicts.checks import Check, Status, checks_of
 from icpath.review.verdicts.sample_size import SampleSize
-from icpath.review.verdicts.skill import NOTABLE_SKILL
+from icpath.review.verdicts.skill import fall_case
 from icpath.rule_model import RuleModel
 from icpath.solver.constraints import Constraint
+from icpath.tables.frames import Table
 
 # How the names begin of the checks that another cohort can fail by its case mix alone.
 _OF_SHIFTS = ("stability",)
@@ -62,7 +61,7 @@ class ReportOptions:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ReviewedSample:
     """Some labelled rows, and what the reviews found on them."""
 
     name: str
@@ -73,17 +72,25 @@ class Sample:
     monitoring: Monitoring | None
 
     @property
+    def table(self) -> Table:
+        return self.data.batch.table
+
+    @property
     def discrimination(self) -> Estimate:
         own = self.audit.quality.filter(metric=self.outcomes.discrimination).fill_null(math.nan)
         return Estimate.within(*own.select("value", "low", "high").row(0))
 
+    def psi(self, feature: str | None = None) -> float | None:
+        """Against the training rows: of a feature's lines, or else of the score."""
+        return None if self.is_training else overall_psi(self.monitoring, feature)
+
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class ReportEvidence:
     """`judged` is the first of the `samples` that the model was not fitted on, or else the first of all."""
 
-    samples: Sequence[Sample]
-    judged: Sample
+    samples: Sequence[ReviewedSample]
+    judged: ReviewedSample
     comparison: Comparison | None
     options: ReportOptions
 
@@ -92,8 +99,13 @@ class Evidence:
         return self.judged.data.model
 
     @property
-    def development(self) -> Sample | None:
+    def development(self) -> ReviewedSample | None:
         return next((sample for sample in self.samples if sample.is_training), None)
+
+    @property
+    def counted(self) -> ReviewedSample:
+        """That whose counts stand beside the model's lines."""
+        return self.development or self.judged
 
     @cached_property
     def sample_size(self) -> SampleSize | None:
@@ -101,7 +113,7 @@ class Evidence:
         own = self.development
         if own is None or self.model.thresholds or not searched_features(self.model):
             return None
-        return SampleSize(own.outcomes, own.data.batch.table)
+        return SampleSize(own.outcomes, own.table)
 
     @cached_property
     def checks(self) -> dict[str, dict[str, Check]]:
@@ -114,10 +126,10 @@ class Evidence:
         if self.options.validation:
             for check in checks_of(self.options.validation):
                 name = f"validation: {check.name}"
-                found[name][(self.development or self.judged).name] = replace(check, name=name)
+                found[name][self.counted.name] = replace(check, name=name)
         return found
 
-    def _checks_on(self, sample: Sample) -> Iterator[Check]:
+    def _checks_on(self, sample: ReviewedSample) -> Iterator[Check]:
         yield from checks_of(sample.audit)
         if sample.monitoring:
             yield from checks_of(sample.monitoring)
@@ -126,7 +138,7 @@ class Evidence:
         if self.development and not sample.is_training:
             yield _fall_check(self.development, sample, self.options.is_clinical)
 
-    def _clinical_checks_on(self, sample: Sample) -> Iterator[Check]:
+    def _clinical_checks_on(self, sample: ReviewedSample) -> Iterator[Check]:
         """A different case mix is no fault. But a wrong unit is, which a shift would otherwise have shown."""
         excused = _OF_SHIFTS if sample.is_training else _OF_CASE_MIX
         yield from (check for check in self._checks_on(sample) if not check.name.startswith(excused))
@@ -156,19 +168,14 @@ def _severity(check: Check) -> tuple[Status, float]:
     return check.status, -math.inf if math.isnan(excess) else excess
 
 
-def _fall_check(development: Sample, sample: Sample, allows_for_case_mix: bool) -> Check:
+def _fall_check(development: ReviewedSample, sample: ReviewedSample, allows_for_case_mix: bool) -> Check:
     before, now = development.discrimination, sample.discrimination
     figures = f"{before.value:.3f} in development"
     if allows_for_case_mix:
         before = replace(before, value=expected_concordance(before.value, development.outcomes, sample.outcomes))
         figures += f", and {before.value:.3f} expected of this case mix"
-    error = math.hypot(before.error, now.error)
-    case = Case(
-        measure=sample.outcomes.discrimination,
-        value=now.value,
-        lower=before.value - NOTABLE_SKILL,
-        error=error,
-        p_value=float(ndtr((now.value - before.value) / error)) if error else None,
+    case = replace(
+        fall_case(sample.outcomes.discrimination, before, now),
         is_weak=bool(too_few(sample.outcomes)),
         figures=figures,
         fault="The model tells rows apart less well than in development",
@@ -179,7 +186,7 @@ def _fall_check(development: Sample, sample: Sample, allows_for_case_mix: bool) 
 
 def evidence_on(
     model: AdditiveModel, first: GivenRows, others: Mapping[str, GivenRows], options: ReportOptions
-) -> Evidence:
+) -> ReportEvidence:
     labelled = {name: _labelled(model, name, rows) for name, rows in others.items()}
     data = judged_rows(model, *first)
     name = "development" if are_training_rows(data) else "validation"
@@ -200,7 +207,7 @@ def evidence_on(
                 sample_weight=batch.weight,
                 cutoff=None if options.is_clinical else options.cutoff,  # it counts who is accepted
             )
-    return Evidence(list(samples.values()), judged, comparison, options)
+    return ReportEvidence(list(samples.values()), judged, comparison, options)
 
 
 def _labelled(model: AdditiveModel, name: str, rows: GivenRows) -> LabelledRows:
@@ -210,7 +217,7 @@ def _labelled(model: AdditiveModel, name: str, rows: GivenRows) -> LabelledRows:
         raise InputError(f"In the sample {name!r}: {error}") from None
 
 
-def _sample(name: str, data: LabelledRows, given: GivenRows, options: ReportOptions, is_judged: bool) -> Sample:
+def _sample(name: str, data: LabelledRows, given: GivenRows, options: ReportOptions, is_judged: bool) -> ReviewedSample:
     outcomes, is_training = outcomes_of(data), are_training_rows(data)  # which warns of unseen values, once
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         audit = audit_rows(
@@ -226,4 +233,4 @@ def _sample(name: str, data: LabelledRows, given: GivenRows, options: ReportOpti
         monitoring = None  # the training rows as a whole cannot differ from themselves
         if options.time is not None or options.every is not None or not (is_training or options.why_seen):
             monitoring = monitor_rows(data.model, *given, options.time, options.every, is_audited=True)
-    return Sample(name, data, outcomes, is_training, audit, monitoring)
+    return ReviewedSample(name, data, outcomes, is_training, audit, monitoring)

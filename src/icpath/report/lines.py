@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,13 @@ from icpath.model.scores import Score
 from icpath.model.summaries import Tally
 from icpath.model.table.figures import percent_text, rate_text, shown_rate
 from icpath.model.table.layout import PrintedScore
-from icpath.report.chapters import Block
+from icpath.report.cells import Columns, cells_at
+from icpath.report.chapters import Exhibit
 from icpath.report.drawing.canvas import embedded
 from icpath.report.drawing.one_way import one_way
-from icpath.report.evidence import Evidence, Sample
+from icpath.report.evidence import ReportEvidence, ReviewedSample
 from icpath.review.results import Figure, Section, figure_text
 from icpath.review.tables.classing import line_classes
-
-LineColumns = Mapping[str, Mapping[str, str]]  # by heading, and then by a line's text
 
 
 class FirstLine(str):
@@ -54,13 +53,12 @@ def flag_texts(data: LabelledRows) -> dict[str, str]:
     return found
 
 
-def model_section(printed: PrintedScore, more: LineColumns, note: str = "") -> Section:
+def model_section(printed: PrintedScore, more: Columns, note: str = "") -> Section:
     """The table that is signed: each line's value, any `more` columns, and any words."""
     rows, previous = [], None
     for line, (text, value, _, _, *words) in printed.rows:
         text, previous = text if line.features == previous else FirstLine(text), line.features
-        row: dict[str, Any] = {"line": text, printed.headings[1]: Figure(value)}
-        row |= {heading: Figure(cells.get(line.text, "")) for heading, cells in more.items()}
+        row = {"line": text, printed.headings[1]: Figure(value), **cells_at(line.text, more)}
         rows.append(row | dict(zip(printed.headings[4:], words, strict=True)))
     return Section(printed.title, rows, note)
 
@@ -77,7 +75,7 @@ def tallies_on(data: LabelledRows, part: Score) -> dict[str, Tally]:
     return found
 
 
-def _sample_columns(evidence: Evidence, part: Score, rate_name: str) -> dict[str, dict[str, str]]:
+def _sample_columns(evidence: ReportEvidence, part: Score, rate_name: str) -> dict[str, dict[str, str]]:
     """Each line's share and mean outcome in every sample, and in training if that is not among them."""
     model, columns = evidence.model, {}
     counted = {each.name: (tallies_on(each.data, part), each.data.overall) for each in evidence.samples}
@@ -95,7 +93,7 @@ def _sample_columns(evidence: Evidence, part: Score, rate_name: str) -> dict[str
     return columns
 
 
-def _risks_by_line(sample: Sample) -> dict[str, str]:
+def _risks_by_line(sample: ReviewedSample) -> dict[str, str]:
     """Kaplan and Meier's by the first horizon, as in the charts. A pair has none."""
     model, found = sample.data.model, dict[str, str]()
     for name in (name for name in model.names if model.parts[0].merged_on(name)):
@@ -105,7 +103,7 @@ def _risks_by_line(sample: Sample) -> dict[str, str]:
     return found
 
 
-def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore, rate_name: str) -> Iterator[Block]:
+def feature_exhibits(evidence: ReportEvidence, part: Score, printed: PrintedScore, rate_name: str) -> Iterator[Exhibit]:
     """Each feature by importance, with its chart, and then the pairs."""
     model, sample, columns = evidence.model, evidence.judged, _sample_columns(evidence, part, rate_name)
     ranks: dict[tuple[str, ...], int] = {
@@ -118,16 +116,15 @@ def feature_blocks(evidence: Evidence, part: Score, printed: PrintedScore, rate_
     for _, group in itertools.groupby(sorted(printed.rows[1:], key=rank), rank):
         rows = []
         for line, (text, value, *_) in group:
-            cells = {heading: Figure(own.get(line.text, "")) for heading, own in columns.items()}
-            rows.append({"line": text, printed.headings[1]: Figure(value), **cells})
+            rows.append({"line": text, printed.headings[1]: Figure(value), **cells_at(line.text, columns)})
         if len(line.features) > 1:
-            yield Block(Section("Pairs", rows), is_wide=True)
+            yield Exhibit(Section("Pairs", rows), is_wide=True)
             continue
         feature = model.feature(line.features[0])
         title = name_text(feature.name)
         if feature.direction != "auto":
             title += f" (direction: {feature.direction})"
         caption = f"{name_text(feature.name)}: observed and fitted in the {sample.name} sample"
-        given = sample.outcomes, sample.data.batch.table, part, feature, is_flag(sample.data, feature)
+        given = sample.outcomes, sample.table, part, feature, is_flag(sample.data, feature)
         draw = functools.partial(one_way, rate_name=rate_name)
-        yield Block(Section(title, rows), [embedded(caption, draw, *given, width=7.4, height=3.1)], is_wide=True)
+        yield Exhibit(Section(title, rows), [embedded(caption, draw, *given, width=7.4, height=3.1)], is_wide=True)

@@ -11,8 +11,9 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.records import current_author
 from icpath.model.terms import SECONDS_A_DAY
-from icpath.report.evidence import Evidence, Sample
-from icpath.review.results import Figure, Section
+from icpath.report.cells import rows_from
+from icpath.report.evidence import ReportEvidence, ReviewedSample
+from icpath.review.results import Section
 from icpath.tables.columns import Numbers
 from icpath.version import __version__
 
@@ -29,7 +30,7 @@ def outcome_text(model: AdditiveModel) -> str:
     return name
 
 
-def provenance(evidence: Evidence, checksum: str, asked: Iterable[str]) -> dict[str, str]:
+def provenance(evidence: ReportEvidence, checksum: str, asked: Iterable[str]) -> dict[str, str]:
     """What the user has said `about` the model takes the place of any entry of the same name.
 
     `asked` are those that its reader expects, and that only the user can give.
@@ -51,12 +52,12 @@ def provenance(evidence: Evidence, checksum: str, asked: Iterable[str]) -> dict[
     return found | {name: text for name, text in evidence.options.about.items() if name != "purpose"}
 
 
-def windows(sample: Sample, time: str | None) -> dict[str, str]:
+def windows(sample: ReviewedSample, time: str | None) -> dict[str, str]:
     """The first and the last of the periods, or else of any dates."""
     if time is not None and sample.monitoring:
         periods = sample.monitoring.periods["period"]
         return {"window": f"{periods[0]} to {periods[-1]}"}
-    table, found = sample.data.batch.table, dict[str, str]()
+    table, found = sample.table, dict[str, str]()
     for column in map(table.__getitem__, table.names):
         if isinstance(column, Numbers) and column.is_date and np.isfinite(column.values).any():
             days = column.values[np.isfinite(column.values)] // SECONDS_A_DAY * SECONDS_A_DAY
@@ -65,12 +66,13 @@ def windows(sample: Sample, time: str | None) -> dict[str, str]:
     return dict(list(found.items())[:_MOST_WINDOWS])
 
 
-def side_by_side(evidence: Evidence, figures_of: Callable[[Sample], Mapping[str, Any]], note: str) -> Section:
+def side_by_side(
+    evidence: ReportEvidence, figures_of: Callable[[ReviewedSample], Mapping[str, Any]], note: str
+) -> Section:
     """A row for each figure, and a column for each sample."""
     columns = {each.name: {**windows(each, evidence.options.time), **figures_of(each)} for each in evidence.samples}
     names = dict.fromkeys(name for own in columns.values() for name in own)
-    rows = [{"": name} | {sample: Figure(str(own.get(name, ""))) for sample, own in columns.items()} for name in names]
-    return Section("The samples", rows, note)
+    return Section("The samples", rows_from("", names, columns), note)
 
 
 def settings_of(model: AdditiveModel) -> dict[str, str]:

@@ -13,11 +13,11 @@ from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import cost_text
 from icpath.model.table.presenting import with_horizons
 from icpath.model.table.risks import check_cutoff
-from icpath.report.chapters import Block, Chapter, sides_text
+from icpath.report.chapters import Chapter, Exhibit, sides_text
 from icpath.report.documents.choice import document_for
 from icpath.report.documents.general import Document
 from icpath.report.evidence import GivenRows, ReportOptions, evidence_on
-from icpath.report.lines import feature_blocks, flag_texts
+from icpath.report.lines import feature_exhibits, flag_texts
 from icpath.report.opening import provenance, settings_of, side_by_side
 from icpath.review.results import Figure, Section, sections_of
 from icpath.review.validate.validation import Validation
@@ -140,15 +140,15 @@ def report_text(
     table, features = _model_chapters(document)
     results = [*document.after_model(), features] if document.is_clinical else [features, *document.after_model()]
     chapters = [*document.before_model(), table, *results]
-    first_page = [Block(side_by_side(evidence, document.sample_figures, document.samples_note))]
+    first_page = [Exhibit(side_by_side(evidence, document.sample_figures, document.samples_note))]
     if options.validation:
         corrected = sections_of(options.validation)["quality"]
         rows = [row for row in corrected.rows if row["metric"] not in document.omitted_metrics]
-        first_page.append(Block(replace(corrected, rows=rows)))
+        first_page.append(Exhibit(replace(corrected, rows=rows)))
     if evidence.comparison:
         shifts = sections_of(evidence.comparison).get("shifts", Section("")).rows
         note = f"{sides_text(evidence)} {evidence.comparison.summary}"
-        first_page.append(Block(Section("Against the present model", shifts, note)))
+        first_page.append(Exhibit(Section("Against the present model", shifts, note)))
 
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -164,7 +164,7 @@ def report_text(
         is_clear=max(check.status for check in settled) == Status.PASSED,
         provenance=provenance(evidence, fingerprint(model), document.asked),
         first_page=first_page,
-        chapters=[chapter for chapter in chapters if chapter.blocks],
+        chapters=[chapter for chapter in chapters if chapter.exhibits],
         settings=settings_of(shown),
     )
     return str(page)
@@ -191,14 +191,14 @@ def _cell(value: Any, flags: Mapping[str, str]) -> str:
 
 
 def _model_chapters(document: Document) -> list[Chapter]:
-    model, tables, features = document.model, [], list[Block]()
+    model, tables, features = document.model, [], list[Exhibit]()
     for part, printed in zip(model.parts, sections(model), strict=True):
-        tables.append(Block(document.model_section(part, printed)))
-        features += feature_blocks(document.evidence, part, printed, document.rate_name)
+        tables.append(Exhibit(document.model_section(part, printed)))
+        features += feature_exhibits(document.evidence, part, printed, document.rate_name)
     if risks := risk_cells(model):
         rows = [dict(zip(risks[0], map(Figure, row), strict=True)) for row in risks[1:]]
-        tables.append(Block(Section("From total to risk", rows)))
+        tables.append(Exhibit(Section("From total to risk", rows)))
     if remarks := document.remarks():
-        tables.append(Block(Section("How to read it", items=remarks)))
+        tables.append(Exhibit(Section("How to read it", items=remarks)))
     lead = f"The charts are of the {document.evidence.judged.name} sample. Dotted lines part the model's bands."
     return [Chapter("The model", tables), Chapter("Each feature, by importance", features, lead=lead)]

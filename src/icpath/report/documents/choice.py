@@ -4,7 +4,7 @@ from icpath.errors import InputError, check_choice
 from icpath.model.additive import AdditiveModel
 from icpath.report.documents.clinical import ClinicalDocument
 from icpath.report.documents.general import Document
-from icpath.report.documents.scorecard import ScorecardDocument
+from icpath.report.documents.scorecard.document import ScorecardDocument
 from icpath.report.documents.tariff import TariffDocument
 from icpath.review.tables.decisions import is_for_patients
 

@@ -1,37 +1,33 @@
 """A clinical researcher's document, for a journal's statistical reviewer."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from icpath.editing.searched_columns import numeric_codes, searched_features
 from icpath.editing.values.holding import kept_constraints
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.scores import Score
-from icpath.model.survival import curve_authors, has_competing, hazard_name, horizons_of, time_name
+from icpath.model.survival import has_competing, hazard_name, horizons_of, time_name
 from icpath.model.table.layout import PrintedScore
 from icpath.model.table.risks import baseline_records
 from icpath.report import chapters
-from icpath.report.chapters import Block, Chapter
+from icpath.report.chapters import Chapter, Exhibit
+from icpath.report.documents.clinical_results import calibration, usefulness
 from icpath.report.documents.general import Document, metrics_of
 from icpath.report.documents.tripod import tripod_section
-from icpath.report.drawing.canvas import embedded
-from icpath.report.drawing.curves import curves_height, draw_curves
-from icpath.report.drawing.risks import calibration_plot, decision_curves
-from icpath.report.evidence import Sample
+from icpath.report.evidence import ReviewedSample
 from icpath.report.lines import model_section, tallies_on
 from icpath.review.outcomes.base import Outcomes, exp_of
 from icpath.review.outcomes.inputs import names_in
 from icpath.review.outcomes.survival import Times
-from icpath.review.results import Figure, Section, figure_text, sections_of
-from icpath.review.statistics.estimates import Estimate, dense_ranks
+from icpath.review.results import Figure, Section, figure_text
+from icpath.review.statistics.estimates import Estimate
 from icpath.review.statistics.response import slope_of
-from icpath.review.tables.calibration import group_note, group_rows, group_table, main_views, unchecked_note
+from icpath.review.tables.calibration import group_rows, group_table, main_views
 from icpath.review.tables.participants import Characteristic, participant_section
 from icpath.review.tables.ratios import log_ratios, reference_lines
 from icpath.review.verdicts.case_mix import model_based_concordance
@@ -67,7 +63,7 @@ class ClinicalDocument(Document):
         predictors = ", ".join(map(name_text, model.names)) or "none"
         return f"This {'score' if model.points else 'model'} estimates {risk}. Its predictors are {predictors}."
 
-    def sample_figures(self, sample: Sample) -> dict[str, Any]:
+    def sample_figures(self, sample: ReviewedSample) -> dict[str, Any]:
         outcomes, found = sample.outcomes, _counts(sample.outcomes)
         for name, figure in metrics_of(sample).items():
             if name not in self.omitted_metrics:
@@ -79,11 +75,11 @@ class ClinicalDocument(Document):
         return found | {"calibration slope": _interval_text(slope_of(outcomes.for_slope(0)))}
 
     def model_section(self, part: Score, printed: PrintedScore) -> Section:
-        model, sample = self.model, self.evidence.development or self.evidence.judged
+        model, sample = self.model, self.evidence.counted
         name = f"{hazard_name(model)} ratio" if model.baselines else "odds ratio"
         own = {line.text: "reference" for line in reference_lines(part).values()}
         refitted = dict(own)
-        for each in log_ratios(sample.outcomes, sample.data.batch.table):
+        for each in log_ratios(sample.outcomes, sample.table):
             (own[each.line.text],) = _ratio_texts(each.own)
             refitted[each.line.text] = _ratio_interval_text(each.refitted)
         note = (
@@ -116,23 +112,23 @@ class ClinicalDocument(Document):
             section = replace(section, note=f"{section.note} Only the first {_MOST_DESCRIBED} candidates are shown.")
         if any((each.outcomes.weight != each.outcomes.copies).any() for each in self.evidence.samples):
             section = replace(section, note=f"{section.note} Unlike the results, this table is not weighted.")
-        yield Chapter("Participants", [Block(section), *self._case_mix()])
-        yield Chapter("Sample size", [Block(self._sample_size())])
+        yield Chapter("Participants", [Exhibit(section), *self._case_mix()])
+        yield Chapter("Sample size", [Exhibit(self._sample_size())])
         yield Chapter(
-            "Methods", [Block(Section("How the model was made", items=[*self._methods()])), *self._baseline()]
+            "Methods", [Exhibit(Section("How the model was made", items=[*self._methods()])), *self._baseline()]
         )
 
     def after_model(self) -> Iterator[Chapter]:
         evidence, judged = self.evidence, self.evidence.judged
-        yield Chapter("Calibration", [*_calibration(judged)], judged)
-        grades = [] if evidence.options.grades is None else chapters.blocks_of(judged.audit, "grades")
-        yield Chapter("Clinical usefulness", [*_usefulness(judged), *grades], judged)
-        yield Chapter("Assumptions", chapters.blocks_of(judged.audit, "proportions", "counting"), judged)
+        yield Chapter("Calibration", [*calibration(judged)], judged)
+        grades = [] if evidence.options.grades is None else chapters.exhibits_of(judged.audit, "grades")
+        yield Chapter("Clinical usefulness", [*usefulness(judged), *grades], judged)
+        yield Chapter("Assumptions", chapters.exhibits_of(judged.audit, "proportions", "counting"), judged)
         yield from chapters.on_request(evidence)
         for sample in evidence.samples:
             if sample.monitoring and sample.monitoring.periods.height > 1:
-                yield Chapter(f"Over time: {sample.name}", chapters.blocks_of(sample.monitoring, "outcomes"))
-        yield Chapter("Reporting", [Block(tripod_section(evidence))])
+                yield Chapter(f"Over time: {sample.name}", chapters.exhibits_of(sample.monitoring, "outcomes"))
+        yield Chapter("Reporting", [Exhibit(tripod_section(evidence))])
 
     def _characteristics(self) -> Iterator[Characteristic]:
         """The outcome, the predictors, any strata and subgroups, and if there is room the other candidates."""
@@ -154,7 +150,7 @@ class ClinicalDocument(Document):
             if columns and not any(getattr(each, "is_date", False) for each in columns.values()):
                 yield Characteristic(name, columns, numeric_codes(model, name))
 
-    def _case_mix(self) -> Iterator[Block]:
+    def _case_mix(self) -> Iterator[Exhibit]:
         if self.evidence.judged.is_training or not self.model.terms:
             return
         rows = []
@@ -175,7 +171,7 @@ class ClinicalDocument(Document):
         )
         if self.model.baselines:
             note += " It ignores censoring, so compare its change between samples, and not its level."
-        yield Block(Section("Case mix", rows, note))
+        yield Exhibit(Section("Case mix", rows, note))
 
     def _sample_size(self) -> Section:
         if self.evidence.sample_size:
@@ -185,7 +181,7 @@ class ClinicalDocument(Document):
             reason = "Riley's criteria for two classes and for survival do not cover a model of ordered outcomes."
         return Section("Not assessed", note=reason)
 
-    def _baseline(self) -> Iterator[Block]:
+    def _baseline(self) -> Iterator[Exhibit]:
         """What a reader needs to compute a survival model's risks."""
         if self.model.baselines:
             rows = [
@@ -196,7 +192,7 @@ class ClinicalDocument(Document):
             note = "The risk by a horizon is 1 - exp(-H r), where r is the product of the ratios that apply."
             if self.model.points:
                 note = f"The risk by a horizon is 1 - exp(-H exp({self._linear_predictor()}))."
-            yield Block(Section(f"Baseline cumulative {hazard_name(self.model)}", rows, note))
+            yield Exhibit(Section(f"Baseline cumulative {hazard_name(self.model)}", rows, note))
 
     def _linear_predictor(self) -> str:
         """Of a model in points."""
@@ -271,55 +267,3 @@ def _counts(outcomes: Outcomes) -> dict[str, Any]:
             "not reached" if math.isnan(median) else number_text(float(f"{median:.4g}"))
         )
     return found
-
-
-def _by_total(outcomes: Outcomes) -> Section:
-    totals, rows = outcomes.model.points_of(outcomes.scores), list[dict[str, Any]]()
-    for view in main_views(outcomes):
-        table = pl.DataFrame({"total": np.unique(totals)}).hstack(
-            group_table(view.outcomes, view.at, dense_ranks(totals))
-        )
-        own = group_rows(view.outcomes, table)
-        rows += [{"risk": view.text.strip()} | row for row in own] if view.text else own
-    headings = dict.fromkeys(heading for row in rows for heading in row)
-    note = group_note(outcomes)
-    if outcomes.model.baselines:
-        note += " A total whose participants were not followed so long has no observed risk."
-    return Section(
-        "Observed and predicted risk, by total", [{key: row.get(key) for key in headings} for row in rows], note
-    )
-
-
-def _calibration(sample: Sample) -> Iterator[Block]:
-    found, outcomes, model = sample.audit, sample.outcomes, sample.outcomes.model
-    sections, views = sections_of(found), main_views(outcomes)
-    if "bands" not in sections:
-        yield Block(Section("Not assessed", note=unchecked_note(outcomes).strip()))
-        return
-    section = replace(sections["bands"], title="Observed and predicted risk, by band")
-    if model.points and model.points.kind == "bedside" and len(model.baselines) <= 1:
-        section = _by_total(outcomes)
-    names = {"rows": "n", "ratio": "O/E"}
-    rows = [{names.get(key, key): cell for key, cell in row.items() if key != "share"} for row in section.rows]
-    plot = embedded("Calibration plot", calibration_plot, found, views, width=7.4, height=4.2)
-    smooth = sections.get("calibration_curve")
-    note = smooth.note if smooth else "There are too few events, or too few different risks, for a smooth curve."
-    note += " Points are groups of about a tenth, with 95% intervals."
-    yield Block(Section("Observed against predicted risk", note=note), [plot], is_wide=True)
-    yield Block(replace(section, rows=rows, note=section.note.replace("The ratio is actual", "O/E is observed")))
-    if found.curves is not None:
-        is_at_horizon = found.curves["time"].is_in([float(each) for each in horizons_of(model)])
-        section = replace(sections["curves"], rows=[*itertools.compress(sections["curves"].rows, is_at_horizon)])
-        caption = f"{curve_authors(model, '-')} curves, with 95% intervals"
-        height = curves_height(found.curves["group"].n_unique())
-        yield Block(section, [embedded(caption, draw_curves, outcomes, width=7.4, height=height)], is_wide=True)
-
-
-def _usefulness(sample: Sample) -> Iterator[Block]:
-    found, sections = sample.audit, sections_of(sample.audit)
-    if found.net_benefit is not None and "net_benefit" in sections:
-        is_wide = found.cutoffs is None  # the table then has the sensitivity and the like
-        given = found.net_benefit, main_views(sample.outcomes)
-        curve = embedded("Decision curve", decision_curves, *given, width=7.4 if is_wide else 4.2)
-        yield Block(replace(sections["net_benefit"], title="Decision curve and net benefit"), [curve], is_wide)
-    yield from chapters.blocks_of(found, "cutoffs")

@@ -1,7 +1,7 @@
 """The document of a model that belongs to no one profession, and what the others start from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from icpath.model.additive import AdditiveModel
@@ -11,18 +11,23 @@ from icpath.model.table.figures import rate_heading
 from icpath.model.table.layout import PrintedScore
 from icpath.model.table.notes import kind_text, notes
 from icpath.report import chapters
-from icpath.report.chapters import Chapter
-from icpath.report.evidence import Evidence, Sample
+from icpath.report.chapters import Chapter, Exhibit, charted, exhibits_of, height_for
+from icpath.report.drawing import charts, plots
+from icpath.report.drawing.canvas import embedded
+from icpath.report.evidence import ReportEvidence, ReviewedSample
 from icpath.report.lines import model_section
 from icpath.report.opening import outcome_text
 from icpath.report.words import in_words
-from icpath.review.results import Section, for_reading
+from icpath.review.results import Section, for_reading, sections_of
 from icpath.review.tables.calibration import group_rows, group_table
+from icpath.review.tables.decisions import is_chosen
+
+_MOST_DRAWN = 40  # lines in one picture
 
 
 @dataclass(frozen=True)
 class Document:
-    evidence: Evidence
+    evidence: ReportEvidence
 
     samples_note = "Brackets hold 95% intervals."
     is_clinical = False
@@ -55,12 +60,12 @@ class Document:
         """What the model is for, unless the user has said."""
         return f"This model predicts {self.outcome} from the lines that apply to a row."
 
-    def sample_figures(self, sample: Sample) -> dict[str, Any]:
+    def sample_figures(self, sample: ReviewedSample) -> dict[str, Any]:
         """One column of the first page's table."""
         outcomes = sample.outcomes
         (overall,) = group_rows(outcomes, group_table(outcomes, self.model.target.leading, outcomes.one_group))
         found: dict[str, Any] = {name: overall[name] for name in ("observed", "predicted") if name in overall}
-        return {"rows": f"{sample.data.batch.table.rows:,}", **found, **metrics_of(sample)}
+        return {"rows": f"{sample.table.rows:,}", **found, **metrics_of(sample)}
 
     def model_section(self, part: Score, printed: PrintedScore) -> Section:
         """The table that is signed."""
@@ -71,18 +76,44 @@ class Document:
         yield from ()
 
     def after_model(self) -> Iterator[Chapter]:
-        """Chapters on the results."""
+        """Chapters on the results. Those of no profession are of an amount, a margin, or three or more classes."""
         evidence, judged = self.evidence, self.evidence.judged
-        audit, outcomes = judged.audit, judged.outcomes
-        yield Chapter("Quality", [*chapters.quality(audit, outcomes)], judged)
-        yield Chapter("Decisions", [*chapters.decisions(audit, outcomes, evidence.options.cutoff)], judged)
+        yield Chapter("Quality", [*_quality(judged)], judged)
+        yield Chapter("Decisions", [*_decisions(judged, evidence.options.cutoff)], judged)
         yield from chapters.on_request(evidence)
-        lines = [*chapters.lines_and_constraints(audit, outcomes), *chapters.candidates(evidence)]
+        lines = [*_effects(judged), *exhibits_of(judged.audit, "rules", "constraints"), *chapters.candidates(evidence)]
         yield Chapter("Lines and constraints", lines, judged)
         sentences = [in_words(self.model, term) for term in self.model.fitted_terms]
-        yield Chapter("In words", [chapters.Block(Section("Every term that applies counts", items=sentences))])
+        yield Chapter("In words", [Exhibit(Section("Every term that applies counts", items=sentences))])
 
 
-def metrics_of(sample: Sample) -> dict[str, Any]:
+def metrics_of(sample: ReviewedSample) -> dict[str, Any]:
     """Each measure of the sample's quality, with its interval."""
     return {row["metric"]: row.get("value", "") for row in for_reading(sample.audit.quality)}
+
+
+def _quality(sample: ReviewedSample) -> Iterator[Exhibit]:
+    outcomes, sections, figures = sample.outcomes, sections_of(sample.audit), []
+    if "roc" in outcomes.tables and outcomes.events()[0]:
+        figures.append(embedded("ROC curve", plots.draw_roc, outcomes))
+    yield Exhibit(replace(sections["quality"], title="Discrimination and error"), figures)
+    yield from exhibits_of(sample.audit, "counting", "calibration")
+    if "bands" in sections:
+        yield Exhibit(sections["bands"], [embedded("Outcomes against predictions", plots.draw_calibration, outcomes)])
+
+
+def _decisions(sample: ReviewedSample, cutoff: float | None) -> Iterator[Exhibit]:
+    found, labels = sample.audit, ("share accepted", "event rate among them")
+    if found.cutoffs is not None:
+        chosen = [is_chosen(sample.outcomes.model, each, cutoff) for each in found.cutoffs["cutoff"]]
+        yield from charted(found, "cutoffs", "Event rate against acceptance", charts.strategy_curve, chosen, labels)
+    if found.grades is not None:
+        figures = [chapters.rates_chart(found.grades, "grade", sample.outcomes)] if found.grades.height > 1 else []
+        yield Exhibit(sections_of(found)["grades"], figures)
+
+
+def _effects(sample: ReviewedSample) -> list[Exhibit]:
+    table = sample.audit.effects
+    if table is None or table.height > _MOST_DRAWN or len(sample.outcomes.model.parts) > 1:
+        return exhibits_of(sample.audit, "effects")
+    return charted(sample.audit, "effects", "With 95% intervals", charts.forest, height=height_for(table))

@@ -10,11 +10,11 @@ from icpath.model.scores import Score
 from icpath.model.table.layout import PrintedScore
 from icpath.model.table.notes import cap_text
 from icpath.report import chapters
-from icpath.report.chapters import Block, Chapter, blocks_of
+from icpath.report.chapters import Chapter, Exhibit, exhibits_of
 from icpath.report.documents.general import Document, metrics_of
 from icpath.report.drawing import charts
 from icpath.report.drawing.canvas import embedded
-from icpath.report.evidence import Sample
+from icpath.report.evidence import ReviewedSample
 from icpath.report.lines import model_section
 from icpath.review.results import Section, figure_text, for_reading
 from icpath.review.tables.effects import END_TO_END
@@ -66,7 +66,7 @@ class TariffDocument(Document):
             f"({self._exposure}). That is a base rate times the relativities that apply to a policy."
         )
 
-    def sample_figures(self, sample: Sample) -> dict[str, Any]:
+    def sample_figures(self, sample: ReviewedSample) -> dict[str, Any]:
         outcomes, cap = sample.outcomes, sample.data.own_cap
         volume = float(outcomes.weight @ outcomes.volume)
         actual, expected = (float(outcomes.weight @ each) for each in (outcomes.target, outcomes.expected(0)))
@@ -87,7 +87,7 @@ class TariffDocument(Document):
         return found
 
     def model_section(self, part: Score, printed: PrintedScore) -> Section:
-        sample, lines = self.evidence.development or self.evidence.judged, [line for line, _ in printed.rows]
+        sample, lines = self.evidence.counted, [line for line, _ in printed.rows]
         whole = self.model.training.tally.exposure or math.nan
         columns = {"base": dict(self._base_marks(part))}
         columns[f"share of {self._volume}"] = {
@@ -119,21 +119,21 @@ class TariffDocument(Document):
     def after_model(self) -> Iterator[Chapter]:
         evidence, judged = self.evidence, self.evidence.judged
         yield Chapter("Lift", [*self._lift(judged)], judged)
-        yield Chapter("Actual over expected", blocks_of(judged.audit, "by_line", "calibration", "counting"), judged)
-        yield Chapter("Large losses", blocks_of(judged.audit, "large_losses"), judged)
+        yield Chapter("Actual over expected", exhibits_of(judged.audit, "by_line", "calibration", "counting"), judged)
+        yield Chapter("Large losses", exhibits_of(judged.audit, "large_losses"), judged)
         # The mix of a whole sample shows in each feature's shares of exposure.
         yield from chapters.on_request(evidence, with_stability=evidence.options.time is not None)
         selection = [*chapters.candidates(evidence), *chapters.price(judged.audit)]
         yield Chapter("Choice of rating factors" if self._exposure else "Choice of features", selection)
         yield Chapter("The levels of the larger groups", [*self._long_lines()])
 
-    def _long_lines(self) -> Iterator[Block]:
+    def _long_lines(self) -> Iterator[Exhibit]:
         """A filing must give every level, and the model's table names only the first few of a long list."""
         for line in self.model.parts[0].lines:
             if len(line.levels) > MOST_LEVELS_SHOWN:
-                yield Block(Section(line.text, note=", ".join(map(level_text, line.levels))))
+                yield Exhibit(Section(line.text, note=", ".join(map(level_text, line.levels))))
 
-    def _lift(self, sample: Sample) -> Iterator[Block]:
+    def _lift(self, sample: ReviewedSample) -> Iterator[Exhibit]:
         bands, lorenz = sample.audit.bands, sample.audit.lorenz
         if bands is None or lorenz is None or bands.height < 2 or not sample.outcomes.events()[0]:
             return
@@ -151,7 +151,7 @@ class TariffDocument(Document):
             embedded("Lift chart", charts.against_predicted, bands, "band", False, self.rate_name),
             embedded("Lorenz curve: Gini is twice the shaded area", charts.lorenz, lorenz, base, self._outcome),
         ]
-        yield Block(Section(f"By tenths of the {self._volume}", rows, note), figures)
+        yield Exhibit(Section(f"By tenths of the {self._volume}", rows, note), figures)
 
 
 def _total_text(total: float) -> str:

@@ -1,6 +1,6 @@
 """Which items of TRIPOD+AI (Collins and others, BMJ 2024;385:e078378) a clinical document answers."""
 
-from icpath.report.evidence import Evidence
+from icpath.report.evidence import ReportEvidence
 from icpath.review.results import Section
 
 _FOR_AUTHORS = (
@@ -17,7 +17,7 @@ def _where(is_answered: object, place: str, otherwise: str = "Not answered") -> 
     return place if is_answered else otherwise
 
 
-def tripod_section(evidence: Evidence) -> Section:
+def tripod_section(evidence: ReportEvidence) -> Section:
     model, validation = evidence.model, evidence.options.validation
     has_sites = validation and validation.by_site is not None
     size = "Sample size, after the fact. How the size was arrived at is for the authors."

@@ -1,4 +1,4 @@
-"""The report's pictures of a review's tables. Each takes a frame, and draws on the axes given."""
+"""The report's pictures of a review's tables. Each draws on the axes given."""
 
 from typing import Any
 
@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from icpath.report.drawing.canvas import DOWN, GREY, INK, PALE, UP, as_percent, legend_above, plain
+from icpath.review.outcomes.base import Outcomes
 
 _MOST_LABELS = 12
+_SCORE_BINS = 20
 
 
 def _numbers(table: pl.DataFrame, *names: str) -> list[Any]:
@@ -49,25 +51,30 @@ def lorenz(table: pl.DataFrame, base: str, outcome: str, axes: Any) -> None:
     as_percent(axes.xaxis, axes.yaxis)
 
 
-def trade_off(cutoffs: pl.DataFrame, chosen: pl.DataFrame, axes: Any) -> None:
+def strategy_curve(cutoffs: pl.DataFrame, is_chosen: list[bool], labels: tuple[str, str], axes: Any) -> None:
+    """The event rate of those who are accepted, against their share."""
     axes.plot(*_numbers(cutoffs, "accepted", "event_rate"), ".-", color=INK)
-    if chosen.height:
-        axes.plot(*_numbers(chosen, "accepted", "event_rate"), "o", color=UP)
-        place = chosen["accepted"][0], chosen["event_rate"][0] or 0.0
-        axes.annotate("your cut-off", place, (-6, 6), textcoords="offset points", ha="right", color=UP)
-    axes.set(xlabel="share accepted", ylabel="event rate among them", xlim=(0, 1), ylim=(0, None))
+    for share, rate in cutoffs.filter(is_chosen).select("accepted", "event_rate").rows():
+        axes.plot([share], [rate], "o", color=UP)
+        axes.annotate("your cut-off", (share, rate or 0.0), (-6, 6), textcoords="offset points", ha="right", color=UP)
+    axes.set(xlabel=labels[0], ylabel=plain(labels[1], 20, 2), xlim=(0, 1), ylim=(0, None))
     as_percent(axes.xaxis, axes.yaxis)
 
 
-def decision_curve(cutoffs: pl.DataFrame, axes: Any) -> None:
-    risk, own, everyone = _numbers(cutoffs, "risk", "net_benefit", "net_benefit_of_all")
-    axes.plot(risk, own, ".-", color=INK, label="flag by the model")
-    axes.plot(risk, everyone, "--", color=UP, linewidth=1, label="flag everyone")
-    axes.axhline(0, color=GREY, linewidth=0.8, label="flag no one")
-    top = float(np.nanmax([*own, *everyone, 0.01]))
-    axes.set(xlabel="risk at the cut-off", ylabel="net benefit", ylim=(-0.15 * top, 1.1 * top))
-    axes.legend(frameon=False)
-    as_percent(axes.xaxis)
+def score_distribution(outcomes: Outcomes, names: tuple[str, str], axes: Any) -> None:
+    """Of the non-events and of the events, which have these `names`."""
+    model, is_event = outcomes.model, outcomes.against_rest(0)[0]
+    scores, edges = outcomes.scores, np.histogram_bin_edges(outcomes.scores, _SCORE_BINS)
+    if model.points:  # each bin takes as many whole totals
+        scores = model.points_of(scores)
+        width = np.ptp(scores) // _SCORE_BINS + 1
+        edges = np.arange(scores.min(), scores.max() + width + 1, width) - 0.5
+    for name, side, colour in zip(names, (1 - is_event, is_event), (DOWN, UP), strict=True):
+        totals = np.histogram(scores, edges, weights=outcomes.weight * side)[0]
+        axes.stairs(totals / (totals.sum() or 1), edges, fill=True, alpha=0.45, color=colour, label=name)
+    axes.set(xlabel="points" if model.points else "score", ylabel="share of each")
+    as_percent(axes.yaxis)
+    legend_above(axes, 2)
 
 
 def against_predicted(table: pl.DataFrame, key: str, is_share: bool, name: str, axes: Any) -> None:
@@ -94,18 +101,10 @@ def ratios(groups: pl.DataFrame, axes: Any) -> None:
     axes.plot([right] * len(clipped), clipped, ">", color=INK, markersize=4, clip_on=False)
 
 
-def forest(effects: pl.DataFrame, name: str, is_ratio: bool, axes: Any) -> None:
-    _estimates(axes, effects, ("refitted", "low", "high"), float(is_ratio))
+def forest(effects: pl.DataFrame, axes: Any) -> None:
+    _estimates(axes, effects, ("refitted", "low", "high"), 0)
     axes.plot(effects["effect"], range(effects.height), "|", color=UP, markersize=9, mew=2, label="in the model")
-    _label_rows(axes, effects["line"], 34, name)
-    if is_ratio:
-        axes.set_xscale("log")
-        least, most = np.clip(axes.get_xlim(), 1e-3, 1e3)
-        ticks = [each * 10.0**power for power in range(-3, 4) for each in ((1, 2, 5) if most < 100 * least else (1,))]
-        ticks = [0.8, 0.9, 1, 1.1, 1.25, 1.5, 0.67, 2, 0.5] if most < 2.5 * least else ticks
-        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-        axes.minorticks_off()
-        axes.set_xlim(least, most)
+    _label_rows(axes, effects["line"], 34, "score")
     axes.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
 
 

@@ -10,9 +10,9 @@ from icpath.model.conditions import name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.scores import Score
 from icpath.model.table.figures import rate_heading, value_name
-from icpath.report.drawing.canvas import GREY, INK, PALE, UP, as_percent, plain
+from icpath.report.drawing.canvas import GREY, INK, PALE, UP, as_percent, legend_above, plain
 from icpath.review.explore.axes import Axis, axis_of, effect_along, outcomes_by
-from icpath.review.outcomes.base import Groups, Outcomes, View
+from icpath.review.outcomes.base import Groups, Outcomes, View, exp_of
 from icpath.tables.frames import Table
 
 _MOST_TICKS = 9  # along a scale
@@ -101,7 +101,7 @@ def _outcomes(axes: Any, outcomes: Outcomes, axis: Axis, groups: Groups) -> None
     axes.locator_params(axis="y", nbins=5)
     if outcomes.is_share:
         as_percent(axes.yaxis)
-    axes.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    legend_above(axes, 3)
 
 
 def _limits(groups: Groups) -> tuple[float, float]:
@@ -121,7 +121,7 @@ def _effect(axes: Any, outcomes: Outcomes, pieces: Floats) -> None:
     if model.points:
         values = values / model.points.unit
     elif model.target.link.multiplies:
-        values = np.exp(values.clip(max=700))
+        values = exp_of(values)
     gaps = np.full((len(pieces), 1), np.nan)
     axes.plot(
         np.c_[pieces[:, :2], gaps].ravel(), np.c_[values, gaps].ravel(), color=GREY, linewidth=2, solid_capstyle="butt"

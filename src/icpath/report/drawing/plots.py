@@ -13,7 +13,6 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text, number_text
 from icpath.model.features import Feature
 from icpath.model.lines.consolidation import feature_lines
-from icpath.model.scores import Score
 from icpath.model.survival import check_survival
 from icpath.model.table.presenting import with_horizons
 from icpath.report.drawing.canvas import DOWN, GREY, INK, PALE, UP, as_percent, axes_for, plain
@@ -24,7 +23,6 @@ from icpath.review.tables.calibration import prediction_bands
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.solution import Solution
 from icpath.tables.columns import Level
-from icpath.tables.frames import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,33 +41,26 @@ def plot_feature(
     A feature with levels gets a bar for each line. Terms on two features are left out.
     """
     additive = unwrap(model)
-    axes = draw_feature(additive, additive.part(label), feature, None if X is None else additive.table_of(X), ax)
-    if not additive.feature(feature).is_numeric:
-        axes.set_title(plain(name_text(feature), 40), loc="left", fontsize="medium")
-    return axes
-
-
-def draw_feature(model: AdditiveModel, part: Score, feature: str, table: Table | None, ax: "Axes | None") -> "Axes":
-    own, axes = model.feature(feature), axes_for(ax)
-    shape, (unit, name) = part.shapes[feature], _scale(model)
-    is_ratio = model.target.link.multiplies and not (model.baselines and model.points)
+    own, part, axes = additive.feature(feature), additive.part(label), axes_for(ax)
+    shape, (unit, name) = part.shapes[feature], _scale(additive)
+    is_ratio = additive.target.link.multiplies and not (additive.baselines and additive.points)
     if is_ratio:
-        name = "hazard ratio" if model.baselines else "multiplier"
+        name = "hazard ratio" if additive.baselines else "multiplier"
 
     def shown(scores: Any) -> Floats:
         scores = np.array(scores) - shape.shift
         return np.asarray(np.exp(scores) if is_ratio else scores / unit)
 
     if shape.pairs:
-        name += " (pairs aside)" if model.has_slopes else " (pair rules aside)"
+        name += " (pairs aside)" if additive.has_slopes else " (pair rules aside)"
     level = float(is_ratio)
     if own.is_numeric:
-        values = np.zeros(0) if table is None else own.numbers_in(table[feature])
+        values = np.zeros(0) if X is None else own.numbers_in(additive.table_of(X)[feature])
         _curve(axes, own, lambda at: shown(part.curve(own, at)), values, is_steps=not part.slopes_on(feature))
         if axes.get_ylim()[0] <= level <= axes.get_ylim()[1]:
             axes.axhline(level, color=GREY, linewidth=0.6, zorder=1)
         axes.set(xlabel=plain(name_text(feature)), ylabel=name)
-        axes.locator_params(axis="y", integer=bool(model.points))
+        axes.locator_params(axis="y", integer=bool(additive.points))
     else:
         lines = feature_lines(own, shape.own)
         _level_bars(
@@ -79,7 +70,8 @@ def draw_feature(model: AdditiveModel, part: Score, feature: str, table: Table |
             level,
         )
         axes.set(xlabel=name)
-        axes.locator_params(axis="x", nbins=5, integer=bool(model.points))
+        axes.set_title(plain(name_text(feature), 40), loc="left", fontsize="medium")
+        axes.locator_params(axis="x", nbins=5, integer=bool(additive.points))
     return axes  # type: ignore[no-any-return]
 
 

@@ -160,12 +160,7 @@ def monitor_rows(
         overall = {}
         if whole:
             overall = {None: whole.psi(whole.new.banding)} | {row["feature"]: row["psi"] for row in whole.features()}
-        return verdict_of(
-            Monitoring,
-            checks,
-            sections,
-            _overall_psi=overall,
-        )
+        return verdict_of(Monitoring, checks, sections, _overall_psi=overall)
 
 
 def _periods(

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import ndtr
 
 from icpath.arrays import Floats
 from icpath.model.additive import AdditiveModel
@@ -25,7 +24,7 @@ from icpath.review.verdicts.calibration_checks import (
     unchecked,
 )
 from icpath.review.verdicts.checks import Case, Check, Status, some
-from icpath.review.verdicts.skill import NOTABLE_SKILL, skill_check
+from icpath.review.verdicts.skill import fall_case, skill_check
 
 ALL_PERIODS = "all periods together"
 _USUAL_ROWS = 10  # where periods usually have more, an empty one is no accident
@@ -211,19 +210,7 @@ def _fall_check(periods: Sequence[Period], metric: str) -> Check:
     variances = np.maximum(variances, np.average(variances * events, weights=events) / events)
     for place in range(1, len(periods)):
         earlier = _mean(values[:place], variances[:place], events[:place])
-        before, now, error = earlier.value, float(values[place]), math.sqrt(variances[place] + earlier.error**2)
-        case = Case(
-            period=period_text(periods[place].name),
-            measure=metric,
-            value=now,
-            lower=before - NOTABLE_SKILL,
-            error=error,
-            p_value=float(ndtr((now - before) / error)),
-            looks=len(periods) - 1,
-            is_weak=events[place] < TOO_FEW_EVENTS,
-            figures=f"{before:.3f} before",
-            fault="The discrimination has fallen",
-            advice="Audit the lines on these rows, and refit.",
-        )
-        cases.append(case)
+        case = fall_case(metric, earlier, Estimate(float(values[place]), math.sqrt(variances[place])))
+        period, is_weak = period_text(periods[place].name), events[place] < TOO_FEW_EVENTS
+        cases.append(replace(case, period=period, looks=len(periods) - 1, is_weak=is_weak))
     return Check(name, cases, "period")

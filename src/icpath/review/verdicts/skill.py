@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+from scipy.special import ndtr
+
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import figure_text
 from icpath.review.statistics.estimates import Z_95, Estimate
@@ -41,3 +43,18 @@ def skill_check(outcomes: Outcomes, found: Estimate) -> Check:
         advice="Fit a new one.",
     )
     return Check(SKILL, [case])
+
+
+def fall_case(metric: str, before: Estimate, now: Estimate) -> Case:
+    """Whether the discrimination is notably less than it was, on other rows."""
+    error = math.hypot(before.error, now.error)
+    return Case(
+        measure=metric,
+        value=now.value,
+        lower=before.value - NOTABLE_SKILL,
+        error=error,
+        p_value=float(ndtr((now.value - before.value) / error)) if error else None,
+        figures=f"{before.value:.3f} before",
+        fault="The discrimination has fallen",
+        advice="Audit the lines on these rows, and refit.",
+    )

@@ -1,0 +1,1 @@
+"""A credit modeller's document."""
