@@ -267,7 +267,7 @@ def audit_rows(
 
 def _lines(
     outcomes: Outcomes, table: Table
-) -> tuple[list[tuple[effects.Effect, Estimate]], list[proportions.Proportion]]:
+) -> tuple[list[tuple[effects.LineEffect, Estimate]], list[proportions.Proportion]]:
     """Each line refitted freely, and how far its effect varies over time or thresholds."""
     if effects.why_no_effects(outcomes.model) or (outcomes.proportional and not outcomes.events()[0]):
         return [], []

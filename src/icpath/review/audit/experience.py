@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
@@ -13,32 +12,21 @@ from icpath.model.table.figures import percent_text
 from icpath.model.table.notes import cap_text
 from icpath.review.outcomes.base import Outcomes, exp_of
 from icpath.review.results import Section, figure_text, for_reading, frame_of
-from icpath.review.statistics.estimates import dense_ranks
-from icpath.review.tables.calibration import group_table
+from icpath.review.tables.calibration import group_table, with_totals
+from icpath.review.tables.classing import line_classes
 from icpath.review.verdicts.checks import Case, Check
 from icpath.tables.frames import Table
 
 
 def line_section(outcomes: Outcomes, table: Table) -> Section | None:
     """Of each feature's lines that have rows."""
-    model, total, tables = outcomes.model, float(outcomes.weight @ outcomes.volume), []
-    for shape, slots in zip(model.parts[0].shapes.values(), model.rows_of(table, "ignore").slots, strict=True):
-        if not shape.lines or shape.is_per_unit:
-            continue
-        line_of_slot = np.zeros(shape.feature.missing_slot + 1, dtype=np.intp)
-        for place, line in enumerate(shape.lines):
-            line_of_slot[list(line.slots)] = place
-        places, exposure = line_of_slot[slots], pl.col("share") * total
-        tables.append(
-            group_table(outcomes, 0, dense_ranks(places)).select(
-                pl.lit(shape.name).alias("feature"),
-                pl.Series("line", [shape.lines[place].text for place in np.unique(places)]),
-                exposure.alias("exposure"),
-                (exposure * pl.col("observed")).alias("actual"),
-                (exposure * pl.col("predicted")).alias("expected"),
-                *("ratio", "ratio_low", "ratio_high"),
-            )
-        )
+    model, rows, tables = outcomes.model, outcomes.model.rows_of(table, "ignore"), []
+    for shape in model.parts[0].shapes.values():
+        if shape.lines and not shape.is_per_unit:
+            lines = line_classes(model, shape.name, rows)
+            figures = with_totals(outcomes, group_table(outcomes, 0, lines.codes))
+            names = pl.DataFrame({"feature": shape.name, "line": lines.names})
+            tables.append(names.hstack(figures.select("exposure", "actual", "expected", "^ratio.*$")))
     if not tables:
         return None
     found, note = pl.concat(tables), "Brackets hold 95% intervals. Above 1, the model expects too little."

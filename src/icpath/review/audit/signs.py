@@ -21,7 +21,7 @@ from icpath.review.outcomes.training_rows import training_observations
 from icpath.review.results import Section, figure_text, for_reading
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.tables.effects import (
-    Effect,
+    LineEffect,
     effect_name,
     on_scale,
     sampled_rows,
@@ -126,7 +126,7 @@ def _effect_alone(data: LabelledRows, plain: Outcomes, part: Score, term: Term) 
     return plain.response(part.index, plain.loss.of_means).take(sample).effect_of(values)
 
 
-def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[Effect, Estimate]]) -> Check:
+def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[LineEffect, Estimate]]) -> Check:
     """Each line beside all the others. A feature gets one finding, for its worst line."""
     name = "direction of each line"
     cases = [_reversal_case(outcomes, *each, len(refitted)) for each in refitted if each[0].value]
@@ -137,7 +137,7 @@ def reversal_check(outcomes: Outcomes, refitted: Sequence[tuple[Effect, Estimate
     return Check(name, cases, "line", note=note)
 
 
-def _reversal_case(outcomes: Outcomes, effect: Effect, found: Estimate, looks: int) -> Case:
+def _reversal_case(outcomes: Outcomes, effect: LineEffect, found: Estimate, looks: int) -> Case:
     """A line with one outcome alone has an infinite effect, which can still be tested."""
     return Case(
         subject=effect.text,

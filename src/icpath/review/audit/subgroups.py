@@ -15,8 +15,15 @@ from icpath.review.outcomes.metrics import discrimination
 from icpath.review.results import Section, frame_of
 from icpath.review.statistics.estimates import p_higher
 from icpath.review.statistics.grouping import Grouping, groups_in
-from icpath.review.tables.calibration import discrimination_columns, group_note, group_table, means_note, summary_rows
-from icpath.review.tables.decisions import accepted, accepted_text, flagged_text
+from icpath.review.tables.calibration import (
+    discrimination_columns,
+    group_note,
+    group_table,
+    means_note,
+    summary_rows,
+    with_totals,
+)
+from icpath.review.tables.decisions import accepted, accepted_text
 from icpath.review.verdicts.calibration_checks import group_check, group_text, ranking_check
 from icpath.review.verdicts.checks import Case, Check
 from icpath.tables.frames import Table
@@ -35,11 +42,9 @@ def grouping_by(outcomes: Outcomes, table: Table, name: str, bands: int | None =
 
 def subgroup_table(outcomes: Outcomes, name: str, groups: Grouping, cutoff: float | None) -> pl.DataFrame:
     table = group_table(outcomes, outcomes.model.target.leading, groups.codes)
-    table = pl.DataFrame({"column": name, "group": groups.names}).hstack(table)
     if outcomes.has_ratio:
-        volume = table["share"] * float(outcomes.weight @ outcomes.volume)
-        table = table.insert_column(4, (volume * table["observed"]).alias("actual"))
-        table = table.insert_column(5, (volume * table["predicted"]).alias("expected"))
+        table = with_totals(outcomes, table).drop("exposure")
+    table = pl.DataFrame({"column": name, "group": groups.names}).hstack(table)
     measured = (discrimination(outcomes.take(rows)) for rows in groups.members())
     table = table.hstack(frame_of([discrimination_columns(outcomes, each) for each in measured]))
     if cutoff is None:
@@ -105,7 +110,7 @@ def subgroup_section(
     if any(each.is_exposure for each in outcomes.model.offsets):
         note += " The share is that of the exposure."
     if cutoff is not None and is_clinical:
-        note += f" A participant is flagged with {flagged_text(outcomes.model, cutoff)}."
+        note += f" A participant is flagged with {accepted_text(outcomes.model, cutoff, is_flagged=True)}."
         table = table.with_columns(flagged=1 - pl.col("accepted")).drop("accepted", "acceptance_ratio")
     elif cutoff is not None:
         note += (

@@ -6,15 +6,21 @@ import numpy as np
 import polars as pl
 
 from icpath.arrays import Array, Floats
+from icpath.errors import InputError
+from icpath.model.additive import AdditiveModel
+from icpath.model.conditions import name_text
 from icpath.model.table.figures import percent_text
+from icpath.review.compare.scoring import ScoredTwice
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.kinds import has_two_sides
 from icpath.review.results import Section, for_reading, frame_of
+from icpath.review.tables.decisions import accepted, accepted_text
 
 _SIDES = ("declined by both", "accepted by the second only", "accepted by the first only", "accepted by both")
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class AcceptanceOrder:
     """Rows are accepted from the lowest of the `scores` up. `shown` are the same in the user's `unit`."""
 
     scores: Floats
@@ -35,7 +41,9 @@ class Ranking:
         return {"by": self.unit, "accepts": "at least" if is_falling else "at most", "cutoff": float(last)}
 
 
-def equal_acceptance(first: Ranking, second: Ranking, share: float, weight: Floats) -> tuple[Array, Array]:
+def _equal_acceptance(
+    first: AcceptanceOrder, second: AcceptanceOrder, share: float, weight: Floats
+) -> tuple[Array, Array]:
     """Ties may keep a side from the share. The other then comes as near as it can to what that one accepts."""
     reached = [float(np.average(each.accepting(share, weight), weights=weight)) for each in (first, second)]
     common = max(reached, key=lambda each: abs(each - share))
@@ -59,12 +67,62 @@ def sides_between(
     return frame_of(rows[::-1])
 
 
-def cutoff_section(
-    rankings: tuple[Ranking, Ranking], accepted: tuple[Array, Array], weight: Floats, outcomes: Outcomes | None
+def _own_cutoffs(
+    orders: tuple[AcceptanceOrder, AcceptanceOrder],
+    sides: tuple[Array, Array],
+    weight: Floats,
+    outcomes: Outcomes | None,
 ) -> Section:
     """Each side's own cut-off, and the outcome among those whom it accepts."""
-    sides = zip(("first", "second"), rankings, accepted, strict=True)
-    table = frame_of([{"side": name} | each.cutoff(own) | _row_of(own, weight, outcomes) for name, each, own in sides])
+    both = zip(("first", "second"), orders, sides, strict=True)
+    table = frame_of([{"side": name} | each.cutoff(own) | _row_of(own, weight, outcomes) for name, each, own in both])
     gap = abs(table["share"][0] - table["share"][1])
     note = f"Equal scores keep the two shares {percent_text(gap)} apart." if gap >= 0.005 else ""
     return Section("At equal acceptance", for_reading(table, {"share", "observed"}), note, table=table)
+
+
+def swap_sets(scored: ScoredTwice, cutoff: float | None, accept: float | None) -> dict[str, Section]:
+    """A score that gives no predictions shares no cut-off, so it accepts as many as the second does."""
+    if cutoff is None and accept is None:
+        return {}
+    if not has_two_sides(scored.second):
+        raise InputError(f"{'accept' if cutoff is None else 'cutoff'} applies only to models of two classes.")
+    outcomes, found, note = scored.outcomes[1] if scored.outcomes else None, {}, ""
+    if cutoff is not None and not scored.is_order_alone:
+        sides = accepted_by_each(scored, cutoff)
+        note = (
+            f"A row is accepted with {accepted_text(scored.first if scored.first.points else scored.second, cutoff)}."
+        )
+    else:
+        orders = _orders(scored)
+        if cutoff is not None:
+            after = accepted(scored.second, scored.after, cutoff)
+            sides = orders[0].accepting(float(np.average(after, weights=scored.weight)), scored.weight), after
+        elif accept is not None:
+            sides = _equal_acceptance(*orders, accept, scored.weight)
+        found["cutoffs"] = _own_cutoffs(orders, sides, scored.weight, outcomes)
+    table = sides_between(*sides, scored.weight, outcomes)
+    return found | {"sides": Section("Who changes sides", for_reading(table, {"share", "observed"}), note, table=table)}
+
+
+def accepted_by_each(scored: ScoredTwice, cutoff: float) -> tuple[Array, Array]:
+    """By each model. One without points takes the score at the other's points."""
+    first, second = scored.first, scored.second
+    if first.points and second.points and first.points.unit * second.points.unit < 0:
+        raise InputError("The two models' points run opposite ways, so they share no cut-off. Give accept instead.")
+    before = accepted(first if first.points else second, scored.before, cutoff)
+    return before, accepted(second if second.points else first, scored.after, cutoff)
+
+
+def _orders(scored: ScoredTwice) -> tuple[AcceptanceOrder, AcceptanceOrder]:
+    def of_model(model: AdditiveModel, scores: Floats) -> AcceptanceOrder:
+        return (
+            AcceptanceOrder(scores, model.points_of(scores), "points")
+            if model.points
+            else AcceptanceOrder(scores, scores, "score")
+        )
+
+    column, second = scored.column, of_model(scored.second, scored.after)
+    if column is None:
+        return of_model(scored.first, scored.before), second
+    return AcceptanceOrder(scored.before, column.values, name_text(column.name)), second

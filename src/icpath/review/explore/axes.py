@@ -31,7 +31,7 @@ _PIECES_A_SLOPE = 8  # in each bin, since a straight slope of the score is a cur
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class NumberScale:
     """Where the values of a number or a date lie along an axis.
 
     Attributes
@@ -76,7 +76,7 @@ class Axis:
     codes: Array
     labels: list[str]
     slots: list[int] = field(default_factory=list)
-    scale: Scale | None = None
+    scale: NumberScale | None = None
 
 
 def outcomes_by(view: View, codes: Array, count: int) -> Groups:
@@ -125,7 +125,7 @@ def _of_numbers(shape: Shape, table: Table, bins: int) -> Axis:
     return Axis(codes, labels, others.tolist(), scale)
 
 
-def _scale(shape: Shape, values: Floats, bins: int) -> Scale:
+def _scale(shape: Shape, values: Floats, bins: int) -> NumberScale:
     feature = shape.feature
     sample = values[:: len(values) // _MOST_SAMPLED + 1] if len(values) else np.zeros(1)
     whole = SECONDS_A_DAY if feature.kind == "date" else 1.0
@@ -153,7 +153,7 @@ def _scale(shape: Shape, values: Floats, bins: int) -> Scale:
     elif is_discrete:  # a slope passes each value in the middle of its bin, and a step lies between two bins
         middles, reach = starts + 0.5, 0.5 * np.isin(ticks, steps)
         starts, ends = (middles, middles + reach) if feature.closed == "right" else (middles - reach, middles)
-    return Scale(ticks, np.column_stack([starts, ends]), unit, feature.closed, is_discrete)
+    return NumberScale(ticks, np.column_stack([starts, ends]), unit, feature.closed, is_discrete)
 
 
 def _edges(values: Floats, is_whole: bool, closed: str, bins: int) -> Floats:

@@ -43,6 +43,13 @@ def group_table(outcomes: Outcomes, index: int, groups: Array) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
+def with_totals(outcomes: Outcomes, table: pl.DataFrame) -> pl.DataFrame:
+    """A `group_table`, with each group's volume as its ``exposure``, and its ``actual`` and ``expected`` totals."""
+    exposure = pl.col("share") * float(outcomes.weight @ outcomes.volume)
+    totals = {"actual": exposure * pl.col("observed"), "expected": exposure * pl.col("predicted")}
+    return table.select("rows", "share", exposure=exposure, **totals).hstack(table.drop("rows", "share"))
+
+
 def group_rows(outcomes: Outcomes, table: pl.DataFrame) -> list[dict[str, Any]]:
     """A `group_table`, perhaps with more columns, for reading."""
     means = ["predicted", "observed"] if outcomes.is_share else []

@@ -26,25 +26,18 @@ def accepted(model: AdditiveModel, scores: Floats, cutoff: float) -> Array:
     return scores <= model.score_at(cutoff)
 
 
-def accepted_text(model: AdditiveModel, cutoff: float | None = None) -> str:
-    """Such as "at least 560 points"."""
+def accepted_text(model: AdditiveModel, cutoff: float | None = None, *, is_flagged: bool = False) -> str:
+    """Such as "at least 560 points". Those who are flagged are on the other side."""
     if model.points is None:
-        return f"a score of at most {'the cut-off' if cutoff is None else number_text(cutoff)}"
+        amount = "the cut-off" if cutoff is None else number_text(cutoff)
+        return f"a score {'above' if is_flagged else 'of at most'} {amount}"
     amount = "the cut-off's" if cutoff is None else number_text(cutoff)
-    return f"{'at least' if model.points.unit < 0 else 'fewer than'} {amount} points"
+    return f"{'at least' if (model.points.unit > 0) == is_flagged else 'fewer than'} {amount} points"
 
 
 def is_for_patients(model: AdditiveModel) -> bool:
     """Whether its reviews speak a clinician's language, unless a report says whose they are."""
     return model.target.loss.has_baseline or (model.points is not None and model.points.kind == "bedside")
-
-
-def flagged_text(model: AdditiveModel, cutoff: float | None = None) -> str:
-    """The other side than `accepted_text`'s, such as "at least 3 points"."""
-    if model.points is None:
-        return f"a score above {'the cut-off' if cutoff is None else number_text(cutoff)}"
-    amount = "the cut-off's" if cutoff is None else number_text(cutoff)
-    return f"{'fewer than' if model.points.unit < 0 else 'at least'} {amount} points"
 
 
 def round_cutoffs(outcomes: Outcomes, count: int) -> list[float]:
@@ -126,8 +119,8 @@ def accuracy_section(outcomes: Outcomes, cutoff: float | None) -> Section:
             cells[f"{heading}, %"] = "{:.1f} ({:.1f} to {:.1f})".format(*figures) if figures else ""
         rows.append({heading: Figure(text) for heading, text in cells.items()})
     note = (
-        f"A participant is flagged with {flagged_text(model)}. PPV and NPV are the positive and negative predictive "
-        "values, which hold only at this sample's prevalence. Brackets hold Wilson's 95% intervals."
+        f"A participant is flagged with {accepted_text(model, is_flagged=True)}. PPV and NPV are the positive and "
+        "negative predictive values, which hold only at this sample's prevalence. Brackets hold Wilson's 95% intervals."
     )
     if cutoff is not None:
         note += " The chosen cut-off has a star."

@@ -26,7 +26,7 @@ _MOST_CELLS = 10**7  # of the matrix of terms; beyond that, a sample of the rows
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class LineEffect:
     """A line, and the weights by which the terms' coefficients add up to its `value` in the model."""
 
     part: Score
@@ -42,7 +42,7 @@ class Effect:
         return self.line.text + END_TO_END if self.line.rise else self.line.text
 
 
-def effects_of(part: Score) -> Iterator[Effect]:
+def effects_of(part: Score) -> Iterator[LineEffect]:
     """A step counts against its feature's base or line of no effect, which is left out. A slope counts end to end."""
     for line in (line for line in part.lines if not line.evidence):  # one with too few rows claims no effect
         contrast = np.array([term is line.term for term in part.terms], dtype=float)
@@ -55,7 +55,7 @@ def effects_of(part: Score) -> Iterator[Effect]:
         if anchor and anchor.is_base and line.slots and not line.rise:
             contrast -= factors_at(part.features[anchor.feature], part.terms, anchor.at)
         if contrast.any():
-            yield Effect(part, line, contrast)
+            yield LineEffect(part, line, contrast)
 
 
 def why_no_effects(model: AdditiveModel) -> str | None:
@@ -80,15 +80,36 @@ def term_columns(part: Score, table: Table) -> Floats:
     return np.column_stack([np.ones(table.rows), *(part.term_values(term, table) for term in part.terms)])
 
 
-def rows_on(effect: Effect, rows: SlottedRows) -> Array:
+def rows_on(part: Score, line: Line, rows: SlottedRows) -> Array:
     """Whether each row is on a line of a feature's slots."""
-    return np.isin(rows.slots[list(effect.part.features).index(effect.line.features[0])], effect.line.slots)
+    return np.isin(rows.slots[list(part.features).index(line.features[0])], line.slots)
 
 
-def _can_stand_alone(effect: Effect, effects: Sequence[Effect]) -> bool:
+def line_matrix(
+    model: AdditiveModel, part: Score, table: Table, apart: Sequence[Line]
+) -> tuple[Array, SlottedRows, Floats]:
+    """Some rows, their slots, and their `term_columns` followed by a column for each line that is fitted `apart`."""
+    rows = sampled_rows(table.rows, len(part.terms) + len(apart))
+    slotted = model.rows_of(table.take(rows), "ignore")
+    matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(part, line, slotted) for line in apart)])
+    matrix[:, 1:] -= matrix[:, 1:].mean(axis=0)  # so that a column far from zero is told from the intercept
+    return rows, slotted, matrix
+
+
+def is_on_a_slope(part: Score, line: Line) -> bool:
+    """Whether it holds ordinary values of a feature that slopes, so that it cannot move by itself."""
+    return bool(part.slopes_on(line.features[0])) and is_ordinary(part, line)
+
+
+def is_ordinary(part: Score, line: Line) -> bool:
+    """Whether it holds more than missing values and codes."""
+    return line.slots[0] < part.features[line.features[0]].n_main
+
+
+def _can_stand_alone(effect: LineEffect, effects: Sequence[LineEffect]) -> bool:
     """Lines that share a term are refitted apart, if the feature has a line of no effect to measure them from."""
-    line, name = effect.line, effect.line.features[0]
-    if not line.slots or (effect.part.slopes_on(name) and line.slots[0] < effect.part.features[name].n_main):
+    line = effect.line
+    if not line.slots or is_on_a_slope(effect.part, line):
         return False
     lines = sum(each.features == line.features and bool(each.slots) for each in effect.part.lines)
     return sum(each.line.features == line.features and bool(each.line.slots) for each in effects) < lines
@@ -101,9 +122,9 @@ class FittedLines:
     Each effect's contrast gives its change from the coefficients of the matrix's columns.
     """
 
-    effects: list[Effect]
+    effects: list[LineEffect]
     contrasts: list[Floats]
-    estimates: list[tuple[Effect, Estimate]]
+    estimates: list[tuple[LineEffect, Estimate]]
     rows: Array
     matrix: Floats
     fit: FreeFit
@@ -112,29 +133,25 @@ class FittedLines:
 def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
     effects, found = list(effects_of(part)), []
     apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
-    rows = sampled_rows(table.rows, len(part.terms) + len(apart))
+    rows, slotted, matrix = line_matrix(outcomes.model, part, table, [each.line for each in apart])
     response = outcomes.response(part.index, outcomes.loss).take(rows)
-    slotted = outcomes.model.rows_of(table.take(rows), "ignore")
-    matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(each, slotted) for each in apart)])
-    matrix -= np.r_[0.0, matrix[:, 1:].mean(axis=0)]  # so that a column far from zero is told from the intercept
     fit = response.fit(matrix)
     contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
     for effect, contrast in zip(effects, contrasts, strict=True):
         own = fit.estimate(contrast, effect.value)
-        if math.isnan(own.value) and effect in apart and rows_on(effect, slotted).any():
+        if math.isnan(own.value) and effect in apart and (is_on := rows_on(part, effect.line, slotted)).any():
             # With one outcome alone on a line, its effect is infinite, but can still be tested against none.
-            is_on = rows_on(effect, slotted)
             without = response.levelled().moved(-effect.value * is_on).level_among(is_on)
             own = without if math.isinf(without.value) else own
         found.append((effect, own))
     return FittedLines(effects, contrasts, found, rows, matrix, fit)
 
 
-def refitted_effects(outcomes: Outcomes, table: Table) -> list[tuple[Effect, Estimate]]:
+def refitted_effects(outcomes: Outcomes, table: Table) -> list[tuple[LineEffect, Estimate]]:
     return [both for part in outcomes.model.parts for both in fitted_lines(outcomes, part, table).estimates]
 
 
-def typical_change(effect: Effect) -> float:
+def typical_change(effect: LineEffect) -> float:
     """What a line's value is multiplied by between two rows that plainly differ: 1, unless it is per unit."""
     summary = effect.line.term.summary if effect.line.term and effect.line.is_per_unit else None
     return 2 * summary.spread if summary and summary.spread else 1.0
@@ -159,14 +176,14 @@ def interval_on_scale(outcomes: Outcomes, name: str, found: Estimate) -> dict[st
     return {name: value, "low": min(ends), "high": max(ends)}
 
 
-def effect_row(outcomes: Outcomes, effect: Effect) -> dict[str, Any]:
+def effect_row(outcomes: Outcomes, effect: LineEffect) -> dict[str, Any]:
     value = float(on_scale(outcomes, effect.value))
     row: dict[str, Any] = {} if effect.part.label is None else {"class": effect.part.label}
     row |= {"feature": " & ".join(effect.line.features), "line": effect.text}
     return row | {"effect": round(value) if outcomes.model.points else value}
 
 
-def effect_section(outcomes: Outcomes, refitted: list[tuple[Effect, Estimate]], is_training: bool) -> Section:
+def effect_section(outcomes: Outcomes, refitted: list[tuple[LineEffect, Estimate]], is_training: bool) -> Section:
     rows = []
     for effect, found in refitted:
         finite = found if math.isfinite(found.value) else Estimate()
@@ -178,7 +195,7 @@ def effect_section(outcomes: Outcomes, refitted: list[tuple[Effect, Estimate]], 
         "line of no effect has too few rows to measure from. "
     )
     note += (
-        "These rows chose the lines, and the intervals do not allow for that: those of validate do."
+        "These rows chose the lines, and the intervals do not allow for that: those of a validation by resampling do."
         if is_training
         else "If these rows played no part in choosing the lines, the intervals need no allowance for that choice."
     )

@@ -10,7 +10,13 @@ from icpath.model.lines.consolidation import Line
 from icpath.model.scores import Score
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.statistics.estimates import Estimate
-from icpath.review.tables.effects import effects_of, sampled_rows, term_columns, why_no_effects
+from icpath.review.tables.effects import (
+    effects_of,
+    is_on_a_slope,
+    is_ordinary,
+    line_matrix,
+    why_no_effects,
+)
 from icpath.tables.frames import Table
 
 
@@ -23,15 +29,10 @@ class LogRatio:
     refitted: Estimate
 
 
-def _is_ordinary(part: Score, line: Line) -> bool:
-    """Whether it holds more than missing values and codes."""
-    return line.slots[0] < part.features[line.features[0]].n_main
-
-
 def reference_lines(part: Score) -> dict[tuple[str, ...], Line]:
     """Of each feature's flat lines of ordinary values, that which scores nearest to 0; of several, the commonest."""
     flat = [line for line in part.lines if line.slots and not (line.rise or line.evidence)]
-    ordinary = [line for line in flat if _is_ordinary(part, line)]
+    ordinary = [line for line in flat if is_ordinary(part, line)]
     best_last = sorted(ordinary, key=lambda line: (-abs(line.score), line.tally.weight))
     return {line.features: line for line in best_last}
 
@@ -41,17 +42,9 @@ def log_ratios(outcomes: Outcomes, table: Table) -> Iterator[LogRatio]:
     if why_no_effects(outcomes.model) or not outcomes.events()[0]:
         return
     part = outcomes.model.parts[0]
-    rows = sampled_rows(table.rows, len(part.terms) + len(part.lines))
-    slotted = outcomes.model.rows_of(table.take(rows), "ignore")
-    # Lines may share a term, or have none. So each gets a column of its own too, unless it adjoins a slope.
-    apart = [
-        line
-        for line in part.lines
-        if line.slots and not (part.slopes_on(line.features[0]) and _is_ordinary(part, line))
-    ]
-    on_lines = (np.isin(slotted.slots[outcomes.model.names.index(line.features[0])], line.slots) for line in apart)
-    matrix = np.column_stack([term_columns(part, slotted.table), *on_lines])
-    matrix[:, 1:] -= matrix[:, 1:].mean(axis=0)
+    # Lines may share a term, or have none. So each gets a column of its own too.
+    apart = [line for line in part.lines if line.slots and not is_on_a_slope(part, line)]
+    rows, _, matrix = line_matrix(outcomes.model, part, table, apart)
     fit = outcomes.response(0, outcomes.loss).take(rows).fit(matrix)
     by_terms, references = {each.line.text: each.contrast for each in effects_of(part)}, reference_lines(part)
 

@@ -11,7 +11,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines.shape import Shape
 from icpath.model.scores import Score
-from icpath.review.explore.axes import Axis, Scale, effect_along
+from icpath.review.explore.axes import Axis, NumberScale, effect_along
 from icpath.review.outcomes.base import View
 from icpath.workbench.history import Snapshot
 from icpath.workbench.views.lines import as_given
@@ -54,14 +54,14 @@ def _effect(model: AdditiveModel, shown: Score, axis: Axis, name: str) -> list[l
     return [[start, end, figure_of(model, first), figure_of(model, last)] for start, end, first, last in pieces]
 
 
-def _marks(scale: Scale) -> list[tuple[float, float]]:
+def _marks(scale: NumberScale) -> list[tuple[float, float]]:
     """The positions and values to label. The outer bins of ranges take the tails too, so their far ends get none."""
     if scale.is_discrete:
         return [(place + 0.5, value) for place, value in enumerate(scale.ticks.tolist())]
     return list(enumerate(scale.ticks[1:-1].tolist(), 1))
 
 
-def _dots(model: AdditiveModel, part: Score, scale: Scale, shape: Shape) -> list[tuple[float, float]]:
+def _dots(model: AdditiveModel, part: Score, scale: NumberScale, shape: Shape) -> list[tuple[float, float]]:
     """The effect at each of a few values. Among ranges, that at each cut, which shows the side that it belongs to."""
     if scale.is_discrete:
         values, positions = scale.ticks, np.arange(scale.bins) + 0.5
@@ -72,7 +72,7 @@ def _dots(model: AdditiveModel, part: Score, scale: Scale, shape: Shape) -> list
     return [(at, figure_of(model, score)) for at, score in zip(positions.tolist(), scores.tolist(), strict=True)]
 
 
-def _round_values(scale: Scale) -> list[float]:
+def _round_values(scale: NumberScale) -> list[float]:
     """Those at which a dragged cut can stop: from 4 to 40 in each range."""
     if scale.is_discrete:
         return list(scale.ticks.tolist())
