@@ -10,6 +10,7 @@ from reading import cuts_of
 from icpath import (
     AddCut,
     AddFeature,
+    Collar,
     DropFeature,
     Favour,
     MaxStep,
@@ -31,6 +32,22 @@ GRIDS = {
 }
 LEVELS = {"job": ["clerk", "cook", "driver", "nurse", "pilot", "monk", None], "branch": [3, 7, 10]}
 SHAPES = ["increasing", "decreasing", "monotone", "peak", "valley"]
+
+
+def own_figures(model, rows):
+    """What each row's base and lines come to, in the table's own figures."""
+    if "points" in model.table().columns:
+        return model.points(rows, on_unseen="ignore")
+    scores = model.score(rows, on_unseen="ignore").reshape(rows.height, -1)[:, 0]
+    if "multiplier" in model.table().columns:
+        return np.exp(scores) / (rows["years"].to_numpy() if "years" in model.columns else 1)
+    return scores
+
+
+def random_collar(rng, model):
+    figures = own_figures(model, samples.rows_for("").head(200))
+    low, high = np.quantile(figures, [rng.uniform(0, 0.2), rng.uniform(0.85, 1)], method="nearest").tolist()
+    return Collar(*rng.choice([(low, high), (low, high), (low, None), (None, high), (None, None)]))
 
 
 def random_edit(rng, model):
@@ -64,5 +81,6 @@ def random_edit(rng, model):
             Favour(name, *rng.choice([(at, None), (None, at)])),
             MaxStep(rng.choice([name, None]), step),
             MinShare(rng.choice([name, category, None]), rows=rng.choice([0.02, 0.1, 0.2])),
+            *([] if label else [random_collar(rng, model)]),
         ]
     )

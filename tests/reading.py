@@ -6,6 +6,8 @@ import math
 import operator
 import re
 
+import numpy as np
+
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -47,7 +49,16 @@ def score_by_table(model, row, special=None, rare=()):
         matching = matching or [line for line in own if row[name] in rare and "(other)" in line["line"]]
         (line,) = matching or [line for line in own if line["takes_unseen"]]
         total += line["score"] + (line["slope"] * (row[name] - line["lower"]) if line.get("slope") else 0)
-    return total
+    if "collar_low" not in lines[0]:
+        return total
+    # The collar is in the table's own figures, each of which is a rising or falling function of the score.
+    start, figures = lines[0], np.array([lines[0]["collar_low"], lines[0]["collar_high"]], dtype=float)
+    ends = np.log(figures) if "multiplier" in start else figures
+    ends = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
+    if "points" in start:
+        unit = next(line["score"] / line["points"] for line in lines[1:] if line["points"])
+        ends = np.sort(start["score"] + unit * (ends - start["points"]))
+    return float(np.clip(total, *ends))
 
 
 def condition_holds(condition, value, special=()):

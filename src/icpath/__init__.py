@@ -12,6 +12,7 @@ from icpath.version import __version__ as __version__
 _HOMES = {
     "errors": ["ConstraintError", "DataWarning", "InputError"],
     "estimators.linear": ["ICPLinearClassifier", "ICPLinearRegressor"],
+    "editing.edits.collar": ["Collar"],
     "editing.edits.cuts": ["AddCut", "MoveCut", "RemoveCut", "SetCuts"],
     "editing.edits.features": ["AddFeature", "DropFeature", "SetDirection"],
     "editing.edits.groups": ["Regroup"],
@@ -55,6 +56,7 @@ _HOMES = {
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 
 if typing.TYPE_CHECKING:
+    from icpath.editing.edits.collar import Collar as Collar
     from icpath.editing.edits.cuts import (
         AddCut as AddCut,
         MoveCut as MoveCut,

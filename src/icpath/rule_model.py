@@ -103,7 +103,7 @@ class RuleModel:
         return self._model.settings
 
     def score(self, X: Any, *, on_unseen: str = "warn") -> Any:
-        """The intercept, plus the terms, plus any offset.
+        """The intercept plus the terms, held within any `Collar`, plus any offset.
 
         Under log loss this is the log-odds of `pos_label`; under a log link, the logarithm of the
         prediction; for survival, that of the relative hazard. With three or more classes there is a column for each,
@@ -166,8 +166,8 @@ class RuleModel:
     def term_matrix(self, X: Any, *, on_unseen: str = "warn") -> Floats:
         """Each term's value, by row and term. Times the coefficients, plus intercept and offset, it is the score.
 
-        On a neutral line, each term of the feature counts by its training mean, plus the least change that gives the
-        line's score.
+        That is before any collar. On a neutral line, each term of the feature counts by its training mean, plus the
+        least change that gives the line's score.
         """
         return fitted_term_values(self._model, self._model.rows_of(X, on_unseen))
 
@@ -188,7 +188,7 @@ class RuleModel:
         return [tuple(itertools.compress(rules, holds)) for holds in self._holding(X, rules, on_unseen).tolist()]
 
     def contributions(self, X: Any, *, label: Level | None = None, on_unseen: str = "warn") -> "pl.DataFrame":
-        """Each row's score by source: the intercept, each feature, and any offset. They sum to it.
+        """Each row's score by source: the intercept, each feature, any offset, and any collar. They sum to it.
 
         A term on two features gives half to each of its features.
         """
@@ -236,6 +236,7 @@ class RuleModel:
             levels; ``reason_k_value``, its number, or ``reason_k_level``, its level or date; and
             ``reason_k_cost``, in score or points. If the model was `presented` with them, also
             ``reason_k_label`` and ``reason_k_code``. All are null once no feature costs anything.
+            These are the lines' own costs. Under a collar, ``collar_cost`` is what that adds to them or takes off.
         """
         from icpath.explain.reasons import baseline, reasons
 

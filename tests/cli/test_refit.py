@@ -5,7 +5,7 @@ import pytest
 from samples import EXAMPLES
 
 import icpath
-from icpath import AddCut, AddFeature, Favour, MaxStep, MinShare, Pin, Regroup, RemoveCut, SetCuts, SetDirection
+from icpath import AddCut, AddFeature, Collar, Favour, MaxStep, MinShare, Pin, Regroup, RemoveCut, SetCuts, SetDirection
 
 LOANS = EXAMPLES / "loans.csv"
 
@@ -39,12 +39,22 @@ def card(command):
                 MinShare(rows=0.05, events=0.02),
             ],
         ),
+        ("--collar 500..560 --collar none --collar ..550", [Collar(500.0, 560.0), Collar(), Collar(None, 550.0)]),
     ],
 )
 def test_the_flags_make_the_edits_that_python_does(command, card, flags, changes):
     command("refit", "card.json", LOANS, *flags.split(), "--max-rules", 30, "--reason", "why", "-o", "new.json")
     options = {"freeze": "freeze" in flags, "max_rules": 30, "reason": "why"}
     assert icpath.load("new.json") == icpath.refit(card, icpath.read_table(LOANS), changes=changes, **options)
+
+
+def test_a_rows_explanation_adds_up_through_a_collar(command, card):
+    loans = icpath.read_table(LOANS)
+    most = int(card.points(loans).max()) - 10
+    icpath.refit(card, loans, changes=[Collar(None, most)]).save("new.json")
+    found = json.loads(command("explain", "new.json", LOANS, "--row", card.points(loans).argmax() + 1, "--json").out)
+    assert found["contributions"][-1]["line"] == "collar" and found["contributions"][-1]["points"] < 0
+    assert sum(each["points"] for each in found["contributions"]) == found["points"] == most
 
 
 def test_a_file_of_edits_finds_its_new_column_and_the_model_learns_how_that_is_written(command, card, tmp_path):

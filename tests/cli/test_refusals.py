@@ -57,6 +57,7 @@ def test_a_linear_fit_on_thin_levels_says_that_they_are_thin():
         ("refit card.json DATA --pin debt_ratio:0.9=-1e19", "pin's value"),
         ("refit card.json DATA --pin debt_ratio:0.9=1e8", "pin's value"),
         ("refit model.json DATA --pin debt_ratio:0.9=-1e19", "pin's value"),
+        ("refit model.json DATA --collar 0.85,1.15", "LOW..HIGH"),
         ("refit model.json DATA --max-step 1e308", "largest step"),
         ("refit model.json DATA --favour age:20..nan", "--favour"),
         ("fit DATA --target outcome --max-l2 1e308", "max_l2"),

@@ -11,13 +11,14 @@ import polars as pl
 import pytest
 import samples
 from numpy.testing import assert_allclose
-from random_edits import GRIDS, SHAPES, random_edit
+from random_edits import GRIDS, SHAPES, own_figures, random_edit
 from reading import cuts_of, follows, score_by_table
 
 import icpath
 from icpath import (
     AddCut,
     AddFeature,
+    Collar,
     DropFeature,
     Favour,
     InputError,
@@ -32,7 +33,7 @@ from icpath import (
 )
 from icpath.rule_model import unwrap
 
-NAMED = "|".join([*samples.FEATURES, "max_points", "three or more classes", "Slopes need", "linear column"])
+NAMED = "|".join([*samples.FEATURES, "max_points", "three or more classes", "Slopes need", "linear column", "collar"])
 KINDS = [kind for kind in samples.KINDS if not kind.startswith("awkward") and kind not in ("hinge", "quantile")]
 
 
@@ -72,9 +73,13 @@ class Promises:
     cuts: dict = field(default_factory=dict)
     limits: dict = field(default_factory=dict)
     dropped: set = field(default_factory=set)
+    collar: Collar = field(default_factory=Collar)
 
     def note(self, edit):
         name = edit.feature
+        if isinstance(edit, Collar):
+            self.collar = edit
+            return
         if isinstance(edit, Favour | MaxStep | MinShare):
             self.limits[type(edit), name, getattr(edit, "lower", 0), getattr(edit, "upper", 0)] = edit
             return
@@ -97,6 +102,9 @@ class Promises:
             self.cuts[name] = asked if name in ("age", "income", "arrears") else []
 
     def check(self, model, frame):
+        figures = own_figures(model, frame)
+        assert self.collar.low is None or figures.min() >= self.collar.low - 1e-9
+        assert self.collar.high is None or figures.max() <= self.collar.high + 1e-9
         assert not self.dropped.intersection(model.features)
         self.groups = {name: groups for name, groups in self.groups.items() if name in model.features}
         for name, cuts in self.cuts.items():
@@ -194,7 +202,7 @@ def run_sequence(kind, seed, folder, steps=6):
         try:
             again = make(model, later if make is icpath.refit else frame)
         except icpath.ConstraintError as error:  # only what an edit asked for can conflict with new rows or points
-            assert re.search("[Tt]he pin of|at least .*% of the rows|a step of at most", str(error)), error
+            assert re.search("[Tt]he pin of|at least .*% of the rows|a step of at most|collar", str(error)), error
             continue
         if make is icpath.scorecard:  # what was given in scores is now in points, and ramps are now bands
             promises = Promises(limits={key: each for key, each in promises.limits.items() if key[0] is not MaxStep})

@@ -108,7 +108,8 @@ def present_state(model):
         groups = [text.partition("{")[2].removesuffix("}").split(", ") for text in sorted(texts)]
         if groups := [group for group in groups if "(other)" not in group]:
             yield Regroup(name, groups)
-    yield MaxStep(None, 1000)
+    if all(each.feature for each in icpath.rule_model.unwrap(model).limits.steps):  # or it would replace one
+        yield MaxStep(None, 1000)
 
 
 @pytest.mark.parametrize("kind", KINDS)

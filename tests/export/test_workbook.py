@@ -17,6 +17,7 @@ import icpath
 from icpath import InputError, export_model
 
 KINDS = ["card_presented", "bedside", "classes", "quantile", "awkward", "ramp_bases", "ramp_pairs", "linear_tariff"]
+COLLARS = {"card_presented": (460, 520), "ramp_pairs": (0.8, None)}
 LOOK_ALIKES = ["a", "A", "a*", "a?", "ab", "~a", "007", "7", "=1+1", "<r>x</r>", "TRUE", " a", "_x0041_"]
 
 
@@ -38,6 +39,13 @@ def look_alikes():
     return icpath.ICPLinearRegressor(directions="free").fit(frame, "y").model_
 
 
+@functools.cache
+def collared(kind):
+    return icpath.refit(
+        samples.model(kind), samples.rows_for(kind), changes=[icpath.Collar(*COLLARS[kind])], freeze=True
+    )
+
+
 def edited(model, path, edit):
     book = openpyxl.load_workbook(io.BytesIO(export_model(model, "xlsx")))
     edit(book["Table"])
@@ -56,6 +64,9 @@ def shown(folder, lacking):
     card, cases = samples.model("card_presented"), {kind: typed_frame(kind).rows() for kind in KINDS}
     for kind in KINDS:
         export_model(samples.model(kind), "xlsx", path=folder / f"{kind}.xlsx")
+    for kind in COLLARS:
+        export_model(collared(kind), "xlsx", path=folder / f"held {kind}.xlsx")
+        cases[f"held {kind}"] = cases[kind]
     export_model(look_alikes(), "xlsx", path=folder / "levels.xlsx")
     cases["levels"] = [[level] for level in [*LOOK_ALIKES, "*", "AB"]]
     good = (25, 30000, 1, "cook", True, "low", 3, dt.date(2020, 5, 1))
@@ -77,6 +88,12 @@ def shown(folder, lacking):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_calculator_gives_the_model_on_each_side_of_each_cut(kind, shown):
     assert_scores_alike(shown[kind], samples.model(kind), typed_frame(kind))
+
+
+@pytest.mark.parametrize("kind", COLLARS)
+def test_the_calculator_holds_a_collar(kind, shown):
+    assert collared(kind).contributions(typed_frame(kind), on_unseen="ignore")["collar"].max() > 0
+    assert_scores_alike(shown[f"held {kind}"], collared(kind), typed_frame(kind))
 
 
 def test_levels_are_matched_exactly(shown):

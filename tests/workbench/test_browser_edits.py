@@ -92,6 +92,11 @@ def test_each_kind_of_change_to_a_card(loans, serve, open_tab, tmp_path, command
     tab.use("Table")
     tab.type("Budget", 30)
     twin.edit(max_rules=30)
+    page.get_by_text("Limits on every feature").press("Enter")
+    tab.type("Collar up to", 560)
+    twin.edit(icpath.Collar(None, 560))
+    tab.use("Lift: A collar holds the sum of the base and the lines to at most 560")
+    twin.edit(icpath.Collar())
 
     tab.press("Control+s")
     assert tab.text("#saved") == "Saved" and icpath.load(tmp_path / "out.json") == twin.model

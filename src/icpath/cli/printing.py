@@ -122,6 +122,7 @@ def summary(saved: "RuleModel") -> dict[str, Any]:
         "intercept": model.intercepts if len(model.intercepts) > 1 else model.intercepts[0],
         "rules": [{"rule": rule.text, "coef": rule.coef, "label": rule.label} for rule in model.rules],
         "terms": [{"term": term.text, "coef": term.coef, "label": term.label} for term in model.fitted_terms],
+        "collar": model.collar and vars(model.collar),
         "table": records(model),
         "changes": [{key: value for key, value in vars(each).items() if key != "step"} for each in model.changes],
     }

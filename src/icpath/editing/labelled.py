@@ -406,7 +406,7 @@ class LabelledRows:
 
     def with_scores_recorded(self, model: AdditiveModel) -> AdditiveModel:
         """A `tallied` model with the baseline and the bands of its scores."""
-        scores = model.parts[model.target.leading].values(self.rows_in(model))
+        scores = model.parts[model.target.leading].sums(self.rows_in(model))
         model = self.with_baseline(model, scores)
         bands = bands_of(scores, self.batch.weight, SCORE_BANDS)
         groups = RowCounts.of(self.batch).effective_groups(model.training.weights_are_copies)

@@ -128,6 +128,8 @@ def _check(counts: AdditiveModel, costs: AdditiveModel, cost: str | None) -> Non
     if counts.is_linear or costs.is_linear:
         raise InputError("A premium needs two rule models. For linear ones, multiply their predictions.")
     for role, own, other in (("frequency", counts, costs), ("severity", costs, counts)):
+        if own.collar:
+            raise InputError(f"The {role} model has a collar, which a product cannot keep. Collar the premium instead.")
         if known_later := sorted({other.target.name, cost} & set(own.names), key=str):
             raise InputError(
                 f"The {role} model uses {known_later[0]!r}, which is not known when a policy is priced. "

@@ -11,19 +11,19 @@ from scipy.optimize import brentq
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.level_and_slope import best_level, level_and_slope
-from icpath.editing.points.grid import on_grid, short_unit, with_pins_in_points, with_whole_base
+from icpath.editing.moving import moved, slope_factors
 from icpath.editing.points.risk_intervals import slope_variance
+from icpath.editing.rebalancing import with_collar, without_collar
 from icpath.editing.record import new_loading
 from icpath.editing.values.holding import broken_constraint
 from icpath.errors import ConstraintError, InputError, check_number, counted, listed
 from icpath.losses.links import class_probabilities
 from icpath.model.additive import AdditiveModel
+from icpath.model.features import SlottedRows
 from icpath.model.records import Change, Recalibration, summed_offsets
 from icpath.model.scores import Score
 from icpath.model.table.figures import percent_text
-from icpath.model.terms import Term, changed
 from icpath.rule_model import RuleModel, unwrap
-from icpath.selection.assembly import exactly_summable
 from icpath.solver.constraints import Constraint
 from icpath.solver.targets import check_some_weight, checked_weights
 from icpath.tables.text import cell_text
@@ -47,7 +47,7 @@ def recalibrate(
 
     Every line of a points model keeps its points. A scorecard's base moves by whole points, so that its base score
     still stands for its base odds, and a new slope changes the points that double them. A bedside score gets a new
-    risk for each total.
+    risk for each total. Any collar keeps its ends, and the level is rebalanced within it.
 
     Parameters
     ----------
@@ -69,7 +69,8 @@ def recalibrate(
     ConstraintError
         If the change would break a constraint.
     """
-    before = unwrap(model)
+    given = unwrap(model)
+    before = without_collar(given)
     if not isinstance(slope, bool | np.bool_):
         raise InputError(f"slope must be True or False, not {slope!r}.")
     if not before.target.loss.predicts_outcomes:
@@ -81,9 +82,14 @@ def recalibrate(
     if event_rate is not None:
         if y is not None or slope:
             raise InputError("event_rate takes the place of y, and can set only the level.")
-        shift, source = _shift_to_rate(before, X, sample_weight, event_rate)
-        after = replace(_moved(before, [shift], [1.0]), recalibration=Recalibration())
-        return RuleModel(_noted(before, after, source, reason))
+        if X is None and (given.collar or sample_weight is not None):
+            raise InputError(f"{'A level within a collar' if given.collar else 'sample_weight'} needs the rows X.")
+        weighted = None if X is None else _weighted_rows(before, X, sample_weight)
+        shift, source = _shift_to_rate(before, weighted, event_rate)
+        after = replace(moved(before, [shift], [1.0]), recalibration=Recalibration())
+        if weighted:
+            after = with_collar(after, given.collar, *weighted)
+        return RuleModel(_noted(given, after, source, reason))
 
     if X is None or (y is None and before.target.name not in before.table_of(X)):
         raise InputError(f"There are no outcomes, {before.target.name!r}, to recalibrate on. Give some, or event_rate.")
@@ -97,10 +103,20 @@ def recalibrate(
         data = replace(data, model=after)
         after = data.with_values([part.coef for part in after.parts], after.intercepts, snap=False)
     after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum))
-    return RuleModel(_noted(before, after, f"on {counted(data.batch.table.rows, 'row')}", reason))
+    after = with_collar(after, given.collar, data.rows_in(after), data.weight)
+    return RuleModel(_noted(given, after, f"on {counted(data.batch.table.rows, 'row')}", reason))
 
 
-def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float) -> tuple[float, str]:
+def _weighted_rows(model: AdditiveModel, X: Any, sample_weight: Any) -> tuple[SlottedRows, Floats]:
+    rows = model.rows_of(X)
+    if not rows.table.rows:
+        raise InputError("X has no rows.")
+    given = rows.table[sample_weight] if isinstance(sample_weight, str) else sample_weight
+    weight = checked_weights(getattr(given, "values", given), rows.table.rows)
+    return rows, np.ones(rows.table.rows) if weight is None else weight
+
+
+def _shift_to_rate(model: AdditiveModel, weighted: tuple[SlottedRows, Floats] | None, rate: float) -> tuple[float, str]:
     """What must be added to the score, and words for where it came from."""
     model.require("scale")
     loss, link = model.target.loss, model.target.link
@@ -110,21 +126,14 @@ def _shift_to_rate(model: AdditiveModel, X: Any, sample_weight: Any, rate: float
     if model.classes and rate >= 1:
         raise InputError(f"event_rate must be a share between 0 and 1, not {rate:g}.")
     source = f"to {f'an event rate of {percent_text(rate)}' if model.classes else f'a mean of {rate:g}'}"
-    if X is None:
+    if weighted is None:
         model.require("rows")
-        if sample_weight is not None:
-            raise InputError("sample_weight needs the rows X.")
         if model.recalibration:
             raise InputError("This model no longer predicts its training rate. Give the rows X, or the earlier model.")
         return link.of(rate) - link.of(model.training.tally.rate() or 0.0), f"{source} in the sampled population"
 
-    rows = model.rows_of(X)
-    if not rows.table.rows:
-        raise InputError("X has no rows.")
-    given = rows.table[sample_weight] if isinstance(sample_weight, str) else sample_weight
-    weight = checked_weights(getattr(given, "values", given), rows.table.rows)
-    weight, scores = np.ones(rows.table.rows) if weight is None else weight, model.scores(rows)
-    offset = summed_offsets(model.offsets, rows.table)
+    rows, weight = weighted
+    scores, offset = model.scores(rows), summed_offsets(model.offsets, rows.table)
     if link.multiplies and offset is not None:
         weight, scores = weight * np.exp(offset), model.parts[0].values(rows)
     check_some_weight(weight.sum())
@@ -165,7 +174,7 @@ def _fitted(data: LabelledRows, has_slope: bool) -> AdditiveModel:
     if len(shifts) > 1:
         totals = np.bincount(data.binned.target, data.weight).astype(float)
         shifts = _matched_shares(model.scores(data.rows), shifts, totals, data.weight)
-    after = _moved(model, shifts.tolist(), slopes.tolist())
+    after = moved(model, shifts.tolist(), slopes.tolist())
     if not data.loss.has_baseline:
         return after
     scores = after.parts[0].values(data.rows)
@@ -184,53 +193,6 @@ def _matched_shares(scores: Floats, shifts: Floats, totals: Floats, weight: Floa
     return shifts
 
 
-def _moved(model: AdditiveModel, shifts: Sequence[float], slopes: Sequence[float]) -> AdditiveModel:
-    """Each score becomes ``shift + slope * score``, as nearly as whole points and exact sums allow."""
-    if model.points:
-        after = _moved_points(model, shifts[0], slopes[0])
-    else:
-        terms, intercepts = dict[Term, Term](), []
-        for part, shift, slope in zip(model.parts, shifts, slopes, strict=True):
-            coef, intercept = part.coef * slope, shift + slope * part.intercept
-            if not part.slopes:
-                snapped, intercept = exactly_summable(coef, intercept)
-                coef = coef if slope == 1 else snapped
-            terms |= {term: changed(term, coef=value) for term, value in zip(part.terms, coef.tolist(), strict=True)}
-            intercepts.append(float(intercept))
-        after = replace(model, terms=tuple(map(terms.__getitem__, model.terms)), intercepts=tuple(intercepts))
-    # The training scores' bands move with the scores, so that monitoring sees no shift in them.
-    index, bands = model.target.leading, model.training.bands
-    factor = _factors(model, after)[index]
-    cuts = tuple(after.intercepts[index] + factor * (cut - model.intercepts[index]) for cut in bands.cuts)
-    return replace(after, training=replace(model.training, bands=replace(bands, cuts=cuts)))
-
-
-def _factors(before: AdditiveModel, after: AdditiveModel) -> list[float]:
-    sizes = (
-        (np.abs(old.coef).sum(), np.abs(new.coef).sum()) for old, new in zip(before.parts, after.parts, strict=True)
-    )
-    return [float(new / old) if old else 1.0 for old, new in sizes]
-
-
-def _moved_points(model: AdditiveModel, shift: float, slope: float) -> AdditiveModel:
-    old = points = model.points
-    assert old is not None and points is not None
-    intercept = shift + slope * model.intercepts[0]
-    if slope != 1:
-        pdo = old.pdo and float(f"{old.pdo / slope:.4g}")
-        points = replace(old, pdo=pdo, unit=short_unit(-math.log(2) / pdo if pdo else old.unit * slope))
-    points, intercept = with_whole_base(points, intercept)
-    moved = (intercept + (each - model.intercepts[0]) * points.unit / old.unit for each in old.groups)
-    steps = (replace(each, score=each.score * (points.unit / old.unit)) for each in model.limits.steps)
-    return replace(
-        with_pins_in_points(model, old.unit, points.unit),
-        terms=tuple(changed(term, coef=round(term.coef / old.unit) * points.unit) for term in model.terms),
-        intercepts=(on_grid(intercept, points.unit),),
-        points=replace(points, groups=tuple(moved)),
-        limits=replace(model.limits, steps=tuple(steps)),
-    )
-
-
 def _noted(before: AdditiveModel, after: AdditiveModel, source: str, reason: str) -> AdditiveModel:
     old, new = before.points, after.points
     if old and new and old.pdo:
@@ -246,7 +208,7 @@ def _noted(before: AdditiveModel, after: AdditiveModel, source: str, reason: str
                 "the baseline hazard was estimated afresh" if before.baselines else "the thresholds were fitted afresh"
             )
         if before.terms != after.terms and len(before.terms) == len(after.terms):
-            factors = ", ".join(f"{each:.4g}" for each in _factors(before, after))
+            factors = ", ".join(f"{each:.4g}" for each in slope_factors(before, after))
             what += f", and {'the score of a point' if old else 'every term'} was multiplied by {factors}"
     description = " ".join([f"Recalibrated {source}: {what}.", *new_loading(before, after)])
     return replace(after, changes=(*before.changes, Change(description, reason)))

@@ -21,12 +21,15 @@ _POINTS = 32  # at which a sloped line is read
 def contributions(model: AdditiveModel, part: Score, rows: SlottedRows) -> "pl.DataFrame":
     import polars as pl
 
-    first = "intercept"
-    while first in model.columns:
-        first = f"({first})"
-    columns = {first: np.full(rows.table.rows, part.base)}
+    def apart(name: str) -> str:
+        return apart(f"({name})") if name in model.columns else name
+
+    columns = {apart("intercept"): np.full(rows.table.rows, part.base)}
     columns.update(zip(model.names, part.shown_by_feature(rows), strict=True))
-    return pl.DataFrame(columns | {offset.column: offset.values(rows.table) for offset in model.offsets})
+    columns |= {offset.column: offset.values(rows.table) for offset in model.offsets}
+    if part.collar:
+        columns[apart("collar")] = part.collar_change(rows)
+    return pl.DataFrame(columns)
 
 
 def training_means(part: Score) -> dict[str, float]:

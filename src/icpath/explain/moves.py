@@ -79,7 +79,8 @@ def moves_of(part: Score, feature: Feature, slot: int, row: Table) -> Iterator[M
 def scores_after(part: Score, moves: list[Move], offset: Floats | None) -> Floats:
     """With one move for each feature: the score at each corner of their ranges, the nearest corner first."""
     slots = np.array([[move.slot] for move in moves], dtype=np.uint8)
-    (score,) = part.packed.scores(slots, np.array([rule.coef for rule in part.rules]), part.intercept, offset)
+    inside, outside = (None, offset) if part.collar else (offset, None)  # added as `Score.values` adds it
+    (score,) = part.packed.scores(slots, np.array([rule.coef for rule in part.rules]), part.intercept, inside)
     corners = np.array(list(itertools.product(*(range(len(move.values)) for move in moves))))
     scores = np.full(len(corners), score)
     for term in part.slopes:
@@ -89,7 +90,7 @@ def scores_after(part: Score, moves: list[Move], offset: Floats | None) -> Float
             if move.feature.name in term.features
         )
         scores += term.coef * math.prod(factors)
-    return scores
+    return part.collared(scores, outside)
 
 
 def eased(moves: list[Move], crosses: Callable[[list[Move]], bool]) -> list[Move]:

@@ -131,7 +131,10 @@ def reasons(
         return {f"reason_{rank + 1}_{kind}".removesuffix("_feature"): column for kind, column in own.items()}
 
     by_rank = map_in_threads(columns, range(count)) if table.rows > 100_000 else map(columns, range(count))
-    return pl.DataFrame({name: column for own in by_rank for name, column in own.items()})
+    frame = pl.DataFrame({name: column for own in by_rank for name, column in own.items()})
+    if part.collar:
+        return frame.with_columns(collar_cost=as_costs(model, adverse, part.collar_change(rows)) + 0.0)
+    return frame
 
 
 def slot_words(part: Score, kind: str, feature: Feature) -> tuple[Any, ...]:

@@ -72,6 +72,10 @@ def recourse(
     offset = summed_offsets(model.offsets, table)
     if not part.terms:
         return None
+    if part.collar:  # which leaves each row on its side of any cut-off between its ends
+        least, greatest = part.collared(np.array(part.collar), offset)
+        if not least <= boundary < greatest:
+            return None
     starts_above = part.values(rows, offset)[0] > boundary
 
     def crosses(chosen: list[Move]) -> bool:

@@ -19,7 +19,19 @@ _EXPONENT_OF_ZERO = -800.0  # exp gives exactly 0 here, as it must for an exposu
 def _sum(model: AdditiveModel, part: Score) -> Apply:
     """One score, or a points model's points."""
     terms = [model.base_points, *part.summands(model.points.unit)] if model.points else [part.base, *part.summands()]
+    if model.collar:
+        terms = [collared(model, Apply("+", tuple(terms)))]
     return Apply("+", (*terms, *map(offset_formula, model.offsets)))
+
+
+def collared(model: AdditiveModel, total: Formula) -> Formula:
+    """A sum of the base and the lines, in scores or points, within the model's collar."""
+    assert model.collar is not None
+    scores: Any = model.parts[0].collar
+    for function, end, score in zip(("max", "min"), (model.collar.low, model.collar.high), scores, strict=True):
+        if end is not None:
+            total = Apply(function, (total, round(end) if model.points else score))
+    return total
 
 
 def offset_formula(offset: Offset) -> Formula:

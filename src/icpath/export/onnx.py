@@ -23,7 +23,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.formulas import Apply, Formula, Lookup, Number, Result, StepFunction
 from icpath.tables.columns import Level
 
-_OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log", "clip": "Clip"}
+_OPERATORS = {"+": "Add", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log", "clip": "Clip", "max": "Max", "min": "Min"}
 _MISSING_TEXT = ("", "None", "nan", "<NA>", "NaT")  # ONNX Runtime passes Python's missing values on as they print
 
 

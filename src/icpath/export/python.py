@@ -81,9 +81,12 @@ def to_python(model: AdditiveModel, ranking: Ranking | None = None) -> str:
 
 def _total(formula: Apply) -> list[str]:
     """Statements that leave a sum in `total`."""
-    lines = ["", f"    total = {formula.operands[0]!r}"]
+    first = formula.operands[0]
+    lines = _total(first) if isinstance(first, Apply) else ["", f"    total = {first!r}"]
     for term in formula.operands[1:]:
-        if isinstance(term, Lookup):
+        if formula.function != "+":  # an end of a collar
+            lines += ["", f"    total = {formula.function}(total, {term!r})"]
+        elif isinstance(term, Lookup):
             lines += _branches(term, "total +=")
         else:
             parts = (each for each in leaves(term) if isinstance(each, Lookup))

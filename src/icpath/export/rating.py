@@ -49,11 +49,13 @@ COLUMNS = (*_Match._fields, "multiplier", *(f"{name}_2" for name in _Match._fiel
 
 
 def rating_rows(model: AdditiveModel, most: int = MOST_ROWS) -> list[tuple[Any, ...]]:
-    """Under the `COLUMNS`: the base rate, the columns that scale it, each feature's rows, and each pair's."""
+    """Under the `COLUMNS`: the base rate, any collar, the columns that scale it, and the features' and pairs' rows."""
     if not model.is_tariff:
         raise InputError(f"A rating table is for a tariff, and not for the {model.target.loss.name} loss. Use csv.")
     part, nothing = model.parts[0], _Match()
     rows: list[tuple[Any, ...]] = [(*_Match(kind="base"), multiplier(part.base), *nothing)]
+    if collar := model.collar:
+        rows.append((*_Match(None, "collar", None, collar.low or 0, collar.high or NO_END, "both"), None, *nothing))
     for each in model.offsets:
         rows.append((*_Match(each.column, "exposure" if each.is_exposure else "offset"), None, *nothing))
     by_features: dict[tuple[str, ...], list[Term]] = {(name,): [] for name in model.names if part.shifts[name]}

@@ -21,6 +21,7 @@ from icpath.importing.applying.survival import ScoreWithRisks, SurvivalScore, pr
 from icpath.importing.applying.tariffs import Tariff, offsets_of
 from icpath.importing.reading.features import Conventions
 from icpath.importing.reading.headings import checked_columns, plain_heading
+from icpath.importing.reading.rating import HAS_COLLAR
 from icpath.importing.reading.sources import PointsTable, read_points, read_risks, with_named_codes
 from icpath.model.table.presenting import with_horizons
 from icpath.rule_model import RuleModel
@@ -135,6 +136,8 @@ def import_table(
     sample, scale = None if X is None else Sample(X, y, sample_weight), stated_scale(base_score, base_odds, pdo)
     scale = scale or table.scale
     saved = None if table.saved and "outcomes" in table.saved.lacks and (sample or scale) else table.saved
+    if saved is None and table.collar:
+        raise table.collar.error(HAS_COLLAR)
     if saved is None and max_rules is not None:
         raise InputError("max_rules applies only to a model's own workbook. A plain table has no budget.")
     if saved and (scale or directions or special_values or pos_label not in (None, saved.pos_label)):

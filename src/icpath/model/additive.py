@@ -23,6 +23,7 @@ from icpath.model.records import (
     Baseline,
     Cap,
     Change,
+    CollarLimits,
     KeptLines,
     LeftOut,
     Limits,
@@ -91,6 +92,7 @@ class AdditiveModel:
     is_linear: bool = False
     settings_json: str = "{}"
     version: str = __version__
+    collar: CollarLimits | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -195,7 +197,17 @@ class AdditiveModel:
     def parts(self) -> tuple[Score, ...]:
         own = [tuple(term for term in self.terms if term.label == label) for label in self.target.labels]
         found = enumerate(zip(self.target.labels, self.intercepts, own, strict=True))
-        return tuple(Score(index, *each, self.by_name, self.training.tally, self.presentation) for index, each in found)
+        tally, collar = self.training.tally, self._collar_scores()
+        return tuple(Score(index, *each, self.by_name, tally, self.presentation, collar) for index, each in found)
+
+    def _collar_scores(self) -> tuple[float, float] | None:
+        if self.collar is None:
+            return None
+        ends = np.array([self.collar.low, self.collar.high], dtype=float)
+        ends = np.where(np.isnan(ends), [-np.inf, np.inf], np.log(ends) if self.is_tariff else ends)
+        if self.points:
+            ends = self.intercepts[0] + self.points.unit * (ends - self.points.base)
+        return float(ends.min()), float(ends.max())
 
     def part(self, label: Level | None) -> Score:
         """The score to explain. With several classes that takes a label, by default `pos_label`."""

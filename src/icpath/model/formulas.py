@@ -89,7 +89,10 @@ class Result(_Arithmetic):
 
 @dataclass(frozen=True)
 class Apply(_Arithmetic):
-    """One of "+" and "*" on any number of operands, "/" on two, "exp" and "ln" on one, or "clip" on three."""
+    """One of "+" and "*" on any number of operands, "/" on two, "exp" and "ln" on one, or "clip" on three.
+
+    An export may also have "max" and "min", of something that is never missing and a number.
+    """
 
     function: str
     operands: tuple["Formula", ...]

@@ -63,6 +63,7 @@ class RowScorer:
 
     def __init__(self, score: Score, width: int | None) -> None:
         self._intercept, self._names, self._width = score.intercept, list(score.features), width
+        self._collar = score.collar
         self._readers = [_Reader.of(feature, score) for feature in score.features.values()]
         places = {name: place for place, name in enumerate(score.features)}
         self._pairs = [
@@ -114,7 +115,7 @@ class RowScorer:
         for coef, place, span, at_missing in self._ramps:
             value = numbers[place]
             total += coef * (at_missing if value is None or math.isnan(value) else span.share(value))
-        return total
+        return min(max(total, self._collar[0]), self._collar[1]) if self._collar else total
 
 
 def _is_small_and_whole(number: float) -> bool:

@@ -177,6 +177,28 @@ class Cap:
         return 1 + self.excess / self.capped if self.passed else 1.0
 
 
+@dataclass(frozen=True)
+class CollarLimits:
+    """The least and the greatest that a row's base and lines may come to, any offset aside.
+
+    Attributes
+    ----------
+    low, high : float or None
+        As the table prints them: multipliers, scores, or a card's total points. None leaves an end open.
+    shift : float
+        The part of the intercept that makes up for the collar, so that the predictions keep their total.
+    rows, at_low, at_high : int
+        The rows on which that was found, and how many of them each end held.
+    """
+
+    low: float | None
+    high: float | None
+    shift: float = 0.0
+    rows: int = 0
+    at_low: int = 0
+    at_high: int = 0
+
+
 def summed_offsets(offsets: Sequence[Offset], table: Table) -> Floats | None:
     return functools.reduce(np.add, (each.values(table) for each in offsets)) if offsets else None
 
@@ -197,7 +219,7 @@ class Training:
     weights_are_copies : bool
         Or else each row is one observation, whatever its weight.
     bands : Bands
-        The score without any offset, in about ten bands; the leading one if there are several.
+        The score without any offset or collar, in about ten bands; the leading one if there are several.
         Empty for the smaller models of a path.
     groups : str or None
         The column that says which rows are of one customer or patient, and so are not independent.

@@ -25,7 +25,10 @@ from icpath.tables.frames import Table
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """All of a model, unless there are three or more classes. `features` are the whole model's, by name."""
+    """All of a model, unless there are three or more classes. `features` are the whole model's, by name.
+
+    `collar` holds the least and the greatest score, any offset aside. An open end is infinite.
+    """
 
     index: int
     label: Level | None
@@ -34,6 +37,7 @@ class Score:
     features: dict[str, Feature]
     tally: Tally
     presentation: Presentation
+    collar: tuple[float, float] | None = None
 
     @cached_property
     def coef(self) -> Floats:
@@ -121,6 +125,20 @@ class Score:
         return values
 
     def values(self, rows: SlottedRows, offset: Floats | None = None) -> Floats:
+        return self.collared(self.sums(rows), offset) if self.collar else self.sums(rows, offset)
+
+    def collared(self, sums: Floats, offset: Floats | None = None) -> Floats:
+        """Scores from sums of the intercept and the terms."""
+        scores = sums.clip(*self.collar) if self.collar else sums
+        return scores if offset is None else scores + offset
+
+    def collar_change(self, rows: SlottedRows) -> Floats:
+        """What any collar adds to each row's score."""
+        sums = self.sums(rows)
+        return self.collared(sums) - sums
+
+    def sums(self, rows: SlottedRows, offset: Floats | None = None) -> Floats:
+        """The scores without any collar."""
         scores = self.packed.scores(rows.slots, self._rule_coef, self.intercept, offset)
         for term in self.slopes:
             scores += term.coef * self.term_values(term, rows.table)

@@ -48,6 +48,15 @@ class Cap(Record, frozen=True):
     squared_excess: float
 
 
+class CollarLimits(Record, frozen=True):
+    low: float | None
+    high: float | None
+    shift: float
+    rows: int
+    at_low: int
+    at_high: int
+
+
 class FeatureRidge(Record, frozen=True):
     feature: str
     label: Level | None
@@ -104,6 +113,7 @@ class Model(format_2.Model, frozen=True):
     training: Training
     presentation: Presentation
     cap: Cap | None
+    collar: CollarLimits | None
 
 
 def _extended(old: Record, kind: Any, **fields: Any) -> Any:
@@ -140,6 +150,7 @@ def from_format_2(old: format_2.Model) -> Model:
         limits=_limits(old),
         presentation=_extended(old.presentation, Presentation, anchors=anchors),
         cap=None,
+        collar=None,
         left_out=tuple(map(_left_out, old.left_out)),
         target=_extended(old.target, Target, timing=timing),
         training=_extended(old.training, Training, groups=None, effective_groups=None),

@@ -61,6 +61,11 @@ def check_model(model: AdditiveModel) -> None:
     if cap := model.cap:
         is_sound = cap.amount > 0 and cap.capped > 0 and min(cap.excess, cap.squared_excess) >= 0
         _require(is_sound and model.is_tariff, "the cap is wrong")
+    if collar := model.collar:
+        ends = [end for end in (collar.low, collar.high) if end is not None]
+        is_sound = bool(ends) and _rises([0, *ends] if model.is_tariff else ends)
+        is_whole = not (model.points and any(end % 1 for end in ends))
+        _require(is_sound and is_whole and scores == 1 and not target.loss.has_baseline, "the collar is wrong")
     if points := model.points:
         _require(
             (target.loss.has_baseline or (len(classes) == 2 and target.link.gives_probabilities))

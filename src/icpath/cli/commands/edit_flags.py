@@ -9,6 +9,7 @@ import polars as pl
 
 from icpath.cli import flags
 from icpath.editing.edits.base import Edit
+from icpath.editing.edits.collar import Collar
 from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
 from icpath.editing.edits.features import AddFeature, DropFeature, SetDirection
 from icpath.editing.edits.groups import Regroup
@@ -69,6 +70,11 @@ class FlagReader:
         for feature, value in self._for_one_or_all("--min-share"):
             rows, events = (flags.number("--min-share", each or "0") for each in value.partition(",")[::2])
             yield MinShare(feature, rows=rows, events=events)
+        for text in self.texts["--collar"]:
+            ends = ["", ""] if text.lower() == "none" else text.split("..")
+            if len(ends) != 2 or "..." in text:
+                raise InputError(f"--collar takes LOW..HIGH, such as 0.85..1.15, or none, not {text!r}.")
+            yield Collar(*(flags.number("--collar", end) if end else None for end in ends))
 
     @property
     def _columns(self) -> list[str]:

@@ -60,6 +60,14 @@ class EditFlags(NamedTuple):
             help="The least share of the rows, and of the events, on any line, such as 0.05.",
         ),
     ] = None
+    collar: Annotated[
+        Texts,
+        Option(
+            metavar="LOW..HIGH",
+            help="Hold every row's whole multiplier, score or points in this range, and keep the total. "
+            "'..1.15' has no low end, and none lifts it.",
+        ),
+    ] = None
 
 
 @headings(edits="Edits", label="What an edit refers to")

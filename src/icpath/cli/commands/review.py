@@ -22,6 +22,7 @@ def show(
     as_json: flags.AsJson = False,
 ) -> None:
     """Print a model's table."""
+    from icpath.model.table.figures import collar_text
     from icpath.rule_model import load, unwrap
 
     model = load(model_path)
@@ -32,6 +33,8 @@ def show(
         print(f"score{'' if part.label is None else [part.label]} = {part.intercept:.4g}")
     for term in unwrap(model).terms:
         print(term)
+    if unwrap(model).collar:
+        print(f"A collar holds {collar_text(unwrap(model))}.")
 
 
 def audit(

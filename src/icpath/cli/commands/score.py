@@ -164,6 +164,8 @@ def explain(
     terms = [{"feature": None, "value": None, "line": "intercept", amount: intercept}]
     for name, line, share in zip(model.columns, chain(lines, repeat("offset")), shares, strict=False):
         terms.append({"feature": name, "value": one[name][0], "line": line, amount: share})
+    if model.collar:
+        terms.append({"feature": None, "value": None, "line": "collar", amount: shares[-1]})
 
     others = reference and inputs.read_for(model, reference, reading)
     ranked = saved.reasons(
@@ -211,5 +213,5 @@ def _readable(model: "AdditiveModel", term: dict[str, Any]) -> dict[str, Any]:
         amount = int(amount) if amount == int(amount) else amount  # a pair's points are shared by its features
     elif unit != "score":
         amount = float(np.exp(amount))
-    line = "base" if term["feature"] is None and unit != "score" else term["line"]
+    line = "base" if term["line"] == "intercept" and unit != "score" else term["line"]
     return {"line": line, "value": "" if term["value"] is None else str(term["value"]), unit: amount}

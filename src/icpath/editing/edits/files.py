@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from icpath.editing.edits.base import Edit
+from icpath.editing.edits.collar import Collar
 from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
 from icpath.editing.edits.features import AddFeature, DropFeature, SetDirection
 from icpath.editing.edits.groups import Regroup
@@ -21,7 +22,7 @@ from icpath.errors import InputError, unknown
 from icpath.tables.columns import is_missing, plain_level, to_datetime, to_seconds
 
 _EDITS: list[Any] = [AddFeature, DropFeature, SetDirection, AddCut, MoveCut, RemoveCut, SetCuts, Regroup, Pin]
-KINDS: dict[str, Any] = {kind.__name__: kind for kind in [*_EDITS, Favour, MaxStep, MinShare]}
+KINDS: dict[str, Any] = {kind.__name__: kind for kind in [*_EDITS, Favour, MaxStep, MinShare, Collar]}
 MOST_BYTES, MOST_EDITS = 10**7, 1000
 
 
@@ -48,7 +49,8 @@ class _RefitRecord(msgspec.Struct, forbid_unknown_fields=True):
 def with_plain_values(edit: Edit) -> Edit:
     """With lists for all collections, since an iterator could be read only once, and JSON's values in them."""
     # A value of NaN is left to be refused, since None would lift a pin or a limit.
-    given = {name: value for name, value in vars(edit).items() if not (name == "value" and is_missing(value))}
+    figures = "value", "low", "high"
+    given = {name: value for name, value in vars(edit).items() if not (name in figures and is_missing(value))}
     return replace(edit, **{name: _plain(value) for name, value in given.items()})  # type: ignore[type-var]
 
 

@@ -9,7 +9,7 @@ from icpath.arrays import Array, Floats
 from icpath.binning.binned import gradient_moments
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.level_and_slope import level_and_slope
-from icpath.editing.points.grid import short_unit
+from icpath.editing.point_grid import short_unit
 from icpath.editing.values.constraints import lines_matrix, model_constraints
 from icpath.errors import ConstraintError
 from icpath.model.packing import PackedScore

@@ -13,18 +13,20 @@ from icpath.editing.edits.kept import with_former
 from icpath.editing.edits.line_walls import step_text
 from icpath.editing.edits.pins import pinned_place, pinned_text
 from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.point_grid import on_grid, with_pins_in_points, with_whole_base
 from icpath.editing.points.bands import in_bands
 from icpath.editing.points.bedside import BedsideSearch
-from icpath.editing.points.grid import on_grid, with_pins_in_points, with_whole_base
 from icpath.editing.points.risk_groups import with_risk_groups
 from icpath.editing.points.risk_intervals import risk_uncertainty
 from icpath.editing.points.scales import checked_ends, in_range, stated_scale
+from icpath.editing.rebalancing import with_collar, without_collar
 from icpath.editing.values.constraints import Held, model_constraints
 from icpath.editing.values.neutral_lines import settled_on, settlement_on, with_fallbacks_removed
 from icpath.errors import ConstraintError, InputError, check_count
 from icpath.model.additive import AdditiveModel
 from icpath.model.neutral import NOTHING_FROZEN, Frozen, Steps, steps_of, with_neutral, without_neutral
-from icpath.model.records import Points
+from icpath.model.records import CollarLimits, Points
+from icpath.model.table.figures import collar_text
 from icpath.model.table.presenting import laid_out, with_horizons
 from icpath.model.terms import changed
 from icpath.rule_model import RuleModel, unwrap
@@ -81,14 +83,30 @@ def scorecard(
     ends = None if points_range is None else checked_ends(points_range)
     if unwrap(model).target.loss.has_baseline:
         raise InputError("A scorecard's scale is of the odds of one event. For this model, make a bedside score.")
-    data = _labelled(unwrap(model), X, y, sample_weight, max_rules)
+    collar = unwrap(model).parts[0].collar
+    if collar and ends:
+        raise ConstraintError("A collar would move the ends of points_range. Make the card first, then collar it.")
+    data = _labelled(without_collar(unwrap(model)), X, y, sample_weight, max_rules)
     point = np.abs(data.model.parts[0].coef).sum() / np.ptp(ends) if ends else abs(scale.points.unit)
     with serial_blas:
         data = in_bands(data, point, constraints)
         # Nothing is refitted, so each neutral line stays as far from the mean of these rows as it is.
         steps = steps_of(data.tallied([data.model.parts[0].coef], data.model.intercepts, snap=False))
         rounded = partial(_card, replace(data, model=without_neutral(data.model)), steps, constraints)
-        return RuleModel(laid_out(in_range(data.model, rounded, *ends) if ends else rounded(scale.points)))
+        card = in_range(data.model, rounded, *ends) if ends else rounded(scale.points)
+    return RuleModel(laid_out(_with_collar_in_points(card, collar, data) if collar else card))
+
+
+def _with_collar_in_points(card: AdditiveModel, scores: tuple[float, float], data: LabelledRows) -> AdditiveModel:
+    """Its ends are the outermost whole totals that lie within these scores."""
+    assert card.points is not None
+    totals = np.sort(card.points.base + (np.array(scores) - card.intercepts[0]) / card.points.unit).round(6)
+    ends = np.ceil(totals[0]), np.floor(totals[1])
+    if ends[0] >= ends[1]:
+        raise ConstraintError("The collar is too narrow for whole points on this scale. Widen it, or raise pdo.")
+    low, high = (float(end) if np.isfinite(end) else None for end in ends)
+    card = with_collar(card, CollarLimits(low, high), data.under(card).rows, data.weight)
+    return noted(card, f"On this scale, the collar holds {collar_text(card)}.")
 
 
 def _card(data: LabelledRows, steps: Steps, constraints: Sequence[Constraint] | None, scale: Points) -> AdditiveModel:
@@ -129,6 +147,8 @@ def bedside_score(
     if check_count("max_points", max_points, 1) > 1000:
         raise InputError("max_points may be at most 1,000. For finer points, use a scorecard.")
     data = _labelled(unwrap(model), X, y, sample_weight, max_rules)
+    if data.model.collar:
+        raise ConstraintError("A bedside score is the sum of its lines, so it cannot keep the collar. Lift it first.")
     if data.model.pins:
         raise ConstraintError(
             "A bedside score chooses its own scale, which would break the model's pins. Make the score first, "

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from icpath.editing.edits.base import noted
-from icpath.editing.points.grid import short_unit
+from icpath.editing.point_grid import short_unit
 from icpath.errors import InputError, check_number, warn
 from icpath.model.additive import AdditiveModel
 from icpath.model.records import Points

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from icpath.editing.edits.base import Context, Edit, noted, shows_multipliers, with_budget, with_limits
+from icpath.editing.edits.base import Context, Edit, figure_text, noted, shows_multipliers, with_budget, with_limits
+from icpath.editing.edits.collar import Collar
 from icpath.editing.edits.features import AddFeature
 from icpath.editing.edits.files import KINDS, RefitCall, as_json, read_steps, with_plain_values
 from icpath.editing.edits.kept import with_former, with_kept_lines
@@ -19,6 +20,7 @@ from icpath.editing.edits.thin_lines import without_thin_lines
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.leaks import strengths_of
 from icpath.editing.points.rounding import on_scale
+from icpath.editing.rebalancing import with_collar, without_collar
 from icpath.editing.record import TOO_THIN, amended, differences, moved_values, other_differences, recorded
 from icpath.editing.refit.edit_checks import check_budget, check_outcome, check_pins_agree
 from icpath.editing.refit.freezing import Freeze, broken_limits, started
@@ -31,7 +33,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines.places import Place
 from icpath.model.neutral import NOTHING_FROZEN, without_neutral
-from icpath.model.records import Change
+from icpath.model.records import Change, CollarLimits
 from icpath.model.table.presenting import laid_out, with_default_bases, with_wordings_of
 from icpath.rule_model import RuleModel, unwrap
 from icpath.selection.leaks import warn_of
@@ -92,7 +94,7 @@ def refit(
     else:
         steps = [replace(call, changes=(changes,) if isinstance(changes, Edit) else tuple(changes))]
     # A column that an edit drops need not be there, so each model on the way looks for its own.
-    rows = LabelledRows.for_fitting(replace(current, terms=(), features=()), X, y, sample_weight)
+    rows = LabelledRows.for_fitting(replace(current, terms=(), features=(), collar=None), X, y, sample_weight)
     current = rows.adopted(current)
     for step in steps:
         current = after_step(current, rows, step, constraints)
@@ -105,17 +107,17 @@ def after_step(
     """One call's edits and its refit. Each edit's cost comes from a refit with just the edits up to it."""
     step = _checked_step(model, step)
     rows = rows.loaded_by(model.cap if step.freeze else rows.own_cap)  # a frozen level holds the old loading
-    before = with_fallbacks_removed(model, rows, _features_in_play(model, step))
+    before = with_fallbacks_removed(without_collar(model), rows, _features_in_play(model, step))
     work = _Refitter(before, rows, step, constraints)
-    edited = with_budget(without_neutral(before), step.max_rules, step.reason)
+    edited = with_budget(replace(without_neutral(before), collar=model.collar), step.max_rules, step.reason)
     first = len(edited.changes)  # the place of the first edit's record, after that of any new budget
     # The first edit's cost is measured from a refit without it, or under a freeze from the model as it is.
-    fitted, loss = work.tried(edited, ()) if step.changes and not step.freeze else work.as_it_was()
+    fitted, loss = work.tried(edited, ()) if step.changes and not step.freeze else work.as_it_was(model.collar)
     losses = [loss]
     if not step.changes:
         edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
     for count, edit in enumerate(step.changes, 1):
-        context = Context(rows.under(fitted or edited), step.freeze, step.max_rules)
+        context = Context(rows.under(fitted or replace(edited, collar=None)), step.freeze, step.max_rules)
         edited = _with_edit(edited, replace(edit, reason=edit.reason or step.reason), context)  # type: ignore[type-var]
         if count < len(step.changes):
             fitted, loss = work.tried(edited, step.changes[:count])
@@ -125,7 +127,11 @@ def after_step(
         edited = amended(
             edited, -1, [f"Values of {listed(gained)} that training met seldom or never now have neutral lines."]
         )
-    refitted, raised = with_budgets_raised(work.final(edited))
+    refitted, raised = with_budgets_raised(work.final(replace(edited, collar=None)))
+    refitted = work.collared(refitted, edited.collar)
+    if (collar := refitted.collar) and collar.shift != (model.collar.shift if model.collar else 0):
+        shift = figure_text(refitted, collar.shift)
+        refitted = noted(refitted, f"The base moved to make up for the collar, and now includes {shift} for that.")
     losses.append(work.loss_of(refitted))
 
     changes = list(refitted.changes)
@@ -145,7 +151,8 @@ def _gains_neutral_lines(old: Feature, new: Feature) -> bool:
 
 def _features_in_play(model: AdditiveModel, step: RefitCall) -> list[str]:
     """Those whose lines the step may change. None, in an edit or a limit, stands for all."""
-    named = {edit.feature for edit in step.changes} | {limit.feature for limit in model.limits.shares}
+    named = {edit.feature for edit in step.changes if not isinstance(edit, Collar)}
+    named |= {limit.feature for limit in model.limits.shares}
     return [name for name in model.names if not step.freeze or name in named or None in named]
 
 
@@ -197,27 +204,33 @@ def _checked_step(model: AdditiveModel, step: RefitCall) -> RefitCall:
 
 @dataclass(frozen=True, eq=False)
 class _Refitter:
-    """Finds the values of models that were edited from `before`."""
+    """Finds the values of models that were edited from `before`. Any collar is left off until they are found."""
 
     before: AdditiveModel
     rows: LabelledRows
     step: RefitCall
     constraints: Sequence[Constraint] | None
 
-    def as_it_was(self) -> tuple[AdditiveModel | None, float | None]:
+    def as_it_was(self, collar: CollarLimits | None) -> tuple[AdditiveModel | None, float | None]:
         """The model before the edits and its loss, unless the rows lack a column that an edit drops."""
         try:
-            return self.before, self.loss_of(self.before)
+            return self.before, self.loss_of(self.collared(self.before, collar))
         except InputError:
             return None, None
 
     def tried(self, edited: AdditiveModel, edits: Sequence[Edit]) -> tuple[AdditiveModel | None, float | None]:
         """A model on the way and its loss, unless only later edits make it possible."""
         try:
-            model = self._fitted(*self._prepared(edited, edits), "ignore")
-            return model, self.loss_of(model)
+            model = self._fitted(*self._prepared(replace(edited, collar=None), edits), "ignore")
+            return model, self.loss_of(self.collared(model, edited.collar))
         except InputError:
             return None, None
+
+    def collared(self, model: AdditiveModel, collar: CollarLimits | None) -> AdditiveModel:
+        if collar is None:
+            return model
+        model = with_collar(model, collar, self.rows.under(model).rows, self.rows.weight)
+        return model if self.step.freeze else laid_out(model, {pin.feature for pin in model.pins})
 
     def loss_of(self, model: AdditiveModel) -> float:
         """Under a freeze it is taken at the best level, so that a level that is off counts for no edit."""

@@ -10,6 +10,7 @@ from icpath.editing.values.constraints import holds, model_constraints
 from icpath.model.additive import AdditiveModel
 from icpath.model.lines.directions import SHAPES, keeps_shape
 from icpath.model.neutral import without_neutral
+from icpath.model.table.figures import collar_text
 from icpath.solver.constraints import Constraint
 from icpath.solver.region.joined import constraint_name
 
@@ -47,6 +48,9 @@ def kept_constraints(data: LabelledRows, custom: Sequence[Constraint]) -> Iterat
     yield from kept_directions(model)
     for name, (budget, need) in budgets(model).items():
         yield f"MaxGroups({budget})" if name == "max_groups" else f"{name}={budget}", need <= budget
+    if ends := model.parts[0].collar:
+        scores = model.parts[0].values(data.rows)
+        yield f"the collar that holds {collar_text(model)}", bool(ends[0] <= scores.min() and scores.max() <= ends[1])
     others: dict[str, bool] = {}
     stored = replace(data, model=with_limits(model, custom=()))
     for part in model.parts:

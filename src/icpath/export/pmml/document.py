@@ -69,6 +69,7 @@ def to_pmml(model: AdditiveModel, ranking: Ranking | None = None) -> str:
         sum_fields["points"] = names["points"]
         del sums["points"]
         SubElement(output, "OutputField", NUMBER, name=names["points"], feature="predictedValue")
+        body.extend(card.targets(names["target"]))
         body.attrib |= card.attributes
         body.append(element("Characteristics", *card.characteristics()))
     else:

@@ -73,6 +73,12 @@ class PmmlCard:
         }
         return [extension(name, value) for name, value in stated.items()]
 
+    def targets(self, name: str) -> Iterator[Element]:
+        """Those that hold the total within any collar."""
+        if collar := self._model.collar:
+            ends = {side: repr(end) for side, end in (("min", collar.low), ("max", collar.high)) if end is not None}
+            yield element("Targets", element("Target", field=name, **ends))
+
     def characteristics(self) -> Iterator[Element]:
         for place, (name, shape) in enumerate(self._model.parts[0].shapes.items()):
             own, reason, baseline = element("Characteristic", name=name), self._reasons.get(name), 0.0

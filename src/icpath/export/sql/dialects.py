@@ -32,6 +32,8 @@ class Dialect:
     row_number : str
         A number of its own for each row of a table.
     text_type : str
+    greatest, least : str
+        The functions that choose one of two numbers.
     """
 
     double = "DOUBLE PRECISION"
@@ -48,6 +50,7 @@ class Dialect:
     element: str
     row_number = "ROW_NUMBER() OVER ()"
     text_type = "VARCHAR"
+    greatest, least = "GREATEST", "LEAST"
 
     def as_stored(self, name: str) -> bytes:
         """What two names share if the database takes them for the same."""
@@ -86,6 +89,7 @@ class Dialect:
 class _SQLite(Dialect):
     double, nan, minus_infinity, layout = "REAL", None, "-9e999", "repeated"
     sorting = "subqueries"
+    greatest, least = "MAX", "MIN"
     # Its date functions round to the millisecond, so the fraction of a second is read apart.
     date = (
         "((STRFTIME('%s', SUBSTR({0}, 1, 19) || LTRIM(SUBSTR({0}, 20), '.0123456789')) * 1000000"

@@ -172,12 +172,16 @@ class _Writer:
                 # PostgreSQL raises an error where exp underflows.
                 value, low, high = map(self.formula, (power, -LARGEST_EXPONENT, greatest))
                 return f"CASE WHEN {value} < {low} THEN 0 WHEN {value} > {high} THEN EXP({high}) ELSE EXP({value}) END"
+            case Apply("+", operands):
+                return f"({_sum(list(map(self.formula, operands)), ' + ')})"
             case Apply(function, operands):
                 spellings = {
                     "exp": "EXP({0})",
                     "ln": f"CASE WHEN {{0}} = 0 THEN {dialect.minus_infinity} ELSE LN({{0}}) END",
                     # LEAST and GREATEST would pass over a NULL.
                     "clip": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
+                    "max": dialect.greatest + "({0}, {1})",
+                    "min": dialect.least + "({0}, {1})",
                 }
                 return applied(function, map(self.formula, operands), spellings)
         return self.number(formula)

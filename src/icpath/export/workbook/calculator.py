@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 
-from icpath.export.formulas import formulas, input_columns, input_features, offset_formula
+from icpath.export.formulas import collared, formulas, input_columns, input_features, offset_formula
 from icpath.export.workbook.sheets import ALERT, HEADING, TITLE, TO_FILL, WRAPPED, Calculated, Sheet
 from icpath.export.workbook.table import MULTIPLYING, ShownLine, value_heading
 from icpath.export.workbook.workings import Workings, takes_text
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text, name_text
 from icpath.model.features import Feature
+from icpath.model.formulas import Result
 from icpath.model.scores import Score
 
 _GUIDE = "Type a case into the shaded cells. An empty cell is a missing value. Levels must be spelled exactly."
 _NUMBER_FORMATS = {"points": "0", "probability": "0.00%", "risk": "0.00%", "prediction": "General", "stratum": "0"}
 _WANTED = {"date": "Type a date, from March 1900 on.", "boolean": "Type TRUE or FALSE."}
 _LINE_WIDTH = 52
+_UNCOLLARED = "before the collar"
 _UNREAD = "A value is needed, or cannot be read. See the remarks."
 _STALE = "The lines of the table were edited. Import this workbook and export it again."
 
@@ -110,8 +112,6 @@ class Calculator:
         for name, shape in part.shapes.items():
             if shape.shift or any(each.slots and each.features == (name,) for each in part.lines):
                 show(self._rows[name], *workings.feature_line(part, shape.feature))
-        for offset in self._model.offsets:
-            show(self._rows[offset.column], None, workings.spelled(offset_formula(offset)))
         for shown in (each for each in self._lines if each.part is part and not each.line.slots):
             amount, term = workings.amount(shown), shown.line.term
             if term:
@@ -119,4 +119,13 @@ class Calculator:
             show(self._free_row, workings.cell(shown, "line"), amount)
             self._sheet.fit_height(self._free_row, [(shown.texts["line"], _LINE_WIDTH)])
             self._free_row += 1
+        if self._model.collar:
+            total = workings.step(_UNCOLLARED, f"SUM({workings.listed('lines', [*map(Calculated, found)])})")
+            workings.results[_UNCOLLARED] = total
+            held = workings.step("within the collar", workings.spelled(collared(self._model, Result(_UNCOLLARED))))
+            del workings.results[_UNCOLLARED]  # which is no output
+            show(self._free_row, '"collar"', f"{held}-{total}")
+            found[:] = [held]
+        for offset in self._model.offsets:
+            show(self._rows[offset.column], None, workings.spelled(offset_formula(offset)))
         return found

@@ -18,6 +18,7 @@ _FIRST_TRUE_DAY = 61  # 1 March 1900. Spreadsheets disagree on the days before i
 _UNKNOWN = Calculated("NA()")
 # A cell cannot hold minus infinity, which is the score of no exposure.
 _FUNCTIONS = {"exp": "EXP({0})", "ln": "IF({0}=0,-1E+300,LN({0}))", "clip": "MIN(MAX({},{}),{})"}
+_FUNCTIONS |= {"max": "MAX({},{})", "min": "MIN({},{})"}
 _DIGITS = 15  # that can be typed into a cell
 
 

@@ -37,7 +37,8 @@ class RunningLoss:
     def __init__(self, model: AdditiveModel, sample: Sample | None) -> None:
         self._rows = None
         if sample:
-            self._rows = sample.labelled(replace(model, terms=(), features=(), intercepts=(0.0,) * len(model.parts)))
+            nothing = replace(model, terms=(), features=(), intercepts=(0.0,) * len(model.parts), collar=None)
+            self._rows, self._collared = sample.labelled(nothing), model.parts[0].collared
             self._scores = _scores(model, self._rows)
 
     def across(self, before: AdditiveModel, after: AdditiveModel) -> tuple[float | None, float | None]:
@@ -46,12 +47,12 @@ class RunningLoss:
             return None, None
         old = self._scores
         self._scores = old + (_scores(after, self._rows) - _scores(before, self._rows))
-        return self._rows.mean_loss(list(old)), self._rows.mean_loss(list(self._scores))
+        return self._rows.mean_loss([*self._collared(old)]), self._rows.mean_loss([*self._collared(self._scores)])
 
 
 def _scores(model: AdditiveModel, data: LabelledRows) -> Floats:
     rows = model.rows_of(data.batch.table, "ignore")
-    return np.array([part.values(rows) for part in model.parts])
+    return np.array([part.sums(rows) for part in model.parts])
 
 
 def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:
@@ -61,7 +62,7 @@ def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:
     tallied = data.with_values([np.ones(len(part.terms)) for part in data.model.parts], model.intercepts, snap=False)
     summaries = {(term.text, term.label): term.summary for term in tallied.terms}
     terms = tuple(changed(term, summary=summaries.get((term.text, term.label))) for term in model.terms)
-    scores = model.parts[model.target.leading].values(data.rows)
+    scores = model.parts[model.target.leading].sums(data.rows)
     bands = bands_of(scores, data.batch.weight, SCORE_BANDS)
     training = replace(tallied.training, checksum=model.training.checksum, bands=bands)
     return replace(model, terms=terms, features=tallied.features, training=training)

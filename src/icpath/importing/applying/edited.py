@@ -79,7 +79,8 @@ def edited_model(
         grown = changes[last_grown]
         changes[last_grown] = replace(grown, description=" ".join([grown.description, *raised]))
         model = replace(model, changes=(*model.changes, *changes))
-    if model.target.loss.has_baseline and (model.terms, model.intercepts) != (saved.terms, saved.intercepts):
+    has_new_scores = (model.terms, model.intercepts) != (saved.terms, saved.intercepts)
+    if has_new_scores and (model.target.loss.has_baseline or model.collar):
         model = _with_baseline_noted(model)
     if sample and (model is not saved or "rows" in model.lacks):
         return counted_on(model, sample)
@@ -122,8 +123,10 @@ def _check_constraints(
 def _with_baseline_noted(model: AdditiveModel) -> AdditiveModel:
     """The baseline stays, as an intercept does, so that the model gives what the workbook's calculator showed."""
     what = "baseline hazard was" if model.baselines else "thresholds were"
+    if model.collar:
+        what = "level within the collar was"
     text = f"The {what} fitted before these edits, and kept."
-    warn(f"{text} Recalibrate on the training rows, so that the risks suit the edited lines.")
+    warn(f"{text} Recalibrate on the training rows, so that the predictions suit the edited lines.")
     return replace(model, changes=(*model.changes, Change(text)))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from icpath.editing.points.grid import on_grid, short_unit
+from icpath.editing.point_grid import on_grid, short_unit
 from icpath.editing.points.scales import Scale
 from icpath.errors import InputError, counted, unknown
 from icpath.importing.applying.counting import Sample, counted_on

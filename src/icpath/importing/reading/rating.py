@@ -16,6 +16,7 @@ from icpath.model.terms import SECONDS_A_DAY
 _HEADINGS = ("feature", "line", "multiplier", EDIT_REASON, "exposure", "offset")
 _WORDS = {"other": f"{{{OTHER}}}", "missing": "{missing}"}
 _HOLDS = {"left": (True, False), "right": (False, True), "both": (True, True), "neither": (False, False)}
+HAS_COLLAR = "states a collar, which only the model's own workbook brings back."
 _Rated = dict[str, Cell]
 
 
@@ -31,6 +32,8 @@ def without_rating(grid: list[list[Cell]]) -> list[list[Cell]]:
         is_slope = kind in ("band", "days") and row["closed"].text == "both"
         if is_slope or row["kind_2"].text:
             raise row["feature"].error("has a pair or a slope, which only the model's own workbook brings back.")
+        if kind == "collar":
+            raise row["kind"].error(HAS_COLLAR)
         if kind in offsets:
             offsets[kind] = replace(row["feature"], text=name_text(name))
         else:

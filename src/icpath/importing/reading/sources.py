@@ -28,6 +28,8 @@ from icpath.importing.reading.risks import StatedRisk, risks_in
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.records import Offset
+from icpath.model.table.figures import COLLAR_LOW
+from icpath.model.table.notes import COLLAR_HOLDS
 from icpath.storage import files
 from icpath.tables.columns import is_missing, plain_level
 from icpath.tables.files import encoding, excel
@@ -45,7 +47,7 @@ _LETTERS = [*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_u
 
 @dataclass(frozen=True)
 class PointsTable:
-    """`name` is the file's. PMML may state a `scale`, and has `notes` for the record."""
+    """`name` is the file's. PMML may state a `scale`, and has `notes` for the record. `collar` states one."""
 
     name: str
     headings: dict[str, Cell]
@@ -54,6 +56,7 @@ class PointsTable:
     scale: Scale | None = None
     notes: Sequence[str] = ()
     risks: Sequence[StatedRisk] = ()
+    collar: Cell | None = None
 
     @property
     def multiplies(self) -> bool:
@@ -151,7 +154,8 @@ def _table(
     for row in rows:
         row.cells.update({role: replace(cell, decimal=mark) for role, cell in row.cells.items() if not cell.decimal})
     has_risks = rows[0].is_exported and any(cell.text == "horizon" for cell in grid[0])
-    return PointsTable(name, headings, rows, risks=risks_in(grid) if has_risks else ())
+    collars = (cell for cell in itertools.chain(*grid[:2]) if cell.text == COLLAR_LOW or COLLAR_HOLDS in cell.text)
+    return PointsTable(name, headings, rows, risks=risks_in(grid) if has_risks else (), collar=next(collars, None))
 
 
 def _grid(found: Iterable[Record], first_column: int = 0, *, has_floats: bool = False) -> list[list[Cell]]:

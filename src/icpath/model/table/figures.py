@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 _ROUNDING = 1e-12  # a share this near to 0 or 1 is what rounding left of a sum
+COLLAR_LOW = "collar_low"
 # Of the columns that may hold only nulls.
 _TYPES = dict.fromkeys(["feature", "levels", "label", "code", "exposure"], str) | dict.fromkeys(
-    ["share", "rate", "lower", "upper", "slope"], float
+    ["share", "rate", "lower", "upper", "slope", COLLAR_LOW, "collar_high"], float
 )
 
 
@@ -107,9 +108,11 @@ def records(model: AdditiveModel) -> list[dict[str, Any]]:
             words = words_of(part, line)
             row |= {kind: words[kind] or None for kind in model.presentation.kinds_of_wording}
             rows.append(row | {"evidence": line.evidence or None} if has_evidence else row)
-    offsets: dict[str, str | None] = {"exposure": None} if model.is_tariff else {}
-    offsets |= {"exposure" if each.is_exposure else "offset": name_text(each.column) for each in model.offsets}
-    return [rows[0] | offsets, *(row | dict.fromkeys(offsets) for row in rows[1:])]
+    whole: dict[str, Any] = {"exposure": None} if model.is_tariff else {}  # of the model, on its first line
+    whole |= {"exposure" if each.is_exposure else "offset": name_text(each.column) for each in model.offsets}
+    if model.collar:
+        whole |= {COLLAR_LOW: model.collar.low, "collar_high": model.collar.high}
+    return [rows[0] | whole, *(row | dict.fromkeys(whole) for row in rows[1:])]
 
 
 def written_bounds(model: AdditiveModel, line: Line) -> list[float | None]:
@@ -158,6 +161,17 @@ def per_unit_text(score: float, multiplies: bool, digits: int = 5) -> str:
         return f"{score:+,.0f}" if 10**digits - 0.5 <= abs(score) < 1e15 else f"{score:+.{digits}g}"
     zeros = max(0, -math.floor(math.log10(abs(score) or 1)))
     return f"x {multiplier(score):.{min(17, digits + zeros)}g}"
+
+
+def range_text(low: float | None, high: float | None, digits: int = 15) -> str:
+    ends = {"at least": low, "at most": high}
+    return " and ".join(f"{words} {end:,.{digits}g}" for words, end in ends.items() if end is not None)
+
+
+def collar_text(model: AdditiveModel) -> str:
+    assert model.collar is not None
+    whole = "product" if model.is_tariff else "sum"
+    return f"the {whole} of the base and the lines to {range_text(model.collar.low, model.collar.high)}"
 
 
 def percent_text(share: float | None) -> str:

@@ -10,11 +10,13 @@ from icpath.model.lines.places import position_text
 from icpath.model.records import SCREENED_OUT, SET_ASIDE, WRONG_SIGN, Cap, Change, Points, Timing
 from icpath.model.scores import Score
 from icpath.model.survival import MOST_HORIZONS, end_text, hazard_name
-from icpath.model.table.figures import every_line, has_thin_lines, linear_fills, percent_text
+from icpath.model.table.figures import collar_text, every_line, has_thin_lines, linear_fills, percent_text
 from icpath.model.table.left_out_notes import left_out_notes
 from icpath.model.table.risks import baseline_records
 from icpath.tables.columns import Level
 from icpath.tables.identifiers import NameKind, name_kind
+
+COLLAR_HOLDS = "A collar holds "  # by which an import knows a table that has one
 
 
 def kind_text(model: AdditiveModel) -> str:
@@ -28,7 +30,12 @@ def kind_text(model: AdditiveModel) -> str:
 
 
 def meaning(model: AdditiveModel, part: Score) -> str:
-    """One sentence on what the numbers add up to."""
+    """What the numbers add up to."""
+    text = _sum_meaning(model, part)
+    return f"{text} {COLLAR_HOLDS}{collar_text(model)}." if model.collar else text
+
+
+def _sum_meaning(model: AdditiveModel, part: Score) -> str:
     target, name = model.target, name_text(model.target.name)
     noun = "points" if model.points else "scores"
     if "scale" in model.lacks:
@@ -244,6 +251,11 @@ def notes(model: AdditiveModel, *, with_changes: bool = True, for_report: bool =
     found += [*left_out_notes(model, with_advice=not for_report), *evidence_notes(model, with_advice=not for_report)]
     if model.cap:
         found.append(_cap_note(model.cap))
+    if collar := model.collar:
+        found.append(
+            f"{COLLAR_HOLDS}{collar_text(model)}. When the level was set, it held {collar.at_low:,} of "
+            f"{collar.rows:,} rows at its low end and {collar.at_high:,} at its high end."
+        )
     if model.options.class_weight is not None:
         found.append("Fitted with class weights: the rates, odds and probabilities are not the real ones.")
     if len(model.parts) > 1 and model.target.link.gives_probabilities:

@@ -21,11 +21,16 @@ _GROUP_NAMES = {2: ("low", "high"), 3: ("low", "intermediate", "high"), 4: ("low
 
 
 def _total_range(model: AdditiveModel) -> range:
-    """From the least to the greatest sum of a points model's lines, without its base."""
+    """From the least to the greatest sum of a points model's lines, within any collar and without its base."""
     options: dict[object, list[int]] = {}
     for line in model.parts[0].lines:  # a row is on one line of each feature, and a pair holds or not
         options.setdefault(line.term or line.features, [0] if line.term else []).append(points_of(model, line))
-    return range(sum(map(min, options.values())), sum(map(max, options.values())) + 1)
+    least, most = (sum(map(extreme, options.values())) for extreme in (min, max))
+    if model.collar and model.points:
+        part = model.parts[0]
+        scores = part.collared(part.base + model.points.unit * np.array([least, most]))
+        least, most = model.points_of(scores) - model.base_points
+    return range(least, most + 1)
 
 
 def totals_of(model: AdditiveModel) -> tuple[list[int], Floats]:

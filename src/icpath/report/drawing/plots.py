@@ -154,9 +154,10 @@ def plot_waterfall(model: RuleModel, row: Any, *, label: Level | None = None, ax
     rows, part, (unit, name) = additive.rows_of(row), additive.part(label), _scale(additive)
     if rows.table.rows != 1:
         raise InputError(f"A waterfall shows one row, but {rows.table.rows:,} were given.")
-    intercept, *amounts = contributions(additive, part, rows).row(0)
+    found = contributions(additive, part, rows)
+    intercept, *amounts = found.row(0)
     texts = [part.slot_texts(feature)[slot] for feature, (slot,) in zip(additive.features, rows.slots, strict=True)]
-    texts += map(name_text, model.columns[len(texts) :])
+    texts += map(name_text, found.columns[1 + len(texts) :])
     steps = sorted(
         ((text, amount) for text, amount in zip(texts, amounts, strict=True) if amount), key=lambda each: -abs(each[1])
     )

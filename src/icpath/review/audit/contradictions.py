@@ -58,6 +58,7 @@ def shape_tests(data: LabelledRows) -> Iterator[ShapeTest]:
                 alone.append(_p_value(direction, *banded, loss.of_means, plain, part.index, 0.0))
             if not loss.has_kink:
                 own = part.by_feature(data.rows)[model.names.index(name)] if name in model.names else 0.0
+                own = own + part.collar_change(data.rows) if part.collar else own
                 beside.append(_p_value(direction, *banded, loss, outcomes, part.index, own))
         tests = [
             ShapeTest(name, direction, evidence, min(min(found) * len(parts), 1.0))

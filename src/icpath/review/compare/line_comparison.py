@@ -84,6 +84,8 @@ def line_section(first: AdditiveModel, second: AdditiveModel, rows: WeightedRows
     count = f"The models differ on {differing.height:,} of {counted(occurring.height, 'line')}"
     if empty := table.filter(size > _ROUNDING).height - differing.height:
         count += f", and on {empty:,} more with none of {whose}"
+    if first.parts[0].collar != second.parts[0].collar:
+        count += ", and in their collars"
     unit, readable = _in_own_units(shown, second, has_points)
     note = f"{count}." if rows else ""
     if rows and ranked.height > _MOST_SHOWN:

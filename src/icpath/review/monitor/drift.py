@@ -44,10 +44,10 @@ class NewRows:
 
     def __init__(self, model: AdditiveModel, table: Table) -> None:
         self.model, self.table, self.slotted = model, table, model.rows_of(table, "ignore")
-        self.scores, bands = model.parts[model.target.leading].values(self.slotted), model.training.bands
-        self.banding = (
-            Banding(np.array(bands.shares), np.searchsorted(bands.cuts, self.scores)) if bands.shares else None
-        )
+        part, bands = model.parts[model.target.leading], model.training.bands
+        sums = part.sums(self.slotted)  # the bands are of these, since a collar would hide a drift past its ends
+        self.scores = part.collared(sums)
+        self.banding = Banding(np.array(bands.shares), np.searchsorted(bands.cuts, sums)) if bands.shares else None
         self.unknown_strata = unknown_strata(model, table)
         self.features = list(map(self._values, model.features, find_slots(model.features, table)))
 

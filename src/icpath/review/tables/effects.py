@@ -135,6 +135,8 @@ def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
     apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
     rows, slotted, matrix = line_matrix(outcomes.model, part, table, [each.line for each in apart])
     response = outcomes.response(part.index, outcomes.loss).take(rows)
+    if part.collar:  # each change counts from the line's own value, which a collar would hide
+        response = response.moved(-part.collar_change(slotted))
     fit = response.fit(matrix)
     contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
     for effect, contrast in zip(effects, contrasts, strict=True):

@@ -44,8 +44,8 @@ def log_ratios(outcomes: Outcomes, table: Table) -> Iterator[LogRatio]:
     part = outcomes.model.parts[0]
     # Lines may share a term, or have none. So each gets a column of its own too.
     apart = [line for line in part.lines if line.slots and not is_on_a_slope(part, line)]
-    rows, _, matrix = line_matrix(outcomes.model, part, table, apart)
-    fit = outcomes.response(0, outcomes.loss).take(rows).fit(matrix)
+    rows, slotted, matrix = line_matrix(outcomes.model, part, table, apart)
+    fit = outcomes.response(0, outcomes.loss).take(rows).moved(-part.collar_change(slotted)).fit(matrix)
     by_terms, references = {each.line.text: each.contrast for each in effects_of(part)}, reference_lines(part)
 
     def contrast_of(line: Line) -> Floats:

@@ -280,7 +280,8 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
         reason = "These are not its training rows, so the figures are of a new fit with its settings. Audit it instead."
         return replace(start, caveats=[Check.skipped("the given model itself", reason)])
     caveats = []
-    if model.changes and (model.terms, model.intercepts) != (start.model.terms, start.model.intercepts):
+    is_edited = (model.terms, model.intercepts) != (start.model.terms, start.model.intercepts)
+    if model.collar or (model.changes and is_edited):
         reason = "The resamples cannot repeat an edit. The search's optimism is taken from the edited model's figures."
         caveats = [Check.skipped("overrides", reason)]
     elif not (model.changes or is_same(start)):

@@ -70,6 +70,16 @@ function shareForm(feature) {
   return editForm(read, ...words, submitter("Limit shares"));
 }
 
+function collarForm() {
+  const ends = [input("Collar from", { class: "short" }), input("Collar up to", { class: "short" })];
+  const read = () => {
+    const [low, high] = ends.map((field) => (field.value.trim() ? numberIn(field) : null));
+    if (low === null && high === null) throw new Mistyped("Give at least one end of the collar.");
+    return { edit: "Collar", low, high };
+  };
+  return editForm(read, "Each row's base and lines come to", ends[0], "to", ends[1], submitter("Collar"));
+}
+
 /** For one feature, or for null all. @param {Feature | null} feature @param {Limit[]} limits */
 export function limitForms(feature, limits) {
   const [name, hasOrder] = [feature?.name ?? null, feature?.kind !== "category"];
@@ -91,6 +101,7 @@ export function limitForms(feature, limits) {
       feature && hasOrder && feature.label === null && favourForm(feature),
       hasOrder && stepForm(name),
       shareForm(name),
+      !feature && collarForm(),
     ),
   ];
 }

@@ -1,7 +1,7 @@
 // What the server sends and takes. api.py names the function behind each answer.
 
 type Value = string | number | boolean | null;
-type Edit = { edit: string; feature: string | null; [argument: string]: unknown };
+type Edit = { edit: string; feature?: string | null; [argument: string]: unknown };
 type Level = { value: Value; text: string };
 type Limit = { text: string; lift: Edit };
 type Column = { name: string; text: string; size?: number };

@@ -16,6 +16,7 @@ from icpath.model.conditions import level_text, number_text
 from icpath.model.features import Feature
 from icpath.model.lines.consolidation import Line
 from icpath.model.lines.places import Place
+from icpath.model.table.figures import collar_text
 from icpath.model.table.layout import risk_cells, sections
 from icpath.model.table.notes import notes
 from icpath.review.results import Figure, Section
@@ -104,6 +105,8 @@ def limits_of(model: AdditiveModel, name: str | None) -> Iterator[dict[str, Any]
             text = f"{pinned_place(model.part(pin.label), pin)} is pinned at {pinned_text(model, pin)}"
             text += "" if pin.label is None else f" for {level_text(pin.label)}"
             yield limit(text, "Pin", at=as_given(model.feature(name), pin.at), value=None, label=pin.label)
+    if model.collar and name is None:
+        yield {"text": f"A collar holds {collar_text(model)}", "lift": {"edit": "Collar"}}
     limits = model.limits
     if favoured := [favoured_text(model.feature(name), each) for each in limits.favoured if each.feature == name]:
         yield limit("; ".join(favoured), "Favour")
