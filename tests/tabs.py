@@ -1,6 +1,6 @@
 """A tab of the workbench in a browser, and the same edits in Python."""
 
-import shlex
+from shell import shell_words
 
 from icpath import refit
 
@@ -97,5 +97,5 @@ class Twin:
 def replayed(tab, folder, command):
     tab.use("Keep")
     tab.download("Download the edits", folder)
-    command(*shlex.split(tab.page.text_content("#replay"))[1:])
+    command(*shell_words(tab.page.text_content("#replay"))[1:])
     return (folder / "replayed.json").read_bytes()

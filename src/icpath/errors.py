@@ -5,6 +5,8 @@ import functools
 import importlib
 import math
 import numbers
+import re
+import shlex
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -70,6 +72,17 @@ def first_few(texts: Sequence[str], most: int) -> str:
 def counted(count: float, noun: str) -> str:
     """Such as "1 row" or "2,500 rows"."""
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def shell_word(word: str) -> str:
+    """As it must be typed in this system's shell, which on Windows is the Command Prompt."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w+:./\\-]+", word):
+        return word
+    # Backslashes are doubled only before a quote. A quote is doubled too, as after \" the shell would act on & or >.
+    escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')
+    return f'"{escaped}"'
 
 
 def unknown(what: str, given: object, choices: Collection[object]) -> InputError:

@@ -301,10 +301,10 @@ def test_groups_and_undersampling_are_found_across_partitions(client, command, r
     assert "180 held-out rows" in done.out and "each who wholly on one side" in done.out
 
 
-@pytest.mark.skipif(os.name != "posix", reason="kills a process by signal")
 def test_a_killed_worker_does_not_change_the_model(client):
     expected, workers = fit_with(None), client.run(os.getpid)
-    found = fit_with(lambda step: os.kill(min(workers.values()), signal.SIGKILL) if step.number == 2 else None)
+    kill = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows that too leaves a process no say
+    found = fit_with(lambda step: os.kill(min(workers.values()), kill) if step.number == 2 else None)
     assert found.rules == expected.rules
     assert min(workers.values()) not in client.run(os.getpid).values()
 

@@ -188,7 +188,7 @@ import atexit, os, signal, sys
 from icpath.cli.main import main
 
 def stop(*_):
-    os.kill(os.getpid(), {signal})
+    signal.raise_signal({signal})
 
 def replace(source, target, original=os.replace):
     {moment!r} == "before" and stop()
@@ -200,18 +200,17 @@ os.replace = replace
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+TERMINATE = signal.SIGBREAK if os.name == "nt" else signal.SIGTERM
 
 
-@posix_only
 @pytest.mark.parametrize(
     ("stop", "moment", "status"),
     [
         (signal.SIGINT, "before", 130),
         (signal.SIGINT, "after", 0),
         (signal.SIGINT, "at exit", 0),
-        (signal.SIGTERM, "before", 143),
-        (signal.SIGTERM, "after", 0),
+        (TERMINATE, "before", 143),
+        (TERMINATE, "after", 0),
     ],
 )
 def test_the_status_says_whether_the_old_model_was_replaced(stop, moment, status, tmp_path):
@@ -223,13 +222,14 @@ def test_the_status_says_whether_the_old_model_was_replaced(stop, moment, status
     assert [each.name for each in tmp_path.iterdir()] == ["model.json"]
 
 
-@posix_only
 @pytest.mark.parametrize("closed", ["by its reader", "by the shell"])
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [(["predict", "model.json", LOANS], 141), (["show", "model.json"], 141), ([*FIT, "-o", "model.json"], 0)],
 )
 def test_a_closed_output_is_a_quiet_end(arguments, status, closed, command):
+    if closed == "by the shell" and os.name == "nt":
+        pytest.skip("Windows has no shell that can close a stream")
     command(*FIT, "-o", "model.json")
     reading_end, writing_end = os.pipe()
     os.close(reading_end)

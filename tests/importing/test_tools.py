@@ -3,12 +3,12 @@
 import io
 import json
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from shell import shell_words
 
 from icpath import DataWarning, InputError, import_table
 
@@ -138,7 +138,7 @@ def test_the_flag_that_the_refusal_shows_imports_the_card(text, base, tmp_path, 
     with pytest.warns(DataWarning, match="age (> 75|>= 99) as"):
         card = import_table(path, columns=eval(columns))
     assert card.points({"age": [20, 30], "sex": ["m", "f"]}).tolist() == [base + 14, base + 13]
-    printed = json.loads(command("import", path, *shlex.split(flag), "--json").out)
+    printed = json.loads(command("import", path, *shell_words(flag), "--json").out)
     assert [line["points"] for line in printed["table"]] == card.table()["points"].to_list()
 
 

@@ -1,7 +1,6 @@
 """The descent's promises under every order, and its starts, limits and errors."""
 
 import math
-import os
 import signal
 
 import numpy as np
@@ -124,7 +123,6 @@ def test_limits_and_the_callback_stop_the_search_and_say_so():
     assert seen == [1, 2]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_ctrl_c_ends_the_search_within_a_step():
     X, y, *_ = random_problem(0, "log_loss")
     steps = []

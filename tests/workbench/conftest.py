@@ -1,4 +1,6 @@
+import os
 import queue
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -57,18 +59,36 @@ def serve(tmp_path, monkeypatch):
         stop()
 
 
+# On Windows one process can send Ctrl+C to another only through a console. So this one raises it when a file appears.
+INTERRUPTIBLE = """
+import os, signal, sys, threading, time
+from icpath.cli.main import main
+
+def watch(cue):
+    while not os.path.exists(cue):
+        time.sleep(0.05)
+    signal.raise_signal(signal.SIGINT)
+
+threading.Thread(target=watch, args=[sys.argv.pop(1)], daemon=True).start()
+main()
+"""
+
+
 @pytest.fixture
-def serve_apart(tmp_path):
+def serve_apart(tmp_path, tmp_path_factory):
     """In a process of its own, which can be interrupted or killed."""
     started = []
 
     def start(*arguments):
-        line = [sys.executable, "-m", "icpath", "edit", *map(str, arguments), "--no-browser"]
+        cue = tmp_path_factory.mktemp("cue") / "interrupt"
+        program = ["-c", INTERRUPTIBLE, cue] if os.name == "nt" else ["-m", "icpath"]
+        line = [sys.executable, *program, "edit", *map(str, arguments), "--no-browser"]
         process = subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         started.append(process)
         address = process.stdout.readline().strip()
         assert address, process.stderr.read()
-        return SimpleNamespace(address=address, process=process)
+        interrupt = cue.touch if os.name == "nt" else lambda: process.send_signal(signal.SIGINT)
+        return SimpleNamespace(address=address, process=process, interrupt=interrupt)
 
     yield start
     for process in started:

@@ -1,7 +1,6 @@
 """What the server answers, for every kind of model, and what it keeps on disk."""
 
 import datetime as dt
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 import pytest
 import samples
 from numpy.testing import assert_allclose
+from shell import shell_words
 
 import icpath
 
@@ -116,7 +116,7 @@ def test_a_new_column_is_read_alike_in_both_files_and_in_the_replay(loans, edit,
         assert name == "out-report.html" and b"Added opened." in report
 
     edit(visit, "model.json", "fit.csv", "-o", "out.json", "--test", "later.csv", "--separator", ";")
-    command(*shlex.split(Path("replay.txt").read_text())[1:])
+    command(*shell_words(Path("replay.txt").read_text())[1:])
     assert Path("replayed.json").read_bytes() == Path("out.json").read_bytes()
 
 

@@ -1,6 +1,5 @@
 """Survival models and ordered classes. The observed risks are checked against statsmodels' Kaplan-Meier curve."""
 
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 import pytest
 import survival_samples
 from numpy.testing import assert_allclose
+from shell import shell_words
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 from survival_samples import STAGES, patients
 
@@ -107,7 +107,7 @@ def test_every_view_answers_and_the_edits_replay(kind, edit, command):
         Path("replay.txt").write_text(page.state["replay"])
 
     edit(visit, *arguments, "--holdout", 0.2, *["--target", "days", "--event", "end"] * is_timed)
-    command(*shlex.split(Path("replay.txt").read_text())[1:])
+    command(*shell_words(Path("replay.txt").read_text())[1:])
     assert Path("replayed.json").read_bytes() == Path("out.json").read_bytes()
 
 

@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import signal
 import socket
 import sys
 from pathlib import Path
@@ -54,7 +53,7 @@ def test_only_the_page_itself_is_answered(loans, serve_apart, tmp_path, command)
     assert status == 200 and json.loads(state)["result"]["steps"] == []
     command("edit", "model.json", loans.path, "-o", "out.json", fails="Another workbench is editing out.json")
 
-    server.process.send_signal(signal.SIGINT)
+    server.interrupt()
     assert server.process.wait() == 0 and server.process.stdout.read() == ""
     assert [each.name for each in tmp_path.iterdir()] == ["model.json"]
 

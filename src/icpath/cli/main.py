@@ -3,6 +3,7 @@
 Each subcommand imports what it needs when it runs, so that ``--help`` starts at once.
 """
 
+import errno
 import functools
 import gc
 import io
@@ -30,6 +31,13 @@ def _identity(path: Path | None) -> int | None:
     return path.stat().st_ino if path is not None and path.is_file() else None
 
 
+def _is_closed_pipe(error: OSError) -> bool:
+    """As when the output goes to head. Windows calls that an invalid argument."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
 def _truthful(command: Callable[..., None]) -> Callable[..., None]:
     """A command that succeeds once it has replaced its output file, even if it is then stopped or loses its reader."""
 
@@ -40,7 +48,9 @@ def _truthful(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**given)
             sys.stdout.flush()
-        except BrokenPipeError:  # as when the output goes to head
+        except OSError as error:
+            if not _is_closed_pipe(error):
+                raise
             for stream in (sys.stdout, sys.stderr):  # or Python complains as it ends
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
             raise typer.Exit(141 if _identity(output) == before else 0) from None
@@ -164,10 +174,14 @@ def main() -> NoReturn:
     _open_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that a half-written file is removed
+            # A file or a pipe gets the same bytes on every system, and not a code page that lacks most letters.
+            keeps_encoding = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            encoding = stream.encoding if keeps_encoding else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
+    stop = getattr(signal, "SIGBREAK", signal.SIGTERM)  # Windows has Ctrl+Break, and sends no SIGTERM
+    signal.signal(stop, lambda *_: sys.exit(143))  # so that a half-written file is removed
     status = run(sys.argv[1:])
-    for each in (signal.SIGINT, signal.SIGTERM):  # Python takes a while to end, and the status is settled
+    for each in (signal.SIGINT, stop):  # Python takes a while to end, and the status is settled
         signal.signal(each, signal.SIG_IGN)
     gc.freeze()  # or Python searches all that was imported for garbage as it ends
     sys.exit(status)

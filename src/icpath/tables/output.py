@@ -1,11 +1,13 @@
 """Writing files safely."""
 
+import errno
 import glob
 import os
 import re
 import secrets
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -54,9 +56,23 @@ def _drafted(final: Path) -> Iterator[IO[bytes]]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        _put_in_place(draft, final)
+
+
+def _put_in_place(draft: Path, final: Path) -> None:
+    if sys.platform != "win32":
         if final.exists():
             shutil.copymode(final, draft)
         draft.replace(final)
+        return
+    # Windows replaces no file that is open. A virus scanner soon lets go of one, but a spreadsheet does not.
+    for _ in range(20):
+        with suppress(PermissionError):
+            draft.replace(final)
+            return
+        time.sleep(0.05)
+    cause = "It is open in another program, or read-only, and stays as it was. Close it, or choose another name"
+    raise PermissionError(errno.EACCES, cause)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Reading a survival target: its columns, and which values are the event, a competing one, or censoring."""
 
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Array
-from icpath.errors import InputError, listed, unknown
+from icpath.errors import InputError, listed, shell_word, unknown
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.records import Target, Timing
 from icpath.tables.columns import Column, Level, Levels, Numbers
@@ -170,7 +169,7 @@ def _choose_censored(name: str, others: Sequence[Level], events: Sequence[Level]
     example = (found or others)[0]
     raise InputError(
         f"Beside the event, {name!r} holds {listed(others)}. Say which of these only end the follow-up, as in "
-        f"censored=[{example!r}] (--censored {shlex.quote(str(example))}, which can be repeated). The others are then "
+        f"censored=[{example!r}] (--censored {shell_word(str(example))}, which can be repeated). The others are then "
         "competing events, after which the event can no longer happen."
     )
 

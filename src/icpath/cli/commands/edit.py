@@ -1,6 +1,5 @@
 """``icpath edit``."""
 
-import shlex
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from typer import Argument, Option
 
 from icpath.cli import flags
 from icpath.cli.printing import check_output, say
-from icpath.errors import InputError, counted, import_extra
+from icpath.errors import InputError, counted, import_extra, shell_word
 from icpath.tables.files.options import ReadOptions
 
 
@@ -64,7 +63,7 @@ def edit(
         is_start = unwrap(load(model_path)) == history.snapshot.start
         start = model_path if is_start and not is_replaced else history.start_path
         replay = ["icpath", "refit", str(start), data, "--edits", edits_name(output), *options, "-o", "replayed.json"]
-        bench = workbench(history, data, test, holdout, reading, labels, shlex.join(replay))
+        bench = workbench(history, data, test, holdout, reading, labels, " ".join(map(shell_word, replay)))
         with suppress(KeyboardInterrupt, SystemExit):
             serve(bench, listener, announce)
         if history.is_saved:

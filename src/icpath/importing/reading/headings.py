@@ -2,11 +2,10 @@
 
 import itertools
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from icpath.errors import InputError, listed, unknown
+from icpath.errors import InputError, listed, shell_word, unknown
 from icpath.export.workbook.table import EDIT_REASON, MULTIPLYING, UPPER_END
 from icpath.tables.files.options import folded
 
@@ -114,7 +113,7 @@ def no_header(grid: Sequence[Sequence[str]], columns: Columns) -> InputError:
     problem = f"No row has all the headings in columns, such as {absent[0]!r}" if absent else "No row names the columns"
     cure = "The table needs a column each for the feature, its range or levels, and the points."
     if likely := _likely_columns(cells):
-        flag = shlex.quote(",".join(f"{key}={heading}" for key, heading in likely.items()))
+        flag = shell_word(",".join(f"{key}={heading}" for key, heading in likely.items()))
         cure = f"Say which is which, such as with --columns {flag}, or in Python columns={likely}."
     return InputError(f"{problem}. The headings found are {listed(cells, 20) or 'none'}. {cure}")
 

@@ -25,7 +25,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", str(path))]
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", path.as_posix())]
 
 
 def partition_values(files: Sequence[Path], options: ReadOptions, findings: Findings) -> dict[Path, pl.DataFrame]:
