@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.18...3.31)
 project(icpath LANGUAGES CXX)
 
-option(ICPATH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(ICPATH_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
@@ -14,7 +14,10 @@ nanobind_add_module(_kernels NOMINSIZE
 target_compile_features(_kernels PRIVATE cxx_std_17)
 target_link_libraries(_kernels PRIVATE Threads::Threads)
 
-if(NOT MSVC)
+if(MSVC)
+  # Standard C++, whose lambdas see a function's constants; no reordered sums; no warning of GCC's pragmas.
+  target_compile_options(_kernels PRIVATE /permissive- /utf-8 /fp:precise /wd4068)
+else()
   # None of these changes a result. Without fused multiply-adds every vector width rounds alike;
   # without errno and traps the compiler may vectorise loops that hold a square root or a choice.
   target_compile_options(_kernels PRIVATE
@@ -23,8 +26,8 @@ endif()
 
 if(ICPATH_SANITIZE)
   target_compile_options(_kernels PRIVATE
-    -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_link_options(_kernels PRIVATE -fsanitize=address,undefined)
+    -g -O1 -fsanitize=${ICPATH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(_kernels PRIVATE -fsanitize=${ICPATH_SANITIZE})
 endif()
 
 install(TARGETS _kernels LIBRARY DESTINATION icpath)

@@ -2,6 +2,7 @@
 // rules on the same feature only. The search then weighs the shortlist against all of them.
 #include <bitset>
 #include <cmath>
+#include <iterator>
 
 #include "kernels.hpp"
 
