@@ -103,7 +103,7 @@ def test_the_audit_judges_a_stated_scale_but_cannot_clear_a_fitted_one():
 
 
 def test_without_rows_or_a_scale_it_gives_points_and_nothing_made_up(tmp_path):
-    with pytest.warns(DataWarning, match="age between 34 and 35 as 25-34"):
+    with pytest.warns(DataWarning, match="34 < age < 35 as 25-34"):
         import_table(INCUMBENT).save(tmp_path / "model.json")
     model = icpath.load(tmp_path / "model.json")
     assert model.points(LOANS, on_unseen="ignore").tolist() == TOTALS

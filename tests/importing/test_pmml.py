@@ -135,7 +135,7 @@ def test_any_predicates_score_as_on_the_engine(seed, imported, jpmml):
 def test_whole_numbers_that_count_in_steps_get_no_lines_between_them(imported):
     middle = joined("and", simple("greaterOrEqual", 19), simple("lessOrEqual", 29))
     text = document([simple("lessOrEqual", 18), middle, simple("greaterOrEqual", 30), TRUE], "integer")
-    with pytest.warns(icpath.DataWarning, match="between 18 and 19"):
+    with pytest.warns(icpath.DataWarning, match="18 < x < 19 as x <= 18"):
         card = imported(text)
     assert card.table()["points"].to_list() == [100, 10, 20, 30, 40]
     assert card.points({"x": [18, 19, 29, 30, None]}).tolist() == [110, 120, 120, 130, 140]
@@ -254,4 +254,4 @@ def test_the_command_reads_pmml_under_any_name(command, tmp_path):
     (tmp_path / "card.txt").write_text(CARD, encoding="utf-8-sig")
     assert json.loads(command("import", "card.txt", "-o", "card.json", "--json").out)
     assert icpath.load("card.json").points({"x": [math.nan, 5, 15, 25]}).tolist() == [110, 120, 130, 140]
-    command("import", "card.txt", "--sheet", "a", fails="It is XML")
+    command("import", "card.txt", "--sheet", "a", fails="sheet does not apply to XML")

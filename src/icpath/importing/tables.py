@@ -13,20 +13,21 @@ from icpath.editing.edits.base import with_budget
 from icpath.editing.points.scales import Scale, stated_scale
 from icpath.editing.refit.edit_checks import check_budget
 from icpath.errors import InputError, check_choice
-from icpath.importing.applying.counting import Sample
+from icpath.importing.applying.cards import card_model
 from icpath.importing.applying.edited import edited_model
-from icpath.importing.applying.kinds import Card, proportional
-from icpath.importing.applying.plain import plain_model
-from icpath.importing.applying.survival import ScoreWithRisks, SurvivalScore, proportional_hazards
-from icpath.importing.applying.tariffs import Tariff, offsets_of
-from icpath.importing.reading.features import Conventions
+from icpath.importing.applying.survival import survival_model
+from icpath.importing.applying.tariffs import tariff_model
+from icpath.importing.given import Given, Sample, refuse_options
+from icpath.importing.reading.cells import NAMED_SPECIAL, Cell, PointsTable, braced
 from icpath.importing.reading.headings import checked_columns, plain_heading
 from icpath.importing.reading.rating import HAS_COLLAR
-from icpath.importing.reading.sources import PointsTable, read_points, read_risks, with_named_codes
+from icpath.importing.reading.sources import read_points, read_risks
+from icpath.model.additive import AdditiveModel
 from icpath.model.table.presenting import with_horizons
 from icpath.rule_model import RuleModel
-from icpath.tables.columns import Level
+from icpath.tables.columns import Level, plain_level
 from icpath.tables.files.options import ReadOptions
+from icpath.tables.frames import as_table
 from icpath.threads import serial_blas
 
 
@@ -123,70 +124,63 @@ def import_table(
             raise InputError("A survival score takes its risks from labelled rows or from one table, not from both.")
         with _naming(risks):
             table = replace(table, risks=read_risks(risks), saved=None)
-    options = {"exposure": exposure, "loss": loss, "censored": censored, "entry": entry, "strata": strata}
-    if X is None and any(each is not None for each in (y, pos_label, sample_weight, censored, entry, strata)):
-        raise InputError("The target, its event and the weights apply only with rows.")
+    timing = {"censored": censored, "entry": entry, "strata": strata}
+    if X is None:
+        refuse_options("a table without rows", y=y, pos_label=pos_label, sample_weight=sample_weight, **timing)
     if closed is not None:
         check_choice("closed", closed, ("left", "right"))
-    names = [categorical_features] if isinstance(categorical_features, str) else categorical_features or ()
-    codes = _codes(special_values)
-    if isinstance(codes, dict):
-        table = with_named_codes(table, {name: codes.pop(name) for name in table.line_names & codes.keys()})
-    given = Conventions(closed, _directions(directions), codes, names)
-    sample, scale = None if X is None else Sample(X, y, sample_weight), stated_scale(base_score, base_odds, pdo)
-    scale = scale or table.scale
-    saved = None if table.saved and "outcomes" in table.saved.lacks and (sample or scale) else table.saved
-    if saved is None and table.collar:
-        raise table.collar.error(HAS_COLLAR)
-    if saved is None and max_rules is not None:
-        raise InputError("max_rules applies only to a model's own workbook. A plain table has no budget.")
-    if saved and (scale or directions or special_values or pos_label not in (None, saved.pos_label)):
-        raise InputError(
-            "A model's own workbook brings its event, scale, directions and special codes. Leave them out."
-        )
-    if saved:
-        if any(each.is_exposure and each.column == exposure for each in saved.offsets):
-            del options["exposure"]
-        _refuse(options, "a model's own workbook, which brings its own")
-    saved = saved and with_budget(saved, max_rules, reason)
+    scale, saved = stated_scale(base_score, base_odds, pdo) or table.scale, table.saved
+    if saved and "outcomes" in saved.lacks and (X is not None or scale):
+        saved = None  # its table is read afresh
+    sample = None if X is None else Sample(saved.table_of(X) if saved else as_table(X), y, sample_weight)
+    given = Given(
+        sample, closed, _directions(directions), _codes(table, special_values), _list(categorical_features), reason
+    )
     with serial_blas, _collector_paused():
-        if saved:
-            model = edited_model(table, saved, given, sample, reason)
-            check_budget(model, max_rules)
+        if saved is None:
+            refuse_options("a plain table, which has no budget", max_rules=max_rules)
+            event = None if pos_label is None else plain_level(pos_label)
+            model = _plain_model(table, given, event, scale, {"exposure": exposure, "loss": loss}, timing)
         else:
-            model = plain_model(_kind(table, sample, pos_label, scale, options), given, sample, reason)
+            if scale or directions or special_values or pos_label not in (None, saved.pos_label):
+                raise InputError(
+                    "A model's own workbook brings its event, scale, directions and special codes. Leave them out."
+                )
+            if any(each.is_exposure and each.column == exposure for each in saved.offsets):
+                exposure = None
+            refuse_options("a model's own workbook, which brings its own", exposure=exposure, loss=loss, **timing)
+            model = edited_model(table, with_budget(saved, max_rules, reason), given)
+            check_budget(model, max_rules)
     return RuleModel(with_horizons(model, horizons))
 
 
-def _kind(
-    table: PointsTable, sample: Sample | None, pos_label: Any, scale: Scale | None, options: dict[str, Any]
-) -> Card:
-    """By the heading of the values, and by the outcomes. The options of another kind are refused."""
-    heading, exposure, loss = table.headings["value"], options.pop("exposure"), options.pop("loss")
-    is_timed = is_follow_up(sample.y) if sample else bool(table.risks)
+def _plain_model(
+    table: PointsTable,
+    given: Given,
+    pos_label: Level | None,
+    scale: Scale | None,
+    pricing: dict[str, Any],
+    timing: dict[str, Any],
+) -> AdditiveModel:
+    """Its kind follows from the heading of the values, and from the outcomes. The options of another are refused."""
+    if table.collar:
+        raise table.collar.error(HAS_COLLAR)
+    heading = table.header["value"]
+    is_timed = is_follow_up(given.sample.y) if given.sample else bool(table.risks)
     if plain_heading(heading.text) == "hazard ratio" or (table.multiplies and is_timed):
         raise heading.error("heads hazard ratios and not points. Import points, or the model's own workbook.")
     if table.multiplies:
-        _refuse(options | {"pos_label": pos_label, "A scale": scale}, "a tariff")
-        return Tariff(table=table, scale=proportional(1.0), offsets=offsets_of(table, exposure, loss), loss=loss)
+        refuse_options("a tariff", pos_label=pos_label, scale=scale, **timing)
+        return tariff_model(table, given, **pricing)
     cure = "For multipliers, head it so, or give columns={'multiplier': ...} (--columns multiplier=...)"
-    _refuse({"exposure": exposure, "loss": loss}, f"points, as under {heading}. {cure}")
-    if not is_timed:
-        if table.risks:
-            raise InputError("A survival score's rows need a time and an event: y=(time, event), or --event.")
-        _refuse(options, "a target of two classes")
-        return Card(table=table, scale=scale, pos_label=pos_label)
-    _refuse({"A scale of odds": scale}, "a survival score")
-    if sample:
-        return SurvivalScore(table=table, pos_label=pos_label, **options)
-    scale, hazards = proportional_hazards(table.risks)
-    return ScoreWithRisks(table=table, scale=scale, hazards=hazards)
-
-
-def _refuse(options: Mapping[str, Any], what: str) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"{name} does not apply to {what}.")
+    refuse_options(f"points, as under {heading}. {cure}", **pricing)
+    if is_timed:
+        refuse_options("a survival score", scale=scale)
+        return survival_model(table, given, pos_label, **timing)
+    if table.risks:
+        raise InputError("A survival score's rows need a time and an event: y=(time, event), or --event.")
+    refuse_options("a target of two classes", **timing)
+    return card_model(table, given, pos_label, scale)
 
 
 def points_in(source: Any, options: ReadOptions, columns: Any) -> PointsTable:
@@ -227,10 +221,19 @@ def _directions(given: Any) -> dict[str, str]:
     return found
 
 
-def _codes(given: Any) -> dict[str, list[Any]] | list[Any] | None:
-    def as_list(codes: Any) -> list[Any]:
-        return list(codes) if hasattr(codes, "__iter__") and not isinstance(codes, str) else [codes]
+def _codes(table: PointsTable, given: Any) -> dict[str, list[Any]] | list[Any] | None:
+    """A tool may give a line of special codes a name, and leave the codes out. Those go into the line's cell."""
+    if not isinstance(given, Mapping):
+        return None if given is None else _list(given)
+    named = table.line_names & given.keys()
+    for row in table.rows:
+        name = row["line"].text.removeprefix(NAMED_SPECIAL)
+        if name in named and (codes := _list(given[name])):
+            row.cells["line"] = Cell(row.line.place, f"{braced(codes)} (special)", ".")
+    return {name: _list(codes) for name, codes in given.items() if name not in named}
 
-    if isinstance(given, Mapping):
-        return {name: as_list(codes) for name, codes in given.items()}
-    return None if given is None else as_list(given)
+
+def _list(items: Any) -> list[Any]:
+    if isinstance(items, Iterable) and not isinstance(items, str):
+        return list(items)
+    return [] if items is None else [items]

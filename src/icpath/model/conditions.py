@@ -132,9 +132,14 @@ def levels_text(feature: str, levels: Iterable[Level], other: bool = False) -> s
 
 
 def interval_text(feature: str, low: float | None, high: float | None, is_date: bool, closed: str = "right") -> str:
-    name = name_text(feature)
-    start, end = (None if value is None else Cut(value, closed).written for value in (low, high))
-    if end is None:
-        return f"{name} {start.above} {number_text(start.value, is_date)}" if start else f"{name} has a value"
+    start, end = Cut(-math.inf if low is None else low, closed), Cut(math.inf if high is None else high, closed)
+    return range_text(feature, start.written, end.written, is_date)
+
+
+def range_text(feature: str, start: Cut, end: Cut, is_date: bool) -> str:
+    """The values between two cuts. An infinite one leaves that end open."""
+    name, has_start = name_text(feature), math.isfinite(start.value)
+    if math.isinf(end.value):
+        return f"{name} {start.above} {number_text(start.value, is_date)}" if has_start else f"{name} has a value"
     upper = f"{name} {end.below} {number_text(end.value, is_date)}"
-    return f"{number_text(start.value, is_date)} {start.above.replace('>', '<')} {upper}" if start else upper
+    return f"{number_text(start.value, is_date)} {start.above.replace('>', '<')} {upper}" if has_start else upper

@@ -1,13 +1,12 @@
 """A model's constraints after an edit in its workbook. Each is checked, or restated so that refits keep the edit."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from icpath.editing.values.holding import broken_constraint, kept_directions
-from icpath.importing.applying.counting import Sample
-from icpath.importing.applying.rules import part_of
+from icpath.importing.applying.lines import Wanted, part_of
+from icpath.importing.given import Sample
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.lines.places import place_in, slot_at
@@ -38,23 +37,22 @@ def constraint_fault(model: AdditiveModel, sample: Sample | None) -> str:
     return f"breaks {constraint}." if constraint else ""
 
 
-def with_pins(model: AdditiveModel, name: str, label: Level | None, edited: Sequence[Collection[int]]) -> AdditiveModel:
-    """The lines with these slots are pinned at what they now show, and so are those that were pinned before."""
+def with_pins(model: AdditiveModel, name: str, label: Level | None, wanted: Wanted) -> AdditiveModel:
+    """The lines with new values are pinned at what they now show, and so are those that were pinned before."""
     feature, part = model.feature(name), part_of(model, label)
     own = [pin for pin in model.pins if (pin.feature, pin.label) == (name, label)]
-    pinned = {slot_at(feature, pin.at) for pin in own}
-    # Each neutral slot has a term of its own, and so needs its own pin.
-    apart = [{slot} for slots in edited for slot in slots if slot in feature.neutral_slots]
-    lines = [*(set(slots) - feature.neutral_slots for slots in edited), *apart]
-    own += [
-        PinnedLine(name, place_in(feature, min(slots)), 0.0, label)
-        for slots in lines
-        if slots and pinned.isdisjoint(slots)
-    ]
+    others, pinned = [pin for pin in model.pins if pin not in own], {slot_at(feature, pin.at) for pin in own}
+    for line in part.shapes[name].lines:
+        for slot in line.slots:
+            # Each neutral slot has a term of its own, and so needs its own pin.
+            alike = {slot} if slot in feature.neutral_slots else set(line.slots) - feature.neutral_slots
+            if wanted[slot].has_new_value and pinned.isdisjoint(alike):
+                own.append(PinnedLine(name, place_in(feature, slot), 0.0, label))
+                pinned.add(slot)
     against = (part.anchors[name].at,) if name in part.anchors else ()
     own = [replace(pin, against=pin.against or against) for pin in own]
     pins = [replace(pin, score=float(part.pin_factors(pin) @ part.coef)) for pin in own]
-    return replace(model, pins=(*(pin for pin in model.pins if (pin.feature, pin.label) != (name, label)), *pins))
+    return replace(model, pins=(*others, *pins))
 
 
 def goes_against_base_rates(before: AdditiveModel, after: AdditiveModel, name: str) -> bool:

@@ -1,34 +1,16 @@
 """What labelled rows add to an imported table: the counts of its lines, and the cost of its edits."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
+from icpath.importing.given import Sample
 from icpath.model.additive import AdditiveModel
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import changed
 from icpath.selection.assembly import SCORE_BANDS, bands_of
-from icpath.tables.frames import Table, as_table
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The user's rows, as they were given."""
-
-    X: Any
-    y: Any
-    sample_weight: Any
-
-    @cached_property
-    def table(self) -> Table:
-        return as_table(self.X)
-
-    def labelled(self, model: AdditiveModel) -> LabelledRows:
-        return LabelledRows.of(model, self.X, self.y, self.sample_weight).reweighted()
 
 
 class RunningLoss:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from icpath.importing.applying.rules import base_of, with_base
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.terms import Term
@@ -20,25 +19,28 @@ def piece_keys(model: AdditiveModel) -> dict[str, str]:
     return {name: min(names) for name, names in joined_with.items()}
 
 
-def pieces_of(model: AdditiveModel, keys: Mapping[str, str]) -> dict[str, AdditiveModel]:
-    """By key. The piece "" has no feature, and has the model's base."""
+def pieces_of(model: AdditiveModel) -> dict[str, AdditiveModel]:
+    """By key. The piece "" has no feature."""
+    keys = piece_keys(model)
     shares: dict[str, list[list[Any]]] = defaultdict(lambda: [[] for _ in _contents(model)])
     for kind, items in enumerate(_contents(model)):
         for item in items:
             shares[_key_of(item, keys)][kind].append(item)
-    found = {key: _with_contents(model, shares[key]) for key in {"", *shares}}
-    return found | {"": _with_bases(found[""], model)}
+    return {key: _with_contents(model, shares[key]) for key in ("", *shares)}
 
 
-def joined(model: AdditiveModel, keys: Mapping[str, str], edited: Mapping[str, AdditiveModel]) -> AdditiveModel:
-    """With these pieces for its own. What is new takes the places of what was there, so that the order stays."""
-    contents = []
+def joined(model: AdditiveModel, edited: Mapping[str, AdditiveModel]) -> AdditiveModel:
+    """With these pieces for its own. What is new takes the places of what was there, so that the order stays.
+
+    The table's first line is left for `with_base` to put back.
+    """
+    keys, contents = piece_keys(model), []
     for kind, items in enumerate(_contents(model)):
-        new = {key: iter(_contents(piece)[kind]) for key, piece in edited.items() if key}
+        new = {key: iter(_contents(piece)[kind]) for key, piece in edited.items()}
         owners = (new.get(_key_of(item, keys)) for item in items)
         placed = [item if own is None else next(own, None) for item, own in zip(items, owners, strict=True)]
         contents.append([item for own in (placed, *new.values()) for item in own if item is not None])
-    return _with_bases(_with_contents(model, contents), edited.get("", model))
+    return _with_contents(model, contents)
 
 
 def _key_of(item: Any, keys: Mapping[str, str]) -> str:
@@ -60,10 +62,3 @@ def _with_contents(model: AdditiveModel, contents: Iterable[Sequence[Any]]) -> A
     presentation = replace(model.presentation, anchors=anchors, wordings=wordings)
     limits = replace(model.limits, kept=kept)
     return replace(model, terms=terms, features=features, pins=pins, presentation=presentation, limits=limits)
-
-
-def _with_bases(model: AdditiveModel, source: AdditiveModel) -> AdditiveModel:
-    for label in model.target.labels:
-        if base_of(model, label) != base_of(source, label):
-            model = with_base(model, label, base_of(source, label))
-    return model

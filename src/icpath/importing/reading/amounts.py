@@ -8,7 +8,6 @@ from decimal import Decimal
 
 import polars as pl
 
-from icpath.importing.reading.cells import Cell
 from icpath.tables.files.values import bare_numbers, plain_numbers
 
 NUMBER = r"[-+]?[$£€¥]?-?(?:\d+(?:[.,' ]\d+)*\.?|\.\d+)(?:e[-+]?\d+)?k?(?: ?[$£€¥])?"
@@ -47,26 +46,6 @@ def decimal_mark(ranges: Iterable[str], amounts: Iterable[str], *, is_point_like
 
 def _numbers(texts: Iterable[str]) -> list[str]:
     return [number for text in texts for number in re.findall(r"\d+(?:[.,]\d+)+", text[:LONGEST_TEXT])]
-
-
-def amount(text: str, cell: Cell) -> Decimal | None:
-    """Some of a cell's text as a number, or None if it is not one."""
-    found = readings(text)
-    if cell.decimal:
-        return found.get(cell.decimal)
-    if len(set(found.values())) > 1:
-        raise cell.error(
-            f"holds {text}, which may be {found['.']} or {found[',']}. Give the decimal mark with --decimal."
-        )
-    return next(iter(found.values()), None)
-
-
-def value_in(cell: Cell) -> float:
-    """A line's points, score or multiplier. As in accounts, (5) and 5- are negative."""
-    found = amount(re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", plain_text(cell.text)), cell)
-    if found is None:
-        raise cell.error("must hold a number." if cell.text else "is empty, but must hold a number.")
-    return float(found)
 
 
 def plain_text(text: str) -> str:

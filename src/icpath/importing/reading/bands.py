@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from icpath.importing.reading.cells import Row
 from icpath.importing.reading.ranges import End, Range
@@ -12,8 +13,7 @@ from icpath.model.conditions import Cut, number_text
 Band = tuple[Range, Row]
 
 
-@dataclass(frozen=True)
-class Unstated:
+class Unstated(NamedTuple):
     """Values strictly between `low` and `high`, which the table leaves out and which are scored on `row`."""
 
     low: float
@@ -35,11 +35,11 @@ def sorted_out(bands: list[Band], singles: Sequence[tuple[End, Row]]) -> tuple[l
     """Of lines that name one number, those that continue the ranges become bands, and the others are special codes."""
     bands, codes, waiting = list(bands), list[tuple[End, Row]](), list[tuple[End, Row]]()
     for single, row in singles:
-        ends = [end for span, _ in bands for end in (span.low, span.high) if end and end.value == single.value]
+        ends = [end for span, _ in bands for end in span.ends if end.value == single.value]
         around = [(span, own) for span, own in bands if span.holds(single.value)]
         for span, own in around:
             if (span.low and span.high) or any(end.holds is not False for end in ends):
-                raise row.line.error(f"overlaps {own.line}. If it is a special code, write (special) after it.")
+                raise row.error(f"overlaps {own.line}. If it is a special code, write (special) after it.")
         is_code = around or (single.value < 0 and len(ends) < 2)
         (codes if is_code else waiting).append((single, row))
     while joining := [each for each in waiting if any(_adjoins(span, each[0]) for span, _ in bands)]:
@@ -49,7 +49,7 @@ def sorted_out(bands: list[Band], singles: Sequence[tuple[End, Row]]) -> tuple[l
 
 
 def _adjoins(span: Range, single: End) -> bool:
-    return any(end.value == single.value or _is_step(end, single) for end in (span.low, span.high) if end)
+    return any(end.value == single.value or _is_step(end, single) for end in span.ends)
 
 
 def _is_step(one: End, other: End) -> bool:
@@ -78,9 +78,9 @@ def cuts_of(bands: Sequence[Band], codes: Sequence[float], closed: str | None, *
         if top.value < bottom.value:
             found.unstated.append(Unstated(top.value, bottom.value, below if side == "left" else above))
         if top.is_date and typed not in (cut, cut.written):
-            raise above.line.error("has too fine a time. Write every line with <= and >, or with < and >=.")
+            raise above.error("has too fine a time. Write every line with <= and >, or with < and >=.")
         if found.values and cut.value <= found.values[-1]:
-            raise below.line.error("is a range that the lines beside it leave no value.")
+            raise below.error("is a range that the lines beside it leave no value.")
         found.values.append(cut.value)
         found.rows.append(above)
     return _with_open_ends(found, bands, is_strict)
@@ -89,7 +89,7 @@ def cuts_of(bands: Sequence[Band], codes: Sequence[float], closed: str | None, *
 def _ends(below: Band, above: Band) -> tuple[End, End]:
     top, bottom = below[0].high, above[0].low
     if not (top and bottom) or (top.value, bool(top.holds and bottom.holds)) > (bottom.value, False):
-        raise above[1].line.error(f"overlaps {below[1].line}.")
+        raise above[1].error(f"overlaps {below[1].line}.")
     return top, bottom
 
 
@@ -100,12 +100,12 @@ def _side(
     if top.value < bottom.value or (top.holds is bottom.holds is False and top.value not in codes):
         if may_step and _is_step(top, bottom):
             return closed
-        raise above.line.error(f"leaves a gap after {below.line}.")
+        raise above.error(f"leaves a gap after {below.line}.")
     if top.holds is bottom.holds is False:
         return None
     if top.holds is bottom.holds is None:
         if closed is None:
-            raise above.line.error(
+            raise above.error(
                 f"and {below.line} share an end. Say which line holds it: closed is 'left' for the upper line, "
                 "and 'right' for the lower."
             )
@@ -115,12 +115,13 @@ def _side(
 
 def _with_open_ends(cuts: Cuts, bands: Sequence[Band], is_strict: bool) -> Cuts:
     """The outer lines take the values beyond them, as a last band [30, 99) is meant to. A tool leaves them open."""
-    for (span, row), end, way in ((bands[0], bands[0][0].low, -1), (bands[-1], bands[-1][0].high, 1)):
+    for end, row, way in ((bands[0][0].low, cuts.rows[0], -1), (bands[-1][0].high, cuts.rows[-1], 1)):
         if end is None:
             continue
         if is_strict or row.tool or not cuts.values:
-            where = f"{'below' if way < 0 else 'above'} {number_text(end.value, span.is_date)}"
-            raise row.line.error(f"leaves a gap {where}. Add a line there, or leave that end open.")
+            where = f"{'below' if way < 0 else 'above'} {number_text(end.value, end.is_date)}"
+            raise row.error(f"leaves a gap {where}. Add a line there, or leave that end open.")
         edge = math.nextafter(end.value, -way * math.inf) if end.holds is False else end.value
-        cuts.unstated.append(Unstated(min(edge, way * math.inf), max(edge, way * math.inf), row))
+        low, high = sorted([edge, way * math.inf])
+        cuts.unstated.append(Unstated(low, high, row))
     return cuts

@@ -9,7 +9,7 @@ from icpath.errors import InputError, listed, shell_word, unknown
 from icpath.export.workbook.table import EDIT_REASON, MULTIPLYING, UPPER_END
 from icpath.tables.files.options import folded
 
-RELATIVITIES = ("multiplier", "relativity", "factor")
+_RELATIVITIES = ("multiplier", "relativity", "factor")
 # The headings that a column may have. Of several columns for one role, that with the earliest heading counts.
 _HEADINGS = {
     "feature": ("feature", "variable", "characteristic", "predictor", "factor", "risk factor", "field", "attribute"),
@@ -22,7 +22,7 @@ _HEADINGS = {
     "upper": ("upper", "to", "max", "high", "upper bound"),
     "value": (
         *("points", "point", "pts", "scorecard points", "score points", "partial score", "score"),
-        *(*MULTIPLYING, *RELATIVITIES),
+        *(*MULTIPLYING, *_RELATIVITIES),
     ),
     "end": (UPPER_END,),
     "class": ("class",),
@@ -91,6 +91,12 @@ def _with_usual_roles(texts: Sequence[str], given: dict[str, int]) -> dict[str, 
         free = (at for name in options for at, own in enumerate(names) if own == name and at not in found.values())
         if role not in settled and (at := next(free, None)) is not None:
             found[role] = at
+    if "value" in found.keys() - given.keys():
+        heading = names[found["value"]]
+        if heading == "score" and {"takes_unseen", "multiplier"} <= found.keys():  # our own table of a tariff has both
+            found |= {"value": found["multiplier"], "score": found["value"]}
+        elif heading in _RELATIVITIES:
+            found["multiplier"] = found["value"]
     return found
 
 
@@ -110,7 +116,9 @@ def no_header(grid: Sequence[Sequence[str]], columns: Columns) -> InputError:
     start = next((at for at, count in enumerate(counts) if count >= least), 0)
     cells = {own[0]: own[1:] for own in zip(*grid[start:], strict=True) if own[0]}
     absent = [heading for heading in columns.values() if folded(heading) not in map(folded, cells)]
-    problem = f"No row has all the headings in columns, such as {absent[0]!r}" if absent else "No row names the columns"
+    problem = (
+        f"No row has all the headings in columns, such as {absent[0]!r}" if absent else "No row has the usual headings"
+    )
     cure = "The table needs a column each for the feature, its range or levels, and the points."
     if likely := _likely_columns(cells):
         flag = shell_word(",".join(f"{key}={heading}" for key, heading in likely.items()))
@@ -134,6 +142,9 @@ def _likely_columns(cells: Mapping[str, Sequence[str]]) -> dict[str, str]:
     numeric = list(filter(is_numeric, cells))
     points = [heading for heading in numeric if heading in worded("value")] or numeric
     texts = sorted((heading for heading in cells if heading not in numeric), key=changes)
-    if points and texts and worded("lower") and worded("upper"):
-        return {"feature": texts[0], "lower": worded("lower")[0], "upper": worded("upper")[0], "points": points[-1]}
-    return {"feature": texts[0], "range": texts[-1], "points": points[-1]} if points and texts[1:] else {}
+    if not (points and texts):
+        return {}
+    role = "multiplier" if re.search(r"\b(mult|rel|factor)", plain_heading(points[-1])) else "points"
+    if worded("lower") and worded("upper"):
+        return {"feature": texts[0], "lower": worded("lower")[0], "upper": worded("upper")[0], role: points[-1]}
+    return {"feature": texts[0], "range": texts[-1], role: points[-1]} if texts[1:] else {}

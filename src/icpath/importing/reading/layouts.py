@@ -3,9 +3,9 @@
 import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from icpath.errors import listed
+from icpath.errors import InputError, listed
 from icpath.importing.reading.bands import Unstated, cuts_of, sorted_out
 from icpath.importing.reading.cells import Row
 from icpath.importing.reading.ranges import End, single_number
@@ -19,90 +19,110 @@ from icpath.tables.columns import Level, plain_number
 from icpath.tables.files.options import near_matches
 
 NO_ROWS = Tally(0.0, 0.0, (0.0,))
-_ONE_LINE = "Add one for its other values. If these points are for every row, call the feature base."
 Lines = Mapping[Row, Values]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`rows` has None for the slot of missing values if they have no line. `starred` takes what has no line."""
+    """`rows` has that of each slot with a line. `starred` takes what has none."""
 
     feature: Feature
-    rows: list[Row | None]
+    rows: dict[int, Row]
     starred: Row | None
-    unstated: list[Unstated] = field(default_factory=list)
+    unstated: Sequence[Unstated]
+
+    def error(self, problem: str) -> InputError:
+        return self.rows[0].error(f"is a line of {self.feature.name!r}, {problem}")
 
 
 def _only(lines: Lines, flag: str, what: str) -> Row | None:
     rows = [row for row, values in lines.items() if getattr(values, flag)]
     if len(rows) > 1:
-        raise rows[1].line.error(f"overlaps {rows[0].line}: both take {what}.")
+        raise rows[1].error(f"overlaps {rows[0].line}: both take {what}.")
     return next(iter(rows), None)
 
 
 def _layout(feature: Feature, rows: Sequence[Row], lines: Lines, unstated: Sequence[Unstated] = ()) -> Layout:
     missing, starred = _only(lines, "missing", "missing values"), _only(lines, "takes_unseen", "unseen values")
     if len(rows) > MOST_BINS:
-        raise rows[MOST_BINS].line.error(f"is past the limit of {MOST_BINS} lines and codes for one feature.")
-    if len({*rows, missing} - {None}) < 2:
-        raise rows[0].line.error(f"is the only line of {feature.name!r}. {_ONE_LINE}")
-    slots = [*rows, missing]
-    if starred and lines[starred].evidence and starred is not _only(lines, "other", "all other levels"):
+        raise rows[MOST_BINS].error(f"is past the limit of {MOST_BINS} lines and codes for one feature.")
+    slots = [*rows, missing] if missing else rows
+    if len(set(slots)) < 2:
+        raise rows[0].error(
+            f"is the only line of {feature.name!r}. Add one for its other values. "
+            "If these points are for every row, call the feature base."
+        )
+    if starred and lines[starred].evidence and not lines[starred].other:
         starred = None  # it only says that training met no missing value
-    typical = slots.index(starred) if starred and not feature.has_other_slot else 0
-    unseen = () if missing else (len(rows),)
-    feature = replace(feature, typical=typical, unseen=unseen, tallies=(NO_ROWS,) * len(slots))
-    neutral = (place_in(feature, slot) for slot, row in enumerate(slots) if row and lines[row].evidence)
-    return Layout(replace(feature, neutral=tuple(neutral)), slots, starred, list(unstated))
+    feature = replace(
+        feature,
+        typical=slots.index(starred) if starred and not feature.has_other_slot else 0,
+        unseen=() if missing else (len(rows),),
+        tallies=(NO_ROWS,) * (len(rows) + 1),
+        neutral=tuple(place_in(feature, slot) for slot, row in enumerate(slots) if lines[row].evidence),
+    )
+    return Layout(feature, dict(enumerate(slots)), starred, unstated)
 
 
 def _check_distinct(levels: Sequence[tuple[Level, Row]]) -> None:
     owners: dict[Level, Row] = {}
     for level, row in levels:
         if (owner := owners.setdefault(level, row)) is not row:
-            raise row.line.error(f"overlaps {owner.line}: both take {level_text(level)}.")
+            raise row.error(f"overlaps {owner.line}: both take {level_text(level)}.")
 
 
 def number_layout(name: str, lines: Lines, closed: str | None, *, is_strict: bool) -> Layout:
     """See `cuts_of` for the options."""
     bands = [(values.range, row) for row, values in lines.items() if values.range]
-    singles, codes, units = list[tuple[End, Row]](), list[tuple[End, Row]](), dict[str, Row]()
+    singles, codes = list[tuple[End, Row]](), list[tuple[End, Row]]()
     for row, values in lines.items():
-        units.setdefault(values.range.unit if values.range else "", row)
         for text in values.levels:
-            single = single_number(text, name, row.line)
-            if not single:
-                if re.match(r"\d{4}-\d\d-\d\d|\d+[-/.](\d+[-/.]\d+|[^\W\d]{3})|[^\W\d]{3}-\d+$", text):
-                    raise row.line.error("is a single date. A spreadsheet may have made it of a range such as 1-5.")
-                raise row.line.error(
-                    f"is not a range, a number or missing, though other lines of {name!r} are ranges. Write it as in "
-                    "18-25, < 18 or 65+. If it is the name of some codes, give them under it in special_values. "
-                    "If the column holds such text, name it in categorical_features."
-                )
-            (codes if values.is_special or is_strict else singles).append((single[0], row))
-            units.setdefault(single[1], row)
-    if len(named := [row for unit, row in units.items() if unit]) > 1:
-        raise named[1].line.error(f"has another unit than {named[0].line}. Write them all in the column's own.")
-    dated = [row for span, row in bands if span.is_date]
-    undated = [row for span, row in bands if not span.is_date and (span.low or span.high)]
-    if dated and (odd := undated + [row for _, row in singles + codes]):
-        raise odd[0].line.error(f"holds a number, but {dated[0].line} a date.")
+            (codes if values.is_special or is_strict else singles).append((_single(text, name, row), row))
+    is_date = _are_dates([(end, row) for span, row in bands for end in span.ends] + singles + codes)
+    for span, row in bands:
+        is_narrow = span.low and span.high and span.low.value >= span.high.value
+        if is_narrow and not span.holds(span.ends[0].value):
+            raise row.error("is a range that holds no value.")
     if not bands:
-        raise next(iter(lines)).line.error(f"is a line of {name!r}, which has none for its ordinary values.")
+        raise next(iter(lines)).error(f"is a line of {name!r}, which has none for its ordinary values.")
     _check_distinct([(end.value, row) for end, row in singles + codes])
     if len(bands) + len(singles) > 4 * MOST_BINS:
-        raise bands[0][1].line.error(f"begins a feature with more than the limit of {MOST_BINS} lines and codes.")
+        raise bands[0][1].error(f"begins a feature with more than the limit of {MOST_BINS} lines and codes.")
     bands, further = sorted_out(bands, list(dict.fromkeys(singles)))
     special = {plain_number(end.value): row for end, row in codes + further}
     cuts = cuts_of(bands, list(special), closed, is_strict=is_strict)
     other = _only(lines, "other", "all other values")
     is_complete = not cuts.unstated and _only(lines, "missing", "missing values")
     if other and not (is_complete and lines[other].other.lower() == "_unknown_"):  # SAS writes it for numbers too
-        raise other.line.error(f"takes all other values of {name!r}, which has ranges. Write which values those are.")
+        raise other.error(f"takes all other values of {name!r}, which has ranges. Write which values those are.")
     feature = Feature(
-        name, "date" if dated else "number", tuple(cuts.values), special=tuple(special), closed=cuts.closed
+        name, "date" if is_date else "number", tuple(cuts.values), special=tuple(special), closed=cuts.closed
     )
     return _layout(feature, [*cuts.rows, *special.values()], lines, cuts.unstated)
+
+
+def _single(text: str, name: str, row: Row) -> End:
+    if single := single_number(text, name, row.line):
+        return single
+    if re.match(r"\d{4}-\d\d-\d\d|\d+[-/.](\d+[-/.]\d+|[^\W\d]{3})|[^\W\d]{3}-\d+$", text):
+        raise row.error("is a single date. A spreadsheet may have made it of a range such as 1-5.")
+    raise row.error(
+        f"is not a range, a number or missing, though other lines of {name!r} are ranges. Write it as in "
+        "18-25, < 18 or 65+. If it is the name of some codes, give them under it in special_values. "
+        "If the column holds such text, name it in categorical_features."
+    )
+
+
+def _are_dates(ends: Sequence[tuple[End, Row]]) -> bool:
+    """Or else they must all be numbers, with at most one unit."""
+    units, by_kind = set[str](), {end.is_date: row for end, row in ends}
+    for end, row in ends:
+        units |= end.units
+        if len(units) > 1:
+            raise row.error(f"has another unit: there are {listed(sorted(units))}. Write all in the column's own.")
+    if len(by_kind) > 1:
+        raise by_kind[False].error(f"holds a number, but {by_kind[True].line} a date.")
+    return True in by_kind
 
 
 def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is_ordered: bool = False) -> Layout:
@@ -117,7 +137,7 @@ def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is
     typed = _typed(named, spelled, is_text=any(values.quoted for values in lines.values()))
     for row, own in texts.items():
         if strangers := [text for text in own if text not in typed]:
-            raise row.line.error(
+            raise row.error(
                 f"holds {listed(strangers)}, but the column {name!r} holds such as {listed(known or (), 3)}."
             )
     levels = {row: tuple(dict.fromkeys(map(typed.__getitem__, own))) for row, own in texts.items()}
@@ -125,7 +145,7 @@ def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is
     groups = {row: own for row, own in levels.items() if own and not lines[row].is_special}
     special = {level: row for row, own in levels.items() if lines[row].is_special for level in own}
     if not groups:
-        raise next(iter(lines)).line.error(f"is a line of {name!r}, which has none that names a level or a range.")
+        raise next(iter(lines)).error(f"is a line of {name!r}, which has none that names a level or a range.")
     taken, rare = set(typed.values()), tuple[Level, ...]()
     other = _only(lines, "other", "all other levels")
     never_met = other if other and lines[other].evidence == NO_DATA and not levels[other] else None
@@ -138,12 +158,12 @@ def level_layout(name: str, lines: Lines, known: Collection[Level] | None, *, is
     if all(isinstance(level, bool) for level in taken) and not rare:
         groups, is_ordered = dict(sorted(groups.items(), key=lambda item: item[1])), True
     if is_ordered and other:
-        raise other.line.error(f"has no place in the order that the direction of {name!r} needs. Name its levels.")
+        raise other.error(f"has no place in the order that the direction of {name!r} needs. Name its levels.")
     kind = "ordered" if is_ordered else "category"
     feature = Feature(name, kind, groups=tuple(groups.values()), rare=rare, special=tuple(special))
     feature = replace(feature, thin_below=0.0) if never_met else feature
     if never_met and not feature.has_other_slot:
-        raise never_met.line.error("takes no value, since every level that the column can hold has a line.")
+        raise never_met.error("takes no value, since every level that the column can hold has a line.")
     rows = [*groups, other, *special.values(), never_met]
     return _layout(feature, [row for row in rows if row], lines)
 
@@ -152,7 +172,7 @@ def _stand_in(word: str, taken: Collection[Level], row: Row) -> tuple[Level]:
     """Some level that has no line, for the pool to hold."""
     example = next(iter(taken))
     if isinstance(example, bool) and len(taken) > 1:
-        raise row.line.error("takes no value, since true and false both have lines.")
+        raise row.error("takes no value, since true and false both have lines.")
     options = (word + "'" * count if isinstance(example, str) else count for count in itertools.count())
     return (not example,) if isinstance(example, bool) else (next(each for each in options if each not in taken),)
 
@@ -170,7 +190,7 @@ def _whole_levels(row: Row, values: Values, known: Mapping[str, Level] | None) -
             is_several = not _matches([text], known) and len(_matches(parts, known)) == len(parts)
             found += parts if is_several else [text]
         elif re.search(r", | or | and | / | & |(?i:\bmissing\b)", text):
-            raise row.line.error("may be one level or several. Put commas between levels, or double quotes round one.")
+            raise row.error("may be one level or several. Put commas between levels, or double quotes round one.")
         else:
             found.append(text)
     return found

@@ -1,13 +1,12 @@
 """A range of numbers or dates, as people and programs write it."""
 
-import math
 import re
 from dataclasses import dataclass
 
-from icpath.importing.reading.amounts import LONGEST_TEXT, NUMBER, amount, plain_text
+from icpath.importing.reading.amounts import LONGEST_TEXT, NUMBER, plain_text
 from icpath.importing.reading.cells import Cell
 from icpath.model.conditions import name_text
-from icpath.model.terms import SECONDS_A_DAY
+from icpath.model.features import SECONDS_A_DAY
 from icpath.tables.columns import to_seconds
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[ t]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
@@ -53,29 +52,32 @@ _MERE_UNITS = re.compile(
 
 @dataclass(frozen=True)
 class End:
-    """One end of a range. `holds` is None where the text does not say. `step` is one in its last written place."""
+    """One end of a range. `holds` is None where the text does not say. `step` is one in its last written place.
+
+    `units` are the words after the text's numbers, such as "year".
+    """
 
     value: float
     holds: bool | None
     step: float = 1.0
     is_date: bool = False
+    units: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Range:
-    """None is an open end. `unit` is a word after its numbers, such as "year"."""
+    """None is an open end."""
 
     low: End | None
     high: End | None
-    unit: str = ""
 
     @property
-    def is_date(self) -> bool:
-        return any(end.is_date for end in (self.low, self.high) if end)
+    def ends(self) -> list[End]:
+        return [end for end in (self.low, self.high) if end]
 
     def holds(self, value: float) -> bool:
         """An end counts unless the text leaves it out."""
-        if any(end.value == value and end.holds is False for end in (self.low, self.high) if end):
+        if any(end.value == value and end.holds is False for end in self.ends):
             return False
         return (not self.low or self.low.value <= value) and (not self.high or value <= self.high.value)
 
@@ -87,39 +89,31 @@ def range_in(text: str, name: str, cell: Cell) -> Range | None:
         return None
     bare = _WORD.sub("", text)
     for match in filter(None, (form.fullmatch(bare) for form in _FORMS)):
-        parts = match.groupdict()
-        written = {side: parts[side] for side in ("low", "high") if parts.get(side)}
-        ends = {side: end_in(number, _holds(side, parts), cell) for side, number in written.items()}
-        if None in ends.values() or not (ends or re.search("inf|∞|has a value", bare)):  # such as low-high
-            continue
-        return checked_range(ends.get("low"), ends.get("high"), _unit(text, name, cell), cell)
+        parts, units = match.groupdict(), _units(text, name, cell)
+        sides = [side for side in ("low", "high") if parts.get(side)]
+        ends = {side: end_in(parts[side], cell, _holds(side, parts), units) for side in sides}
+        if all(ends.values()) and (ends or re.search("inf|∞|has a value", bare)):  # low-high is a level
+            return Range(ends.get("low"), ends.get("high"))
     return None
 
 
-def checked_range(low: End | None, high: End | None, unit: str, cell: Cell) -> Range:
-    if low and high:
-        lacks_its_only_value = low.value == high.value and False in (low.holds, high.holds)
-        if low.is_date != high.is_date or low.value > high.value or lacks_its_only_value:
-            raise cell.error("is a range that holds no value.")
-    return Range(low, high, unit)
-
-
-def single_number(text: str, name: str, cell: Cell) -> tuple[End, str] | None:
-    """A level that is a number, and its unit."""
+def single_number(text: str, name: str, cell: Cell) -> End | None:
+    """A level that is a number."""
     text = plain_text(text)
     bare = _WORD.sub("", text)
-    found = end_in(bare, True, cell) if re.fullmatch(NUMBER, bare) else None
-    return (found, _unit(text, name, cell)) if found else None
+    return end_in(bare, cell, True, _units(text, name, cell)) if re.fullmatch(NUMBER, bare) else None
 
 
-def end_in(text: str, holds: bool | None, cell: Cell) -> End | None:
+def end_in(text: str, cell: Cell, holds: bool | None = None, units: frozenset[str] = frozenset()) -> End | None:
     if re.fullmatch(_DATE, text):
         try:
             return End(to_seconds(text.upper()), holds, SECONDS_A_DAY, is_date=True)
         except ValueError:
             raise cell.error(f"holds {text}, which is not a date.") from None
-    found = amount(text, cell)
-    return None if found is None else End(float(found), holds, math.pow(10, max(-300, int(found.as_tuple().exponent))))
+    found = cell.amount(text)
+    if found is None:
+        return None
+    return End(float(found), holds, 10.0 ** max(-300, int(found.as_tuple().exponent)), units=units)
 
 
 def name_pattern(name: str, text: str) -> str:
@@ -142,8 +136,8 @@ def _holds(side: str, parts: dict[str, str]) -> bool | None:
     return word not in {*_EXCLUDING, *open_brackets}
 
 
-def _unit(text: str, name: str, cell: Cell) -> str:
-    """The word after a text's numbers. It must be a mere unit, or the column's own, as "loans" is in open_loans."""
+def _units(text: str, name: str, cell: Cell) -> frozenset[str]:
+    """The words after a text's numbers. Each must be a mere unit, or the column's own, as "loans" is in open_loans."""
     own = {word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", name.lower())}
     units = {word.removesuffix("s"): word for word in _WORD.findall(text)}
     for unit, word in units.items():
@@ -153,6 +147,4 @@ def _unit(text: str, name: str, cell: Cell) -> str:
                 f"holds the word {word!r}, which may change its number. Write plain numbers in the column's own unit. "
                 f"If the column holds such text, name {name!r} in categorical_features."
             )
-    if len(units) > 1:
-        raise cell.error("has two units. Write both ends in the column's own.")
-    return "".join(units)
+    return frozenset(units)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from icpath.importing.reading.amounts import LONGEST_TEXT, NUMBER, plain_text, readings
 from icpath.importing.reading.cells import NAMED_SPECIAL, QUOTED, TOOL_SEPARATOR, Cell, Row, unquoted
-from icpath.importing.reading.ranges import Range, checked_range, end_in, name_pattern, range_in
+from icpath.importing.reading.ranges import Range, end_in, name_pattern, range_in
 from icpath.model.conditions import name_text
 from icpath.model.features import OTHER
 from icpath.model.lines.consolidation import FEW_ROWS, NO_DATA
@@ -61,18 +61,18 @@ def values_of(row: Row, name: str, *, has_ranges: bool = True) -> Values:
     """Without `has_ranges`, a text such as 18-25 is a level."""
     text = row.line.text.removesuffix(" *")
     check_is_one_step(row, name)
-    if not (row.text("line") or row.text("levels")):
+    if not (row["line"].text or row["levels"].text):
         found = _between_bounds(row, name, has_ranges)
     elif row.is_exported:
         found = _exported(text, row, name, has_ranges)
-    elif row.text("line") and row.text("levels"):
-        raise row.cells["levels"].error(f"and {row.line} both say which values the line takes. Empty one of them.")
+    elif row["line"].text and row["levels"].text:
+        raise row["levels"].error(f"and {row.line} both say which values the line takes. Empty one of them.")
     else:
         found = _values(text, row, name, has_ranges)
-    if found.range and row.text("line") and not (found.range.is_date and row.is_exported):  # a frame has those in days
+    if found.range and row["line"].text:
         _check_bounds_agree(found.range, row)
-    takes_unseen = text != row.line.text or folded(row.text("takes_unseen")) == "true"
-    evidence = row.text("evidence") if row.text("evidence") in (NO_DATA, FEW_ROWS) else ""
+    takes_unseen = text != row.line.text or folded(row["takes_unseen"].text) == "true"
+    evidence = row["evidence"].text if row["evidence"].text in (NO_DATA, FEW_ROWS) else ""
     return replace(found, takes_unseen=takes_unseen, evidence=evidence)
 
 
@@ -83,40 +83,38 @@ def check_is_one_step(row: Row, name: str) -> None:
     is_slope = text.startswith((f"{own}, per unit", f"{own}, per day"))
     is_ramp = text.startswith(f"from {own} ") and re.match("[-0-9].* to ", text.removeprefix(f"from {own} "))
     if is_pair or is_slope or is_ramp:
-        raise row.line.error(
-            "is a pair or a slope. Only its values can be edited, and only in the model's own workbook."
-        )
+        raise row.error("is a pair or a slope. Only its values can be edited, and only in the model's own workbook.")
 
 
 def _between_bounds(row: Row, name: str, has_ranges: bool) -> Values:
     """From the columns for the two ends, each with its own decimal mark. An empty one is open."""
-    low, high = (row.text(role).removesuffix(".0") for role in ("lower", "upper"))  # 24.0 to 25.0 is a whole step
+    low, high = (row[role].text.removesuffix(".0") for role in ("lower", "upper"))  # 24.0 to 25.0 is a whole step
     is_word = not high and not re.search(r"(?i)\d|inf", low)
     if low == high or is_word:
         return _values(low, row, name, has_ranges)
-    above = range_in(f"{low or '-inf'} to inf", name, row.cells["lower"])
-    below = range_in(f"-inf to {high or 'inf'}", name, row.cells["upper"])
+    above = range_in(f"{low or '-inf'} to inf", name, row["lower"])
+    below = range_in(f"-inf to {high or 'inf'}", name, row["upper"])
     if not (above and below):
-        raise row.cells["upper" if above else "lower"].error("is not the end of a range. Leave an open end empty.")
-    if above.unit and below.unit not in ("", above.unit):
-        raise row.cells["upper"].error(f"has another unit than {row.line}. Write them all in the column's own.")
-    return Values(checked_range(above.low, below.high, above.unit or below.unit, row.line))
+        raise row["upper" if above else "lower"].error("is not the end of a range. Leave an open end empty.")
+    return Values(Range(above.low, below.high))
 
 
 def _check_bounds_agree(span: Range, row: Row) -> None:
     for role, end in (("lower", span.low), ("upper", span.high)):
-        stated = end_in(plain_text(row.text(role)), None, row.cells[role]) if row.text(role) else end
+        if not row[role].text or (end and end.is_date and row.is_exported):  # our frame has those in days
+            continue
+        stated = end_in(plain_text(row[role].text), row[role])
         if (stated and stated.value) != (end and end.value):
-            raise row.cells[role].error(f"does not agree with {row.line}.")
+            raise row[role].error(f"does not agree with {row.line}.")
 
 
 def _exported(text: str, row: Row, name: str, has_ranges: bool) -> Values:
     """In our own table, the column of levels has all of a long list, and has quotes round text such as "1"."""
-    if row.text("levels"):
+    if row["levels"].text:
         other = f", {OTHER}" if f"{OTHER}}} and " in text else ""
         if re.search(r"\} and [\d,]+ more$", text):
-            text = f"{{{row.text('levels')}{other}}}"
-        return replace(_values(text, row, name, has_ranges), quoted=_in_braces(row.text("levels"), row.line).quoted)
+            text = f"{{{row['levels'].text}{other}}}"
+        return replace(_values(text, row, name, has_ranges), quoted=_in_braces(row["levels"].text, row.line).quoted)
     found = range_in(text, name, row.line) if has_ranges else None
     return Values(found) if found else _values(text, row, name, has_ranges)
 
@@ -147,7 +145,7 @@ def _plain(text: str, row: Row, name: str, has_ranges: bool) -> Values:
     word = f"(?:{_MISSING}|_UNKNOWN_)"
     parts = re.fullmatch(rf"(?s)((?:{word}{_AND}){{0,3}})(.+?)((?:{_AND}{word}){{0,3}})", text)
     if not parts:
-        raise row.line.error("names no range and no level.")
+        raise row.error("names no range and no level.")
     text, beside = parts[2], re.split(_AND, parts[1] + parts[3])
     span = range_in(text, name, row.line) if has_ranges else None
     if span:
@@ -158,7 +156,7 @@ def _plain(text: str, row: Row, name: str, has_ranges: bool) -> Values:
         bare = "[^,]+" if "," in array[1] and "'" not in array[1] else r"[^,\s]+"
         items = re.findall(rf"\s*({_EITHER_QUOTED}|{bare})", array[1])
         if "..." in items:
-            raise row.line.error("leaves out some of its levels. Write them all, or import the frame itself.")
+            raise row.error("leaves out some of its levels. Write them all, or import the frame itself.")
         return _listed(items + beside, row.line, Values(is_exact=True), quotes="\"'")
     if row.separator:
         other = _TOOLS_OTHER.get(row.tool, _OTHER)
@@ -220,7 +218,7 @@ def check_no_range(lines: Mapping[Row, Values]) -> None:
     doubted = (row for text, row in levels if _looks_like_a_range(text))
     row = next(itertools.chain(doubted, _sides_of_a_cut(levels)), None)
     if row:
-        raise row.line.error(
+        raise row.error(
             "looks like a range, but cannot be read as one. Write it as in 18-25, < 18 or 65+, with plain numbers in "
             f"the column's own unit. If the column holds such text, name {row.feature!r} in categorical_features."
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from icpath.export.tables import typed_level_text
 from icpath.importing.reading.pmml.fields import NO_ATTRIBUTE, Field
-from icpath.model.conditions import name_text, number_text
+from icpath.model.conditions import Cut, name_text, number_text, range_text
 from icpath.model.features import OTHER
 
 _MISSING = "(missing values)"  # a plain table's word that is least likely to be one of a column's levels too
@@ -78,11 +78,8 @@ def _number_lines(field: Field) -> Iterator[tuple[str, int]]:
 
 
 def _range_text(field: Field, run: list[_Piece]) -> str:
-    first, last, name = run[0], run[-1], name_text(field.name)
-    low, high = (number_text(end, field.kind == "date") if math.isfinite(end) else "" for end in (first.low, last.high))
-    if low == high:
-        return _among(field, [low]) if low else f"{name} has a value"
-    if not high:
-        return f"{name} {'>=' if first.is_point else '>'} {low}"
-    below = f"{name} {'<=' if last.is_point else '<'} {high}"
-    return f"{low} {'<=' if first.is_point else '<'} {below}" if low else below
+    first, last, is_date = run[0], run[-1], field.kind == "date"
+    if first.low == last.high:
+        return _among(field, [number_text(first.low, is_date)])
+    start = Cut(first.low, "left" if first.is_point else "right")
+    return range_text(field.name, start, Cut(last.high, "right" if last.is_point else "left"), is_date)

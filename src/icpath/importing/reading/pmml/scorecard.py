@@ -1,13 +1,12 @@
 """A document's Scorecard as rows. Whatever else in it could change a total is refused."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
 from xml.etree.ElementTree import Element
 
-from icpath.editing.points.scales import Scale, stated_scale
+from icpath.editing.points.scales import stated_scale
 from icpath.errors import InputError, listed
-from icpath.importing.reading.cells import Row
+from icpath.importing.reading.cells import PointsTable, Row
 from icpath.importing.reading.pmml.elements import (
     cell,
     children,
@@ -29,15 +28,8 @@ _PARTS = (
 )
 
 
-class StatedCard(NamedTuple):
-    """`notes` say what the document does otherwise than the model will."""
-
-    rows: list[Row]
-    scale: Scale | None
-    notes: list[str]
-
-
-def read_scorecard(raw: bytes) -> StatedCard:
+def read_scorecard(file_name: str, raw: bytes) -> PointsTable:
+    """Its notes say what the document does otherwise than the model will."""
     root = parsed(raw)
     card = _scorecard_in(root)
     declared = {each.get("name"): each for each in root.iterfind("DataDictionary/DataField")}
@@ -66,12 +58,13 @@ def read_scorecard(raw: bytes) -> StatedCard:
         if not (lines := lines_of(fields[name])):
             raise cell(characteristic).error("has no attribute that any value meets.")
         rows += (_row(name, text, attributes[place], characteristic) for text, place in lines)
-    rows.append(Row("", "", {"feature": cell(card), "line": cell(card), "value": cell(card, number_text(base))}))
-    if any(not float(row.text("value")).is_integer() for row in rows):
+    rows.append(Row("", {"line": cell(card), "value": cell(card, number_text(base))}))
+    if any(not row["value"].number.is_integer() for row in rows):
         _check_total_is_not_rounded(card, declared)
     stated = (own_extension(card, name) for name in ("base_score", "base_odds", "pdo"))
     scale = stated_scale(*(None if each is None else number(each, "value") for each in stated))
-    return StatedCard(rows, scale, list(_notes(card, list(fields.values()), has_scale=scale is not None)))
+    notes = list(_notes(card, fields.values(), has_scale=scale is not None))
+    return PointsTable(file_name, Row("", {"value": cell(card)}), rows, scale=scale, notes=notes)
 
 
 def _scorecard_in(root: Element) -> Element:
@@ -121,10 +114,10 @@ def _row(name: str, text: str, attribute: Element, characteristic: Element) -> R
     for kind in ("code", "label"):
         if (own := own_extension(attribute, kind)) is not None:
             texts[kind] = required(own, "value")
-    return Row(name, "", {role: cell(attribute, each) for role, each in texts.items()})
+    return Row(name, {role: cell(attribute, each) for role, each in texts.items()})
 
 
-def _notes(card: Element, fields: Sequence[Field], *, has_scale: bool) -> Iterator[str]:
+def _notes(card: Element, fields: Iterable[Field], *, has_scale: bool) -> Iterator[str]:
     if card.get("useReasonCodes", "true") in ("true", "1") and card.find(".//*[@reasonCode]") is not None:
         algorithm = choice(card, "reasonCodeAlgorithm", ("pointsBelow", "pointsAbove"), "pointsBelow")
         yield (
