@@ -34,6 +34,7 @@ nav:
       - Edits: reference/edits.md
       - Workbench: reference/workbench.md
       - Validation: reference/validation.md
+      - Alternatives: reference/alternatives.md
       - Export: reference/export.md
       - Import: reference/import.md
       - Model file: reference/file-format.md

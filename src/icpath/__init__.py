@@ -15,6 +15,8 @@ _HOMES = {
     "editing.edits.collar": ["Collar"],
     "editing.edits.cuts": ["AddCut", "MoveCut", "RemoveCut", "SetCuts"],
     "editing.edits.features": ["AddFeature", "DropFeature", "SetDirection"],
+    "editing.edits.gaps": ["MaxGap"],
+    "editing.edits.reselection": ["Reselect"],
     "editing.edits.groups": ["Regroup"],
     "editing.edits.line_limits": ["Favour", "MaxStep", "MinShare"],
     "editing.edits.pins": ["Pin"],
@@ -30,6 +32,7 @@ _HOMES = {
     "model.ramps": ["Ramp"],
     "model.terms": ["Rule"],
     "rule_model": ["RuleModel", "load"],
+    "review.alternatives.searching": ["Alternatives", "alternatives"],
     "review.audit.auditing": ["Audit", "audit"],
     "review.characteristics.analysis": ["Characteristics", "characteristics"],
     "review.compare.comparing": ["Comparison", "compare"],
@@ -68,9 +71,11 @@ if typing.TYPE_CHECKING:
         DropFeature as DropFeature,
         SetDirection as SetDirection,
     )
+    from icpath.editing.edits.gaps import MaxGap as MaxGap
     from icpath.editing.edits.groups import Regroup as Regroup
     from icpath.editing.edits.line_limits import Favour as Favour, MaxStep as MaxStep, MinShare as MinShare
     from icpath.editing.edits.pins import Pin as Pin
+    from icpath.editing.edits.reselection import Reselect as Reselect
     from icpath.editing.points.rounding import bedside_score as bedside_score, scorecard as scorecard
     from icpath.editing.premium import premium as premium
     from icpath.editing.recalibration import recalibrate as recalibrate
@@ -97,6 +102,7 @@ if typing.TYPE_CHECKING:
         plot_waterfall as plot_waterfall,
     )
     from icpath.report.page import write_report as write_report
+    from icpath.review.alternatives.searching import Alternatives as Alternatives, alternatives as alternatives
     from icpath.review.audit.auditing import Audit as Audit, audit as audit
     from icpath.review.characteristics.analysis import (
         Characteristics as Characteristics,

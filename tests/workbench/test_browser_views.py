@@ -164,3 +164,21 @@ def test_every_view_fits_a_small_window(kind, serve, open_tab):
         for view in ("Table", "Decide", "Keep"):
             tab.use(view)
             assert not tab.page.evaluate(CUT_OFF)
+
+
+def test_an_alternative_is_adopted_as_one_step(serve, open_tab):
+    rows = samples.rows_for("")
+    rows = rows.with_columns(young=(pl.col("age") < 30) ^ (pl.int_range(pl.len()) % 5 == 0))
+    card = samples.model("scorecard")
+    tab = opened(serve, open_tab, card, rows, "--holdout", 0)
+    tab.use("Alternatives")
+    tab.field("Groups").select_option("young")
+    tab.field("Share accepted").fill("0.6")
+    tab.field("Freeze the rest").check()
+    tab.type("Tolerance", 0.02)
+    found = icpath.alternatives(card, rows, by="young", accept=0.6, tolerance=0.02)
+    assert f"{found.table['acceptance_ratio'][0]:.3f}" in tab.text("#view") and "The frontier" in tab.text("#view")
+    tab.use("Adopt model 0")
+    assert "The frontier" not in tab.text("#view") and len(tab.steps()) == 1
+    tab.use("Save")
+    assert icpath.load("out.json").terms == found.models[0].terms

@@ -63,6 +63,7 @@ Every = Annotated[
     Option(metavar="UNIT", help="With dates, the length of a period: day, week, month (the default), quarter or year."),
 ]
 Cutoff = Annotated[Number, "Also judge decisions made at this score, or these points."]
+Accept = Annotated[Number, "The share of the rows that is accepted, such as 0.7."]
 Grades = Annotated[str | None, "A,B,C", "Your master scale, as each grade's upper risk, such as 0.01,0.05,0.2."]
 By = Annotated[Columns, "Also give results by this column. Repeatable."]
 Stream = Annotated[

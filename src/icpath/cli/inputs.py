@@ -121,6 +121,7 @@ def read_rows(
     directions = model.options.directions
     wanted = [*others, *(directions if isinstance(directions, dict) else ()), *(own.training.groups for own in models)]
     expected = dict(reading.expected or {}) | dict.fromkeys(filter(None, wanted))
+    expected |= {each.column: _holding(each.groups, formats.get(each.column)) for each in model.limits.gaps}
     expected[name] = _holding(model.classes, formats.get(name))
     if timing:
         states = [*timing.events, *timing.censored, *timing.competing]

@@ -17,7 +17,18 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from icpath.cli.commands import change, characteristics, edit, exchange, present, refit, review, score, validation
+from icpath.cli.commands import (
+    alternatives,
+    change,
+    characteristics,
+    edit,
+    exchange,
+    present,
+    refit,
+    review,
+    score,
+    validation,
+)
 from icpath.cli.fit import command as fit
 from icpath.cli.flags import with_groups
 from icpath.cli.help_pages import Command, Group, headings
@@ -72,6 +83,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "audit": review.audit,
     "monitor": validation.monitor,
     "compare": review.compare,
+    "alternatives": alternatives.alternatives,
     "report": review.report,
     "scorecard": change.scorecard,
     "bedside-score": change.bedside_score,

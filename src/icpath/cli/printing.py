@@ -80,6 +80,8 @@ def print_result(result: "Result", as_json: bool, full: bool = False) -> None:
     def plain(value: Any) -> Any:
         if isinstance(value, RuleModel):
             return summary(value)
+        if isinstance(value, list):
+            return list(map(plain, value))
         return vars(value) if dataclasses.is_dataclass(value) else value
 
     if as_json:

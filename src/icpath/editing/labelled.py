@@ -321,14 +321,19 @@ class LabelledRows:
             for name in term.features
         ]
 
+    def excess(self, part: Score) -> Floats:
+        """Each row's weighted outcome, less what a model without terms expects. They add up to zero."""
+        marginals = self.all_marginals[part.index]
+        by_row = self.binned.weighted(marginals.task, "excess", marginals.base)[:, 1]
+        return by_row - self.fit_weight * float(by_row.sum() / marginals.total_weight)
+
     def base_rates(self, part: Score) -> tuple[Floats, Floats]:
         """Each term's sum of squares about its mean, and the target's slope on it alone.
 
         For a rule, that slope is the difference in base rates between where it holds and where not.
         """
         marginals, matrix = self.all_marginals[part.index], self.matrices[part.index]
-        by_row = self.binned.weighted(marginals.task, "excess", marginals.base)[:, 1]
-        excess = matrix.transpose_times(by_row - self.fit_weight * (by_row.sum() / marginals.total_weight))
+        excess = matrix.transpose_times(self.excess(part))
         spread = matrix.variances(self.fit_weight)
         # Rounding is judged against how far a term varies, which for a column says nothing of its distance from 0.
         sizes = np.where(
@@ -430,14 +435,14 @@ class LabelledRows:
         if not has_ramps:
             feature = replace(feature, median=None)
         is_finite = np.isfinite(values)
-        if not weights[is_finite].any() or (feature.bands.cuts and self._are_recorded):
+        if not weights[is_finite].any() or (feature.bands.cuts and self.are_recorded):
             return feature
         values = values.clip(values[is_finite].min(), values[is_finite].max())
         return replace(feature, bands=bands_of(values, weights, VALUE_BANDS))
 
     @cached_property
-    def _are_recorded(self) -> bool:
-        """Whether the model's records are of these very rows, so that sorting their values again would be wasted."""
+    def are_recorded(self) -> bool:
+        """Whether the model's records are of these very rows."""
         training = self.model.training
         return (training.rows, training.checksum, training.tally.weight) == (
             self.batch.table.rows,

@@ -256,6 +256,7 @@ WRONG_SIGN = "as a sign forbids a clear effect"
 OVER_BUDGET = "as the budget ran out"
 HELD_BACK = "as a constraint, or a limit on the search, is in the way"
 HELD_AT_ZERO = "with a coefficient of zero"
+NOT_OFFERED = "as the last search passed over them"
 SET_ASIDE = "as unusable"
 
 
@@ -376,6 +377,15 @@ class ShareLimit:
 
 
 @dataclass(frozen=True)
+class GapLimit:
+    """The `most` that the mean scores of these `groups` of a column may differ, as `MaxGap` measures it."""
+
+    column: str
+    groups: tuple[Level, ...]
+    most: float
+
+
+@dataclass(frozen=True)
 class Limits:
     """The constraints beside the directions, and the ridge, so that a refit can keep to them.
 
@@ -394,7 +404,7 @@ class Limits:
         Each feature's group, under `max_groups`.
     restrictions : tuple of Restriction
         A linear model's bounds, orders and linear constraints.
-    kept, favoured, steps, shares, former : tuple
+    kept, favoured, steps, shares, gaps, former : tuple
         What edits have asked of the lines.
     custom : tuple of str
         The names of the user's own constraints, which a file cannot hold.
@@ -418,13 +428,15 @@ class Limits:
     favoured: tuple[Favoured, ...] = ()
     steps: tuple[StepLimit, ...] = ()
     shares: tuple[ShareLimit, ...] = ()
+    gaps: tuple[GapLimit, ...] = ()
     former: tuple[FormerFeature, ...] = ()
 
     @property
     def bind_values(self) -> bool:
         """Whether any limit is on the coefficients or the lines' shares, and not only on how many there are."""
         norms = self.max_l1, self.max_l2, self.order, *self.bounds
-        return norms != (None,) * 5 or any((self.custom, self.restrictions, self.favoured, self.steps, self.shares))
+        others = self.custom, self.restrictions, self.favoured, self.steps, self.shares, self.gaps
+        return norms != (None,) * 5 or any(others)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from icpath.model.conditions import name_text
 from icpath.report.drawing import charts
 from icpath.report.drawing.canvas import embedded
 from icpath.report.evidence import ReportEvidence, ReviewedSample
+from icpath.review.alternatives.searching import Alternatives
 from icpath.review.audit.auditing import Audit
 from icpath.review.compare.comparing import Comparison
 from icpath.review.monitor.monitoring import Monitoring
@@ -82,6 +83,15 @@ def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Exhibit]:
     yield from exhibits_of(found, "cutoffs", "sides", "shifts", "lines")
 
 
+def alternatives(found: Alternatives) -> Iterator[Exhibit]:
+    for name, section in sections_of(found).items():
+        figures = []
+        if name == "frontier":
+            given = found.frontier, found.measures, found.tolerance
+            figures.append(embedded("The frontier, with 95% intervals", charts.frontier, *given, width=6.5))
+        yield Exhibit(section, figures, is_wide=True)
+
+
 def rates_chart(table: pl.DataFrame, key: str, outcomes: Outcomes) -> dict[str, str]:
     return embedded(
         "Observed and predicted",
@@ -133,6 +143,10 @@ def on_request(evidence: ReportEvidence, *, with_stability: bool = True) -> Iter
     if options.validation:
         yield Chapter("Internal validation", [*validation(options.validation, judged.outcomes)])
     yield Chapter("Subgroups", [*subgroups(judged.audit, judged.outcomes)], judged)
+    if options.alternatives:
+        is_start = options.alternatives.model.terms == evidence.model.fitted_terms
+        lead = f"The given model is {'this one' if is_start else 'an earlier one than this'}."
+        yield Chapter("The search for alternatives", [*alternatives(options.alternatives)], lead=lead)
     if evidence.comparison:
         yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, sides_text(evidence))
     for sample in evidence.samples:

@@ -12,6 +12,7 @@ from icpath.editing.labelled import LabelledRows
 from icpath.editing.searched_columns import searched_features
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
+from icpath.review.alternatives.searching import Alternatives
 from icpath.review.audit.auditing import Audit, audit_rows
 from icpath.review.compare.comparing import Comparison, compare
 from icpath.review.monitor.monitoring import Monitoring, monitor_rows, overall_psi
@@ -56,6 +57,7 @@ class ReportOptions:
     every: str | None = None
     against: RuleModel | str | None = None
     validation: Validation | None = None
+    alternatives: Alternatives | None = None
     why_seen: str = ""
     is_clinical: bool = False
 

@@ -19,6 +19,7 @@ from icpath.report.documents.general import Document
 from icpath.report.evidence import GivenRows, ReportOptions, evidence_on
 from icpath.report.lines import feature_exhibits, flag_texts
 from icpath.report.opening import provenance, settings_of, side_by_side
+from icpath.review.alternatives.searching import Alternatives
 from icpath.review.results import Figure, Section, sections_of
 from icpath.review.validate.validation import Validation
 from icpath.review.verdicts.checks import Check, Status, summary
@@ -49,6 +50,7 @@ def write_report(
     every: str | None = None,
     against: RuleModel | str | None = None,
     validation: Validation | None = None,
+    alternatives: Alternatives | None = None,
     horizons: Iterable[float] | float | None = None,
 ) -> None:
     """Write the document that a reviewer signs, as one HTML file that loads nothing else.
@@ -77,8 +79,11 @@ def write_report(
         The present model, or a column of its predictions, to `compare` this one with.
     validation : Validation, optional
         What `validate` found for this model on its training rows.
+    alternatives : Alternatives, optional
+        What `alternatives` found, for this model or for the one that it came from.
     """
     _check_validation(validation, model)
+    _check_alternatives(alternatives, model)
     options = ReportOptions(
         title=title,
         kind=kind,
@@ -91,6 +96,7 @@ def write_report(
         every=every,
         against=against,
         validation=validation,
+        alternatives=alternatives,
     )
     first = GivenRows(X, y, sample_weight)
     others = {str(name): _given_rows(name, rows, first) for name, rows in _mapping("samples", samples).items()}
@@ -125,6 +131,17 @@ def _check_validation(validation: Validation | None, model: RuleModel) -> None:
         raise InputError(f"validation must be the result of validate, not {type(validation).__name__}.")
     if validation.model.terms != model.terms:
         raise InputError("The validation is of another model. Validate this one, on the rows that it was fitted on.")
+
+
+def _check_alternatives(found: Alternatives | None, model: RuleModel) -> None:
+    if found is None:
+        return
+    if not isinstance(found, Alternatives):
+        raise InputError(f"alternatives must be the result of alternatives, not {type(found).__name__}.")
+    start, own = unwrap(found.model), unwrap(model)
+    is_later = own.changes[: len(start.changes)] == start.changes and own.changes != start.changes
+    if start.settings_json != own.settings_json or not (is_later or start.terms == own.terms):
+        raise InputError("The alternatives are to another model: neither this one, nor one that it came from.")
 
 
 def report_text(

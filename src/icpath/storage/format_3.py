@@ -64,6 +64,12 @@ class FeatureRidge(Record, frozen=True):
     decay: float
 
 
+class GapLimit(Record, frozen=True):
+    column: str
+    groups: tuple[Level, ...]
+    most: Annotated[float, Meta(ge=0)]
+
+
 class Limits(Record, frozen=True):
     ridge: tuple[float, ...]
     ridge_decay: tuple[float, ...]
@@ -83,6 +89,7 @@ class Limits(Record, frozen=True):
     favoured: tuple[format_2.Favoured, ...]
     steps: tuple[format_2.StepLimit, ...]
     shares: tuple[format_2.ShareLimit, ...]
+    gaps: tuple[GapLimit, ...]
     former: tuple[format_2.FormerFeature, ...]
 
 
@@ -131,7 +138,7 @@ def _limits(old: format_2.Model) -> Limits:
         for label, ridge, decay in zip(labels, old.limits.ridge, old.limits.ridge_decay, strict=False)
         for name in stepped
     )
-    return Limits(**fields, feature_ridges=ridges)
+    return Limits(**fields, feature_ridges=ridges, gaps=())
 
 
 def _left_out(old: format_2.LeftOut) -> LeftOut:

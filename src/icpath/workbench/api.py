@@ -15,6 +15,7 @@ from icpath.errors import DataWarning, InputError
 from icpath.workbench.bench import Workbench
 from icpath.workbench.downloads import download
 from icpath.workbench.history import Snapshot
+from icpath.workbench.views.alternatives import alternatives_view
 from icpath.workbench.views.cases import case_view
 from icpath.workbench.views.decisions import comparison_view, cutoff_view
 from icpath.workbench.views.feature_view import feature_view
@@ -42,6 +43,8 @@ class Question(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
     name: str = ""
     prediction: Annotated[int, msgspec.Meta(ge=0)] = 0
     cutoff: float | None = None
+    accept: float | None = None
+    tolerance: float = 0.0
     typed: dict[str, str] = {}
     dialect: str | None = None
 
@@ -67,9 +70,10 @@ def warnings_by_request() -> Iterator[None]:
 class Api:
     def __init__(self, bench: Workbench) -> None:
         self._with_horizon, self._ranking = functools.lru_cache(maxsize=4)(bench.with_horizon), ColumnRanking(bench)
-        # Each action's lock. A report silences warnings while it is written, so no change may be made meanwhile.
+        # Each action's lock. A report or a search silences warnings, so no change may be made meanwhile.
+        changing = ["state", "change", "reason", "go", "bring", "save", "download", "alternatives"]
         self.locks: dict[str, AbstractContextManager[Any]] = {
-            **dict.fromkeys(["state", "change", "reason", "go", "bring", "save", "download"], threading.Lock()),
+            **dict.fromkeys(changing, threading.Lock()),
             **dict.fromkeys(["comparison", "findings", "ranking"], threading.Lock()),
             **dict.fromkeys(["feature", "table", "cutoff", "case"], nullcontext()),
         }
@@ -91,6 +95,9 @@ class Api:
                 return findings_view(bench, now.current)
             case "ranking":
                 return self._ranking.advance(now.current)
+            case "alternatives":
+                options = {"accept": asked.accept, "cutoff": asked.cutoff, "tolerance": asked.tolerance}
+                return alternatives_view(bench, now.current, asked.name or None, **options)
             case "download":
                 return download(bench, now, asked.name, asked.dialect)
             case "change":

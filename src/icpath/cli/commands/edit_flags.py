@@ -12,9 +12,11 @@ from icpath.editing.edits.base import Edit
 from icpath.editing.edits.collar import Collar
 from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
 from icpath.editing.edits.features import AddFeature, DropFeature, SetDirection
+from icpath.editing.edits.gaps import MaxGap
 from icpath.editing.edits.groups import Regroup
 from icpath.editing.edits.line_limits import Favour, MaxStep, MinShare
 from icpath.editing.edits.pins import Pin
+from icpath.editing.edits.reselection import Reselect
 from icpath.errors import InputError
 from icpath.model.additive import AdditiveModel
 from icpath.tables.columns import Levels
@@ -25,7 +27,7 @@ def possible_columns(texts: Mapping[str, list[str]]) -> list[str]:
     """All that the flags may name, before the file's columns are known. A name may itself hold a mark."""
     given = [text for flag, own in texts.items() for text in own if flag != "--drop-feature"]
     starts = [text[:end] for text in given for end, mark in enumerate(text) if mark in ":="]
-    return [*starts, *flags.possible_names(texts["--add-feature"])]
+    return [*starts, *flags.possible_names([*texts["--add-feature"], *texts["--reselect"]])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,9 @@ class FlagReader:
 
         for name, at, value in self._two("--pin", "=", "FEATURE:AT=VALUE"):
             yield Pin(name, self._value("--pin", name, at), flags.number_or_none("--pin", value), label=whose)
+        if names := self.texts["--reselect"]:
+            is_all = names == ["all"] and "all" not in self.frame.columns
+            yield Reselect(None if is_all else flags.column_list("--reselect", names, self.frame.columns))
         for name, *ends in self._two("--favour", "..", "FEATURE:LOW..HIGH"):
             lower, upper = (self._value("--favour", name, end) if end else None for end in ends)
             yield Favour(name, lower, upper, adverse=adverse)
@@ -70,6 +75,8 @@ class FlagReader:
         for feature, value in self._for_one_or_all("--min-share"):
             rows, events = (flags.number("--min-share", each or "0") for each in value.partition(",")[::2])
             yield MinShare(feature, rows=rows, events=events)
+        for name, value in self._named("--max-gap", "=", "COLUMN=VALUE"):
+            yield MaxGap(name, flags.number_or_none("--max-gap", value))
         for text in self.texts["--collar"]:
             ends = ["", ""] if text.lower() == "none" else text.split("..")
             if len(ends) != 2 or "..." in text:

@@ -43,6 +43,9 @@ class EditFlags(NamedTuple):
             "On a ramp, hold the value at AT. The value none unpins it.",
         ),
     ] = None
+    reselect: Annotated[
+        Texts, Option(metavar="COLUMN", help="Search these columns, or all, again for the lines that no edit laid out.")
+    ] = None
     favour: Annotated[
         Texts,
         Option(
@@ -59,6 +62,9 @@ class EditFlags(NamedTuple):
             metavar="[FEATURE=]ROWS[,EVENTS]",
             help="The least share of the rows, and of the events, on any line, such as 0.05.",
         ),
+    ] = None
+    max_gap: Annotated[
+        Texts, Option(metavar="COLUMN=VALUE", help="The largest gap between groups' mean scores. none lifts it.")
     ] = None
     collar: Annotated[
         Texts,
@@ -107,6 +113,7 @@ def refit(
     from icpath.cli.inputs import read_outcomes
     from icpath.editing.edits.files import RefitCall, read_steps
     from icpath.editing.edits.new_columns import with_formats
+    from icpath.editing.edits.reselection import Reselect
     from icpath.editing.held_out import held_out_rows
     from icpath.editing.refit import refitting
     from icpath.rule_model import RuleModel, load, unwrap
@@ -118,8 +125,10 @@ def refit(
     check_output(output, model_path, data, edits)
     texts = {flags.spelling(name): own or [] for name, own in given._asdict().items()}
     model = old = load(model_path)
-    filed = [edit.feature for step in (read_steps(edits, RefitCall()) if edits else ()) for edit in step.changes]
-    wanted = [*(name for name in filed if isinstance(name, str)), *possible_columns(texts)]
+    filed = [edit for step in (read_steps(edits, RefitCall()) if edits else ()) for edit in step.changes]
+    wanted = [*(name for edit in filed for name in edit._columns if isinstance(name, str)), *possible_columns(texts)]
+    if given.reselect or any(isinstance(edit, Reselect) for edit in filed):
+        wanted += unwrap(model).searched_columns
     rows = read_outcomes([model], data, reading, labels, wanted)
     frame, y, weight = rows.labelled()
     frame = frame.filter(~held_out_rows(frame, holdout, unwrap(model).training.groups))

@@ -97,18 +97,26 @@ def report(
     n_resamples: Annotated[Count, "With --validation, how many; 200 by default."] = None,
     groups: Annotated[Column, "With --validation, resample together the rows that share its value."] = None,
     site: Annotated[Column, "With --validation, also test each site after a fit on the others."] = None,
+    alternatives: Annotated[
+        str | None,
+        Option(metavar="DATA", help="Also search these, its training rows, for alternatives, under the first --by."),
+    ] = None,
+    accept: Annotated[flags.Number, "With --alternatives, the share that is accepted, in place of --cutoff."] = None,
     reading: ReadOptions,
 ) -> None:
     """Write the document that a reviewer signs: a model, and how it does on labelled rows."""
+    from icpath.cli.commands.alternatives import alternatives_of
     from icpath.cli.commands.validation import validate_saved
     from icpath.cli.inputs import read_outcomes
     from icpath.report.page import write_report
     from icpath.rule_model import load, unwrap
 
     paths = _by_name("--sample", samples, "NAME=DATA")
-    check_output(output, model_path, data, against, validation, *paths.values())
+    check_output(output, model_path, data, against, validation, alternatives, *paths.values())
     if validation is None and (n_resamples, groups, site) != (None,) * 3:
         raise InputError("--n-resamples, --groups and --site apply only with --validation.")
+    if alternatives is None and accept is not None:
+        raise InputError("--accept applies only with --alternatives.")
     model, present = load(model_path), _model_or_column(against) if against else None
     models = [each for each in (model, present) if each and not isinstance(each, str)]
     named = [*flags.possible_names(by), time, against, *unwrap(model).searched_columns]
@@ -122,6 +130,10 @@ def report(
     if validation is not None:
         count, roles = 200 if n_resamples is None else n_resamples, {"groups": groups, "site": site}
         validated = validate_saved(model, validation, reading, labels, roles, n_resamples=count, horizons=horizons)
+    found = None
+    if alternatives is not None:
+        decision = {"cutoff": cutoff} if accept is None else {"accept": accept}
+        found = alternatives_of(model, alternatives, reading, labels, next(iter(by), None), **decision)
     write_report(
         model,
         frame,
@@ -140,6 +152,7 @@ def report(
         every=every,
         against=present,
         validation=validated,
+        alternatives=found,
     )
     say_saved(output)
 

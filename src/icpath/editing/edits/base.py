@@ -17,11 +17,15 @@ from icpath.model.records import Change
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """`rows` are under the model as it was fitted just before the edit. The others are as `refit` takes them."""
+    """`rows` are under the model as it was fitted just before the edit, and `earlier` are the edits of the same call.
+
+    The others are as `refit` takes them.
+    """
 
     rows: LabelledRows
     freeze: bool = False
     max_rules: int | None = None
+    earlier: "tuple[Edit, ...]" = ()
 
     def weights(self, feature: Feature) -> list[float]:
         """Of the rows in each slot."""
@@ -42,6 +46,11 @@ class Edit(abc.ABC):
     @abc.abstractmethod
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         """The model with the change made, but not yet refitted. It notes one change, which describes it."""
+
+    @property
+    def _columns(self) -> list[str]:
+        """Those of the rows that it names."""
+        return [self.feature] if isinstance(self.feature, str) else []
 
     def _named_cuts(self, shape: Shape) -> Collection[float]:
         """Those that its own words speak of, given the shape before it. The record adds any other that changes."""

@@ -1,13 +1,13 @@
 """Edits of whole features."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 from icpath.binning.directions import direction_of, direction_word
 from icpath.editing.edits.base import Context, Edit, noted, with_limits
 from icpath.editing.edits.cuts import with_cut_list
-from icpath.editing.edits.kept import with_former, without_kept_lines
+from icpath.editing.edits.kept import with_former
 from icpath.editing.edits.new_columns import NewColumn, check_direction, with_column
 from icpath.editing.labelled import needs_base_rate
 from icpath.errors import ConstraintError, InputError, check_count
@@ -117,19 +117,23 @@ class DropFeature(Edit):
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         if self.feature not in model.by_name and any(self.feature in each.features for each in model.left_out):
             return noted(model, f"Dropped {self.feature}, which had no line.", self.reason)
-        name, known = model.feature(self.feature).name, model.features
-        terms = tuple(term for term in model.terms if name not in term.features)
-        features = tuple(each for each in model.features if any(each.name in term.features for term in terms))
-        pins = tuple(pin for pin in model.pins if any(pin.feature == each.name for each in features))
-        anchors = tuple(each for each in model.presentation.anchors if each.feature != name)
-        model = replace(
-            without_kept_lines(model, name),
-            terms=terms,
-            features=features,
-            pins=pins,
-            presentation=replace(model.presentation, anchors=anchors),
-        )
-        return noted(with_former(model, known), f"Dropped {name}.", self.reason)
+        name = model.feature(self.feature).name
+        return noted(without_features(model, [name]), f"Dropped {name}.", self.reason)
+
+
+def without_features(model: AdditiveModel, names: Collection[str]) -> AdditiveModel:
+    """Another feature goes too, if it counts only in pairs with these."""
+    terms = tuple(term for term in model.terms if set(term.features).isdisjoint(names))
+    used = {name for term in terms for name in term.features}
+    anchors = tuple(each for each in model.presentation.anchors if each.feature not in names)
+    smaller = replace(
+        with_limits(model, kept=tuple(each for each in model.limits.kept if each.feature not in names)),
+        terms=terms,
+        features=tuple(each for each in model.features if each.name in used),
+        pins=tuple(pin for pin in model.pins if pin.feature in used),
+        presentation=replace(model.presentation, anchors=anchors),
+    )
+    return with_former(smaller, model.features)
 
 
 @dataclass(frozen=True)

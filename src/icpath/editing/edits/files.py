@@ -15,14 +15,16 @@ from icpath.editing.edits.base import Edit
 from icpath.editing.edits.collar import Collar
 from icpath.editing.edits.cuts import AddCut, MoveCut, RemoveCut, SetCuts
 from icpath.editing.edits.features import AddFeature, DropFeature, SetDirection
+from icpath.editing.edits.gaps import MaxGap
 from icpath.editing.edits.groups import Regroup
 from icpath.editing.edits.line_limits import Favour, MaxStep, MinShare
 from icpath.editing.edits.pins import Pin
+from icpath.editing.edits.reselection import Reselect
 from icpath.errors import InputError, unknown
 from icpath.tables.columns import is_missing, plain_level, to_datetime, to_seconds
 
-_EDITS: list[Any] = [AddFeature, DropFeature, SetDirection, AddCut, MoveCut, RemoveCut, SetCuts, Regroup, Pin]
-KINDS: dict[str, Any] = {kind.__name__: kind for kind in [*_EDITS, Favour, MaxStep, MinShare, Collar]}
+_EDITS: list[Any] = [AddFeature, DropFeature, SetDirection, AddCut, MoveCut, RemoveCut, SetCuts, Regroup, Pin, Reselect]
+KINDS: dict[str, Any] = {kind.__name__: kind for kind in [*_EDITS, Favour, MaxStep, MinShare, MaxGap, Collar]}
 MOST_BYTES, MOST_EDITS = 10**7, 1000
 
 

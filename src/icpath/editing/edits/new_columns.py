@@ -1,6 +1,6 @@
 """Bringing a column into a model, under the options with which the model was fitted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -31,11 +31,13 @@ from icpath.selection import sizes
 from icpath.selection.coarsening import with_typical
 from icpath.selection.fit import fit_rules
 from icpath.selection.limits import RuleLimits
+from icpath.selection.linear.fit import fit_linear
 from icpath.selection.request import Request
 from icpath.selection.thin_evidence import thin_below
-from icpath.tables.columns import Level, Levels, Numbers
+from icpath.tables.columns import Column, Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import Table
+from icpath.threads import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +84,10 @@ class NewColumn:
 
     @cached_property
     def _batch(self) -> Batch:
-        """With this column alone. A file does not keep the order that its levels had."""
+        """With this column alone."""
         if self.name == self.rows.model.training.groups:
             raise InputError(f"{self.name!r} holds the model's groups, so it is no feature. Fit with groups=None.")
-        column = self.rows.batch.table[self.name]
-        if self._former and self._former.order and isinstance(column, Levels):
-            column = column.in_order(self._former.order)
+        column = in_former_order(self.rows.model, self.rows.batch.table[self.name])
         return replace(self.rows.batch, table=Table([self.name], self.rows.batch.table.rows, lambda *_: column))
 
     def _profile(self, special: tuple[Level, ...]) -> Profile:
@@ -164,36 +164,68 @@ class NewColumn:
 
     def searched(self, most: int, slopes: bool | None, *, beside_others: bool) -> AdditiveModel:
         """A model of this column alone, of the target itself or of what the model's other features miss."""
-        model, batch, options = self.rows.model, self.rows.batch, self.options
-        columns = {each.column: batch.table[each.column] for each in model.offsets}
-        columns[self.name] = self._batch.table[self.name]
-        offsets, offset = model.offsets, batch.offset
-        if beside_others:
-            scores = Numbers(f"the score without {'+'.join(columns)}", model.parts[0].values(self.rows.rows))
-            columns[scores.name], offsets = scores, (*offsets, Offset(scores.name))
-            offset = scores.values if offset is None else offset + scores.values
-        table = Table(list(columns), batch.table.rows, lambda _, name: columns[name])
-        request = replace(
-            Request.beside(model, options, table),
-            names=(self.name,),
-            include=frozenset([self.name]),
-            offsets=offsets,
-            directions={self.name: self.feature.direction},
-            special_values={self.name: self.special},
-            closed=self.feature.closed,
-            false_discovery=options.false_discovery if options.had_screen else None,
-            pairs=False,
-            slopes=not model.points and (options.may_slope(self.name) if slopes is None else bool(slopes)),
-            max_rules=most,
-            limits=RuleLimits(Limits(max_rules=most)),
-        )
-        batch = replace(batch, table=table, weight=batch.sample_weight, offset=offset)
-        if isinstance(batch.target, FollowUp) and model.target.timing:  # with the endings as the model reads them
-            endings = row_endings(batch.target, model.target.timing).astype(np.intp)
-            event = Levels("event", endings, (CENSORED, EVENT, COMPETING))
-            batch = replace(batch, target=replace(batch.target, event=event))
-            request = replace(request, pos_label=EVENT, censored=(CENSORED,))
-        return without_neutral(fit_rules(InMemory(batch), request).model)
+        model, options = self.rows.model, self.options
+
+        def adapted(request: Request) -> Request:
+            return replace(
+                request,
+                include=frozenset([self.name]),
+                directions={self.name: self.feature.direction},
+                special_values={self.name: self.special},
+                closed=self.feature.closed,
+                pairs=False,
+                slopes=not model.points and (options.may_slope(self.name) if slopes is None else bool(slopes)),
+                max_rules=most,
+                limits=RuleLimits(Limits(max_rules=most)),
+            )
+
+        columns = {self.name: self._batch.table[self.name]}
+        return without_neutral(fitted_again(self.rows, options, columns, adapted, beside_others=beside_others))
+
+
+def fitted_again(
+    rows: LabelledRows,
+    options: RecordedOptions,
+    features: Mapping[str, Column],
+    adapted: Callable[[Request], Request],
+    *,
+    beside_others: bool,
+) -> AdditiveModel:
+    """A new model of some columns: of the target itself, or of what the model of the `rows` misses.
+
+    It counts the rows as that model does. `adapted` makes any other changes to the request.
+    """
+    model, batch = rows.model, rows.batch
+    columns = {each.column: batch.table[each.column] for each in model.offsets} | dict(features)
+    offsets, offset = model.offsets, batch.offset
+    if beside_others:
+        scores = Numbers(f"the score without {'+'.join(columns)}", model.parts[0].values(rows.rows))
+        columns[scores.name], offsets = scores, (*offsets, Offset(scores.name))
+        offset = scores.values if offset is None else offset + scores.values
+    table = Table(list(columns), batch.table.rows, lambda _, name: columns[name])
+    request = replace(
+        Request.beside(model, options, table),
+        names=tuple(features),
+        offsets=offsets,
+        false_discovery=options.false_discovery if options.had_screen else None,
+        is_linear=model.is_linear and not model.points,
+    )
+    batch = replace(batch, table=table, weight=batch.sample_weight, offset=offset)
+    if isinstance(batch.target, FollowUp) and model.target.timing:  # with the endings as the model reads them
+        endings = row_endings(batch.target, model.target.timing).astype(np.intp)
+        event = Levels("event", endings, (CENSORED, EVENT, COMPETING))
+        batch = replace(batch, target=replace(batch.target, event=event))
+        request = replace(request, pos_label=EVENT, censored=(CENSORED,))
+    if request.is_linear:
+        return fit_linear(batch, None, adapted(request)).model
+    with serial_blas:
+        return fit_rules(InMemory(batch), adapted(request)).model
+
+
+def in_former_order(model: AdditiveModel, column: Column) -> Column:
+    """A file does not keep the order that the levels had when the column was a feature."""
+    order = next((each.order for each in model.limits.former if each.name == column.name), ())
+    return column.in_order(order) if order and isinstance(column, Levels) else column
 
 
 def closed_side(model: AdditiveModel) -> str:

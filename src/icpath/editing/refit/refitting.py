@@ -16,6 +16,7 @@ from icpath.editing.edits.features import AddFeature
 from icpath.editing.edits.files import KINDS, RefitCall, as_json, read_steps, with_plain_values
 from icpath.editing.edits.kept import with_former, with_kept_lines
 from icpath.editing.edits.line_limits import with_gaps_for
+from icpath.editing.edits.reselection import Reselect
 from icpath.editing.edits.thin_lines import without_thin_lines
 from icpath.editing.labelled import LabelledRows, with_level_refitted
 from icpath.editing.leaks import strengths_of
@@ -102,9 +103,17 @@ def refit(
 
 
 def after_step(
-    model: AdditiveModel, rows: LabelledRows, step: RefitCall, constraints: Sequence[Constraint] | None = None
+    model: AdditiveModel,
+    rows: LabelledRows,
+    step: RefitCall,
+    constraints: Sequence[Constraint] | None = None,
+    *,
+    is_trial: bool = False,
 ) -> AdditiveModel:
-    """One call's edits and its refit. Each edit's cost comes from a refit with just the edits up to it."""
+    """One call's edits and its refit. Each edit's cost comes from a refit with just the edits up to it.
+
+    A trial, whose record nobody reads, gets no costs, and only each edit's own words.
+    """
     step = _checked_step(model, step)
     rows = rows.loaded_by(model.cap if step.freeze else rows.own_cap)  # a frozen level holds the old loading
     before = with_fallbacks_removed(without_collar(model), rows, _features_in_play(model, step))
@@ -112,14 +121,18 @@ def after_step(
     edited = with_budget(replace(without_neutral(before), collar=model.collar), step.max_rules, step.reason)
     first = len(edited.changes)  # the place of the first edit's record, after that of any new budget
     # The first edit's cost is measured from a refit without it, or under a freeze from the model as it is.
-    fitted, loss = work.tried(edited, ()) if step.changes and not step.freeze else work.as_it_was(model.collar)
+    fitted, loss = None, None
+    if not is_trial:
+        fitted, loss = work.tried(edited, ()) if step.changes and not step.freeze else work.as_it_was(model.collar)
     losses = [loss]
     if not step.changes:
         edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
     for count, edit in enumerate(step.changes, 1):
-        context = Context(rows.under(fitted or replace(edited, collar=None)), step.freeze, step.max_rules)
-        edited = _with_edit(edited, replace(edit, reason=edit.reason or step.reason), context)  # type: ignore[type-var]
-        if count < len(step.changes):
+        rows_so_far = rows.under(fitted or replace(edited, collar=None))
+        context = Context(rows_so_far, step.freeze, step.max_rules, step.changes[: count - 1])
+        edit = replace(edit, reason=edit.reason or step.reason)  # type: ignore[type-var]
+        edited = edit._apply(edited, context) if is_trial else _with_edit(edited, edit, context)
+        if not is_trial and count < len(step.changes):
             fitted, loss = work.tried(edited, step.changes[:count])
             losses.append(loss)
     gained = [name for name in model.names if _gains_neutral_lines(model.feature(name), before.feature(name))]
@@ -132,7 +145,7 @@ def after_step(
     if (collar := refitted.collar) and collar.shift != (model.collar.shift if model.collar else 0):
         shift = figure_text(refitted, collar.shift)
         refitted = noted(refitted, f"The base moved to make up for the collar, and now includes {shift} for that.")
-    losses.append(work.loss_of(refitted))
+    losses.append(None if is_trial else work.loss_of(refitted))
 
     changes = list(refitted.changes)
     for place, (without, with_it) in enumerate(itertools.pairwise(losses), first):
@@ -262,7 +275,7 @@ class _Refitter:
                 refitted = with_kept_lines(refitted, edit.feature, may_merge=True)
         if freeze:
             refitted = amended(refitted, last_edit, moved_values(before, refitted, freeze.freed))
-        elif before.is_linear and edited.left_out:
+        elif before.is_linear and edited.left_out and not any(isinstance(edit, Reselect) for edit in edits):
             refitted = noted(refitted, "The columns that had been left out were not tried again.")
         refitted = recorded(
             edited, with_former(refitted, edited.features), "as the refit found best within the constraints"

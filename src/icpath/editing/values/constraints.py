@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from icpath.arrays import Floats
+from icpath.editing.edits.gaps import gap_inequalities
 from icpath.editing.edits.line_walls import line_walls
 from icpath.editing.edits.pins import pinned_place, pinned_text
 from icpath.editing.labelled import LabelledRows, needs_base_rate
@@ -135,6 +136,7 @@ def model_constraints(
         limits = most * abs(model.points.unit) + np.r_[-constants, constants]
         found.append(Inequalities(sparse.csr_array(np.vstack([lines, -lines])), limits, f"max_points={most}"))
     found += [wall for _, wall in line_walls(model, part, signs)]
+    found += [gap_inequalities(data, each) for each in model.limits.gaps if part.terms]
     if model.presentation.layout == "non-negative":
         found += _non_negative(model, part, unshifted)
     return found if held is None else [_beside(held, each) for each in found] + list(held.constraints)

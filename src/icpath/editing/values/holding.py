@@ -52,7 +52,9 @@ def kept_constraints(data: LabelledRows, custom: Sequence[Constraint]) -> Iterat
         scores = model.parts[0].values(data.rows)
         yield f"the collar that holds {collar_text(model)}", bool(ends[0] <= scores.min() and scores.max() <= ends[1])
     others: dict[str, bool] = {}
-    stored = replace(data, model=with_limits(model, custom=()))
+    # A gap is limited on the rows of the fit. On any others it differs by chance.
+    gaps = tuple(each for each in limits.gaps if each.column in data.batch.table and data.are_recorded)
+    stored = replace(data, model=with_limits(model, custom=(), gaps=gaps))
     for part in model.parts:
         for each in model_constraints(stored, part, custom, refitting=False)[len(part.terms) :]:  # past the signs
             others[constraint_name(each)] = others.get(constraint_name(each), True) and holds(each, part.coef)

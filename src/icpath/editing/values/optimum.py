@@ -52,6 +52,8 @@ def best_values(
     start = part.coef
     if not region.allows(start, null.coef):
         start = region.feasible_start(null.coef if region.custom and not held else start)
+        if problem.fit_intercept:  # it keeps the mean score, which a column far from zero, such as a date, would wreck
+            intercept += float(matrix.transpose_times(data.fit_weight) @ (part.coef - start)) / marginals.total_weight
     progress = Progress(ICP())
     position, reason = descend(problem, rows.place(start, intercept), convex_order(problem, progress), progress)
     if reason != "converged":

@@ -7,9 +7,11 @@ import polars as pl
 
 from icpath.report.drawing.canvas import DOWN, GREY, INK, PALE, UP, as_percent, legend_above, plain
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.tables.calibration import key_of
 
 _MOST_LABELS = 12
 _SCORE_BINS = 20
+_MOST_TOLERANCES = 5
 
 
 def _numbers(table: pl.DataFrame, *names: str) -> list[Any]:
@@ -40,6 +42,22 @@ def _label_places(axes: Any, names: list[str]) -> None:
     is_crowded = sum(map(len, names[::step])) > 32
     style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(0, len(names), step), [plain(name, 22) for name in names[::step]], **style)
+
+
+def frontier(table: pl.DataFrame, measures: list[str], tolerance: float, axes: Any) -> None:
+    """Accuracy against disparity, as changes from the first row's. Those far beyond the tolerance are left out."""
+    keys = [f"{key_of(measure)}_change" for measure in measures]
+    table = table.slice(1).filter(pl.col(keys[0]) >= -_MOST_TOLERANCES * tolerance)
+    (y, *y_ends), (x, *x_ends) = (_numbers(table, key, f"{key}_low", f"{key}_high") for key in keys)
+    axes.vlines(x, *y_ends, color=GREY, linewidth=0.6)
+    axes.hlines(y, *x_ends, color=GREY, linewidth=0.6)
+    axes.axhline(-tolerance, color=DOWN, linewidth=0.8, linestyle="--", label="tolerance")
+    axes.plot(x, y, "o", color=INK, markersize=4, label="trial")
+    axes.plot([0], [0], "s", color=UP, label="given model")
+    for number, *place in table.drop_nulls("model").select("model", *keys[::-1]).rows():
+        axes.annotate(f"model {number}", place, (5, 5), textcoords="offset points")
+    axes.set(xlabel=f"change in {measures[1]}", ylabel=f"change in {measures[0]}")
+    legend_above(axes, 3)
 
 
 def lorenz(table: pl.DataFrame, base: str, outcome: str, axes: Any) -> None:

@@ -13,7 +13,7 @@ from icpath.review.statistics.estimates import Estimate, dense_ranks
 from icpath.tables.text import cell_text
 
 _RESAMPLES = 300
-_RESAMPLES_FOR_ERROR = 100  # a standard error needs fewer than the ends of an interval do
+RESAMPLES_FOR_ERROR = 100  # a standard error needs fewer than the ends of an interval do
 _MOST_RESAMPLED = 50_000  # distinct rows; from more, a share is resampled and the spread scaled down
 _FEWEST_RESAMPLED = 200  # groups, however many rows they have
 
@@ -89,7 +89,7 @@ def discrimination(outcomes: Outcomes) -> Estimate:
     """How well the rows are told apart, with its bootstrap standard error."""
     if math.isnan(outcomes.separation(outcomes.weight)):
         return Estimate()
-    value, draws = resampled([outcomes], lambda models: models[0].separation, _RESAMPLES_FOR_ERROR)
+    value, draws = resampled([outcomes], lambda models: models[0].separation, RESAMPLES_FOR_ERROR)
     defined = draws[np.isfinite(draws)]
     return Estimate(value.item(), float(defined.std()) if len(defined) else math.nan)
 

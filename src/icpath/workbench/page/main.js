@@ -1,5 +1,6 @@
 // The frame of the page: its keys, and drawing it all.
 
+import { alternativesView } from "./alternatives.js";
 import { decideView } from "./decide.js";
 import { byId, inputById, show } from "./dom.js";
 import { restoreDrafts } from "./drafts.js";
@@ -14,7 +15,13 @@ import { place, refresh, start, state, visit } from "./store.js";
 import { tableView } from "./table.js";
 
 /** @type {Record<string, () => Promise<Child[]>>} */
-const VIEWS = { Features: featureView, Table: tableView, Decide: decideView, Keep: keepView };
+const VIEWS = {
+  Features: featureView,
+  Table: tableView,
+  Decide: decideView,
+  Alternatives: alternativesView,
+  Keep: keepView,
+};
 
 let drawings = 0;
 let shown = "";

@@ -144,7 +144,7 @@ async function carryOut(action, question, used) {
 export function refit(question, source) {
   const [freeze, reason] = [inputById("freeze").checked, inputById("reason")];
   const used = [...draftsIn(reason), ...(source ? draftsIn(source) : [])];
-  return act("Refitting", "change", { ...question, freeze, reason: reason.value.trim() }, used);
+  return act("Refitting", "change", { freeze, ...question, reason: reason.value.trim() }, used);
 }
 
 /** @param {Edit} edit @param {Element} [source] */

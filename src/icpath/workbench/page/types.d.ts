@@ -146,6 +146,8 @@ interface Results {
   case: Case;
   comparison: Section[];
   findings: { findings: Section; checks: Section };
+  /** By name, and for each model the edits that adopt it. */
+  alternatives: { sections: { answer: Section; [name: string]: Section }; edits: Edit[][] };
   ranking: { total: number; gains: Gain[] };
 }
 
@@ -160,6 +162,8 @@ interface Question {
   name?: string;
   prediction?: number;
   cutoff?: number | null;
+  accept?: number | null;
+  tolerance?: number;
   typed?: Record<string, string>;
   dialect?: string;
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from icpath.editing.edits.gaps import gap_text
 from icpath.editing.edits.line_walls import favoured_text, step_text
 from icpath.editing.edits.pins import pinned_place, pinned_text
 from icpath.editing.edits.thin_lines import share_text
@@ -112,3 +113,5 @@ def limits_of(model: AdditiveModel, name: str | None) -> Iterator[dict[str, Any]
         yield limit("; ".join(favoured), "Favour")
     yield from (limit(step_text(model, each), "MaxStep", value=None) for each in limits.steps if each.feature == name)
     yield from (limit(share_text(each), "MinShare") for each in limits.shares if each.feature == name)
+    for gap in limits.gaps if name is None else ():
+        yield {"text": gap_text(model, gap), "lift": {"edit": "MaxGap", "column": gap.column, "value": None}}

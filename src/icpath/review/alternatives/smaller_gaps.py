@@ -1,0 +1,136 @@
+"""The search for models that treat groups more alike: it limits the gap in their mean scores, and drops proxies."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from icpath.arrays import Array
+from icpath.editing.edits.base import Edit
+from icpath.editing.edits.gaps import MaxGap, present_gap
+from icpath.model.additive import AdditiveModel
+from icpath.model.neutral import without_neutral
+from icpath.review.alternatives.disparity import Disparity, gap_by_line
+from icpath.review.alternatives.trials import Fold, Trial, Trials
+from icpath.review.outcomes.base import Outcomes
+from icpath.review.statistics.estimates import ratio
+
+MOST_MODELS, PROXIES, HALVINGS = 4, 3, 6
+AIM = 0.8  # of the tolerance. A model that uses it all on the search rows passes it on others half the time.
+CHANCE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class GapSearch:
+    trials: Trials
+    disparity: Disparity
+
+    @cached_property
+    def _search_codes(self) -> Array:
+        return self.disparity.codes(self.trials.searched)
+
+    def fairness(self, trial: Trial) -> float:
+        """On the search rows."""
+        return self.disparity.fairness(trial.outcomes, self._search_codes)
+
+    def _lines(self, model: AdditiveModel, fold: Fold) -> tuple[pl.DataFrame, tuple[int, int]]:
+        """Each line's part in the gap between the groups of the highest and the lowest mean score, and their places."""
+        outcomes, codes, size = fold.scored_by(model), self.disparity.codes(fold), len(self.disparity.groups) + 1
+        weight = outcomes.weight * outcomes.volume
+        totals = np.bincount(codes, weight * (outcomes.scores - outcomes.offset), size)
+        means = ratio(totals, np.bincount(codes, weight, size))[1:]
+        high, low = int(np.nanargmax(means)), int(np.nanargmin(means))
+        return gap_by_line(model, fold, codes == high + 1, codes == low + 1), (high, low)
+
+    @cached_property
+    def given_lines(self) -> tuple[pl.DataFrame, tuple[int, int]]:
+        """The same for the given model on all the rows, in its points if it has any."""
+        model = self.trials.given
+        lines, places = self._lines(model, self.trials.whole)
+        return lines.with_columns(pl.col("gap") / (model.points.unit if model.points else 1.0)), places
+
+    def _proxies(self) -> list[str]:
+        """The features that may be dropped and add most to the gap."""
+        trials = self.trials
+        gaps = self._lines(trials.reference.model, trials.searched)[0].group_by("feature", maintain_order=True)
+        ranked = gaps.agg(pl.sum("gap")).filter(pl.col("gap") > 0).sort("gap", descending=True, maintain_order=True)
+        return [name for name in ranked["feature"] if name not in {*trials.fixed, trials.barred}][:PROXIES]
+
+    def _limit(self, model: AdditiveModel, fold: Fold, share: float) -> MaxGap:
+        """To a share of the gap that a model has on some rows, in three digits."""
+        column, groups = self.disparity.column, self.disparity.groups
+        gap = present_gap(fold.fitting.under(without_neutral(model)), column, groups)
+        return MaxGap(column, float(f"{share * gap:.3g}"), groups=groups)
+
+    def _narrow(self, start: Trial) -> None:
+        """Seek by bisection the least share of its gap that a model can keep, within the tolerance."""
+        trials, low, high = self.trials, 0.0, 1.0
+        for _ in range(HALVINGS):
+            share = (low + high) / 2
+            limit = self._limit(start.model, trials.searched, share)
+            trial = trials.attempt(start.model, [limit], start.without, share)
+            if trial and trials.loss(trial) <= AIM * trials.tolerance:
+                high = share
+            else:
+                low = share
+
+    def run(self) -> None:
+        trials = self.trials
+        start: Trial | None = trials.reference
+        denied = frozenset([self.disparity.column]).intersection(trials.given.names)
+        if denied:
+            start = trials.without(denied)
+        proxies = self._proxies()
+        sets = [*([name] for name in proxies), *(proxies[:count] for count in range(2, len(proxies) + 1))]
+        starts = [start, *(trials.without(denied.union(names)) for names in sets)]
+        for each in filter(None, starts):
+            if each is start or trials.loss(each) <= AIM * trials.tolerance:
+                self._narrow(each)
+
+    @cached_property
+    def frontier(self) -> list[Trial]:
+        """The trials that are fairer on the search rows than the reference, and than any more accurate trial."""
+        found, best = [], self.fairness(self.trials.reference)
+        for trial in sorted(self.trials.tried, key=lambda each: -each.accuracy):
+            if (fairness := self.fairness(trial)) > best:
+                found.append(trial)
+                best = fairness
+        return found
+
+    @cached_property
+    def p_value(self) -> float:
+        """Of the given model's disparity, on all the rows."""
+        whole = self.trials.whole
+        return self.disparity.p_value(whole.outcomes, self.disparity.codes(whole))
+
+    def _edits_for(self, trial: Trial) -> list[Edit]:
+        """Those that make a trial's twin on all the rows."""
+        trials, model = self.trials, self.trials.given
+        edits = trials.selection(trial.model.names) if trial.without else []
+        if trial.gap_share == 1:
+            return edits
+        if edits:
+            model = trials.whole.edited(model, edits, is_trial=True)
+        return [*edits, self._limit(model, trials.whole, trial.gap_share)]
+
+    def _is_fairer(self, after: Outcomes, before: Outcomes, fold: Fold) -> bool:
+        codes = self.disparity.codes(fold)
+        return self.disparity.fairness(after, codes) > self.disparity.fairness(before, codes)
+
+    def fairer(self) -> dict[Trial, Outcomes]:
+        """The fairest trial within the tolerance and some that cost less, as `with_other_features` gives them.
+
+        The given model's disparity must be more than chance, and each gain must show on every set of rows.
+        """
+        trials, found = self.trials, dict[Trial, Outcomes]()
+        most_loss = AIM * trials.tolerance
+        for trial in reversed(self.frontier) if self.p_value < CHANCE else ():
+            if len(found) == MOST_MODELS or trials.loss(trial) > most_loss or not trials.is_within(trial):
+                continue
+            if not self._is_fairer(trials.tested(trial), trials.tested(trials.reference), trials.held_out):
+                continue
+            final = trials.on_all_rows(self._edits_for(trial))
+            if final and self._is_fairer(final, trials.whole.outcomes, trials.whole):
+                found[trial], most_loss = final, trials.loss(trial) - trials.tolerance / 5
+        return found

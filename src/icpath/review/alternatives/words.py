@@ -1,0 +1,199 @@
+"""What a search for alternatives says."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from icpath.errors import counted, listed
+from icpath.model.conditions import level_text, name_text
+from icpath.model.table.figures import percent_text
+from icpath.review.alternatives.disparity import Treatment
+from icpath.review.alternatives.smaller_gaps import CHANCE, GapSearch
+from icpath.review.alternatives.trials import Trials, accuracy_name
+from icpath.review.results import Figure, Section, figure_text, for_reading, p_text, typical_size
+from icpath.review.tables.calibration import key_of
+from icpath.review.tables.decisions import accepted_text
+
+_MOST_LINES = 10
+_NO_PROOF = "That is no proof that none exists."
+
+
+@dataclass(frozen=True, eq=False)
+class Telling:
+    """`tables` are the result's, by name. There is a `gaps` search if groups were compared."""
+
+    trials: Trials
+    treatment: Treatment
+    gaps: GapSearch | None
+    tables: Mapping[str, pl.DataFrame]
+
+    @property
+    def _accuracy(self) -> str:
+        return accuracy_name(self.trials.whole.outcomes)
+
+    @property
+    def _within(self) -> str:
+        return f"within {self.trials.tolerance:g} of the given model's {self._accuracy}"
+
+    @property
+    def _are_shares(self) -> bool:
+        """Of the predictions."""
+        outcomes = self.trials.whole.outcomes
+        return outcomes.is_share and outcomes.loss.predicts_outcomes
+
+    def sections(self) -> dict[str, Section | None]:
+        note = "Brackets hold 95% intervals. The mean change is that of a row's prediction."
+        answer = self._on_gap(self.gaps) if self.gaps else self._on_features()
+        found: dict[str, Section | None] = {
+            "answer": Section("Alternatives", items=[*answer, *self._on_disagreement()]),
+            "table": self._section("table", "The models", note),
+        }
+        if self.gaps:
+            found |= self._gap_sections(self.gaps)
+        else:
+            found["features"] = self._section("features", "The best model without each feature")
+        found["search"] = Section("The search", items=list(self._on_search()))
+        found["tried"] = self._section("tried", "Every trial", "These figures are on the search rows.")
+        return found
+
+    def _section(self, name: str, title: str, note: str = "") -> Section:
+        table, key = self.tables[name], key_of(self._accuracy)
+        names = [each for each, kind in table.schema.items() if kind == pl.List]
+        shown = table.with_columns(pl.col(names).list.join(", "))
+        shown = shown.drop(each for each in names if not table[each].list.len().sum())
+        headings = {key: self._accuracy, f"{key}_change": f"{self._accuracy} change", "gap_share": "gap kept"}
+        shares = {"gap_share", "decisions_changed", "mean_change" if self._are_shares else ""}
+        rows = for_reading(shown, shares)
+        for column in (each for each in table.columns if each.endswith("_change") and each != "mean_change"):
+            for row, text in zip(rows, _changes(table, column), strict=True):
+                row[column] = Figure(text)
+        rows = [{headings.get(column, column): cell for column, cell in row.items()} for row in rows]
+        return Section(title, rows, note, table=table)
+
+    def _gap_sections(self, gaps: GapSearch) -> dict[str, Section]:
+        disparity, groups, lines = gaps.disparity, self.tables["groups"], self.tables["lines"]
+        frontier_note = (
+            "The first row is the given model. Each other was fairer on the search rows than any more accurate trial. "
+            "The gap kept is the share of a trial's own gap in mean scores that its limit allowed."
+        )
+        are_shares = self.treatment.decides or self._are_shares
+        by_group = for_reading(groups, {"given", "alternative"} if are_shares else ())
+        high, low = (level_text(disparity.groups[place]) for place in gaps.given_lines[1])
+        largest = (
+            lines.sort(pl.col("gap").abs(), descending=True, maintain_order=True).head(_MOST_LINES).drop("feature")
+        )
+        unit = "points" if self.trials.given.points else "score"
+        total = figure_text(lines["gap"].to_numpy().sum())
+        lines_note = (
+            f"By the given model, on all the rows. The mean {unit} of {high}, the first, less that of {low} is "
+            f"{total}. A line's part is its distance from its feature's mean, times the "
+            "difference in the shares of the two groups that it holds."
+        )
+        title = f"{disparity.mean_name.capitalize()} by {name_text(disparity.column)}"
+        return {
+            "frontier": self._section("frontier", "The frontier", frontier_note),
+            "groups": Section(
+                title, by_group, "The alternative is model 0." if "alternative" in groups else "", table=groups
+            ),
+            "lines": Section(
+                "The lines that make most of the gap",
+                for_reading(largest, {"first", "second"}),
+                lines_note,
+                table=lines,
+            ),
+        }
+
+    def _on_features(self) -> Iterator[str]:
+        count, features = self.tables["table"].height, self.tables["features"]
+        if count:
+            yield f"Found {counted(count, 'model')} with other features, {self._within}."
+        else:
+            yield f"No model with other features was found {self._within}. {_NO_PROOF}"
+        if needed := features.filter("needed")["feature"].to_list():
+            yield f"Without {' or '.join(map(name_text, needed))}, even the best model that was found loses more."
+        if fixed := sorted(self.trials.fixed.intersection(self.trials.given.names)):
+            yield f"Every model keeps {listed(fixed, len(fixed))}, as an edit or include asks."
+
+    def _on_gap(self, gaps: GapSearch) -> Iterator[str]:
+        disparity, table = gaps.disparity, self.tables["table"]
+        key, subject = key_of(disparity.name), f"{disparity.name} by {name_text(disparity.column)}"
+        before = figure_text(self.tables["frontier"][key][0])
+        if gaps.p_value >= CHANCE:
+            yield f"The {subject} is {before}, and the groups differ by no more than chance ({p_text(gaps.p_value)})."
+            yield "So no model is offered as fairer."
+        elif table.is_empty():
+            yield f"The {subject} is {before}. No fairer model was found {self._within}. {_NO_PROOF}"
+        else:
+            best = table.row(0, named=True)
+            cost = _changes(table, f"{key_of(self._accuracy)}_change")[0]
+            yield (
+                f"Model 0 moves the {subject} from {before} to {figure_text(best[key])}, by "
+                f"{_changes(table, f'{key}_change')[0]}. Its {self._accuracy} changes by {cost}."
+            )
+            if not (best[f"{key}_change_low"] or 0) * (best[f"{key}_change_high"] or 0) > 0:
+                yield "The held-out rows are too few to show that this gain is more than chance."
+        if disparity.column in self.trials.given.by_name:
+            yield f"The given model has {name_text(disparity.column)} as a feature. No alternative has."
+
+    def _on_disagreement(self) -> Iterator[str]:
+        if self.tables["table"].is_empty():
+            return
+        rows, weight = self.tables["predictions"], self.trials.whole.outcomes.weight
+        ranges = (rows["greatest"] - rows["least"]).to_numpy()
+        typical, large = (
+            f"{100 * each:.1f} percentage points" if self._are_shares else figure_text(each)
+            for each in np.quantile(ranges, [0.5, 0.95], weights=weight, method="inverted_cdf")
+        )
+        yield f"The models' predictions for one row are typically {typical} apart, and for one row in 20, {large}."
+
+    def _on_search(self) -> Iterator[str]:
+        trials, model = self.trials, self.trials.given
+        searched, held = (counted(fold.sample.table.rows, "row") for fold in (trials.searched, trials.held_out))
+        yield (
+            f"It fitted {counted(len(trials.tried), 'trial')} on {searched}. The figures are on {held} that it did "
+            "not see. Each model was then fitted on all the rows, and is within the tolerance there too."
+        )
+        if trials.is_refitted:
+            yield "The given model had seen the held-out rows, so its figures are of its features fitted without them."
+        if denied := sorted(set().union(*(trial.without for trial in trials.tried))):
+            offered = counted(len(trials.offered), "column")
+            yield f"It searched {offered} again without {listed(denied, len(denied))}, alone or several at once."
+        if self.gaps:
+            yield from self._on_limits(self.gaps)
+        if self.treatment.decides:
+            rule = f"the rows with {accepted_text(model, self.treatment.cutoff)}"
+            if self.treatment.accept is not None:
+                rule = f"the {percent_text(self.treatment.accept)} of the rows {self._lowest}"
+            yield f"Accepted are {rule}."
+        yield from (f"A trial was refused. {text}" for text in dict.fromkeys(trials.refusals))
+
+    @property
+    def _lowest(self) -> str:
+        model = self.trials.given
+        if len(model.classes) != 2 or model.pos_label is None:
+            return "with the lowest scores"
+        return f"least likely to have {name_text(model.target.name)} = {level_text(model.pos_label)}"
+
+    def _on_limits(self, gaps: GapSearch) -> Iterator[str]:
+        if shares := [trial.gap_share for trial in self.trials.tried if trial.gap_share < 1]:
+            yield f"It limited the gap in mean scores to between {min(shares):.0%} and {max(shares):.0%} of its size."
+        if apart := int(np.sum(gaps.disparity.codes(self.trials.whole) == 0)):
+            yield f"{counted(apart, 'row')} with no group, or too small a one, count only towards accuracy."
+
+
+def _changes(table: pl.DataFrame, name: str) -> list[str]:
+    """A column of changes as text, each with its sign and any interval, and all with the same decimals."""
+    rows = table.select(pl.selectors.starts_with(name)).rows()
+    size = max(typical_size(figure for row in rows for figure in row), 0.001)
+    decimals = max(0, 1 - math.floor(math.log10(size)))
+
+    def text(change: float | None, *ends: float | None) -> str:
+        if change is None:
+            return ""
+        interval = " to ".join(f"{end:z,.{decimals}f}" for end in ends if end is not None)
+        return f"{change:+z,.{decimals}f} ({interval})" if interval else f"{change:+z,.{decimals}f}"
+
+    return [text(*row) for row in rows]
