@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from icpath.cli import flags
-from icpath.cli.flags import Column, Number
+from icpath.cli.flags import Columns, Number
 from icpath.cli.printing import check_output, print_result, say
 from icpath.errors import InputError
 from icpath.tables.files.options import ReadOptions
@@ -37,7 +37,7 @@ def alternatives(
     *,
     model_path: flags.Model,
     data: flags.Data,
-    by: Annotated[Column, "Seek models that treat its groups more alike, and not ones with other features."] = None,
+    by: Annotated[Columns, "Seek models that treat its groups more alike, and not ones with other features."] = None,
     accept: flags.Accept = None,
     cutoff: Annotated[Number, "Or the score, or the points, at which rows are accepted."] = None,
     tolerance: Annotated[float, Option(metavar="X", help="The AUC, or its like, that may be given up.")] = 0.005,
@@ -53,10 +53,12 @@ def alternatives(
     from icpath.rule_model import load
 
     check_output(output, model_path, data)
+    if by and len(by) > 1:
+        raise InputError("--by takes one column here. To cross two, make one of both.")
     if adopt is not None and output is None:
         raise InputError("--adopt says which model to save, so it needs -o FILE.")
     options = {"accept": accept, "cutoff": cutoff, "tolerance": tolerance, "random_state": random_state}
-    found = alternatives_of(load(model_path), data, reading, labels, by, **options)
+    found = alternatives_of(load(model_path), data, reading, labels, next(iter(by or ()), None), **options)
     print_result(found, as_json, full)
     if output is not None:
         number = adopt or 0
