@@ -1,27 +1,31 @@
-"""Speed beside release 1.0, which is built from this repository's history. Both run with defaults, on two threads.
+"""The time of every job beside release 1.1's, which is built from this repository's history.
 
-This process imports neither. Each measurement is made in a fork that imports one, and the two take turns.
-It needs 16 GB of memory and Linux.
+Each version runs in a process of its own, on two threads, and the two take turns. `wide` needs 16 GB and Linux.
 """
 
 import functools
+import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from memory import in_a_fork
 from scipy.stats import gmean
-from simulated import MILLION, correlated, planted
-from suites import in_turn, load, print_table, run_parts
+from simulated import MILLION, customers, planted
+from suites import in_turn, load, print_table, run_parts, with_categories
 
-RELEASE = "276c59f"
+RELEASE = "ed0f74a"
 REPOSITORY = Path(__file__).resolve().parent.parent
-THREADS = 2
-CHECKED_ROWS = 20_000  # scored after a large fit, to show that the two did equal work
+THREADS = int(os.environ.setdefault("OMP_NUM_THREADS", "2"))
+SIZES = 2000, 50_000, 500_000
+SECONDS = 3  # spent on each job, or else three runs
 
 
 @functools.cache
@@ -32,45 +36,132 @@ def built_release():
     return folder
 
 
-def fit(X, y, **options):
-    from icpath import ICPRuleClassifier
-
-    return ICPRuleClassifier(n_jobs=THREADS, **options).fit(X, y).model_
-
-
 def use(folder):
-    """Import icpath from a folder, or else the installed one, and pay for what a first fit imports."""
+    """Import icpath from a folder, or else the installed one."""
     if folder:
         sys.path.insert(0, folder)
+        os.environ["PYTHONPATH"] = folder  # for the command
     import icpath
 
     if folder and not Path(icpath.__file__).is_relative_to(folder):
         raise RuntimeError("An editable install hides the release. Install icpath without -e.")
-    fit(*planted(1000, 20)[:2])
+    warnings.simplefilter("ignore", UserWarning)
 
 
-def both(given, call, repeats):
-    """What `in_a_fork` finds: for the release and then for this code, a list of repeats."""
-    folders = given.built or built_release().name, None
-    return zip(*([in_a_fork(call, partial(use, folder)) for folder in folders] for _ in range(repeats)), strict=True)
+def fit(X, y, **options):
+    from icpath import ICPRuleClassifier
+
+    return ICPRuleClassifier(**options).fit(X, y).model_
+
+
+def fit_stumps(X, y):
+    from lightgbm import LGBMClassifier
+
+    X = X.set_axis([f"c{place}" for place in range(X.shape[1])], axis=1)
+    return partial(LGBMClassifier(n_estimators=100, num_leaves=2, n_jobs=THREADS, verbose=-1).fit, X, y)
+
+
+@functools.lru_cache(maxsize=1)
+def frame_jobs(rows):
+    """Each as a function that prepares it, and returns the call to time."""
+    import icpath
+
+    frame, score = customers(rows)
+    rng, folder = np.random.default_rng(1), tempfile.TemporaryDirectory()
+    y, years = score - 1.5 + rng.logistic(size=rows) > 0, rng.uniform(0.2, 1, rows)
+    death, end = rng.exponential(1000 * np.exp(-score)).round() + 1, rng.uniform(1, 2000, rows).round()
+    times, claims = np.c_[np.minimum(death, end), death < end], rng.poisson(years * np.exp(score / 2 - 2))
+    X = with_categories(frame.to_pandas())
+    tariff, policies = icpath.ICPRuleRegressor(loss="poisson", exposure="years"), X.assign(years=years)
+    model, survival = functools.cache(partial(fit, X, y)), icpath.ICPRuleSurvival()
+
+    def command(*words):
+        if not Path(folder.name, "rows.csv").exists():
+            frame.with_columns(y=y).write_csv(Path(folder.name, "rows.csv"))
+            command("fit", "rows.csv", "--target", "y", "-o", "model.json")()
+        line = [sys.executable, "-m", "icpath", *words]
+        return partial(subprocess.run, line, cwd=folder.name, check=True, capture_output=True)
+
+    return {
+        "LightGBM": lambda: fit_stumps(X, y),
+        "fit": lambda: partial(fit, X, y),
+        "fit, on polars text": lambda: partial(fit, frame, y),
+        "slopes with pairs": lambda: partial(fit, X, y, slopes=True, max_conditions=2),
+        "max_features": lambda: partial(fit, X, y, max_features=5),
+        "linear": lambda: partial(icpath.ICPLinearClassifier().fit, X, y),
+        "tariff": lambda: partial(tariff.fit, policies, claims),
+        "survival": lambda: partial(survival.fit, X, times),
+        "five rules and bedside_score": lambda: lambda: icpath.bedside_score(fit(X, y, max_rules=5), X, y),
+        "score": lambda: partial(model().score, X),
+        "scorecard": lambda: partial(icpath.scorecard, model(), X, y),
+        "refit": lambda: partial(icpath.refit, model(), X, y, changes=[icpath.DropFeature(model().features[0])]),
+        "audit": lambda: partial(icpath.audit, model(), X, y),
+        "audit of survival": lambda: partial(icpath.audit, survival.fit(X, times).model_, X, times),
+        "validate": lambda: partial(icpath.validate, model(), X, y, n_resamples=200 if rows < 10**5 else 20),
+        "write_report": lambda: partial(icpath.write_report, model(), X, y, path=Path(folder.name, "report.html")),
+        "icpath fit": lambda: command("fit", "rows.csv", "--target", "y"),
+        "icpath predict": lambda: command("predict", "model.json", "rows.csv", "-o", "scores.csv"),
+        "icpath audit": lambda: command("audit", "model.json", "rows.csv"),
+    }
+
+
+@functools.lru_cache(maxsize=1)
+def suite_jobs(folder):
+    jobs = {}
+    for data in load(folder, suite="binary"):
+        jobs[data.name] = partial(partial, fit, data.X, data.y)
+        jobs[f"LightGBM on {data.name}"] = partial(fit_stumps, data.X, data.y)
+    return jobs
+
+
+def names_of(jobs, given):
+    return list(jobs(given))
+
+
+@functools.lru_cache(maxsize=1)
+def prepared(jobs, given, name):
+    return jobs(given)[name]()
+
+
+def seconds_of(jobs, given, name):
+    call, start = prepared(jobs, given, name), time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def side_by_side(arguments, jobs, given):
+    """By job: the median seconds of the release, and of this code."""
+    spawn, folders = multiprocessing.get_context("spawn"), (arguments.built or built_release().name, None)
+    old, new = (ProcessPoolExecutor(1, spawn, use, (folder,)) for folder in folders)
+    with old, new:
+        for name in new.submit(names_of, jobs, given).result():
+            if arguments.only and not any(word in name for word in arguments.only.split(",")):
+                continue
+            runs = []
+            while len(runs) < 3 or np.sum(runs) < SECONDS:
+                runs.append([pool.submit(seconds_of, jobs, given, name).result() for pool in (old, new)])
+            yield name, np.median(runs, axis=0).tolist()
 
 
 def suite(given):
-    def time_all(sets):
-        return [
-            in_turn([partial(fit, data.X, data.y), partial(fit, data.X, data.y, max_conditions=2)], 7) for data in sets
-        ]
-
-    sets = list(load(given.data, suite="binary"))
-    old, new = (np.median([run[2] for run in runs], axis=0) for runs in both(given, partial(time_all, sets), 5))
-    names = [*(data.name for data in sets), "geometric mean", "mean"]
-    old, new = (np.vstack([each, gmean(each), each.mean(axis=0)]).tolist() for each in (old, new))
+    seconds = dict(side_by_side(given, suite_jobs, given.data))
+    names = [name for name in seconds if "LightGBM" not in name]
+    table = np.array([[*seconds[name], min(seconds[f"LightGBM on {name}"])] for name in names])
     rows = [
-        {"set": name, "1.0, ms": 1000 * then[0], "now, ms": 1000 * now[0], "times as fast": then[0] / now[0]}
-        | {"pairs over single, 1.0": then[1] / then[0], "pairs over single, now": now[1] / now[0]}
-        for name, then, now in zip(names, old, new, strict=True)
+        {"set": name, "ms": 1000 * now, "times as fast as 1.1": then / now, "over LightGBM's time": now / peer}
+        for name, (then, now, peer) in zip([*names, "geometric mean"], [*table, gmean(table)], strict=True)
     ]
-    print_table(rows, dict.fromkeys(rows[0], ".2f") | {"1.0, ms": ".1f", "now, ms": ".1f"})
+    print_table(rows, dict.fromkeys(rows[0], ".2f") | {"ms": ".1f"})
+
+
+def frame(given):
+    """By rows: this code's seconds, and how many times as fast as the release that is."""
+    rows = {}
+    for size in given.rows or SIZES:
+        for name, (then, now) in side_by_side(given, frame_jobs, size):
+            gain = "" if name == "LightGBM" else then / now
+            rows.setdefault(name, {"job": name}).update({f"{size:,}: s": now, f"{size:,}: gain": gain})
+    print_table(list(rows.values()), {key: ".3g" if key.endswith(": s") else ".1f" for key in rows[name]})
 
 
 def bare_read(X):
@@ -80,42 +171,31 @@ def bare_read(X):
         return in_turn([lambda: list(pool.map(np.bitwise_or.reduce, chunks))], 7)[0]
 
 
-def medians(runs, y):
-    """The seconds, the bytes and the log loss."""
-    signs = np.where(y[:CHECKED_ROWS], -1, 1)
-    return np.median([(*run[:2], np.logaddexp(0, signs * run[2]).mean()) for run in runs], axis=0).tolist()
+def wide(given):
+    """Each fit is in a fork, which shares the table with this process."""
 
+    def prepare(folder):
+        use(folder)
+        fit(*planted(1000, 20)[:2])
 
-def large(given):
-    tables = {
-        "1,000,000 x 100": partial(planted, MILLION, 100),
-        "500,000 x 100, correlated": partial(correlated, MILLION // 2, 100),
-        "1,000,000 x 1,500": partial(planted, MILLION, 1500),
-        "1,000,000 x 1,500, F order": partial(planted, MILLION, 1500, "F"),
-    }
-    rows = []
-    for name, make in tables.items():
-        X, y, *_ = make()
-        runs = both(given, lambda X=X, y=y: fit(X, y).score(X[:CHECKED_ROWS]), 5 if X.shape[1] > 100 else 15)
-        (then, bytes_then, loss_then), (now, bytes_now, loss_now) = (medians(each, y) for each in runs)
-        rows.append(
-            {"table": name, "1.0, s": then, "now, s": now, "times as fast": then / now}
-            | {"bare reads": f"{now / bare_read(X):.0f}"}
-            | {"bytes a cell, 1.0": f"{bytes_then / X.size:.3f}", "bytes a cell, now": f"{bytes_now / X.size:.3f}"}
-            | {"log loss, 1.0": f"{loss_then:.4f}", "log loss, now": f"{loss_now:.4f}"}
-        )
+    rows, folders = [], (given.built or built_release().name, None)
+    for columns, order in ((100, "C"), (1500, "C"), (1500, "F")):
+        X, y, _ = planted(MILLION, columns, order)
+        runs = [[in_a_fork(partial(fit, X, y), partial(prepare, each))[:2] for each in folders] for _ in range(5)]
+        (then, bytes_then), (now, bytes_now) = np.median(runs, axis=0).tolist()
+        read = bare_read(X)
+        rows.append({"1,000,000 rows by": f"{columns:,}, {order} order", "s": now})
+        rows[-1] |= {"bare reads, 1.1": then / read, "bare reads": now / read}
+        rows[-1] |= {"bytes a cell, 1.1": bytes_then / X.size, "bytes a cell": bytes_now / X.size}
         del X
-    print_table(rows, dict.fromkeys(rows[0], ".2f"))
-
-
-def one_row(given):
-    def time_one(X, y):
-        return in_turn([partial(fit(X, y).score, X[:1])], 2000)[0]
-
-    runs = both(given, partial(time_one, *planted(50_000, 100)[:2]), 5)
-    then, now = (1e6 * float(np.median([run[2] for run in each])) for each in runs)
-    print_table([{"one row, 1.0, µs": then, "now, µs": now, "times as fast": then / now}])
+    print_table(rows, dict.fromkeys(rows[0], ".3g"))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [suite, large, one_row], built={"help": "a folder that already holds the release's package"})
+    run_parts(
+        __doc__,
+        [wide, suite, frame],
+        built={"help": "a folder that already holds the release's package"},
+        only={"help": "words, with commas, of which a job's name must have one"},
+        rows={"type": int, "action": "append", "help": "of the frame; repeatable"},
+    )
