@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import samples
+import survival_samples
 from scipy.stats import ks_2samp
 from sklearn import metrics
 
@@ -82,6 +83,17 @@ def test_an_interval_has_the_width_that_the_standard_error_implies(most_resample
     found = ours.quality(outcomes_of(labelled("regression", weight=None)))[-1]
     assert found["low"] < errors.mean() < found["high"]
     assert found["high"] - found["low"] == pytest.approx(2 * 1.96 * errors.std() / len(errors) ** 0.5, rel=0.2)
+
+
+def test_the_shortcuts_for_many_rows_give_the_intervals_of_the_whole_bootstrap(monkeypatch):
+    rows, model = survival_samples.patients(30_000, 1, whole_days=False), unwrap(survival_samples.model("survival"))
+    outcomes = outcomes_of(LabelledRows.of(model, rows, None, None))
+    assert ours._rows_to_resample(outcomes) == 10_000
+    quick = ours.quality(outcomes)
+    monkeypatch.setattr(ours, "_ROWS_FOR_NORMAL", 50_000)
+    for found, whole in zip(quick, ours.quality(outcomes), strict=True):
+        reach = (whole["high"] - whole["low"]) / 2
+        assert found != whole and found == pytest.approx(whole, abs=0.25 * reach)
 
 
 def test_the_training_rows_are_known_again():

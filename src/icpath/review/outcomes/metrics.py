@@ -9,12 +9,16 @@ import polars as pl
 
 from icpath.arrays import Array, Floats
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.survival import Times
 from icpath.review.statistics.estimates import Estimate, dense_ranks
 from icpath.tables.text import cell_text
 
 _RESAMPLES = 300
 RESAMPLES_FOR_ERROR = 100  # a standard error needs fewer than the ends of an interval do
 _MOST_RESAMPLED = 50_000  # distinct rows; from more, a share is resampled and the spread scaled down
+# With so many distinct rows and events a metric is normal. The ends of its interval are then about as sure from the
+# mean and spread of 100 resamples (to 9% of its half width) as from the percentiles of 300 (to 8%).
+_ROWS_FOR_NORMAL, _EVENTS_FOR_NORMAL = 10_000, 1_000
 _FEWEST_RESAMPLED = 200  # groups, however many rows they have
 
 
@@ -39,7 +43,9 @@ def resampled(
         means, each_draw = np.ones(units.max() + 1), weight
         if len(means) < 2:
             return whole, np.full((count, *whole.shape), np.nan)
-    share, most = 1.0, max(_MOST_RESAMPLED * len(means) // len(rows), _FEWEST_RESAMPLED)
+    if len(means) > _ROWS_FOR_NORMAL and first.events()[0] >= _EVENTS_FOR_NORMAL:
+        count = _RESAMPLES_FOR_ERROR
+    share, most = 1.0, max(_rows_to_resample(first) * len(means) // len(rows), _FEWEST_RESAMPLED)
     if len(means) > most:
         chosen = rng.choice(len(means), most, replace=False)
         places = np.full(len(means), -1)
@@ -51,6 +57,14 @@ def resampled(
     draws = (rng.poisson(means)[units] * each_draw for _ in range(count))
     spread = np.array([figures(counts if counts.any() else weight) for counts in draws]) - figures(weight)
     return whole, whole + spread * math.sqrt(share)
+
+
+def _rows_to_resample(outcomes: Outcomes) -> int:
+    """Survival's metrics cost the most. They are also bounded, so their spread shows in fewer rows than a cost's."""
+    if not isinstance(outcomes, Times) or outcomes.stratum.any():
+        return _MOST_RESAMPLED
+    early = float(np.mean(outcomes.target & (outcomes.time <= min(outcomes.horizons))))
+    return int(np.clip(2 * _EVENTS_FOR_NORMAL / max(early, 1e-9), _ROWS_FOR_NORMAL, _MOST_RESAMPLED))
 
 
 def metrics_of(models: Sequence[Outcomes]) -> Callable[[Floats], list[list[float]]]:
@@ -70,8 +84,11 @@ def _distinct_rows(models: Sequence[Outcomes]) -> tuple[Array, Floats, Floats]:
 
 
 def interval(draws: Floats) -> dict[str, float]:
-    """The middle 95% of the draws that are defined."""
+    """The middle 95% of the draws that are defined. The fewer that `resampled` makes of many rows are normal."""
     defined = draws[np.isfinite(draws)]
+    if len(draws) == len(defined) == _RESAMPLES_FOR_ERROR:
+        found = Estimate(float(draws.mean()), float(draws.std(ddof=1)))
+        return {"low": found.low, "high": found.high}
     low, high = np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else (math.nan, math.nan)
     return {"low": low, "high": high}
 

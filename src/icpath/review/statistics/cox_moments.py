@@ -42,9 +42,9 @@ class CoxMoments:
         tied = np.where(is_used, sets.of_events(risks), 1.0)
         whole = np.where(is_used, np.maximum(sets.at_risk(risks), tied), 1.0)
         ties = np.where(is_used, baseline.ties, 1.0)
-        size, weighted = whole / tied * ties, self.matrix * risks[:, None]
-        self.own = sets.of_events(weighted) / tied[:, None]
-        self.rest = (sets.at_risk(weighted) - whole[:, None] * self.own) * (is_used * ties / tied)[:, None]
+        size = whole / tied * ties
+        self.own = sets.of_events(self.matrix, risks) / tied[:, None]
+        self.rest = (sets.at_risk(self.matrix, risks) - whole[:, None] * self.own) * (is_used * ties / tied)[:, None]
         middle, many = size - (ties - 1) / 2, (ties != 1) & (ties > _FEW_TIES * size)
         inverses, squares = 1 / middle, 1 / middle**2  # the means over k of 1 / (size - k), and of its square
         first, last = size[many] - ties[many] + 1, size[many] + 1
@@ -69,9 +69,8 @@ class CoxMoments:
         self.pulls *= borne / np.expm1(borne)
         self.curvatures = self.pulls * (borne / -np.expm1(-borne) - 1)
         columns = np.column_stack([np.ones(len(scores)), self.matrix])
-        weighted = columns * self.risks[:, None]
-        sums = hazards[:, None] * sets.at_risk(weighted) - spared[:, None] * sets.of_events(weighted)
-        sums += sets.of_events(columns * self.curvatures[:, None])
+        sums = hazards[:, None] * sets.at_risk(columns, self.risks) + sets.of_events(columns, self.curvatures)
+        sums -= spared[:, None] * sets.of_events(columns, self.risks)
         self.own[is_grouped] = sums[is_grouped, 1:] / np.maximum(sums[is_grouped, :1], 1e-300)
         self.hazards += hazards
         self.spared += spared

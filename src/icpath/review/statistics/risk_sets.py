@@ -22,6 +22,7 @@ from icpath.losses.risk_sets import (
 @dataclass(frozen=True, eq=False)
 class RiskSets:
     """`risk_intervals` and `starts` are as in `Cox`. Values by row or by cell may have several columns.
+    Each row's values count times any `factors`, which spares a copy of a matrix.
 
     A row stays at risk after a competing event, by a share that depends on every row's `weight`.
     """
@@ -35,6 +36,10 @@ class RiskSets:
         return exits_of(self.risk_intervals).astype(np.intp)
 
     @cached_property
+    def _entries(self) -> Array:
+        return self.risk_intervals[:, 1].astype(np.intp)
+
+    @cached_property
     def events(self) -> Floats:
         return np.asarray(endings_of(self.risk_intervals) == EVENT, dtype=float)
 
@@ -46,36 +51,36 @@ class RiskSets:
     def lingering(self) -> Lingering | None:
         return Lingering.among(self.risk_intervals, self.weight, self.starts) if self._competing.any() else None
 
-    def _by_cell(self, cells: Array, values: Floats) -> Floats:
+    def _by_cell(self, cells: Array, values: Floats, factors: Floats | float) -> Floats:
         if values.ndim == 1:
-            return np.bincount(cells, values, self.starts[-1]).astype(float)
+            return np.bincount(cells, values * factors, self.starts[-1]).astype(float)
         rows = len(cells)
-        return np.asarray(csc_array((np.ones(rows), cells, np.arange(rows + 1)), (self.starts[-1], rows)) @ values)
+        sums = csc_array((np.ones(rows) * factors, cells, np.arange(rows + 1)), (self.starts[-1], rows))
+        return np.asarray(sums @ values)
 
-    def observed(self, values: Floats) -> Floats:
+    def observed(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
         """For each cell, the sum over the rows that have entered and not yet left."""
-        return sums_at_risk(
-            self._by_cell(self.exits, values) - self._by_cell(self.risk_intervals[:, 1], values), self.starts
-        )
+        leaving, entering = (self._by_cell(cells, values, factors) for cells in (self.exits, self._entries))
+        return sums_at_risk(leaving - entering, self.starts)
 
-    def at_risk(self, values: Floats) -> Floats:
+    def at_risk(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
         """The same, with those that linger."""
-        sums = self.observed(values)
+        sums = self.observed(values, factors)
         if self.lingering:
-            sums += self.lingering.at_risk(self.of_competing(values))
+            sums += self.lingering.at_risk(self.of_competing(values, factors))
         return sums
 
-    def of_events(self, values: Floats) -> Floats:
+    def of_events(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
         """For each cell, the sum over the rows that have their event in it."""
-        return self._by_cell(self.exits, (values.T * self.events).T)
+        return self._by_cell(self.exits, values, factors * self.events)
 
-    def of_competing(self, values: Floats) -> Floats:
-        return self._by_cell(self.exits, (values.T * self._competing).T)
+    def of_competing(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
+        return self._by_cell(self.exits, values, factors * self._competing)
 
     def over_intervals(self, by_cell: Floats) -> Floats:
         """For each row, the sum over the cells in which it is at risk."""
         reached = by_cell.cumsum(axis=0)
-        sums = np.asarray(reached[self.exits] - reached[self.risk_intervals[:, 1]])
+        sums = np.asarray(reached[self.exits] - reached[self._entries])
         if self.lingering:
             sums[self._competing] += self.lingering.borne(by_cell)[self.exits[self._competing]]
         return sums
