@@ -13,6 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 from survival_samples import audited, fitted, patients
 
 import icpath
+from icpath.review.results import sections_of
 from icpath.review.statistics.kaplan_meier import KaplanMeier
 
 HORIZON, Z = 30, 1.959963984540054
@@ -236,6 +237,18 @@ def test_the_test_of_a_trend_is_the_score_test_of_effects_that_vary_with_the_ran
     pulls, by_model = residuals @ np.linalg.inv(information), np.diag(np.linalg.inv(information))
     statistics = pulls.sum(axis=0) ** 2 / np.maximum(by_model, (pulls**2).sum(axis=0))
     assert_allclose(own.audit.proportions["p_value"].gather_every(2), chi2.sf(statistics[3:], 1), atol=1e-5)
+    trends, covariances = pulls.sum(axis=0)[3:], (np.linalg.inv(information), pulls.T @ pulls)
+    jointly = min(trends @ np.linalg.solve(each[3:, 3:], trends) for each in covariances)
+    assert_allclose(own.audit.proportions["global_p_value"], chi2.sf(jointly, 3), atol=1e-5)
+
+
+def test_the_proportions_of_a_score_in_points_are_hazard_ratios():
+    found = audited(icpath.bedside_score(case("late").model, TRAINING), ROWS)
+    early, late = (each["effect"].to_numpy() for each in found.proportions.partition_by("where"))
+    assert (
+        len(early) and min(*early, *late) > 0 and "Each line's hazard ratio" in sections_of(found)["proportions"].note
+    )
+    assert "The global test" in sections_of(found)["proportions"].note
 
 
 def test_compare_gives_each_model_the_figures_of_its_own_audit():

@@ -87,9 +87,9 @@ class Audit(Verdict):
         For survival: each risk ``group`` at some ``time``, with the number ``at_risk``, the ``events`` so far, and
         Kaplan and Meier's ``survival``.
     proportions : DataFrame or None
-        For survival and ordered classes: each line's ``effect``, refitted early and late or at each threshold
-        (``where``), and the ``p_value`` of the test that it is the same throughout. A feature with several lines is
-        also tested as a whole.
+        For survival and ordered classes: each line's ``effect`` as a hazard or odds ratio, refitted early and late or
+        at each threshold (``where``), and the ``p_value`` of the test that it is the same throughout. A feature with
+        several lines is also tested as a whole. For survival, ``global_p_value`` is of all the lines together.
     rules : DataFrame
         Each rule's ``support``, as a share of the weight; the ``rate`` where it holds and the
         ``rate_elsewhere``; whether its sign ``agrees`` with their difference, or null if there is

@@ -1,5 +1,6 @@
 """Whether each line's hazards, or odds, are proportional: whether one number can stand for its effect."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +10,12 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.model.conditions import name_text
-from icpath.review.outcomes.base import Outcomes
-from icpath.review.results import Section, figure_text, for_reading, frame_of
+from icpath.review.outcomes.base import Outcomes, exp_of
+from icpath.review.results import Section, figure_text, for_reading, frame_of, p_text
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.statistics.response import FreeFit
 from icpath.review.tables.effects import (
     FittedLines,
-    effect_name,
-    interval_on_scale,
-    on_scale,
     typical_change,
     why_no_effects,
 )
@@ -34,13 +32,14 @@ _ADVICE = {
 class Proportion:
     """How far the effect of a line, or of a feature that `is_whole`, varies; and that effect in each stage.
 
-    `change` is as in `typical_change`.
+    `global_p_value` is that of the test of all the lines together, and `change` is as in `typical_change`.
     """
 
     features: tuple[str, ...]
     text: str
     drift: Estimate
     stages: dict[str, Estimate]
+    global_p_value: float
     change: float = 1.0
     is_whole: bool = False
 
@@ -60,14 +59,15 @@ def proportions(outcomes: Outcomes, lines: FittedLines) -> list[Proportion]:
 
 def _varying(
     outcomes: Outcomes, matrix: Floats, fit: FreeFit, contrasts: Sequence[Floats], values: Sequence[float]
-) -> Iterator[tuple[Estimate, dict[str, Estimate]]]:
-    """For each contrast of a free fit, given its value in the model: its drift, and its estimate in each stage."""
+) -> Iterator[tuple[Estimate, dict[str, Estimate], float]]:
+    """For each contrast of a free fit, given its value in the model: its drift, its stages, and the test of all."""
     free = replace(outcomes, scores=fit.fitted.scores)
     fits = {name: each.response(0, each.loss).fit(matrix) for name, each in free.stages().items()}
     independent = replace(free, copies=free.copies / free.design_effect)
-    drifts = independent.drifts(matrix / fit.sizes, (np.array(contrasts) / fit.sizes).T)
+    drifts, global_p_value = independent.drifts(matrix / fit.sizes, (np.array(contrasts) / fit.sizes).T)
     for contrast, value, drift in zip(contrasts, values, drifts, strict=True):
-        yield drift, {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
+        stages = {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
+        yield drift, stages, global_p_value
 
 
 def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proportion]:
@@ -103,20 +103,20 @@ def proportion_checks(outcomes: Outcomes, found: Sequence[Proportion]) -> list[C
 
 
 def _case(outcomes: Outcomes, found: Proportion, looks: int) -> Case:
-    values = on_scale(outcomes, [own.value for own in found.stages.values()]).tolist()
+    values = exp_of(np.array([own.value for own in found.stages.values()])).tolist()
     shown = (
         f"{figure_text(value) or 'no estimate'} {stage}" for stage, value in zip(found.stages, values, strict=True)
     )
     subject = found.text if found.is_whole else f"the line {found.text}"
     return Case(
         subject=found.text,
-        measure="change in score",
+        measure=f"change in the log {outcomes.effect_name}",
         value=found.drift.value,
         upper=PART_FACTOR * outcomes.notable / found.change,
         error=found.drift.error,
         p_value=found.drift.p_value,
         looks=looks,
-        figures=f"{effect_name(outcomes)} {', '.join(shown)}",
+        figures=f"{outcomes.effect_name} {', '.join(shown)}",
         fault=f"The {outcomes.proportional} of {subject} are not proportional",
         advice=_ADVICE[outcomes.proportional],
         topic=" & ".join(found.features),
@@ -127,8 +127,8 @@ def proportion_section(outcomes: Outcomes, found: Sequence[Proportion]) -> Secti
     table = frame_of(
         [
             {"feature": " & ".join(each.features), "line": each.text, "where": stage}
-            | interval_on_scale(outcomes, "effect", own)
-            | {"p_value": each.drift.p_value}
+            | dict(zip(("effect", "low", "high"), exp_of(np.array([own.value, own.low, own.high])), strict=True))
+            | {"p_value": each.drift.p_value, "global_p_value": found[0].global_p_value}
             for each in found
             for stage, own in each.stages.items()
         ]
@@ -141,9 +141,11 @@ def proportion_section(outcomes: Outcomes, found: Sequence[Proportion]) -> Secti
         rows.append(row | {"p-value": cell.get("p-value")})
     test = "Grambsch and Therneau's test of a trend" if outcomes.proportional == "hazards" else "Brant's test"
     note = (
-        f"Each line's {effect_name(outcomes)}, refitted apart, with a 95% interval. The model takes these to be equal. "
+        f"Each line's {outcomes.effect_name}, refitted apart, with a 95% interval. The model takes these to be equal. "
         f"The p-value is that of {test}, before any allowance for the number of lines."
     )
+    if not math.isnan(found[0].global_p_value):
+        note += f" The global test, of all the lines together, gives {p_text(found[0].global_p_value)}."
     if any(each.is_whole for each in found):
         note += " The effect of a feature as a whole is that of two standard deviations of its part of the score."
     return Section(f"Proportional {outcomes.proportional}", rows, note, table=table)

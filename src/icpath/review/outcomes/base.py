@@ -20,6 +20,7 @@ from icpath.editing.labelled import LabelledRows
 from icpath.losses.base import Loss, LossSums
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
+from icpath.review.statistics.drifting_effects import Drifts
 from icpath.review.statistics.estimates import Estimate, dense_ranks, effective_sample_size
 from icpath.review.statistics.response import Response
 from icpath.tables.columns import Level
@@ -268,9 +269,9 @@ class Outcomes(abc.ABC):
         """Named parts of the outcome, in each of which the lines can be refitted."""
         return {}
 
-    def drifts(self, matrix: Floats, contrasts: Floats) -> list[Estimate]:
+    def drifts(self, matrix: Floats, contrasts: Floats) -> Drifts:
         """How far each column of `contrasts` varies across the stages, if the scores are a free fit of the matrix."""
-        return [Estimate()] * contrasts.shape[1]
+        return Drifts([Estimate()] * contrasts.shape[1])
 
     def risk_at(self, score: float) -> float:
         """The chance of the event at this score, if there is such a thing."""

@@ -23,8 +23,8 @@ from icpath.model.records import Target
 from icpath.review.outcomes.base import Groups, Outcomes, View, exp_of
 from icpath.review.outcomes.lorenz import gini, lorenz_curve
 from icpath.review.outcomes.survival import Times
-from icpath.review.statistics.drifting_effects import drifts_across_thresholds
-from icpath.review.statistics.estimates import Z_95, Estimate, dense_ranks, ratio, wilson
+from icpath.review.statistics.drifting_effects import Drifts, drifts_across_thresholds
+from icpath.review.statistics.estimates import Z_95, dense_ranks, ratio, wilson
 from icpath.review.statistics.information import weights_of_evidence
 from icpath.review.statistics.profiled import OrdinalResponse
 from icpath.review.statistics.response import QuantileResponse, Response
@@ -313,7 +313,7 @@ class Grades(Amounts):
         views = self._settled().views
         return {views[place].text.strip(): views[place].outcomes for place in places}
 
-    def drifts(self, matrix: Floats, contrasts: Floats) -> list[Estimate]:
+    def drifts(self, matrix: Floats, contrasts: Floats) -> Drifts:
         sides = self.stages().values()
         reached, chances = np.array([(each.target, each.expected(0)) for each in sides]).swapaxes(0, 1)
         return drifts_across_thresholds(matrix, reached, chances, self.weight, self.copies, contrasts)

@@ -22,8 +22,8 @@ from icpath.model.records import Baseline, Timing
 from icpath.model.survival import cumulative_hazards, has_uneven_risk_sets, horizons_of
 from icpath.review.outcomes.base import Groups, Outcomes, View, exp_of
 from icpath.review.outcomes.horizons import Horizon, Steps
-from icpath.review.statistics.drifting_effects import drifts_in_time
-from icpath.review.statistics.estimates import Estimate, dense_ranks, effective_sample_size, ratio
+from icpath.review.statistics.drifting_effects import Drifts, drifts_in_time
+from icpath.review.statistics.estimates import dense_ranks, effective_sample_size, ratio
 from icpath.review.statistics.grouping import Grouping
 from icpath.review.statistics.kaplan_meier import KaplanMeier
 from icpath.review.statistics.profiled import CoxResponse
@@ -310,7 +310,7 @@ class Times(Outcomes):
             late = replace(late, is_competing=self.is_competing | early, scores=scores)
         return {f"up to {number_text(middle)}": replace(self, target=early), f"after {number_text(middle)}": late}
 
-    def drifts(self, matrix: Floats, contrasts: Floats) -> list[Estimate]:
+    def drifts(self, matrix: Floats, contrasts: Floats) -> Drifts:
         moments = self.response(0, self.loss).moments(matrix)
         times = np.concatenate([np.r_[0.0, each] for each in self._grid.times])
         return drifts_in_time(moments, times, self.copies, contrasts)

@@ -6,6 +6,7 @@ laid on another. An estimate's value is how far the effect varies. It is NaN if 
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -16,6 +17,13 @@ from icpath.review.statistics.estimates import Estimate, dense_ranks
 
 # An effect that rests on fewer than about ten events is too far from normal for a test at these small p-values.
 _FEWEST_EVENTS = 10
+
+
+class Drifts(NamedTuple):
+    """`global_p_value` is that of the test that no effect varies, or NaN if none is made."""
+
+    by_contrast: list[Estimate]
+    global_p_value: float = math.nan
 
 
 def _solved(information: Floats, contrasts: Floats) -> Floats:
@@ -30,7 +38,7 @@ def _events_behind(variances: Floats, influences: Floats) -> Floats:
     return (variances @ influences**2) ** 2 / np.maximum(variances @ influences**4, 1e-300)
 
 
-def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts: Floats) -> list[Estimate]:
+def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts: Floats) -> Drifts:
     """Grambsch and Therneau's score test against a trend in the rank of the event's time, with exact information.
 
     The value is the trend's change from the earlier half of the events to the later. The variance is the model's, or
@@ -45,19 +53,31 @@ def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts
     directions = _solved(squared - mixed @ taken, contrasts)
     pulls = moments.residuals(trend) @ directions - moments.residuals() @ (taken @ directions)
 
-    by_model = np.einsum("ij,ij->j", contrasts, directions) * (weight**2 / copies).sum() / weight.sum()
-    variances = np.maximum(by_model, (1 / copies) @ pulls**2)
+    by_model, by_rows = contrasts.T @ directions * (weight**2 / copies).sum() / weight.sum(), pulls.T / copies @ pulls
+    values, variances = pulls.sum(axis=0), np.maximum(by_model.diagonal(), by_rows.diagonal())
     influences = moments.matrix @ directions * (weight / copies)[:, None]
-    is_enough = _events_behind(copies * moments.sets.events, influences) >= _FEWEST_EVENTS
-    return [
-        Estimate(abs(value), math.sqrt(variance), float(chdtrc(1, value**2 / variance))) if is_tested else Estimate()
-        for value, variance, is_tested in zip(pulls.sum(axis=0), variances, is_enough & (variances > 0), strict=True)
+    is_tested = (_events_behind(copies * moments.sets.events, influences) >= _FEWEST_EVENTS) & (variances > 0)
+    found = [
+        Estimate(abs(value), math.sqrt(variance), float(chdtrc(1, value**2 / variance))) if is_own else Estimate()
+        for value, variance, is_own in zip(values, variances, is_tested, strict=True)
     ]
+    if not is_tested.any():
+        return Drifts(found)
+    tested = np.ix_(is_tested, is_tested)
+    return Drifts(found, max(_p_of_all(values[is_tested], each[tested]) for each in (by_model, by_rows)))
+
+
+def _p_of_all(values: Floats, covariance: Floats) -> float:
+    """Wald's test that all are 0. Lines that share a term count once."""
+    errors = np.sqrt(covariance.diagonal())
+    sizes, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
+    is_free = sizes > 1e-8
+    return float(chdtrc(is_free.sum(), (values / errors @ axes[:, is_free]) ** 2 @ (1 / sizes[is_free])))
 
 
 def drifts_across_thresholds(
     matrix: Floats, reached: Floats, chances: Floats, weight: Floats, copies: Floats, contrasts: Floats
-) -> list[Estimate]:
+) -> Drifts:
     """Brant's test, from one Newton step of a logistic regression at each threshold.
 
     `reached` and `chances` are by rising threshold and row. The value is the widest gap between two thresholds.
@@ -79,4 +99,4 @@ def drifts_across_thresholds(
         widest = np.eye(len(kept))[values.argmax()] - np.eye(len(kept))[values.argmin()]
         error = math.sqrt(max(widest @ covariance @ widest, 0.0))
         found.append(Estimate(float(np.ptp(values)), error, float(chdtrc(len(kept) - 1, statistic))))
-    return found
+    return Drifts(found)
