@@ -117,3 +117,11 @@ def test_the_report_watches_a_period_whose_outcomes_are_not_known_yet(command):
     said = command("report", "card.json", "open.csv", "--time", "day", "-o", "page.html").err
     assert "missing in 300 rows" in said
     assert "discrimination and calibration in 2024-03" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_the_report_gives_its_tables_as_json(command):
+    found = json.loads(command("report", "card.json", "rows.csv", "--kind", "clinical", "-o", "a.html", "--json").out)
+    by_title = {each["title"]: each for each in found["sections"]}
+    figures = next(row for row in by_title["Characteristics"]["rows"] if row["characteristic"] == "a")
+    assert figures["validation\nn = 900"].startswith(f"{ROWS['a'].median():.3g} (")
+    assert all(title in Path("a.html").read_text(encoding="utf-8") for title in ("Characteristics", "The samples"))

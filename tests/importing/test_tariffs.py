@@ -68,7 +68,7 @@ def test_a_tariff_of_something_else_than_the_target_warns():
 
 def test_with_rows_it_is_reviewed_like_any_tariff(tmp_path):
     tariff = import_table(TYPED, MOTOR, "cost", exposure="years")
-    assert "actual over expected 1.29" in icpath.audit(tariff, MOTOR).findings[0]
+    assert "actual over expected is 1.29" in icpath.audit(tariff, MOTOR).findings[0]
     edited = icpath.refit(tariff, MOTOR, changes=[icpath.AddCut("driver_age", 30)])
     assert "second model is clearly better" in icpath.compare(tariff, edited, MOTOR).summary
     icpath.write_report(tariff, MOTOR, path=tmp_path / "report.html")

@@ -11,6 +11,8 @@ import survival_samples
 from scipy.special import expit
 
 import icpath
+from icpath.report.evidence import GivenRows, ReportOptions
+from icpath.report.page import report_of
 from icpath.rule_model import unwrap
 
 DEVELOPMENT = 4000
@@ -117,3 +119,17 @@ def test_odd_models_and_a_sample_without_events(kind, page):
     name, event = unwrap(model).target.name, unwrap(model).pos_label
     text = text_of(page(model, rows, samples={"none": rows.filter(rows[name] != event)}))
     assert "Too few events" in text and not re.search(r"\bnan\b", text)
+
+
+def test_the_sample_size_is_in_the_record_and_the_limits_are_in_words(model):
+    contents = report_of(model, GivenRows(cohort(0)), {}, ReportOptions(kind="clinical"), None)
+    (riley,) = (each for each in contents.as_record()["sections"] if each["chapter"] == "Sample size")
+    *by_criterion, needed, is_met = (list(row.values())[-1] for row in riley["rows"])
+    assert needed == max(by_criterion) < DEVELOPMENT and is_met is True
+    assert "Its constraints were: no more rules than 4." in contents.as_html()
+
+
+def test_all_that_is_found_of_one_feature_makes_one_finding(model):
+    found = icpath.audit(model, cohort(1).with_columns(age=125 - pl.col("age")))
+    (finding,) = (each for each in found.findings if " age " in each)
+    assert "has reversed" in finding and "against its base rate" in finding and finding.count("Check that") == 1

@@ -31,7 +31,7 @@ def test_a_rule_that_new_rows_turn_against_is_named():
         pytest.approx(bad.filter(owner).mean()),
         pytest.approx(bad.filter(~owner).mean()),
     )
-    assert "owner in {true} lowers the score, against its base rate" in str(found)
+    assert "owner in {true} lowers the score, against its base rate" in " ".join(found.findings)
 
 
 def test_broken_constraints_are_found():

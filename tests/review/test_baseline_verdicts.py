@@ -114,7 +114,8 @@ def test_a_column_that_was_recorded_at_the_end_is_called_a_leak():
     assert any("age all but repeats the time" in each for each in audited(fitted(rows).model_, rows).findings)
     rows = patients(300).with_columns(smoker=pl.col("status") == "dead")
     assert any(
-        "smoker all but gives the outcome away: AUC 1 " in each for each in audited(fitted(rows).model_, rows).findings
+        "smoker all but gives the outcome away. The AUC is 1," in each
+        for each in audited(fitted(rows).model_, rows).findings
     )
 
 

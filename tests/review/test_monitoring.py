@@ -57,7 +57,7 @@ def test_missing_and_unseen_values_are_findings():
     found = monitor(worlds.model(), in_december(year(1), **changes).drop("y"), time="month")
     assert {"missing values", "values that training never met"} <= set(faults(found))
     assert found.features.filter(period="12")["unseen"].to_list() == pytest.approx([0, 0.1, 0.1])
-    assert "In period 12: b is missing more often: share 10.0%" in " ".join(found.findings)
+    assert "In period 12: b is missing more often. The share is 10.0%" in " ".join(found.findings)
 
 
 def test_outcomes_are_judged_where_they_are_known():

@@ -81,7 +81,7 @@ def test_a_band_that_is_far_off_is_a_finding_and_a_pass_names_its_worst_band_and
     found = audit(model, tariff_rows(10_000, 1, cheapest=1.75))
     worst = found.tested.filter(check="calibration by band").row(0, named=True)
     assert worst["value"] == pytest.approx(found.bands["ratio"][0]) and worst["value"] > 1.5
-    assert any(each.startswith("The calibration is off in band 1:") for each in found.findings)
+    assert any(each.startswith("The calibration is off in band 1 (") for each in found.findings)
     sound = audit(model, tariff_rows(60_000, 2))
     band = np.abs(np.log(sound.bands["ratio"].to_numpy())).argmax() + 1
     verdict, detail = result(sound, "calibration by band")
@@ -92,7 +92,7 @@ def test_a_finding_on_a_band_gives_the_figures_that_were_tested():
     found = audit(worlds.model(), worlds.borrowers(8000, 1).with_columns(b=1 - pl.col("b")))
     (finding,) = (each for each in found.findings if "off in band" in each)
     band, predicted, observed, odds_ratio = re.search(
-        r"band (\d+): (\S+)% predicted and (\S+)% observed; odds ratio (\S+)", finding
+        r"band (\d+) \((\S+)% predicted and (\S+)% observed\)\. The odds ratio is (\S+)", finding
     ).groups()
     row = found.bands.filter(band=int(band)).row(0, named=True)
     assert [float(predicted), float(observed)] == pytest.approx(

@@ -21,7 +21,7 @@ def test_a_ramp_that_new_rows_turn_against_is_named():
     assert_allclose(found.rules["support"], (columns > 0).mean(axis=1))
     agree = [term.coef * np.cov(values, bad)[0, 1] > 0 for term, values in zip(model.terms, columns, strict=True)]
     assert found.rules["agrees"].to_list() == agree
-    assert re.search("The term from income .* the score, against its base rate", str(found))
+    assert re.search("The term from income .* the score, against its base rate", " ".join(found.findings))
 
 
 @pytest.mark.parametrize("kind", [ICPRuleClassifier, ICPRuleRegressor])

@@ -24,7 +24,7 @@ from icpath.review.statistics.estimates import Estimate
 from icpath.review.validate.validation import Validation
 from icpath.review.verdicts.calibration_checks import too_few
 from icpath.review.verdicts.case_mix import expected_concordance, range_check
-from icpath.review.verdicts.checks import Check, Status, checks_of
+from icpath.review.verdicts.checks import Check, Status, checks_of, findings_of
 from icpath.review.verdicts.sample_size import SampleSize
 from icpath.review.verdicts.skill import fall_case
 from icpath.rule_model import RuleModel
@@ -159,10 +159,13 @@ class ReportEvidence:
         worst = [self.worst(name)[1] for name in self.checks]
         return [check.name for check in worst if check.status == Status.UNTESTED and check.cases]
 
-    @property
+    @cached_property
     def findings(self) -> list[str]:
-        found = [(sample, text) for own in self.checks.values() for sample in own for text in own[sample].findings]
-        return list(dict.fromkeys(f"{sample}: {text}" if self.samples[1:] else text for sample, text in found))
+        found = []
+        for name in (sample.name for sample in self.samples):
+            texts = findings_of(own[name] for own in self.checks.values() if name in own)
+            found += [f"{name}: {text}" if self.samples[1:] else text for text in texts]
+        return found
 
 
 def _severity(check: Check) -> tuple[Status, float]:

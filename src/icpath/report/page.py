@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import resources
 from typing import Any
 
@@ -100,9 +100,7 @@ def write_report(
     )
     first = GivenRows(X, y, sample_weight)
     others = {str(name): _given_rows(name, rows, first) for name, rows in _mapping("samples", samples).items()}
-    if len(others) > MOST_SAMPLES:
-        raise InputError(f"A report has room for {MOST_SAMPLES} samples beside the first, not {len(others)}.")
-    write_text(path, report_text(model, first, others, options, horizons))
+    write_text(path, report_of(model, first, others, options, horizons).as_html())
 
 
 def _mapping(name: str, given: Any) -> Mapping[Any, Any]:
@@ -144,16 +142,63 @@ def _check_alternatives(found: Alternatives | None, model: RuleModel) -> None:
         raise InputError("The alternatives are to another model: neither this one, nor one that it came from.")
 
 
-def report_text(
+@dataclass(frozen=True, eq=False)
+class ReportContents:
+    """All that the page says. `checksum` is the model's, and `chapters` follow the verdict and the `first_page`."""
+
+    document: Document
+    checksum: str
+    first_page: Sequence[Exhibit]
+    chapters: Sequence[Chapter]
+
+    @property
+    def _settled(self) -> list[Check]:
+        return [self.document.evidence.worst(name)[1] for name in self.document.evidence.checks]
+
+    def as_html(self) -> str:
+        jinja2, document, evidence = import_extra("jinja2", "report"), self.document, self.document.evidence
+        flags, options = flag_texts(evidence.judged.data), evidence.options
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters |= {"cell": lambda value: _cell(value, flags), "name": name_text, "cost": cost_text}
+        environment.filters |= {"spans": _spans, "result": _result}
+        template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        page = environment.from_string(template).render(
+            evidence=evidence,
+            title=options.title or document.title,
+            purpose=options.about.get("purpose") or document.purpose(),
+            summary=summary(self._settled),
+            is_clear=max(check.status for check in self._settled) == Status.PASSED,
+            provenance=provenance(evidence, self.checksum, document.asked),
+            first_page=self.first_page,
+            chapters=self.chapters,
+            settings=settings_of(evidence.model),
+        )
+        return str(page)
+
+    def as_record(self) -> dict[str, Any]:
+        """The verdict, and every section with its cells as the page has them."""
+        sections = [
+            {"chapter": chapter.heading, "title": own.title, "items": own.items, "rows": own.rows, "note": own.note}
+            for chapter in (Chapter("Verdict", self.first_page), *self.chapters)
+            for own in (exhibit.section for exhibit in chapter.exhibits)
+        ]
+        return {"findings": self.document.evidence.findings, "summary": summary(self._settled), "sections": sections}
+
+
+def report_of(
     model: RuleModel, first: GivenRows, others: Mapping[str, GivenRows], options: ReportOptions, horizons: Any
-) -> str:
-    jinja2, _ = import_extra("jinja2", "report"), import_extra("matplotlib", "report")
+) -> ReportContents:
+    if len(others) > MOST_SAMPLES:
+        raise InputError(f"A report has room for {MOST_SAMPLES} samples beside the first, not {len(others)}.")
+    for extra in ("jinja2", "matplotlib"):  # before the long work
+        import_extra(extra, "report")
     shown = with_horizons(unwrap(model), horizons)
     check_cutoff(shown, options.cutoff)
     document_class = document_for(shown, options.kind)
     evidence = evidence_on(shown, first, others, replace(options, is_clinical=document_class.is_clinical))
-    document, flags = document_class(evidence), flag_texts(evidence.judged.data)
-    settled = [evidence.worst(name)[1] for name in evidence.checks]
+    document = document_class(evidence)
     table, features = _model_chapters(document)
     results = [*document.after_model(), features] if document.is_clinical else [features, *document.after_model()]
     chapters = [*document.before_model(), table, *results]
@@ -166,25 +211,7 @@ def report_text(
         shifts = sections_of(evidence.comparison).get("shifts", Section("")).rows
         note = f"{sides_text(evidence)} {evidence.comparison.summary}"
         first_page.append(Exhibit(Section("Against the present model", shifts, note)))
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"cell": lambda value: _cell(value, flags), "name": name_text, "cost": cost_text}
-    environment.filters |= {"spans": _spans, "result": _result}
-    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    page = template.render(
-        evidence=evidence,
-        title=options.title or document.title,
-        purpose=options.about.get("purpose") or document.purpose(),
-        summary=summary(settled),
-        is_clear=max(check.status for check in settled) == Status.PASSED,
-        provenance=provenance(evidence, fingerprint(model), document.asked),
-        first_page=first_page,
-        chapters=[chapter for chapter in chapters if chapter.exhibits],
-        settings=settings_of(shown),
-    )
-    return str(page)
+    return ReportContents(document, fingerprint(model), first_page, [each for each in chapters if each.exhibits])
 
 
 def _result(check: Check) -> str:

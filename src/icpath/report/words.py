@@ -1,4 +1,4 @@
-"""Terms as sentences."""
+"""Terms and limits in a reader's words."""
 
 import math
 
@@ -6,6 +6,20 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
 from icpath.model.terms import Term
 from icpath.tables.text import cell_text
+
+_LIMITS = {
+    "max_rules": "no more rules than",
+    "max_features": "no more predictors than",
+    "max_points": "no rule with more points than",
+    "max_l1": "a sum of absolute coefficients of at most",
+    "max_l2": "a root sum of squared coefficients of at most",
+}
+
+
+def constraint_in_words(name: str) -> str:
+    """A limit is named by its option, as in "max_rules=6"."""
+    option, _, amount = name.partition("=")
+    return f"{_LIMITS[option]} {amount}" if option in _LIMITS else name
 
 
 def in_words(model: AdditiveModel, term: Term) -> str:

@@ -19,8 +19,8 @@ from icpath.tables.columns import Column, Numbers
 
 FEWEST_OBSERVATIONS = 60  # among fewer, any column may look like anything
 ADVICE = "It may be a leak: drop it unless it is known before the outcome."
-_AUC, _R_SQUARED, _ZEROS = "AUC", "R-squared", "share of the zeros told"
-_THRESHOLDS = {_AUC: 0.96, _R_SQUARED: 0.98, _ZEROS: 0.92}  # telling that share of the zeros is that AUC
+_AUC, R_SQUARED, ZEROS = "AUC", "R-squared", "share of the zeros told"
+_THRESHOLDS = {_AUC: 0.96, R_SQUARED: 0.98, ZEROS: 0.92}  # telling that share of the zeros is that AUC
 _ROWS_A_BIN = 5
 _BY_FEW_LINES = 0.6  # the R-squared that a model's few lines on a leak reach at least
 
@@ -66,12 +66,12 @@ class Yardstick:
         spare = 1 - len(weights) / self.observations
         adjusted = 1 - (1 - explained) / spare if spare > 0.1 else 0.0
         if adjusted < explained / 2:  # many bins fit anything, and most of what these explain is chance
-            return Strength(column, _R_SQUARED, max(adjusted, 0.0))
+            return Strength(column, R_SQUARED, max(adjusted, 0.0))
         if _has_events(self.model):
             return Strength(column, _AUC, min(_auc(weights, events) for events in sums.T[1:]))
-        found = [Strength(column, _R_SQUARED, adjusted)]
+        found = [Strength(column, R_SQUARED, adjusted)]
         if self.model.target.link.multiplies and self.zeros:  # as a cost tells whether there was a claim
-            found.append(Strength(column, _ZEROS, float(weights[first == 0].sum()) / self.zeros))
+            found.append(Strength(column, ZEROS, float(weights[first == 0].sum()) / self.zeros))
         return max(found, key=lambda each: each.value / each.threshold)
 
 
@@ -125,7 +125,7 @@ def check_fit(model: AdditiveModel, all_marginals: Sequence[Marginals]) -> None:
     def is_leant_on(feature: Feature) -> bool:
         """Repeated rows make fine bins fit anything, so the model's few lines must bear it out."""
         lines = yardstick.strength(feature.name, np.array([(each.weight, *each.totals) for each in feature.tallies]))
-        is_strong = lines.measure == _R_SQUARED and lines.value > _BY_FEW_LINES
+        is_strong = lines.measure == R_SQUARED and lines.value > _BY_FEW_LINES
         return lines.is_suspect or (is_strong and by_bins(feature.name).is_suspect)
 
     if yardstick.variation > 0 and any(map(is_leant_on, model.features)):

@@ -6,7 +6,7 @@ from pathlib import Path
 from icpath.errors import InputError
 from icpath.export.formats import export_model, suffix_of
 from icpath.report.evidence import GivenRows, ReportOptions
-from icpath.report.page import report_text
+from icpath.report.page import report_of
 from icpath.rule_model import RuleModel
 from icpath.workbench.bench import Workbench
 from icpath.workbench.history import Snapshot
@@ -22,7 +22,7 @@ def download(bench: Workbench, now: Snapshot, what: str, dialect: str | None) ->
     if what == "report":
         rows, horizons = bench.judged, bench.horizons_for(model)
         given = GivenRows(rows.given, rows.target, rows.weight)
-        page = report_text(RuleModel(model), given, {}, ReportOptions(why_seen=bench.why_seen), horizons)
+        page = report_of(RuleModel(model), given, {}, ReportOptions(why_seen=bench.why_seen), horizons).as_html()
         return f"{output.stem}-report.html", page.encode(errors="backslashreplace")
     name = output.stem + suffix_of(what)
     if what == "edits":

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from icpath.cli import flags
 from icpath.cli.flags import Column, Count
 from icpath.cli.help_pages import headings
-from icpath.cli.printing import check_output, print_model, print_result, say_saved
+from icpath.cli.printing import check_output, print_json, print_model, print_result, say_saved
 from icpath.errors import InputError
 from icpath.tables.files.options import ReadOptions
 
@@ -102,14 +102,17 @@ def report(
         Option(metavar="DATA", help="Also search these, its training rows, for alternatives, under the first --by."),
     ] = None,
     accept: Annotated[flags.Number, "With --alternatives, the share that is accepted, in place of --cutoff."] = None,
+    as_json: flags.AsJson = False,
     reading: ReadOptions,
 ) -> None:
     """Write the document that a reviewer signs: a model, and how it does on labelled rows."""
     from icpath.cli.commands.alternatives import alternatives_of
     from icpath.cli.commands.validation import validate_saved
     from icpath.cli.inputs import read_outcomes
-    from icpath.report.page import write_report
+    from icpath.report.evidence import GivenRows, ReportOptions
+    from icpath.report.page import report_of
     from icpath.rule_model import load, unwrap
+    from icpath.tables.output import write_text
 
     paths = _by_name("--sample", samples, "NAME=DATA")
     check_output(output, model_path, data, against, validation, alternatives, *paths.values())
@@ -121,7 +124,7 @@ def report(
     models = [each for each in (model, present) if each and not isinstance(each, str)]
     named = [*flags.possible_names(by), time, against, *unwrap(model).searched_columns]
     frame, y, weight, _ = read_outcomes(models, data, reading, labels, named)
-    others = {name: tuple(read_outcomes(models, path, reading, labels, named)[:3]) for name, path in paths.items()}
+    others = {name: GivenRows(*read_outcomes(models, path, reading, labels, named)[:3]) for name, path in paths.items()}
     files = [Path(data).name, *(f"{Path(path).name} ({name})" for name, path in paths.items())]
     by = flags.column_list("--by", by, frame.columns)
     time = time and flags.column("--time", time, frame.columns)
@@ -134,26 +137,23 @@ def report(
     if alternatives is not None:
         decision = {"cutoff": cutoff} if accept is None else {"accept": accept}
         found = alternatives_of(model, alternatives, reading, labels, next(iter(by), None), **decision)
-    write_report(
-        model,
-        frame,
-        y,
-        path=output,
-        samples=others,
+    options = ReportOptions(
         about={"data": "; ".join(files)} | _by_name("--about", about, "NAME=TEXT"),
         kind=kind,
-        sample_weight=weight,
         title=title,
         by=by,
         cutoff=cutoff,
         grades=flags.numbers("--grades", grades),
-        horizons=horizons,
         time=time,
         every=every,
         against=present,
         validation=validated,
         alternatives=found,
     )
+    contents = report_of(model, GivenRows(frame, y, weight), others, options, horizons)
+    write_text(output, contents.as_html())
+    if as_json:
+        print_json(contents.as_record())
     say_saved(output)
 
 

@@ -21,6 +21,7 @@ from icpath.report.documents.general import Document, metrics_of
 from icpath.report.documents.tripod import tripod_section
 from icpath.report.evidence import ReviewedSample
 from icpath.report.lines import model_section, tallies_on
+from icpath.report.words import constraint_in_words
 from icpath.review.outcomes.base import Outcomes, exp_of
 from icpath.review.outcomes.inputs import names_in
 from icpath.review.outcomes.survival import Times
@@ -28,7 +29,7 @@ from icpath.review.results import Figure, Section, figure_text
 from icpath.review.statistics.estimates import Estimate
 from icpath.review.statistics.response import slope_of
 from icpath.review.tables.calibration import group_rows, group_table, main_views
-from icpath.review.tables.participants import Characteristic, participant_section
+from icpath.review.tables.participants import DescribedColumn, participant_section
 from icpath.review.tables.ratios import log_ratios, reference_lines
 from icpath.review.verdicts.case_mix import model_based_concordance
 from icpath.tables.columns import plain_level
@@ -130,7 +131,7 @@ class ClinicalDocument(Document):
                 yield Chapter(f"Over time: {sample.name}", chapters.exhibits_of(sample.monitoring, "outcomes"))
         yield Chapter("Reporting", [Exhibit(tripod_section(evidence))])
 
-    def _characteristics(self) -> Iterator[Characteristic]:
+    def _characteristics(self) -> Iterator[DescribedColumn]:
         """The outcome, the predictors, any strata and subgroups, and if there is room the other candidates."""
         model, batches = self.model, {each.name: each.data.batch for each in self.evidence.samples}
         outcomes = {
@@ -140,7 +141,7 @@ class ClinicalDocument(Document):
             for name, each in batches.items()
         }
         timing = model.target.timing
-        yield Characteristic(timing.event if timing else model.target.name, outcomes)
+        yield DescribedColumn(timing.event if timing else model.target.name, outcomes)
         strata = [timing.strata] if timing and timing.strata else []
         candidates = searched_features(model)[:_MOST_DESCRIBED]
         for name in dict.fromkeys([*model.names, *strata, *names_in(self.evidence.options.by), *candidates]):
@@ -148,7 +149,7 @@ class ClinicalDocument(Document):
             if name in strata or name in model.options.categorical:
                 columns = {sample: each.as_levels() for sample, each in columns.items()}
             if columns and not any(getattr(each, "is_date", False) for each in columns.values()):
-                yield Characteristic(name, columns, numeric_codes(model, name))
+                yield DescribedColumn(name, columns, numeric_codes(model, name))
 
     def _case_mix(self) -> Iterator[Exhibit]:
         if self.evidence.judged.is_training or not self.model.terms:
@@ -219,8 +220,8 @@ class ClinicalDocument(Document):
             )
         if any(each.direction == "auto" for each in model.features):
             yield "Unless a direction was declared, each effect had to have the sign of its unadjusted association."
-        if constraints := [name for name, _ in kept_constraints(self.evidence.judged.data, ())]:
-            yield f"It was constrained by: {'; '.join(constraints)}."
+        if constraints := [constraint_in_words(name) for name, _ in kept_constraints(self.evidence.judged.data, ())]:
+            yield f"Its constraints were: {'; '.join(constraints)}."
         yield "No participant was excluded for a missing predictor, and the model's table says how such values score."
         if model.points:
             yield "Its effects were then turned into whole points."

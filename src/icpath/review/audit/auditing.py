@@ -327,4 +327,4 @@ def _quality_section(outcomes: Outcomes, table: pl.DataFrame) -> Section:
 def _price_note(price: Price | None) -> str:
     if price is None:
         return "There is too little here to price the constraints."
-    return f"{price} These are two fresh fits with the model's budget, cross-validated on these rows."
+    return f"{price} These are two fresh fits with the model's limit on size, cross-validated on these rows."

@@ -76,7 +76,7 @@ def contradiction_table(tests: Sequence[ShapeTest]) -> pl.DataFrame:
 def direction_check(outcomes: Outcomes, tests: Sequence[ShapeTest]) -> Check:
     name = "declared directions"
     if not tests:
-        return Check.skipped(name, "None was declared, or these rows vary too little to test one.")
+        return Check.skipped(name, "No direction was declared, or these rows vary too little to test one.")
     cases = [
         Case(
             subject=name_text(each.feature),

@@ -99,13 +99,13 @@ def base_rate_check(data: LabelledRows, outcomes: Outcomes, terms: Sequence[Term
     for each in bound:
         case = Case(
             subject=each.rule,
-            measure="own effect in the term's direction",
+            measure="unadjusted effect in the term's direction",
             value=float(each.difference * np.sign(each.coef)),
             lower=0.0,
             is_weak=each.agrees is None,
             fault=f"The term {each.rule} {'raises' if each.coef > 0 else 'lowers'} the score, against its {basis}",
             advice=_ADVICE,
-            topic=each.rule,
+            topic=" & ".join(each.term.features),
         )
         if each.rate is not None and each.rate_elsewhere is not None:
             figures = f"{cell_text(each.rate)} where it holds, and {cell_text(each.rate_elsewhere)} elsewhere"
@@ -141,7 +141,7 @@ def _reversal_case(outcomes: Outcomes, effect: LineEffect, found: Estimate, look
     """A line with one outcome alone has an infinite effect, which can still be tested."""
     return Case(
         subject=effect.text,
-        measure="refitted",
+        measure="refitted effect",
         value=found.value if found.error > 0 or math.isinf(found.value) else math.nan,
         lower=0.0 if effect.value > 0 else -math.inf,
         upper=math.inf if effect.value > 0 else 0.0,
@@ -150,7 +150,7 @@ def _reversal_case(outcomes: Outcomes, effect: LineEffect, found: Estimate, look
         looks=looks,
         margin=max(outcomes.notable / typical_change(effect) - abs(effect.value), 0.0),
         scale=scale_of(outcomes),
-        figures=f"{effect_name(outcomes)} {figure_text(float(on_scale(outcomes, effect.value)))} in the model",
+        figures=f"{effect_name(outcomes)} in the model: {figure_text(float(on_scale(outcomes, effect.value)))}",
         fault=f"The direction of the line {effect.text} has reversed",
         advice=_ADVICE,
         topic=" & ".join(effect.line.features),
@@ -166,12 +166,12 @@ def support_check(outcomes: Outcomes, terms: Sequence[TermFacts]) -> Check:
     for each in terms:
         case = Case(
             subject=each.rule,
-            measure="rows",
+            measure="number of rows",
             value=math.ceil(each.support * len(outcomes.target) * (1 - 1e-9)),
             lower=1,
             fault=f"The term {each.rule} applies to none of these rows",
             advice="Check how its column is filled.",
-            topic=each.rule,
+            topic=" & ".join(each.term.features),
         )
         if not each.support:
             # The chance that all the rows on which it holds fell among the training rows.

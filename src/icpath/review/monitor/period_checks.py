@@ -81,7 +81,7 @@ def volume_checks(periods: Sequence[Period], exposure: Floats | None, gaps_matte
     cases = [
         Case(
             period=period_text(each.name),
-            measure="rows",
+            measure="number of rows",
             value=each.rows,
             lower=math.ceil(usual / _ODD_VOLUME) if gaps_matter else 0,
             upper=math.floor(usual * _ODD_VOLUME),

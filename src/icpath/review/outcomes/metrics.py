@@ -44,7 +44,7 @@ def resampled(
         if len(means) < 2:
             return whole, np.full((count, *whole.shape), np.nan)
     if len(means) > _ROWS_FOR_NORMAL and first.events()[0] >= _EVENTS_FOR_NORMAL:
-        count = _RESAMPLES_FOR_ERROR
+        count = RESAMPLES_FOR_ERROR
     share, most = 1.0, max(_rows_to_resample(first) * len(means) // len(rows), _FEWEST_RESAMPLED)
     if len(means) > most:
         chosen = rng.choice(len(means), most, replace=False)
@@ -86,7 +86,7 @@ def _distinct_rows(models: Sequence[Outcomes]) -> tuple[Array, Floats, Floats]:
 def interval(draws: Floats) -> dict[str, float]:
     """The middle 95% of the draws that are defined. The fewer that `resampled` makes of many rows are normal."""
     defined = draws[np.isfinite(draws)]
-    if len(draws) == len(defined) == _RESAMPLES_FOR_ERROR:
+    if len(draws) == len(defined) == RESAMPLES_FOR_ERROR:
         found = Estimate(float(draws.mean()), float(draws.std(ddof=1)))
         return {"low": found.low, "high": found.high}
     low, high = np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else (math.nan, math.nan)

@@ -18,7 +18,7 @@ _FEW_NUMBERS = 5  # so few are counted one by one
 
 
 @dataclass(frozen=True)
-class Characteristic:
+class DescribedColumn:
     """One column in each sample that has it, by the sample's name, and any `codes` that stand for no measurement."""
 
     name: str
@@ -52,7 +52,7 @@ def _quartiles(values: Floats, copies: Floats) -> _Summary:
     return _Summary(f"{median} ({low} to {high})", mean, float(np.average((values - mean) ** 2, weights=copies)))
 
 
-def _measurements(own: Characteristic, copies: Mapping[str, Floats]) -> dict[str, dict[str, _Summary]]:
+def _measurements(own: DescribedColumn, copies: Mapping[str, Floats]) -> dict[str, dict[str, _Summary]]:
     found: dict[str, dict[str, _Summary]] = defaultdict(dict)
     for sample, column in own.columns.items():
         assert isinstance(column, Numbers)
@@ -64,7 +64,7 @@ def _measurements(own: Characteristic, copies: Mapping[str, Floats]) -> dict[str
     return found
 
 
-def _categories(own: Characteristic, copies: Mapping[str, Floats]) -> dict[str, dict[str, _Summary]]:
+def _categories(own: DescribedColumn, copies: Mapping[str, Floats]) -> dict[str, dict[str, _Summary]]:
     """Of a flag, only those who have it."""
     counts, overall = {}, Counter[Level]()
     for sample, column in own.columns.items():
@@ -90,7 +90,7 @@ def _categories(own: Characteristic, copies: Mapping[str, Floats]) -> dict[str, 
     }
 
 
-def _summaries(own: Characteristic, copies: Mapping[str, Floats]) -> dict[str, dict[str, _Summary]]:
+def _summaries(own: DescribedColumn, copies: Mapping[str, Floats]) -> dict[str, dict[str, _Summary]]:
     """By what each row of the table is of, and then by sample."""
     numbers = [each.values[~each.missing()] for each in own.columns.values() if isinstance(each, Numbers)]
     is_measured = len(numbers) == len(own.columns) and len(np.unique(np.concatenate(numbers))) > _FEW_NUMBERS
@@ -109,7 +109,7 @@ def _standardised_difference(first: _Summary, other: _Summary) -> str:
     return f"{(other.mean - first.mean) / spread:+z.2f}" if spread > 0 else ""
 
 
-def _rows(own: Characteristic, copies: Mapping[str, Floats]) -> Iterator[dict[str, object]]:
+def _rows(own: DescribedColumn, copies: Mapping[str, Floats]) -> Iterator[dict[str, object]]:
     first, *others = copies
     for place, (text, by_sample) in enumerate(_summaries(own, copies).items()):
         cells = defaultdict(_Summary, by_sample)
@@ -118,7 +118,7 @@ def _rows(own: Characteristic, copies: Mapping[str, Floats]) -> Iterator[dict[st
         yield row | {f"SMD\n{name}": Figure(_standardised_difference(cells[first], cells[name])) for name in others}
 
 
-def participant_section(characteristics: Sequence[Characteristic], copies: Mapping[str, Floats]) -> Section:
+def participant_section(characteristics: Sequence[DescribedColumn], copies: Mapping[str, Floats]) -> Section:
     """`copies` has, by sample, how many participants each row stands for."""
     note = "Figures are the median (quartiles) of the known values, or n (% of all participants)."
     if len(copies) > 1:

@@ -77,7 +77,7 @@ class Case:
     fault, advice : str
         How a finding would begin and end.
     topic : str
-        Cases of one topic make one finding.
+        Cases of one topic, such as a feature, and with the same advice make one finding, whichever their checks.
     """
 
     subject: str = ""
@@ -142,14 +142,32 @@ class Case:
         """Such as "5.1% predicted and 5.5% observed; odds ratio 1.08 (p = 0.2; threshold 0.741 to 1.35)"."""
         if not self.measure:
             return self.figures
-        value, lower, upper = (self._number(each) for each in self.shown.values())
+        threshold = _joined("; ", self._p_text, f"threshold {self._threshold}")
+        return _joined("; ", self.figures, f"{self.measure} {self._value_text} ({threshold})")
+
+    @property
+    def sentences(self) -> str:
+        """The same as a finding: the fault, and then the figure that shows it."""
+        text = f"{self.fault} ({self.figures})." if self.figures else f"{self.fault}."
+        if self.measure:
+            value = f"{self._value_text} ({self._p_text})" if self._p_text else self._value_text
+            text += f" The {self.measure} is {value}, where {self._threshold} would pass."
+        return f"In {self.period}: {text}" if self.period else text
+
+    @property
+    def _value_text(self) -> str:
+        return self._number(self.shown["value"])
+
+    @property
+    def _p_text(self) -> str:
+        return "" if self.p_value is None or math.isnan(self.p_value) else p_text(self.p_value)
+
+    @property
+    def _threshold(self) -> str:
+        lower, upper = self._number(self.shown["lower"]), self._number(self.shown["upper"])
         if lower and upper:
-            threshold = f"threshold {lower} to {upper}"
-        else:
-            threshold = f"threshold at least {lower}" if lower else f"threshold at most {upper}"
-        if self.p_value is not None and not math.isnan(self.p_value):
-            threshold = f"{p_text(self.p_value)}; {threshold}"
-        return _joined("; ", self.figures, f"{self.measure} {value} ({threshold})")
+            return f"{lower} to {upper}"
+        return f"at least {lower}" if lower else f"at most {upper}"
 
     @property
     def description(self) -> str:
@@ -157,7 +175,7 @@ class Case:
 
     @property
     def brief(self) -> str:
-        return f"{self.label} ({self._number(self.shown['value'])})"
+        return f"{self.label} ({self._value_text})"
 
     def _number(self, value: float) -> str:
         if value.is_integer() and abs(value) < 1e15 and not self.is_share:
@@ -223,23 +241,12 @@ class Check:
         text = _joined("; ", *parts, self.note)
         return f"In doubt: {text}" if self.status == Status.IN_DOUBT else text
 
-    @property
-    def findings(self) -> list[str]:
-        """One for each topic, in the words of its worst case."""
-        by_topic = defaultdict(list)
-        for case in self.cases:
-            if case.status == Status.FINDING:
-                by_topic[case.topic].append(case)
-        return list(map(_finding, by_topic.values()))
 
-
-def _finding(cases: Sequence[Case]) -> str:
+def _statement(cases: Sequence[Case]) -> str:
+    """In the words of the worst."""
     worst = max(cases, key=lambda case: case.excess)
-    text = f"{worst.fault}: {worst.text}" if worst.text else worst.fault
-    if others := [case.period if case.subject == worst.subject else case.label for case in cases if case is not worst]:
-        text += f". Also found: {some(list(dict.fromkeys(others)))}"
-    text += f". {worst.advice}"
-    return f"In {worst.period}: {text}" if worst.period else text
+    others = [case.period if case.subject == worst.subject else case.label for case in cases if case is not worst]
+    return f"{worst.sentences} Also found: {some(list(dict.fromkeys(others)))}." if others else worst.sentences
 
 
 def some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
@@ -248,7 +255,14 @@ def some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
 
 
 def findings_of(checks: Iterable[Check]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(finding for check in checks for finding in check.findings))
+    """One for each topic and its remedy: what each check found, and then what to do."""
+    found: dict[tuple[str, str], dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for check in checks:
+        for case in check.cases:
+            if case.status == Status.FINDING:
+                found[case.topic or check.name, case.advice][check.name].append(case)
+    texts = (" ".join([*map(_statement, by_check.values()), advice]) for (_, advice), by_check in found.items())
+    return tuple(dict.fromkeys(texts))
 
 
 def summary(checks: Sequence[Check]) -> str:

@@ -52,7 +52,7 @@ def copies_check(outcomes: Outcomes, table: Table) -> Check:
         pl.DataFrame({"key": keys, "y": each}).n_unique() for each in (outcome, outcome.shift(count // 50 + 1))
     )
     case = Case(
-        measure="distinct rows over those expected",
+        measure="ratio of distinct rows to those expected",
         value=found / expected,
         lower=_LEAST_DISTINCT,
         p_value=float(ndtr((found - expected) / math.sqrt(expected))),

@@ -14,10 +14,11 @@ from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.survival import Times
 from icpath.review.statistics.estimates import dense_ranks, effective_sample_size
 from icpath.review.verdicts.checks import Case, Check, Status
-from icpath.selection.leaks import ADVICE
+from icpath.selection.leaks import ADVICE, R_SQUARED, ZEROS
 from icpath.tables.columns import Numbers
 
 _NAME = "no leak of the outcome"
+_MEASURES = {R_SQUARED: "share of the outcome's variance explained", ZEROS: "share of the zero outcomes identified"}
 _SUSPECT_C = 0.9  # a normal column reaches it only with a hazard ratio of about 100 for each standard deviation
 _FEWEST = 20  # events, among which that does not happen by chance
 
@@ -42,7 +43,7 @@ def _cases(data: LabelledRows, outcomes: Outcomes, names: Iterable[str]) -> Iter
         name = name_text(own.column)
         case = Case(
             subject=name,
-            measure=own.measure,
+            measure=_MEASURES.get(own.measure, own.measure),
             value=own.value,
             upper=own.threshold,
             fault=f"By itself, {name} all but gives the outcome away",

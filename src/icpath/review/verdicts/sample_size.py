@@ -10,7 +10,7 @@ from icpath.editing.searched_columns import searched_features
 from icpath.errors import counted
 from icpath.model.survival import has_competing
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.results import Figure, Section
+from icpath.review.results import Section
 from icpath.review.statistics.estimates import Z_95
 from icpath.review.verdicts.checks import Case, Check
 from icpath.tables.columns import Numbers
@@ -120,7 +120,7 @@ class SampleSize:
     def check(self) -> Check:
         *_, r2 = self._assumptions.values()
         case = Case(
-            measure="participants",
+            measure="number of participants",
             value=round(self.participants),
             lower=max(self.needed(r2, self.candidate_parameters)),
             figures=f"{counted(self.candidate_parameters, 'candidate parameter')}, and an R² of {r2:.3f}",
@@ -135,10 +135,9 @@ class SampleSize:
         rows: list[dict[str, object]] = [{"criterion": each} for each in (*_CRITERIA, "all three", "met")]
         for name, r2 in self._assumptions.items():
             sizes = self.needed(r2, parameters)
-            is_met = round(self.participants) >= max(sizes)
-            cells = [*(f"{each:,}" for each in (*sizes, max(sizes))), "yes" if is_met else "no"]
+            cells = *sizes, max(sizes), round(self.participants) >= max(sizes)
             for row, cell in zip(rows, cells, strict=True):
-                row[f"participants needed, if R² is\n{name}, {r2:.3f}"] = Figure(cell)
+                row[f"participants needed, if R² is\n{name}, {r2:.3f}"] = cell
         events = self._event_share * self.participants
         worth = "had" if self.participants == self.table.rows else "was worth, given its weights or groups,"
         items = [
