@@ -306,3 +306,29 @@ def test_each_edits_cost_is_that_of_the_whole_model_so_far(card, book):
         models.append(book.read(ROWS))
     recorded = [(each.loss_before, each.loss_after) for each in models[-1].changes[-2:]]
     np.testing.assert_allclose(recorded, list(itertools.pairwise(map(loss, models))), rtol=1e-9)
+
+
+def test_a_line_with_more_levels_than_it_prints_keeps_them_when_another_is_edited(tmp_path):
+    towns = [f"town {number}" for number in range(100)]
+    book = Book(import_table({"feature": ["x", "x"], "range": [towns, ["a", "b"]], "points": [5, 1]}), tmp_path)
+    book.cell("x in {a, b}", "line").value = "a *"
+    book.sheet.append(["x", "b", 3])
+    assert book.read().points({"x": [*towns, "a", "b"]}).tolist() == [5] * 100 + [1, 3]
+
+
+def test_a_new_row_for_a_range_and_missing_values_pins_both(book):
+    book.remove("income is missing")
+    book.cell("income <= 20000", "points").value = -30
+    book.cell("income <= 20000", "line").value = "<= 20000, missing"
+    refitted = points_by_line(icpath.refit(book.read(ROWS), ROWS))
+    assert refitted["income <= 20000"] == refitted["income is missing"] == -30
+
+
+def test_an_edit_that_a_refit_cannot_keep_beside_a_declared_direction_says_so(book):
+    book.cell("income is missing", "points").value = 65
+    with pytest.warns(DataWarning, match="only if the direction is made 'free'"):
+        model = book.read(ROWS)
+    with pytest.raises(ConstraintError, match="base rate of income is missing"):
+        icpath.refit(model, ROWS)
+    freed = icpath.refit(model, ROWS, changes=[icpath.SetDirection("income", "free")])
+    assert points_by_line(freed)["income is missing"] == 65

@@ -427,3 +427,11 @@ def test_a_level_called_other_does_not_silently_take_a_forgotten_one_along():
     rows = LOANS.with_columns(pl.col("home").replace({"rent": "Other"}))
     with pytest.warns(DataWarning, match="'Other' is a level, but its line also takes 'family'"):
         icpath.import_table(table, rows, "outcome", pos_label="bad")
+
+
+def test_a_scale_that_was_fitted_to_the_rows_does_not_flatter_their_order():
+    card = incumbent()
+    assert "flatter" not in icpath.compare("age", card, LOANS, accept=0.7).summary
+    assert "flatter the second" in icpath.compare("age", icpath.refit(card, LOANS), LOANS, accept=0.7).summary
+    with pytest.raises(InputError, match="Put 'age' first"):
+        icpath.compare(card, "age", LOANS)

@@ -1,5 +1,6 @@
 """Tables of relativities, as an actuary types them and as we export them."""
 
+import ast
 import json
 from pathlib import Path
 
@@ -165,3 +166,13 @@ def test_the_command_imports_a_tariff(tmp_path, capsys):
     assert not run(["import", str(TYPED), str(EXAMPLES / "motor.csv"), *flags])
     assert json.loads(capsys.readouterr().out)["table"][0]["exposure"] == "years"
     assert icpath.load(tmp_path / "tariff.json").predict(MOTOR) == pytest.approx(PRICES)
+
+
+def test_the_proposed_columns_keep_a_tariff_one_and_the_users_own_overrule_a_heading():
+    sheet = {"Name": ["base", "x", "x"], "Band": ["", "< 5", "5+"], "Rel. 2024": [10, 2, 3]}
+    with pytest.raises(InputError, match="'multiplier': 'Rel. 2024'") as refusal:
+        import_table(sheet)
+    columns = ast.literal_eval(str(refusal.value).partition("columns=")[2].removesuffix("."))
+    assert import_table(sheet, columns=columns).predict({"x": [1, 9]}) == pytest.approx([20, 30])
+    card = import_table(small(10, 2, 3, heading="Factor"), columns={"points": "Factor"})
+    assert card.points({"x": [1, 9]}).tolist() == [12, 13]

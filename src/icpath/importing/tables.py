@@ -125,8 +125,8 @@ def import_table(
         with _naming(risks):
             table = replace(table, risks=read_risks(risks), saved=None)
     timing = {"censored": censored, "entry": entry, "strata": strata}
-    if X is None:
-        refuse_options("a table without rows", y=y, pos_label=pos_label, sample_weight=sample_weight, **timing)
+    if X is None and any(each is not None for each in (y, pos_label, sample_weight, *timing.values())):
+        raise InputError("The target, its event and the weights apply only with rows.")
     if closed is not None:
         check_choice("closed", closed, ("left", "right"))
     scale, saved = stated_scale(base_score, base_odds, pdo) or table.scale, table.saved
@@ -165,17 +165,17 @@ def _plain_model(
     """Its kind follows from the heading of the values, and from the outcomes. The options of another are refused."""
     if table.collar:
         raise table.collar.error(HAS_COLLAR)
-    heading = table.header["value"]
+    heading, odds = table.header["value"], {"A scale": scale}
     is_timed = is_follow_up(given.sample.y) if given.sample else bool(table.risks)
     if plain_heading(heading.text) == "hazard ratio" or (table.multiplies and is_timed):
         raise heading.error("heads hazard ratios and not points. Import points, or the model's own workbook.")
     if table.multiplies:
-        refuse_options("a tariff", pos_label=pos_label, scale=scale, **timing)
+        refuse_options("a tariff", pos_label=pos_label, **odds, **timing)
         return tariff_model(table, given, **pricing)
     cure = "For multipliers, head it so, or give columns={'multiplier': ...} (--columns multiplier=...)"
     refuse_options(f"points, as under {heading}. {cure}", **pricing)
     if is_timed:
-        refuse_options("a survival score", scale=scale)
+        refuse_options("a survival score", **odds)
         return survival_model(table, given, pos_label, **timing)
     if table.risks:
         raise InputError("A survival score's rows need a time and an event: y=(time, event), or --event.")

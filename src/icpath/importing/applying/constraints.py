@@ -56,13 +56,15 @@ def with_pins(model: AdditiveModel, name: str, label: Level | None, wanted: Want
 
 
 def goes_against_base_rates(before: AdditiveModel, after: AdditiveModel, name: str) -> bool:
-    """Whether a feature whose direction is "auto" now has a term that this would forbid."""
+    """Whether a feature now has a term against the sign that refits will take from its base rate."""
     feature, signs = after.feature(name), {(term.text, term.label): np.sign(term.coef) for term in before.terms}
-    return feature.direction == "auto" and any(
+    return feature.direction != "free" and any(
         term.coef * signs.get((term.text, term.label), _base_rate_sign(feature, term, part.index)) < 0
         for part in after.parts
         for term in part.terms
-        if name in term.features and not isinstance(term, Neutral)
+        if name in term.features
+        and not isinstance(term, Neutral)
+        and (feature.direction == "auto" or not term.steps(feature))
     )
 
 

@@ -10,7 +10,6 @@ from icpath.importing.given import Sample
 from icpath.model.additive import AdditiveModel
 from icpath.model.summaries import Bands, Tally
 from icpath.model.terms import changed
-from icpath.selection.assembly import SCORE_BANDS, bands_of
 
 
 class RunningLoss:
@@ -41,13 +40,12 @@ def counted_on(model: AdditiveModel, sample: Sample) -> AdditiveModel:
     """With these rows as those that reasons and monitoring compare with. No value changes."""
     data = sample.labelled(model)
     # With every coefficient 1, since a term at 0 would be dropped.
-    tallied = data.with_values([np.ones(len(part.terms)) for part in data.model.parts], model.intercepts, snap=False)
+    tallied = data.tallied([np.ones(len(part.terms)) for part in data.model.parts], model.intercepts, snap=False)
     summaries = {(term.text, term.label): term.summary for term in tallied.terms}
     terms = tuple(changed(term, summary=summaries.get((term.text, term.label))) for term in model.terms)
-    scores = model.parts[model.target.leading].sums(data.rows)
-    bands = bands_of(scores, data.batch.weight, SCORE_BANDS)
-    training = replace(tallied.training, checksum=model.training.checksum, bands=bands)
-    return replace(model, terms=terms, features=tallied.features, training=training)
+    training = replace(tallied.training, checksum=model.training.checksum)
+    model = replace(model, terms=terms, features=tallied.features, training=training)
+    return replace(model, training=data.with_scores_recorded(model).training)  # any baseline stays as it was
 
 
 def uncounted(model: AdditiveModel) -> AdditiveModel:

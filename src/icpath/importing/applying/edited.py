@@ -135,10 +135,16 @@ def _with_block(before: AdditiveModel, block: Block, given: Given) -> AdditiveMo
         model = replace(model, features=tuple(each for each in model.features if each.name in used))
         model = with_base(model, block.label, base_of(before, block.label))
         model = counted_on(model, given.sample) if given.sample and used else model
+    # The direction "auto" was not declared, so an edit may overrule it. A declared one stays.
+    against = [name for name in model.names if goes_against_base_rates(before, model, name)]
+    freed = [name for name in against if model.feature(name).direction == "auto"]
+    if against != freed:
+        block.remarks.append(
+            "A line outside the declared direction now goes against its base rate. "
+            "A refit can keep that only if the direction is made 'free'."
+        )
     if block.remarks and block.name in before.by_name:
         warn(f"In {block.name!r}: {' '.join(block.remarks)} Check that this is meant.")
-    # The direction "auto" was not declared, so an edit may overrule it.
-    freed = [name for name in model.names if goes_against_base_rates(before, model, name)]
     for name in freed:
         block.remarks.append(f"That goes against the base rates of {name_text(name)}, so its direction is now 'free'.")
     features = (replace(each, direction="free") if each.name in freed else each for each in model.features)

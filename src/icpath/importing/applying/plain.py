@@ -9,12 +9,12 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.editing.labelled import LabelledRows
-from icpath.editing.point_grid import on_grid, short_unit
+from icpath.editing.point_grid import on_grid
 from icpath.editing.points.scales import Scale
 from icpath.errors import InputError, counted, unknown
 from icpath.importing.applying.counting import counted_on
 from icpath.importing.applying.doubts import doubts
-from icpath.importing.applying.lines import NO_ROW, Entry, unit_of, with_base, with_new_lines
+from icpath.importing.applying.lines import NO_ROW, Entry, with_base, with_new_lines
 from icpath.importing.applying.pieces import joined, pieces_of
 from icpath.importing.given import Given
 from icpath.importing.reading.cells import PointsTable, Row
@@ -85,26 +85,11 @@ def plain_model(
     else:
         model = model.with_settings(lacks=["outcomes"] if stated else ["outcomes", "scale"])
 
-    # Whole points stay points. Others become scores on the scale, or without a scale are the scores themselves.
-    if not model.is_tariff and all(value.is_integer() for value in values.values()):
-        is_bedside = not base and (target.timing or not stated)
-        model = _with_points(model, scale, _widest_span(layouts, values) if is_bedside else None)
-        unit = unit_of(model)
-        base *= unit
-    elif scale:
-        unit, base = scale.unit, scale.score(base, scale.unit)
-        total = f"{scale.base_score + math.log(scale.base_odds) / unit!r} + {1 / unit!r} * score".replace("+ -", "- ")
-        if not model.is_tariff:
-            lines = "log hazard ratios" if target.timing else "log-odds"
-            notes.append(f"The points are not whole, so the lines are {lines}. The total is {total}.")
-    else:
-        unit = 1.0
-
-    pieces = pieces_of(model)
-    for name, layout in zip(rows, layouts, strict=True):
-        wanted = _wanted(layout, values, unit, is_whole=bool(model.points))
-        pieces[name] = with_new_lines(pieces[name], layout, None, wanted, riskier=1 if scale else -1)
-    model = with_base(joined(model, pieces), None, base)
+    model = _with_values(model, layouts, values, base, scale, may_be_bedside=bool(target.timing) or not stated)
+    if scale and not (model.points or model.is_tariff):
+        total = f"{scale.base_score + math.log(scale.base_odds) / scale.unit!r} + {1 / scale.unit!r} * score"
+        lines = "log hazard ratios" if target.timing else "log-odds"
+        notes.append(f"The points are not whole, so the lines are {lines}. The total is {total.replace('+ -', '- ')}.")
     model = counted_on(model, sample) if sample else model
     notes += [*table.notes, *doubts(table, layouts, model, given)]
     imported = Change(f"Imported {counted(len(values), 'line')} from {name_text(source)}.", given.reason)
@@ -150,19 +135,32 @@ def _with_neutral_slots(layout: Layout, tallied: Feature, least_weight: float) -
     return replace(layout, feature=feature, rows={moved.get(slot, slot): row for slot, row in layout.rows.items()})
 
 
-def _widest_span(layouts: Sequence[Layout], values: Values) -> int:
-    """Of any feature's points and 0."""
-    return max(1, *(int(np.ptp([0, *map(values.__getitem__, each.rows.values())])) for each in layouts))
-
-
-def _with_points(model: AdditiveModel, scale: Scale | None, max_points: int | None) -> AdditiveModel:
-    """Points that may have such a limit are a bedside score, if they rise with the risk."""
-    if scale is None:
-        return replace(model, points=Points("scorecard", 1.0, 0, 0.0, 0.0))
-    unit, points = short_unit(scale.unit), scale.points
-    if max_points and unit > 0:
-        points = Points("bedside", unit, 0, 0.0, 0.0, max_points=max_points)
-    return replace(model, points=points, intercepts=(on_grid(scale.score(0, unit), unit),))
+def _with_values(
+    model: AdditiveModel,
+    layouts: Sequence[Layout],
+    values: Values,
+    base: float,
+    scale: Scale | None,
+    *,
+    may_be_bedside: bool,
+) -> AdditiveModel:
+    """Whole points stay points. Others become scores on the scale, or without a scale are the scores themselves."""
+    if model.is_tariff or not all(value.is_integer() for value in values.values()):
+        unit = scale.unit if scale else 1.0
+        base = scale.score(base, unit) if scale else base
+    else:
+        points = scale.points if scale else Points("scorecard", 1.0, 0, 0.0, 0.0)
+        unit = points.unit
+        if scale and may_be_bedside and unit > 0 and not base:
+            span = max(np.ptp([0, *(values[row] for row in each.rows.values())]) for each in layouts)
+            points = Points("bedside", unit, 0, 0.0, 0.0, max_points=max(1, int(span)))
+        model = replace(model, points=points, intercepts=(on_grid(scale.score(0, unit), unit) if scale else 0.0,))
+        base *= unit
+    pieces = pieces_of(model)
+    for layout in layouts:
+        name, wanted = layout.feature.name, _wanted(layout, values, unit, is_whole=bool(model.points))
+        pieces[name] = with_new_lines(pieces[name], layout, None, wanted, riskier=1 if scale else -1)
+    return with_base(joined(model, pieces), None, base)
 
 
 def _wanted(layout: Layout, values: Values, unit: float, *, is_whole: bool) -> dict[int, Entry]:

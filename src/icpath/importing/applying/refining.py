@@ -9,57 +9,36 @@ from icpath.importing.applying.counting import uncounted
 from icpath.importing.applying.lines import Entry
 from icpath.importing.reading.cells import Row
 from icpath.importing.reading.layouts import Layout, level_layout, number_layout
-from icpath.importing.reading.ranges import End, Range
-from icpath.importing.reading.values import Values, values_of
+from icpath.importing.reading.values import values_of
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import level_text
-from icpath.model.features import MOST_BINS, OTHER, UNSEEN, Feature
-from icpath.model.lines.consolidation import NO_DATA, Line, slots_text
+from icpath.model.features import MOST_BINS, UNSEEN, Feature
+from icpath.model.lines.consolidation import NO_DATA, slots_text
 from icpath.model.lines.places import place_in, slot_at
 from icpath.model.summaries import Tally
 from icpath.tables.columns import Level
 
 
 def edited_layout(feature: Feature, entries: Sequence[Entry]) -> Layout:
-    """A row whose text was left alone takes what the model's own line did."""
-    lines = {
-        row: _values(feature, shown.line, row) if shown else values_of(row, feature.name, has_ranges=feature.is_numeric)
-        for row, _, _, shown, _ in entries
-    }
+    """Each row is read from its text, whether that was edited or not."""
+    lines = {}
+    for row, _, _, shown, _ in entries:
+        if shown:  # whose text may leave out some of many levels, and whose column of evidence may have been cleared
+            evidence = NO_DATA if feature.has_other_slot and feature.other_slot in shown.line.slots else ""
+            row.cells["levels"] = replace(row.line, text=", ".join(map(level_text, shown.line.levels)))
+            row.cells["evidence"] = replace(row.line, text=evidence)
+        lines[row] = values_of(row, feature.name, has_ranges=feature.is_numeric)
     for row, _, _, shown, _ in entries:  # a line with no data gives way to one that is typed for missing values
         if shown and shown.line.evidence == NO_DATA and sum(bool(values.missing) for values in lines.values()) > 1:
             lines[row] = replace(lines[row], missing="")
-    lines = {
-        row: values for row, values in lines.items() if values.range or values.levels or values.other or values.missing
-    }
+            if not (lines[row].other or lines[row].levels):
+                del lines[row]
     if not feature.is_numeric:
         return level_layout(feature.name, lines, list(feature.slot_of_level))
     layout = number_layout(feature.name, lines, feature.closed, is_strict=True)
     if layout.feature.cuts and layout.feature.kind != feature.kind:
         raise layout.error(f"which holds {feature.kind}s.")
     return layout
-
-
-def _values(feature: Feature, line: Line, row: Row) -> Values:
-    first, (low, high), takes_unseen = line.slots[0], line.bounds, row.line.text.endswith(" *")
-    if feature.is_numeric and first < feature.n_main:
-        return Values(Range(_end(feature, low, "left"), _end(feature, high, "right")), takes_unseen=takes_unseen)
-    return Values(
-        levels=tuple(each if isinstance(each, str) else level_text(each) for each in line.levels),
-        takes_unseen=takes_unseen,
-        missing="missing" if feature.missing_slot in line.slots else "",
-        other=OTHER if feature.other_slot in line.slots else "",
-        is_special=feature.n_main <= first < feature.n_main + len(feature.special),
-        evidence=NO_DATA if feature.has_other_slot and first == feature.other_slot else "",
-        is_exact=True,
-    )
-
-
-def _end(feature: Feature, cut: float | None, side: str) -> End | None:
-    if cut is None:
-        return None
-    value, closed = feature.written(cut)
-    return End(value, closed == side, is_date=feature.kind == "date")
 
 
 def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[AdditiveModel, dict[int, Row]]:
@@ -71,16 +50,8 @@ def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[
         new = _regrouped(new, layout)
     if new.missing_slot > MOST_BINS:
         raise layout.error(f"which has more than the limit of {MOST_BINS} cuts, groups and codes.")
-    places = [place_in(new, slot) for slot in range(new.missing_slot + 1)]
-    parents, rows = [slot_at(old, at) for at in places], dict[int, Row]()
-    for slot, at in enumerate(places):
-        own = typed.fallback if (own := slot_at(typed, at)) == UNSEEN and typed.rare else own
-        is_lost_code = at in old.special and at not in typed.special and old.is_numeric
-        if own in layout.rows and not is_lost_code:
-            rows[slot] = layout.rows[own]
-        elif parents[slot] not in old.unseen:
-            what = "missing values" if at is None else level_text(at)
-            raise layout.error(f"whose lines leave a gap: none takes {what}.")
+    parents = [slot_at(old, place_in(new, slot)) for slot in range(new.missing_slot + 1)]
+    rows = _rows_by_slot(layout, old, new)
     nothing = Tally(0.0, 0.0, (0.0,) * len(model.parts))
     ridges = (tuple(own[at] if at < len(own) else 0.0 for at in parents[: len(new.groups)]) for own in old.band_ridges)
     starred = [slot for slot, row in rows.items() if row is layout.starred] or list(rows)
@@ -92,24 +63,39 @@ def refined(model: AdditiveModel, layout: Layout, label: Level | None) -> tuple[
     new = replace(
         new,
         typical=min(starred, key=lambda slot: parents[slot] != old.typical),
-        unseen=tuple(slot for slot in range(len(places)) if slot not in rows),
+        unseen=tuple(slot for slot in range(len(parents)) if slot not in rows),
         tallies=tuple(nothing if at == UNSEEN else old.tallies[at] for at in parents),
         band_ridges=tuple(ridges),
     )
-    shared = (term for term in model.terms if old.name in term.features and (term.label != label or not term.merges))
-    falls_back = old.thin_below is None or old.rare
-    if (
-        falls_back
-        and parents[new.fallback] not in (old.fallback, UNSEEN)
-        and any(own[old.fallback] != own[parents[new.fallback]] for own in (term.by_slot(old) for term in shared))
-    ):
-        raise rows[new.fallback].error(
-            "would take unseen values, which would change them in pairs or other classes too. Keep the * on the line "
-            f"that holds {slots_text(old, [old.fallback])}."
-        )
-    model = with_kept_lines(model.with_shape(model.shape(old.name).reslotted(new)), old.name)
+    shape, heir = model.shape(old.name, label), parents[new.fallback]
+    if (old.thin_below is None or old.rare) and heir != UNSEEN:
+        shared = (term.by_slot(old) for term in shape.without(shape.own).terms)
+        if any(own[old.fallback] != own[heir] for own in shared):
+            raise rows[new.fallback].error(
+                "would take unseen values, which would change them in pairs or other classes too. Keep the * on the "
+                f"line that holds {slots_text(old, [old.fallback])}."
+            )
+    model = with_kept_lines(model.with_shape(shape.reslotted(new)), old.name)
     is_split = any(parents.count(slot) > 1 and tally.weight for slot, tally in enumerate(old.tallies))
     return uncounted(model) if is_split else model, rows
+
+
+def _rows_by_slot(layout: Layout, old: Feature, new: Feature) -> dict[int, Row]:
+    """Every value that had a line must still have one."""
+    typed, rows = layout.feature, {}
+    for slot in range(new.missing_slot + 1):
+        at = place_in(new, slot)
+        own = slot_at(typed, at)
+        if own == UNSEEN and typed.rare:
+            own = typed.fallback
+        is_lost_code = at in old.special and at not in typed.special and old.is_numeric
+        if own in layout.rows and not is_lost_code:
+            rows[slot] = layout.rows[own]
+        elif slot_at(old, at) not in old.unseen:
+            raise layout.error(
+                f"whose lines leave a gap: none takes {'missing values' if at is None else level_text(at)}."
+            )
+    return rows
 
 
 def _regrouped(feature: Feature, layout: Layout) -> Feature:

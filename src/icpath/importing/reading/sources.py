@@ -123,8 +123,8 @@ def _check_not_shifted(grid: Grid, table: PointsTable) -> None:
     cure = "If a cell before it holds the separator, put that cell in double quotes."
     header, *below = itertools.dropwhile(lambda cells: table.header["value"] not in cells, grid)
     width = max(at + 1 for at, cell in enumerate(header) if cell.text)
-    for cell in (cell for cells in below for cell in cells[width:] if cell.text):
-        raise cell.error(f"has no heading. {cure}")
+    if strays := [cell for cells in below for cell in cells[width:] if cell.text]:
+        raise strays[0].error(f"has no heading. {cure}")
     for row in table.rows:
         if row["value"].text == "000":
             raise row["value"].error(f"looks like the end of a number. {cure}")

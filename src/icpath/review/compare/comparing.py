@@ -96,6 +96,8 @@ def compare(
     horizons : list of float, optional
         For survival models, the times by which their risks are checked. The default is the second's own.
     """
+    if isinstance(second, str):
+        raise InputError(f"Only the first side may be a column. Put {second!r} first, and the model second.")
     later = unwrap(second)
     if accept is not None and (cutoff is not None or check_number("accept", accept, above=0) >= 1):
         raise InputError("accept must be a share between 0 and 1, such as 0.7, and takes the place of cutoff.")

@@ -13,7 +13,7 @@ from icpath.review.compare.columns import ColumnScore, column_score, rows_with_a
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import has_outcomes, labelled_rows, outcome_of, weights_for
 from icpath.review.outcomes.kinds import outcomes_of
-from icpath.review.outcomes.training_rows import why_level_is_fitted
+from icpath.review.outcomes.training_rows import are_training_rows, why_level_is_fitted
 from icpath.review.results import Section
 from icpath.review.tables.calibration import unchecked_note
 from icpath.review.verdicts.counting import counting_section
@@ -108,7 +108,9 @@ def scored_twice(
     else:
         column = column_score(second, rows, name, later.scores, later)
         earlier = replace(later, scores=column.scores)
-    fitted = tuple(side for side, own in by_model.items() if why_level_is_fitted(own))
+    # A level or a scale that was fitted to these rows leaves their order as it was.
+    is_flattered = are_training_rows if column and not column.is_prediction else why_level_is_fitted
+    fitted = tuple(side for side, own in by_model.items() if is_flattered(own))
     scores = earlier.scores, later.scores
     return ScoredTwice(first, second, rows, *scores, earlier.weight, column, lacking, (earlier, later), fitted)
 
