@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from reading import cuts_of
 
 import icpath
-from icpath import AddFeature, DropFeature, InputError, MaxGap, Pin, Reselect, SetCuts, SetDirection, refit
+from icpath import AddFeature, Collar, DropFeature, InputError, MaxGap, Pin, Reselect, SetCuts, SetDirection, refit
 from icpath.rule_model import unwrap
 
 
@@ -47,7 +47,8 @@ def test_the_values_under_a_limit_are_a_convex_solvers(target, most):
         "amount": icpath.ICPRuleRegressor(**options),
         "claims": icpath.ICPRuleRegressor(loss="poisson", exposure="years", **options),
     }[target]
-    model = estimator.fit(ROWS.select(*FEATURES, *["years"][: target == "claims"]), ROWS[target]).model_
+    columns = [*FEATURES, "years"] if target == "claims" else FEATURES
+    model = estimator.fit(ROWS.select(columns), ROWS[target]).model_
     (part,), y = unwrap(model).parts, ROWS[target].to_numpy().astype(float)
     terms = unwrap(model).fitted_terms
     X = np.array([part.term_values(term, unwrap(model).table_of(ROWS)) for term in terms]).T
@@ -75,6 +76,24 @@ def test_the_risks_stay_calibrated_under_a_limit():
     level, slope = sm.Logit(fresh["bad"].to_numpy(), sm.add_constant(model.score(fresh))).fit(disp=False).params
     assert abs(level) < 0.12 and abs(slope - 1) < 0.07
     assert gap_of(model, fresh) < 0.65 * gap_of(fitted(), fresh)
+
+
+def test_the_limit_is_on_the_rows_as_they_are_whatever_the_class_weights():
+    model = refit(fitted(class_weight={True: 10, False: 1}), ROWS, changes=[MaxGap("group", 0.2)])
+    assert gap_of(model) == pytest.approx(0.2)
+
+
+def test_the_record_says_that_a_collar_may_widen_the_gap():
+    model = refit(fitted(), ROWS, changes=[MaxGap("group", 0.2), Collar(-2, 0)])
+    assert gap_of(model) > 0.21 and "holds before the collar" in model.changes[-1].description
+
+
+def test_an_alternative_keeps_an_earlier_limit_on_some_of_the_groups():
+    limited = refit(fitted(), ROWS, changes=[MaxGap("group", 0.15, groups=["a", "c"])])
+    found = icpath.alternatives(limited, ROWS, by="group", tolerance=0.05)
+    assert found.models
+    for model in found.models:
+        assert all(limit.most <= 0.15 for limit in unwrap(model).limits.gaps)
 
 
 def test_the_limit_holds_through_edits_points_and_files_until_it_is_lifted(tmp_path):

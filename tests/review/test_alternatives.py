@@ -54,6 +54,7 @@ def test_a_planted_proxy_is_shrunk_and_the_gain_holds_on_new_rows():
         gain = acceptance_ratio(best, fresh) - acceptance_ratio(model, fresh)
         error = figures["acceptance_ratio_change_high"] - figures["acceptance_ratio_change"]
         assert gain > 0.03 and abs(gain - figures["acceptance_ratio_change"]) < 2 * error
+        assert error < gain
         before, after = (roc_auc_score(fresh["bad"], each.score(fresh)) for each in (model, best))
         assert before - after < 0.007 and figures["auc_change"] >= -0.005
 
@@ -100,6 +101,25 @@ def test_the_held_out_outcomes_do_not_steer_the_trials():
     assert first.frontier["auc"][0] + second.frontier["auc"][0] == pytest.approx(1)
 
 
+def test_a_model_that_saw_the_held_out_rows_is_judged_by_a_fit_without_them():
+    rows, is_held = applicants(3000, 0), np.random.default_rng(0).permutation(3000) < 1000
+    model, held = fitted(rows), rows.filter(is_held)
+    unseen = icpath.ICPRuleClassifier().fit(rows.filter(~is_held).select(*model.features, "bad"), "bad").model_
+    flattered, honest = (roc_auc_score(held["bad"], each.score(held)) for each in (model, unseen))
+    assert flattered > honest + 0.003
+    assert alternatives(model, rows, by="group").frontier["auc"][0] == pytest.approx(honest, abs=0.001)
+
+
+def test_a_customers_rows_are_held_out_together():
+    rows = pl.concat([applicants(900, 0).with_row_index("customer")] * 7).with_columns(site=pl.col("customer") % 9)
+    model = icpath.ICPRuleClassifier(groups="customer").fit(rows.drop("group", "site"), "bad").model_
+    counts = alternatives(model, rows, by="group").groups["rows"]
+    assert counts.sum() == 2100 and (counts % 7 == 0).all()
+    by_site = icpath.ICPRuleClassifier(groups="site").fit(rows.drop("group", "customer"), "bad").model_
+    with pytest.raises(InputError, match="another role"):
+        alternatives(by_site, rows, by="site")
+
+
 KINDS = ["pairs", "hinge", "quantile", "tariff", "empty", "bedside", "overridden", "awkward", "ramps", "card_presented"]
 
 
@@ -110,7 +130,7 @@ def test_each_model_is_a_replayable_refit_within_the_given_ones_limits(kind, tmp
     rows = samples.rows_for(kind) if module is samples else survival_samples.patients()
     start, proxy = unwrap(model), next(name for name in rows.columns if name in ("owner", "smoker", "line\nbreak"))
     rows = rows.with_columns(side=pl.col(proxy) ^ (pl.int_range(pl.len()) % 10 == 0))
-    for by in [None, "side"][: 1 if kind == "classes" else 2]:
+    for by in [None] if kind == "classes" else [None, "side"]:
         found = alternatives(model, rows, by=by, tolerance=0.05)
         assert len(found.models) == found.table.height and bool(found.models) == (kind != "empty")
         assert str(found) and found._repr_html_()
@@ -127,6 +147,7 @@ def test_each_model_is_a_replayable_refit_within_the_given_ones_limits(kind, tmp
 def test_a_model_that_uses_the_groups_loses_them():
     rows = applicants(4000, 0).with_columns(postcode=(pl.col("postcode") / 4).round())
     model = icpath.ICPRuleClassifier(include=["group"]).fit(rows, "bad").model_
+    assert "group" in model.features
     for by in ("group", rows["group"].to_numpy() == "a"):
         found = alternatives(model, rows, by=by, cutoff=-1, tolerance=0.02)
         assert found.models and not any("group" in each.features for each in found.models)
@@ -138,6 +159,7 @@ def test_counted_rows_are_split_copy_by_copy():
     model = icpath.ICPRuleClassifier().fit(cells.drop("group"), "bad", sample_weight="len").model_
     found = alternatives(model, cells, by="group", accept=0.6, tolerance=0.02, sample_weight="len")
     assert found.frontier["auc"][0] == pytest.approx(roc_auc_score(rows["bad"], model.score(rows)), abs=0.015)
+    assert found.groups["rows"].sum() == pytest.approx(10_000, abs=300)
     assert acceptance_ratio(found.models[0], rows) > acceptance_ratio(model, rows) + 0.02
 
 

@@ -5,10 +5,10 @@ are linear in the coefficients. A limit in the score's own units would be met by
 everybody as before and makes every risk wrong. This one leaves the scale free, so the risks stay calibrated.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import permutations
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -31,7 +31,8 @@ LEAST_ROWS = 30  # for a group's mean to be worth limiting
 class MaxGap(Edit):
     """Limit the difference between the mean scores of any two groups of the rows. `alternatives` makes these.
 
-    The column never becomes a feature. Scoring does not need it, but later refits do.
+    The column never becomes a feature. Scoring does not need it, but later refits do. The scores are those before any
+    `Collar` or offset, and their means are weighted by any sample weight and exposure.
 
     Parameters
     ----------
@@ -49,7 +50,7 @@ class MaxGap(Edit):
     _: KW_ONLY
     groups: Iterable[Level] | None = None
     reason: str = ""
-    feature: ClassVar[None] = None  # type: ignore[misc]
+    feature = None
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         others = tuple(each for each in model.limits.gaps if each.column != self.column)
@@ -109,10 +110,12 @@ def _term_means(data: LabelledRows, name: str, groups: Sequence[Level]) -> tuple
     if name not in table:
         raise InputError(f"The rows lack {name!r}, by which the model's gap is limited. Give that column, {lift}.")
     codes = group_codes(table[name], groups)
-    weights = [data.fit_weight * (codes == place) for place in range(len(groups)) if place in codes]
+    # Class weights are left out, since under them a group's mean would depend on its outcomes.
+    volume = math.prod(each for each in (data.batch.sample_weight, data.batch.exposure) if each is not None)
+    weights = [volume * (codes == place) for place in range(len(groups)) if place in codes]
     if len(weights) < 2:
         raise InputError(f"These rows do not have two of the groups {listed(groups)} of {name!r}. Give others, {lift}.")
-    excess = data.excess(part)
+    excess = data.excess(part)  # over the sum of its positive part: the events' mean less the non-events'
     means = np.array([matrix.transpose_times(weight / weight.sum()) for weight in weights])
     return means, matrix.transpose_times(excess / max(excess.clip(0).sum(), 1e-300))
 

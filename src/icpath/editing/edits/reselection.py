@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import ClassVar
 
 from icpath.editing.edits.base import Context, Edit, noted, with_limits
 from icpath.editing.edits.features import without_features
@@ -37,7 +36,7 @@ class Reselect(Edit):
     features: Iterable[str] | None = None
     _: KW_ONLY
     reason: str = ""
-    feature: ClassVar[None] = None  # type: ignore[misc]
+    feature = None
 
     def _apply(self, model: AdditiveModel, context: Context) -> AdditiveModel:
         if context.freeze:
@@ -96,8 +95,8 @@ def _searched(rows: LabelledRows, names: list[str]) -> AdditiveModel:
     model, table, limits = rows.model, rows.batch.table, rows.model.limits
     options = model.options_for(table.names)
     groups_used = {dict(limits.groups).get(name, name) for name in model.names}
-    used = {"max_rules": max(part.size for part in model.parts), "max_features": len(model.names)}
-    used["max_groups"] = len(groups_used)
+    rules_used = max(part.size for part in model.parts)
+    used = {"max_rules": rules_used, "max_features": len(model.names), "max_groups": len(groups_used)}
     left = {name: getattr(limits, name) - count for name, count in used.items() if getattr(limits, name) is not None}
     if not names or min(left.values(), default=1) < 1:
         return AdditiveModel((), (), (), model.target, model.training)

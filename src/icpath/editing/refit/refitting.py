@@ -145,6 +145,8 @@ def after_step(
     if (collar := refitted.collar) and collar.shift != (model.collar.shift if model.collar else 0):
         shift = figure_text(refitted, collar.shift)
         refitted = noted(refitted, f"The base moved to make up for the collar, and now includes {shift} for that.")
+    if refitted.collar and refitted.limits.gaps:
+        refitted = noted(refitted, "The limit on the gap holds before the collar, which may widen that gap.")
     losses.append(None if is_trial else work.loss_of(refitted))
 
     changes = list(refitted.changes)

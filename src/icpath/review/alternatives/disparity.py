@@ -82,19 +82,22 @@ class Disparity:
         """Each row's group, counted from 1. A row in none has 0."""
         return group_codes(fold.labelled.batch.table[self.column], self.groups) + 1
 
+    def totals(self, values: Floats, codes: Array) -> Floats:
+        """By group."""
+        return np.bincount(codes, values, len(self.groups) + 1)[1:].astype(float)
+
+    def averages(self, values: Floats, weight: Floats, codes: Array) -> Floats:
+        """By group. NaN for one without rows."""
+        return ratio(self.totals(weight * values, codes), self.totals(weight, codes))
+
     def _volume(self, outcomes: Outcomes) -> Floats | float:
         """A price is per unit of exposure, and a decision is for a whole row."""
         return 1.0 if self.treatment.decides else outcomes.volume
 
     def means(self, outcomes: Outcomes, codes: Array) -> Callable[[Floats], Floats]:
-        """Each group's mean treatment, as a function of the rows' weights. NaN for a group without rows."""
-        treatments, volume, size = self.treatment.by_row(outcomes), self._volume(outcomes), len(self.groups) + 1
-
-        def by_group(weight: Floats) -> Floats:
-            masses = weight * volume
-            return ratio(np.bincount(codes, masses * treatments(weight), size), np.bincount(codes, masses, size))[1:]
-
-        return by_group
+        """Each group's mean treatment, as a function of the rows' weights."""
+        treatments, volume = self.treatment.by_row(outcomes), self._volume(outcomes)
+        return lambda weight: self.averages(treatments(weight), weight * volume, codes)
 
     def under(self, outcomes: Outcomes, codes: Array) -> Callable[[Floats], float]:
         """Its size, as a function of the rows' weights."""
@@ -113,7 +116,10 @@ class Disparity:
         return found if self.is_ratio else -found
 
     def p_value(self, outcomes: Outcomes, codes: Array) -> float:
-        """Of Wald's test that all groups are treated alike on average. One customer's rows count as one."""
+        """That all groups are treated alike on average. One customer's rows count as one.
+
+        The statistic is the sum of squares between the groups over the variance, which for acceptance is Pearson's.
+        """
         is_grouped = codes > 0
         values = self.treatment.by_row(outcomes)(outcomes.weight)[is_grouped]
         own, codes = outcomes.take(is_grouped), dense_ranks(codes[is_grouped])

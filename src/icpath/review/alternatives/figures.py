@@ -94,18 +94,18 @@ def feature_table(trials: Trials, figures: Mapping[Trial, Row]) -> pl.DataFrame:
     """For each feature that was denied by itself. One is `needed` if that cost too much on both sets of rows."""
 
     def row(trial: Trial) -> Row:
-        is_needed = min(trials.loss(trial), trials.held_out_loss(trial)) > trials.tolerance
+        is_needed = min(trials.cost(trial), trials.held_out_cost(trial)) > trials.tolerance
         added = _exchanges(trials.given, trial.model)["added"]
         return {"feature": min(trial.without, default=""), "added": added, **figures[trial], "needed": is_needed}
 
-    singles = sorted((trial for trial in figures if len(trial.without) == 1), key=trials.held_out_loss, reverse=True)
+    singles = sorted((trial for trial in figures if len(trial.without) == 1), key=trials.held_out_cost, reverse=True)
     return _frame(list(map(row, singles)), row(trials.reference))
 
 
 def group_table(trials: Trials, disparity: Disparity, best: Trial | None) -> pl.DataFrame:
     codes = disparity.codes(trials.held_out)
     columns = {"group": list(map(level_text, disparity.groups))}
-    columns["rows"] = np.bincount(codes, minlength=len(disparity.groups) + 1)[1:].tolist()
+    columns["rows"] = disparity.totals(trials.held_out.outcomes.copies, codes).round().astype(int).tolist()
     for name, trial in {"given": trials.reference, "alternative": best}.items():
         if trial:
             outcomes = trials.tested(trial)
@@ -126,7 +126,7 @@ def trial_table(trials: Trials, disparity: Disparity | None) -> pl.DataFrame:
 
     def row(trial: Trial) -> Row:
         found = _recipe(trials, trial) | {"added": _exchanges(trials.given, trial.model)["added"]}
-        found[f"{key}_change"] = -trials.loss(trial)
+        found[f"{key}_change"] = -trials.cost(trial)
         if disparity:
             codes = disparity.codes(trials.searched)
             found[key_of(disparity.name)] = disparity.under(trial.outcomes, codes)(trial.outcomes.weight)

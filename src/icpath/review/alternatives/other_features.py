@@ -6,7 +6,8 @@ from icpath.review.alternatives.trials import Trial, Trials
 from icpath.review.outcomes.base import Outcomes
 
 MOST_MODELS = 10
-TRIALS = 16, 36  # one for each column offered, within these ends, which keep a search to the time of about 40 fits
+# A search may make a trial for each column offered, within these ends, which keep it to the time of about 40 fits.
+TRIAL_RANGE = 16, 36
 
 
 def by_importance(trials: Trials) -> list[str]:
@@ -20,21 +21,21 @@ def by_importance(trials: Trials) -> list[str]:
 
 
 def with_other_features(trials: Trials) -> dict[Trial, Outcomes]:
-    """Each trial that is good enough, and all the rows as its twin on those scores them.
+    """Each trial that is good enough, with the outcomes of its final model: its features, fitted on all the rows.
 
     First each feature is denied in turn. Then a good trial is denied one more of its own, the most promising first.
     """
     found: dict[Trial, Outcomes] = {}
-    most_trials = int(np.clip(len(trials.offered), *TRIALS))
+    most_trials = int(np.clip(len(trials.offered), *TRIAL_RANGE))
     known = {frozenset(trials.given.names)}
-    losses: dict[str, float] = {}  # by feature, of the best model without it
-    waiting: dict[frozenset[str], float] = {}  # sets of columns to deny, and the loss that each is expected to bring
+    costs: dict[str, float] = {}  # by feature, of the best model without it
+    waiting: dict[frozenset[str], float] = {}  # sets of columns to deny, and the cost that each is expected to bring
 
     def consider(trial: Trial, denied: frozenset[str]) -> None:
-        if trials.loss(trial) > trials.tolerance:
+        if trials.cost(trial) > trials.tolerance:
             return
         for name in sorted(set(trial.model.names) - trials.fixed):
-            waiting.setdefault(denied | {name}, trials.loss(trial) + max(losses.get(name, 0.0), 0.0))
+            waiting.setdefault(denied | {name}, trials.cost(trial) + max(costs.get(name, 0.0), 0.0))
         if len(found) < MOST_MODELS and frozenset(trial.model.names) not in known and trials.is_within(trial):
             final = trials.on_all_rows(trials.selection(trial.model.names))
             if final and frozenset(final.model.names) not in known:
@@ -44,7 +45,7 @@ def with_other_features(trials: Trials) -> dict[Trial, Outcomes]:
 
     for name in by_importance(trials)[:most_trials]:
         if trial := trials.without(frozenset([name])):
-            losses[name] = trials.loss(trial)
+            costs[name] = trials.cost(trial)
     for trial in list(trials.tried):
         consider(trial, trial.without)
     done = {trial.without for trial in trials.tried}
@@ -58,4 +59,4 @@ def with_other_features(trials: Trials) -> dict[Trial, Outcomes]:
         same = (each for each in trials.tried if each.without < denied and denied.isdisjoint(each.model.names))
         if trial := next(same, None) or trials.without(denied):
             consider(trial, denied)
-    return dict(sorted(found.items(), key=lambda each: trials.held_out_loss(each[0])))
+    return dict(sorted(found.items(), key=lambda each: trials.held_out_cost(each[0])))

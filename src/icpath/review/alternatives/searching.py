@@ -18,7 +18,7 @@ from icpath.review.alternatives.disparity import Disparity, Treatment
 from icpath.review.alternatives.other_features import with_other_features
 from icpath.review.alternatives.smaller_gaps import GapSearch
 from icpath.review.alternatives.trials import HELD_OUT, Fold, Trials, accuracy_name, split
-from icpath.review.alternatives.words import Telling
+from icpath.review.alternatives.words import SearchSummary
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import column_for, kept_places, labelled_rows, numbered
 from icpath.review.results import Result, result_of, text_of
@@ -130,7 +130,8 @@ def alternatives(
         trials = Trials(whole, *split(whole, generator(random_state)), tolerance, name, on_trial)
         if name is None:
             return _other_features(trials, treatment, data)
-        groups = large_groups(data.batch.table[name], whole.outcomes.copies, round(LEAST_ROWS / HELD_OUT))
+        least = round(LEAST_ROWS / HELD_OUT)  # so that enough of each group are held out
+        groups = large_groups(data.batch.table[name], whole.outcomes.copies, least)
         return _smaller_gaps(GapSearch(trials, Disparity(name, groups, treatment, whole.outcomes)), data)
 
 
@@ -154,6 +155,8 @@ def _with_groups(model: AdditiveModel, table: Table, by: Any) -> tuple[Table, st
     column = column_for("by", by, table)
     if not isinstance(by, str):
         by = next((name for name in table.names if _part_alike(column, table[name])), None)
+    if by in model.roles:
+        raise InputError(f"{by!r} has another role in the model, so its groups cannot be compared.")
     if by in model.target.columns:
         raise InputError(f"{by!r} is the model's outcome, so it cannot hold the groups.")
     if by is not None:
@@ -190,7 +193,7 @@ def _other_features(trials: Trials, treatment: Treatment, data: LabelledRows) ->
     measured = figures.held_out_figures(trials, [*finals, *singles], None)
     tables = {"table": figures.model_table(trials, finals, measured, treatment)}
     tables["features"] = figures.feature_table(trials, measured)
-    return _result(Telling(trials, treatment, None, tables), list(finals.values()), data)
+    return _result(SearchSummary(trials, treatment, None, tables), list(finals.values()), data)
 
 
 def _smaller_gaps(search: GapSearch, data: LabelledRows) -> Alternatives:
@@ -203,15 +206,16 @@ def _smaller_gaps(search: GapSearch, data: LabelledRows) -> Alternatives:
         "groups": figures.group_table(trials, disparity, next(iter(finals), None)),
         "lines": search.given_lines[0],
     }
-    return _result(Telling(trials, disparity.treatment, search, tables), list(finals.values()), data)
+    return _result(SearchSummary(trials, disparity.treatment, search, tables), list(finals.values()), data)
 
 
-def _result(telling: Telling, finals: list[Outcomes], data: LabelledRows) -> Alternatives:
+def _result(summary: SearchSummary, finals: list[Outcomes], data: LabelledRows) -> Alternatives:
     """With the tables that both searches have."""
-    trials, disparity = telling.trials, telling.gaps.disparity if telling.gaps else None
+    trials = summary.trials
+    disparity = summary.gaps.disparity if summary.gaps else None
     predictions = figures.prediction_table(trials.whole.outcomes, finals, kept_places(data))
     tried = figures.trial_table(trials, disparity)
-    sections = replace(telling, tables={**telling.tables, "predictions": predictions, "tried": tried}).sections()
+    sections = replace(summary, tables={**summary.tables, "predictions": predictions, "tried": tried}).sections()
     models = [RuleModel(each.model) for each in finals]
     return result_of(
         Alternatives,

@@ -14,11 +14,11 @@ from icpath.model.neutral import without_neutral
 from icpath.review.alternatives.disparity import Disparity, gap_by_line
 from icpath.review.alternatives.trials import Fold, Trial, Trials
 from icpath.review.outcomes.base import Outcomes
-from icpath.review.statistics.estimates import ratio
 
 MOST_MODELS, PROXIES, HALVINGS = 4, 3, 6
-AIM = 0.8  # of the tolerance. A model that uses it all on the search rows passes it on others half the time.
-CHANCE = 0.05
+AIM = 0.8  # of the tolerance. A model that uses it all on the search rows exceeds it on others half the time.
+SPACING = 0.2  # of the tolerance: how much less each model that is offered must cost than the one before
+CHANCE = 0.05  # the level of the test for a disparity
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +36,8 @@ class GapSearch:
 
     def _lines(self, model: AdditiveModel, fold: Fold) -> tuple[pl.DataFrame, tuple[int, int]]:
         """Each line's part in the gap between the groups of the highest and the lowest mean score, and their places."""
-        outcomes, codes, size = fold.scored_by(model), self.disparity.codes(fold), len(self.disparity.groups) + 1
-        weight = outcomes.weight * outcomes.volume
-        totals = np.bincount(codes, weight * (outcomes.scores - outcomes.offset), size)
-        means = ratio(totals, np.bincount(codes, weight, size))[1:]
+        outcomes, codes = fold.scored_by(model), self.disparity.codes(fold)
+        means = self.disparity.averages(outcomes.scores - outcomes.offset, outcomes.weight * outcomes.volume, codes)
         high, low = int(np.nanargmax(means)), int(np.nanargmin(means))
         return gap_by_line(model, fold, codes == high + 1, codes == low + 1), (high, low)
 
@@ -61,7 +59,12 @@ class GapSearch:
         """To a share of the gap that a model has on some rows, in three digits."""
         column, groups = self.disparity.column, self.disparity.groups
         gap = present_gap(fold.fitting.under(without_neutral(model)), column, groups)
-        return MaxGap(column, float(f"{share * gap:.3g}"), groups=groups)
+        most = float(f"{share * gap:.3g}")
+        for former in model.limits.gaps:
+            if former.column == column:  # the new limit takes its place, so it must ask for no less
+                groups = tuple(dict.fromkeys(groups + former.groups))
+                most = min(most, former.most)
+        return MaxGap(column, most, groups=groups)
 
     def _narrow(self, start: Trial) -> None:
         """Seek by bisection the least share of its gap that a model can keep, within the tolerance."""
@@ -70,12 +73,13 @@ class GapSearch:
             share = (low + high) / 2
             limit = self._limit(start.model, trials.searched, share)
             trial = trials.attempt(start.model, [limit], start.without, share)
-            if trial and trials.loss(trial) <= AIM * trials.tolerance:
+            if trial and trials.cost(trial) <= AIM * trials.tolerance:
                 high = share
             else:
                 low = share
 
     def run(self) -> None:
+        """Drop the proxies, alone and together. Then narrow the gap of each model that has accuracy to spare."""
         trials = self.trials
         start: Trial | None = trials.reference
         denied = frozenset([self.disparity.column]).intersection(trials.given.names)
@@ -85,7 +89,7 @@ class GapSearch:
         sets = [*([name] for name in proxies), *(proxies[:count] for count in range(2, len(proxies) + 1))]
         starts = [start, *(trials.without(denied.union(names)) for names in sets)]
         for each in filter(None, starts):
-            if each is start or trials.loss(each) <= AIM * trials.tolerance:
+            if each is start or trials.cost(each) <= AIM * trials.tolerance:
                 self._narrow(each)
 
     @cached_property
@@ -105,7 +109,7 @@ class GapSearch:
         return self.disparity.p_value(whole.outcomes, self.disparity.codes(whole))
 
     def _edits_for(self, trial: Trial) -> list[Edit]:
-        """Those that make a trial's twin on all the rows."""
+        """Those that repeat a trial on all the rows."""
         trials, model = self.trials, self.trials.given
         edits = trials.selection(trial.model.names) if trial.without else []
         if trial.gap_share == 1:
@@ -124,13 +128,16 @@ class GapSearch:
         The given model's disparity must be more than chance, and each gain must show on every set of rows.
         """
         trials, found = self.trials, dict[Trial, Outcomes]()
-        most_loss = AIM * trials.tolerance
-        for trial in reversed(self.frontier) if self.p_value < CHANCE else ():
-            if len(found) == MOST_MODELS or trials.loss(trial) > most_loss or not trials.is_within(trial):
+        if self.p_value >= CHANCE:
+            return found
+        most_cost = AIM * trials.tolerance
+        for trial in reversed(self.frontier):
+            if len(found) == MOST_MODELS or trials.cost(trial) > most_cost or not trials.is_within(trial):
                 continue
             if not self._is_fairer(trials.tested(trial), trials.tested(trials.reference), trials.held_out):
                 continue
             final = trials.on_all_rows(self._edits_for(trial))
             if final and self._is_fairer(final, trials.whole.outcomes, trials.whole):
-                found[trial], most_loss = final, trials.loss(trial) - trials.tolerance / 5
+                found[trial] = final
+                most_cost = trials.cost(trial) - SPACING * trials.tolerance
         return found

@@ -51,6 +51,11 @@ class Fold:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # `alternatives` has said it of all rows
             return LabelledRows.for_fitting(replace(self.given, terms=(), features=(), collar=None), *self.sample)
 
+    @property
+    def row_count(self) -> float:
+        """With each copy of a row counted."""
+        return float(self.outcomes.copies.sum())
+
     def edited(self, model: AdditiveModel, edits: Sequence[Edit], *, is_trial: bool) -> AdditiveModel:
         """As by `refit`. Only a model that the user may get gives warnings."""
         rows, step = self.fitting, RefitCall(tuple(edits))
@@ -138,7 +143,7 @@ class Trials:
     @cached_property
     def is_refitted(self) -> bool:
         """Whether the given model has seen the held-out rows, so that it must be fitted again without them."""
-        return are_training_rows(self.whole.labelled) and self.given.training.checksum != -1
+        return are_training_rows(self.whole.labelled)
 
     @cached_property
     def reference(self) -> Trial:
@@ -192,24 +197,25 @@ class Trials:
             self._scored[trial] = self.held_out.scored_by(trial.model)
         return self._scored[trial]
 
-    def loss(self, trial: Trial) -> float:
-        """Of accuracy, on the search rows."""
+    def cost(self, trial: Trial) -> float:
+        """The accuracy that it gives up, on the search rows."""
         return self.reference.accuracy - trial.accuracy
 
-    def held_out_loss(self, trial: Trial) -> float:
+    def held_out_cost(self, trial: Trial) -> float:
         return accuracy_of(self.tested(self.reference)) - accuracy_of(self.tested(trial))
 
     def is_within(self, trial: Trial) -> bool:
         """Of the tolerance, on both sets of rows."""
-        return self.loss(trial) <= self.tolerance and self.held_out_loss(trial) <= self.tolerance
+        return self.cost(trial) <= self.tolerance and self.held_out_cost(trial) <= self.tolerance
 
     def on_all_rows(self, edits: Sequence[Edit]) -> Outcomes | None:
-        """As the given model scores them after these edits, if it is within the tolerance there too."""
+        """All the rows as the given model scores them after these edits. None if that is beyond the tolerance."""
         try:
-            found = self.whole.scored_by(model := self.whole.edited(self.given, edits, is_trial=False))
+            model = self.whole.edited(self.given, edits, is_trial=False)
         except ConstraintError:
             return None
         finally:
             self.on_trial()
+        found = self.whole.scored_by(model)
         is_within = accuracy_of(self.whole.outcomes) - accuracy_of(found) <= self.tolerance
         return replace(found, model=model) if is_within else None

@@ -22,7 +22,7 @@ _NO_PROOF = "That is no proof that none exists."
 
 
 @dataclass(frozen=True, eq=False)
-class Telling:
+class SearchSummary:
     """`tables` are the result's, by name. There is a `gaps` search if groups were compared."""
 
     trials: Trials
@@ -87,10 +87,11 @@ class Telling:
         )
         unit = "points" if self.trials.given.points else "score"
         total = figure_text(lines["gap"].to_numpy().sum())
+        source = "the given model before its collar" if self.trials.given.collar else "the given model"
         lines_note = (
-            f"By the given model, on all the rows. The mean {unit} of {high}, the first, less that of {low} is "
-            f"{total}. A line's part is its distance from its feature's mean, times the "
-            "difference in the shares of the two groups that it holds."
+            f"By {source}, on all the rows. The mean {unit} of {high}, the first, less that of {low} is {total}. "
+            "A line's part is its distance from its feature's mean, times the difference in the shares of the two "
+            "groups that it holds."
         )
         title = f"{disparity.mean_name.capitalize()} by {name_text(disparity.column)}"
         return {
@@ -151,13 +152,15 @@ class Telling:
 
     def _on_search(self) -> Iterator[str]:
         trials, model = self.trials, self.trials.given
-        searched, held = (counted(fold.sample.table.rows, "row") for fold in (trials.searched, trials.held_out))
+        searched, held = (counted(fold.row_count, "row") for fold in (trials.searched, trials.held_out))
         yield (
             f"It fitted {counted(len(trials.tried), 'trial')} on {searched}. The figures are on {held} that it did "
             "not see. Each model was then fitted on all the rows, and is within the tolerance there too."
         )
         if trials.is_refitted:
             yield "The given model had seen the held-out rows, so its figures are of its features fitted without them."
+        else:
+            yield "These are not the given model's training rows. Its figures flatter it if it has seen some of them."
         if denied := sorted(set().union(*(trial.without for trial in trials.tried))):
             offered = counted(len(trials.offered), "column")
             yield f"It searched {offered} again without {listed(denied, len(denied))}, alone or several at once."
@@ -180,7 +183,8 @@ class Telling:
     def _on_limits(self, gaps: GapSearch) -> Iterator[str]:
         if shares := [trial.gap_share for trial in self.trials.tried if trial.gap_share < 1]:
             yield f"It limited the gap in mean scores to between {min(shares):.0%} and {max(shares):.0%} of its size."
-        if apart := int(np.sum(gaps.disparity.codes(self.trials.whole) == 0)):
+        whole = self.trials.whole
+        if apart := whole.outcomes.copies[gaps.disparity.codes(whole) == 0].sum():
             yield f"{counted(apart, 'row')} with no group, or too small a one, count only towards accuracy."
 
 
