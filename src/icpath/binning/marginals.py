@@ -106,8 +106,12 @@ class Marginals:
         """
         if rules.is_ramp.any():
             weight, excess, squares = self.parts.total(excess_moments, self.task, self.base, rules)
-        else:
+        elif rules.is_pair.any():
             weight, excess = self.parts.total(weight_moments, self.task, "excess", self.base, rules).T
+            squares = weight
+        else:
+            by_slot = self.totals[rules.features[:, 0]]
+            weight, excess = np.einsum("rs,rsk->kr", rules.first_slots[:, : self.width], by_slot)
             squares = weight
         left = weight * (1 - weight / self.total_weight)
         return left - (weight - squares), excess, left

@@ -96,6 +96,15 @@ class RulePosition:
             same._moments = self._moments
         return same
 
+    def widened(self, pool: Candidates) -> "RulePosition":
+        """The same point, on a pool that begins with its own rules. Their moments come with the pool's."""
+        size, coef = len(self.coef), np.zeros(len(pool))
+        coef[:size] = self.coef
+        on_pool = RulePosition(self.rows.over(pool), coef, self.intercept, score=self.score)
+        by_rule, products = on_pool.moments
+        self._moments = by_rule[:size], products[:size, :size].copy()
+        return on_pool
+
     def part(self, kept: Array) -> "RulePosition":
         """Another point, which has only some of these rules."""
         return self.rows.over(self.candidates[kept]).place(self.coef[kept], self.intercept)

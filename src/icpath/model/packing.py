@@ -118,6 +118,11 @@ class PackedRules:
     def is_ramp(self) -> Array:
         return np.asarray((self.words[:, :, 5] != self.words[:, :, 6]).any(axis=1))
 
+    @property
+    def first_slots(self) -> Array:
+        """By rule and slot, whether its first condition holds."""
+        return np.unpackbits(self.words[:, 0, 1:5].astype("<u8").view(np.uint8), axis=1, bitorder="little")
+
     def reaches(self) -> "PackedRules":
         """The rules that hold wherever these hold at all."""
         words = self.words.copy()

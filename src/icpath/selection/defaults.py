@@ -43,6 +43,7 @@ WATCHED_FEATURES = 16  # unused features that are scanned between scans of them 
 TRIALS = 3  # how many of the best candidates get an exact trial, or a pass of their own
 MOST_RESCANNED = 6  # in a full model of up to this many rules, the last look scans again without each
 NEGLIGIBLE_SHARE = 2e-5  # of the loss: on many rows, a smaller gain is not worth a pass
+PILOT_SHARE = 0.1  # of what it explains: a full pilot model ends with a move that gains less
 
 
 def least_support(size: float) -> float:

@@ -34,7 +34,7 @@ def banded(table: BinnedTable, progress: Progress, rng: np.random.Generator) -> 
     budget = request.max_rules if isinstance(request.max_rules, int) else sizes.MOST_AUTO_RULES
     for place in sorted(table.wide, key=lambda at: len(table.features[at].rare)):
         if pilots is None:
-            pilots = fit_scores(table, max(budget, 1), progress.for_trial(request.solver.max_iter), rng)
+            pilots = fit_scores(table, max(budget, 1), progress.for_trial(request.solver.max_iter), rng, is_pilot=True)
         features = table.features.copy()
         by_score = [_Levels(table.parts, each, place, len(features[place].rare)) for each in pilots]
         p_value = min(1.0, len(by_score) * min(each.p_value() for each in by_score))

@@ -14,10 +14,9 @@ class PoolModel:
     """The loss near one position, over a pool of rules that begins with the position's own."""
 
     def __init__(self, position: RulePosition, pool: Candidates, dispersion: float, cuts: Cuts) -> None:
-        self.position, self.pool, self.coef = position, pool, np.zeros(len(pool))
-        self.coef[: len(position.coef)] = position.coef
+        on_pool = position.widened(pool)
+        self.position, self.pool, self.coef = position, pool, on_pool.coef
         self._ridge, self._costs = pool.ridges.copy(), dispersion * pool.costs
-        on_pool = RulePosition(position.rows.over(pool), self.coef, position.intercept, score=position.score)
         self._curvature, self._gradient = on_pool.centred()
         self._shift = -on_pool.sums.gradient / self._curvature.total
         self.twins = cuts.twins(pool.rules, self._curvature.gram, self._curvature.total)

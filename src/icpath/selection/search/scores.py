@@ -1,6 +1,6 @@
 """Fitting each of a model's scores on binned rows: one score, or one for each class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,10 +53,11 @@ class FittedScore:
 
 
 def fit_scores(
-    table: BinnedTable, max_rules: int | None, progress: Progress, rng: np.random.Generator
+    table: BinnedTable, max_rules: int | None, progress: Progress, rng: np.random.Generator, *, is_pilot: bool = False
 ) -> list[FittedScore]:
     """Screen the features; then, for each score, choose its rules and find their values."""
-    by_score, solver = search_settings(table, max_rules), table.request.solver
+    by_score = [replace(settings, is_pilot=is_pilot) for settings in search_settings(table, max_rules)]
+    solver = table.request.solver
     if solver.order != "newton":
         return [_by_columns(settings, max_rules, progress, rng) for settings in by_score]
     has_limits = solver.max_step is not None or table.max_groups is not None or not table.request.limits.signs_only

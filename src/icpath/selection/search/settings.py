@@ -38,6 +38,8 @@ class SearchSettings:
         The best model without terms, under the smooth loss by which rules are chosen.
     prior, shrinkage : Shrinkage
         The first guess at the whole model's, and that under which single rules are chosen.
+    is_pilot : bool
+        Whether only the residuals are wanted, so that neither the smaller models nor the last swaps matter.
     """
 
     table: BinnedTable
@@ -54,6 +56,7 @@ class SearchSettings:
     max_rules: int
     max_step: float | None
     limits: RuleLimits
+    is_pilot: bool = False
 
     def dispersion(self, position: RulePosition) -> float:
         """The loss that is worth one unit of log-likelihood."""

@@ -69,6 +69,10 @@ class Stepwise:
             model = self._shortlist(thorough=False)
             if not self._move(model, thorough=False) and not self._last_look(model, has_doubts):
                 break
+            if self._settings.is_pilot and not self._has_room:
+                null, before, now = (each.loss for each in (self._settings.null, model.position, search.position))
+                if before - now < defaults.PILOT_SHARE * (null - now):
+                    break
 
     def _shortlist(self, *, thorough: bool) -> PoolModel:
         """A quadratic model of the loss, over the rules in use and the few that histograms show to be promising."""
@@ -81,7 +85,8 @@ class Stepwise:
     def _move(self, model: PoolModel, *, thorough: bool) -> bool:
         """Step to the model's best subset of rules, or else to their exact refit, or else try another subset."""
         search, size = self._search, len(model.position.coef)
-        room = min(self._settings.max_rules, size + min(max(size, 1), defaults.SHORTLIST))
+        arrivals = defaults.SHORTLIST if self._settings.is_pilot else min(max(size, 1), defaults.SHORTLIST)
+        room = min(self._settings.max_rules, size + arrivals)
         least_move, tries = search.least_move(model.position), defaults.TRIALS
         membership = model.membership(set() if thorough else self._misjudged)
         if thorough and self._has_room:
@@ -96,7 +101,8 @@ class Stepwise:
             if not thorough and np.count_nonzero(coef[:size]) < size:
                 enough = max(enough, promised / 2)
             if self._step(model, coef, promised, enough):
-                self._note_passed_sizes(model, membership, least_move)
+                if not self._settings.is_pilot:
+                    self._note_passed_sizes(model, membership, least_move)
                 return True
             if not self._blame(model, membership, coef):
                 break
