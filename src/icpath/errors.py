@@ -78,7 +78,7 @@ def shell_word(word: str) -> str:
     """As it must be typed in this system's shell, which on Windows is the Command Prompt."""
     if sys.platform != "win32":
         return shlex.quote(word)
-    if re.fullmatch(r"[\w+:./\\-]+", word):
+    if re.fullmatch(r"[\w+=,:./\\-]+", word):
         return word
     # Backslashes are doubled only before a quote. A quote is doubled too, as after \" the shell would act on & or >.
     escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')

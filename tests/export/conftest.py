@@ -15,9 +15,9 @@ import pytest
 @pytest.fixture(scope="session")
 def postgres(lacking):
     """A connection to a server of the tests' own, on loopback."""
-    found = [Path(each) for each in [shutil.which("initdb")] if each] + sorted(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb")
-    )
+    found = [Path(each) for each in [shutil.which("initdb")] if each]
+    if os.name == "posix":  # Wine would see Debian's too
+        found += sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not found:
         lacking("there is no PostgreSQL server (initdb)")
     # The server refuses to run as root.
