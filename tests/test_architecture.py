@@ -38,7 +38,7 @@ def borrowed_private_names(trees):
             elif isinstance(node, ast.ImportFrom):
                 uses += [(path, each.name) for each in node.names]
     private = [(path, name) for path, name in uses if name.startswith("_") and not name.endswith("__")]
-    return [f"{path}: {name}" for path, name in private if homes[name] and path.parts[0] not in homes[name]]
+    return [f"{path.as_posix()}: {name}" for path, name in private if homes[name] and path.parts[0] not in homes[name]]
 
 
 def test_no_folder_uses_the_underscore_names_of_another():
