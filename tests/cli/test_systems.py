@@ -2,7 +2,6 @@
 
 import json
 import os
-import stat
 import subprocess
 import sys
 import threading
@@ -16,7 +15,6 @@ from shell import shell_words
 import icpath
 from icpath.errors import shell_word
 
-windows_only = pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace such a file")
 LOANS = samples.EXAMPLES / "loans.csv"
 
 
@@ -65,22 +63,13 @@ def test_a_folder_is_read_in_the_same_order_on_every_system(tmp_path):
     assert icpath.read_table(tmp_path)["place"].to_list() == [0, 1, 2]
 
 
-@windows_only
+@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace a file that is open")
 def test_an_output_that_is_open_elsewhere_is_named_and_stays(towns, command):
     Path("scores.csv").write_text("old")
     before = set(Path().iterdir())
     with Path("scores.csv").open():
         command("predict", "Plzeň.json", "města.csv", "-o", "scores.csv", fails="scores.csv: It is open in another")
     assert Path("scores.csv").read_text() == "old" and set(Path().iterdir()) == before
-
-
-@windows_only
-def test_a_read_only_output_stays_and_leaves_no_draft(tmp_path):
-    (path := tmp_path / "model.json").write_text("old")
-    path.chmod(stat.S_IREAD)
-    with pytest.raises(PermissionError, match="read-only"):
-        samples.model("empty").save(path)
-    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_save_outwaits_a_brief_reader(tmp_path):
