@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from reading import cuts_of
 
 import icpath
-from icpath import AddFeature, Collar, DropFeature, InputError, MaxGap, Pin, Reselect, SetCuts, SetDirection, refit
+from icpath import AddFeature, DropFeature, InputError, MaxGap, Pin, Reselect, SetCuts, SetDirection, refit
 from icpath.rule_model import unwrap
 
 
@@ -83,11 +83,6 @@ def test_the_limit_is_on_the_rows_as_they_are_whatever_the_class_weights():
     assert gap_of(model) == pytest.approx(0.2)
 
 
-def test_the_record_says_that_a_collar_may_widen_the_gap():
-    model = refit(fitted(), ROWS, changes=[MaxGap("group", 0.2), Collar(-2, 0)])
-    assert gap_of(model) > 0.21 and "holds before the collar" in model.changes[-1].description
-
-
 def test_an_alternative_keeps_an_earlier_limit_on_some_of_the_groups():
     limited = refit(fitted(), ROWS, changes=[MaxGap("group", 0.15, groups=["a", "c"])])
     found = icpath.alternatives(limited, ROWS, by="group", tolerance=0.05)
@@ -148,3 +143,19 @@ def test_a_new_search_keeps_what_edits_asked_for():
     assert "job has left the model" in found.changes[-1].description
     again = refit(found, rows, changes=[Reselect()])
     assert "job" in again.features and "branch" not in again.features
+
+
+@pytest.mark.parametrize("collar", [[], [icpath.Collar(-1.2, None)], [icpath.Collar(-2.5, 0.5)]])
+def test_the_limit_holds_for_the_scores_beside_a_collar_and_neutral_lines(collar):
+    is_lost = (pl.col("group") == "b") & (pl.int_range(pl.len()) % 30 == 0) & pl.col("bad")
+    rows = ROWS.with_columns(luck=pl.when(~is_lost).then("luck"))
+    model = icpath.ICPRuleClassifier(max_rules=8).fit(rows.select(FEATURES), rows["bad"]).model_
+    limited = refit(model, rows, changes=[MaxGap("group", 0.2), *collar])
+    for each in (limited, icpath.scorecard(limited, rows)):
+        assert 0.15 < gap_of(each, rows) <= 0.2 + 1e-9
+        assert icpath.audit(each, rows).constraints.filter(pl.col("constraint").str.contains("gap"))["holds"].item()
+
+
+def test_a_gap_that_whole_points_cannot_close_is_refused():
+    with pytest.raises(icpath.ConstraintError, match="whole points"):
+        refit(icpath.scorecard(fitted(), ROWS), ROWS, changes=[MaxGap("group", 0, groups=["a", "b"])])

@@ -173,7 +173,7 @@ def test_counted_rows_are_split_copy_by_copy():
         ({"by": "bad"}, "outcome"),
         ({"by": "grup"}, "'group'"),
         ({"by": ["group", "noise"]}, "one column"),
-        ({"by": np.arange(600) < 20}, "two groups of 90 rows"),
+        ({"by": np.arange(600) < 20}, "two groups with 90 rows"),
     ],
 )
 def test_bad_options_are_refused(options, words):
@@ -195,9 +195,32 @@ def test_the_command_and_the_report_repeat_the_same_search(command, tmp_path):
 
     command("report", "model.json", "rows.parquet", "--alternatives", "rows.parquet", *flags, "-o", "given.html")
     icpath.write_report(found.models[0], rows, path="fair.html", alternatives=found)
-    for name, words in (("given", "is this one"), ("fair", "an earlier one")):
+    for name, words in (("given", "began from this doc"), ("fair", "model 0 was adopted")):
         page = (tmp_path / f"{name}.html").read_text(encoding="utf-8")
         assert words in page and "Every trial" in page and "The frontier, with" in page
         assert f"{found.table['acceptance_ratio'][0]:.3f}" in page
     with pytest.raises(InputError, match="another model"):
         icpath.write_report(fitted(rows, max_rules=3), rows, path="other.html", alternatives=found)
+
+
+def test_a_surveys_whole_weights_do_not_put_a_person_on_both_sides():
+    rows = applicants(900, 0).with_columns(weight=np.random.default_rng(5).integers(500, 2000, 900))
+    model = icpath.ICPRuleClassifier().fit(rows.drop("group"), "bad", sample_weight="weight").model_
+    found, fresh = alternatives(model, rows, by="group", accept=0.6, sample_weight="weight"), applicants(20_000, 1)
+    assert "on 600 rows. The figures are on the other 300 rows" in " ".join(str(found).split())
+    assert found.frontier["auc"][0] < (roc_auc_score(fresh["bad"], model.score(fresh)) + 0.04)
+    assert (found.frontier["auc_change_high"] - found.frontier["auc_change_low"]).max() > 0.01
+
+
+def test_prices_are_also_compared_whole_and_small_groups_are_named():
+    rows = applicants(6000, 0)
+    price, rng = np.where(rows["group"] == "b", 2.0, 1.0), np.random.default_rng(3)
+    claims = rng.poisson(price * np.exp(0.3 * rows["postcode"].to_numpy() - 0.4 * rows["income"].to_numpy()))
+    rows = rows.with_columns(rows["group"].scatter(range(40), "tiny"), price=price, claims=claims)
+    tariff = icpath.ICPRuleRegressor(loss="poisson", exposure="price").fit(rows.drop("group", "bad"), "claims").model_
+    found = alternatives(tariff, rows, by="group")
+    means = rows.with_columns(own=tariff.predict(rows)).group_by("group").mean().sort("group")["own"][:2]
+    assert_allclose(found.groups["given_per_row"], means, rtol=0.05)
+    assert "ratio of whole prices" in " ".join(str(found).split()) and "'tiny'" in str(found)
+    with pytest.raises(InputError, match="risk of an event"):
+        alternatives(tariff, rows, by="group", cutoff=1.1)

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.report.drawing import charts
 from icpath.report.drawing.canvas import embedded
@@ -83,6 +84,16 @@ def comparison(found: Comparison, outcomes: Outcomes) -> Iterator[Exhibit]:
     yield from exhibits_of(found, "cutoffs", "sides", "shifts", "lines")
 
 
+def _place_among(found: Alternatives, model: AdditiveModel) -> str:
+    if found.model.terms == model.fitted_terms:
+        return "The search began from this document's model, which it calls the given one."
+    lead = "The search began from an earlier model, which it calls the given one."
+    for number, each in enumerate(found.models):
+        if model.changes[: len(each.changes)] == each.changes:
+            return f"{lead} Its model {number} was adopted."
+    return f"{lead} None of its models was adopted."
+
+
 def alternatives(found: Alternatives) -> Iterator[Exhibit]:
     for name, section in sections_of(found).items():
         figures = []
@@ -144,8 +155,7 @@ def on_request(evidence: ReportEvidence, *, with_stability: bool = True) -> Iter
         yield Chapter("Internal validation", [*validation(options.validation, judged.outcomes)])
     yield Chapter("Subgroups", [*subgroups(judged.audit, judged.outcomes)], judged)
     if options.alternatives:
-        is_start = options.alternatives.model.terms == evidence.model.fitted_terms
-        lead = f"The given model is {'this one' if is_start else 'an earlier one than this'}."
+        lead = _place_among(options.alternatives, evidence.model)
         yield Chapter("The search for alternatives", [*alternatives(options.alternatives)], lead=lead)
     if evidence.comparison:
         yield Chapter("Comparison", [*comparison(evidence.comparison, judged.outcomes)], judged, sides_text(evidence))

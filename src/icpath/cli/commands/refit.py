@@ -44,7 +44,7 @@ class EditFlags(NamedTuple):
         ),
     ] = None
     reselect: Annotated[
-        Texts, Option(metavar="COLUMN", help="Search these columns, or all, again for the lines that no edit laid out.")
+        Texts, Option(metavar="COLUMN", help="Search these columns, or all, again. Other features go, unless edited.")
     ] = None
     favour: Annotated[
         Texts,

@@ -6,8 +6,8 @@ everybody as before and makes every risk wrong. This one leaves the scale free, 
 """
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import permutations
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy import sparse
 from icpath.arrays import Array, Floats
 from icpath.editing.edits.base import Context, Edit, noted, with_limits
 from icpath.editing.labelled import LabelledRows
-from icpath.errors import InputError, check_number, listed, unknown
+from icpath.errors import ConstraintError, InputError, check_number, listed, unknown
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
 from icpath.model.records import GapLimit
@@ -24,6 +24,7 @@ from icpath.solver.constraints import Inequalities
 from icpath.tables.columns import Column, Level
 
 MOST_GROUPS = 20
+_MOST_TIGHTENINGS = 8
 LEAST_ROWS = 30  # for a group's mean to be worth limiting
 
 
@@ -32,7 +33,7 @@ class MaxGap(Edit):
     """Limit the difference between the mean scores of any two groups of the rows. `alternatives` makes these.
 
     The column never becomes a feature. Scoring does not need it, but later refits do. The scores are those before any
-    `Collar` or offset, and their means are weighted by any sample weight and exposure.
+    offset, and their means are weighted by any sample weight and exposure.
 
     Parameters
     ----------
@@ -91,7 +92,7 @@ def large_groups(column: Column, copies: Floats | None, least: int) -> tuple[Lev
         )
     found = sorted((level for level, count in zip(levels.levels, counts, strict=True) if count >= least), key=str)
     if len(found) < 2:
-        raise InputError(f"A gap needs two groups of {least} rows or more, but {column.name!r} has {len(found)}.")
+        raise InputError(f"A gap needs two groups with {least} rows or more. {column.name!r} has fewer such groups.")
     return tuple(found)
 
 
@@ -101,10 +102,9 @@ def group_codes(column: Column, groups: Sequence[Level]) -> Array:
     return levels.recoded([places.get(level, -1) for level in levels.levels], -1, np.intp)
 
 
-def _term_means(data: LabelledRows, name: str, groups: Sequence[Level]) -> tuple[Floats, Floats]:
-    """The terms' means in each group that has rows, and each term's part in the score's separation."""
-    table, (part,), (matrix,) = data.batch.table, data.model.parts, data.matrices
-    lift = f"or lift the limit on its gap with MaxGap({name!r}, None)"
+def _contrasts(data: LabelledRows, name: str, groups: Sequence[Level]) -> tuple[list[Floats], Floats]:
+    """Weights for the rows: those that give the mean score of each group that has any, and the score's separation."""
+    table, lift = data.batch.table, f"or lift the limit on its gap with MaxGap({name!r}, None)"
     if name in data.model.by_name:
         raise InputError(f"{name!r} holds the groups whose gap is limited, so it is no feature. Leave it out, {lift}.")
     if name not in table:
@@ -115,21 +115,52 @@ def _term_means(data: LabelledRows, name: str, groups: Sequence[Level]) -> tuple
     weights = [volume * (codes == place) for place in range(len(groups)) if place in codes]
     if len(weights) < 2:
         raise InputError(f"These rows do not have two of the groups {listed(groups)} of {name!r}. Give others, {lift}.")
-    excess = data.excess(part)  # over the sum of its positive part: the events' mean less the non-events'
-    means = np.array([matrix.transpose_times(weight / weight.sum()) for weight in weights])
-    return means, matrix.transpose_times(excess / max(excess.clip(0).sum(), 1e-300))
+    excess = data.excess(data.model.parts[0])  # over the sum of its positive part: the events' mean less the others'
+    return [weight / weight.sum() for weight in weights], excess / max(excess.clip(0).sum(), 1e-300)
 
 
 def gap_inequalities(data: LabelledRows, limit: GapLimit) -> Inequalities:
-    means, separation = _term_means(data, limit.column, limit.groups)
+    by_group, separating = _contrasts(data, limit.column, limit.groups)
+    *means, separation = map(data.matrices[0].transpose_times, [*by_group, separating])
     matrix = np.array([first - second - limit.most * separation for first, second in permutations(means, 2)])
     return Inequalities(sparse.csr_array(matrix), np.zeros(len(matrix)), gap_text(data.model, limit))
 
 
 def present_gap(data: LabelledRows, name: str, groups: Sequence[Level]) -> float:
-    """The least value of a `MaxGap` that the model keeps on these rows."""
-    coef = data.model.parts[0].coef
-    if not coef.any():
+    """The least value of a `MaxGap` that the model's scores keep on these rows."""
+    scores = data.model.parts[0].values(data.rows)
+    by_group, separating = _contrasts(data, name, groups)
+    if not np.ptp(scores):
         return 0.0
-    means, separation = _term_means(data, name, groups)
-    return float(np.ptp(means @ coef)) / max(float(separation @ coef), 1e-300)
+    return float(np.ptp([weight @ scores for weight in by_group])) / max(float(separating @ scores), 1e-300)
+
+
+def excess_gap(data: LabelledRows, limit: GapLimit) -> float:
+    """How far the limit is passed, or 0 if it holds but for rounding."""
+    excess = present_gap(data, limit.column, limit.groups) - limit.most
+    return excess if excess > 1e-9 else 0.0
+
+
+def within_gaps(
+    model: AdditiveModel, finish: Callable[[AdditiveModel], AdditiveModel], rows: LabelledRows
+) -> AdditiveModel:
+    """`finish(model)`, with its limits on gaps kept by its very scores.
+
+    The solver limits the fitted terms. Neutral lines and a collar come after those, and may widen a gap again. The
+    terms are then held to a tighter limit.
+    """
+    limits = aims = model.limits.gaps
+    for _ in range(_MOST_TIGHTENINGS):
+        found = finish(with_limits(model, gaps=aims))
+        excesses = [excess_gap(rows.under(found), each) for each in limits]
+        if not any(excesses):
+            return with_limits(found, gaps=limits)
+        if any(own and not aim.most for aim, own in zip(aims, excesses, strict=True)):
+            break
+        # A collar takes up part of each tightening, so aim a little further.
+        aims = tuple(replace(aim, most=max(aim.most - 1.5 * own, 0.0)) for aim, own in zip(aims, excesses, strict=True))
+    cause = "whole points" if found.points else "the lines for missing and rare values"
+    if found.collar:
+        cause = "the collar"
+    broken = gap_text(model, limits[int(np.argmax(excesses))])
+    raise ConstraintError(f"These constraints cannot hold together: {broken}, and {cause}.")

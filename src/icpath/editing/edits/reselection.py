@@ -42,7 +42,7 @@ class Reselect(Edit):
         if context.freeze:
             raise InputError("Reselect may change any line, so the others cannot be frozen.")
         names = offered_columns(model, context.earlier) if self.features is None else self._columns
-        if not all(isinstance(name, str) for name in names):
+        if self.features is not None and not (names and all(isinstance(name, str) for name in names)):
             raise InputError(f"Reselect takes a list of the names of columns, not {self.features!r}.")
         if taken := [name for name in names if name in {*model.roles, *model.target.columns}]:
             raise InputError(f"{listed(taken)} has another role in the model, so it cannot be a feature.")

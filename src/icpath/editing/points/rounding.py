@@ -1,6 +1,6 @@
 """Models in whole points: a credit scorecard, and a bedside score."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.editing.edits.base import noted, with_budget
+from icpath.editing.edits.base import noted, with_budget, with_limits
+from icpath.editing.edits.gaps import gap_inequalities, within_gaps
 from icpath.editing.edits.kept import with_former
 from icpath.editing.edits.line_walls import step_text
 from icpath.editing.edits.pins import pinned_place, pinned_text
@@ -88,13 +89,17 @@ def scorecard(
         raise ConstraintError("A collar would move the ends of points_range. Make the card first, then collar it.")
     data = _labelled(without_collar(unwrap(model)), X, y, sample_weight, max_rules)
     point = np.abs(data.model.parts[0].coef).sum() / np.ptp(ends) if ends else abs(scale.points.unit)
-    with serial_blas:
-        data = in_bands(data, point, constraints)
+
+    def card_of(model: AdditiveModel) -> AdditiveModel:
+        banded = in_bands(replace(data, model=model), point, constraints)
         # Nothing is refitted, so each neutral line stays as far from the mean of these rows as it is.
-        steps = steps_of(data.tallied([data.model.parts[0].coef], data.model.intercepts, snap=False))
-        rounded = partial(_card, replace(data, model=without_neutral(data.model)), steps, constraints)
-        card = in_range(data.model, rounded, *ends) if ends else rounded(scale.points)
-    return RuleModel(laid_out(_with_collar_in_points(card, collar, data) if collar else card))
+        steps = steps_of(banded.tallied([banded.model.parts[0].coef], banded.model.intercepts, snap=False))
+        rounded = partial(_card, replace(banded, model=without_neutral(banded.model)), steps, constraints)
+        card = in_range(banded.model, rounded, *ends) if ends else rounded(scale.points)
+        return _with_collar_in_points(card, collar, banded) if collar else card
+
+    with serial_blas:
+        return RuleModel(laid_out(within_gaps(data.model, card_of, data)))
 
 
 def _with_collar_in_points(card: AdditiveModel, scores: tuple[float, float], data: LabelledRows) -> AdditiveModel:
@@ -223,7 +228,9 @@ def on_scale(
     signed = replace(
         part, terms=tuple(changed(term, coef=value) for term, value in zip(part.terms, coef.tolist(), strict=True))
     )
-    limits = model_constraints(data, signed, constraints, refitting=False, held=held, unshifted=unshifted)
+    gaps = [gap_inequalities(data, each) for each in data.model.limits.gaps if part.terms]
+    others = data.under(with_limits(data.model, gaps=())) if gaps else data
+    limits = model_constraints(others, signed, constraints, refitting=False, held=held, unshifted=unshifted)
     region = Region(len(coef), limits)
     points = next(
         (
@@ -238,6 +245,9 @@ def on_scale(
             "No whole points were found that keep "
             f"{' and '.join(dict.fromkeys(map(constraint_name, region.constraints[len(coef) :])))}."
         )
+    if gaps:
+        excesses = np.vstack([each.matrix.toarray() for each in gaps]) * scale.unit
+        points = _nudged(points, coef / scale.unit, excesses, lambda own: region.allows(own * scale.unit, 0 * coef))
     shares = data.matrices[0].transpose_times(data.weight) / data.overall.weight
     centred = intercept + float(shares @ (coef - points * scale.unit))  # the mean score stays as it was
     centred = 0.0 if data.loss.has_baseline else centred
@@ -277,6 +287,24 @@ def _roundings(exact: Floats, unit: float, region: Region) -> Iterator[Floats]:
         whole = np.r_[np.ones(count), np.zeros(count)]
         if (found := milp(1 - whole, constraints=[nearness, *walls], integrality=whole, bounds=box).x) is not None:
             yield np.rint(found[:count])
+
+
+def _nudged(points: Floats, exact: Floats, excesses: Floats, is_allowed: Callable[[Floats], bool]) -> Floats:
+    """Towards ``excesses @ points <= 0``, by the single points that do most for the least distance from `exact`.
+
+    The best such rounding is a knapsack problem, over which an exact solver can take hours.
+    """
+    moves = np.vstack([np.eye(len(points)), -np.eye(len(points))])
+    while (excess := (excesses @ points).max()) > 0:
+        trials = points + moves
+        gains = excess - (trials @ excesses.T).max(axis=1).clip(0)
+        distances = np.abs(trials - exact).sum(axis=1) - np.abs(points - exact).sum()
+        ranked = np.argsort(-gains / distances.clip(1e-9), kind="stable")
+        better = next((trials[at] for at in ranked if gains[at] > 1e-12 and is_allowed(trials[at])), None)
+        if better is None:
+            break
+        points = better
+    return points
 
 
 def _in_points(data: LabelledRows, scale: Points, points: Floats, intercept: float) -> AdditiveModel:

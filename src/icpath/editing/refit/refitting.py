@@ -14,6 +14,7 @@ from icpath.editing.edits.base import Context, Edit, figure_text, noted, shows_m
 from icpath.editing.edits.collar import Collar
 from icpath.editing.edits.features import AddFeature
 from icpath.editing.edits.files import KINDS, RefitCall, as_json, read_steps, with_plain_values
+from icpath.editing.edits.gaps import within_gaps
 from icpath.editing.edits.kept import with_former, with_kept_lines
 from icpath.editing.edits.line_limits import with_gaps_for
 from icpath.editing.edits.reselection import Reselect
@@ -140,13 +141,10 @@ def after_step(
         edited = amended(
             edited, -1, [f"Values of {listed(gained)} that training met seldom or never now have neutral lines."]
         )
-    refitted, raised = with_budgets_raised(work.final(replace(edited, collar=None)))
-    refitted = work.collared(refitted, edited.collar)
+    refitted, raised = with_budgets_raised(within_gaps(edited, work.collared_final, rows))
     if (collar := refitted.collar) and collar.shift != (model.collar.shift if model.collar else 0):
         shift = figure_text(refitted, collar.shift)
         refitted = noted(refitted, f"The base moved to make up for the collar, and now includes {shift} for that.")
-    if refitted.collar and refitted.limits.gaps:
-        refitted = noted(refitted, "The limit on the gap holds before the collar, which may widen that gap.")
     losses.append(None if is_trial else work.loss_of(refitted))
 
     changes = list(refitted.changes)
@@ -240,6 +238,9 @@ class _Refitter:
             return model, self.loss_of(self.collared(model, edited.collar))
         except InputError:
             return None, None
+
+    def collared_final(self, edited: AdditiveModel) -> AdditiveModel:
+        return self.collared(self.final(replace(edited, collar=None)), edited.collar)
 
     def collared(self, model: AdditiveModel, collar: CollarLimits | None) -> AdditiveModel:
         if collar is None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from icpath.editing.edits.base import with_limits
+from icpath.editing.edits.gaps import excess_gap, gap_text
 from icpath.editing.edits.thin_lines import share_text, thin_lines
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.values.constraints import holds, model_constraints
@@ -51,10 +52,11 @@ def kept_constraints(data: LabelledRows, custom: Sequence[Constraint]) -> Iterat
     if ends := model.parts[0].collar:
         scores = model.parts[0].values(data.rows)
         yield f"the collar that holds {collar_text(model)}", bool(ends[0] <= scores.min() and scores.max() <= ends[1])
+    for gap in limits.gaps:
+        if gap.column in data.batch.table and data.are_recorded:  # on any other rows it differs by chance
+            yield gap_text(model, gap), not excess_gap(data, gap)
     others: dict[str, bool] = {}
-    # A gap is limited on the rows of the fit. On any others it differs by chance.
-    gaps = tuple(each for each in limits.gaps if each.column in data.batch.table and data.are_recorded)
-    stored = replace(data, model=with_limits(model, custom=(), gaps=gaps))
+    stored = replace(data, model=with_limits(model, custom=(), gaps=()))
     for part in model.parts:
         for each in model_constraints(stored, part, custom, refitting=False)[len(part.terms) :]:  # past the signs
             others[constraint_name(each)] = others.get(constraint_name(each), True) and holds(each, part.coef)

@@ -52,10 +52,10 @@ def frontier(table: pl.DataFrame, measures: list[str], tolerance: float, axes: A
     axes.vlines(x, *y_ends, color=GREY, linewidth=0.6)
     axes.hlines(y, *x_ends, color=GREY, linewidth=0.6)
     axes.axhline(-tolerance, color=DOWN, linewidth=0.8, linestyle="--", label="tolerance")
-    axes.plot(x, y, "o", color=INK, markersize=4, label="trial")
+    axes.plot(x, y, "o", color=INK, markersize=4, label="trial, numbered if it is offered")
     axes.plot([0], [0], "s", color=UP, label="given model")
     for number, *place in table.drop_nulls("model").select("model", *keys[::-1]).rows():
-        axes.annotate(f"model {number}", place, (5, 5), textcoords="offset points")
+        axes.annotate(str(number), place, (4, 4), textcoords="offset points")
     axes.set(xlabel=f"change in {measures[1]}", ylabel=f"change in {measures[0]}")
     legend_above(axes, 3)
 

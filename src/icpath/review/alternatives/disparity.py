@@ -67,6 +67,12 @@ class Disparity:
         return self.treatment.decides or (self.outcomes.has_ratio and self.outcomes.loss.predicts_outcomes)
 
     @property
+    def is_per_unit(self) -> bool:
+        """Whether a tariff's prices are compared apart from its exposure or offset."""
+        model = self.outcomes.model
+        return model.is_tariff and bool(model.offsets) and not self.treatment.decides
+
+    @property
     def mean_name(self) -> str:
         if self.treatment.decides:
             return "acceptance"

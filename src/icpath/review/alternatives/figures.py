@@ -90,15 +90,16 @@ def frontier_table(trials: Trials, finals: Mapping[Trial, Outcomes], figures: Ma
     return _frame(rows, rows[0] | {"model": 0})
 
 
-def feature_table(trials: Trials, figures: Mapping[Trial, Row]) -> pl.DataFrame:
-    """For each feature that was denied by itself. One is `needed` if that cost too much on both sets of rows."""
+def feature_table(trials: Trials, singles: Sequence[Trial], figures: Mapping[Trial, Row]) -> pl.DataFrame:
+    """For each feature that was denied by itself. Whether it is `needed` is null where the two sets of rows differ."""
 
     def row(trial: Trial) -> Row:
-        is_needed = min(trials.cost(trial), trials.held_out_cost(trial)) > trials.tolerance
+        verdicts = {cost > trials.tolerance for cost in (trials.cost(trial), trials.held_out_cost(trial))}
+        is_needed = verdicts.pop() if len(verdicts) == 1 else None
         added = _exchanges(trials.given, trial.model)["added"]
         return {"feature": min(trial.without, default=""), "added": added, **figures[trial], "needed": is_needed}
 
-    singles = sorted((trial for trial in figures if len(trial.without) == 1), key=trials.held_out_cost, reverse=True)
+    singles = sorted(singles, key=trials.held_out_cost, reverse=True)
     return _frame(list(map(row, singles)), row(trials.reference))
 
 
@@ -110,7 +111,19 @@ def group_table(trials: Trials, disparity: Disparity, best: Trial | None) -> pl.
         if trial:
             outcomes = trials.tested(trial)
             columns[name] = disparity.means(outcomes, codes)(outcomes.weight).tolist()
+            if disparity.is_per_unit:
+                columns[f"{name}_per_row"] = disparity.averages(outcomes.expected(0), outcomes.weight, codes).tolist()
     return pl.DataFrame(columns).fill_nan(None)
+
+
+def gap_by_feature(given: pl.DataFrame, alternative: pl.DataFrame | None) -> pl.DataFrame:
+    """From the two models' tables of lines."""
+    sides = {"given": given} if alternative is None else {"given": given, "alternative": alternative}
+    lines = pl.concat(
+        [each.select("feature", pl.col("gap").alias(name)) for name, each in sides.items()], how="diagonal"
+    )
+    totals = lines.group_by("feature", maintain_order=True).sum()
+    return totals.sort(pl.col("given").abs(), descending=True, maintain_order=True)
 
 
 def prediction_table(before: Outcomes, finals: Sequence[Outcomes], places: Array) -> pl.DataFrame:

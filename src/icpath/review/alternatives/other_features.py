@@ -1,5 +1,7 @@
 """The search for models with other features, and for the features that none can do without."""
 
+from functools import partial
+
 import numpy as np
 
 from icpath.review.alternatives.trials import Trial, Trials
@@ -31,17 +33,26 @@ def with_other_features(trials: Trials) -> dict[Trial, Outcomes]:
     costs: dict[str, float] = {}  # by feature, of the best model without it
     waiting: dict[frozenset[str], float] = {}  # sets of columns to deny, and the cost that each is expected to bring
 
+    def offer(trial: Trial) -> None:
+        final = trials.on_all_rows(partial(trials.selection, trial.model.names))
+        is_new = final is not None and frozenset(final.model.names) not in known
+        known.add(frozenset(trial.model.names))
+        if final is None or not is_new:
+            return
+        known.add(frozenset(final.model.names))
+        judged: Trial | None = trial
+        if set(final.model.names) != set(trial.model.names):  # its figures must not owe anything to a feature it lacks
+            judged = trials.attempt(trials.given, trials.selection(final.model.names), trial.without)
+        if judged and trials.is_within(judged):
+            found[judged] = final
+
     def consider(trial: Trial, denied: frozenset[str]) -> None:
         if trials.cost(trial) > trials.tolerance:
             return
         for name in sorted(set(trial.model.names) - trials.fixed):
             waiting.setdefault(denied | {name}, trials.cost(trial) + max(costs.get(name, 0.0), 0.0))
         if len(found) < MOST_MODELS and frozenset(trial.model.names) not in known and trials.is_within(trial):
-            final = trials.on_all_rows(trials.selection(trial.model.names))
-            if final and frozenset(final.model.names) not in known:
-                found[trial] = final
-                known.add(frozenset(final.model.names))
-            known.add(frozenset(trial.model.names))
+            offer(trial)
 
     for name in by_importance(trials)[:most_trials]:
         if trial := trials.without(frozenset([name])):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from icpath.editing.edits.gaps import LEAST_ROWS, large_groups
@@ -17,7 +18,7 @@ from icpath.review.alternatives import figures
 from icpath.review.alternatives.disparity import Disparity, Treatment
 from icpath.review.alternatives.other_features import with_other_features
 from icpath.review.alternatives.smaller_gaps import GapSearch
-from icpath.review.alternatives.trials import HELD_OUT, Fold, Trials, accuracy_name, split
+from icpath.review.alternatives.trials import HELD_OUT, Fold, Trials, accuracy_name, is_cross_table, split
 from icpath.review.alternatives.words import SearchSummary
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.outcomes.inputs import column_for, kept_places, labelled_rows, numbered
@@ -52,8 +53,9 @@ class Alternatives(Result):
         For each ``row``, the given model's ``prediction``, and the ``least`` and ``greatest`` of all the models'.
     tried : DataFrame
         The record of the search: every trial, with its figures on the search rows.
-    features : DataFrame or None
-        The best model without each ``feature``, and whether that one is ``needed`` to stay within the tolerance.
+    features : DataFrame
+        The best model without each ``feature``, and whether that one is ``needed`` to stay within the tolerance: null
+        if the search rows and the held-out ones disagree. With `by`, each one's part in the gap between the groups.
     frontier : DataFrame or None
         The given model, and then ever fairer and less accurate trials, also beyond the tolerance.
     groups : DataFrame or None
@@ -69,7 +71,7 @@ class Alternatives(Result):
     table: pl.DataFrame
     predictions: pl.DataFrame
     tried: pl.DataFrame
-    features: pl.DataFrame | None = None
+    features: pl.DataFrame
     frontier: pl.DataFrame | None = None
     groups: pl.DataFrame | None = None
     lines: pl.DataFrame | None = None
@@ -121,18 +123,23 @@ def alternatives(
     treatment = _treatment(given, by, accept, cutoff)
     table, name = _with_groups(given, given.table_of(X), by)
     data = labelled_rows(given, numbered(table), y, sample_weight)
-    whole = Fold(given, Sample(data.batch.table, data.batch.target, data.batch.sample_weight), constraints)
+    sample = Sample(data.batch.table, data.batch.target, data.batch.sample_weight)
+    whole = Fold(given, sample, constraints, is_cross_table(data))
     # Whatever would trouble any refit on these rows is told here, and only once.
     LabelledRows.for_fitting(given, *whole.sample).limits(constraints)
     given.rows_of(whole.sample.table)
+    if (groups := given.training.groups) is not None and groups not in table:
+        raise InputError(f"The rows lack {groups!r}, which holds the groups, so these could not be held out whole.")
+    if cutoff is not None and np.ptp(treatment.by_row(whole.outcomes)(whole.outcomes.weight)) == 0:
+        raise InputError(f"At the cut-off {cutoff:g}, all the rows are on one side.")
 
     with serial_blas, _progress(verbose) as on_trial:
         trials = Trials(whole, *split(whole, generator(random_state)), tolerance, name, on_trial)
         if name is None:
             return _other_features(trials, treatment, data)
         least = round(LEAST_ROWS / HELD_OUT)  # so that enough of each group are held out
-        groups = large_groups(data.batch.table[name], whole.outcomes.copies, least)
-        return _smaller_gaps(GapSearch(trials, Disparity(name, groups, treatment, whole.outcomes)), data)
+        compared = large_groups(data.batch.table[name], whole.outcomes.copies, least)
+        return _smaller_gaps(GapSearch(trials, Disparity(name, compared, treatment, whole.outcomes)), data)
 
 
 def _treatment(model: AdditiveModel, by: Any, accept: float | None, cutoff: float | None) -> Treatment:
@@ -142,6 +149,8 @@ def _treatment(model: AdditiveModel, by: Any, accept: float | None, cutoff: floa
         raise InputError("Give the share to accept or the cut-off, but not both.")
     if accept is not None and not 0 < check_number("accept", accept) < 1:
         raise InputError(f"accept is a share between 0 and 1, such as 0.6, not {accept:g}.")
+    if cutoff is not None and not (model.classes or model.baselines):
+        raise InputError("A cut-off applies to the risk of an event. Without one, the mean predictions are compared.")
     check_cutoff(model, cutoff)
     return Treatment(accept, cutoff)
 
@@ -150,6 +159,10 @@ def _with_groups(model: AdditiveModel, table: Table, by: Any) -> tuple[Table, st
     """With the column of the groups, and its name. Values given apart may be those of a feature, which must go."""
     if by is None:
         return table, None
+    if isinstance(by, int) and 0 <= by < len(table.names):
+        by = table.names[by]
+    if np.ndim(by) == 0 and not isinstance(by, str):
+        raise InputError(f"by is a column's name or position, or a value for each row, not {by!r}.")
     if isinstance(by, list | tuple) and len(by) != table.rows:
         raise InputError("by is one column, or a value for each row. To cross two columns, make one of both.")
     column = column_for("by", by, table)
@@ -189,22 +202,25 @@ def _progress(verbose: bool) -> Iterator[Callable[[], object]]:
 
 def _other_features(trials: Trials, treatment: Treatment, data: LabelledRows) -> Alternatives:
     finals = with_other_features(trials)
-    singles = [trial for trial in trials.tried if len(trial.without) == 1]
+    singles = list({trial.without: trial for trial in reversed(trials.tried) if len(trial.without) == 1}.values())
     measured = figures.held_out_figures(trials, [*finals, *singles], None)
     tables = {"table": figures.model_table(trials, finals, measured, treatment)}
-    tables["features"] = figures.feature_table(trials, measured)
+    tables["features"] = figures.feature_table(trials, singles, measured)
     return _result(SearchSummary(trials, treatment, None, tables), list(finals.values()), data)
 
 
 def _smaller_gaps(search: GapSearch, data: LabelledRows) -> Alternatives:
     trials, disparity = search.trials, search.disparity
     search.run()
-    finals, measured = search.fairer(), figures.held_out_figures(trials, search.frontier, disparity)
+    finals, lines = search.fairer(), search.lines_of(trials.given)
+    measured = figures.held_out_figures(trials, search.distinct_frontier(finals), disparity)
+    new_lines = next((search.lines_of(each.model) for each in finals.values()), None)
     tables = {
         "table": figures.model_table(trials, finals, measured, disparity.treatment),
         "frontier": figures.frontier_table(trials, finals, measured),
         "groups": figures.group_table(trials, disparity, next(iter(finals), None)),
-        "lines": search.given_lines[0],
+        "lines": lines,
+        "features": figures.gap_by_feature(lines, new_lines),
     }
     return _result(SearchSummary(trials, disparity.treatment, search, tables), list(finals.values()), data)
 

@@ -19,6 +19,7 @@ from icpath.editing.edits.files import RefitCall
 from icpath.editing.edits.reselection import Reselect, edited_features, offered_columns
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.refit.refitting import after_step
+from icpath.editing.searched_columns import searched_features
 from icpath.errors import ConstraintError, DataWarning, InputError, listed
 from icpath.fitting.models import Sample
 from icpath.model.additive import AdditiveModel
@@ -28,15 +29,20 @@ from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.solver.constraints import Constraint
 
 HELD_OUT = 1 / 3
+_SPARSEST_CROSS = 10  # possible cells for each row
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Some of the rows, on which models are edited and scored. `constraints` are the user's own."""
+    """Some of the rows, on which models are edited and scored. `constraints` are the user's own.
+
+    Unless they are a `cross_table`, each row is judged as one observation, whatever its weight.
+    """
 
     given: AdditiveModel
     sample: Sample
     constraints: Sequence[Constraint] | None
+    cross_table: bool
 
     @cached_property
     def labelled(self) -> LabelledRows:
@@ -44,7 +50,8 @@ class Fold:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return outcomes_of(self.labelled)
+        found = outcomes_of(self.labelled)
+        return found if self.cross_table else replace(found, copies=np.ones(len(found.copies)))
 
     @cached_property
     def fitting(self) -> LabelledRows:
@@ -56,9 +63,9 @@ class Fold:
         """With each copy of a row counted."""
         return float(self.outcomes.copies.sum())
 
-    def edited(self, model: AdditiveModel, edits: Sequence[Edit], *, is_trial: bool) -> AdditiveModel:
-        """As by `refit`. Only a model that the user may get gives warnings."""
-        rows, step = self.fitting, RefitCall(tuple(edits))
+    def edited(self, model: AdditiveModel, edits: Sequence[Edit], reason: str = "") -> AdditiveModel:
+        """As by `refit`. One without a `reason` is a trial, which the user never gets, and gives no warnings."""
+        rows, step, is_trial = self.fitting, RefitCall(tuple(edits), reason=reason), not reason
         with warnings.catch_warnings(action="ignore" if is_trial else None, category=DataWarning):
             return after_step(rows.adopted(model), rows, step, self.constraints, is_trial=is_trial)
 
@@ -82,11 +89,23 @@ def accuracy_of(outcomes: Outcomes) -> float:
     return accuracy_under(outcomes)(outcomes.weight)
 
 
+def is_cross_table(data: LabelledRows) -> bool:
+    """Whether the rows are cells with counts: they have copies, and fill much of the cross of their columns' values.
+
+    A survey's weights may be whole numbers too, but its rows are people, who must not be on both sides of a split.
+    """
+    table, copies = data.batch.table, data.binned.copies
+    if copies is None or data.batch.groups is not None or (copies % 1).any() or not 1 < copies.max() < 2**53:
+        return False
+    names = (name for name in searched_features(data.model) if name in table)
+    return math.prod(len(table[name].as_levels().levels) for name in names) <= _SPARSEST_CROSS * table.rows
+
+
 def split(whole: Fold, rng: np.random.Generator) -> tuple[Fold, Fold]:
-    """The rows to search on, and those held out. A customer's rows stay together, and a row's copies do not."""
+    """The rows to search on, and those held out. A customer's rows stay together, and a cell's counts do not."""
     outcomes = whole.outcomes
     copies, weight = outcomes.copies, whole.sample.weight
-    if outcomes.clusters is None and (copies % 1 == 0).all() and 1 < copies.max() < 2**53:
+    if whole.cross_table:
         held = rng.binomial(copies.astype(np.int64), HELD_OUT) / copies
     else:
         units = np.arange(len(copies)) if outcomes.clusters is None else group_places(outcomes.clusters)
@@ -150,7 +169,7 @@ class Trials:
         """What stands for the given model."""
         model = self.given
         if self.is_refitted:
-            model = self.searched.edited(model, [Reselect(model.names)], is_trial=True)
+            model = self.searched.edited(model, [Reselect(model.names)] if model.names else [])
         found = Trial(model, self.searched.scored_by(model))
         if math.isnan(found.accuracy + accuracy_of(self.tested(found))):
             raise InputError("These rows have too few outcomes to hold a third of them out, and judge models by it.")
@@ -170,6 +189,8 @@ class Trials:
 
     def selection(self, names: Sequence[str]) -> list[Edit]:
         """The edits that give the model the best lines on these columns."""
+        if not names:
+            return [DropFeature(name) for name in self.given.names if name not in self.fixed]
         drops = [DropFeature(self.barred)] if self.barred in self.given.by_name else []
         return [*drops, Reselect(list(names))]
 
@@ -178,7 +199,7 @@ class Trials:
     ) -> Trial | None:
         """None if the edits cannot hold beside the model's own constraints."""
         try:
-            model = self.searched.edited(start, edits, is_trial=True)
+            model = self.searched.edited(start, edits)
         except ConstraintError as error:
             self.refusals.append(str(error))
             return None
@@ -208,10 +229,11 @@ class Trials:
         """Of the tolerance, on both sets of rows."""
         return self.cost(trial) <= self.tolerance and self.held_out_cost(trial) <= self.tolerance
 
-    def on_all_rows(self, edits: Sequence[Edit]) -> Outcomes | None:
+    def on_all_rows(self, edits: Callable[[], Sequence[Edit]]) -> Outcomes | None:
         """All the rows as the given model scores them after these edits. None if that is beyond the tolerance."""
+        reason = f"An alternative within {self.tolerance:g} of {accuracy_name(self.whole.outcomes)}"
         try:
-            model = self.whole.edited(self.given, edits, is_trial=False)
+            model = self.whole.edited(self.given, edits(), reason)
         except ConstraintError:
             return None
         finally:

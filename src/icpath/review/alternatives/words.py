@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,8 +18,9 @@ from icpath.review.alternatives.trials import Trials, accuracy_name
 from icpath.review.results import Figure, Section, figure_text, for_reading, p_text, typical_size
 from icpath.review.tables.calibration import key_of
 from icpath.review.tables.decisions import accepted_text
+from icpath.review.verdicts.calibration_checks import TOO_FEW_EVENTS
 
-_MOST_LINES = 10
+_MOST_LINES, _LONGEST_LINE = 10, 70
 _NO_PROOF = "That is no proof that none exists."
 
 
@@ -48,7 +51,7 @@ class SearchSummary:
         note = "Brackets hold 95% intervals. The mean change is that of a row's prediction."
         answer = self._on_gap(self.gaps) if self.gaps else self._on_features()
         found: dict[str, Section | None] = {
-            "answer": Section("Alternatives", items=[*answer, *self._on_disagreement()]),
+            "answer": Section("Alternatives", items=[*answer, *self._on_disagreement(), *self._cautions()]),
             "table": self._section("table", "The models", note),
         }
         if self.gaps:
@@ -64,47 +67,49 @@ class SearchSummary:
         names = [each for each, kind in table.schema.items() if kind == pl.List]
         shown = table.with_columns(pl.col(names).list.join(", "))
         shown = shown.drop(each for each in names if not table[each].list.len().sum())
+        if name == "table" and self.gaps:  # the frontier has these
+            shown = shown.drop(key, key_of(self.gaps.disparity.name), "gap_share")
+        if name == "frontier":
+            shown = shown.with_columns(shown["model"].cast(pl.String).fill_null("").scatter(0, "given"))
+        if "needed" in shown:
+            shown = shown.with_columns(pl.col("needed").replace_strict({True: "yes", False: "no", None: "unclear"}))
         headings = {key: self._accuracy, f"{key}_change": f"{self._accuracy} change", "gap_share": "gap kept"}
+        if self.gaps:
+            headings[f"{key_of(self.gaps.disparity.name)}_change"] = f"{self.gaps.disparity.name.split()[-1]} change"
         shares = {"gap_share", "decisions_changed", "mean_change" if self._are_shares else ""}
         rows = for_reading(shown, shares)
         for column in (each for each in table.columns if each.endswith("_change") and each != "mean_change"):
             for row, text in zip(rows, _changes(table, column), strict=True):
                 row[column] = Figure(text)
-        rows = [{headings.get(column, column): cell for column, cell in row.items()} for row in rows]
-        return Section(title, rows, note, table=table)
+        return Section(title, _headed(rows, headings), note, table=table)
 
     def _gap_sections(self, gaps: GapSearch) -> dict[str, Section]:
-        disparity, groups, lines = gaps.disparity, self.tables["groups"], self.tables["lines"]
+        disparity = gaps.disparity
+        groups, lines, features = (self.tables[name] for name in ("groups", "lines", "features"))
         frontier_note = (
-            "The first row is the given model. Each other was fairer on the search rows than any more accurate trial. "
+            "Each trial here was fairer on the search rows than any more accurate one. "
             "The gap kept is the share of a trial's own gap in mean scores that its limit allowed."
         )
-        are_shares = self.treatment.decides or self._are_shares
-        by_group = for_reading(groups, {"given", "alternative"} if are_shares else ())
-        high, low = (level_text(disparity.groups[place]) for place in gaps.given_lines[1])
-        largest = (
-            lines.sort(pl.col("gap").abs(), descending=True, maintain_order=True).head(_MOST_LINES).drop("feature")
-        )
+        which = "The alternative is model 0." if "alternative" in groups else ""
+        by_group = for_reading(groups, {"given", "alternative"} if self.treatment.decides or self._are_shares else ())
+        high, low = (level_text(disparity.groups[place]) for place in gaps.compared)
         unit = "points" if self.trials.given.points else "score"
-        total = figure_text(lines["gap"].to_numpy().sum())
-        source = "the given model before its collar" if self.trials.given.collar else "the given model"
-        lines_note = (
-            f"By {source}, on all the rows. The mean {unit} of {high}, the first, less that of {low} is {total}. "
-            "A line's part is its distance from its feature's mean, times the difference in the shares of the two "
-            "groups that it holds."
+        collar = ", before the collar" if self.trials.given.collar else ""
+        features_note = (
+            f"The parts add up to the mean {unit} of {high} less that of {low}, on all the rows{collar}. A part that "
+            "has changed its sign now works for one group against the other, so read that feature's lines."
         )
+        largest = lines.sort(pl.col("gap").abs(), descending=True, maintain_order=True).head(_MOST_LINES)
+        largest = largest.with_columns(line=pl.Series([shorten(each, _LONGEST_LINE) for each in largest["line"]]))
+        shares = {"first": f"share of {high}", "second": f"share of {low}"}
+        by_line = _headed(for_reading(largest.drop("feature"), shares), shares)
+        lines_note = "A line's part is its distance from its feature's mean, times the difference in the two shares."
         title = f"{disparity.mean_name.capitalize()} by {name_text(disparity.column)}"
         return {
             "frontier": self._section("frontier", "The frontier", frontier_note),
-            "groups": Section(
-                title, by_group, "The alternative is model 0." if "alternative" in groups else "", table=groups
-            ),
-            "lines": Section(
-                "The lines that make most of the gap",
-                for_reading(largest, {"first", "second"}),
-                lines_note,
-                table=lines,
-            ),
+            "groups": Section(title, by_group, which, table=groups),
+            "features": Section("Each feature's part in the gap", for_reading(features), features_note, table=features),
+            "lines": Section("The given model's lines that make most of the gap", by_line, lines_note, table=lines),
         }
 
     def _on_features(self) -> Iterator[str]:
@@ -115,8 +120,20 @@ class SearchSummary:
             yield f"No model with other features was found {self._within}. {_NO_PROOF}"
         if needed := features.filter("needed")["feature"].to_list():
             yield f"Without {' or '.join(map(name_text, needed))}, even the best model that was found loses more."
-        if fixed := sorted(self.trials.fixed.intersection(self.trials.given.names)):
-            yield f"Every model keeps {listed(fixed, len(fixed))}, as an edit or include asks."
+
+    def _cautions(self) -> Iterator[str]:
+        trials = self.trials
+        if fixed := sorted(trials.fixed.intersection(trials.given.names)):
+            yield f"The search could not drop {listed(fixed, len(fixed))}, whose lines were asked for."
+        count, what = trials.held_out.outcomes.events()
+        if count < TOO_FEW_EVENTS:
+            yield f"Only {count:,.0f} {what} were held out, which is too few to tell models apart."
+        if self.gaps:
+            disparity = self.gaps.disparity
+            levels = trials.whole.sample.table[disparity.column].as_levels()
+            present = (levels.levels[code] for code in np.unique(levels.codes[~levels.missing()]))
+            if small := [level for level in present if level not in disparity.groups]:
+                yield f"These groups are too small to compare: {listed(small, len(small))}."
 
     def _on_gap(self, gaps: GapSearch) -> Iterator[str]:
         disparity, table = gaps.disparity, self.tables["table"]
@@ -132,10 +149,18 @@ class SearchSummary:
             cost = _changes(table, f"{key_of(self._accuracy)}_change")[0]
             yield (
                 f"Model 0 moves the {subject} from {before} to {figure_text(best[key])}, by "
-                f"{_changes(table, f'{key}_change')[0]}. Its {self._accuracy} changes by {cost}."
+                f"{_changes(table, f'{key}_change')[0]}. Its {self._accuracy} changes by {cost}, within the "
+                f"tolerance of {self.trials.tolerance:g}."
             )
             if not (best[f"{key}_change_low"] or 0) * (best[f"{key}_change_high"] or 0) > 0:
                 yield "The held-out rows are too few to show that this gain is more than chance."
+        if disparity.is_per_unit:
+            per_row = self.tables["groups"].select(pl.col("^.*_per_row$").min() / pl.col("^.*_per_row$").max()).row(0)
+            ratios = ", and by model 0 ".join(map(figure_text, per_row))
+            yield (
+                f"Those prices are per unit of {listed([each.column for each in self.trials.given.offsets])}. If that "
+                f"is a present price, the ratio of whole prices is {ratios}."
+            )
         if disparity.column in self.trials.given.by_name:
             yield f"The given model has {name_text(disparity.column)} as a feature. No alternative has."
 
@@ -148,22 +173,21 @@ class SearchSummary:
             f"{100 * each:.1f} percentage points" if self._are_shares else figure_text(each)
             for each in np.quantile(ranges, [0.5, 0.95], weights=weight, method="inverted_cdf")
         )
-        yield f"The models' predictions for one row are typically {typical} apart, and for one row in 20, {large}."
+        yield f"For half the rows the models' predictions lie within {typical}, and for 19 in 20 within {large}."
 
     def _on_search(self) -> Iterator[str]:
         trials, model = self.trials, self.trials.given
         searched, held = (counted(fold.row_count, "row") for fold in (trials.searched, trials.held_out))
-        yield (
-            f"It fitted {counted(len(trials.tried), 'trial')} on {searched}. The figures are on {held} that it did "
-            "not see. Each model was then fitted on all the rows, and is within the tolerance there too."
-        )
+        yield f"It fitted {counted(len(trials.tried), 'trial')} on {searched}. The figures are on the other {held}."
+        if not self.tables["table"].is_empty():
+            yield "Each model was then fitted on all the rows, and is within the tolerance there too."
         if trials.is_refitted:
-            yield "The given model had seen the held-out rows, so its figures are of its features fitted without them."
+            yield "The given model has seen all the rows, so a fit of its features on the search rows stands for it."
         else:
             yield "These are not the given model's training rows. Its figures flatter it if it has seen some of them."
         if denied := sorted(set().union(*(trial.without for trial in trials.tried))):
             offered = counted(len(trials.offered), "column")
-            yield f"It searched {offered} again without {listed(denied, len(denied))}, alone or several at once."
+            yield f"The trials could use {offered}, but some were denied one or more of {listed(denied, len(denied))}."
         if self.gaps:
             yield from self._on_limits(self.gaps)
         if self.treatment.decides:
@@ -186,6 +210,10 @@ class SearchSummary:
         whole = self.trials.whole
         if apart := whole.outcomes.copies[gaps.disparity.codes(whole) == 0].sum():
             yield f"{counted(apart, 'row')} with no group, or too small a one, count only towards accuracy."
+
+
+def _headed(rows: list[dict[str, Any]], headings: Mapping[str, str]) -> list[dict[str, Any]]:
+    return [{headings.get(column, column): cell for column, cell in row.items()} for row in rows]
 
 
 def _changes(table: pl.DataFrame, name: str) -> list[str]:

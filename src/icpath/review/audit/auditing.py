@@ -191,12 +191,13 @@ def audit_rows(
     cutoff_section = decisions.accuracy_section if is_clinical else decisions.cutoff_section
     table = data.batch.table
     groupings = {name: subgroups.grouping_by(outcomes, table, name) for name in names_in(by)}
+    kept = list(kept_constraints(data, custom))
     fitted = without_neutral(data.model)  # neutral lines have no signs or constraints to keep
     if fitted.terms != data.model.terms:
         data = replace(data, model=fitted)
     plain = replace(outcomes, model=data.model)
     with serial_blas:
-        terms, kept = list(signs.term_facts(data)), list(kept_constraints(data, custom))
+        terms = list(signs.term_facts(data))
         shapes = list(shape_tests(data)) if outcomes.events()[0] else []
         refitted, steadiness = _lines(outcomes, table)
         measures = quality(outcomes)

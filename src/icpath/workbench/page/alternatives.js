@@ -3,7 +3,7 @@
 import { button, folded, html, note, section } from "./dom.js";
 import { draftsIn, forget } from "./drafts.js";
 import { form, input, numberIn, select, submitter } from "./fields.js";
-import { withProgress } from "./notices.js";
+import { dismiss, withProgress } from "./notices.js";
 import { look, redraw, refit, refuse, state } from "./store.js";
 
 /** The last search. Its models are alternatives to that revision's alone. */
@@ -29,6 +29,7 @@ function searchForm() {
   const search = async (source) => {
     const [share, at] = [accept, cutoff].map((field) => (field.value.trim() ? numberIn(field) : null));
     const question = { name: by.value, accept: share, cutoff: at, tolerance: numberIn(tolerance, 0) };
+    dismiss();
     const [revision, used] = [state.revision, draftsIn(source)];
     const answer = await withProgress("Searching", () => look("alternatives", question));
     if ("refusal" in answer) return refuse(answer);
@@ -38,7 +39,7 @@ function searchForm() {
   };
   const labelled = [
     html("label", {}, "Groups ", by),
-    html("label", {}, "Share accepted ", accept),
+    html("label", {}, "Share accepted, from 0 to 1 ", accept),
     html("label", {}, "or cut-off ", cutoff),
     html("label", {}, "Tolerance ", tolerance),
   ];
@@ -48,6 +49,7 @@ function searchForm() {
 /** @param {Section} table @param {Edit[][]} edits For each of its rows. */
 function modelTable(table, edits) {
   const drawn = section(table);
+  drawn.id = "alternatives";
   drawn.querySelector("thead tr")?.prepend(html("th"));
   for (const [number, row] of drawn.querySelectorAll("tbody tr").entries()) {
     const adopt = () => refit({ edits: edits[number], freeze: false });
