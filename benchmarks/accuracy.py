@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from suites import DataSet, in_turn, load, one_hot, print_table, run_parts
 
-from icpath import ICPRuleClassifier, ICPRuleRegressor, bedside_score
+from icpath import ICPRuleClassifier, ICPRuleRegressor
 from icpath.rule_model import unwrap
 
 SIZES = (3, 5, 7, 10, 15, 20, 30, 40)
@@ -44,11 +44,11 @@ def checked(model, X, y):
     return model
 
 
-def cross_validated(data, binary, seed, finish=checked, **options):
+def cross_validated(data, binary, seed, **options):
     """The mean AUC and log loss, or R² twice."""
     found = []
     for X, y, X_test, y_test in data.folds(seed):
-        model = finish((ICPRuleClassifier if binary else ICPRuleRegressor)(**options).fit(X, y).model_, X, y)
+        model = checked((ICPRuleClassifier if binary else ICPRuleRegressor)(**options).fit(X, y).model_, X, y)
         if binary:
             found.append(
                 (
@@ -64,9 +64,7 @@ def cross_validated(data, binary, seed, finish=checked, **options):
 def suite_table(sets, binary, seed):
     """At 20 terms, unless a column says otherwise."""
     ways = {"10 steps": {"max_rules": 10}, "10 slopes": SLOPES | {"max_rules": 10}} | WAYS
-    if binary:
-        ways["10 in points"] = {"max_rules": 10, "finish": bedside_score}
-    else:
+    if not binary:
         ways |= {"steps, free": FREE, "slopes, free": SLOPES | FREE}
     rows, log_losses = [], []
     for data in sets:

@@ -57,8 +57,9 @@ def test_points_add_up_and_keep_signs_shapes_and_limits(seed, max_points, direct
     signs = {rule.conditions: np.sign(rule.coef) for rule in model.rules}
     assert all(np.sign(rule.coef) == signs[rule.conditions] for rule in whole.rules)
     assert sum(abs(rule.coef) for rule in whole.rules) <= 5 + 1e-9
+    assert max_points is None or whole.table()["points"].abs().max() <= max_points
+    whole = whole.presented(layout="plain")  # whose lines are the sums of their rules
     table = whole.table()
-    assert max_points is None or np.abs(table["points"].to_numpy()).max() <= max_points
     added = [sum(round(rule.coef / unwrap(whole).points.unit) for rule in rules) for rules in whole.fired(X)]
     assert_array_equal(whole.points(X), table["points"][0] + np.array(added))
     values = around([*cuts_of(model, "a"), 9, -9])

@@ -60,8 +60,9 @@ def test_a_bedside_score_keeps_its_limit_under_any_base():
     for start in (samples.model("binary"), samples.model("binary").presented(base={"arrears": 0, "grade": "low"})):
         score = icpath.bedside_score(start, rows, max_points=2)
         assert score.table()["points"][1:].abs().max() <= 2
+    score = icpath.bedside_score(samples.model("binary").presented(base={"arrears": 0}), rows, max_points=2)
     with pytest.raises(ConstraintError, match="max_points=2"):
-        icpath.bedside_score(samples.model("binary"), rows, max_points=2).presented(base={"income": None})
+        score.presented(base={"income": None})
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from icpath.solver.declared import Bounds
 from icpath.solver.descent import search_line
 from icpath.solver.linear import solve
 
+_MOST_STEPS = 50  # only scores that part the classes entirely take more than ten
+
 
 class LevelAndSlope(NamedTuple):
     """`objective` is the mean loss that they give, with any ridge."""
@@ -48,6 +50,34 @@ def level_and_slope(
 
     slope = search_line(derivatives, slopes[1], 0.0, 1e-9)
     return LevelAndSlope(0.0, slope, objectives[slope])
+
+
+def levels_and_slopes(
+    loss: Any, target: Floats, weights: Floats, scores: Floats, ridges: Floats, greatest: Floats
+) -> list[LevelAndSlope]:
+    """The same for each row of `weights` at once, with a slope from 0 to its `greatest`. It needs a smooth loss.
+
+    Newton's steps start from 0, where the log loss curves most, so they fall short and need no line search.
+    """
+    levels, slopes = np.zeros((2, len(weights)))
+    targets, powers = np.tile(target, len(weights)), np.vander(scores, 3, increasing=True)
+    for _ in range(_MOST_STEPS):
+        fitted = levels[:, None] + slopes[:, None] * scores
+        by_row = loss.derivatives(targets, weights.ravel(), fitted.ravel())[0]
+        gradients, curvatures = (by_row.T.reshape(2, *weights.shape) @ powers).transpose(0, 2, 1)
+        total = np.maximum(curvatures[0], 1e-300)
+        means = curvatures[1] / total
+        gradient = gradients[1] - means * gradients[0] + ridges * slopes
+        curvature = np.maximum(curvatures[2] - means * curvatures[1] + ridges, 1e-12 * total)
+        steps = np.clip(-gradient / curvature, -slopes, greatest - slopes)
+        levels, slopes = levels - gradients[0] / total - means * steps, slopes + steps
+        if (steps**2 * curvature + gradients[0] ** 2 / total < 1e-12 * weights.sum(axis=1)).all():
+            break
+    found = []
+    for own, level, slope, ridge in zip(weights, levels.tolist(), slopes.tolist(), ridges.tolist(), strict=True):
+        value = loss.derivatives(target, own, level + slope * scores)[1].loss + ridge * slope**2 / 2
+        found.append(LevelAndSlope(level, slope, value / own.sum()))
+    return found
 
 
 def best_level(loss: Any, target: Floats, weight: Floats | None, scores: Floats) -> float:

@@ -76,7 +76,7 @@ def bedside_score(
     model_path: flags.Model,
     data: flags.Data,
     output: flags.Output = None,
-    max_points: Annotated[int, Option(metavar="N", help="The most points of any line, either way.")] = 5,
+    max_points: Annotated[int, Option(metavar="N", help="The most points of any line.")] = 5,
     risk_groups: Annotated[
         str | None,
         Option(

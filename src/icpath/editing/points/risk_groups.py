@@ -20,9 +20,12 @@ def with_risk_groups(data: LabelledRows, given: Any) -> AdditiveModel:
 
     The model keeps the scores halfway between totals, which a change of layout does not move.
     """
-    model, (totals, _) = data.model, totals_of(data.model)
+    model = data.model
     assert model.points is not None
+    if given is None and not model.baselines:
+        return model
     if isinstance(given, Iterable):
+        totals = totals_of(model)[0]
         starts = [check_count("A risk group's least total", each, totals[0] + 1) for each in given]
         if sorted(set(starts)) != starts or max(starts, default=totals[0]) > totals[-1] or len(starts) >= _MOST_GROUPS:
             raise InputError(
@@ -30,7 +33,7 @@ def with_risk_groups(data: LabelledRows, given: Any) -> AdditiveModel:
                 f"not at {listed(starts)}."
             )
     else:
-        count = check_count("risk_groups", (_SURVIVAL_GROUPS if model.baselines else 1) if given is None else given, 1)
+        count = check_count("risk_groups", _SURVIVAL_GROUPS if given is None else given, 1)
         if count > _MOST_GROUPS:
             raise InputError(f"There may be at most {_MOST_GROUPS} risk groups, not {count:,}.")
         met, places = np.unique(model.points_of(model.scores(data.rows)), return_inverse=True)

@@ -137,9 +137,11 @@ def bedside_score(
 ) -> RuleModel:
     """The model in small whole points, where more points mean more risk of `pos_label`.
 
-    The points and the risk that goes with each total are found by search on the rows given. No
-    rule, and no line of the table, has more than `max_points` either way. The other arguments are
-    as for `scorecard`. It takes survival models and ordered classes too.
+    The points and the risk that goes with each total are found by search on the rows given. In an
+    unedited fit of up to ten rules, the search may also change where numbers are cut, and ``changes``
+    records that. Each line has from 0 to `max_points`, or as many below 0 if you chose bases or a
+    pair rule lowers the risk. The other arguments are as for `scorecard`. It takes survival models
+    and ordered classes too.
 
     Parameters
     ----------
@@ -163,27 +165,35 @@ def bedside_score(
         raise InputError("A bedside score has no base to spread. Present the model as 'non-negative' instead.")
     bases = tuple(each for each in shown.anchors if each.is_base)
     data = replace(data, model=replace(with_level_refitted(data.model), presentation=replace(shown, anchors=bases)))
-    lines = data.model.parts[0].lines
+    lines = data.model.parts[0].lines if data.model.has_ramps else []
     largest = max((max(abs(line.score), abs(line.score + line.rise)) for line in lines), default=1.0)
     with serial_blas:
         data = in_bands(data, (largest or 1.0) / (2 * max_points), constraints)  # lines reach that far either way
-    data = replace(data, model=without_neutral(with_fallbacks_removed(data.model, data, data.model.names)))
-    (part,) = data.model.parts
-    points, unit, intercept = np.zeros(len(part.rules)), 1.0, part.intercept
+        plain = without_neutral(with_fallbacks_removed(data.model, data, data.model.names))
+        score = _in_small_points(replace(data, model=_with_default_layout(plain)), int(max_points), constraints)
+    return RuleModel(with_risk_groups(data.under(with_horizons(laid_out(score), horizons)), risk_groups))
+
+
+def _with_default_layout(model: AdditiveModel) -> AdditiveModel:
+    """No negative points, unless the user chose bases, or a pair rule, which no layout can shift, lowers the risk."""
+    if model.presentation.anchors or any(len(rule.features) > 1 and rule.coef < 0 for rule in model.rules):
+        return model
+    return replace(model, presentation=replace(model.presentation, layout="non-negative"))
+
+
+def _in_small_points(given: LabelledRows, most: int, constraints: Sequence[Constraint] | None) -> AdditiveModel:
+    (part,) = given.model.parts
+    whole, unit, intercept = given.model, 1.0, part.intercept
     if part.coef.any():
-        with serial_blas:
-            points, unit, intercept = BedsideSearch(data, int(max_points), constraints).best()
-    scale = Points("bedside", unit, 0, 0.0, 0.0, max_points=int(max_points))
-    with serial_blas:
-        score = _in_points(data, scale, points, intercept)
-        steps = settlement_on(data, score).steps
-        score = with_neutral(score, steps)
-        if steps and not data.loss.has_baseline:  # the level is that of the lines as they were rounded
-            level = on_grid(intercept + data.under(score).best_shifts()[0], unit)
-            score = replace(score, intercepts=(level,))
-        exact = settled_on(data, data.tallied([part.coef], [part.intercept]))
-    score = with_horizons(laid_out(_finished(data, score, exact)), horizons)
-    return RuleModel(with_risk_groups(data.under(score), risk_groups))
+        whole, unit, intercept = BedsideSearch(given, most, constraints).best()
+    data = given if whole.features == given.model.features else given.under(whole)
+    scale = Points("bedside", unit, 0, 0.0, 0.0, max_points=most)
+    score = _in_points(data, scale, whole.parts[0].coef, intercept)
+    steps = settlement_on(data, score).steps
+    score = with_neutral(score, steps)
+    if steps and not data.loss.has_baseline:  # the level is that of the lines as they were rounded
+        score = replace(score, intercepts=(on_grid(intercept + data.under(score).best_shifts()[0], unit),))
+    return _finished(data, score, settled_on(given, given.tallied([part.coef], [part.intercept])), given)
 
 
 def _with_limits_noted(model: AdditiveModel) -> AdditiveModel:
@@ -258,7 +268,7 @@ def on_scale(
         scale, centred = with_whole_base(scale, centred)
     unrounded = replace(data.tallied([coef], [intercept], snap=False), points=None)
     rounded = _in_points(data, scale, points, centred)
-    return _finished(data, with_neutral(rounded, steps, frozen), with_neutral(unrounded, steps, frozen))
+    return _finished(data, with_neutral(rounded, steps, frozen), with_neutral(unrounded, steps, frozen), data)
 
 
 def _roundings(exact: Floats, unit: float, region: Region) -> Iterator[Floats]:
@@ -313,11 +323,11 @@ def _in_points(data: LabelledRows, scale: Points, points: Floats, intercept: flo
     return replace(tallied, points=scale)
 
 
-def _finished(data: LabelledRows, model: AdditiveModel, unrounded: AdditiveModel) -> AdditiveModel:
-    """A points model with all that it records of the rows, and of what rounding cost."""
+def _finished(data: LabelledRows, model: AdditiveModel, unrounded: AdditiveModel, given: LabelledRows) -> AdditiveModel:
+    """A points model with all that it records of the rows, and of what rounding cost. `given` has the old cuts."""
     assert model.points is not None
     task, (target, weight) = data.tasks[0], data.binned.response(data.tasks[0])
-    before, after = (each.parts[0].values(data.rows_in(each)) for each in (unrounded, model))
+    before, after = unrounded.parts[0].values(given.rows_in(unrounded)), model.parts[0].values(data.rows_in(model))
     loss_before, loss_after = (
         task.loss.derivatives(target, weight, scores)[1].loss / data.all_marginals[0].total_weight
         for scores in (before, after)

@@ -150,7 +150,6 @@ def laid_out(model: AdditiveModel, held: Collection[str] = ()) -> AdditiveModel:
         model = _with_layout(model, part, held)
     scale = model.points
     if scale and scale.max_points:
-        model = replace(model, points=replace(scale, base=scale.base - model.base_points))  # a total is its lines alone
         for line in model.parts[0].lines:
             points = round(line.score / scale.unit)
             if abs(points) > scale.max_points:
@@ -158,6 +157,7 @@ def laid_out(model: AdditiveModel, held: Collection[str] = ()) -> AdditiveModel:
                     f"{line.text} would have {points} points, which breaks max_points={scale.max_points}. "
                     "Present the model first, and then make the bedside score."
                 )
+        model = replace(model, points=replace(scale, base=scale.base - model.base_points))  # a total is its lines alone
     return model
 
 

@@ -273,7 +273,8 @@ def _start_from_model(model: AdditiveModel, table: Table, y: Any, sample_weight:
 
     start = attempt(recorded)
     # Rounding to points may lose a feature without a record of it, and release 1.0 kept none of those left out.
-    if is_training and not (model.changes or is_same(start)) and len(everything) > len(recorded):
+    has_steps = any(change.step for change in model.changes)
+    if is_training and not (has_steps or is_same(start)) and len(everything) > len(recorded):
         wider = attempt(everything)
         start = wider if is_same(wider) or not model.left_out else start
     if not is_training:
