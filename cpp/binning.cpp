@@ -128,13 +128,11 @@ class Binner {
         for (const double edge : column.edges) edges_.push_back(at_most<T>(edge));
         for (const double code : column.special) special_.push_back(at_most<T>(code) == code ? T(code) : T(NAN));
         if (n_edges_ <= kFewEdges || rows < 16) return;
-        use({edges_[0], kCells / (double(edges_[n_edges_ - 1]) - edges_[0])});
-        if (const int even = half_; even > 1) {
-            const Grid kept = grid_;
-            const auto place = [&](Index e) { return logarithmic(float(std::min(T(1e38), edges_[e] - edges_[0]))); };
-            use({edges_[0], kCells / (place(n_edges_ - 1) - place(1) + 1.0), place(1), true});
-            if (half_ >= even) use(kept);
-        }
+        const Grid even{edges_[0], kCells / (double(edges_[n_edges_ - 1]) - edges_[0])};
+        const auto place = [&](Index e) { return logarithmic(float(std::min(T(1e38), edges_[e] - edges_[0]))); };
+        const float start = place(1) - 0x1p23f;  // half way from the first edge to the second
+        const Grid skewed{edges_[0], kCells / (place(n_edges_ - 1) - start + 1.0), start, true};
+        use(2 * crowding(skewed) < crowding(even) ? skewed : even);
         edges_.resize(n_edges_ + 2 * half_, std::numeric_limits<T>::infinity());
     }
 
@@ -206,6 +204,16 @@ class Binner {
         if (!by_bin) return widen(x, count, *ranges);
         for (Index i = 0; i < count; ++i)  // a new extreme soon becomes rare, so a test beats a store
             if (Range<T>& range = ranges[out[i]]; (x[i] < range.least) | (x[i] > range.greatest)) range.take(x[i]);
+    }
+
+    // About how many bins' worth of values would share a cell with an edge.
+    double crowding(Grid grid) const {
+        grid.scale = std::min<double>(grid.scale, 1e38);
+        std::int32_t cells[256];
+        find_cells(edges_.data(), n_edges_, grid, cells);
+        double total = 0;
+        for (Index e = 1; e < n_edges_; ++e) total += 1 / (cells[e] - cells[e - 1] + 0.5);
+        return total;
     }
 
     void use(Grid grid) {

@@ -12,7 +12,11 @@
 
 // Compiles a function for three vector widths; the loader picks the widest that the processor has.
 #if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__)
+#if __GNUC__ >= 12  // which can name the whole level, and so has the widest vectors for bytes too
+#define ICPATH_WIDE __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
 #define ICPATH_WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
 #else
 #define ICPATH_WIDE
 #endif
@@ -36,6 +40,15 @@ struct Pair {
         return *this;
     }
 };
+
+// Asks for memory that is soon wanted. The processor foresees neither many short streams nor one that pauses.
+template <class T>
+void prefetch([[maybe_unused]] const T* first, [[maybe_unused]] Index count) {
+#ifdef __GNUC__
+    for (Index byte = 0; byte < count * Index(sizeof(T)); byte += 64)
+        __builtin_prefetch(reinterpret_cast<const char*>(first) + byte, 0, 2);
+#endif
+}
 
 // threads.cpp
 
@@ -80,6 +93,38 @@ void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges, I
 // How far each value lies from the least to the greatest of its bin, from 0 to 255. `ranges` and `out` are by column.
 void find_fractions(const std::vector<Column>& columns, Index rows, const std::vector<const Pair*>& ranges,
                     const std::vector<Bin*>& out);
+
+// levels.cpp
+
+// Whole numbers of 1, 2, 4 or 8 bytes. Each is one of some `places`, where -1 stands for the last.
+struct Codes {
+    const void* data;
+    Index rows, stride, bytes;
+    bool is_signed;
+};
+
+template <class T>
+void recode(const Codes&, const T* values, Index places, T* out);
+// `weight` is null for ones.
+void code_weights(const Codes&, const double* weight, Index places, double* out);
+
+// A row's g is its slope less `mean_slope` times its curvature, and its h is its curvature less `leaning` times g.
+struct LevelRows {
+    const double *weight, *copies;  // null for ones
+    const double* totals;
+    const Pair* derivatives;
+    double mean_slope, leaning;
+};
+
+// Of the weights and totals; of g and h; and, counting each copy as an observation, of g^2 and gh, and of h^2 and g^4.
+struct LevelSums {
+    Pair pairs[4];
+    void operator+=(const LevelSums& other) {
+        for (int k = 0; k < 4; ++k) pairs[k] += other.pairs[k];
+    }
+};
+
+void level_sums(const Codes&, const LevelRows&, Index places, LevelSums* out);
 
 // profiles.cpp
 
@@ -160,6 +205,9 @@ struct LossSums {
 
 // Weighted slope and curvature of each row's loss with respect to its score.
 LossSums derivatives(const Loss&, const Response&, const double* scores, Pair* out);
+// The same for scores that are never held all at once. It is given a first row, at most kBlock rows, and room for them.
+using BlockScores = std::function<const double*(Index row, Index count, double* room)>;
+LossSums derivatives(const Loss&, const Response&, const BlockScores&, Pair* out);
 // The loss at scores + step * change, and its derivatives with respect to the step.
 LossSums along(const Loss&, const Response&, const double* scores, const double* change, double step);
 // Proportional odds, where the target is each row's place among the classes: the log losses of lying above the
@@ -278,11 +326,15 @@ class Matcher {
   private:
     struct Runs {
         const Bin* column = nullptr;
+        Index rows = 0;
         std::vector<std::array<Bin, 2>> all;  // each run's lowest bin, and how many more it has
         void mark(Index begin, Index count, Bin amount, Bin* out) const;
     } first_, second_;
 };
 
+// It refers to the bins and the offset, which may be null.
+BlockScores block_scores(const Bins&, const Rule*, const double* coef, Index n_rules, double intercept,
+                         const double* offset);
 void rule_scores(const Bins&, const Rule*, const double* coef, Index n_rules, double intercept, const double* offset,
                  double* out);
 // For each row, the `top` features with the greatest positive cost, greatest first. A feature's cost

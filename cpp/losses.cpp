@@ -33,29 +33,70 @@ struct alignas(64) Block {
     double loss[kBlock], slope[kBlock], curvature[kBlock];
 };
 
+inline double log_of(double x) {  // likewise, for any x that is not negative; it stops falling near 1e-308
+    x = std::max(x, std::numeric_limits<double>::min());
+    std::uint64_t bits;
+    std::memcpy(&bits, &x, sizeof bits);
+    const std::uint64_t high = bits >> 52 | 0x4330000000000000, low = bits << 12 >> 12 | 0x3ff0000000000000;
+    double exponent, mantissa;  // the first is biased, and lies in the low bits of 2^52
+    std::memcpy(&exponent, &high, sizeof high), std::memcpy(&mantissa, &low, sizeof low);
+    return (exponent - (0x1p52 + 1023)) * kLn2 + log1p_of(mantissa - 1);
+}
+
+// The sum of log(1 + x) for x in [0, 1], as the logarithms of a few products. Each product is kept less 1, so that
+// small terms are not lost.
+ICPATH_WIDE double sum_of_log1p(const double* x, Index count) {
+    static_assert(kBlock <= 1024, "two products must hold it");
+    constexpr int kLanes = 64;
+    const auto times = [](double a, double b) { return (a + b) + a * b; };
+    double lanes[kLanes] = {};
+    Index i = 0;
+    for (; i + kLanes <= count; i += kLanes)
+        for (int k = 0; k < kLanes; ++k) lanes[k] = times(lanes[k], x[i + k]);
+    for (int k = 0; i + k < count; ++k) lanes[k] = times(lanes[k], x[i + k]);
+    for (int half = kLanes / 2; half > 1; half /= 2)
+        for (int k = 0; k < half; ++k) lanes[k] = times(lanes[k], lanes[k + half]);
+    return std::log1p(lanes[0]) + std::log1p(lanes[1]);
+}
+
 // Half the deviance, which is zero for a perfect prediction.
-void tweedie(double power, const double* y, const double* score, Index count, Block& out) {
+ICPATH_WIDE void tweedie(double power, const double* y, const double* score, Index count, Block& __restrict out) {
+    alignas(64) double s[kBlock];
+    // Until the last loop, `loss` holds the logarithms of the targets and the other two the sides of the slope.
+    double *const log_y = out.loss, *const rising = out.slope, *const falling = out.curvature;
+    for (Index i = 0; i < count; ++i) s[i] = std::min(std::max(score[i], -300.0), 300.0);
+    for (Index i = 0; i < count; ++i) log_y[i] = log_of(y[i]);
+    std::fill_n(rising, count, 1.0), std::copy_n(y, count, falling);
+    if (power != 2)
+        for (Index i = 0; i < count; ++i) rising[i] = exp_of((2 - power) * s[i]);
+    if (power != 1)
+        for (Index i = 0; i < count; ++i) falling[i] *= exp_of((1 - power) * s[i]);
+    if (power == 1)
+        for (Index i = 0; i < count; ++i) out.loss[i] = rising[i] - y[i] + y[i] * (log_y[i] - s[i]);
+    else if (power == 2)
+        for (Index i = 0; i < count; ++i) out.loss[i] = falling[i] - 1 + s[i] - log_y[i];
+    else
+        for (Index i = 0; i < count; ++i) {
+            const double raised = exp_of((2 - power) * log_y[i]), saturated = y[i] > 0 ? raised : 0;
+            out.loss[i] = (rising[i] + ((2 - power) * falling[i] - saturated) / (power - 1)) / (2 - power);
+        }
     for (Index i = 0; i < count; ++i) {
-        const double s = std::clamp(score[i], -300.0, 300.0);
-        const double rising = power == 2 ? 1 : std::exp((2 - power) * s);
-        const double falling = power == 1 || y[i] == 0 ? y[i] : y[i] * std::exp((1 - power) * s);
-        if (power == 1)
-            out.loss[i] = rising - y[i] + (y[i] > 0 ? y[i] * (std::log(y[i]) - s) : 0);
-        else if (power == 2)
-            out.loss[i] = falling - 1 + s - std::log(y[i]);
-        else
-            out.loss[i] = (rising + ((2 - power) * falling - std::pow(y[i], 2 - power)) / (power - 1)) / (2 - power);
-        out.slope[i] = rising - falling;
-        out.curvature[i] = (2 - power) * rising + (power - 1) * falling;
+        const double up = rising[i], down = falling[i];
+        out.slope[i] = up - down, out.curvature[i] = (2 - power) * up + (power - 1) * down;
     }
 }
 
-ICPATH_WIDE void evaluate(const Loss loss, const double* y, const double* score, Index count, Block& __restrict out) {
+// If the loss `is_pooled`, only its sum is wanted, and one row may get a part of the others'.
+ICPATH_WIDE void evaluate(const Loss loss, const double* y, const double* score, Index count, bool is_pooled,
+                          Block& __restrict out) {
     switch (loss.kind) {
         case LossKind::log:
             // In three short loops, since the processor overlaps too few turns of a long one.
             for (Index i = 0; i < count; ++i) out.curvature[i] = exp_of(-std::abs(score[i]));
-            for (Index i = 0; i < count; ++i) out.loss[i] = log1p_of(out.curvature[i]);
+            if (is_pooled)
+                std::fill_n(out.loss, count, 0.0), out.loss[0] = sum_of_log1p(out.curvature, count);
+            else
+                for (Index i = 0; i < count; ++i) out.loss[i] = log1p_of(out.curvature[i]);
             for (Index i = 0; i < count; ++i) {
                 const double s = score[i], e = out.curvature[i], likely = 1 / (1 + e), unlikely = e * likely;
                 out.loss[i] += (s > 0 ? 1 - y[i] : -y[i]) * s;
@@ -102,7 +143,7 @@ ICPATH_WIDE void interleave(const double* first, const double* second, Index cou
 }
 
 // With `change`, derivatives are by the step; without, by each row's score, and go to `out`.
-LossSums sum_losses(const Loss& loss, const Response& response, const double* scores, const double* change, double step,
+LossSums sum_losses(const Loss& loss, const Response& response, const BlockScores& scores, const double* change,
                     Pair* out) {
     double sums[4];
     sum_chunks(Chunks(response.rows, 1536, 32), 4, sums, [&](Index begin, Index end, double* part) {
@@ -110,9 +151,7 @@ LossSums sum_losses(const Loss& loss, const Response& response, const double* sc
         alignas(64) double scratch[kBlock];
         for (Index row = begin; row < end; row += kBlock) {
             const Index count = std::min(kBlock, end - row);
-            if (change)
-                for (Index i = 0; i < count; ++i) scratch[i] = scores[row + i] + step * change[row + i];
-            evaluate(loss, response.target + row, change ? scratch : scores + row, count, block);
+            evaluate(loss, response.target + row, scores(row, count, scratch), count, !response.weight, block);
             std::copy_n(block.slope, count, scratch);
             if (response.weight)
                 for (double* values : {block.loss, block.slope, block.curvature})
@@ -161,7 +200,7 @@ LossSums ordinal_derivatives(const Response& response, const double* scores, con
                     counted[i] = places[i] != open_class;
                 }
                 Block& own = sides[side];
-                evaluate({LossKind::log, 0, 1, 0}, target, distance, count, own);
+                evaluate({LossKind::log, 0, 1, 0}, target, distance, count, false, own);
                 multiply(own.slope, counted, count), multiply(counted, weight, count);
                 multiply(own.loss, counted, count), multiply(own.curvature, counted, count);
                 part[0] += sum(own.loss, count);
@@ -187,11 +226,19 @@ LossSums ordinal_derivatives(const Response& response, const double* scores, con
 }
 
 LossSums derivatives(const Loss& loss, const Response& response, const double* scores, Pair* out) {
-    return sum_losses(loss, response, scores, nullptr, 0, out);
+    return sum_losses(loss, response, [=](Index row, Index, double*) { return scores + row; }, nullptr, out);
+}
+
+LossSums derivatives(const Loss& loss, const Response& response, const BlockScores& scores, Pair* out) {
+    return sum_losses(loss, response, scores, nullptr, out);
 }
 
 LossSums along(const Loss& loss, const Response& response, const double* scores, const double* change, double step) {
-    return sum_losses(loss, response, scores, change, step, nullptr);
+    const auto moved = [=](Index row, Index count, double* room) {
+        for (Index i = 0; i < count; ++i) room[i] = scores[row + i] + step * change[row + i];
+        return room;
+    };
+    return sum_losses(loss, response, moved, change, nullptr);
 }
 
 double kink_search(const Loss& loss, const Response& response, const double* scores, const double* change, double limit,

@@ -7,8 +7,28 @@
 namespace icpath {
 namespace {
 
-ICPATH_WIDE void mark_run(const Bin* bins, Index count, Bin low, Bin span, Bin amount, Bin* __restrict out) {
-    for (Index i = 0; i < count; ++i) out[i] += static_cast<Bin>(bins[i] - low) <= span ? amount : 0;
+// Two runs at a time, as far as they go.
+ICPATH_WIDE void mark_runs(const Bin* bins, Index count, const std::array<Bin, 2>* runs, Index n_runs, Bin amount,
+                           Bin* __restrict out) {
+    const auto holds = [](Bin bin, Bin low, Bin span) { return static_cast<Bin>(bin - low) <= span; };
+    for (; n_runs >= 2; n_runs -= 2, runs += 2) {
+        const Bin low = runs[0][0], span = runs[0][1], next_low = runs[1][0], next_span = runs[1][1];
+        for (Index i = 0; i < count; ++i)
+            out[i] += holds(bins[i], low, span) | holds(bins[i], next_low, next_span) ? amount : 0;
+    }
+    if (!n_runs) return;
+    const Bin low = runs[0][0], span = runs[0][1];
+    for (Index i = 0; i < count; ++i) out[i] += holds(bins[i], low, span) ? amount : 0;
+}
+
+// Adds what each of so many `Groups` of codes looks up in its own table.
+template <int Groups>
+void add_looked_up(const std::array<double, 256>* tables, const Bin (*codes)[kBlock], Index count, double* out) {
+    for (Index i = 0; i < count; ++i) {
+        double total = out[i];
+        for (int group = 0; group < Groups; ++group) total += tables[group][codes[group][i]];
+        out[i] = total;
+    }
 }
 
 ICPATH_WIDE void mark_both(const Bin* first, const Bin* second, Index count, Bin* __restrict out) {
@@ -28,13 +48,14 @@ class Summer {
     }
 
     void add_to(Index begin, Index count, double* __restrict out) const {
-        for (std::size_t group = 0; group < tables_.size(); ++group) {
-            Bin codes[kBlock];
-            std::fill_n(codes, count, Bin{0});
-            for (std::size_t r = 8 * group; r < std::min(8 * group + 8, matchers_.size()); ++r)
-                matchers_[r].mark(begin, count, static_cast<Bin>(1 << r % 8), codes);
-            const double* table = tables_[group].data();
-            for (Index i = 0; i < count; ++i) out[i] += table[codes[i]];
+        for (std::size_t first = 0; first < tables_.size(); first += 3) {
+            alignas(64) Bin codes[3][kBlock];
+            const std::size_t groups = std::min<std::size_t>(3, tables_.size() - first);
+            for (std::size_t group = 0; group < groups; ++group) std::fill_n(codes[group], count, Bin{0});
+            for (std::size_t r = 8 * first; r < std::min(8 * (first + 3), matchers_.size()); ++r)
+                matchers_[r].mark(begin, count, static_cast<Bin>(1 << r % 8), codes[r / 8 - first]);
+            const std::array adders{&add_looked_up<1>, &add_looked_up<2>, &add_looked_up<3>};
+            adders[groups - 1](&tables_[first], codes, count, out);
         }
         ramps_.add_to(begin, count, out);
     }
@@ -61,7 +82,7 @@ ICPATH_WIDE void keep_better(double* __restrict cost, double* __restrict feature
 
 Matcher::Matcher(const Bins& bins, const Rule& rule) {
     const auto split = [&](const Condition& condition, Runs& runs) {
-        runs.column = bins.column(condition.feature);
+        runs.column = bins.column(condition.feature), runs.rows = bins.rows;
         const auto add = [&](int low, int end) { runs.all.push_back({Bin(low), Bin(end - 1 - low)}); };
         int low = -1;  // where the open run began, if there is one
         for (int word = 0; word < 4; ++word) {
@@ -79,7 +100,8 @@ Matcher::Matcher(const Bins& bins, const Rule& rule) {
 }
 
 void Matcher::Runs::mark(Index begin, Index count, Bin amount, Bin* out) const {
-    for (const auto [low, span] : all) mark_run(column + begin, count, low, span, amount, out);
+    mark_runs(column + begin, count, all.data(), all.size(), amount, out);
+    prefetch(column + begin + count, std::min(count, rows - begin - count));
 }
 
 void Matcher::mark(Index begin, Index count, Bin amount, Bin* out) const {
@@ -90,20 +112,27 @@ void Matcher::mark(Index begin, Index count, Bin amount, Bin* out) const {
     mark_both(first, second, count, out);
 }
 
-void rule_scores(const Bins& bins, const Rule* rules, const double* coef, Index n_rules, double intercept,
-                 const double* offset, double* out) {
+BlockScores block_scores(const Bins& bins, const Rule* rules, const double* coef, Index n_rules, double intercept,
+                         const double* offset) {
     Summer summer;
     for (Index r = 0; r < n_rules; ++r)
         if (coef[r] != 0) summer.add(bins, rules[r], coef[r]);
+    return [summer = std::move(summer), intercept, offset](Index row, Index count, double* room) {
+        std::fill_n(room, count, intercept);
+        summer.add_to(row, count, room);
+        if (offset)
+            for (Index i = 0; i < count; ++i) room[i] += offset[row + i];
+        return room;
+    };
+}
+
+void rule_scores(const Bins& bins, const Rule* rules, const double* coef, Index n_rules, double intercept,
+                 const double* offset, double* out) {
+    const BlockScores scores = block_scores(bins, rules, coef, n_rules, intercept, offset);
     const Chunks chunks(bins.rows, 1536, 32);
     parallel_for(chunks.count, [&](Index chunk) {
-        for (Index row = chunks.begin(chunk); row < chunks.end(chunk); row += kBlock) {
-            const Index count = std::min(kBlock, chunks.end(chunk) - row);
-            std::fill_n(out + row, count, intercept);
-            summer.add_to(row, count, out + row);
-            if (offset)
-                for (Index i = row; i < row + count; ++i) out[i] += offset[i];
-        }
+        for (Index row = chunks.begin(chunk); row < chunks.end(chunk); row += kBlock)
+            scores(row, std::min(kBlock, chunks.end(chunk) - row), out + row);
     });
 }
 

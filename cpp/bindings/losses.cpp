@@ -46,6 +46,21 @@ void bind_losses(nb::module_& m) {
         "loss"_a, "target"_a, "weight"_a.none(), "scores"_a, "out"_a.noconvert(), Released());
 
     m.def(
+        "rule_derivatives",
+        [](LossTuple loss, Vector target, MaybeVector weight, BinArray bins, RuleArray rules, Vector coef,
+           double intercept, MaybeVector offset, Fractions fractions, Out<double, -1, 2> out) {
+            require_length(rules.shape(0), coef);
+            require_length(bins.shape(1), target, out);
+            const Bins own = bins_of(bins, fractions, rules);
+            const BlockScores scores = block_scores(own, rules_of(rules, own.features), coef.data(), coef.size(),
+                                                    intercept, data_or_null(offset, own.rows));
+            const auto sums = derivatives(loss_of(loss), response_of(target, weight), scores, pairs(out.data()));
+            return std::tuple(sums.loss, sums.slope, sums.curvature, sums.squared_slope);
+        },
+        "loss"_a, "target"_a, "weight"_a.none(), "bins"_a, "rules"_a, "coef"_a, "intercept"_a, "offset"_a.none(),
+        "fractions"_a.none(), "out"_a.noconvert(), Released());
+
+    m.def(
         "ordinal_derivatives",
         [](Vector places, MaybeVector weight, Vector scores, Vector thresholds, Out<double, 5, -1> by_class,
            std::optional<Out<double, -1, 2>> out) {

@@ -2,8 +2,55 @@
 #include "bindings.hpp"
 
 namespace icpath::bindings {
+namespace {
+
+Codes codes_of(const Strided& codes) {
+    const bool is_signed = codes.dtype().code == nb::dtype<int>().code;
+    require(is_signed || codes.dtype().code == nb::dtype<unsigned>().code, "codes must be whole numbers");
+    return {codes.data(), Index(codes.shape(0)), Index(codes.stride(0)), Index(codes.itemsize()), is_signed};
+}
+
+template <class T>
+void bind_recode(nb::module_& m) {
+    m.def(
+        "recode",
+        [](Strided codes, In<T, -1> values, Out<T, -1> out) {
+            require_length(codes.shape(0), out);
+            recode(codes_of(codes), values.data(), values.size(), out.data());
+        },
+        "codes"_a, "values"_a.noconvert(), "out"_a.noconvert(), Released());
+}
+
+}  // namespace
 
 void bind_rows(nb::module_& m) {
+    bind_recode<std::uint8_t>(m);
+    bind_recode<std::int32_t>(m);
+
+    m.def(
+        "code_weights",
+        [](Strided codes, MaybeVector weight, Out<double, -1> out) {
+            code_weights(codes_of(codes), data_or_null(weight, codes.shape(0)), out.size(), out.data());
+        },
+        "codes"_a, "weight"_a.none(), "out"_a.noconvert(), Released());
+
+    m.def(
+        "level_sums",
+        [](Strided codes, MaybeVector weight, MaybeVector copies, Vector totals, In<double, -1, 2> derivatives,
+           double mean_slope, double leaning, Out<double, -1, 8> out) {
+            const Index count = codes.shape(0);
+            require_length(count, totals, derivatives);
+            const LevelRows rows{data_or_null(weight, count),
+                                 data_or_null(copies, count),
+                                 totals.data(),
+                                 pairs(derivatives.data()),
+                                 mean_slope,
+                                 leaning};
+            level_sums(codes_of(codes), rows, out.shape(0), reinterpret_cast<LevelSums*>(out.data()));
+        },
+        "codes"_a, "weight"_a.none(), "copies"_a.none(), "totals"_a, "derivatives"_a, "mean_slope"_a, "leaning"_a,
+        "out"_a.noconvert(), Released());
+
     m.def(
         "bin_columns",
         [](const std::vector<Strided>& values, const std::vector<Vector>& edges,

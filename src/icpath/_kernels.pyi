@@ -17,6 +17,18 @@ def census(text: Array, separator: int, quote: int) -> list[int]: ...
 def derivatives(
     loss: _Loss, target: Array, weight: Array | None, scores: Array, out: Array
 ) -> tuple[float, float, float, float]: ...
+def rule_derivatives(
+    loss: _Loss,
+    target: Array,
+    weight: Array | None,
+    bins: Array,
+    rules: Array,
+    coef: Array,
+    intercept: float,
+    offset: Array | None,
+    fractions: _Fractions,
+    out: Array,
+) -> tuple[float, float, float, float]: ...
 def ordinal_derivatives(
     places: Array, weight: Array | None, scores: Array, thresholds: Array, by_class: Array, out: Array | None
 ) -> tuple[float, float, float, float]: ...
@@ -51,6 +63,18 @@ def kink_search(
     curvature: float,
 ) -> float: ...
 def roundest(below: Array, above: Array, closed_left: bool, out: Array) -> None: ...
+def recode(codes: Array, values: Array, out: Array) -> None: ...
+def code_weights(codes: Array, weight: Array | None, out: Array) -> None: ...
+def level_sums(
+    codes: Array,
+    weight: Array | None,
+    copies: Array | None,
+    totals: Array,
+    derivatives: Array,
+    mean_slope: float,
+    leaning: float,
+    out: Array,
+) -> None: ...
 def take_rows(values: Sequence[Array], rows: Array, out: Array) -> None: ...
 def profile_sorted(
     sorted: Array, weights: Array | None, special: Sequence[Sequence[float]], out: Array, profiles: Array

@@ -127,6 +127,68 @@ def test_moments_of_nested_and_repeated_thresholds_are_matrix_products(seed, row
     assert_allclose(gram, holds * values[:, 1] @ holds.T)
 
 
+@given(seeds, st.sampled_from([300, 9000]), st.integers(1, 45))
+def test_moments_of_bands_that_exclude_one_another_are_matrix_products(seed, rows, count):
+    rng = np.random.default_rng(seed)
+    bins, values = rng.integers(0, 40, (2, rows), dtype=np.uint8), rng.random((rows, 2))
+    features, lows = rng.integers(0, 2, count), rng.integers(0, 40, (count, 1))
+    masks = (np.arange(256) >= lows) & (np.arange(256) < lows + rng.choice([0, 1, 1, 1, 3, 40], (count, 1)))
+    holds = np.take_along_axis(masks, bins[features], axis=1)
+    sums, gram = np.empty((count, 2)), np.empty((count, count))
+    _kernels.rule_moments(bins, PackedRules.of_singles(features, masks).words, values, sums, gram)
+    assert_allclose(sums, holds @ values)
+    assert_allclose(gram, holds * values[:, 1] @ holds.T)
+
+
+@given(seeds, st.sampled_from([4500, 40_000]), st.booleans())
+def test_histograms_of_columns_that_share_a_byte_are_bin_counts(seed, rows, are_events):
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1, 2, 3, 16, 17, 127, 128, 129, 256], (14, 1))
+    bins = rng.integers(0, sizes, (14, rows)).astype(np.uint8)
+    bins[rng.integers(14), rng.integers(rows)] = rng.integers(256)  # a rare level, met in one chunk only
+    values = np.c_[np.ones(rows), rng.random(rows) < 0.3] if are_events else rng.random((rows, 2))
+    _kernels.histograms(bins, np.arange(14), values, None, found := np.empty((14, 256, 2)))
+    assert_allclose(found.transpose(0, 2, 1), [[np.bincount(own, each, 256) for each in values.T] for own in bins])
+
+
+@given(seeds, lengths, st.sampled_from([np.int8, np.int16, np.int32, np.int64, np.uint8]), st.booleans())
+def test_passes_over_codes_are_lookups_and_bin_counts(seed, rows, dtype, weighted):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(0 if dtype is np.uint8 else -1, 100, 2 * rows).astype(dtype)[::2]
+    for values in (rng.permutation(101).astype(each) for each in (np.uint8, np.int32)):
+        _kernels.recode(codes, values, found := np.empty(rows, values.dtype))
+        assert_array_equal(found, values[codes])
+    weight, copies = rng.uniform(0.5, 2, (2, rows)) if weighted else np.ones((2, rows))
+    given_weight, given_copies = (weight, copies) if weighted else (None, None)
+    totals, derivatives = rng.random(rows), rng.random((rows, 2))
+    _kernels.code_weights(codes, given_weight, weights := np.empty(101))
+    _kernels.level_sums(codes, given_weight, given_copies, totals, derivatives, 0.3, 0.7, sums := np.empty((101, 8)))
+    g = derivatives[:, 0] - 0.3 * derivatives[:, 1]
+    h = np.maximum(derivatives[:, 1] - 0.7 * g, 0)
+    by_row = weight, totals, g, h, g**2 / copies, g * h / copies, h**2 / copies, g**4 / copies**3
+    assert_allclose(sums.T, [np.bincount(codes % 101, each, 101) for each in by_row], atol=1e-9)
+    assert_allclose(weights, sums[:, 0])
+
+
+@pytest.mark.parametrize("loss", OPTIONS)
+@given(seeds, lengths.filter(lambda rows: rows > 1))
+def test_derivatives_under_rules_are_those_at_their_scores(loss, seed, rows):
+    rng = np.random.default_rng(seed)
+    bins, rules, holds = random_rules(rng, rows, 27)
+    coef, offset, named = rng.normal(size=27) / 5, rng.normal(size=rows), choose_loss(loss, **OPTIONS[loss])
+    scores = 0.5 + offset + coef @ holds
+    y, by_row = draw_target(loss, scores / 3, rng), np.empty((rows, 2))
+    sums = _kernels.rule_derivatives(named.code, y, None, bins, rules, coef, 0.5, offset, None, by_row)
+    assert sums[0] == pytest.approx(row_losses(loss, y, scores).sum(), rel=1e-10)
+    assert_allclose(by_row, named.derivatives(y, np.ones(rows), scores)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("score", [0.0, 1e-3, 40.0, 600.0])
+def test_a_pooled_log_loss_neither_overflows_nor_loses_small_terms(score):
+    sums = choose_loss("log_loss").derivatives(np.ones(3000), None, np.full(3000, score))[1]
+    assert sums.loss == pytest.approx(3000 * np.log1p(np.exp(-score)), rel=1e-13, abs=0)
+
+
 @given(seeds, lengths, st.integers(1, 11), st.booleans())
 def test_histograms_are_bin_counts_at_any_thread_count(seed, rows, features, restricted):
     rng = np.random.default_rng(seed)
@@ -360,6 +422,8 @@ def test_wrong_shapes_and_indices_are_refused_at_the_binding():
         lambda: _kernels.histograms(bins, np.array([0]), values[1:], None, np.empty((1, 9, 2))),
         lambda: _kernels.sparse_rows(np.ones(1), np.array([3]), np.array([0, 1]), 3),
         lambda: _kernels.ordinal_derivatives(np.full(1, 2.0), None, np.ones(1), np.ones(1), np.empty((5, 2)), None),
+        lambda: _kernels.recode(np.array([0, 3]), np.zeros(3, np.uint8), np.empty(2, np.uint8)),
+        lambda: _kernels.code_weights(np.array([-4]), None, np.empty(3)),
         lambda: _kernels.dot_lines(np.ones((2, 2)), np.ones(3), np.empty(2)),
     ]:
         with pytest.raises(ValueError):

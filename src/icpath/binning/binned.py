@@ -13,6 +13,7 @@ from icpath.binning.rows.partitions import GROUP_CELLS, Batch
 from icpath.binning.rows.time_grid import TimeGrid
 from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums
+from icpath.losses.compiled import CompiledLoss
 from icpath.losses.cox import Cox
 from icpath.losses.risk_sets import EVENT, endings_of
 from icpath.model.features import COLUMNS_AT_ONCE, UNSEEN, Feature, find_slots
@@ -172,8 +173,12 @@ class Binned:
 
     def derivatives(self, task: Task, score: PackedScore) -> tuple[Floats, LossSums]:
         def work() -> Any:
-            scores = self.remembered_scores(score) if task.loss.has_baseline else self.scores(score, self.offset)
-            return task.loss.derivatives(*self.response(task), scores)
+            if not isinstance(task.loss, CompiledLoss):
+                return task.loss.derivatives(*self.response(task), self.remembered_scores(score))
+            target, weight = self.response(task)
+            by_row = np.empty((len(target), 2))  # in one pass, which never holds the scores
+            rules = self.bins, score.rules.words, score.coef, score.intercept, self.offset, self.fractions
+            return by_row, LossSums(*_kernels.rule_derivatives(task.loss.code, target, weight, *rules, by_row))
 
         return self._remembered("derivatives", (task, *score.key), work)  # type: ignore[no-any-return]
 

@@ -186,7 +186,8 @@ def _block(band: Sequence[Numbers], rows: Array | None) -> Array:
 
 
 def level_profile(column: Levels, weight: Floats | None) -> LevelProfile:
-    weights = np.bincount(np.add(column.codes, 1, dtype=np.intp), weight, len(column.levels) + 1)[1:]
+    _kernels.code_weights(column.codes, weight, weights := np.empty(len(column.levels) + 1))
+    weights = weights[:-1]  # without the missing values
     if np.count_nonzero(weights) > MOST_LEVELS:
         return LevelProfile(column.name, None)
     found = zip(column.levels, weights.tolist(), strict=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from icpath import _kernels
 from icpath.arrays import Array
 from icpath.errors import InputError
 
@@ -86,10 +87,18 @@ class Levels:
         return Levels(self.name, self.recoded(list(map(levels.index, self.levels)), -1, np.intp), tuple(levels), True)
 
     def recoded(self, by_level: Sequence[Any], missing: Any, dtype: Any) -> Array:
-        return np.array([*by_level, missing], dtype=dtype).take(self.codes)
+        return looked_up(np.array([*by_level, missing], dtype=dtype), self.codes)
 
 
 Column = Numbers | Levels
+
+
+def looked_up(values: Array, codes: Array) -> Array:
+    """`values[codes]`. For slots and codes it needs no widened copy of the codes, and runs on all threads."""
+    if values.dtype not in (np.uint8, np.int32):
+        return values.take(codes)
+    _kernels.recode(codes, values, found := np.empty(len(codes), values.dtype))
+    return found
 
 
 def plain_number(value: Any) -> int | float:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from icpath import _kernels
 from icpath.arrays import Array, Floats
 from icpath.binning.binned import Binned, Task
 from icpath.binning.rows.dependence import group_places
 from icpath.model.packing import PackedScore
+from icpath.tables.columns import looked_up
 
 
 class LevelSums(NamedTuple):
@@ -36,37 +38,35 @@ def level_sums(
     would make a level of events alone look small and yet sure, so the part of h that g predicts is removed.
     """
     (target, weight), loss = part.response(task), task.loss
-    scores, weight = part.scores(score, part.offset), np.ones(len(target)) if weight is None else weight
-    gradients, curvatures = loss.derivatives(target, weight, scores)[0].T
+    derivatives, weights = part.derivatives(task, score)[0], 1.0 if weight is None else weight
     if loss.has_baseline:  # a survival model's curvature is the events that it expects
-        means = np.divide(curvatures, weight, out=np.zeros(len(weight)), where=weight > 0)
+        totals = derivatives[:, 1]
+    elif loss == loss.of_means:  # whose gradient is the weighted prediction less the target
+        totals = derivatives[:, 0] + (target if weight is None else weight * target)
     else:  # the curvature is that expected, since the one observed is too noisy for a thin level
+        scores, derivatives = part.remembered_scores(score), derivatives.copy()
         means = loss.link.inverse(scores)
-        curvatures = weight if loss.is_robust else loss.derivatives(means, weight, scores)[0][:, 1]
+        derivatives[:, 1] = weights if loss.is_robust else loss.derivatives(means, weight, scores)[0][:, 1]
+        totals = weights * means
+    mean_gradient = leaning = 0.0
     if first is not None:
         mean_gradient = first.gradient.sum() / max(first.curvature.sum(), 1e-300)
-        gradients = gradients - curvatures * mean_gradient
         leaning = first.gradient_times_curvature.sum() - mean_gradient * first.squared_curvature.sum()
-        curvatures = np.maximum(curvatures - gradients * (leaning / max(first.squared_gradient.sum(), 1e-300)), 0)
-    codes, copies = part.level_codes[place], 1.0 if part.copies is None else part.copies
-    firsts = [np.bincount(codes, each, count)[:count] for each in (weight, weight * means, gradients, curvatures)]
+        leaning /= max(first.squared_gradient.sum(), 1e-300)
+    codes, copies = part.level_codes[place], part.copies
+    sums = np.empty((max(int(codes.max(initial=0)) + 1, count), len(LevelSums._fields)))
     if part.groups is not None:  # a group's rows within one level are one observation
-        keys = group_places(part.groups) * (int(codes.max(initial=0)) + 1) + codes
-        _, rows, cells = np.unique(keys, return_index=True, return_inverse=True)
-        codes, gradients, curvatures, copies = (
-            codes[rows],
-            np.bincount(cells, gradients),
-            np.bincount(cells, curvatures),
-            1.0,
-        )
-    squares = gradients**2 / copies
-    by_observation = squares, gradients * curvatures / copies, curvatures**2 / copies, squares**2 / copies
-    seconds = [np.bincount(codes, each, count)[:count] for each in by_observation]
-    return LevelSums(*(each.astype(float) for each in (*firsts, *seconds)))
+        keys, cells = np.unique(group_places(part.groups) * len(sums) + codes, return_inverse=True)
+        by_cell = np.empty((len(keys), len(LevelSums._fields)))
+        _kernels.level_sums(cells, weight, None, totals, derivatives, mean_gradient, leaning, by_cell)
+        codes, weight, totals, derivatives = keys % len(sums), by_cell[:, 0], by_cell[:, 1], by_cell[:, 2:4]
+        copies, mean_gradient, leaning = None, 0.0, 0.0
+    _kernels.level_sums(codes, weight, copies, totals, derivatives, mean_gradient, leaning, sums)
+    return LevelSums(*sums[:count].T.copy())
 
 
 def with_bands(part: Binned, _: int, place: int, slots: Array) -> Binned:
     """`slots` gives the new slot of each of a feature's codes."""
     bins = part.bins.copy()
-    bins[place] = slots[part.level_codes[place]]
+    bins[place] = looked_up(slots, part.level_codes[place])
     return replace(part, bins=bins, _memory={})
