@@ -86,7 +86,8 @@ def _assemble(scores: Sequence[FittedScore], cv_losses: Floats | None) -> Fit:
     table, all_marginals = scores[0].settings.table, [score.settings.marginals for score in scores]
     parts, grid, loss = table.parts, table.grid, table.tasks[0].loss
     finals = [balanced(score) for score in scores]
-    smaller = [[score.up_to(size) for score in scores] for size in range(max(len(final.coef) for final in finals))]
+    sizes = range(max(len(final.coef) for final in finals) if table.request.keeps_path else 0)
+    smaller = [[score.up_to(size) for score in scores] for size in sizes]
     baselines: list[dict[str, Any]] = [{} for _ in smaller]
     if loss.has_baseline:  # which takes the intercept's place
         *smaller, finals = ([each._replace(intercept=0.0)] for (each,) in (*smaller, finals))
@@ -102,7 +103,8 @@ def _assemble(scores: Sequence[FittedScore], cv_losses: Floats | None) -> Fit:
         model = replace(model, presentation=replace(model.presentation, horizons=recorded_horizons(model)))
         baselines = [each | {"presentation": model.presentation} for each in baselines]
     training = replace(model.training, bands=score_distribution(parts, finals[table.target.leading]))
-    model = with_default_bases(replace(model, training=training, left_out=left_out(table, scores, model.names)))
+    reasons = left_out(table, scores, model.names) if table.request.keeps_reasons else ()
+    model = with_default_bases(replace(model, training=training, left_out=reasons))
     names = (feature.name for feature in table.features)
     p_values = dict(zip(names, scores[0].settings.screen.p_values.tolist(), strict=True))
     return Fit(model, tuple(score.solution for score in scores), cv_losses, p_values, assembler, smaller, baselines)

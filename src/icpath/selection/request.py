@@ -39,6 +39,8 @@ class Request(FitOptions):
         The JSON that the model is to store.
     ensemble
         A tree ensemble whose splits are to give the `cuts`.
+    keeps_path, keeps_reasons : bool
+        Whether anybody may ask for the smaller models, and why columns were left out.
     """
 
     names: tuple[str, ...]
@@ -55,6 +57,8 @@ class Request(FitOptions):
     settings: str
     ensemble: Any = None
     cap: Cap | None = None
+    keeps_path: bool = True
+    keeps_reasons: bool = True
 
     @classmethod
     def to_repeat(cls, model: AdditiveModel, options: RecordedOptions, table: Table) -> Self:
@@ -96,6 +100,7 @@ class Request(FitOptions):
             limits=RuleLimits(record, (ByLabels(partial(restated, restrictions)),) if is_restricted else ()),
             is_linear=model.is_linear,
             settings=model.settings_json,
+            keeps_path=False,
         )
 
     @classmethod
@@ -122,6 +127,11 @@ class Request(FitOptions):
     def cuts_are_exact(self) -> bool:
         """Whether thresholds are those very numbers, and not short ones that divide the rows alike."""
         return self.ensemble is None
+
+    @property
+    def needs_sizes(self) -> bool:
+        """Whether the search must note a model of each smaller size."""
+        return self.keeps_path or self.max_rules == "auto"
 
     @property
     def may_band(self) -> bool:

@@ -80,7 +80,7 @@ class _Compared:
         """Half as strict as `_Sample._is_plain`, so that it does not matter which rows come first."""
         codes = column.codes if isinstance(column, Levels) else column.values
         known = np.flatnonzero(~column.missing())
-        found = self.constant_columns(column.name, codes, known[np.argsort(codes[known], kind="stable")])
+        found = self.constant_columns(column.name, codes, known[np.argsort(codes[known])])
         return found is None or found[0] >= found[1] / 4
 
     def constant_columns(self, name: str, codes: Array, order: Array) -> tuple[int, int] | None:

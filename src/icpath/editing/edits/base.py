@@ -19,13 +19,14 @@ from icpath.model.records import Change
 class Context:
     """`rows` are under the model as it was fitted just before the edit, and `earlier` are the edits of the same call.
 
-    The others are as `refit` takes them.
+    The others are as `after_step` and `refit` take them.
     """
 
     rows: LabelledRows
     freeze: bool = False
     max_rules: int | None = None
     earlier: "tuple[Edit, ...]" = ()
+    is_trial: bool = False
 
     def weights(self, feature: Feature) -> list[float]:
         """Of the rows in each slot."""

@@ -177,6 +177,7 @@ class NewColumn:
                 slopes=not model.points and (options.may_slope(self.name) if slopes is None else bool(slopes)),
                 max_rules=most,
                 limits=RuleLimits(Limits(max_rules=most)),
+                keeps_reasons=False,
             )
 
         columns = {self.name: self._batch.table[self.name]}

@@ -51,7 +51,7 @@ class Reselect(Edit):
             held |= set(names).intersection(model.names)
         kept = without_features(model, [name for name in model.names if name not in held])
         searched = [name for name in names if name not in held]
-        found = _searched(context.rows.under(replace(kept, collar=None)), searched)
+        found = _searched(context.rows.under(replace(kept, collar=None)), searched, is_trial=context.is_trial)
         description = f"Searched again, among {counted(len(searched), 'column')}."
         if new := [name for name in found.names if name not in model.by_name]:
             description += f" Brought in {listed(new, len(new))}."
@@ -90,7 +90,7 @@ def offered_columns(model: AdditiveModel, earlier: Collection[Edit] = ()) -> lis
     return [name for name in searched_features(model) if name not in barred]
 
 
-def _searched(rows: LabelledRows, names: list[str]) -> AdditiveModel:
+def _searched(rows: LabelledRows, names: list[str], *, is_trial: bool) -> AdditiveModel:
     """A model of these columns, for what the model of the `rows` misses and with what is left of its budgets."""
     model, table, limits = rows.model, rows.batch.table, rows.model.limits
     options = model.options_for(table.names)
@@ -113,6 +113,7 @@ def _searched(rows: LabelledRows, names: list[str]) -> AdditiveModel:
             slopes=not model.points and options.slopes,
             max_rules=left.get("max_rules", options.max_rules),
             limits=replace(request.limits, record=record),
+            keeps_reasons=not is_trial,
         )
 
     columns = {name: in_former_order(model, table[name]) for name in names}

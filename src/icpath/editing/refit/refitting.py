@@ -130,7 +130,7 @@ def after_step(
         edited = noted(edited, f"Refitted all values on {counted(rows.batch.table.rows, 'row')}.", step.reason)
     for count, edit in enumerate(step.changes, 1):
         rows_so_far = rows.under(fitted or replace(edited, collar=None))
-        context = Context(rows_so_far, step.freeze, step.max_rules, step.changes[: count - 1])
+        context = Context(rows_so_far, step.freeze, step.max_rules, step.changes[: count - 1], is_trial)
         edit = replace(edit, reason=edit.reason or step.reason)  # type: ignore[type-var]
         edited = edit._apply(edited, context) if is_trial else _with_edit(edited, edit, context)
         if not is_trial and count < len(step.changes):

@@ -72,8 +72,10 @@ def place_in(feature: Feature, slot: int) -> Place:
     if slot == feature.missing_slot:
         return None
     if feature.has_other_slot and slot == feature.other_slot:
-        spellings = (OTHER + "'" * count for count in itertools.count())
-        return next(each for each in spellings if each not in feature.slot_of_level)
+        spelling = OTHER
+        while spelling in feature.slot_of_level:
+            spelling += "'"
+        return spelling
     if slot >= feature.n_main:
         return feature.special[slot - feature.n_main]
     if not feature.is_numeric:

@@ -111,6 +111,7 @@ def _requests(
         pairs=request.named_pairs or 2 in sizes,
         max_rules=budget,
         limits=RuleLimits(free_limits),
+        keeps_reasons=False,
     )
     record = replace(request.limits.record, max_rules=budget, max_features=limits.max_features, max_groups=None)
     if model.is_linear:

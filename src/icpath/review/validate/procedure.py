@@ -36,7 +36,10 @@ class Procedure:
         # A fitted ensemble has seen every row, so it too is fitted afresh each time.
         return cls(
             replace(
-                request, ensemble=clone(request.ensemble, safe=False), solver=replace(request.solver, verbose=False)
+                request,
+                ensemble=clone(request.ensemble, safe=False),
+                solver=replace(request.solver, verbose=False),
+                keeps_path=False,
             )
         )
 

@@ -112,7 +112,7 @@ def _finish(search: RuleSearch, cut_short: str | None) -> FittedScore:
     solution = progress.solution(
         cut_short if cut_short and reason == "converged" else reason, held, settings.least_gain
     )
-    by_size = {size: _levelled(search, each) for size, each in search.by_size.items()}
+    by_size = {size: _levelled(search, each) for size, each in search.by_size.items() if settings.needs_sizes}
     return FittedScore(settings, position.score, by_size, solution, shrinkage, search.position, search.dispersion)
 
 

@@ -58,6 +58,10 @@ class SearchSettings:
     limits: RuleLimits
     is_pilot: bool = False
 
+    @property
+    def needs_sizes(self) -> bool:
+        return self.table.request.needs_sizes and not self.is_pilot
+
     def dispersion(self, position: RulePosition) -> float:
         """The loss that is worth one unit of log-likelihood."""
         evidence = self.evidence

@@ -101,7 +101,7 @@ class Stepwise:
             if not thorough and np.count_nonzero(coef[:size]) < size:
                 enough = max(enough, promised / 2)
             if self._step(model, coef, promised, enough):
-                if not self._settings.is_pilot:
+                if self._settings.needs_sizes:
                     self._note_passed_sizes(model, membership, least_move)
                 return True
             if not self._blame(model, membership, coef):
