@@ -256,8 +256,8 @@ def on_scale(
             f"{' and '.join(dict.fromkeys(map(constraint_name, region.constraints[len(coef) :])))}."
         )
     if gaps:
-        excesses = np.vstack([each.matrix.toarray() for each in gaps]) * scale.unit
-        points = _nudged(points, coef / scale.unit, excesses, lambda own: region.allows(own * scale.unit, 0 * coef))
+        unit, excesses = scale.unit, np.vstack([each.matrix.toarray() for each in gaps])
+        points = _nudged(points, coef / unit, excesses * unit, lambda own: region.allows(own * unit, 0 * coef))
     shares = data.matrices[0].transpose_times(data.weight) / data.overall.weight
     centred = intercept + float(shares @ (coef - points * scale.unit))  # the mean score stays as it was
     centred = 0.0 if data.loss.has_baseline else centred
