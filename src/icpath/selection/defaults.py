@@ -41,6 +41,7 @@ NEGLIGIBLE_COEFFICIENT = 0.01  # a coefficient below this changes no prediction 
 SHORTLIST = 8  # new rules that are weighed together, in a pass whose time grows with the square of their number
 WATCHED_FEATURES = 16  # unused features that are scanned between scans of them all
 TRIALS = 3  # how many of the best candidates get an exact trial, or a pass of their own
+FIRST_RULE_SHARE = 0.25  # of a feature's gain, its best rule has at least this: 0.64 of a line's, 0.3 of a parabola's
 MOST_RESCANNED = 6  # in a full model of up to this many rules, the last look scans again without each
 NEGLIGIBLE_SHARE = 2e-5  # of the loss: on many rows, a smaller gain is not worth a pass
 PILOT_SHARE = 0.1  # of what it explains: a full pilot model ends with a move that gains less

@@ -11,8 +11,10 @@ from icpath.arrays import Array
 from icpath.binning.rule_rows import RulePosition
 from icpath.selection import defaults
 from icpath.selection.binned_table import BinnedTable
+from icpath.selection.search.proposals import PoolModel
 from icpath.selection.search.search import RuleSearch
 from icpath.selection.search.stepwise import grow
+from icpath.solver.orders.exchanges import BANNED, IN
 
 Fits = list[tuple[RuleSearch, RulePosition]]  # for each score, a position and the search whose objective judges it
 
@@ -22,7 +24,7 @@ def groups_in(table: BinnedTable, positions: Iterable[RulePosition]) -> set[int]
 
 
 def choose_features(searches: Sequence[RuleSearch], limit: int) -> tuple[Array, list[RulePosition]]:
-    """From fits that break the limit: drop the least missed feature until it holds, then exchange.
+    """From fits that break the limit: drop the least missed features until it holds, then exchange.
 
     Returns the features, and fits on them.
     """
@@ -32,11 +34,8 @@ def choose_features(searches: Sequence[RuleSearch], limit: int) -> tuple[Array, 
     def features(chosen: set[int]) -> Array:
         return np.flatnonzero(np.isin(groups, list(chosen)))
 
-    def without(fits: Fits, group: int) -> Fits:
-        return [
-            (search, search.keeping(position, (groups[position.candidates.rules.features] != group).all(axis=1)))
-            for search, position in fits
-        ]
+    def within(fits: Fits, chosen: set[int]) -> Fits:
+        return [(search, search.keeping(position, _are_within(position, groups, chosen))) for search, position in fits]
 
     def regrown(fits: Fits, chosen: set[int]) -> Fits:
         return [(search, grow(search.trial(position), features(chosen))) for search, position in fits]
@@ -44,18 +43,18 @@ def choose_features(searches: Sequence[RuleSearch], limit: int) -> tuple[Array, 
     fits, required = [(search, search.position) for search in searches], set(groups[table.included].tolist())
     chosen = groups_in(table, (search.position for search in searches)) | required
     while len(chosen) > limit:
-        by_group = {group: without(fits, group) for group in sorted(chosen - required)}
-        leaving = min(by_group, key=lambda group: round(_objective(by_group[group]), 6))
-        chosen.remove(leaving)
-        fits = regrown(by_group[leaving], chosen)
+        # Half of the excess goes at a time, and the others then take up the rules that it leaves.
+        chosen = _most_missed(fits, groups, chosen, required, (len(chosen) + limit) // 2)
+        fits = regrown(within(fits, chosen), chosen)
     tried, before = [chosen], set[int]()
     while chosen != before:
         before = chosen
         for leaving in sorted(before - required):
             if searches[0].progress.interruption():
                 break
-            rest, reduced = chosen - {leaving}, without(fits, leaving)
-            for entering in _newcomers(reduced, groups, chosen):
+            rest = chosen - {leaving}
+            reduced = within(fits, rest)
+            for entering in _newcomers(reduced, groups, chosen, _objective(reduced) - _objective(fits)):
                 exchanged = rest | {entering}
                 if exchanged not in tried:
                     tried.append(exchanged)
@@ -70,11 +69,35 @@ def _objective(fits: Fits) -> float:
     return sum(search.objective(position) / (search.dispersion or 1) for search, position in fits)
 
 
-def _newcomers(fits: Fits, groups: Array, excluded: set[int]) -> list[int]:
-    """The unused groups whose best single rules promise most."""
+def _are_within(position: RulePosition, groups: Array, chosen: set[int]) -> Array:
+    return np.array([chosen.issuperset(own) for own in groups[position.candidates.rules.features].tolist()], dtype=bool)
+
+
+def _most_missed(fits: Fits, groups: Array, chosen: set[int], required: set[int], count: int) -> set[int]:
+    """The `count` groups that are left when the least missed go one by one, under quadratic models of the losses."""
+    models = [
+        (search, PoolModel(position, position.candidates, search.dispersion, search.settings.cuts))
+        for search, position in fits
+    ]
+
+    def gain_on(rest: set[int]) -> float:
+        total = 0.0
+        for search, model in models:
+            membership = np.where(_are_within(model.position, groups, rest), IN, BANNED).astype(np.int8)
+            total += model.best(membership, len(membership), search.least_move(model.position))[1] / (search.dispersion or 1)
+        return round(total, 6)
+
+    while len(chosen) > count:
+        chosen = max((chosen - {group} for group in sorted(chosen - required)), key=gain_on)
+    return chosen
+
+
+def _newcomers(fits: Fits, groups: Array, excluded: set[int], missed: float) -> list[int]:
+    """The unused groups whose best single rules promise most, and enough that all theirs may make up what is `missed`."""
     everything, gains = np.arange(len(groups)), np.zeros(len(groups))
     for search, position in fits:
         gains += search.settings.scan(position, everything, search.dispersion, 0)[1].clip(0)
     ranked = np.argsort(-gains.round(6), kind="stable")
-    promising = dict.fromkeys(groups[ranked[gains[ranked] > 0]].tolist())
+    least = max(defaults.FIRST_RULE_SHARE * (missed - defaults.CLEAR_GAIN), 0.0)
+    promising = dict.fromkeys(groups[ranked[gains[ranked] > least]].tolist())
     return [group for group in promising if group not in excluded][: defaults.TRIALS]
