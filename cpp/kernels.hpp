@@ -546,6 +546,15 @@ void dot_lines(const T* matrix, Index lines, Index length, const double* vector,
 template <class T>
 void add_lines(const T* matrix, Index lines, Index length, const double* factors, double* out);
 
+// Adds to each row, for each column of `codes`, the entry for its code in that column's table of 256.
+void add_by_codes(const Bins& codes, const double* tables, double* out);
+// For each column of `codes`, the 256 sums of a vector by code.
+void sum_by_codes(const Bins& codes, const double* vector, double* out);
+// Weighted products among lines of `numbers`, less their centres, and the indicators of codes. `position` holds the
+// place in the result, or -1, of each line and then of the 256 codes of each column.
+void coded_gram(const double* numbers, const double* centres, Index lines, const Bins& codes,
+                const std::int64_t* position, const double* weight, Index size, double* out);
+
 template <class T, class I>
 struct Sparse {  // compressed rows
     const T* values;

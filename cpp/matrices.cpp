@@ -29,7 +29,134 @@ ICPATH_WIDE void add_multiples(const T* matrix, Index stride, Index first, Index
     }
 }
 
+// A tile holds a few rows side by side, each padded with zeros to a multiple of `kWidth` numbers.
+constexpr Index kTileRows = 128, kWidth = 8;
+
+// Zeros that begin a cache line, so that no vector of them straddles two.
+double* aligned_zeros(std::vector<double>& store, Index count) {
+    store.assign(count + kWidth, 0.0);
+    return store.data() + (0 - reinterpret_cast<std::uintptr_t>(store.data()) / sizeof(double)) % kWidth;
+}
+
+ICPATH_WIDE void weigh_tile(const double* __restrict tile, const double* weights, Index count, Index width,
+                            double* __restrict out) {
+    for (Index i = 0; i < count; ++i)
+        for (Index b = i * width; b < (i + 1) * width; b += kWidth)
+#pragma GCC unroll 1
+            for (int lane = 0; lane < kWidth; ++lane) out[b + lane] = tile[b + lane] * weights[i];
+}
+
+// Adds the products of two tiles' columns to the lower triangle of `out`, and to some places above it.
+ICPATH_WIDE void add_tile_products(const double* __restrict plain, const double* __restrict weighted, Index count,
+                                   Index width, Index pitch, double* __restrict out) {
+    for (Index a = 0; a < width; a += 4)
+        for (Index b = 0; b <= a; b += kWidth) {
+            double sums[4][kWidth] = {};
+            for (Index i = 0; i < count; ++i)
+#pragma GCC unroll 4
+                for (int k = 0; k < 4; ++k)
+#pragma GCC unroll 1
+                    for (int lane = 0; lane < kWidth; ++lane)
+                        sums[k][lane] += plain[i * width + a + k] * weighted[i * width + b + lane];
+            for (int k = 0; k < 4; ++k)
+                for (int lane = 0; lane < kWidth; ++lane) out[(a + k) * pitch + b + lane] += sums[k][lane];
+        }
+}
+
+// Adds some rows of a tile, each to its own line.
+ICPATH_WIDE void add_tile_rows(const double* __restrict tile, const int* rows, double* const* lines, Index count,
+                               Index width) {
+    for (Index k = 0; k < count; ++k)
+        for (Index b = 0; b < width; b += kWidth) {
+            double* __restrict to = lines[k] + b;
+#pragma GCC unroll 1
+            for (int lane = 0; lane < kWidth; ++lane) to[lane] += tile[rows[k] * width + b + lane];
+        }
+}
+
 }  // namespace
+
+void add_by_codes(const Bins& codes, const double* tables, double* out) {
+    const Chunks chunks(codes.rows, 4096, 32);
+    parallel_for(chunks.count, [&](Index chunk) {
+        for (Index first = chunks.begin(chunk); first < chunks.end(chunk); first += kBlock)
+            for (Index f = 0; f < codes.features; ++f) {
+                const Bin* own = codes.column(f);
+                const Index last = std::min(first + kBlock, chunks.end(chunk));
+                for (Index row = first; row < last; ++row) out[row] += tables[f * 256 + own[row]];
+            }
+    });
+}
+
+void sum_by_codes(const Bins& codes, const double* vector, double* out) {
+    constexpr Index kCopies = 8;  // among which rows take turns, or equal codes would wait for one another's stores
+    const Chunks chunks(codes.rows, 16384, 32);
+    sum_chunks(chunks, codes.features * 256, out, [&](Index begin, Index end, double* part) {
+        for (Index f = 0; f < codes.features; ++f) {
+            double sums[256][kCopies] = {};
+            const Bin* own = codes.column(f);
+            Index row = begin;
+            for (; row + kCopies <= end; row += kCopies)
+                for (Index k = 0; k < kCopies; ++k) sums[own[row + k]][k] += vector[row + k];
+            for (; row < end; ++row) sums[own[row]][0] += vector[row];
+            for (Index code = 0; code < 256; ++code)
+                for (const double each : sums[code]) part[f * 256 + code] += each;
+        }
+    });
+}
+
+void coded_gram(const double* numbers, const double* centres, Index lines, const Bins& codes,
+                const std::int64_t* position, const double* weight, Index size, double* out) {
+    // Products are summed with the numbers first, padded, and then the codes. One more place takes unwanted codes.
+    std::vector<Index> chosen, order;
+    for (Index line = 0; line < lines; ++line)
+        if (position[line] >= 0) chosen.push_back(line), order.push_back(position[line]);
+    const Index width = (chosen.size() + kWidth - 1) / kWidth * kWidth;
+    order.resize(width, -1);
+    const Index unwanted = width + std::count_if(position + lines, position + lines + codes.features * 256,
+                                                 [](std::int64_t each) { return each >= 0; });
+    std::vector<int> places(codes.features * 256, int(unwanted));
+    for (std::size_t at = 0; at < places.size(); ++at)
+        if (position[lines + at] >= 0) places[at] = int(order.size()), order.push_back(position[lines + at]);
+    const Index pitch = (unwanted + kWidth) / kWidth * kWidth;
+    std::vector<double> total(unwanted * pitch);
+    const Chunks chunks(codes.rows, 2048, size > 500 ? 2 : 8);
+    sum_chunks(chunks, total.size(), total.data(), [&](Index begin, Index end, double* sums) {
+        std::vector<double> store;
+        double *plain = aligned_zeros(store, 2 * kTileRows * width + total.size()),
+               *weighted = plain + kTileRows * width, *part = weighted + kTileRows * width;
+        std::vector<int> found(codes.features * kTileRows);
+        for (Index first = begin; first < end; first += kTileRows) {
+            const Index count = std::min(kTileRows, end - first);
+            const double* weights = weight + first;
+            for (std::size_t a = 0; a < chosen.size(); ++a) {
+                const double *values = numbers + chosen[a] * codes.rows + first, centre = centres[chosen[a]];
+                for (Index i = 0; i < count; ++i) plain[i * width + a] = values[i] - centre;
+            }
+            weigh_tile(plain, weights, count, width, weighted);
+            add_tile_products(plain, weighted, count, width, pitch, part);
+            for (Index f = 0; f < codes.features; ++f) {
+                const Bin* own = codes.column(f) + first;
+                int rows[kTileRows], held = 0, *own_places = &found[f * kTileRows];
+                double* to[kTileRows];
+                for (int i = 0; i < count; ++i) {
+                    const int place = own_places[i] = places[f * 256 + own[i]];
+                    rows[held] = i, to[held] = part + place * pitch, held += place != unwanted;
+                }
+                add_tile_rows(weighted, rows, to, held, width);
+                for (int k = 0; k < held; ++k) {
+                    const double amount = weights[rows[k]];
+                    for (Index g = 0; g <= f; ++g) to[k][found[g * kTileRows + rows[k]]] += amount;
+                }
+            }
+        }
+        std::copy_n(part, total.size(), sums);
+    });
+    std::fill_n(out, size * size, 0.0);
+    for (Index a = 0; a < unwanted; ++a)
+        for (Index b = 0; b <= a && order[a] >= 0; ++b)
+            if (order[b] >= 0) out[order[a] * size + order[b]] = out[order[b] * size + order[a]] = total[a * pitch + b];
+}
 
 template <class T>
 void dot_lines(const T* matrix, Index lines, Index length, const double* vector, double* out) {

@@ -80,6 +80,39 @@ void bind_type(nb::module_& m, const char* narrow, const char* wide) {
 }  // namespace
 
 void bind_matrices(nb::module_& m) {
+    m.def(
+        "add_by_codes",
+        [](BinArray codes, In<double, -1, 256> tables, Out<double, -1> out) {
+            require_length(codes.shape(0), tables);
+            require_length(codes.shape(1), out);
+            add_by_codes(bins_of(codes), tables.data(), out.data());
+        },
+        "codes"_a.noconvert(), "tables"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "sum_by_codes",
+        [](BinArray codes, Vector vector, Out<double, -1, 256> out) {
+            require_length(codes.shape(0), out);
+            require_length(codes.shape(1), vector);
+            sum_by_codes(bins_of(codes), vector.data(), out.data());
+        },
+        "codes"_a.noconvert(), "vector"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "coded_gram",
+        [](In<double, -1, -1> numbers, Vector centres, BinArray codes, Indices positions, Vector weight,
+           Out<double, -1, -1> out) {
+            const Index lines = numbers.shape(0), size = out.shape(0);
+            require_length(lines, centres);
+            require_length(lines + 256 * codes.shape(0), positions);
+            require(numbers.shape(1) == weight.size() && codes.shape(1) == weight.size(), "arrays differ in length");
+            require(Index(out.shape(1)) == size, "gram has the wrong shape");
+            require(std::all_of(positions.data(), positions.data() + positions.size(),
+                                [&](std::int64_t each) { return each < size; }),
+                    "an index is out of range");
+            coded_gram(numbers.data(), centres.data(), lines, bins_of(codes), positions.data(), weight.data(), size,
+                       out.data());
+        },
+        "numbers"_a.noconvert(), "centres"_a, "codes"_a.noconvert(), "positions"_a, "weight"_a, "out"_a.noconvert(),
+        Released());
     bind_type<double>(m, "_Float64Rows", "_Float64LongRows");
     bind_type<float>(m, "_Float32Rows", "_Float32LongRows");
     bind_type<std::int8_t>(m, "_Int8Rows", "_Int8LongRows");

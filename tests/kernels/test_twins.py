@@ -281,6 +281,25 @@ def test_dense_and_sparse_products(seed, rows, dtype, index_type):
         assert_allclose(out, expected, rtol=1e-10, atol=1e-9)
 
 
+@given(seeds, lengths, st.integers(1, 19), st.integers(0, 4))
+def test_products_with_numbers_and_codes(seed, rows, lines, features):
+    rng = np.random.default_rng(seed)
+    numbers, centres, weight = rng.normal(size=(lines, rows)), rng.normal(size=lines), rng.random(rows)
+    levels, tables = np.array([0, 1, 7, 255], dtype=np.uint8), rng.normal(size=(features, 256))
+    codes = rng.choice(levels, (features, rows))
+    _kernels.add_by_codes(codes, tables, out := weight.copy())
+    assert_allclose(out, weight + np.take_along_axis(tables, codes, axis=1).sum(axis=0), atol=1e-12)
+    _kernels.sum_by_codes(codes, weight, out := np.empty((features, 256)))
+    assert_allclose(out, np.reshape([np.bincount(own, weight, 256) for own in codes], (features, 256)))
+
+    exact = np.vstack([numbers - centres[:, None], *(own == levels[:, None] for own in codes)])
+    places = np.append(np.arange(lines), lines + 256 * np.arange(features)[:, None] + levels)
+    chosen, positions = rng.permutation(len(exact))[: rng.integers(len(exact)) + 1], np.full(lines + 256 * features, -1)
+    positions[places[chosen]] = np.arange(len(chosen))
+    _kernels.coded_gram(numbers, centres, codes, positions, weight, out := np.empty((len(chosen), len(chosen))))
+    assert_allclose(out, exact[chosen] * weight @ exact[chosen].T, rtol=1e-10, atol=1e-9)
+
+
 @given(seeds, lengths, st.integers(1, 6))
 def test_top_costs_is_a_stable_sort(seed, rows, top):
     rng = np.random.default_rng(seed)

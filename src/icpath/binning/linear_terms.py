@@ -1,18 +1,18 @@
 """A table's columns as the terms of a linear model, and those terms as a matrix."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from icpath.arrays import Array, Floats
 from icpath.errors import InputError, listed
 from icpath.model.features import Feature
-from icpath.model.terms import SECONDS_A_DAY, Linear, Rule, Term
+from icpath.model.terms import SECONDS_A_DAY, Linear, Rule, Term, rule_mask
 from icpath.solver.declared import ColumnMap
+from icpath.solver.matrices.coded import CodedMatrix, sums_by_code
 from icpath.tables.frames import Table
 
 
@@ -49,11 +49,19 @@ class LinearDesign:
         A level, code or missing value needs `least_weight` for a term. The `unreferenced` categories have one for
         each such level, and the others for each but one.
         """
+        weights = sums_by_code(slots, weight)
         found = [
             (names.index(feature.name), *each)
-            for feature, own in zip(features, slots, strict=True)
+            for feature, own, by_slot in zip(features, slots, weights, strict=True)
             for each in _terms(
-                feature, table, own, weight, excess, least_weight, has_reference=feature.name not in unreferenced
+                feature,
+                table,
+                own,
+                by_slot,
+                weight,
+                excess,
+                least_weight,
+                has_reference=feature.name not in unreferenced,
             )
         ]
         pooled = [feature.name for feature in features if len(feature.rare) > 1]
@@ -66,13 +74,12 @@ class LinearDesign:
             raise InputError("No column varies, so there is nothing to make a term of.")
         owners, terms, is_main = zip(*found, strict=True)
         by_name = {feature.name: (feature, own) for feature, own in zip(features, slots, strict=True)}
-        columns = (_column(term, *by_name[term.features[0]], table) for term in terms)
         if len(terms) > 4 * len(features):  # mostly levels, so mostly zeros
-            matrix: Any = _sparse_matrix(columns, table.rows)
+            matrix: Any = _coded_matrix(terms, by_name, table, weight)
         else:
             matrix = np.empty((table.rows, len(terms)), order="F")
-            for place, column in enumerate(columns):
-                matrix[:, place] = column
+            for place, term in enumerate(terms):
+                matrix[:, place] = _column(term, *by_name[term.features[0]], table)
         layout = ColumnMap(names, [term.text for term in terms], np.array(owners), np.array(is_main))
         return cls(features, terms, layout, matrix, slots, unreferenced)
 
@@ -83,39 +90,50 @@ def _column(term: Term, feature: Feature, slots: Array, table: Table) -> Array:
     return term.values({feature.name: feature}, table)
 
 
-def _sparse_matrix(columns: Iterable[Array], count: int) -> Any:
-    rows, values = [], []
-    for column in columns:
-        rows.append(np.flatnonzero(column))
-        values.append(column[rows[-1]])
-    starts = np.cumsum([0, *map(len, rows)])
-    index_type: Any = np.int32 if max(starts[-1], count) < 2**31 else np.int64
-    parts = np.concatenate(values, dtype=float), np.concatenate(rows, dtype=index_type), starts.astype(index_type)
-    return sparse.csc_array(parts, shape=(count, len(rows)))
+def _coded_matrix(
+    terms: Sequence[Term], by_name: Mapping[str, tuple[Feature, Array]], table: Table, weight: Floats
+) -> CodedMatrix:
+    """A rule on one slot is read from the slots. Any other term is stored as numbers."""
+    coded, stored, places = dict[str, int](), [], []
+    for term in terms:
+        (name,) = term.features
+        bits = rule_mask(by_name[name][0], term) if isinstance(term, Rule) else 0
+        if bits.bit_count() == 1:
+            places.append((coded.setdefault(name, len(coded)), bits.bit_length() - 1))
+        else:
+            stored.append(term)
+            places.append((len(stored), -1))
+    numbers = np.empty((1 + len(stored), table.rows))
+    numbers[0] = 1
+    for line, term in enumerate(stored, 1):
+        numbers[line] = _column(term, *by_name[term.features[0]], table)
+    codes = np.array([by_name[name][1] for name in coded], dtype=np.uint8).reshape(-1, table.rows)
+    lines, levels = np.array(places).T
+    return CodedMatrix(numbers, codes, lines, levels, weight)
 
 
 def _terms(
     feature: Feature,
     table: Table,
     slots: Array,
+    weights: Floats,
     weight: Floats,
     excess: Floats | None,
     least_weight: float,
     *,
     has_reference: bool,
 ) -> list[tuple[Term, bool]]:
-    """Each with whether it is a main one, and not the mark of a missing value or special code."""
+    """Each with whether it is a main one, and not the mark of a missing value or code. `weights` are by slot."""
     main: list[Term] = []
-    weights = np.bincount(slots, weight, feature.missing_slot + 1)
     estimable = np.flatnonzero((weights > 0) & (weights >= least_weight * (1 - 1e-9))).tolist()
     if not feature.is_numeric and len(estimable) < 2:  # without a term, the feature would have no lines at all
         estimable = np.flatnonzero(weights).tolist()
     if feature.is_numeric and 0 not in feature.unseen:
-        values, known = feature.numbers_in(table[feature.name]), slots == 0
+        values, known = feature.numbers_in(table[feature.name]), slots == 0 if slots.any() else slice(None)
         if np.isinf(values).any():
             raise InputError(f"Column {feature.name!r} of X holds infinity, which a linear model cannot take.")
         values = values[known]
-        mean = float(np.average(values, weights=weight[known]))
+        mean = float(np.einsum("i,i", values, weight[known]) / weights[0])
         fill = round_fill(mean, float(np.abs(values - mean).mean()), feature.kind == "date")
         main = [Linear(feature.name, fill, 0.0)]
     elif feature.kind == "ordered":  # a step from each level to the next, so that one sign gives the shape

@@ -109,11 +109,15 @@ def check_separation(model: AdditiveModel) -> None:
     link = model.target.link
     if any(model.limits.ridge) or not (link.multiplies or link.gives_probabilities):
         return
-    sizes = (sum(abs(rule.coef) for rule in part.rules_on(name)) for part in model.parts for name in model.names)
-    if max(sizes, default=0) <= _RUNAWAY_SCORE:  # then no line is worth laying out
-        return
-    lines = [(line, line.tally.rate(part.index)) for part in model.parts for line in part.lines if line.slots]
     pure_rates = (0, 1) if model.classes else (0,)
+    lines = [
+        (line, line.tally.rate(part.index))
+        for part in model.parts
+        for name, feature in part.features.items()
+        if any(tally.rate(part.index) in pure_rates for tally in feature.tallies)
+        and sum(abs(rule.coef) for rule in part.rules_on(name)) > _RUNAWAY_SCORE  # or no line is worth laying out
+        for line in part.shapes[name].lines
+    ]
     pure = [line.text for line, rate in lines if abs(line.score) > _RUNAWAY_SCORE and rate in pure_rates]
     if pure:
         warn(

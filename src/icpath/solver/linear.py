@@ -15,6 +15,7 @@ from icpath.solver.constraints import Constraint, checked_constraints
 from icpath.solver.declared import ColumnEvidence, ColumnMap, resolve
 from icpath.solver.descent import Problem
 from icpath.solver.fences import widening_fences
+from icpath.solver.matrices.coded import CodedMatrix
 from icpath.solver.matrices.matrix_rows import MatrixRows
 from icpath.solver.matrices.rows import Position
 from icpath.solver.matrices.storage import DenseMatrix, SparseMatrix, as_matrix
@@ -25,6 +26,8 @@ from icpath.solver.settings import ICP, checked_solver, generator
 from icpath.solver.solution import Solution
 from icpath.solver.targets import checked_weights, finite_vector
 from icpath.threads import limit_threads, serial_blas
+
+StoredMatrix = DenseMatrix | SparseMatrix | CodedMatrix
 
 
 def solve(
@@ -94,7 +97,7 @@ def solve(
 
 
 def solve_matrix(
-    matrix: DenseMatrix | SparseMatrix,
+    matrix: StoredMatrix,
     layout: ColumnMap,
     y: ArrayLike,
     weight: Floats | None,
@@ -169,9 +172,7 @@ def _checked_target(target: Floats, weight: Floats | None, loss: Loss) -> Floats
     return (target > 0).astype(float)
 
 
-def _evidence(
-    matrix: DenseMatrix | SparseMatrix, rows: MatrixRows, intercept: float, layout: ColumnMap
-) -> ColumnEvidence:
+def _evidence(matrix: StoredMatrix, rows: MatrixRows, intercept: float, layout: ColumnMap) -> ColumnEvidence:
     weight = rows.weight_or_ones
     excess = rows.target - (0 if rows.offset is None else rows.loss.of_means.link.inverse(rows.offset + intercept))
     excess = excess - np.average(excess, weights=weight)

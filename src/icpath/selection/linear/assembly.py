@@ -26,6 +26,7 @@ from icpath.selection.limits import finite_or_none
 from icpath.selection.restrictions import recorded
 from icpath.selection.thin_evidence import ScoredRows, settled, settlement, thin_below
 from icpath.solver.declared import Direction
+from icpath.solver.matrices.coded import CodedMatrix, sums_by_code
 from icpath.solver.region.joined import Region, constraint_name
 from icpath.solver.solution import Solution
 
@@ -45,9 +46,7 @@ def linear_model(
     coefs, layout, whole = np.array([solution.coef for solution, _ in solved]), design.layout, empty.training.tally
     used = np.flatnonzero(coefs.any(axis=0))
     rows = _sample(by_row[0], int(np.clip(_SAMPLE_CELLS // max(len(used), 1), _LEAST_SAMPLE, _MOST_SAMPLE)))
-    is_sparse = hasattr(design.matrix, "tocsr")
-    block = (design.matrix.tocsr() if is_sparse else design.matrix)[rows][:, used]
-    block = np.asarray(block.toarray() if is_sparse else block, dtype=float)
+    block = _block(design.matrix, rows, used)
     spreads = np.abs(block - means[used]).mean(axis=0)
     leading, (least, greatest) = empty.target.leading, column_extents(design.matrix)
     least_weight = thin_below(empty, empty.training.rows, whole.weight)
@@ -126,10 +125,19 @@ def _settled(model: AdditiveModel, batch: Batch) -> AdditiveModel:
 
 
 def column_extents(matrix: Any) -> tuple[Array, Array]:
-    """Each column's least and greatest value, in a dense or a sparse matrix."""
+    """Each column's least and greatest value."""
+    if isinstance(matrix, CodedMatrix):
+        return matrix.extents[0], matrix.extents[1]
     ends = matrix.min(axis=0), matrix.max(axis=0)
     least, greatest = (np.ravel(each.toarray() if hasattr(each, "toarray") else each) for each in ends)
     return least, greatest
+
+
+def _block(matrix: Any, rows: Array, columns: Array) -> Floats:
+    if isinstance(matrix, CodedMatrix):
+        return matrix.block(rows, columns)
+    block = matrix.tocsr()[rows][:, columns].toarray() if hasattr(matrix, "tocsr") else matrix[rows][:, columns]
+    return np.asarray(block, dtype=float)
 
 
 def _sample(weight: Floats, count: int) -> Array:
@@ -154,6 +162,5 @@ def _tallied(design: LinearDesign, place: int, by_row: Sequence[Floats], whole: 
     if design.slots is None:  # no value is missing, and the term takes such a one at the mean, which is neutral
         nothing = Tally(0.0, 0.0, (0.0,) * len(whole.totals))
         return replace(feature, tallies=(whole, nothing), thin_below=least_weight, neutral=(None,))
-    slots = design.slots[place].astype(np.intp)
-    sums = [np.bincount(slots, each, feature.missing_slot + 1) for each in by_row]
-    return without_fallback(replace(feature, tallies=tallies(np.array(sums, dtype=float).T)), least_weight)
+    sums = np.array([sums_by_code(design.slots[place, None], each)[0, : feature.missing_slot + 1] for each in by_row])
+    return without_fallback(replace(feature, tallies=tallies(sums.T)), least_weight)

@@ -22,6 +22,7 @@ from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature, find_slots
 from icpath.model.records import Target, Training
 from icpath.model.table.presenting import with_default_bases
+from icpath.model.terms import rule_mask
 from icpath.selection import defaults, guards, sizes
 from icpath.selection.coarsening import tallies, with_typical
 from icpath.selection.linear.assembly import linear_model
@@ -30,6 +31,7 @@ from icpath.solver.constraints import Constraint, Interval
 from icpath.solver.declared import ColumnMap, Directions, linear_sign
 from icpath.solver.limits import MaxColumns, MaxGroups, norm_limits, set_by
 from icpath.solver.linear import solve_matrix
+from icpath.solver.matrices.coded import CodedMatrix, sums_by_code
 from icpath.solver.matrices.matrix_rows import Matrix
 from icpath.solver.matrices.storage import as_matrix
 from icpath.solver.region.joined import Region
@@ -69,8 +71,10 @@ def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
         features = [Feature(name, "number", direction=request.direction(name)) for name in request.names]
         design = LinearDesign.of_matrix(matrix, features)
 
-    columns, constraints = as_matrix(design.matrix, batch.weight, design.layout.labels), _constraints(design, request)
-    options = constraints, limits.has_intercept, ridge, request.solver, request.random_state
+    columns = design.matrix
+    if not isinstance(columns, CodedMatrix):
+        columns = as_matrix(columns, batch.weight, design.layout.labels)
+    options = _constraints(design, request), limits.has_intercept, ridge, request.solver, request.random_state
     solved = [
         solve_matrix(columns, design.layout, each, batch.weight, batch.offset, target.loss, *options)
         for each in responses
@@ -155,8 +159,8 @@ def _design(batch: Batch, weight: Floats, request: Request, responses: Sequence[
     features = StoredTypes.of(batch.table, request.names).features(features)
     slots = find_slots(features, batch.table)
     features = [
-        with_typical(each, np.bincount(own, weight, each.missing_slot + 1).astype(float))
-        for each, own in zip(features, slots, strict=True)
+        with_typical(each, own[: each.missing_slot + 1])
+        for each, own in zip(features, sums_by_code(slots, weight), strict=True)
     ]
     excess = None
     if len(responses) == 1:
@@ -185,10 +189,9 @@ def _with_references(design: LinearDesign, weight: Floats, solution: Solution, r
     for feature, slots in zip(design.features, design.slots, strict=True):
         if feature.name not in design.unreferenced:
             continue
-        own = np.flatnonzero([term.features == (feature.name,) for term in design.terms])
-        weights = np.bincount(slots, weight, feature.missing_slot + 1)
-        holds = np.array([[low for low, _ in design.terms[at].by_slot(feature)] for at in own.tolist()])
-        shares = holds.reshape(len(own), len(weights)) @ weights / weights.sum()
+        own = np.flatnonzero(design.layout.owners == design.layout.names.index(feature.name))
+        held = [rule_mask(feature, design.terms[at]).bit_length() - 1 for at in own.tolist()]  # type: ignore[arg-type]
+        shares = sums_by_code(slots[None], weight)[0, held] / weight.sum()
         for at in own[np.argsort(-shares.round(9), kind="stable")]:
             shifted = coef.copy()
             shifted[own] -= coef[at]

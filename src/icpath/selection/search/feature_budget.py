@@ -84,7 +84,9 @@ def _most_missed(fits: Fits, groups: Array, chosen: set[int], required: set[int]
         total = 0.0
         for search, model in models:
             membership = np.where(_are_within(model.position, groups, rest), IN, BANNED).astype(np.int8)
-            total += model.best(membership, len(membership), search.least_move(model.position))[1] / (search.dispersion or 1)
+            total += model.best(membership, len(membership), search.least_move(model.position))[1] / (
+                search.dispersion or 1
+            )
         return round(total, 6)
 
     while len(chosen) > count:
@@ -93,7 +95,7 @@ def _most_missed(fits: Fits, groups: Array, chosen: set[int], required: set[int]
 
 
 def _newcomers(fits: Fits, groups: Array, excluded: set[int], missed: float) -> list[int]:
-    """The unused groups whose best single rules promise most, and enough that all theirs may make up what is `missed`."""
+    """The unused groups whose best single rules promise most, if all their rules may make up what is `missed`."""
     everything, gains = np.arange(len(groups)), np.zeros(len(groups))
     for search, position in fits:
         gains += search.settings.scan(position, everything, search.dispersion, 0)[1].clip(0)

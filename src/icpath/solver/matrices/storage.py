@@ -43,6 +43,11 @@ def as_matrix(X: Any, weight: Floats | None, labels: Sequence[object] | None = N
     return wrapped
 
 
+def sparse_gram_cost(width: int, cells: int) -> float:
+    """Nearly all of it is the Cholesky factors of the plan. A product reads so many `cells`."""
+    return float(width**3 / (_GRAM_SPEEDUP * (cells + _CHEAP_CELLS)))
+
+
 def _in_kernel_type(values: Array) -> Array:
     if values.dtype == bool:
         return values.view(np.uint8)
@@ -68,8 +73,9 @@ class DenseMatrix:
         low, high = map_in_threads(extreme, [np.minimum, np.maximum], pays=values.size > 2**20)
         self.sizes: Floats = np.maximum(np.abs(low), np.abs(high))
         self.constant: Array = low == high
+        self.extents = np.array([low, high])
         # Products are taken about a point near the data, or a far-off column would lose its digits.
-        self._centres = np.clip(0.0, low, high)
+        self.centres = np.clip(0.0, low, high)
 
     def _product(self, vector: Floats, *, transposed: bool) -> Floats:
         by_rows = self.values.flags.c_contiguous
@@ -93,7 +99,7 @@ class DenseMatrix:
         """Sum a function of tiles: a column of ones and the centred columns, times root weights."""
         height = max(512, _TILE_CELLS // (len(columns) + 1))
         starts = np.arange(0, len(weight), height)
-        centres, everything = self._centres[columns], len(columns) == self.shape[1]
+        centres, everything = self.centres[columns], len(columns) == self.shape[1]
 
         def add(share: Array) -> Floats:
             total: Any = 0.0
@@ -140,9 +146,9 @@ class DenseMatrix:
         found = Curvature.from_products(products[0, 0], products[0, 1:], products[1:, 1:])
         if rows is not None:
             # A column that the sample missed may still be curved by about as much as one drawn row gives.
-            reach = self.sizes[columns] - np.abs(self._centres[columns])
+            reach = self.sizes[columns] - np.abs(self.centres[columns])
             np.fill_diagonal(found.gram, np.maximum(found.diagonal, found.total / wanted * reach**2 / 4))
-        return replace(found, means=found.means + self._centres[columns], sampled=rows is not None)
+        return replace(found, means=found.means + self.centres[columns], sampled=rows is not None)
 
 
 class SparseMatrix:
@@ -184,8 +190,7 @@ class SparseMatrix:
         return np.asarray(np.maximum(squares - self.transpose_times(weight) ** 2 / max(weight.sum(), 1e-300), 0))
 
     def gram_cost(self, width: int, effort: float) -> float:
-        # Nearly all of it is the Cholesky factors of the plan. A product reads the stored cells and the rows.
-        return float(width**3 / (_GRAM_SPEEDUP * (self._stored + self.shape[0] + _CHEAP_CELLS)))
+        return sparse_gram_cost(width, self._stored + self.shape[0])
 
     def gram(self, weight: Floats, columns: Array, effort: float) -> Curvature:
         products = np.empty((len(columns), len(columns)))
