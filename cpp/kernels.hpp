@@ -50,6 +50,12 @@ void prefetch([[maybe_unused]] const T* first, [[maybe_unused]] Index count) {
 #endif
 }
 
+// Zeros that begin a cache line, so that no vector of them straddles two.
+inline double* aligned_zeros(std::vector<double>& store, Index count) {
+    store.assign(count + 8, 0.0);
+    return store.data() + (0 - reinterpret_cast<std::uintptr_t>(store.data()) / sizeof(double)) % 8;
+}
+
 // threads.cpp
 
 int thread_count();
@@ -386,6 +392,11 @@ class RampSummer {
 
 // As rule_moments, for rules of which some have a ramp.
 void ramp_moments(const Bins&, const Rule*, Index n_rules, const Pair* values, Pair* sums, double* gram);
+
+// Histograms of the rows where a rule holds, each to the share s. `out` gets three of [features][width]: of s times the
+// slope and s^2 times the curvature, of s times `totals`, and of 0 and s (1 - s) times the curvature.
+void given_histograms(const Bins&, const std::int64_t* features, Index n_features, const Pair* derivatives,
+                      const Pair* totals, const Rule& given, Index width, Pair* out);
 
 // histograms.cpp
 

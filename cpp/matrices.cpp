@@ -32,12 +32,6 @@ ICPATH_WIDE void add_multiples(const T* matrix, Index stride, Index first, Index
 // A tile holds a few rows side by side, each padded with zeros to a multiple of `kWidth` numbers.
 constexpr Index kTileRows = 128, kWidth = 8;
 
-// Zeros that begin a cache line, so that no vector of them straddles two.
-double* aligned_zeros(std::vector<double>& store, Index count) {
-    store.assign(count + kWidth, 0.0);
-    return store.data() + (0 - reinterpret_cast<std::uintptr_t>(store.data()) / sizeof(double)) % kWidth;
-}
-
 ICPATH_WIDE void weigh_tile(const double* __restrict tile, const double* weights, Index count, Index width,
                             double* __restrict out) {
     for (Index i = 0; i < count; ++i)

@@ -175,6 +175,22 @@ void bind_rows(nb::module_& m) {
         "are_derivatives"_a = false, Released());
 
     m.def(
+        "given_histograms",
+        [](BinArray bins, Indices features, In<double, -1, 2> derivatives, In<double, -1, 2> totals, RuleArray given,
+           Out<double, 3, -1, -1, 2> out, Fractions fractions) {
+            require_length(bins.shape(1), derivatives, totals);
+            require_length(out.shape(1), features);
+            require_length(1, given);
+            require_below(features.data(), features.size(), bins.shape(0));
+            require(out.shape(2) <= 256, "more than 256 bins");
+            given_histograms(bins_of(bins, fractions, given), features.data(), features.size(),
+                             pairs(derivatives.data()), pairs(totals.data()), *rules_of(given, bins.shape(0)),
+                             out.shape(2), pairs(out.data()));
+        },
+        "bins"_a, "features"_a, "derivatives"_a, "totals"_a, "given"_a, "out"_a.noconvert(), "fractions"_a.none(),
+        Released());
+
+    m.def(
         "rule_moments",
         [](BinArray bins, RuleArray rules, In<double, -1, 2> values, Out<double, -1, 2> sums,
            std::optional<Out<double, -1, -1>> gram, Fractions fractions) {

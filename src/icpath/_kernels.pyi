@@ -128,6 +128,9 @@ def histograms(
     fractions: _Fractions = None,
     are_derivatives: bool = False,
 ) -> None: ...
+def given_histograms(
+    bins: Array, features: Array, derivatives: Array, totals: Array, given: Array, out: Array, fractions: _Fractions
+) -> None: ...
 def rule_moments(
     bins: Array, rules: Array, values: Array, sums: Array, gram: Array | None, fractions: _Fractions = None
 ) -> None: ...

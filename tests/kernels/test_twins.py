@@ -396,6 +396,16 @@ def test_ramps_and_their_pairs_are_summed_to_within_a_byte_of_their_bins(seed, r
     assert_allclose(rules.sums(bins, pairs, products, fractions), matrix @ pairs, rtol=1e-5, atol=1e-9)
     assert_allclose(products, matrix * pairs[:, 1] @ matrix.T, rtol=1e-5, atol=1e-9)
 
+    chosen, totals, shares = rng.integers(0, 3, 2 * count), rng.normal(size=(rows, 2)), matrix[0]
+    found = np.empty((2, 3, len(chosen), 10, 2))
+    for threads, out in zip((1, 3), found, strict=True):
+        with limit_threads(threads):
+            _kernels.given_histograms(bins, chosen, pairs, totals, rules.words[:1], out, fractions)
+    by_row = [pairs.T * [shares, shares**2], totals.T * shares, pairs.T * [0 * shares, shares * (1 - shares)]]
+    expected = np.array([[[np.bincount(own, each, 10) for each in both] for own in bins] for both in by_row])
+    assert_allclose(found[0], expected[:, chosen].swapaxes(2, 3), atol=1e-7)
+    assert_array_equal(*found)
+
 
 def test_best_subset_keeps_signs_and_usually_finds_the_exhaustive_best():
     hits = 0

@@ -299,6 +299,26 @@ def weight_histograms(
     return _histograms(part, part.weighted(task, kind, base), features, width, givens)
 
 
+def given_histograms(
+    part: Binned,
+    task: Task,
+    score: PackedScore,
+    excess: tuple[Task, str, float],
+    features: Array,
+    width: int,
+    givens: Sequence[SlotSet],
+) -> Floats:
+    """By condition, three histograms of the rows where it holds, each to the share s.
+
+    They are of the derivatives, of what `Binned.weighted` makes of `excess`, and of 0 and s(1 - s) times the curvature.
+    """
+    by_row = part.derivatives(task, score)[0], part.weighted(*excess)
+    out = np.empty((len(givens), 3, len(features), width, 2))
+    for given, own in zip(givens, out, strict=True):
+        _kernels.given_histograms(part.bins, features, *by_row, PackedRules.of([[given]]).words, own, part.fractions)
+    return out
+
+
 def scatter_sums(part: Binned, task: Task, score: PackedScore) -> Floats:
     """The variance of the sum of the gradients, and its third moment."""
     gradients = part.derivatives(task, score)[0][:, 0]

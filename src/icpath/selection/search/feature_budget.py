@@ -47,7 +47,7 @@ def choose_features(searches: Sequence[RuleSearch], limit: int) -> tuple[Array, 
         chosen = _most_missed(fits, groups, chosen, required, (len(chosen) + limit) // 2)
         fits = regrown(within(fits, chosen), chosen)
     tried, before = [chosen], set[int]()
-    while chosen != before:
+    while chosen != before and not searches[0].settings.is_pilot:
         before = chosen
         for leaving in sorted(before - required):
             if searches[0].progress.interruption():

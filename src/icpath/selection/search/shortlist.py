@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.binned import gradient_products
+from icpath.binning.binned import given_histograms, gradient_products
 from icpath.binning.candidates import NO_CANDIDATES, Candidates
 from icpath.binning.directions import BASE_RATE, FREE
 from icpath.binning.rule_rows import RulePosition
@@ -35,7 +35,6 @@ class Shortlister:
 
     def _watch(self, features: Array, best_left_out: float) -> None:
         self._features, self._best_left_out = features, best_left_out
-        self._given_totals: dict[SlotSet, Floats] = {}
 
     def singles(self, position: RulePosition, dispersion: float, *, thorough: bool) -> Candidates:
         """The best new rule on each of several features, better places for the rules in use, and unused bands."""
@@ -138,25 +137,24 @@ class Shortlister:
     ) -> Iterator[tuple[SlotSet, Floats, Floats]]:
         """Each condition and its opposite, with the gradients and totals where it holds. `margins` are of all rows.
 
-        A step's are taken on its side with fewer rows, and the other is what is left. That fails for a ramp.
+        They are taken on the side with fewer rows, and the other's are what is left. Where a ramp holds to the share s,
+        its opposite's curvature counts (1 - s)**2 = 1 - s**2 - 2s(1 - s) times.
         """
-        marginals, sides = self._marginals, [(each, self._opposite(each)) for each in conditions]
-        smaller = {each: self._smaller_side(each) for each in conditions if not each.is_ramp}
-        wanted = ([smaller[both[0]]] if both[0] in smaller else [*filter(None, both)] for both in sides)
-        taken = list(dict.fromkeys(side for own in wanted for side in own))
-        if fresh := [side for side in taken if side not in self._given_totals]:
-            totals = marginals.histograms("excess", features, fresh)
-            self._given_totals.update(zip(fresh, totals, strict=True))
-        histograms = self._settings.evidence.histograms
-        gradients = dict(zip(taken, histograms.given(position.score, features, taken), strict=True))
+        marginals, histograms = self._marginals, self._settings.evidence.histograms
+        sides = [[*filter(None, (each, self._opposite(each)))] for each in conditions]
+        smaller = [min(both, key=self._weight) for both in sides]
+        taken, excess = list(dict.fromkeys(smaller)), (marginals.task, "excess", marginals.base)
+        found = marginals.parts.total(
+            given_histograms, histograms.task, position.score, excess, features, marginals.width, taken
+        )
         whole = histograms.at(position.score, features)
-        for condition, opposite in sides:
-            for given in filter(None, (condition, opposite)):
-                side = smaller.get(condition, given)
-                if condition not in smaller or (side == condition) == (given == condition):
-                    yield given, gradients[side], self._given_totals[side]
+        for both, side in zip(sides, smaller, strict=True):
+            gradients, totals, mixed = found[taken.index(side)]
+            for given in both:
+                if given == side:
+                    yield given, gradients, totals
                 else:
-                    yield given, whole - gradients[side], margins - self._given_totals[side]
+                    yield given, whole - gradients - 2 * mixed, margins - totals
 
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""
@@ -178,11 +176,6 @@ class Shortlister:
 
     def _weight(self, condition: SlotSet) -> float:
         return float(condition.holds(self._marginals.width) @ self._marginals.totals[condition.feature, :, 0])
-
-    def _smaller_side(self, condition: SlotSet) -> SlotSet:
-        if 2 * self._weight(condition) <= self._marginals.total_weight:
-            return condition
-        return SlotSet(condition.feature, ~condition.bits & (1 << self._marginals.width) - 1)
 
     def _opposite(self, condition: SlotSet) -> SlotSet | None:
         """The condition that holds where this one does not, if one can say that."""

@@ -60,6 +60,7 @@ class Stepwise:
     def __init__(self, search: RuleSearch, features: Array) -> None:
         self._search, self._settings, self._included = search, search.settings, search.settings.table.included
         self._shortlister = Shortlister(search.settings, features)
+        self._seeks_pairs = search.settings.table.request.pairs and not search.settings.is_pilot
         self._misjudged: set[bytes] = set()  # by the quadratic model; they stay as they are until the last look
 
     def run(self) -> None:
@@ -78,7 +79,7 @@ class Stepwise:
         """A quadratic model of the loss, over the rules in use and the few that histograms show to be promising."""
         position, dispersion = self._search.position, self._search.dispersion
         pool = [position.candidates, self._shortlister.singles(position, dispersion, thorough=thorough)]
-        if self._settings.table.request.pairs:
+        if self._seeks_pairs:
             pool.append(self._shortlister.pairs(position, dispersion, thorough=thorough))
         return PoolModel(position, Candidates.joined(pool), dispersion, self._settings.cuts)
 
@@ -114,7 +115,7 @@ class Stepwise:
         size = len(position.coef)
         if search.progress.interruption():
             return False
-        if self._settings.table.request.pairs or not shortlister.saw_everything:
+        if self._seeks_pairs or not shortlister.saw_everything:
             model, has_doubts = self._shortlist(thorough=True), True
         if has_doubts and self._move(model, thorough=True):
             return True
