@@ -175,7 +175,7 @@ def stages(given):
     print_table(rows, dict.fromkeys(rows[0], ".0%"))
 
     bins, values = np.random.default_rng(0).integers(0, 255, (1000, MILLION), dtype=np.uint8), np.ones((MILLION, 2))
-    histograms = partial(_kernels.histograms, bins, np.arange(1000), values, None, np.empty((1000, 255, 2)))
+    histograms = partial(_kernels.histograms, bins, np.arange(1000), values, np.empty((1000, 255, 2)))
     ours, limit = in_turn(
         [
             histograms,

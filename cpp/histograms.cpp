@@ -1,6 +1,5 @@
 // Sums by bin: the slope of every threshold, and the curvature between rules, without a rule matrix.
 #include <array>
-#include <optional>
 #include <type_traits>
 
 #include "kernels.hpp"
@@ -19,17 +18,13 @@ constexpr Index kTable = 256 + 8;
 // Rows summed at once, whose values stay in the second-level cache for all columns.
 constexpr Index kRun = 8 * kBlock;
 
-struct EveryRow {
-    Index operator()(Index i) const { return i; }
-};
-
-template <int Columns, class T, class Rows>
-void add_group(const Bin* const* columns, Rows rows, Index count, const T* values, T* tables) {
+template <int Columns, class T>
+void add_group(const Bin* const* columns, Index count, const T* values, T* tables) {
     std::array<const Bin*, Columns> bins;
     std::copy_n(columns, Columns, bins.begin());
     auto* const table = reinterpret_cast<std::array<T, kTable>*>(tables);
     Index i = 0;
-    for (; std::is_same_v<Rows, EveryRow> && !std::is_integral_v<T> && i + 4 <= count; i += 4) {
+    for (; !std::is_integral_v<T> && i + 4 <= count; i += 4) {
         std::uint32_t four[Columns];  // the compiler makes one load of these
         for (int c = 0; c < Columns; ++c) {
             const Bin* at = bins[c] + i;
@@ -41,17 +36,16 @@ void add_group(const Bin* const* columns, Rows rows, Index count, const T* value
         }
     }
     for (; i < count; ++i) {
-        const Index row = rows(i);
-        const T value = values[row];
-        for (int c = 0; c < Columns; ++c) table[c][bins[c][row]] += value;
+        const T value = values[i];
+        for (int c = 0; c < Columns; ++c) table[c][bins[c][i]] += value;
     }
 }
 
-template <int Columns = kGroup, class T, class Rows>
-void add_columns(const Bin* const* columns, Index n_columns, Rows rows, Index count, const T* values, T* tables) {
+template <int Columns = kGroup, class T>
+void add_columns(const Bin* const* columns, Index n_columns, Index count, const T* values, T* tables) {
     for (; n_columns >= Columns; n_columns -= Columns, columns += Columns, tables += Columns * kTable)
-        add_group<Columns>(columns, rows, count, values, tables);
-    if constexpr (Columns > 1) add_columns<Columns - 1>(columns, n_columns, rows, count, values, tables);
+        add_group<Columns>(columns, count, values, tables);
+    if constexpr (Columns > 1) add_columns<Columns - 1>(columns, n_columns, count, values, tables);
 }
 
 ICPATH_WIDE Bin greatest(const Bin* bins, Index count) {
@@ -375,20 +369,18 @@ bool add_events(const Bin* const* columns, Index n_columns, const Pair* values, 
     for (Index first = 0; first < n_columns; first += kColumns) {
         const Index group = std::min<Index>(kColumns, n_columns - first);
         std::uint32_t counts[kColumns * kTable] = {};
-        add_columns<kColumns>(columns + first, group, EveryRow{}, count, both, counts);
+        add_columns<kColumns>(columns + first, group, count, both, counts);
         add_counts(counts, group * kTable, tables + first * kTable);
     }
     return true;
 }
 
-void add_histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values,
-                    const Matcher* given, const Product* ramp, bool are_derivatives, Index begin, Index end,
-                    Pair* out) {
+void add_histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values, Index begin,
+                    Index end, Pair* out) {
     Bundles bundles(bins, features, n_features, begin, end);
     const Index n_columns = bundles.size();
     std::vector<const Bin*> columns(n_columns);
-    std::vector<double> shares(ramp ? std::min(kRun, end - begin) : 0);
-    std::vector<Pair> shared(shares.size()), sums(n_columns < n_features ? n_columns * kTable : 0);
+    std::vector<Pair> sums(n_columns < n_features ? n_columns * kTable : 0);
     Pair* const tables = sums.empty() ? out : sums.data();
     for (Index row = begin; row < end; row += kRun) {
         const Index count = std::min(kRun, end - row);
@@ -396,36 +388,16 @@ void add_histograms(const Bins& bins, const std::int64_t* features, Index n_feat
             for (Index f = 0; f < n_features; ++f) columns[f] = bins.column(features[f]) + row;
         else
             bundles.read(row, count, columns.data());
-        if (!given) {
-            if (!add_events(columns.data(), n_columns, values + row, count, tables))
-                add_columns(columns.data(), n_columns, EveryRow{}, count, values + row, tables);
-            continue;
-        }
-        Bin holds[kRun] = {};
-        std::uint16_t chosen[kRun];
-        Index n_chosen = 0;
-        for (Index i = 0; i < count; i += kBlock) given->mark(row + i, std::min(kBlock, count - i), 1, holds + i);
-        for (Index i = 0; i < count; ++i) chosen[n_chosen] = static_cast<std::uint16_t>(i), n_chosen += holds[i];
-        if (ramp) {
-            ramp->fill(row, count, shares.data());
-            for (Index i = 0; i < count; ++i)
-                shared[i] = {values[row + i].first * shares[i],
-                             values[row + i].second * shares[i] * (are_derivatives ? shares[i] : 1)};
-        }
-        const auto chosen_row = [&](Index i) { return chosen[i]; };
-        add_columns(columns.data(), n_columns, chosen_row, n_chosen, ramp ? shared.data() : values + row, tables);
+        if (!add_events(columns.data(), n_columns, values + row, count, tables))
+            add_columns(columns.data(), n_columns, count, values + row, tables);
     }
     if (!sums.empty()) bundles.unpack(tables, out);
 }
 
 }  // namespace
 
-void histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values, const Rule* given,
-                bool are_derivatives, Index width, Pair* out) {
-    std::optional<Matcher> matcher;
-    std::optional<Product> ramp;
-    if (given) matcher.emplace(bins, *given);
-    if (given && given->has_ramp()) ramp.emplace(bins, *given);
+void histograms(const Bins& bins, const std::int64_t* features, Index n_features, const Pair* values, Index width,
+                Pair* out) {
     // A band of features at a time keeps its tables in cache and the chunks' copies of them small.
     constexpr Index kBand = 18 * kGroup;
     std::vector<Pair> tables(std::min(kBand, n_features) * kTable);
@@ -433,8 +405,7 @@ void histograms(const Bins& bins, const std::int64_t* features, Index n_features
         const Index band = std::min(kBand, n_features - first);
         const Chunks chunks(bins.rows, 1536, bins.rows < 200000 ? 2 : 16);
         sum_chunks(chunks, band * kTable, tables.data(), [&](Index begin, Index end, Pair* part) {
-            add_histograms(bins, features + first, band, values, matcher ? &*matcher : nullptr, ramp ? &*ramp : nullptr,
-                           are_derivatives, begin, end, part);
+            add_histograms(bins, features + first, band, values, begin, end, part);
         });
         for (Index f = 0; f < band; ++f) std::copy_n(&tables[f * kTable], width, out + (first + f) * width);
     }

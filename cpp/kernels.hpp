@@ -400,10 +400,9 @@ void given_histograms(const Bins&, const std::int64_t* features, Index n_feature
 
 // histograms.cpp
 
-// out[f][b] is the sum of `values` over the rows in bin b of features[f] where `given` holds. Where it holds in
-// part, they are multiplied by that share, and if they `are_derivatives` the second by its square.
-void histograms(const Bins&, const std::int64_t* features, Index n_features, const Pair* values, const Rule* given,
-                bool are_derivatives, Index width, Pair* out);
+// out[f][b] is the sum of `values` over the rows in bin b of features[f].
+void histograms(const Bins&, const std::int64_t* features, Index n_features, const Pair* values, Index width,
+                Pair* out);
 // Sums of `values` where each rule holds and, unless `gram` is null, of their second
 // member where each two hold.
 void rule_moments(const Bins&, const Rule*, Index n_rules, const Pair* values, Pair* sums, double* gram);

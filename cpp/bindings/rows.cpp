@@ -160,19 +160,15 @@ void bind_rows(nb::module_& m) {
 
     m.def(
         "histograms",
-        [](BinArray bins, Indices features, In<double, -1, 2> values, std::optional<RuleArray> given,
-           Out<double, -1, -1, 2> out, Fractions fractions, bool are_derivatives) {
+        [](BinArray bins, Indices features, In<double, -1, 2> values, Out<double, -1, -1, 2> out) {
             require_length(bins.shape(1), values);
             require_length(features.size(), out);
             require_below(features.data(), features.size(), bins.shape(0));
             require(out.shape(1) <= 256, "more than 256 bins");
-            if (given) require_length(1, *given);
-            histograms(bins_of(bins, fractions, given), features.data(), features.size(), pairs(values.data()),
-                       given ? rules_of(*given, bins.shape(0)) : nullptr, are_derivatives, out.shape(1),
+            histograms(bins_of(bins), features.data(), features.size(), pairs(values.data()), out.shape(1),
                        pairs(out.data()));
         },
-        "bins"_a, "features"_a, "values"_a, "given"_a.none(), "out"_a.noconvert(), "fractions"_a = nb::none(),
-        "are_derivatives"_a = false, Released());
+        "bins"_a, "features"_a, "values"_a, "out"_a.noconvert(), Released());
 
     m.def(
         "given_histograms",

@@ -119,15 +119,7 @@ def top_costs(
     places: Array,
     out: Array,
 ) -> None: ...
-def histograms(
-    bins: Array,
-    features: Array,
-    values: Array,
-    given: Array | None,
-    out: Array,
-    fractions: _Fractions = None,
-    are_derivatives: bool = False,
-) -> None: ...
+def histograms(bins: Array, features: Array, values: Array, out: Array) -> None: ...
 def given_histograms(
     bins: Array, features: Array, derivatives: Array, totals: Array, given: Array, out: Array, fractions: _Fractions
 ) -> None: ...

@@ -147,7 +147,7 @@ def test_histograms_of_columns_that_share_a_byte_are_bin_counts(seed, rows, are_
     bins = rng.integers(0, sizes, (14, rows)).astype(np.uint8)
     bins[rng.integers(14), rng.integers(rows)] = rng.integers(256)  # a rare level, met in one chunk only
     values = np.c_[np.ones(rows), rng.random(rows) < 0.3] if are_events else rng.random((rows, 2))
-    _kernels.histograms(bins, np.arange(14), values, None, found := np.empty((14, 256, 2)))
+    _kernels.histograms(bins, np.arange(14), values, found := np.empty((14, 256, 2)))
     assert_allclose(found.transpose(0, 2, 1), [[np.bincount(own, each, 256) for each in values.T] for own in bins])
 
 
@@ -189,19 +189,16 @@ def test_a_pooled_log_loss_neither_overflows_nor_loses_small_terms(score):
     assert sums.loss == pytest.approx(3000 * np.log1p(np.exp(-score)), rel=1e-13, abs=0)
 
 
-@given(seeds, lengths, st.integers(1, 11), st.booleans())
-def test_histograms_are_bin_counts_at_any_thread_count(seed, rows, features, restricted):
+@given(seeds, lengths, st.integers(1, 11))
+def test_histograms_are_bin_counts_at_any_thread_count(seed, rows, features):
     rng = np.random.default_rng(seed)
-    bins, rules, holds = random_rules(rng, rows, 1, features)
+    bins = rng.integers(0, 9, (features, rows), dtype=np.uint8)
     values, chosen, found = rng.normal(size=(rows, 2)), rng.permutation(features)[: features // 2 + 1], []
     for threads in (1, 3):
         found.append(np.empty((len(chosen), 9, 2)))
         with limit_threads(threads):
-            _kernels.histograms(bins, chosen, values, rules if restricted else None, found[-1])
-    expected = [
-        [np.bincount(bins[place], column * (holds[0] if restricted else 1), 9) for column in values.T]
-        for place in chosen
-    ]
+            _kernels.histograms(bins, chosen, values, found[-1])
+    expected = [[np.bincount(bins[place], column, 9) for column in values.T] for place in chosen]
     assert_allclose(found[0], np.transpose(expected, (0, 2, 1)), atol=1e-9)
     assert_array_equal(*found)
 
@@ -214,7 +211,7 @@ def test_histograms_of_events_are_exact_whether_or_not_one_row_is_something_else
     bins[0] = 255  # the most that one bin can be asked to count
     values = np.stack([np.ones(rows), rng.random(rows) < 0.9], axis=1)
     values[rows // 3] = stranger
-    _kernels.histograms(bins, np.arange(113), values, None, found := np.empty((113, 256, 2)))
+    _kernels.histograms(bins, np.arange(113), values, found := np.empty((113, 256, 2)))
     assert_array_equal(
         found, np.transpose([[np.bincount(own, each, 256) for each in values.T] for own in bins], (0, 2, 1))
     )
@@ -447,8 +444,8 @@ def test_wrong_shapes_and_indices_are_refused_at_the_binding():
     for call in [
         lambda: _kernels.rule_scores(bins, rules, np.zeros(3), 0.0, None, np.empty(10)),
         lambda: _kernels.rule_scores(bins, stray, np.zeros(1), 0.0, None, np.empty(10)),
-        lambda: _kernels.histograms(bins, np.array([5]), values, None, np.empty((1, 9, 2))),
-        lambda: _kernels.histograms(bins, np.array([0]), values[1:], None, np.empty((1, 9, 2))),
+        lambda: _kernels.histograms(bins, np.array([5]), values, np.empty((1, 9, 2))),
+        lambda: _kernels.histograms(bins, np.array([0]), values[1:], np.empty((1, 9, 2))),
         lambda: _kernels.sparse_rows(np.ones(1), np.array([3]), np.array([0, 1]), 3),
         lambda: _kernels.ordinal_derivatives(np.full(1, 2.0), None, np.ones(1), np.ones(1), np.empty((5, 2)), None),
         lambda: _kernels.recode(np.array([0, 3]), np.zeros(3, np.uint8), np.empty(2, np.uint8)),

@@ -41,7 +41,7 @@ def test_the_first_gradients_equal_those_of_a_pass_over_the_rows(loss, monkeypat
     quick, sizes = GradientHistograms.at, []
 
     def checked(self, score, features):
-        assert_allclose(found := quick(self, score, features), self.given(score, features, [None])[0], atol=1e-9)
+        assert_allclose(found := quick(self, score, features), self.from_rows(score, features), atol=1e-9)
         sizes.append(len(score.coef))
         return found
 

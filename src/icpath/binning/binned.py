@@ -270,33 +270,19 @@ def loss_sums(part: Binned, task: Task, score: PackedScore) -> LossSums:
     return part.derivatives(task, score)[1]
 
 
-def _histograms(
-    part: Binned,
-    values: Floats,
-    features: Array,
-    width: int,
-    givens: Sequence[SlotSet | None],
-    are_derivatives: bool = False,
-) -> Floats:
-    out = np.empty((len(givens), len(features), width, 2))
-    for given, own in zip(givens, out, strict=True):
-        _kernels.histograms(
-            part.bins, features, values, given and PackedRules.of([[given]]).words, own, part.fractions, are_derivatives
-        )
+def _histograms(part: Binned, values: Floats, features: Array, width: int) -> Floats:
+    out = np.empty((len(features), width, 2))
+    _kernels.histograms(part.bins, features, values, out)
     return out
 
 
-def gradient_histograms(
-    part: Binned, task: Task, score: PackedScore, features: Array, width: int, givens: Sequence[SlotSet | None]
-) -> Floats:
-    """Gradient and curvature by given rule, feature and bin."""
-    return _histograms(part, part.derivatives(task, score)[0], features, width, givens, are_derivatives=True)
+def gradient_histograms(part: Binned, task: Task, score: PackedScore, features: Array, width: int) -> Floats:
+    """Gradient and curvature by feature and bin."""
+    return _histograms(part, part.derivatives(task, score)[0], features, width)
 
 
-def weight_histograms(
-    part: Binned, task: Task, kind: str, base: float, features: Array, width: int, givens: Sequence[SlotSet | None]
-) -> Floats:
-    return _histograms(part, part.weighted(task, kind, base), features, width, givens)
+def weight_histograms(part: Binned, task: Task, kind: str, base: float, features: Array, width: int) -> Floats:
+    return _histograms(part, part.weighted(task, kind, base), features, width)
 
 
 def given_histograms(
@@ -328,7 +314,7 @@ def scatter_sums(part: Binned, task: Task, score: PackedScore) -> Floats:
 
 def scatter_histograms(part: Binned, task: Task, score: PackedScore, features: Array, width: int) -> Floats:
     squares = part.squared_gradients(task, score)
-    return _histograms(part, np.column_stack([squares, squares]), features, width, [None])[0, ..., 0]
+    return _histograms(part, np.column_stack([squares, squares]), features, width)[..., 0]
 
 
 def gradient_products(part: Binned, task: Task, score: PackedScore, rules: PackedRules) -> Floats:

@@ -20,7 +20,7 @@ from icpath.binning.candidates import NO_CANDIDATES
 from icpath.binning.rows.partitions import Partitions
 from icpath.binning.rule_rows import RuleRows
 from icpath.model.features import Feature
-from icpath.model.packing import PackedRules, PackedScore, SlotSet
+from icpath.model.packing import PackedRules, PackedScore
 from icpath.model.records import Offset
 from icpath.solver.descent import Problem
 from icpath.solver.fences import Fences
@@ -80,7 +80,7 @@ class Marginals:
         """`targets` as a table shows them: with rows and not their exposure, and with outliers as they are."""
         if not self.has_exposure and self.task.fences == Fences():
             return self.targets
-        return np.asarray(self.histograms("shown", np.arange(len(self.features)))[0])
+        return self._histograms("shown")
 
     @property
     def scales(self) -> bool:
@@ -92,11 +92,12 @@ class Marginals:
         """What a table's rates are per."""
         if not self.task.loss.is_for_times:
             return self.exposures
-        return self.histograms("exposure", np.arange(len(self.features)))[0, ..., 1]
+        return self._histograms("exposure")[..., 1]
 
-    def histograms(self, kind: str, features: Array, givens: Sequence[SlotSet | None] = (None,)) -> Floats:
-        """The sums of `Binned.weighted`, by given condition, feature and bin."""
-        found: Floats = self.parts.total(weight_histograms, self.task, kind, self.base, features, self.width, givens)
+    def _histograms(self, kind: str) -> Floats:
+        """The sums of `Binned.weighted`, by feature and bin."""
+        everything = np.arange(len(self.features))
+        found: Floats = self.parts.total(weight_histograms, self.task, kind, self.base, everything, self.width)
         return found
 
     def covariances(self, rules: PackedRules) -> tuple[Floats, Floats, Floats]:
@@ -144,17 +145,14 @@ class GradientHistograms:
             self._sums[fresh] = self._summed(score, fresh)
         return self._sums if len(features) == len(self._sums) else self._sums.take(features, 0)
 
-    def given(self, score: PackedScore, features: Array, givens: Sequence[SlotSet | None]) -> Floats:
-        """On the rows where each of these conditions holds."""
+    def from_rows(self, score: PackedScore, features: Array) -> Floats:
         marginals = self._marginals
-        return np.asarray(
-            marginals.parts.total(gradient_histograms, self.task, score, features, marginals.width, givens)
-        )
+        return np.asarray(marginals.parts.total(gradient_histograms, self.task, score, features, marginals.width))
 
     def _summed(self, score: PackedScore, features: Array) -> Floats:
         marginals, loss = self._marginals, self.task.loss
         if len(score.coef) or loss != loss.of_means or loss.has_baseline or marginals.has_offset:
-            return np.asarray(self.given(score, features, [None])[0])
+            return self.from_rows(score, features)
         # At a constant both are linear in the target, so a bin counts as one row with its mean, and no pass is needed.
         weights, totals = marginals.targets[features].reshape(-1, 2).T.copy()
         means = np.divide(totals, weights, out=np.full(len(totals), marginals.mean), where=weights > 0)
@@ -166,7 +164,7 @@ def find_marginals(parts: Partitions, task: Task, features: Sequence[Feature], o
     everything, width = np.arange(len(features)), max(1, *(feature.missing_slot for feature in features)) + 1
 
     def histograms(kind: str, base: float = 0.0) -> Floats:
-        return np.asarray(parts.total(weight_histograms, task, kind, base, everything, width, [None])[0])
+        return np.asarray(parts.total(weight_histograms, task, kind, base, everything, width))
 
     targets = histograms("target")
     total_weight, total = targets[0].sum(axis=0).tolist()

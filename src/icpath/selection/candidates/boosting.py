@@ -25,7 +25,7 @@ def boosted_cuts(cuts: Cuts, task: Task) -> Cuts:
     free = replace(cuts, outside_signs=FREE * outside, steps=FREE * steps, costs=0 * cuts.costs)
     score = PackedScore.constant(marginals.base if marginals.has_offset else task.loss.score_of_mean(marginals.mean))
     for _ in range(_STUMPS):
-        gradients = histograms.given(score, features, [None])[0]
+        gradients = histograms.from_rows(score, features)
         overall = gradients[0].sum(axis=0)
         if not overall[1] > 0:
             break

@@ -36,7 +36,7 @@ class _AllCandidates(RuleMatrix):
     def transpose_times(self, vector: Floats) -> Floats:
         histograms, used = np.zeros((*self.order.shape, 2)), np.unique(self.places)
         found = np.empty((len(used), *histograms.shape[1:]))
-        _kernels.histograms(self.part.bins, used, np.column_stack([vector, vector]), None, found)
+        _kernels.histograms(self.part.bins, used, np.column_stack([vector, vector]), found)
         histograms[used] = found
         return self.sums(histograms[..., 0])
 
