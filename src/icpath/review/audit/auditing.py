@@ -177,7 +177,7 @@ def audit_rows(
     why_seen: str = "",
     is_clinical: bool | None = None,
 ) -> Audit:
-    """The price of the constraints takes ten fits, and no check depends on it.
+    """The price of the constraints takes up to six fits, and no check depends on it.
 
     `why_seen` is for rows that had a part in the model, though it does not record them. They cannot clear it either.
     """

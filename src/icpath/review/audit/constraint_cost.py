@@ -1,5 +1,6 @@
 """What a model's constraints cost: fits with and without them, compared on held-out rows."""
 
+import math
 import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -20,7 +21,6 @@ from icpath.model.table.figures import percent_text
 from icpath.review.outcomes.kinds import outcomes_of
 from icpath.selection.limits import RuleLimits, rule_limits
 from icpath.selection.request import Request
-from icpath.selection.sizes import CROSS_VALIDATION_FOLDS
 from icpath.solver.constraints import Constraint
 from icpath.solver.declared import Bounds
 from icpath.tables.columns import Column, Levels, Numbers
@@ -29,12 +29,14 @@ from icpath.tables.text import cell_text
 
 _MOST_ROWS, _MOST_CELLS = 200_000, 20_000_000
 _LEAST_ROWS = 50
+_FOLDS, _BLOCKS = 3, 4  # each fold is scored in blocks, whose scatter gives the standard error
+_ENOUGH_HELD_OUT = 20_000  # rows, after which no further fold is fitted
 _GROUPS = "\0groups"  # a name that no column of a user's has
 
 
 @dataclass(frozen=True)
 class Price:
-    """Held-out mean losses, and the standard error of their difference across the folds.
+    """Held-out mean losses, and the standard error of their difference across blocks of rows.
 
     Attributes
     ----------
@@ -144,19 +146,21 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     rows = np.random.default_rng(0).permutation(table.rows)[: min(_MOST_ROWS, _MOST_CELLS // len(names))]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
     units = np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
-    folds = units % CROSS_VALIDATION_FOLDS
+    folds, blocks = units % _FOLDS, units // _FOLDS % _BLOCKS
+    fitted_folds = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(rows)))
 
     sample = Sample(table, batch.as_loaded().target, batch.weight)
 
     def cross_validated(request: Request) -> tuple[Floats, set[str]]:
-        """Each fold's held-out loss, and the columns that most of the fits use."""
+        """Each block's held-out loss, and the columns that most of the fits use."""
         losses, used = [], Counter[str]()
-        for fold in range(CROSS_VALIDATION_FOLDS):
+        for fold in range(fitted_folds):
             fitted = fit_request(request, sample.take(rows[folds != fold])).model
             outcomes = outcomes_of(LabelledRows.of(fitted, *sample.take(rows[folds == fold])))
-            losses.append(outcomes.mean_loss(outcomes.weight))
+            weights = (outcomes.weight * (blocks[folds == fold] == block) for block in range(_BLOCKS))
+            losses += [outcomes.mean_loss(weight) for weight in weights if weight.any()]
             used.update(fitted.names)
-        return np.array(losses), {name for name, count in used.items() if count > CROSS_VALIDATION_FOLDS / 2}
+        return np.array(losses), {name for name, count in used.items() if count > fitted_folds / 2}
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
