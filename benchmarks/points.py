@@ -56,6 +56,6 @@ if __name__ == "__main__":
     run_parts(
         __doc__,
         [accuracy, exhaustive],
-        seeds={"type": int, "default": 2, "help": "how many times the five folds are drawn"},
-        tables={"type": int, "default": 400, "help": "how many tiny tables"},
+        seeds={"type": int, "default": 4, "help": "how many times the five folds are drawn"},
+        tables={"type": int, "default": 300, "help": "how many tiny tables"},
     )

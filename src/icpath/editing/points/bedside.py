@@ -55,9 +55,8 @@ class BedsideSearch:
         cost = AKAIKE if model.options.rule_cost is None else model.options.rule_cost
         self._costs = np.where(np.arange(len(owners)) < count, 0.0, cost)
         # The loss that is worth one unit of log-likelihood: what an observation weighs.
-        self._dispersion = data.overall.weight / (
-            data.batch.table.rows if data.binned.copies is None else data.binned.copies.sum()
-        )
+        observations = data.batch.table.rows if data.binned.copies is None else data.binned.copies.sum()
+        self._dispersion = data.overall.weight / observations
 
     def best(self) -> tuple[AdditiveModel, float, float]:
         """The model with points for its coefficients, their unit, and the intercept."""
@@ -88,18 +87,15 @@ class BedsideSearch:
         curvature = Curvature.from_products(sums.curvature, by_rule[:, 1], products)
         gram = curvature.gram * np.outer(pool.signs, pool.signs)
         pull = gram @ sizes - pool.signs * (by_rule[:, 0] - curvature.means * sums.gradient)
-        return Beam(
-            self._limits, (gram + np.diag(self._ridges)) / self._dispersion, pull / self._dispersion, self._costs
-        )
+        gram += np.diag(self._ridges)
+        return Beam(self._limits, gram / self._dispersion, pull / self._dispersion, self._costs)
 
     def _trials(self, scores: Floats, near: _Trial) -> list[_Trial]:
         """Each in its smallest points, under the true objective. That is infinite where the limits leave no unit."""
         scores = scores / np.gcd.reduce(scores.astype(int), axis=1).clip(1)[:, None]
         keys = [points.tobytes() for points in scores]
-        new = np.reshape(
-            list({key: each for key, each in zip(keys, scores, strict=True) if key not in self._known}.values()),
-            (-1, scores.shape[1]),
-        )
+        places = {key: at for at, key in enumerate(keys) if key not in self._known}
+        new = scores[list(places.values())]
         new = new[new.any(axis=1) & self._limits.allow(new) & (self._limits.greatest_units(new) > LEAST_UNIT)]
         scale = float(self._data.fit_weight.sum()) / self._dispersion
         for points, fit in zip(new, self._calibrated(new, near.points * near.unit) if len(new) else [], strict=True):
@@ -109,17 +105,15 @@ class BedsideSearch:
         return [self._known.get(key, near._replace(objective=np.inf)) for key in keys]
 
     def _calibrated(self, scores: Floats, sizes: Floats) -> list[LevelAndSlope]:
+        """The best intercept and unit of each. `sizes` are coefficients whose sum gives a first guess."""
         data, ridges, greatest = self._data, scores**2 @ self._ridges, self._limits.greatest_units(scores)
         target, weight = data.binned.response(data.tasks[0])
         all_totals = (self._pool.binned.scores(self._score(points, 0.0), None) for points in scores)
         if data.loss.has_baseline:
-            found = []
-            for totals, guess, ridge, most in zip(
-                all_totals, sizes.sum() / scores.sum(axis=1), ridges, greatest, strict=True
-            ):
-                fit = level_and_slope(
-                    data.loss, target, weight, guess * totals, ridge=ridge * guess**2, slopes=(0, most / guess)
-                )
+            found, guesses = [], sizes.sum() / scores.sum(axis=1)
+            for totals, guess, ridge, most in zip(all_totals, guesses, ridges, greatest, strict=True):
+                slopes = 0.0, most / guess
+                fit = level_and_slope(data.loss, target, weight, guess * totals, ridge=ridge * guess**2, slopes=slopes)
                 found.append(fit._replace(slope=guess * fit.slope))
             return found
         # The rows of each total and outcome count as one.
@@ -127,6 +121,5 @@ class BedsideSearch:
         cells = np.arange(4 * reach + 2)
         shifted = target + 2 * reach
         weights = [np.bincount((2 * totals + shifted).astype(np.intp), weight, len(cells)) for totals in all_totals]
-        return levels_and_slopes(
-            data.loss, (cells % 2).astype(float), np.array(weights, dtype=float), cells // 2.0 - reach, ridges, greatest
-        )
+        outcomes, totals = (cells % 2).astype(float), cells // 2.0 - reach
+        return levels_and_slopes(data.loss, outcomes, np.array(weights, dtype=float), totals, ridges, greatest)
