@@ -133,6 +133,9 @@ def _sample(batch: Batch, most: int) -> tuple[Array | None, Floats | None, float
     given = batch.sample_weight
     copies = given.sum() if given is not None and (given == np.floor(given)).all() else 0
     if max(copies, batch.table.rows) <= max(most, size):
+        # A few copies, as in a resample, are sorted sooner than weights.
+        if given is not None and batch.weight is given and 0 < copies <= 2 * len(given):
+            return np.repeat(np.arange(len(given)), given.astype(np.intp)), None, 1.0
         return None, batch.weight, 1.0
     reached = np.arange(1.0, total + 1) if batch.weight is None else batch.weight.cumsum()
     return even_draws(reached, size), None, total / size

@@ -46,7 +46,7 @@ def groups_in(
     column: Column, weight: Floats, bands: int, special: tuple[float, ...] = (), closed: str = "right"
 ) -> Grouping:
     """None is empty. Many numbers go in about so many `bands`, and the rarest of many levels are pooled."""
-    if isinstance(column, Numbers) and (column.is_date or len(np.unique(column.values)) > _FEW_VALUES):
+    if isinstance(column, Numbers) and (column.is_date or _are_many(column.values)):
         return ranges_in(column, weight, bands, special, closed)
     levels = column.as_levels()
     names, known = list(map(level_text, levels.levels)), ~levels.missing()
@@ -55,6 +55,10 @@ def groups_in(
     least = np.sort(sizes)[-MOST_GROUPS] if np.count_nonzero(sizes) > MOST_GROUPS else 0.0
     kept = order[sizes[order] > least].tolist()
     return without_empty(_places_in(kept, levels), [*(names[code] for code in kept), "(other)"])
+
+
+def _are_many(values: Array) -> bool:
+    return any(len(np.unique(some)) > _FEW_VALUES for some in (values[:1000], values))
 
 
 def _places_in(order: list[int], column: Levels) -> Array:
@@ -74,7 +78,9 @@ def ranges_in(
     if plain.any() and bands > 1:
         sign = -1 if closed == "left" else 1  # classes that are closed on the left are those of the negated values
         signed, shares = sign * values[plain], np.arange(1, bands) / bands
-        cuts = np.quantile(signed, shares, weights=weight[plain], method="inverted_cdf")
+        signed, weight = in_order(signed, weight[plain])
+        reached = weight.cumsum()
+        cuts = signed[(reached / reached[-1]).searchsorted(shares)]
         cuts = np.unique(sign * cuts[np.isfinite(cuts) & (cuts < signed.max())])
     codes = np.where(plain, np.searchsorted(cuts, values, "right" if closed == "left" else "left"), -1)
     for place, rows in enumerate(is_code, len(cuts) + 1):
@@ -82,6 +88,14 @@ def ranges_in(
     ends = itertools.pairwise([None, *(float(str(cut)) for cut in cuts), None])  # through text, for float32
     names = [interval_text(column.name, low, high, column.is_date, closed) for low, high in ends]
     return without_empty(codes, names + [f"{level_text(code)} (special)" for code in special])
+
+
+def in_order(values: Array, weight: Floats) -> tuple[Array, Floats]:
+    """Both by rising value. Missing values come last."""
+    if weight.min() == weight.max():
+        return np.sort(values), weight
+    order = values.argsort()
+    return values[order], weight[order]
 
 
 def periods_in(column: Column, every: str | None) -> Grouping:

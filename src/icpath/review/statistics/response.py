@@ -129,9 +129,8 @@ class Response:
             inverse = vectors[:, known] / values[known] @ vectors[:, known].T
             gradient = best.gradients @ matrix
             step = -inverse @ gradient
-            if -gradient @ step <= _SETTLED * best.total_loss:
-                break
-            for _ in range(_MOST_HALVINGS):
+            promises = -gradient @ step / 2.0 ** np.arange(_MOST_HALVINGS)  # of ever shorter steps
+            for _ in range(np.count_nonzero(promises > _SETTLED * best.total_loss)):
                 tried = self.moved(np.dot(matrix, coef + step))
                 if tried.total_loss < best.total_loss:
                     break
@@ -192,7 +191,7 @@ class Response:
         return math.sqrt(self.weight @ self._centred() ** 2 / self.weight.sum())
 
     def _beside_level(self, column: Floats) -> FreeFit:
-        return self.levelled().fit(np.column_stack([np.ones(len(column)), column]))
+        return self.levelled().fit(np.array([np.ones(len(column)), column]).T)
 
     def effect_of(self, column: Floats) -> Estimate:
         """The multiple of a column that is best added to the scores, beside a new level."""

@@ -77,7 +77,7 @@ def sampled_rows(rows: int, columns: int) -> Array:
 
 def term_columns(part: Score, table: Table) -> Floats:
     """A column of ones, then each term's values."""
-    return np.column_stack([np.ones(table.rows), *(part.term_values(term, table) for term in part.terms)])
+    return np.array([np.ones(table.rows), *(part.term_values(term, table) for term in part.terms)]).T
 
 
 def rows_on(part: Score, line: Line, rows: SlottedRows) -> Array:
@@ -91,7 +91,7 @@ def line_matrix(
     """Some rows, their slots, and their `term_columns` followed by a column for each line that is fitted `apart`."""
     rows = sampled_rows(table.rows, len(part.terms) + len(apart))
     slotted = model.rows_of(table.take(rows), "ignore")
-    matrix = np.column_stack([term_columns(part, slotted.table), *(rows_on(part, line, slotted) for line in apart)])
+    matrix = np.vstack([term_columns(part, slotted.table).T, *(rows_on(part, line, slotted) for line in apart)]).T
     matrix[:, 1:] -= matrix[:, 1:].mean(axis=0)  # so that a column far from zero is told from the intercept
     return rows, slotted, matrix
 

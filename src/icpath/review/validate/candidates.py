@@ -1,6 +1,7 @@
 """Each column that the search was offered: what it says by itself, and what became of it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,10 @@ from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Section, for_reading, frame_of
 from icpath.review.tables.classing import FINE_CLASSES, fine_classes
 from icpath.tables.frames import Table
+from icpath.threads import map_in_threads
 
 _MOST_SHOWN = 40
+_THREADED_ROWS = 30_000
 
 
 def candidate_table(
@@ -19,14 +22,16 @@ def candidate_table(
 ) -> pl.DataFrame:
     """The strongest first."""
     results = outcomes.model.search_results
-    rows = [
-        {"feature": name}
-        | outcomes.association(fine_classes(outcomes, table[name], numeric_codes(outcomes.model, name)).codes)
-        | {"missing": float(np.average(table[name].missing(), weights=outcomes.weight))}
-        | {"p_value": p_values.get(name), "result": results.get(name, "left out")}
-        for name in names
-    ]
-    frame = frame_of(rows)
+
+    def row_of(name: str) -> dict[str, Any]:
+        return (
+            {"feature": name}
+            | outcomes.association(fine_classes(outcomes, table[name], numeric_codes(outcomes.model, name)).codes)
+            | {"missing": float(np.average(table[name].missing(), weights=outcomes.weight))}
+            | {"p_value": p_values.get(name), "result": results.get(name, "left out")}
+        )
+
+    frame = frame_of(map_in_threads(row_of, names, pays=table.rows > _THREADED_ROWS))
     return frame.sort(frame.columns[1], descending=True, nulls_last=True, maintain_order=True)
 
 

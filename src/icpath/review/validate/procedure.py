@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from icpath.editing.points.rounding import bedside_score, scorecard
 from icpath.errors import InputError, listed
@@ -28,6 +27,8 @@ class Procedure:
 
     @classmethod
     def of_estimator(cls, estimator: Options, sample: Sample, groups: Any) -> Self:
+        from sklearn.base import clone  # which the processes that fit resamples need not import
+
         own = copy.copy(estimator)
         own.groups, own.constraints = groups, copy.deepcopy(own.constraints)
         if isinstance(own.random_state, np.random.Generator | np.random.RandomState | None):

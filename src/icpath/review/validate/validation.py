@@ -31,7 +31,7 @@ from icpath.review.tables.effects import MOST_TERMS, sampled_rows
 from icpath.review.validate import candidates, splits, variation
 from icpath.review.validate.corrected import quality_checks, quality_section
 from icpath.review.validate.optimism import quality_table
-from icpath.review.validate.parallel import attempt_each
+from icpath.review.validate.parallel import Workers, attempt_each
 from icpath.review.validate.procedure import Procedure
 from icpath.review.validate.resampling import Bootstrap, Refit
 from icpath.review.verdicts.calibration_checks import events_check, unchecked
@@ -42,11 +42,10 @@ from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.settings import generator
 from icpath.tables.columns import Column, Levels
 from icpath.tables.frames import Table, as_table, is_from
-from icpath.threads import limit_threads, serial_blas, thread_count
+from icpath.threads import limit_threads, serial_blas
 
-# In cells, which are rows times columns. A default fit takes about a second of one core for 50 million.
-_WORTH_PROCESSES = 750_000_000  # in all the fits; each process takes a few seconds to start
-_LARGE_FIT = 25_000_000  # such a fit makes good use of threads, and its rows would be costly to copy
+_LARGE_FIT = 25_000_000  # cells; such a fit makes good use of threads, and its rows would be costly to copy
+_LONG_FIT = 150_000  # rows; such a fit spends little of its time in Python, so threads can fit side by side
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,8 +135,8 @@ def validate(
         For a survival model, the times by which its risks are checked. The default is the model's own.
     random_state : int, Generator or None, default=0
     n_jobs : int, optional
-        Processes. By default there is one for each core if the table is of middling size, and otherwise this one
-        with all its threads. The results are the same with any number.
+        Processes. By default each core has a fit of its own, unless the work is brief, the table is huge, or the fit
+        calls a callback or constraint of yours. The results are the same with any number.
     verbose : bool, default=False
         Show a progress bar on standard error.
     """
@@ -167,10 +166,10 @@ def validate(
         held_out += [splits.by_site(roles["site"])] if "site" in roles else []
         bootstrap = _bootstrap(start, sample.take(kept), outcomes, n_resamples)
 
+        workers = "processes" if n_jobs else _default_workers(bootstrap)
+
         def run(function: Callable[[Any], Any], items: Sequence[Any], label: str) -> list[Any]:
-            cells = len(kept) * len(sample.table.names)
-            is_shared = n_jobs is not None or (cells < _LARGE_FIT and cells * len(items) > _WORTH_PROCESSES)
-            return attempt_each(function, items, thread_count() if is_shared else 1, label if verbose else None)
+            return attempt_each(function, items, workers, label if verbose else None, always=bool(n_jobs))
 
         seeds = np.random.SeedSequence(generator(random_state).integers(2**63)).spawn(n_resamples)
         attempts = run(bootstrap.refit, seeds, "resamples")
@@ -305,6 +304,14 @@ def _bootstrap(start: _Start, sample: Sample, outcomes: Outcomes, count: int) ->
     # A resample's repeats must not change what the weights are taken to mean.
     procedure = start.procedure.with_weight_kind(model.training.weight_kind)
     return Bootstrap(procedure, sample, outcomes, watched, projections)
+
+
+def _default_workers(bootstrap: Bootstrap) -> Workers | None:
+    """The user's own code may keep a state, or may not pickle."""
+    table, request = bootstrap.sample.table, bootstrap.procedure.request
+    if table.rows * len(table.names) >= _LARGE_FIT or request.solver.callback or request.limits.custom:
+        return None
+    return "threads" if table.rows >= _LONG_FIT else "processes"
 
 
 def _validation(

@@ -11,6 +11,7 @@ from icpath.arrays import Array, Floats
 from icpath.model.conditions import levels_text, name_text, number_text
 from icpath.review.outcomes.base import Outcomes
 from icpath.review.results import Figure, Section, figure_text, for_reading, frame_of, typical_size
+from icpath.review.statistics.grouping import in_order
 from icpath.review.tables import effects
 from icpath.review.validate.resampling import Cut, LevelSet, Refit, cuts_of
 from icpath.tables.columns import Numbers
@@ -30,9 +31,14 @@ def projections(outcomes: Outcomes, table: Table) -> list[Floats]:
     for part in outcomes.model.parts:
         matrix = effects.term_columns(part, table)[:, 1:]
         weight = outcomes.derivatives(outcomes.loss.of_means, part.index, outcomes.weight)[0][:, 1]
-        matrix = (matrix - weight @ matrix / weight.sum()) * np.sqrt(weight)[:, None]
-        sizes = np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
-        found.append(np.linalg.pinv(matrix / sizes, 1e-8) / sizes[:, None] * np.sqrt(weight))
+        matrix -= weight @ matrix / weight.sum()
+        matrix *= np.sqrt(weight)[:, None]
+        products = matrix.T @ matrix
+        sizes = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.inf))
+        scales = np.outer(sizes, sizes)
+        inverse = np.linalg.pinv(products / scales, 1e-12, hermitian=True) / scales
+        matrix *= np.sqrt(weight)[:, None]
+        found.append(inverse @ matrix.T)
     return found
 
 
@@ -89,8 +95,8 @@ def cut_table(outcomes: Outcomes, table: Table, refits: Sequence[Refit]) -> pl.D
 
 
 def _chosen_nearby(column: Numbers, weight: Floats, cuts: list[float], refits: Sequence[Refit]) -> list[float]:
-    order = np.argsort(column.values)  # missing values come last
-    values, reached = column.values[order], np.r_[0.0, weight[order].cumsum() / weight.sum()]
+    values, weight = in_order(column.values, weight)
+    reached = np.r_[0.0, weight.cumsum() / weight.sum()]
     found = [
         (place, at)
         for place, each in enumerate(refits)
