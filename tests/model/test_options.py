@@ -34,8 +34,30 @@ def test_a_list_of_directions_may_skip_the_offset(tmp_path):
     assert icpath.audit(model, X, Y).contradictions["feature"].to_list() == ["backward"]
 
 
-def test_positions_are_not_counted_in_columns_that_are_seen_to_be_in_another_order(tmp_path):
-    model = saved(ICPRuleClassifier(directions=[1, 1, -1]), X, tmp_path)
+@pytest.mark.parametrize(
+    ("estimator", "option", "named"),
+    [
+        (ICPRuleClassifier(directions=[0, 1, 1]), "directions", ["backward", "base", "used"]),
+        (ICPRuleClassifier(directions={2: 1}), "directions", ["backward"]),
+        (ICPRuleClassifier(slopes=[0]), "slopes", ["base"]),
+        (ICPRuleClassifier(include=[2], max_features=1), "include", ["backward"]),
+        (ICPRuleClassifier(candidates={0: [0.5]}), "candidates", ["base"]),
+        (ICPRuleClassifier(special_values={0: [-9]}), "special_values", ["base"]),
+        (ICPLinearClassifier(bounds={0: (-np.inf, 0.5)}), "bounds", ["base"]),
+    ],
+)
+def test_an_option_by_position_is_repeated_on_columns_in_another_order(estimator, option, named, tmp_path):
+    model = saved(estimator, X, tmp_path)
+    assert list(model.settings[option]) == named
+    as_fitted, reordered = (
+        icpath.validate(model, rows, Y, n_resamples=5, n_jobs=1) for rows in (X, X.select(reversed(X.columns)))
+    )
+    assert reordered.corrected == pytest.approx(as_fitted.corrected)
+
+
+def test_old_positions_are_not_counted_in_columns_that_are_seen_to_be_in_another_order(tmp_path):
+    fitted = saved(ICPRuleClassifier(directions=[1, 1, -1]), X, tmp_path)
+    model = icpath.RuleModel(fitted._model.with_settings(directions=[1, 1, -1]))  # as release 1.1 stored them
     assert icpath.validate(model, X, Y, n_resamples=0).model == model
     with pytest.raises(InputError, match="'directions' cannot be repeated"):
         icpath.validate(model, X.select(reversed(X.columns)), Y, n_resamples=0)

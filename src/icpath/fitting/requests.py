@@ -75,7 +75,25 @@ def make_request(inputs: Inputs, target_name: str) -> Request:
         _refuse_impossible(request)
     if inputs.groups in request.named_features:
         raise InputError(f"{inputs.groups!r} holds the groups, so it is no feature and no option can name it as one.")
-    return request
+    return _with_names_recorded(request) if inputs.named else request
+
+
+def _with_names_recorded(request: Request) -> Request:
+    """A model does not keep the order of named columns, so its settings have their names in place of positions."""
+    settings = json.loads(request.settings)
+    by_column = {
+        "directions": request.directions,
+        "special_values": request.special_values,
+        "categorical_features": request.categorical,
+        "include": request.include,
+        "slopes": request.slopes,
+        "candidates": request.cuts,
+        "bounds": request.bounds,
+    }
+    for option, named in by_column.items():
+        if named and isinstance(named, Mapping | Set) and set(map(str, settings[option])) != set(named):
+            settings[option] = _described(named)
+    return replace(request, settings=json.dumps(settings, sort_keys=True))
 
 
 def _with_linear_options(request: Request, options: LinearOptions, columns: Sequence[str]) -> Request:

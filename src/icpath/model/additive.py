@@ -152,7 +152,7 @@ class AdditiveModel:
 
     @cached_property
     def options(self) -> RecordedOptions:
-        """Those of its fit. For one that gave named columns by position, see `options_for`."""
+        """Those of its fit. For an old one that gave named columns by position, see `options_for`."""
         return self.options_for(())
 
     def options_for(self, columns: Sequence[str]) -> RecordedOptions:

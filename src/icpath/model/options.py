@@ -135,9 +135,10 @@ def _as_list(given: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class StoredSettings:
-    """A model's JSON, which has each option as the user gave it, in every release. Only `pairs` is always by name.
+    """A model's JSON, which has each option as the user gave it, in every release.
 
-    Keys have become text there, any object that JSON lacks has become its repr, and a column may be a position.
+    Keys have become text there, and any object that JSON lacks has become its repr. A column may be a position if the
+    columns had no names, or in a model of release 1.0 or 1.1.
 
     Attributes
     ----------
