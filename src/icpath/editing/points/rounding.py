@@ -167,10 +167,15 @@ def bedside_score(
     data = replace(data, model=replace(with_level_refitted(data.model), presentation=replace(shown, anchors=bases)))
     lines = data.model.parts[0].lines if data.model.has_ramps else []
     largest = max((max(abs(line.score), abs(line.score + line.rise)) for line in lines), default=1.0)
+    point = (largest or 1.0) / (2 * max_points)  # lines reach that far either way
+
+    def score_of(model: AdditiveModel) -> AdditiveModel:
+        banded = in_bands(replace(data, model=model), point, constraints)
+        plain = without_neutral(with_fallbacks_removed(banded.model, banded, banded.model.names))
+        return _in_small_points(replace(banded, model=_with_default_layout(plain)), int(max_points), constraints)
+
     with serial_blas:
-        data = in_bands(data, (largest or 1.0) / (2 * max_points), constraints)  # lines reach that far either way
-        plain = without_neutral(with_fallbacks_removed(data.model, data, data.model.names))
-        score = _in_small_points(replace(data, model=_with_default_layout(plain)), int(max_points), constraints)
+        score = within_gaps(data.model, score_of, data)
     return RuleModel(with_risk_groups(data.under(with_horizons(laid_out(score), horizons)), risk_groups))
 
 
