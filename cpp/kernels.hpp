@@ -11,7 +11,9 @@
 #include <vector>
 
 // Compiles a function for three vector widths; the loader picks the widest that the processor has.
-#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__)
+// ThreadSanitizer crashes in that choice.
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__) && \
+    !defined(__SANITIZE_THREAD__)
 #if __GNUC__ >= 12  // which can name the whole level, and so has the widest vectors for bytes too
 #define ICPATH_WIDE __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
 #else
