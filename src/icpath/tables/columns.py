@@ -159,7 +159,7 @@ def from_codes(
         return all(issubclass(kind, types) for kind in kinds)
 
     if kinds and all_are(bool, np.bool_):
-        return Levels(name, np.append(np.array(distinct, dtype=np.int8), -1)[codes], (False, True), ordered=True)
+        return Levels(name, np.array([*distinct, -1], dtype=np.int64)[codes], (False, True), ordered=True)
     if kinds and all_are(dt.date, np.datetime64):
         return Numbers(name, np.array([*map(to_seconds, distinct), np.nan])[codes], is_date=True)
     if all_are(numbers.Real, decimal.Decimal, np.bool_):
