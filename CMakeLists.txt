@@ -10,8 +10,8 @@ find_package(Threads REQUIRED)
 nanobind_add_module(_kernels NOMINSIZE
   cpp/bindings/losses.cpp cpp/bindings/matrices.cpp cpp/bindings/module.cpp cpp/bindings/rows.cpp cpp/bindings/search.cpp
   cpp/binning.cpp cpp/cuts.cpp cpp/histograms.cpp cpp/knots.cpp cpp/levels.cpp cpp/losses.cpp cpp/matrices.cpp
-  cpp/profiles.cpp cpp/ramps.cpp cpp/rules.cpp cpp/scan.cpp cpp/steps.cpp cpp/subsets.cpp cpp/survival.cpp cpp/text.cpp
-  cpp/threads.cpp)
+  cpp/profiles.cpp cpp/ramps.cpp cpp/rules.cpp cpp/scan.cpp cpp/settled.cpp cpp/steps.cpp cpp/subsets.cpp cpp/survival.cpp
+  cpp/text.cpp cpp/threads.cpp)
 target_compile_features(_kernels PRIVATE cxx_std_17)
 target_link_libraries(_kernels PRIVATE Threads::Threads)
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <type_traits>
 
-#include "tiles.hpp"
+#include "settled.hpp"
 
 namespace icpath {
 namespace {
@@ -15,10 +15,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kTileRows = 2048, kTileColumns = 32, kPitch = kTileRows + 16;
 // Up to this many edges, counting those below a value with vectors beats a search.
 constexpr Index kFewEdges = 12;
-// A search starts from a grid over the edges, which as a rule leaves one comparison of eight.
-constexpr int kCells = 8192;
-// Marks a cell whose values must be searched for. No ordinary bin has this number.
-constexpr Bin kDoubtful = 255;
 
 // Rounds to the nearest; NaN gives 0.
 ICPATH_WIDE void to_bytes(const double* x, Index count, Bin* __restrict out) {
@@ -50,9 +46,9 @@ struct Grid {
 
 // Never falls as x rises, which is all that the search needs of it. NaN goes to the first cell.
 template <class T>
-ICPATH_WIDE void find_cells(const T* x, Index count, const Grid grid, std::int32_t* __restrict cells) {
-    const T low = T(grid.low), scale = T(grid.scale);
-    const auto cell = [](T at) { return static_cast<std::int32_t>(std::min(T(kCells - 1), std::max(T(0), at))); };
+ICPATH_WIDE void find_cells(const T* x, Index count, const Grid grid, Cell* __restrict cells) {
+    const T low = T(grid.low), scale = T(std::min(grid.scale, 1e38));
+    const auto cell = [](T at) { return Cell(std::int32_t(std::min(T(kLastCell), std::max(T(0), at)))); };
     if (grid.is_logarithmic)
         for (Index i = 0; i < count; ++i)
             cells[i] = cell((logarithmic(float(std::min(T(1e38), std::max(T(0), x[i] - low)))) - grid.start) * scale);
@@ -68,28 +64,6 @@ ICPATH_WIDE void set_aside(const T* x, Index count, const T* special, int n_spec
     for (Index i = 0; i < count; ++i) any_missing |= x[i] != x[i];
     if (any_missing)
         for (Index i = 0; i < count; ++i) out[i] = x[i] == x[i] ? out[i] : Bin(first + n_special);
-}
-
-// The places of a byte among `count`. Returns how many there are.
-ICPATH_WIDE Index find_bytes(const Bin* bytes, Index count, Bin wanted, std::int32_t* places) {
-    Index found = 0, i = 0;
-#if defined(ICPATH_SSE) && defined(__GNUC__)
-    for (; i + 64 <= count; i += 64) {
-        std::uint64_t hits = 0;
-        for (int k = 0; k < 4; ++k) {
-            const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + i) + k);
-            hits |= std::uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_set1_epi8(wanted)))) << 16 * k;
-        }
-        // Four at a time whether they are there or not, since the end of a short loop cannot be foreseen.
-        std::int32_t* next = places + found;
-        found += __builtin_popcountll(hits);
-        do
-            for (int k = 0; k < 4; ++k, hits &= hits - 1) *next++ = i + __builtin_ctzll(hits | 1ull << 63);
-        while (hits);
-    }
-#endif
-    for (; i < count; ++i) places[found] = i, found += bytes[i] == wanted;
-    return found;
 }
 
 template <class T>
@@ -128,38 +102,30 @@ class Binner {
         for (const double edge : column.edges) edges_.push_back(at_most<T>(edge));
         for (const double code : column.special) special_.push_back(at_most<T>(code) == code ? T(code) : T(NAN));
         if (n_edges_ <= kFewEdges || rows < 16) return;
-        const Grid even{edges_[0], kCells / (double(edges_[n_edges_ - 1]) - edges_[0])};
+        const Grid even{edges_[0], kLastCell / (double(edges_[n_edges_ - 1]) - edges_[0])};
         const auto place = [&](Index e) { return logarithmic(float(std::min(T(1e38), edges_[e] - edges_[0]))); };
         const float start = place(1) - 0x1p23f;  // half way from the first edge to the second
-        const Grid skewed{edges_[0], kCells / (place(n_edges_ - 1) - start + 1.0), start, true};
+        const Grid skewed{edges_[0], kLastCell / (place(n_edges_ - 1) - start + 1.0), start, true};
         use(2 * crowding(skewed) < crowding(even) ? skewed : even);
         edges_.resize(n_edges_ + 2 * half_, std::numeric_limits<T>::infinity());
     }
 
     // `ranges` are by bin, if `by_bin`, and otherwise one. They must be the same from call to call.
-    void bin(const T* x, Index count, Bin* out, Range<T>* ranges, bool by_bin) {
+    void bin(const T* x, Index count, Bin* out, Range<T>* ranges, bool by_bin, Ahead ahead) {
         if (is_settled_)
-            look_up(x, count, out, ranges);
+            look_up(x, count, out, ranges, ahead);
         else
             search(x, count, out, ranges, by_bin);
         if (++tiles_ == next_review_ && by_bin && !first_edge_.empty()) review(ranges);
     }
 
   private:
-    // Most cells lie between two values that were found in one bin. What falls there is in that bin, and is no new
-    // extreme of it, so only the rest is searched for.
-    void look_up(const T* __restrict x, Index count, Bin* __restrict out, Range<T>* ranges) {
-        std::int32_t cells[kTileRows], places[kTileRows];
-        const Bin* __restrict settled = settled_.data();
+    // Only the values whose cells are in doubt are searched for.
+    void look_up(const T* __restrict x, Index count, Bin* __restrict out, Range<T>* ranges, Ahead ahead) {
+        alignas(64) Cell cells[kTileRows];
+        std::uint16_t places[kTileRows + 32];
         find_cells(x, count, grid_, cells);
-        Index i = 0;
-        for (; i + 8 <= count; i += 8) {  // one store for eight, since `out` is not in the cache
-            Bin eight[8];
-            for (int k = 0; k < 8; ++k) eight[k] = settled[cells[i + k]];
-            std::memcpy(out + i, eight, sizeof eight);
-        }
-        for (; i < count; ++i) out[i] = settled[cells[i]];
-        const Index n_doubtful = find_bytes(out, count, kDoubtful, places);
+        const Index n_doubtful = settled_.look_up(cells, count, out, places, ahead);
         T doubtful[kTileRows];
         Bin found[kTileRows];
         for (Index k = 0; k < n_doubtful; ++k) doubtful[k] = x[places[k]];
@@ -170,15 +136,13 @@ class Binner {
 
     void review(const Range<T>* ranges) {
         T ends[2 * 256];
-        std::int32_t cells[2 * 256];
+        Cell cells[2 * 256];
         for (Index b = 0; b <= n_edges_; ++b) ends[2 * b] = ranges[b].least, ends[2 * b + 1] = ranges[b].greatest;
         find_cells(ends, 2 * (n_edges_ + 1), grid_, cells);
-        settled_.assign(kCells, kDoubtful);
-        for (Index b = 0; b <= n_edges_; ++b)
-            if (cells[2 * b] < cells[2 * b + 1]) std::fill(&settled_[cells[2 * b] + 1], &settled_[cells[2 * b + 1]], b);
-        find_cells(special_.data(), special_.size(), grid_, cells);
-        for (std::size_t s = 0; s < special_.size(); ++s) settled_[cells[s]] = kDoubtful;
-        is_settled_ = true, next_review_ *= 2;
+        std::vector<Cell> special(special_.size());
+        find_cells(special_.data(), special.size(), grid_, special.data());
+        settled_.assign(cells, n_edges_ + 1, special);
+        is_settled_ = true, next_review_ += (next_review_ + 1) / 2;
     }
 
     void search(const T* __restrict x, Index count, Bin* __restrict out, Range<T>* __restrict ranges,
@@ -187,14 +151,13 @@ class Binner {
         if (first_edge_.empty()) {
             count_edges(x, count, edges, n_edges_, out);
         } else {
-            std::int32_t cells[kTileRows];
-            const Bin* first_edge = first_edge_.data();
+            Cell cells[kTileRows];
+            const auto first = [&, table = first_edge_.data()](Index i) { return table[cells[i] >> kCoarser]; };
             find_cells(x, count, grid_, cells);
             if (half_ == 1) {
-                for (Index i = 0; i < count; ++i)
-                    out[i] = Bin(first_edge[cells[i]] + (edges[first_edge[cells[i]]] < x[i]));
+                for (Index i = 0; i < count; ++i) out[i] = Bin(first(i) + (edges[first(i)] < x[i]));
             } else {
-                for (Index i = 0; i < count; ++i) out[i] = first_edge[cells[i]];
+                for (Index i = 0; i < count; ++i) out[i] = first(i);
                 for (int step = half_; step; step /= 2)
                     for (Index i = 0; i < count; ++i)
                         out[i] = Bin(out[i] + (step & -int{edges[out[i] + step - 1] < x[i]}));
@@ -202,37 +165,42 @@ class Binner {
         }
         set_aside(x, count, special_.data(), int(special_.size()), int(n_edges_) + 1, out);
         if (!by_bin) return widen(x, count, *ranges);
-        for (Index i = 0; i < count; ++i)  // a new extreme soon becomes rare, so a test beats a store
-            if (Range<T>& range = ranges[out[i]]; (x[i] < range.least) | (x[i] > range.greatest)) range.take(x[i]);
+        if (is_settled_ || (!tiles_ && !first_edge_.empty()))  // new extremes are too common to foresee
+            for (Index i = 0; i < count; ++i) ranges[out[i]].take(x[i]);
+        else  // a test beats a store
+            for (Index i = 0; i < count; ++i)
+                if (Range<T>& range = ranges[out[i]]; (x[i] < range.least) | (x[i] > range.greatest)) range.take(x[i]);
     }
 
-    // About how many bins' worth of values would share a cell with an edge.
+    // About how many bins' worth of values would share a coarse cell with an edge.
     double crowding(Grid grid) const {
-        grid.scale = std::min<double>(grid.scale, 1e38);
-        std::int32_t cells[256];
+        Cell cells[256];
         find_cells(edges_.data(), n_edges_, grid, cells);
         double total = 0;
-        for (Index e = 1; e < n_edges_; ++e) total += 1 / (cells[e] - cells[e - 1] + 0.5);
+        for (Index e = 1; e < n_edges_; ++e) total += 1 / (((cells[e] - cells[e - 1]) >> kCoarser) + 0.5);
         return total;
     }
 
+    // A search starts from the coarse cells, which as a rule leaves one comparison of eight.
     void use(Grid grid) {
-        grid_ = grid, half_ = 1;
-        grid_.scale = std::min<double>(grid.scale, 1e38);
-        std::int32_t cells[256];
+        grid_ = grid;
+        Cell cells[256];
         find_cells(edges_.data(), n_edges_, grid_, cells);
-        first_edge_.assign(kCells, static_cast<Bin>(n_edges_));
+        first_edge_.assign(kCoarseCells, static_cast<Bin>(n_edges_));
         for (int edge = 0, filled = 0; edge < n_edges_; ++edge) {
-            for (; filled <= cells[edge]; ++filled) first_edge_[filled] = static_cast<Bin>(edge);
-            while (2 * half_ <= edge + 1 - first_edge_[cells[edge]]) half_ *= 2;
+            const int cell = cells[edge] >> kCoarser;
+            std::fill(first_edge_.data() + filled, first_edge_.data() + cell + 1, static_cast<Bin>(edge));
+            filled = cell + 1;
+            while (2 * half_ <= edge + 1 - first_edge_[cell]) half_ *= 2;
         }
     }
 
     const Index n_edges_;
     std::vector<T> edges_, special_;
-    std::vector<Bin> first_edge_, settled_;  // by cell
+    std::vector<Bin> first_edge_;  // by coarse cell
+    SettledCells settled_;
     bool is_settled_ = false;
-    Index tiles_ = 0, next_review_ = 4;
+    Index tiles_ = 0, next_review_ = 1;
     Grid grid_;
     int half_ = 1;  // 2 * half_ exceeds the edges in any one cell
 };
@@ -246,21 +214,35 @@ inline std::vector<Index> group_columns(const std::vector<Values>& columns, Inde
     return starts;
 }
 
-// Calls use(c, row, count, values) for each column's part of each tile of these rows.
+// Calls use(c, row, count, values, ahead) for each column's part of each tile of these rows.
 template <class T, class Use>
 void for_each_tile(const Values* columns, Index width, Index begin, Index end, Use use) {
-    const bool is_strided = std::any_of(columns, columns + width, [](const Values& each) { return each.stride != 1; });
-    const std::unique_ptr<T[]> tile(is_strided ? new T[width * kPitch] : nullptr);
-    if (!is_strided) {
+    const auto at = [&](Index c, Index row) {
+        return static_cast<const T*>(columns[c].data) + row * columns[c].stride;
+    };
+    // So many stretches of `length` values, from this row of this column on.
+    const auto ahead = [&](Index c, Index row, Index length, Index stride, Index count) {
+        constexpr Index size = sizeof(T);
+        return count > 0 ? Ahead{reinterpret_cast<const char*>(at(c, row)), length * size, stride * size, count}
+                         : Ahead{};
+    };
+    if (std::all_of(columns, columns + width, [](const Values& each) { return each.stride == 1; })) {
         for (Index c = 0; c < width; ++c)
-            for (Index row = begin; row < end; row += kTileRows)
-                use(c, row, std::min(kTileRows, end - row), static_cast<const T*>(columns[c].data) + row);
+            for (Index row = begin, next; row < end; row = next) {
+                next = std::min(row + kTileRows, end);
+                use(c, row, next - row, at(c, row), ahead(c, next, 32, 32, (end - next) / 32));
+            }
         return;
     }
-    for (Index row = begin; row < end; row += kTileRows) {
-        const Index count = std::min(kTileRows, end - row);
-        read_tile(columns, width, [row](Index i) { return row + i; }, count, tile.get(), kPitch);
-        for (Index c = 0; c < width; ++c) use(c, row, count, &tile[c * kPitch]);
+    std::vector<T> room(width * kPitch + 64 / sizeof(T));
+    T* const tile = room.data() + (0 - reinterpret_cast<std::uintptr_t>(room.data())) % 64 / sizeof(T);
+    const Index adjoining = side_by_side<T>(columns, width), share = (kTileRows + width - 1) / width;
+    for (Index row = begin, next; row < end; row = next) {
+        next = std::min(row + kTileRows, end);
+        read_tile(columns, width, [row](Index i) { return row + i; }, next - row, tile, kPitch);
+        for (Index c = 0, first = next; c < width; ++c, first += share)  // each asks for its share of the next tile
+            use(c, row, next - row, tile + c * kPitch,
+                ahead(0, first, adjoining, columns[0].stride, std::min(share, end - first)));
     }
 }
 
@@ -272,8 +254,7 @@ void for_each_group(const std::vector<Column>& columns, Index rows, Work work) {
     const bool is_strided = std::any_of(values.begin(), values.end(), [](Values each) { return each.stride != 1; });
     const std::vector<Index> starts = group_columns(values, is_strided || rows < 512 ? kTileColumns : 1);
     const Index groups = starts.size() - 1;
-    const Chunks chunks(rows, is_strided ? 8192 : 65536,
-                        std::max<Index>(2, 4 * thread_count() / std::max<Index>(groups, 1)));
+    const Chunks chunks(rows, is_strided ? 8192 : 65536, 4 * thread_count() / std::max<Index>(groups, 1));
     parallel_for(groups * chunks.count, [&](Index task) {
         const Index first = starts[task / chunks.count], width = starts[task / chunks.count + 1] - first;
         const Index begin = chunks.begin(task % chunks.count), end = chunks.end(task % chunks.count);
@@ -289,22 +270,22 @@ void for_each_group(const std::vector<Column>& columns, Index rows, Work work) {
 void bin_columns(const std::vector<Column>& columns, Index rows, Pair* ranges, Index n_ranges) {
     std::fill_n(ranges, columns.size() * n_ranges, Pair{kInfinity, -kInfinity});
     std::mutex merging;
-    for_each_group(columns, rows,
-                   [&](auto type, const Values* values, Index first, Index width, Index begin, Index end) {
-                       using T = decltype(type);
-                       std::vector<Binner<T>> binners;
-                       for (Index c = 0; c < width; ++c) binners.emplace_back(columns[first + c], rows);
-                       std::vector<Range<T>> seen(width * n_ranges);
-                       for_each_tile<T>(values, width, begin, end, [&](Index c, Index row, Index count, const T* x) {
-                           binners[c].bin(x, count, columns[first + c].bins + row, &seen[c * n_ranges], n_ranges > 1);
-                       });
-                       std::lock_guard<std::mutex> lock(merging);
-                       for (std::size_t b = 0; b < seen.size(); ++b) {
-                           Pair& range = ranges[first * n_ranges + b];
-                           range = {std::min<double>(range.first, seen[b].least + T(0)),
-                                    std::max<double>(range.second, seen[b].greatest + T(0))};
-                       }
-                   });
+    for_each_group(
+        columns, rows, [&](auto type, const Values* values, Index first, Index width, Index begin, Index end) {
+            using T = decltype(type);
+            std::vector<Binner<T>> binners;
+            for (Index c = 0; c < width; ++c) binners.emplace_back(columns[first + c], rows);
+            std::vector<Range<T>> seen(width * n_ranges);
+            for_each_tile<T>(values, width, begin, end, [&](Index c, Index row, Index count, const T* x, Ahead ahead) {
+                binners[c].bin(x, count, columns[first + c].bins + row, &seen[c * n_ranges], n_ranges > 1, ahead);
+            });
+            std::lock_guard<std::mutex> lock(merging);
+            for (std::size_t b = 0; b < seen.size(); ++b) {
+                Pair& range = ranges[first * n_ranges + b];
+                range = {std::min<double>(range.first, seen[b].least + T(0)),
+                         std::max<double>(range.second, seen[b].greatest + T(0))};
+            }
+        });
 }
 
 void find_fractions(const std::vector<Column>& columns, Index rows, const std::vector<const Pair*>& ranges,
@@ -318,7 +299,7 @@ void find_fractions(const std::vector<Column>& columns, Index rows, const std::v
     for_each_group(columns, rows,
                    [&](auto type, const Values* values, Index first, Index width, Index begin, Index end) {
                        for_each_tile<decltype(type)>(
-                           values, width, begin, end, [&](Index c, Index row, Index count, const auto* x) {
+                           values, width, begin, end, [&](Index c, Index row, Index count, const auto* x, Ahead) {
                                const Bin* bins = columns[first + c].bins + row;
                                const Pair* scale = &scales[(first + c) * 256];
                                double through[kTileRows];

@@ -10,6 +10,10 @@
 #include <functional>
 #include <vector>
 
+#ifdef _M_X64
+#include <xmmintrin.h>
+#endif
+
 // Compiles a function for three vector widths; the loader picks the widest that the processor has.
 // ThreadSanitizer crashes in that choice.
 #if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__GLIBC__) && \
@@ -45,11 +49,15 @@ struct Pair {
 
 // Asks for memory that is soon wanted. The processor foresees neither many short streams nor one that pauses.
 template <class T>
-void prefetch([[maybe_unused]] const T* first, [[maybe_unused]] Index count) {
+inline void prefetch([[maybe_unused]] const T* first, Index count) {
+    for (Index byte = 0; byte < count * Index(sizeof(T)); byte += 64) {
 #ifdef __GNUC__
-    for (Index byte = 0; byte < count * Index(sizeof(T)); byte += 64)
         __builtin_prefetch(reinterpret_cast<const char*>(first) + byte, 0, 2);
+        __asm__ __volatile__("");  // or GCC may drop the loop, as having no effect
+#elif defined(_M_X64)
+        _mm_prefetch(reinterpret_cast<const char*>(first) + byte, _MM_HINT_T1);
 #endif
+    }
 }
 
 // Zeros that begin a cache line, so that no vector of them straddles two.
