@@ -130,6 +130,7 @@ struct LevelRows {
     const double* totals;
     const Pair* derivatives;
     double mean_slope, leaning;
+    bool adds_slopes;  // to the totals, which under a canonical link turns targets into predictions
 };
 
 // Of the weights and totals; of g and h; and, counting each copy as an observation, of g^2 and gh, and of h^2 and g^4.

@@ -64,7 +64,7 @@ void level_sums(const Codes& codes, const LevelRows& rows, Index places, LevelSu
             const auto [slope, curvature] = rows.derivatives[row];
             const double g = slope - curvature * rows.mean_slope, h = std::max(curvature - g * rows.leaning, 0.0);
             const double share = rows.copies ? 1 / rows.copies[row] : 1, square = g * g * share;
-            part[place] += {{{rows.weight ? rows.weight[row] : 1, rows.totals[row]},
+            part[place] += {{{rows.weight ? rows.weight[row] : 1, rows.totals[row] + rows.adds_slopes * slope},
                              {g, h},
                              {square, g * h * share},
                              {h * h * share, square * square * share}}};

@@ -95,7 +95,7 @@ void risk_sums(const Stay* stays, const double* weight, const double* scores, In
         find_risks(scores + row, weight ? weight + row : nullptr, count, risks);
         for (Index i = 0; i < count; ++i) {
             const Stay stay = stays[row + i];
-            const double own = weight ? weight[row + i] : 1, event = stay.is_event() * (own > 0);
+            const double own = weight ? weight[row + i] : 1, event = stay.is_event() & (own > 0);
             RiskSums& cell = sums[stay.exit()];
             cell = {cell.leaving + risks[i], cell.event_risk + event * risks[i], cell.event_weight + event * own,
                     cell.event_rows + event};

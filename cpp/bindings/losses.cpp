@@ -17,10 +17,14 @@ Response response_of(const Vector& target, const MaybeVector& weight) {
 using Stays = In<std::int32_t, -1, 2>;
 
 const Stay* stays_of(const Stays& stays, Index cells) {
-    std::uint32_t last = 0;
-    for (const std::int32_t* own = stays.data(); own < stays.data() + stays.size(); own += 2)
-        last = std::max({last, std::uint32_t(own[0]) >> 2, std::uint32_t(own[1])});
-    require(cells < 1 << 29 && (Index(last) < cells || !stays.size()), "a cell is out of range");
+    require(cells < 1 << 29, "a cell is out of range");
+    const std::int32_t *own = stays.data(), last = std::int32_t(cells) - 1;
+    std::uint32_t signs = 0;  // of the cells and of their distances from the last, so that the loop is vectorised
+    for (std::size_t i = 0, size = stays.size(); i < size; i += 2) {
+        const std::uint32_t exit = own[i], entry = own[i + 1];
+        signs |= exit | entry | (last - (exit >> 2)) | (last - entry);
+    }
+    require(!(signs >> 31), "a cell is out of range");
     return reinterpret_cast<const Stay*>(stays.data());
 }
 

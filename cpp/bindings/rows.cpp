@@ -37,7 +37,7 @@ void bind_rows(nb::module_& m) {
     m.def(
         "level_sums",
         [](Strided codes, MaybeVector weight, MaybeVector copies, Vector totals, In<double, -1, 2> derivatives,
-           double mean_slope, double leaning, Out<double, -1, 8> out) {
+           double mean_slope, double leaning, Out<double, -1, 8> out, bool adds_slopes) {
             const Index count = codes.shape(0);
             require_length(count, totals, derivatives);
             const LevelRows rows{data_or_null(weight, count),
@@ -45,11 +45,12 @@ void bind_rows(nb::module_& m) {
                                  totals.data(),
                                  pairs(derivatives.data()),
                                  mean_slope,
-                                 leaning};
+                                 leaning,
+                                 adds_slopes};
             level_sums(codes_of(codes), rows, out.shape(0), reinterpret_cast<LevelSums*>(out.data()));
         },
         "codes"_a, "weight"_a.none(), "copies"_a.none(), "totals"_a, "derivatives"_a, "mean_slope"_a, "leaning"_a,
-        "out"_a.noconvert(), Released());
+        "out"_a.noconvert(), "adds_slopes"_a = false, Released());
 
     m.def(
         "bin_columns",

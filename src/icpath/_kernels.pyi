@@ -74,6 +74,7 @@ def level_sums(
     mean_slope: float,
     leaning: float,
     out: Array,
+    adds_slopes: bool = False,
 ) -> None: ...
 def take_rows(values: Sequence[Array], rows: Array, out: Array) -> None: ...
 def profile_sorted(

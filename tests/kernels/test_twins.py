@@ -162,7 +162,10 @@ def test_passes_over_codes_are_lookups_and_bin_counts(seed, rows, dtype, weighte
     given_weight, given_copies = (weight, copies) if weighted else (None, None)
     totals, derivatives = rng.random(rows), rng.random((rows, 2))
     _kernels.code_weights(codes, given_weight, weights := np.empty(101))
-    _kernels.level_sums(codes, given_weight, given_copies, totals, derivatives, 0.3, 0.7, sums := np.empty((101, 8)))
+    _kernels.level_sums(
+        codes, given_weight, given_copies, totals, derivatives, 0.3, 0.7, sums := np.empty((101, 8)), weighted
+    )
+    totals += derivatives[:, 0] if weighted else 0
     g = derivatives[:, 0] - 0.3 * derivatives[:, 1]
     h = np.maximum(derivatives[:, 1] - 0.7 * g, 0)
     by_row = weight, totals, g, h, g**2 / copies, g * h / copies, h**2 / copies, g**4 / copies**3

@@ -13,7 +13,7 @@ import samples
 from numpy.testing import assert_array_equal
 
 from icpath import ICPRuleClassifier, InputError
-from icpath.tables.frames import as_table
+from icpath.tables.frames import as_column, as_table
 
 X = samples.rows_for("").select(samples.FEATURES)
 Y = samples.rows_for("")["status"]
@@ -121,3 +121,13 @@ def test_other_arrow_types_are_refused_by_name(array):
 @pytest.mark.parametrize("column", ["job", "grade", "owner", "opened", "income"])
 def test_a_name_is_never_a_pattern(column, name):
     assert values_of(pl.DataFrame({name: X[column]}), name) == values_of(X, column)
+
+
+@pytest.mark.parametrize("values", [["a", "b", None, np.nan], [1.5, 2, None], [True, False, None], ["a", 1, 1.0]])
+def test_a_long_column_of_shared_objects_reads_as_its_values_do(values):
+    objects = np.array(values, dtype=object)[np.random.default_rng(0).integers(len(values), size=9000)]
+    objects[8000] = "A".lower() if "a" in values else None  # equal to others, but another object
+    long, plain = as_column("x", pd.Series(objects, dtype=object)), as_column("x", objects.tolist())
+    assert type(long) is type(plain)
+    by_row = ([(*each.levels, None)[code] for code in each.codes] for each in (long.as_levels(), plain.as_levels()))
+    assert next(by_row) == next(by_row)

@@ -21,6 +21,7 @@ from icpath.threads import map_in_threads
 MOST_LEVELS = 100_000
 _BLOCK_CELLS = 2**19  # sorted in one call: sixteen sampled columns, which in C order share their cache lines
 _THREADED_CELLS = 300_000  # fewer are not worth starting threads for
+_THREADED_ROWS = 5000  # for each column, likewise
 _EXACT_CELLS, _SAMPLE_ROWS = 2**23, 2**15  # quantiles are exact for tables up to either size
 _PART_POINTS, _MERGED_POINTS = 1024, 4096
 
@@ -220,7 +221,10 @@ def profile_batch(
     batch = batch.reweighted(class_weights)
     counts, batch = RowCounts.of(batch), batch.as_rates()
     sample, most = _sample(batch, _EXACT_CELLS // max(len(names), 1) if points else 0), points or _PART_POINTS
-    columns = [batch.table[name] for name in names]
+    # Text is slow to convert. One column goes first, since pandas builds its index of names without a lock.
+    columns = [batch.table[name] for name in names[:1]]
+    is_long = batch.table.rows > _THREADED_ROWS * max(len(names), 20)
+    columns += map_in_threads(batch.table.__getitem__, names[1:], pays=is_long)
     numbers = [each for each in columns if isinstance(each, Numbers) and each.name not in categorical]
     known = {each.name: each for each in _number_profiles(numbers, sample, special, most)}
     if sample[0] is not None:  # it may have missed a column's few values

@@ -11,6 +11,8 @@ from icpath.arrays import Array
 from icpath.errors import InputError, listed, unknown
 from icpath.tables.columns import Column, Levels, Numbers, from_array, from_codes, from_objects
 
+_SAMPLED_ROWS = 4096
+
 
 class Table:
     """Named columns, each converted when it is first asked for."""
@@ -137,6 +139,19 @@ def _from_pandas(name: str, array: Any) -> Column:
         return Numbers(name, array.to_numpy(dtype=precision, na_value=np.nan))
     if getattr(dtype, "tz", None) is not None:
         return from_array(name, np.asarray(array.tz_convert(None)))
+    if dtype == np.dtype(object) and len(array) > _SAMPLED_ROWS:
+        # Equal texts are as a rule one object, as read_csv leaves them, and addresses are quicker to tell apart.
+        addresses = np.frombuffer(np.asarray(array).tobytes(), np.intp)
+        if 2 * len(np.unique(addresses[:_SAMPLED_ROWS])) < _SAMPLED_ROWS:
+            objects, distinct = pandas.factorize(addresses, size_hint=_SAMPLED_ROWS)
+            row_of = np.empty(len(distinct), dtype=np.intp)
+            row_of[objects] = np.arange(len(objects))
+            return _factorized(name, array[row_of]).take(objects)
+    return _factorized(name, array)
+
+
+def _factorized(name: str, array: Any) -> Column:
+    pandas = sys.modules["pandas"]
     try:
         codes, distinct = pandas.factorize(pandas.Series(array, copy=False))
     except TypeError:

@@ -266,7 +266,9 @@ class Suspects:
 
 def _may_repeat(column: Column) -> bool:
     """Levels are dear to hash, but cheap to count."""
-    return isinstance(column, Numbers) or np.bincount(column.codes[~column.missing()]).max(initial=0) > 1
+    if isinstance(column, Numbers) or np.count_nonzero(~column.missing()) > len(column.levels):
+        return True
+    return bool(np.bincount(column.codes[~column.missing()]).max(initial=0) > 1)
 
 
 def _distinct(column: Column, fewest: float) -> Array | None:

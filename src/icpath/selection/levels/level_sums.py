@@ -39,10 +39,11 @@ def level_sums(
     """
     (target, weight), loss = part.response(task), task.loss
     derivatives, weights = part.derivatives(task, score)[0], 1.0 if weight is None else weight
+    is_canonical = not loss.has_baseline and loss == loss.of_means
     if loss.has_baseline:  # a survival model's curvature is the events that it expects
         totals = derivatives[:, 1]
-    elif loss == loss.of_means:  # whose gradient is the weighted prediction less the target
-        totals = derivatives[:, 0] + (target if weight is None else weight * target)
+    elif is_canonical:  # a gradient is the weighted prediction less the target, so the kernel adds the two
+        totals = target if weight is None else weight * target
     else:  # the curvature is that expected, since the one observed is too noisy for a thin level
         scores, derivatives = part.remembered_scores(score), derivatives.copy()
         means = loss.link.inverse(scores)
@@ -58,10 +59,10 @@ def level_sums(
     if part.groups is not None:  # a group's rows within one level are one observation
         keys, cells = np.unique(group_places(part.groups) * len(sums) + codes, return_inverse=True)
         by_cell = np.empty((len(keys), len(LevelSums._fields)))
-        _kernels.level_sums(cells, weight, None, totals, derivatives, mean_gradient, leaning, by_cell)
+        _kernels.level_sums(cells, weight, None, totals, derivatives, mean_gradient, leaning, by_cell, is_canonical)
         codes, weight, totals, derivatives = keys % len(sums), by_cell[:, 0], by_cell[:, 1], by_cell[:, 2:4]
-        copies, mean_gradient, leaning = None, 0.0, 0.0
-    _kernels.level_sums(codes, weight, copies, totals, derivatives, mean_gradient, leaning, sums)
+        copies, mean_gradient, leaning, is_canonical = None, 0.0, 0.0, False
+    _kernels.level_sums(codes, weight, copies, totals, derivatives, mean_gradient, leaning, sums, is_canonical)
     return LevelSums(*sums[:count].T.copy())
 
 
