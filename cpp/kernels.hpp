@@ -566,6 +566,10 @@ template <class T>
 void dot_lines(const T* matrix, Index lines, Index length, const double* vector, double* out);
 template <class T>
 void add_lines(const T* matrix, Index lines, Index length, const double* factors, double* out);
+// Each column's weighted sum, and sum of squares, about its centre. The lines are the rows or else the columns.
+template <class T>
+void column_moments(const T* matrix, Index rows, Index columns, bool by_rows, const double* centres,
+                    const double* weight, Pair* out);
 
 // Adds to each row, for each column of `codes`, the entry for its code in that column's table of 256.
 void add_by_codes(const Bins& codes, const double* tables, double* out);

@@ -29,6 +29,30 @@ ICPATH_WIDE void add_multiples(const T* matrix, Index stride, Index first, Index
     }
 }
 
+template <class T>
+ICPATH_WIDE Pair moments_of(const T* column, double centre, const double* weight, Index rows) {
+    constexpr int kLanes = 16;
+    double sums[kLanes] = {}, squares[kLanes] = {};
+    const auto add = [&](Index i, int k) {
+        const double value = column[i + k] - centre;
+        sums[k] += weight[i + k] * value, squares[k] += weight[i + k] * value * value;
+    };
+    Index i = 0;
+    for (; i + kLanes <= rows; i += kLanes)
+#pragma GCC unroll 1
+        for (int k = 0; k < kLanes; ++k) add(i, k);
+    for (int k = 0; i + k < rows; ++k) add(i, k);
+    return {sum(sums, kLanes), sum(squares, kLanes)};
+}
+
+template <class T>
+ICPATH_WIDE void add_moments(const T* row, const double* centres, double weight, Index columns, Pair* __restrict out) {
+    for (Index j = 0; j < columns; ++j) {
+        const double value = row[j] - centres[j];
+        out[j].first += weight * value, out[j].second += weight * value * value;
+    }
+}
+
 // A tile holds a few rows side by side, each padded with zeros to a multiple of `kWidth` numbers.
 constexpr Index kTileRows = 128, kWidth = 8;
 
@@ -180,6 +204,19 @@ void add_lines(const T* matrix, Index lines, Index length, const double* factors
     });
 }
 
+template <class T>
+void column_moments(const T* matrix, Index rows, Index columns, bool by_rows, const double* centres,
+                    const double* weight, Pair* out) {
+    if (!by_rows)
+        return parallel_for(columns,
+                            [&](Index j) { out[j] = moments_of(matrix + j * rows, centres[j], weight, rows); });
+    sum_chunks(Chunks(rows, kTaskCells / std::max<Index>(1, columns) + 1, 16), columns, out,
+               [&](Index begin, Index end, Pair* part) {
+                   for (Index i = begin; i < end; ++i)
+                       add_moments(matrix + i * columns, centres, weight[i], columns, part);
+               });
+}
+
 template <class T, class I>
 void Sparse<T, I>::times(const double* vector, double* out) const {
     const Chunks chunks(rows, 2048, 32);
@@ -220,10 +257,11 @@ void Sparse<T, I>::gram(const double* weight, const std::int64_t* position, Inde
         for (Index b = 0; b < a; ++b) out[b * size + a] = out[a * size + b] += out[b * size + a];
 }
 
-#define ICPATH_MATRIX(T)                                                     \
-    template void dot_lines(const T*, Index, Index, const double*, double*); \
-    template void add_lines(const T*, Index, Index, const double*, double*); \
-    template struct Sparse<T, std::int32_t>;                                 \
+#define ICPATH_MATRIX(T)                                                                             \
+    template void dot_lines(const T*, Index, Index, const double*, double*);                         \
+    template void add_lines(const T*, Index, Index, const double*, double*);                         \
+    template void column_moments(const T*, Index, Index, bool, const double*, const double*, Pair*); \
+    template struct Sparse<T, std::int32_t>;                                                         \
     template struct Sparse<T, std::int64_t>;
 ICPATH_MATRIX(double)
 ICPATH_MATRIX(float)

@@ -73,6 +73,15 @@ void bind_type(nb::module_& m, const char* narrow, const char* wide) {
             add_lines(matrix.data(), matrix.shape(0), matrix.shape(1), factors.data(), out.data());
         },
         "matrix"_a.noconvert(), "factors"_a, "out"_a.noconvert(), Released());
+    m.def(
+        "column_moments",
+        [](In<T, -1, -1> matrix, bool by_rows, Vector centres, Vector weight, Out<double, -1, 2> out) {
+            const Index rows = matrix.shape(by_rows ? 0 : 1), columns = matrix.shape(by_rows ? 1 : 0);
+            require_length(rows, weight);
+            require_length(columns, centres, out);
+            column_moments(matrix.data(), rows, columns, by_rows, centres.data(), weight.data(), pairs(out.data()));
+        },
+        "matrix"_a.noconvert(), "by_rows"_a, "centres"_a, "weight"_a, "out"_a.noconvert(), Released());
     bind_sparse<T, std::int32_t>(m, narrow);
     bind_sparse<T, std::int64_t>(m, wide);
 }

@@ -269,10 +269,12 @@ def test_dense_and_sparse_products(seed, rows, dtype, index_type):
     vector, by_row, exact = rng.normal(size=13), rng.random(rows), X.astype(float)
     packed = sparse.csr_array(X)
     held = _kernels.sparse_rows(packed.data, packed.indices.astype(index_type), packed.indptr.astype(index_type), 13)
-    chosen = np.array([1, 4, 12])
+    chosen, moments = np.array([1, 4, 12]), np.array([by_row @ (exact - vector) ** power for power in (1, 2)]).T
     for call, expected in [
         (lambda out: _kernels.dot_lines(X, vector, out), exact @ vector),
         (lambda out: _kernels.add_lines(X, by_row, out), by_row @ exact),
+        (lambda out: _kernels.column_moments(X, True, vector, by_row, out), moments),
+        (lambda out: _kernels.column_moments(X.T.copy(), False, vector, by_row, out), moments),
         (lambda out: held.times(vector, out), exact @ vector),
         (lambda out: held.transpose_times(by_row, True, out), by_row @ exact**2),
         (lambda out: held.gram(by_row, chosen, out), exact[:, chosen].T * by_row @ exact[:, chosen]),

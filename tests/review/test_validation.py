@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,9 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import icpath
-from icpath import ICPLinearClassifier, ICPRuleClassifier, InputError, validate
+from icpath import ICP, ICPLinearClassifier, ICPRuleClassifier, InputError, validate
+from icpath.review.validate import parallel, validation
+from icpath.threads import limit_threads
 
 ROWS = worlds.borrowers(400, 1)
 
@@ -98,6 +102,20 @@ def test_each_period_and_site_is_scored_by_a_fit_that_never_saw_it():
         assert table["auc"][-1] == pytest.approx(roc_auc_score(held["y"], model.score(held)))
     assert found.by_time["period"].to_list() == ["2", "3"]
     assert any(each.startswith("In site 3: The model does not carry over") for each in found.findings)
+
+
+def test_resamples_in_threads_change_nothing_and_a_callback_stays_in_its_own(monkeypatch):
+    serial = validate(ICPRuleClassifier(), ROWS, "y", n_resamples=8, n_jobs=1)
+    monkeypatch.setattr(validation, "_LONG_FIT", 0)
+    monkeypatch.setattr(parallel, "_WORTH_SHARING", 0)
+    attempt, threads = parallel._attempt, set()
+    monkeypatch.setattr(parallel, "_attempt", lambda *given: threads.add(threading.get_ident()) or attempt(*given))
+    with limit_threads(3):
+        assert str(validate(ICPRuleClassifier(), ROWS, "y", n_resamples=8)) == str(serial)
+        assert len(threads) > 1
+        threads.clear()
+        validate(ICPRuleClassifier(solver=ICP(callback=lambda step: None)), ROWS, "y", n_resamples=3)
+    assert threads == {threading.get_ident()}
 
 
 def test_processes_and_whole_weights_change_nothing():

@@ -77,11 +77,18 @@ class LinearDesign:
         if len(terms) > 4 * len(features):  # mostly levels, so mostly zeros
             matrix: Any = _coded_matrix(terms, by_name, table, weight)
         else:
-            matrix = np.empty((table.rows, len(terms)), order="F")
+            matrix = np.empty((table.rows, len(terms)), _least_type(features, slots, table), order="F")
             for place, term in enumerate(terms):
                 matrix[:, place] = _column(term, *by_name[term.features[0]], table)
         layout = ColumnMap(names, [term.text for term in terms], np.array(owners), np.array(is_main))
         return cls(features, terms, layout, matrix, slots, unreferenced)
+
+
+def _least_type(features: Sequence[Feature], slots: Array, table: Table) -> type:
+    """Single precision if that holds every term exactly, as it may not the mean that fills a missing value."""
+    numeric = ((each, own) for each, own in zip(features, slots, strict=True) if each.is_numeric)
+    is_single = all(each.numbers_in(table[each.name]).dtype == np.float32 and not own.any() for each, own in numeric)
+    return np.float32 if is_single else np.float64
 
 
 def _column(term: Term, feature: Feature, slots: Array, table: Table) -> Array:

@@ -15,6 +15,8 @@ from icpath.selection import defaults, sizes
 from icpath.selection.candidates.cuts import Histograms, Shrinkage
 from icpath.selection.search.settings import SearchSettings
 
+_HISTOGRAMS_AT_ONCE = 600  # of a feature given a condition, at up to 12 KB each
+
 
 class Shortlister:
     """Scans the features that were promising at the last full scan, until one left out may be better."""
@@ -141,20 +143,20 @@ class Shortlister:
         its opposite's curvature counts (1 - s)**2 = 1 - s**2 - 2s(1 - s) times.
         """
         marginals, histograms = self._marginals, self._settings.evidence.histograms
-        sides = [[*filter(None, (each, self._opposite(each)))] for each in conditions]
-        smaller = [min(both, key=self._weight) for both in sides]
-        taken, excess = list(dict.fromkeys(smaller)), (marginals.task, "excess", marginals.base)
-        found = marginals.parts.total(
-            given_histograms, histograms.task, position.score, excess, features, marginals.width, taken
-        )
-        whole = histograms.at(position.score, features)
-        for both, side in zip(sides, smaller, strict=True):
-            gradients, totals, mixed = found[taken.index(side)]
-            for given in both:
-                if given == side:
-                    yield given, gradients, totals
-                else:
-                    yield given, whole - gradients - 2 * mixed, margins - totals
+        whole, excess = histograms.at(position.score, features), (marginals.task, "excess", marginals.base)
+        size = max(_HISTOGRAMS_AT_ONCE // len(features), 1)
+        for start in range(0, len(conditions), size):
+            sides = [[*filter(None, (each, self._opposite(each)))] for each in conditions[start : start + size]]
+            smaller = [min(both, key=self._weight) for both in sides]
+            found = marginals.parts.total(
+                given_histograms, histograms.task, position.score, excess, features, marginals.width, smaller
+            )
+            for both, side, (gradients, totals, mixed) in zip(sides, smaller, found, strict=True):
+                for given in both:
+                    if given == side:
+                        yield given, gradients, totals
+                    else:
+                        yield given, whole - gradients - 2 * mixed, margins - totals
 
     def _crossing(self, position: RulePosition, dispersion: float) -> list[SlotSet]:
         """The lower halves of the two features that interact most, which may have no effect by themselves."""

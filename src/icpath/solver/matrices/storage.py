@@ -1,6 +1,6 @@
 """Dense and sparse matrices, used in the type and order in which they arrive."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -93,10 +93,8 @@ class DenseMatrix:
     def transpose_times(self, vector: Floats) -> Floats:
         return self._product(vector, transposed=True)
 
-    def _sum_tiles(
-        self, function: Callable[[Floats], Floats], rows: Array | None, weight: Floats, columns: Array
-    ) -> Floats:
-        """Sum a function of tiles: a column of ones and the centred columns, times root weights."""
+    def _products(self, rows: Array | None, weight: Floats, columns: Array) -> Floats:
+        """Among a column of ones and the centred columns."""
         height = max(512, _TILE_CELLS // (len(columns) + 1))
         starts = np.arange(0, len(weight), height)
         centres, everything = self.centres[columns], len(columns) == self.shape[1]
@@ -114,18 +112,16 @@ class DenseMatrix:
                 tile[:, 0] = 1
                 np.subtract(block, centres, out=tile[:, 1:])
                 tile *= np.sqrt(weight[span])[:, None]
-                total += function(tile)
+                total += tile.T @ tile
             return np.asarray(total)
 
         parts = map_in_threads(add, np.array_split(starts, min(8, (len(starts) + 3) // 4)))
         return np.asarray(sum(parts))
 
     def variances(self, weight: Floats) -> Floats:
-        def moments(tile: Floats) -> Floats:
-            return np.stack([tile[:, 0] @ tile, np.einsum("ij,ij->j", tile, tile)])
-
-        sums, squares = self._sum_tiles(moments, None, weight, np.arange(self.shape[1]))
-        return np.asarray(np.maximum(squares[1:] - sums[1:] ** 2 / max(sums[0], 1e-300), 0))
+        by_rows, out = self.values.flags.c_contiguous, np.empty((self.shape[1], 2))
+        _kernels.column_moments(self.values if by_rows else self.values.T, by_rows, self.centres, weight, out)
+        return np.asarray(np.maximum(out[:, 1] - out[:, 0] ** 2 / max(weight.sum(), 1e-300), 0))
 
     def _gram_rows(self, width: int, effort: float) -> float:
         """How many rows a Gram matrix is made from. A sample pays only if it is under half of them."""
@@ -142,7 +138,7 @@ class DenseMatrix:
             reached, count = np.cumsum(weight), int(wanted)
             rows, repeats = np.unique(even_draws(reached, count), return_counts=True)
             weight = repeats * (reached[-1] / count)
-        products = self._sum_tiles(lambda tile: tile.T @ tile, rows, weight, columns)
+        products = self._products(rows, weight, columns)
         found = Curvature.from_products(products[0, 0], products[0, 1:], products[1:, 1:])
         if rows is not None:
             # A column that the sample missed may still be curved by about as much as one drawn row gives.
