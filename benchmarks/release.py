@@ -62,11 +62,11 @@ def fit_stumps(X, y):
 
 
 @functools.lru_cache(maxsize=1)
-def frame_jobs(rows):
+def frame_jobs(rows, columns=30, levels=700):
     """Each as a function that prepares it, and returns the call to time."""
     import icpath
 
-    frame, score = customers(rows)
+    frame, score = customers(rows, columns, levels)
     rng, folder = np.random.default_rng(1), tempfile.TemporaryDirectory()
     y, years = score - 1.5 + rng.logistic(size=rows) > 0, rng.uniform(0.2, 1, rows)
     death, end = rng.exponential(1000 * np.exp(-score)).round() + 1, rng.uniform(1, 2000, rows).round()
