@@ -21,6 +21,7 @@ from icpath.selection.levels.level_sums import LevelSums, level_sums, with_bands
 from icpath.selection.search.scores import FittedScore, fit_scores
 from icpath.solver.progress import Progress
 
+_FREE_PILOTS = 8  # each further one waits for twice the levels, or time would grow with the square of the columns
 _MOST_RIDGE = 1000.0  # times a band's curvature, which holds it near 0
 _LEAST_SHARE = 1e-3  # of a level's prediction, or of its complement, that an effect may leave
 
@@ -30,13 +31,17 @@ def banded(table: BinnedTable, progress: Progress, rng: np.random.Generator) -> 
 
     Features with fewer levels go first, so that a postcode is left what its district does not explain.
     """
-    request, pilots = table.request, None
+    request, is_stale = table.request, True
+    piloted: list[int] = []  # the levels of the feature that each pilot was for
     budget = request.max_rules if isinstance(request.max_rules, int) else sizes.MOST_AUTO_RULES
     for place in sorted(table.wide, key=lambda at: len(table.features[at].rare)):
-        if pilots is None:
+        count = len(table.features[place].rare)
+        if is_stale and (len(piloted) < _FREE_PILOTS or count >= 2 * piloted[-1]):
+            is_stale = False
+            piloted.append(count)
             pilots = fit_scores(table, max(budget, 1), progress.for_trial(request.solver.max_iter), rng, is_pilot=True)
         features = table.features.copy()
-        by_score = [_Levels(table.parts, each, place, len(features[place].rare)) for each in pilots]
+        by_score = [_Levels(table.parts, each, place, count) for each in pilots]
         p_value = min(1.0, len(by_score) * min(each.p_value() for each in by_score))
         # Bands finer than the budget can pay for would be wasted. They may win half of it from the other features.
         room = max(budget // 2, budget - max(len(each.final.coef) for each in pilots), 1)
@@ -44,7 +49,7 @@ def banded(table: BinnedTable, progress: Progress, rng: np.random.Generator) -> 
         parts = table.parts.mapped(with_bands, place, slots)
         table = replace(table, parts=parts, features=features, level_p_values={**table.level_p_values, place: p_value})
         if p_value < defaults.SIGNIFICANCE or any(place in each.final.rules.features for each in pilots):
-            pilots = None
+            is_stale = True
     return table
 
 
