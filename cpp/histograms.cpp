@@ -127,7 +127,7 @@ ICPATH_WIDE void join_codes(const Bin* high, const Bin* low, Index count, std::u
     constexpr int kAnswers = (1 << Bits) - 1;
     for (std::uint16_t i = 0; i < std::uint16_t(count); ++i) {
         const std::uint16_t first = high[i], second = low[i];
-        out[i] = std::uint16_t((first != 0) & (second != 0) ? first << Bits | second : i & kAnswers);
+        out[i] = std::uint16_t(((first != 0) & (second != 0)) ? first << Bits | second : i & kAnswers);
     }
 }
 

@@ -124,6 +124,9 @@ class Binned:
             self._memory[name] = known
         return known[1]
 
+    def forget(self, name: str) -> None:
+        self._memory.pop(name, None)
+
     def response(self, task: Task) -> tuple[Floats, Floats | None]:
         """The target as the loss takes it, and the weight."""
         target, weight = self.outcomes(task)
@@ -347,10 +350,11 @@ def excess_moments(part: Binned, task: Task, base: float, rules: PackedRules) ->
 
 def score_bands(part: Binned, score: PackedScore, low: float, width: float, count: int) -> Floats:
     """The weight in each band of score, offset aside."""
+    part.forget("derivatives")  # or this would be the fit's peak of memory
     scores = part.scores(score._replace(intercept=score.intercept - low), None)
     bands = np.multiply(scores, 1 / width, out=scores).astype(np.int32)
-    del scores  # before bincount makes its own copy
-    return np.bincount(np.minimum(bands, count - 1, out=bands), part.shown, count).astype(float)
+    _kernels.code_weights(np.minimum(bands, count - 1, out=bands), part.shown, weights := np.empty(count))
+    return weights
 
 
 def value_sums(part: Binned, place: int) -> Floats:
