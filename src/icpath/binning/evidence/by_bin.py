@@ -118,11 +118,11 @@ class Evidence:
     @cached_property
     def strengths(self) -> Floats:
         """About the z-score of each feature's best cut."""
-        reached = self.shares.cumsum(axis=1)
-        errors = np.sqrt(np.abs(reached * (1 - reached)) + 0.01)
-        return np.asarray(
-            (np.abs(self.gradients.cumsum(axis=1)) / errors).max(axis=1) / np.sqrt(self.variance_inflation)
-        )
+        errors = self.shares.cumsum(axis=1)  # in place from here on, or this is a wide fit's peak of memory
+        errors *= 1 - errors
+        np.sqrt(np.abs(errors, out=errors) + 0.01, out=errors)
+        ratios = np.divide(self.gradients.cumsum(axis=1), errors, out=errors)
+        return np.asarray(np.abs(ratios).max(axis=1) / np.sqrt(self.variance_inflation))
 
     def trends(self) -> Iterator[tuple[Feature, float]]:
         """For each feature, the z-score of the target's rise with its rank."""

@@ -194,8 +194,9 @@ class Cuts:
     @cached_property
     def step_signs(self) -> Array:
         """`steps`, with the base rates' own signs filled in."""
-        above = -self.marginals.totals[..., 1].cumsum(axis=1)
-        by_rate = np.where(np.abs(above) > self.marginals.least_excess, np.sign(above), CLOSED)
+        below, least = self.marginals.totals[..., 1].cumsum(axis=1), self.marginals.least_excess
+        by_rate = np.full(below.shape, CLOSED, dtype=np.int8)
+        by_rate[below > least], by_rate[below < -least] = -1, 1
         return np.where(self.steps == BASE_RATE, by_rate, self.steps).astype(np.int8)
 
     def bumps(
