@@ -10,7 +10,7 @@ from reading import around, cuts_of, follows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from icpath import ICPRuleClassifier, InputError, OrderByStrength, audit, bedside_score, scorecard
+from icpath import ICPRuleClassifier, InputError, OrderByStrength, audit, bedside_score, scorecard, validate
 from icpath.rule_model import unwrap
 
 
@@ -97,3 +97,16 @@ def test_an_order_by_strength_survives_rounding():
 def test_only_log_odds_become_points(kind):
     with pytest.raises(InputError, match="two classes under log loss"):
         scorecard(samples.model(kind), samples.rows_for(kind))
+
+
+@pytest.mark.parametrize("in_points", [scorecard, bedside_score])
+@pytest.mark.parametrize(("event", "other"), [("bad", "good"), ("Default", "Paid"), ("died", "survived")])
+def test_points_are_not_made_for_a_class_that_is_the_event_only_by_sorting_last(in_points, event, other):
+    rng = np.random.default_rng(0)
+    X = {"risk": rng.normal(size=400)}
+    y = np.where(X["risk"] + rng.logistic(size=400) > 0, event, other)
+    with pytest.raises(InputError, match=f"pos_label='{event}'"):
+        in_points(ICPRuleClassifier().fit(X, y).model_, X, y)
+    meant = in_points(ICPRuleClassifier(pos_label=other).fit(X, y).model_, X, y)
+    assert meant.pos_label == other
+    assert validate(meant, X, y, n_resamples=5).metrics.height

@@ -121,7 +121,9 @@ def test_forgotten_weights_and_constraints_are_not_passed_over():
     with pytest.raises(ConstraintError, match="fitted under 'Anything'"):
         refit(model, frame, sample_weight="years")
     with pytest.warns(DataWarning, match="fitted with weights"):
-        refit(model, frame, constraints=[Anything()])
+        refit(model, frame.drop("years"), constraints=[Anything()])
+    given, found = (refit(model, frame, sample_weight=each, constraints=[Anything()]) for each in ("years", None))
+    assert found.terms == given.terms
 
 
 @given(

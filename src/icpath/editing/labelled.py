@@ -123,6 +123,8 @@ class LabelledRows:
     @classmethod
     def for_fitting(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
         """With every class present, and weighted as it was when the model was fitted."""
+        if sample_weight is None and model.source and model.source.sample_weight in model.table_of(X):
+            sample_weight = model.source.sample_weight
         batch = _batch(model, X, y, sample_weight)
         data = cls(_counting(model, batch), batch)
         training, class_weight = model.training, model.options.class_weight

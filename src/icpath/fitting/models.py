@@ -1,7 +1,7 @@
 """From rows to a model, by an estimator's options or by a request. The rows may be in a stream or on a cluster."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from icpath.fitting.groups import is_automatic, suspects, with_groups
 from icpath.fitting.inputs import Inputs, checked_target
 from icpath.fitting.options import LinearOptions, Options
 from icpath.fitting.requests import make_request
+from icpath.model.records import Source
 from icpath.selection.fit import Fit, fit_rules
 from icpath.selection.linear.fit import LinearFit, fit_linear
 from icpath.selection.request import Request
@@ -22,6 +23,8 @@ from icpath.tables.follow_up import Outcome
 from icpath.tables.frames import Table, as_table
 from icpath.tables.lazy import first_rows, is_lazy, lazy_columns
 from icpath.threads import limit_threads, serial_blas
+
+AnyFit = TypeVar("AnyFit", Fit, LinearFit)
 
 
 class Sample(NamedTuple):
@@ -72,9 +75,16 @@ def fit_rule_model(options: Options, X: Any, y: Any, weight: Any) -> tuple[Fit, 
         if is_lazy(X):
             inputs, request = _checked_lazy_rows(options, X, y, weight)
             with lazy_batches(X, y, weight, _reader(inputs, request), request.solver.verbose) as batches:
-                return _fit_rules(batches, request), inputs
+                return _naming(_fit_rules(batches, request), weight), inputs
         inputs, request, batch = checked_rows(options, as_table(X), y, weight)
-        return _fit_rules(InMemory(batch), request), inputs
+        return _naming(_fit_rules(InMemory(batch), request), weight), inputs
+
+
+def _naming(fit: AnyFit, weight: Any) -> AnyFit:
+    """With the name of any column of weights, by which a refit finds them."""
+    if not isinstance(weight, str):
+        return fit
+    return replace(fit, model=replace(fit.model, source=Source(sample_weight=weight)))
 
 
 def _fit_rules(batches: Partitions, request: Request) -> Fit:
@@ -100,7 +110,7 @@ def fit_linear_model(
     if matrix is not None and len(request.names) < len(inputs.columns):
         matrix = matrix[:, np.isin(inputs.columns, request.names)]
     with limit_threads(options.n_jobs):
-        return _fit_linear(batch, matrix, request), inputs
+        return _naming(_fit_linear(batch, matrix, request), weight), inputs
 
 
 def _fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:

@@ -119,6 +119,7 @@ class RecordedOptions(FitOptions):
     had_screen: bool
     has_constraints: bool
     has_default_loss: bool
+    names_event: bool
     lost: set[str]
 
 
@@ -183,6 +184,7 @@ class StoredSettings:
             seeks_groups=stored.get("groups") == "auto",
             had_screen="false_discovery" in stored,
             has_constraints=bool(stored.get("constraints")),
+            names_event=stored.get("pos_label") is not None,
             has_default_loss=stored.get("loss") == loss.name and stored.get(loss.option or "", 0) is None,
             lost=self.lost,
         )

@@ -55,6 +55,9 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         batches = LoadedBatches.for_fit(batches, request.cap)
         request = replace(request, cap=batches.cap)
     table = bin_table(batches, request)
+    are_taken_for_copies = table.are_copies and table.counts.weighted and request.weight_kind == "auto"
+    if are_taken_for_copies and guards.are_averages(table.parts, request.loss):
+        table = bin_table(batches, replace(request, weight_kind="sampling"))
     with watch(request.solver) as progress:
         scores, cv_losses = _search(table, progress)
     fit = _assemble(scores, cv_losses)
@@ -141,15 +144,13 @@ def _check(fit: Fit, scores: Sequence[FittedScore]) -> None:
     """Refuse a model that lacks what was asked for, and warn of what the fit showed about the data."""
     model = fit.model
     settings = scores[model.target.leading].settings
-    table, request = settings.table, settings.table.request
+    request = settings.table.request
     lacking = request.include - set(model.names)
     if lacking and all(solution.converged for solution in fit.solutions):
         raise ConstraintError(
             f"include asks for a line on {listed(sorted(lacking))}, but beside the other features no cut of it has "
             "a sign that its direction allows, and enough rows. Make its direction 'free', or lower min_support."
         )
-    if table.are_copies and table.counts.weighted and request.weight_kind == "auto":
-        guards.check_averages(settings.marginals)
     leaks.check_fit(model, [score.settings.marginals for score in scores])
     guards.check_reversal(model.target, request.pos_label, settings.evidence.trends())
     guards.check_held_out(fit.cv_losses)

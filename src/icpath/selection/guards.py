@@ -8,11 +8,12 @@ import numpy as np
 
 from icpath.arrays import Floats
 from icpath.binning.binned import Binned
-from icpath.binning.marginals import Marginals
 from icpath.binning.profiles import MOST_LEVELS, Extremes, LevelProfile, NumberProfile, Profile
+from icpath.binning.rows.partitions import Partitions
 from icpath.binning.rows.weights import RowCounts
 from icpath.binning.targets import RECODED, may_be_recoded
 from icpath.errors import InputError, listed, warn
+from icpath.losses.base import Loss
 from icpath.model.additive import AdditiveModel
 from icpath.model.features import Feature
 from icpath.model.records import Target
@@ -154,16 +155,17 @@ def _spread_by_weight(part: Binned, mean: float) -> Floats:
     return np.asarray(columns @ columns.T)
 
 
-def check_averages(marginals: Marginals) -> None:
-    """Warn of amounts that are averages over their weights, such as severities by claim count, but count as copies."""
-    loss = marginals.task.loss
+def _weighted_totals(part: Binned) -> Floats:
+    weight = np.ones(len(part.target)) if part.copies is None else part.copies
+    return np.array([weight.sum(), (weight * part.target).sum()])
+
+
+def are_averages(parts: Partitions, loss: Loss) -> bool:
+    """Whether rows of greater weight scatter less, as averages over claims or days do. Copies would not."""
     if not loss.link.multiplies or loss.is_for_counts or loss.is_for_times:
-        return
-    sums = marginals.parts.total(_spread_by_weight, marginals.mean)
+        return False
+    weight, total = parts.total(_weighted_totals)
+    sums = parts.total(_spread_by_weight, total / weight)
     centred = sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
     variances = np.maximum(centred.diagonal(), 1e-9 * sums.diagonal()[1:] + 1e-300)
-    if (centred[0, 1:] / np.sqrt(variances[0] * variances[1:] / sums[0, 0]) < -_CLEAR_TREND).any():
-        warn(
-            "Rows of greater weight scatter less, as averages over claims or days do, but whole weights count as "
-            "copies, which overstates the evidence. Set weight_kind='sampling', or give totals with exposure."
-        )
+    return bool((centred[0, 1:] / np.sqrt(variances[0] * variances[1:] / sums[0, 0]) < -_CLEAR_TREND).any())

@@ -111,6 +111,11 @@ def _meaning(level: Level) -> bool | None:
     return True if _has_word(level, _EVENT) else None
 
 
+def sounds_more_like_an_event(level: Level, than: Level) -> bool:
+    ranks = [False, None, True]
+    return ranks.index(_meaning(level)) > ranks.index(_meaning(than))
+
+
 def with_values_read(
     timing: Timing, levels: Sequence[Level], pos_label: Level | None, censored: Sequence[Level] | None
 ) -> Timing:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
+from icpath.binning.rows.events import sounds_more_like_an_event
 from icpath.editing.edits.base import noted, with_budget, with_limits
 from icpath.editing.edits.gaps import gap_inequalities, within_gaps
 from icpath.editing.edits.kept import with_former
@@ -84,6 +85,9 @@ def scorecard(
     ends = None if points_range is None else checked_ends(points_range)
     if unwrap(model).target.loss.has_baseline:
         raise InputError("A scorecard's scale is of the odds of one event. For this model, make a bedside score.")
+    is_higher_safer = ends[0] < ends[1] if ends else scale.pdo > 0
+    if is_higher_safer:
+        _check_event(unwrap(model))
     collar = unwrap(model).parts[0].collar
     if collar and ends:
         raise ConstraintError("A collar would move the ends of points_range. Make the card first, then collar it.")
@@ -153,6 +157,7 @@ def bedside_score(
     """
     if check_count("max_points", max_points, 1) > 1000:
         raise InputError("max_points may be at most 1,000. For finer points, use a scorecard.")
+    _check_event(unwrap(model))
     data = _labelled(unwrap(model), X, y, sample_weight, max_rules)
     if data.model.collar:
         raise ConstraintError("A bedside score is the sum of its lines, so it cannot keep the collar. Lift it first.")
@@ -206,6 +211,18 @@ def _with_limits_noted(model: AdditiveModel) -> AdditiveModel:
     pins = (f"{pinned_place(model.parts[0], pin)} at {pinned_text(model, pin)}" for pin in model.pins)
     held = [*pins, *(step_text(model, each) for each in model.limits.steps)]
     return noted(model, f"On this scale, the pins and limits are: {'; '.join(held)}.") if held else model
+
+
+def _check_event(model: AdditiveModel) -> None:
+    """Refuse points that would run backwards, because a class such as "good" is the event only by sorting last."""
+    if len(model.classes) != 2 or model.points or model.options.names_event:
+        return
+    other, event = model.classes
+    if event == model.pos_label and sounds_more_like_an_event(other, than=event):
+        raise InputError(
+            f"The model's event is {event!r}, since that sorts after {other!r}, so its points would take {event!r} for "
+            f"the risk. Fit again with pos_label={other!r} (--positive), or name {event!r} if you mean it."
+        )
 
 
 def _labelled(model: AdditiveModel, X: Any, y: Any, sample_weight: Any, max_rules: int | None) -> LabelledRows:

@@ -75,5 +75,6 @@ class Procedure:
         fit = fit_request(self.request, sample)
         model = fit.model.with_settings(weight_kind=self.request.weight_kind)
         if self.to_points:
+            model = model.with_settings(pos_label=model.pos_label)  # the event of the given model is not in doubt
             model = unwrap(self.to_points(RuleModel(model), sample.table, sample.target, sample_weight=sample.weight))
         return model, getattr(fit, "p_values", {})
