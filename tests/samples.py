@@ -143,7 +143,7 @@ _MAKERS = {
         ICPRuleRegressor, "amount", ["years"], loss="quantile", quantile=0.9, offset="years", max_rules=8
     ),
     "tariff": lambda: _fit(ICPRuleRegressor, "claims", ["years"], loss="poisson", exposure="years", max_rules=12),
-    "empty": lambda: _fit(ICPRuleClassifier, "status", max_rules=0),
+    "empty": lambda: _fit(ICPRuleClassifier, "status", pos_label="bad", max_rules=0),
     "scorecard": lambda: icpath.scorecard(model("binary"), rows_for("")),
     "risk_card": lambda: icpath.scorecard(model("binary"), rows_for(""), points_range=(100, 0)),
     "bedside": lambda: icpath.bedside_score(model("pairs"), rows_for("")),

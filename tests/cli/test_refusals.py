@@ -68,13 +68,13 @@ def test_a_linear_fit_on_thin_levels_says_that_they_are_thin():
     ],
 )
 def test_a_number_beyond_reason_is_refused_by_name(arguments, message, command):
-    command("fit", LOANS, "--target", "outcome", "--holdout", 0, "-o", "model.json")
+    command("fit", LOANS, "--target", "outcome", "--positive", "bad", "--holdout", 0, "-o", "model.json")
     command("scorecard", "model.json", LOANS, "-o", "card.json")
     command(*(LOANS if word == "DATA" else word for word in arguments.split()), fails=message)
 
 
 def test_a_knock_out_pin_is_kept_exactly_and_can_be_loaded(command):
-    command("fit", LOANS, "--target", "outcome", "--holdout", 0, "-o", "model.json")
+    command("fit", LOANS, "--target", "outcome", "--positive", "bad", "--holdout", 0, "-o", "model.json")
     command("scorecard", "model.json", LOANS, "-o", "card.json")
     command("refit", "card.json", LOANS, "--holdout", 0, "--pin", "debt_ratio:0.9=99999", "-o", "pinned.json")
     assert 99999 in icpath.load("pinned.json").table()["points"]

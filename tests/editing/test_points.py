@@ -99,14 +99,13 @@ def test_only_log_odds_become_points(kind):
         scorecard(samples.model(kind), samples.rows_for(kind))
 
 
-@pytest.mark.parametrize("in_points", [scorecard, bedside_score])
 @pytest.mark.parametrize(("event", "other"), [("bad", "good"), ("Default", "Paid"), ("died", "survived")])
-def test_points_are_not_made_for_a_class_that_is_the_event_only_by_sorting_last(in_points, event, other):
+def test_no_card_is_made_for_a_class_that_is_the_event_only_by_sorting_last(event, other):
     rng = np.random.default_rng(0)
     X = {"risk": rng.normal(size=400)}
     y = np.where(X["risk"] + rng.logistic(size=400) > 0, event, other)
     with pytest.raises(InputError, match=f"pos_label='{event}'"):
-        in_points(ICPRuleClassifier().fit(X, y).model_, X, y)
-    meant = in_points(ICPRuleClassifier(pos_label=other).fit(X, y).model_, X, y)
+        scorecard(ICPRuleClassifier().fit(X, y).model_, X, y)
+    meant = scorecard(ICPRuleClassifier(pos_label=other).fit(X, y).model_, X, y)
     assert meant.pos_label == other
     assert validate(meant, X, y, n_resamples=5).metrics.height

@@ -157,7 +157,6 @@ def bedside_score(
     """
     if check_count("max_points", max_points, 1) > 1000:
         raise InputError("max_points may be at most 1,000. For finer points, use a scorecard.")
-    _check_event(unwrap(model))
     data = _labelled(unwrap(model), X, y, sample_weight, max_rules)
     if data.model.collar:
         raise ConstraintError("A bedside score is the sum of its lines, so it cannot keep the collar. Lift it first.")
@@ -214,14 +213,14 @@ def _with_limits_noted(model: AdditiveModel) -> AdditiveModel:
 
 
 def _check_event(model: AdditiveModel) -> None:
-    """Refuse points that would run backwards, because a class such as "good" is the event only by sorting last."""
+    """Refuse a card that would run backwards, because a class such as "good" is the event only by sorting last."""
     if len(model.classes) != 2 or model.points or model.options.names_event:
         return
     other, event = model.classes
     if event == model.pos_label and sounds_more_like_an_event(other, than=event):
         raise InputError(
-            f"The model's event is {event!r}, since that sorts after {other!r}, so its points would take {event!r} for "
-            f"the risk. Fit again with pos_label={other!r} (--positive), or name {event!r} if you mean it."
+            f"The model's event is {event!r}, since that sorts after {other!r}, so {other!r} would get the most "
+            f"points. Fit again with pos_label={other!r} (--positive), or name {event!r} if you mean it."
         )
 
 
