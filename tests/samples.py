@@ -135,7 +135,7 @@ def _overridden():
 SHAPES = {"income": "decreasing", "grade": "decreasing"}
 _MAKERS = {
     "binary": lambda: _fit(ICPRuleClassifier, "status", pos_label="bad", directions=SHAPES, max_rules=14),
-    "pairs": lambda: _fit(ICPRuleClassifier, "status", max_conditions=2),
+    "pairs": lambda: _fit(ICPRuleClassifier, "status", pos_label="good", max_conditions=2),
     "hinge": lambda: _fit(ICPRuleClassifier, "status", loss="hinge", max_rules=8),
     "classes": lambda: _fit(ICPRuleClassifier, "tier", max_rules=7, max_conditions=2),
     "regression": lambda: _fit(ICPRuleRegressor, "amount", max_conditions=2),
@@ -148,9 +148,9 @@ _MAKERS = {
     "risk_card": lambda: icpath.scorecard(model("binary"), rows_for(""), points_range=(100, 0)),
     "bedside": lambda: icpath.bedside_score(model("pairs"), rows_for("")),
     "overridden": _overridden,
-    "awkward": lambda: _awkward("status"),
+    "awkward": lambda: _awkward("status", pos_label="good"),
     "awkward_classes": lambda: _awkward("tier", max_rules=8),
-    "closed_left": lambda: _fit(ICPRuleClassifier, "status", closed="left", max_conditions=2),
+    "closed_left": lambda: _fit(ICPRuleClassifier, "status", pos_label="good", closed="left", max_conditions=2),
     "ramps": lambda: _fit(
         ICPRuleClassifier, "status", pos_label="bad", slopes=True, directions={"age": "convex"}, max_rules=12
     ),

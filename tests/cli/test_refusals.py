@@ -76,5 +76,5 @@ def test_a_number_beyond_reason_is_refused_by_name(arguments, message, command):
 def test_a_knock_out_pin_is_kept_exactly_and_can_be_loaded(command):
     command("fit", LOANS, "--target", "outcome", "--positive", "bad", "--holdout", 0, "-o", "model.json")
     command("scorecard", "model.json", LOANS, "-o", "card.json")
-    command("refit", "card.json", LOANS, "--holdout", 0, "--pin", "debt_ratio:0.9=99999", "-o", "pinned.json")
-    assert 99999 in icpath.load("pinned.json").table()["points"]
+    command("refit", "card.json", LOANS, "--holdout", 0, "--pin", "debt_ratio:0.9=-99999", "-o", "pinned.json")
+    assert -99999 in icpath.load("pinned.json").table()["points"]

@@ -40,7 +40,7 @@ NEEDS = [
 
 
 def test_each_common_command_imports_only_what_it_needs(command):
-    command("fit", LOANS, "--target", "outcome", "--holdout", 0, "-o", "model.json")
+    command("fit", LOANS, "--target", "outcome", "--positive", "bad", "--holdout", 0, "-o", "model.json")
     calls = [(arguments, needed) for needed, group in NEEDS for arguments in group]
     given = json.dumps([arguments for arguments, _ in calls])
     done = subprocess.run([sys.executable, "-c", IN_TURN], input=given, capture_output=True, text=True)

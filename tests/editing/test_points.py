@@ -88,7 +88,7 @@ def test_the_search_finds_the_best_whole_points():
 
 def test_an_order_by_strength_survives_rounding():
     frame = samples.rows_for("").select(*samples.FEATURES, "status")
-    model = ICPRuleClassifier(max_rules=6, constraints=[OrderByStrength()]).fit(frame, "status").model_
+    model = ICPRuleClassifier(pos_label="bad", max_rules=6, constraints=[OrderByStrength()]).fit(frame, "status").model_
     for whole in (scorecard(model, frame, pdo=3), bedside_score(model, frame)):
         assert dict(audit(whole, frame).constraints.rows())["OrderByStrength"]
 
@@ -108,4 +108,4 @@ def test_no_card_is_made_for_a_class_that_is_the_event_only_by_sorting_last(even
         scorecard(ICPRuleClassifier().fit(X, y).model_, X, y)
     meant = scorecard(ICPRuleClassifier(pos_label=other).fit(X, y).model_, X, y)
     assert meant.pos_label == other
-    assert validate(meant, X, y, n_resamples=5).metrics.height
+    assert "optimism" in str(validate(meant, X, y, n_resamples=5))

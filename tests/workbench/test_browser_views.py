@@ -149,7 +149,7 @@ def test_every_view_fits_a_small_window(kind, serve, open_tab):
         outcome = ["status"] if kind == "card" else ["claims", "years"]
         rows = samples.rows_for("").select("age", "income", job, *outcome).rename(names)
         if kind == "card":
-            model = icpath.scorecard(icpath.ICPRuleClassifier().fit(rows, "status").model_, rows)
+            model = icpath.scorecard(icpath.ICPRuleClassifier(pos_label="bad").fit(rows, "status").model_, rows)
         else:
             model = icpath.ICPRuleRegressor(loss="poisson", exposure="years", slopes=True).fit(rows, "claims").model_
     tab = opened(serve, open_tab, model, rows, "--holdout", 0.25)

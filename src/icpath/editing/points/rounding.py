@@ -85,13 +85,13 @@ def scorecard(
     ends = None if points_range is None else checked_ends(points_range)
     if unwrap(model).target.loss.has_baseline:
         raise InputError("A scorecard's scale is of the odds of one event. For this model, make a bedside score.")
-    is_higher_safer = ends[0] < ends[1] if ends else scale.pdo > 0
-    if is_higher_safer:
-        _check_event(unwrap(model))
     collar = unwrap(model).parts[0].collar
     if collar and ends:
         raise ConstraintError("A collar would move the ends of points_range. Make the card first, then collar it.")
     data = _labelled(without_collar(unwrap(model)), X, y, sample_weight, max_rules)
+    is_higher_safer = ends[0] < ends[1] if ends else scale.pdo > 0
+    if is_higher_safer:
+        _check_event(data.model)
     point = np.abs(data.model.parts[0].coef).sum() / np.ptp(ends) if ends else abs(scale.points.unit)
 
     def card_of(model: AdditiveModel) -> AdditiveModel:
