@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from memory import in_a_fork
 from scipy.stats import gmean
 from simulated import MILLION, customers, planted
@@ -80,7 +81,9 @@ def frame_jobs(rows, columns=30, levels=700):
             frame.with_columns(y=y).write_csv(Path(folder.name, "rows.csv"))
             command("fit", "rows.csv", "--target", "y", "-o", "model.json")()
         line = [sys.executable, "-m", "icpath", *words]
-        return partial(subprocess.run, line, cwd=folder.name, check=True, capture_output=True)
+        # With compiled bytecode, as after pip's install, whatever this environment has.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder.name}
+        return partial(subprocess.run, line, cwd=folder.name, env=environment, check=True, capture_output=True)
 
     return {
         "LightGBM": lambda: fit_stumps(X, y),
@@ -129,6 +132,11 @@ def seconds_of(jobs, given, name):
     return time.perf_counter() - start
 
 
+def end_workers():
+    """Those that `validate` keeps, for which a process would wait minutes as it ends."""
+    get_reusable_executor().shutdown(kill_workers=True)
+
+
 def side_by_side(arguments, jobs, given):
     """By job: the median seconds of the release, and of this code."""
     spawn, folders = multiprocessing.get_context("spawn"), (arguments.built or built_release().name, None)
@@ -141,6 +149,8 @@ def side_by_side(arguments, jobs, given):
             while len(runs) < 3 or np.sum(runs) < SECONDS:
                 runs.append([pool.submit(seconds_of, jobs, given, name).result() for pool in (old, new)])
             yield name, np.median(runs, axis=0).tolist()
+        for pool in (old, new):
+            pool.submit(end_workers).result()
 
 
 def suite(given):
