@@ -86,6 +86,12 @@ class Horizon:
         steps = self.steps.take(rows)
         return Horizon(self.time, self.rows.take(rows), self.scores[rows], self.strata[rows], self.risks[rows], steps)
 
+    @cached_property
+    def by_time(self) -> tuple[Array, "Horizon"]:
+        """The order of the rows' times, and the rows in that order, in which their risk sets are found much sooner."""
+        order = np.argsort(self.rows.time, kind="stable")
+        return order, self.take(order)
+
     @property
     def _ratios(self) -> Floats:
         """Each row's hazard over the baseline's."""

@@ -274,7 +274,8 @@ class Times(Outcomes):
     def by_group(self, index: int, groups: Array) -> Groups:
         """The outcome is Kaplan and Meier's risk by the horizon, or NaN if the group is not followed so long."""
         volume, horizon = np.bincount(groups, self.weight).astype(float), self._horizons[index]
-        members = Grouping(groups[~np.isnan(self._risks[index])], [""] * len(volume)).members()
+        order, horizon = horizon.by_time
+        members = Grouping(groups[~np.isnan(self._risks[index])][order], [""] * len(volume)).members()
         is_adjusted = has_uneven_risk_sets(self.model)
         return Groups(volume, *np.array([horizon.take(rows).figures(is_adjusted) for rows in members]).T)
 

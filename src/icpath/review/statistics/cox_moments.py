@@ -32,7 +32,7 @@ class CoxMoments:
 
     def __init__(self, loss: Cox, risk_intervals: Array, weight: Floats, scores: Floats, matrix: Floats) -> None:
         self.sets = sets = RiskSets(risk_intervals, loss.starts, weight)
-        self.matrix = matrix - matrix.mean(axis=0)
+        self.matrix = np.subtract(matrix, matrix.mean(axis=0), order="C")  # sums by cell read it a row at a time
         scores = np.maximum(scores - scores.max(), -200)
         self.risks = risks = weight * np.exp(scores)
         baseline, event_weight = loss.hazards_on(risk_intervals, weight, scores), sets.of_events(weight)
@@ -79,7 +79,9 @@ class CoxMoments:
     def _borne(self, hazards: Floats, spared: Floats) -> Floats:
         """By row: its risk times the hazards while it is at risk, less what a tied event is spared."""
         sets = self.sets
-        return np.asarray(((sets.over_intervals(hazards).T - spared[sets.exits].T * sets.events) * self.risks).T)
+        borne = sets.over_intervals(hazards)
+        borne[sets.event_rows] -= spared.take(sets.exits[sets.event_rows], axis=0)
+        return np.asarray((borne.T * self.risks).T)
 
     def information(self, factor: Floats | float = 1.0) -> Floats:
         factors = np.broadcast_to(factor, self.hazards.shape)
@@ -98,5 +100,7 @@ class CoxMoments:
             (hazards * own + factors * self.rest_hazards * rest).T, (spared * own + factors * self.rest_spared * rest).T
         )
         found -= self._borne(hazards, spared)[:, None] * self.matrix
-        means = (own + self.inverses * rest).T
-        return np.asarray(found + (factors[exits] * self.pulls)[:, None] * (self.matrix - means[exits]))
+        means, events = (own + self.inverses * rest).T, self.sets.event_rows
+        pulls = factors[exits[events]] * self.pulls[events]
+        found[events] += pulls[:, None] * (self.matrix[events] - means[exits[events]])
+        return found

@@ -35,7 +35,8 @@ def _solved(information: Floats, contrasts: Floats) -> Floats:
 
 def _events_behind(variances: Floats, influences: Floats) -> Floats:
     """By column, Kish's count of the events that make up an estimate's variance, given each row's expected part."""
-    return (variances @ influences**2) ** 2 / np.maximum(variances @ influences**4, 1e-300)
+    squares = influences**2
+    return (variances @ squares) ** 2 / np.maximum(variances @ squares**2, 1e-300)
 
 
 def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts: Floats) -> Drifts:

@@ -8,7 +8,7 @@ from icpath.losses.cox import Cox
 from icpath.losses.ordinal import Ordinal
 from icpath.review.statistics.cox_moments import CoxMoments
 from icpath.review.statistics.estimates import Estimate
-from icpath.review.statistics.response import Response
+from icpath.review.statistics.response import FreeFit, Response
 
 
 class ProfiledResponse(Response):
@@ -40,6 +40,9 @@ class ProfiledResponse(Response):
 
 
 class CoxResponse(ProfiledResponse):
+    def fit(self, matrix: Floats) -> FreeFit:
+        return super().fit(np.ascontiguousarray(matrix))  # or each step would have to transpose it
+
     def moments(self, matrix: Floats) -> CoxMoments:
         assert isinstance(self.loss, Cox)
         return CoxMoments(self.loss, self.target, self.weight, self.scores, matrix)

@@ -44,6 +44,10 @@ class RiskSets:
         return np.asarray(endings_of(self.risk_intervals) == EVENT, dtype=float)
 
     @cached_property
+    def event_rows(self) -> Array:
+        return np.flatnonzero(self.events)
+
+    @cached_property
     def _competing(self) -> Array:
         return np.asarray(endings_of(self.risk_intervals) == COMPETING)
 
@@ -79,8 +83,8 @@ class RiskSets:
 
     def over_intervals(self, by_cell: Floats) -> Floats:
         """For each row, the sum over the cells in which it is at risk."""
-        reached = by_cell.cumsum(axis=0)
-        sums = np.asarray(reached[self.exits] - reached[self._entries])
+        reached = np.ascontiguousarray(by_cell.cumsum(axis=0))
+        sums = np.asarray(reached.take(self.exits, axis=0) - reached.take(self._entries, axis=0))
         if self.lingering:
             sums[self._competing] += self.lingering.borne(by_cell)[self.exits[self._competing]]
         return sums
