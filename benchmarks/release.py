@@ -188,10 +188,13 @@ def wide(given):
         use(folder)
         fit(*planted(1000, 20)[:2])
 
+    def fit_only(X, y):
+        fit(X, y)  # to send the model back would import one version here
+
     rows, folders = [], (given.built or built_release().name, None)
     for columns, order in ((100, "C"), (1500, "C"), (1500, "F")):
         X, y, _ = planted(MILLION, columns, order)
-        runs = [[in_a_fork(partial(fit, X, y), partial(prepare, each))[:2] for each in folders] for _ in range(5)]
+        runs = [[in_a_fork(partial(fit_only, X, y), partial(prepare, each))[:2] for each in folders] for _ in range(5)]
         (then, bytes_then), (now, bytes_now) = np.median(runs, axis=0).tolist()
         read = bare_read(X)
         rows.append({"1,000,000 rows by": f"{columns:,}, {order} order", "s": now})
