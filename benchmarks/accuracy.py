@@ -44,11 +44,11 @@ def checked(model, X, y):
     return model
 
 
-def cross_validated(data, binary, seed, **options):
-    """The mean AUC and log loss, or R² twice."""
+def cross_validated(data, binary, seed, seen=checked, **options):
+    """The mean AUC and log loss, or R² twice. Each model and its rows pass through `seen`."""
     found = []
     for X, y, X_test, y_test in data.folds(seed):
-        model = checked((ICPRuleClassifier if binary else ICPRuleRegressor)(**options).fit(X, y).model_, X, y)
+        model = seen((ICPRuleClassifier if binary else ICPRuleRegressor)(**options).fit(X, y).model_, X, y)
         if binary:
             found.append(
                 (

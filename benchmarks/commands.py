@@ -13,7 +13,7 @@ from suites import in_turn, print_table
 LOANS = Path(__file__).resolve().parent.parent / "examples" / "loans.csv"
 COMMANDS = [
     ["--help"],
-    ["fit", LOANS, "--target", "outcome", "-o", "model.json"],
+    ["fit", LOANS, "--target", "outcome", "--positive", "bad", "-o", "model.json"],
     ["show", "model.json"],
     ["predict", "model.json", LOANS],
     ["explain", "model.json", LOANS],

@@ -3,8 +3,6 @@
 The large parts need 16 GB of memory and Linux.
 """
 
-import cProfile
-import pstats
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -17,16 +15,6 @@ from simulated import MILLION, planted
 from suites import in_turn, load, print_table, run_parts
 
 from icpath import ICPLinearClassifier, ICPRuleClassifier, _kernels, read_table
-from icpath.threads import map_in_threads
-
-STAGES = {
-    "profile_batch": "quantiles",
-    "bin_batch": "binning",
-    "slope_histograms": "histograms",
-    "weight_histograms": "histograms",
-    "slope_moments": "curvature",
-    "loss_sums": "losses",
-}
 
 
 def stumps():
@@ -39,34 +27,6 @@ def fit_rules(X, y, **options):
 
 def fit_stumps(X, y):
     stumps().fit(X, y)
-
-
-def suite(given):
-    rows = []
-    for data in load(given.data, suite="binary"):
-        X = data.X.set_axis([f"c{place}" for place in range(data.X.shape[1])], axis=1)
-        ours, theirs, pairs = in_turn(
-            [
-                partial(fit_rules, X, data.y),
-                partial(fit_stumps, X, data.y),
-                partial(fit_rules, X, data.y, max_conditions=2),
-            ],
-            15,
-        )
-        rows.append(
-            {
-                "set": data.name,
-                "icpath ms": 1000 * ours,
-                "LightGBM ms": 1000 * theirs,
-                "ratio": ours / theirs,
-                "pairs over single": pairs / ours,
-            }
-        )
-    means = {key: float(np.exp(np.mean(np.log([row[key] for row in rows])))) for key in ("ratio", "pairs over single")}
-    print_table(
-        [*rows, {"set": "geometric mean"} | means],
-        {"icpath ms": ".0f", "LightGBM ms": ".0f", "ratio": ".2f", "pairs over single": ".1f"},
-    )
 
 
 def large(given):
@@ -149,46 +109,6 @@ def growth(given):
     )
 
 
-def stages(given):
-    (adult,) = load(given.data, name="adult")
-    rows = []
-    for name, make in {
-        adult.name: lambda: (adult.X, adult.y),
-        "1,000,000 x 100": partial(planted, MILLION, 100),
-        "1,000,000 x 1,500": partial(planted, MILLION, 1500),
-    }.items():
-        X, y, *_ = make()
-        fit_rules(X[:1000], y[:1000])
-        with cProfile.Profile() as profile:
-            fit_rules(X, y)
-        spent = {
-            function: each[3]
-            for (_, _, function), each in pstats.Stats(profile).stats.items()
-            if function in (*STAGES, "fit_rules")
-        }
-        total = max(each[3] for each in pstats.Stats(profile).stats.values())
-        shares = {
-            stage: sum(spent.get(function, 0) for function in STAGES if STAGES[function] == stage) / total
-            for stage in STAGES.values()
-        }
-        rows.append({"table": name} | shares | {"the rest": 1 - sum(shares.values())})
-    print_table(rows, dict.fromkeys(rows[0], ".0%"))
-
-    bins, values = np.random.default_rng(0).integers(0, 255, (1000, MILLION), dtype=np.uint8), np.ones((MILLION, 2))
-    histograms = partial(_kernels.histograms, bins, np.arange(1000), values, np.empty((1000, 255, 2)))
-    ours, limit = in_turn(
-        [
-            histograms,
-            partial(map_in_threads, np.bitwise_or.reduce, np.array_split(bins.reshape(-1).view(np.uint64), 16)),
-        ],
-        7,
-    )
-    print(
-        f"A histogram pass reads {1 / ours:.1f} GB/s of bins, and a bare read {1 / limit:.1f} GB/s: "
-        f"{ours / limit:.1f} times as fast.\n"
-    )
-
-
 def scoring(given):
     X, y, _ = planted(MILLION, 100)
     (adult,) = load(given.data, name="adult")
@@ -243,4 +163,4 @@ def reading(given):
 if __name__ == "__main__":
     fit_rules(*planted(1000, 20)[:2])  # so that no part pays for imports
     # The parts that fork come first: LightGBM's threads do not survive a fork once it has run.
-    run_parts(__doc__, [large, linear, growth, suite, stages, scoring, reading])
+    run_parts(__doc__, [large, linear, growth, scoring, reading])

@@ -1,6 +1,6 @@
 """The tuning constants of the search, each with its reason.
 
-Judge a change by the tests, and by benchmarks/accuracy.py, truth.py, tariffs.py and speed.py.
+Judge a change by the tests, and by benchmarks/accuracy.py, truth.py, tariffs.py and release.py.
 Costs and gains are in units of log-likelihood, and sizes in observations.
 """
 
