@@ -58,13 +58,13 @@ def proportions(outcomes: Outcomes, lines: FittedLines) -> list[Proportion]:
 
 
 def _varying(
-    outcomes: Outcomes, matrix: Floats, fit: FreeFit, contrasts: Sequence[Floats], values: Sequence[float]
+    outcomes: Outcomes, matrix: Floats, fit: FreeFit, contrasts: Floats, values: Sequence[float]
 ) -> Iterator[tuple[Estimate, dict[str, Estimate], float]]:
     """For each contrast of a free fit, given its value in the model: its drift, its stages, and the test of all."""
     free = replace(outcomes, scores=fit.fitted.scores)
     fits = {name: each.response(0, each.loss).fit(matrix) for name, each in free.stages().items()}
     independent = replace(free, copies=free.copies / free.design_effect)
-    drifts, global_p_value = independent.drifts(matrix / fit.sizes, (np.array(contrasts) / fit.sizes).T)
+    drifts, global_p_value = independent.drifts(matrix / fit.sizes, (contrasts / fit.sizes).T)
     for contrast, value, drift in zip(contrasts, values, drifts, strict=True):
         stages = {name: own.estimate(contrast, value + float(contrast @ fit.coef)) for name, own in fits.items()}
         yield drift, stages, global_p_value
@@ -77,7 +77,7 @@ def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proporti
     """
     part, counts = outcomes.model.parts[0], Counter(each.line.features for each in lines.effects)
     shares = np.array([[term.coef * (term.features == features) for features in counts] for term in part.terms])
-    columns = lines.matrix[:, 1 : 1 + len(part.terms)] @ shares
+    columns = lines.terms @ shares
     columns -= np.average(columns, axis=0, weights=outcomes.weight)
     units = 2 * np.sqrt(np.average(columns**2, axis=0, weights=outcomes.weight))
     is_varied = units > 1e-9
@@ -86,7 +86,7 @@ def _whole_features(outcomes: Outcomes, lines: FittedLines) -> Iterator[Proporti
         return
     matrix = np.column_stack([np.ones(len(columns)), columns * is_varied / np.maximum(units, 1e-9)])
     fit = outcomes.response(0, outcomes.loss).fit(matrix)
-    contrasts = [np.eye(matrix.shape[1])[1 + at] for at in tested]
+    contrasts = np.eye(matrix.shape[1])[1:][list(tested)]
     varying = _varying(outcomes, matrix, fit, contrasts, [units[at] for at in tested])
     for features, own in zip(tested.values(), varying, strict=True):
         yield Proportion(features, f"{' & '.join(map(name_text, features))} as a whole", *own, is_whole=True)

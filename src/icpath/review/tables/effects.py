@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import qr
 
 from icpath.arrays import Array, Floats
 from icpath.model.additive import AdditiveModel
@@ -23,6 +24,7 @@ from icpath.tables.frames import Table
 MOST_TERMS = 500
 END_TO_END = ", end against start"
 _MOST_CELLS = 10**7  # of the matrix of terms; beyond that, a sample of the rows is used
+_ROUNDING = 1e-12  # in a product of two columns of size 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,25 +122,44 @@ class FittedLines:
     """One score's lines, fitted to some `rows` with no constraint or shrinkage.
 
     Each effect's contrast gives its change from the coefficients of the matrix's columns.
+    `terms` holds every term's column, of which the matrix may lack some.
     """
 
     effects: list[LineEffect]
-    contrasts: list[Floats]
+    contrasts: Floats
     estimates: list[tuple[LineEffect, Estimate]]
     rows: Array
+    terms: Floats
     matrix: Floats
     fit: FreeFit
+
+
+def _needed_columns(matrix: Floats, contrasts: Floats) -> Array:
+    """Most lines are sums of terms. A column can go if others add up to it, both in the rows and in every contrast."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = matrix.T @ matrix
+    if not np.isfinite(products).all():
+        return np.arange(len(products))
+    sizes = np.sqrt(products.diagonal())
+    sizes[sizes == 0] = 1
+    scaled = contrasts / sizes
+    scaled /= np.abs(scaled).max(axis=1, keepdims=True)
+    triangle, order = qr(products / np.outer(sizes, sizes) + scaled.T @ scaled, mode="r", pivoting=True)
+    return np.sort(order[np.abs(triangle.diagonal()) > _ROUNDING])
 
 
 def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
     effects, found = list(effects_of(part)), []
     apart = [effect for effect in effects if _can_stand_alone(effect, effects)]
-    rows, slotted, matrix = line_matrix(outcomes.model, part, table, [each.line for each in apart])
+    rows, slotted, columns = line_matrix(outcomes.model, part, table, [each.line for each in apart])
+    contrasts = np.array([np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects])
+    contrasts = contrasts.reshape(len(effects), columns.shape[1])
+    needed = _needed_columns(columns, contrasts)
+    matrix, contrasts = np.ascontiguousarray(columns[:, needed]), contrasts[:, needed]
     response = outcomes.response(part.index, outcomes.loss).take(rows)
     if part.collar:  # each change counts from the line's own value, which a collar would hide
         response = response.moved(-part.collar_change(slotted))
     fit = response.fit(matrix)
-    contrasts = [np.r_[0.0, effect.contrast, [each is effect for each in apart]] for effect in effects]
     for effect, contrast in zip(effects, contrasts, strict=True):
         own = fit.estimate(contrast, effect.value)
         if math.isnan(own.value) and effect in apart and (is_on := rows_on(part, effect.line, slotted)).any():
@@ -146,7 +167,7 @@ def fitted_lines(outcomes: Outcomes, part: Score, table: Table) -> FittedLines:
             without = response.levelled().moved(-effect.value * is_on).level_among(is_on)
             own = without if math.isinf(without.value) else own
         found.append((effect, own))
-    return FittedLines(effects, contrasts, found, rows, matrix, fit)
+    return FittedLines(effects, contrasts, found, rows, columns[:, 1 : 1 + len(part.terms)], matrix, fit)
 
 
 def refitted_effects(outcomes: Outcomes, table: Table) -> list[tuple[LineEffect, Estimate]]:
