@@ -257,3 +257,10 @@ def test_compare_gives_each_model_the_figures_of_its_own_audit():
     assert_allclose(found["first"], case("late").audit.quality["value"])
     assert_allclose(found["second"], audited(second, ROWS, None, HORIZON).quality["value"])
     assert (found["low"] < found["difference"]).all() and (found["difference"] < found["high"]).all()
+
+
+@pytest.mark.parametrize("options", [{}, LATE])
+def test_rows_that_are_merged_for_their_few_times_and_scores_keep_the_concordance(options):
+    model = fitted(TRAINING, max_rules=2, **options).model_
+    many = audited(model, ROWS[np.tile(np.arange(300), 40)], None, HORIZON)
+    assert_allclose(many.quality["value"], audited(model, ROWS, None, HORIZON).quality["value"])

@@ -15,6 +15,7 @@ from icpath.model.survival import end_text
 from icpath.review.statistics.estimates import effective_sample_size, ratio
 from icpath.review.statistics.kaplan_meier import KaplanMeier
 from icpath.review.statistics.response import Response
+from icpath.review.statistics.risk_sets import RiskSets
 
 _MOST_UNSEEN = 0.1  # of the baseline hazard by a horizon, that may fall at times when no row is at risk
 _LEAST_HAZARD = 1e-9  # for a row that leaves before the baseline's first step
@@ -73,9 +74,13 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class Horizon:
-    """`rows` are those for which the model has a risk by this `time`, and `strata` their places among its baselines."""
+    """`rows` are those for which the model has a risk by this `time`, and `strata` their places among its baselines.
+
+    They are in the order of their times, in which risk sets are found much sooner. `places` are theirs among all rows.
+    """
 
     time: float
+    places: Array
     rows: KaplanMeier
     scores: Floats
     strata: Array
@@ -83,14 +88,10 @@ class Horizon:
     steps: Steps
 
     def take(self, rows: Array) -> "Horizon":
-        steps = self.steps.take(rows)
-        return Horizon(self.time, self.rows.take(rows), self.scores[rows], self.strata[rows], self.risks[rows], steps)
-
-    @cached_property
-    def by_time(self) -> tuple[Array, "Horizon"]:
-        """The order of the rows' times, and the rows in that order, in which their risk sets are found much sooner."""
-        order = np.argsort(self.rows.time, kind="stable")
-        return order, self.take(order)
+        curve, steps = self.rows.take(rows), self.steps.take(rows)
+        return Horizon(
+            self.time, self.places[rows], curve, self.scores[rows], self.strata[rows], self.risks[rows], steps
+        )
 
     @property
     def _ratios(self) -> Floats:
@@ -98,16 +99,19 @@ class Horizon:
         return np.exp(np.minimum(self.scores, 300))
 
     @cached_property
-    def _at_risk(self) -> Floats:
+    def _sets(self) -> tuple[RiskSets, Array]:
+        return self.rows.sets_at(self.steps.times)
+
+    def _at_risk(self, is_in: Array | bool = True) -> Floats:
         """At each of the steps."""
-        sets, cells = self.rows.sets_at(self.steps.times)
-        at_risk = sets.at_risk(sets.weight)[cells]
-        return np.where(at_risk > 1e-12 * sets.weight.sum(), at_risk, 0.0)  # less is the rounding of a running sum
+        (sets, cells), weight = self._sets, self.rows.weight * is_in
+        at_risk = replace(sets, weight=weight).at_risk(weight)[cells]
+        return np.where(at_risk > 1e-12 * weight.sum(), at_risk, 0.0)  # less is the rounding of a running sum
 
     @cached_property
     def _factors(self) -> Floats:
         """What an event of weight 1 at each of the steps would add to Kaplan and Meier's cumulative hazard."""
-        return np.nan_to_num(ratio(self.rows.tie_factors(self.steps.times, self.time), self._at_risk))
+        return np.nan_to_num(ratio(self.rows.tie_factors(self.steps.times, self.time), self._at_risk()))
 
     @cached_property
     def _lingering(self) -> tuple[Floats, Floats]:
@@ -132,12 +136,11 @@ class Horizon:
         borne += shares * steps.between(steps.tied, steps.last, factors)
         return borne + inverses * steps.between(steps.last, steps.end, factors * observed)
 
-    @cached_property
-    def _enters_too_late(self) -> bool:
-        if (self.rows.entry < 0).all():  # the last row to leave is then at risk throughout
+    def _enter_too_late(self, is_in: Array | bool = True) -> bool:
+        if not ((self.rows.entry >= 0) & is_in).any():  # the last row to leave is then at risk throughout
             return False
-        hazards = self.steps.hazards * np.isin(self.steps.strata, self.strata)
-        is_unseen = (self._at_risk == 0) & (self.steps.times <= self.rows.time.max())
+        hazards = self.steps.hazards * np.isin(self.steps.strata, self.strata[is_in])
+        is_unseen = (self._at_risk(is_in) == 0) & (self.steps.times <= self.rows.last_time(is_in))
         return bool(hazards @ is_unseen > _MOST_UNSEEN * hazards.sum())
 
     @cached_property
@@ -147,9 +150,15 @@ class Horizon:
             return f"The model has no risk by {number_text(self.time)} for these rows' strata."
         if (last := float(self.rows.time.max())) < self.time:
             return f"These rows' follow-up ends at {end_text(last)}, before the horizon {number_text(self.time)}."
-        if self._enters_too_late:
+        if self._enter_too_late():
             return f"These rows enter too late to show the risk by {number_text(self.time)}."
         return ""
+
+    def observed(self, is_in: Array) -> float:
+        """Kaplan and Meier's risk among some of the rows, as in `figures`."""
+        if self._enter_too_late(is_in):
+            return math.nan
+        return 1 - float(self.rows.survival(np.array([self.time]), is_in).item())
 
     def figures(self, is_adjusted: bool) -> list[float]:
         """The predicted risk, and Kaplan and Meier's with its 95% interval.
@@ -161,7 +170,7 @@ class Horizon:
             return [math.nan] * 4
         rows, at = self.rows, np.array([self.time])
         predicted = float(np.average(self.risks, weights=rows.weight))
-        if self._enters_too_late:
+        if self._enter_too_late():
             return [predicted, *[math.nan] * 3]
         if is_adjusted and not self.why_unchecked:
             shares = self._borne(self._factors)
@@ -183,7 +192,7 @@ class Horizon:
         offset, dispersion = np.log(exposure), rows.weight / rows.copies * squares / exposure
         return CountResponse(Poisson(), target, rows.weight, offset + self.scores, offset, rows.copies, dispersion)
 
-    @property
+    @cached_property
     def events(self) -> float:
         """Those by the horizon, or what they are worth if few rows are left at risk."""
         response, counted = self.response, self.response.target > 0

@@ -121,13 +121,14 @@ class Times(Outcomes):
     @cached_property
     def _places(self) -> Array:
         """Each row's place among the strata that occur."""
-        return dense_ranks(self.stratum)
+        return dense_ranks(self.stratum) if self.stratum.any() else self.stratum
 
     @cached_property
     def _follow_up(self) -> FollowUp:
-        strata = Levels("", self._places, tuple(range(self._places.max() + 1)))
+        strata = Levels("", self._places, tuple(range(self._places.max() + 1))) if self._places.any() else None
+        entry = Numbers("", self.entry) if self.entry.max() > _FROM_THE_START else None
         event = Levels("", EVENT * self.target + COMPETING * self.is_competing, (CENSORED, EVENT, COMPETING))
-        return FollowUp(Numbers("", self.time), event, Numbers("", self.entry), strata)
+        return FollowUp(Numbers("", self.time), event, entry, strata)
 
     @cached_property
     def _grid(self) -> TimeGrid:
@@ -135,7 +136,7 @@ class Times(Outcomes):
 
     @cached_property
     def _sets(self) -> RiskSets:
-        return RiskSets(self._grid.risk_intervals(self._follow_up), self._grid.starts, self.weight)
+        return RiskSets.of(self._grid.risk_intervals(self._follow_up), self._grid.starts, self.weight)
 
     @cached_property
     def _cox(self) -> Cox:
@@ -147,8 +148,24 @@ class Times(Outcomes):
         )
 
     @cached_property
-    def pairs(self) -> Pairs:
+    def _pairs(self) -> Pairs:
         return Pairs.of(self._sets.risk_intervals, self._sets.starts)
+
+    @cached_property
+    def _distinct_intervals(self) -> tuple[Array, Array]:
+        """The risk intervals that occur, and each row's place among them."""
+        distinct, places = np.unique(self._sets.risk_intervals.view(np.int64).ravel(), return_inverse=True)
+        return distinct.view(np.int32).reshape(-1, 2), places
+
+    def concordance(self, ranks: Array, *weights: Floats) -> float:
+        """As `Pairs.concordance`. Where times and ranks are few, the rows that agree in both are merged first."""
+        (intervals, places), count = self._distinct_intervals, ranks.max() + 1
+        size = count * len(intervals)
+        if 2 * size > len(ranks):
+            return self._pairs.concordance(ranks, *weights)
+        merged = (np.bincount(places * count + ranks, each, size).astype(float) for each in weights)
+        pairs = Pairs.of(intervals.repeat(count, axis=0), self._sets.starts)
+        return pairs.concordance(np.arange(size) % count, *merged)
 
     @cached_property
     def _ranks(self) -> Array:
@@ -171,6 +188,10 @@ class Times(Outcomes):
         return self._cox.derivatives(self._sets.risk_intervals, weight, self.scores)
 
     def response(self, index: int, loss: Loss) -> CoxResponse:
+        return self._response
+
+    @cached_property
+    def _response(self) -> CoxResponse:
         risk_intervals = self._sets.risk_intervals
         return CoxResponse(
             self._cox, risk_intervals, self.weight, self.scores, self.offset, self.copies, None, self.clusters
@@ -189,12 +210,12 @@ class Times(Outcomes):
 
     @cached_property
     def _horizons(self) -> list[Horizon]:
-        found = []
+        found, order = [], np.argsort(self.time)
         for time, risks in zip(self.horizons, self._risks, strict=True):
-            known = ~np.isnan(risks)
-            rows, strata = self.curve if known.all() else self.curve.take(known), self.stratum[known]
+            places = order[~np.isnan(risks)[order]]
+            rows, strata = self.curve.take(places), self.stratum[places]
             steps = Steps.of(self.model.baselines, time, rows, strata)
-            found.append(Horizon(time, rows, self.scores[known], strata, risks[known], steps))
+            found.append(Horizon(time, places, rows, self.scores[places], strata, risks[places], steps))
         return found
 
     @property
@@ -206,15 +227,20 @@ class Times(Outcomes):
         return [View(self, 0, {}, "")]
 
     def calibration(self, index: int) -> Response | None:
-        """Of the model's own baseline. A row for which it has no risk gets no weight."""
-        if self._horizons[index].why_unchecked:
-            return None
-        response, known = self._horizons[index].response, ~np.isnan(self._risks[index])
-        spread = response.take(np.maximum(known.cumsum() - 1, 0))
-        return replace(spread, weight=spread.weight * known, clusters=self.clusters)
+        return self._calibrations[index]
+
+    @cached_property
+    def _calibrations(self) -> list[Response | None]:
+        return [None if each.why_unchecked else self._on_all_rows(each) for each in self._horizons]
+
+    def _on_all_rows(self, horizon: Horizon) -> Response:
+        """Against the model's own baseline. A row for which it has no risk gets no weight."""
+        positions, weight = np.zeros(len(self.time), dtype=np.intp), np.zeros(len(self.time))
+        positions[horizon.places], weight[horizon.places] = np.arange(len(horizon.places)), horizon.rows.weight
+        return replace(horizon.response.take(positions), weight=weight, clusters=self.clusters)
 
     def for_slope(self, index: int) -> Response:
-        return self.response(0, self.loss)
+        return self._response
 
     def why_unchecked(self, index: int) -> str:
         if reason := self._horizons[index].why_unchecked:
@@ -241,7 +267,7 @@ class Times(Outcomes):
         return self._horizons[index].events
 
     def separation(self, weight: Floats) -> float:
-        return self.pairs.concordance(self._ranks, weight)
+        return self.concordance(self._ranks, weight)
 
     def metrics_under(self, weight: Floats) -> dict[str, float]:
         """An event stands for the rows like it that were censored sooner, or entered later, in its stratum."""
@@ -250,7 +276,7 @@ class Times(Outcomes):
         unos, briers = {}, {}
         for view, time in zip(self.views, self.horizons, strict=True):
             early = weight * (self.time <= time)
-            uno = self.pairs.concordance(self._ranks, weight, early * factors**2)
+            uno = self.concordance(self._ranks, weight, early * factors**2)
             unos[f"Uno's C{view.text}"] = uno if self.time.max() >= time else math.nan
             briers[f"Brier score{view.text}"] = self._brier(view.at, weight, early * masses)
         return {self.discrimination: self.separation(weight)} | unos | briers
@@ -274,10 +300,14 @@ class Times(Outcomes):
     def by_group(self, index: int, groups: Array) -> Groups:
         """The outcome is Kaplan and Meier's risk by the horizon, or NaN if the group is not followed so long."""
         volume, horizon = np.bincount(groups, self.weight).astype(float), self._horizons[index]
-        order, horizon = horizon.by_time
-        members = Grouping(groups[~np.isnan(self._risks[index])][order], [""] * len(volume)).members()
+        members = Grouping(groups[horizon.places], [""] * len(volume)).members()
         is_adjusted = has_uneven_risk_sets(self.model)
         return Groups(volume, *np.array([horizon.take(rows).figures(is_adjusted) for rows in members]).T)
+
+    def observed_by_side(self, index: int, is_flagged: Array) -> Floats:
+        horizon = self._horizons[index]
+        is_in = is_flagged[horizon.places]
+        return np.array([horizon.observed(side) for side in (~is_in, is_in)])
 
     def events(self) -> tuple[float, str]:
         return effective_sample_size(self.weight[self.target], self.copies[self.target]), "events"
@@ -286,7 +316,7 @@ class Times(Outcomes):
         """Harrell's C of the groups, in the order of their events over those that the log-rank test expects."""
         observed, expected = (np.bincount(groups, each) for each in (self.weight * self.target, self._expected_alone))
         ranks = dense_ranks(observed / np.maximum(expected, 1e-300))
-        return {"concordance": self.pairs.concordance(ranks[groups], self.weight)}
+        return {"concordance": self.concordance(ranks[groups], self.weight)}
 
     @cached_property
     def _expected_alone(self) -> Floats:
@@ -312,6 +342,6 @@ class Times(Outcomes):
         return {f"up to {number_text(middle)}": replace(self, target=early), f"after {number_text(middle)}": late}
 
     def drifts(self, matrix: Floats, contrasts: Floats) -> Drifts:
-        moments = self.response(0, self.loss).moments(matrix)
+        moments = self._response.moments(matrix - matrix.mean(axis=0))
         times = np.concatenate([np.r_[0.0, each] for each in self._grid.times])
         return drifts_in_time(moments, times, self.copies, contrasts)

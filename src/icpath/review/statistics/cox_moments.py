@@ -14,7 +14,7 @@ _FEW_TIES = 1e-4  # of a risk set, below which a sum over the ties is its middle
 class CoxMoments:
     """The derivatives of the partial likelihood by the coefficients of a matrix's columns, at some scores.
 
-    A `factor` for each cell multiplies the columns at that time.
+    A `factor` for each cell multiplies the columns at that time. They should be about centred, or digits are lost.
 
     Efron's k-th tied event, from 0, faces a risk set of ``size - k`` equal shares. The columns' mean in that set is
     ``own + rest / (size - k)``, where `own` is their mean among the tied events. So each sum over k has a closed form,
@@ -31,8 +31,8 @@ class CoxMoments:
     """
 
     def __init__(self, loss: Cox, risk_intervals: Array, weight: Floats, scores: Floats, matrix: Floats) -> None:
-        self.sets = sets = RiskSets(risk_intervals, loss.starts, weight)
-        self.matrix = np.subtract(matrix, matrix.mean(axis=0), order="C")  # sums by cell read it a row at a time
+        self.sets = sets = RiskSets.of(risk_intervals, loss.starts, weight)
+        self.matrix = np.ascontiguousarray(matrix)  # sums by cell read it a row at a time
         scores = np.maximum(scores - scores.max(), -200)
         self.risks = risks = weight * np.exp(scores)
         baseline, event_weight = loss.hazards_on(risk_intervals, weight, scores), sets.of_events(weight)
@@ -80,17 +80,20 @@ class CoxMoments:
         """By row: its risk times the hazards while it is at risk, less what a tied event is spared."""
         sets = self.sets
         borne = sets.over_intervals(hazards)
-        borne[sets.event_rows] -= spared.take(sets.exits[sets.event_rows], axis=0)
-        return np.asarray((borne.T * self.risks).T)
+        borne -= spared.take(sets.exits * sets.events, axis=0)  # the first cell spares nothing
+        np.multiply(borne.T, self.risks, out=borne.T)
+        return borne
 
     def information(self, factor: Floats | float = 1.0) -> Floats:
+        """No factor may be negative."""
         factors = np.broadcast_to(factor, self.hazards.shape)
         curvatures = self._borne(factors * self.hazards, factors * self.spared)
         curvatures += factors[self.sets.exits] * self.curvatures
         totals = factors * self.totals
         cross = self.own.T * (totals * self.inverses) @ self.rest
         means = self.own.T * totals @ self.own + self.rest.T * (totals * self.squares) @ self.rest
-        return np.asarray(self.matrix.T * curvatures @ self.matrix - means - cross - cross.T)
+        roots = self.matrix * np.sqrt(curvatures.clip(0))[:, None]  # a matrix times itself takes half the time
+        return np.asarray(roots.T @ roots - means - cross - cross.T)
 
     def residuals(self, factor: Floats | float = 1.0) -> Floats:
         """Each row's weighted part in the gradient of the log-likelihood: Lin and Wei's score residuals."""
@@ -99,8 +102,7 @@ class CoxMoments:
         found = self._borne(
             (hazards * own + factors * self.rest_hazards * rest).T, (spared * own + factors * self.rest_spared * rest).T
         )
-        found -= self._borne(hazards, spared)[:, None] * self.matrix
-        means, events = (own + self.inverses * rest).T, self.sets.event_rows
-        pulls = factors[exits[events]] * self.pulls[events]
-        found[events] += pulls[:, None] * (self.matrix[events] - means[exits[events]])
+        pulls = factors[exits] * self.pulls
+        found += (pulls - self._borne(hazards, spared))[:, None] * self.matrix
+        found -= pulls[:, None] * (own + self.inverses * rest).T[exits]
         return found

@@ -49,7 +49,8 @@ def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts
     weight = moments.sets.weight * moments.sets.events
     shares = np.bincount(places, moments.sets.of_events(weight)) / weight.sum()
     trend = (2 * shares.cumsum() - shares - 1)[places]
-    plain, mixed, squared = (moments.information(trend**power) for power in range(3))
+    plain, raised, squared = map(moments.information, (1.0, 1 + trend, trend**2))
+    mixed = raised - plain
     taken = np.linalg.pinv(plain, 1e-9, hermitian=True) @ mixed
     directions = _solved(squared - mixed @ taken, contrasts)
     pulls = moments.residuals(trend) @ directions - moments.residuals() @ (taken @ directions)

@@ -1,6 +1,6 @@
 """Rows' times at risk, and what they say by themselves: Kaplan and Meier's curve, or Aalen and Johansen's."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +38,7 @@ class KaplanMeier:
     def _sets_on(self, grid: Floats) -> RiskSets:
         exits, entries = (grid.searchsorted(each, "right") - 1 for each in (self.time, self.entry))
         endings = EVENT * self.is_event + COMPETING * self.is_competing
-        return RiskSets(risk_intervals_of(exits, endings, entries), np.array([0, len(grid)]), self.weight)
+        return RiskSets.of(risk_intervals_of(exits, endings, entries), np.array([0, len(grid)]), self.weight)
 
     @cached_property
     def _sets(self) -> RiskSets:
@@ -55,11 +55,14 @@ class KaplanMeier:
         leaving = np.bincount(times.searchsorted(self.time, "right"), values, len(times) + 1)
         return (entering - leaving).cumsum()[:-1].clip(0.0)
 
+    def _hazards_among(self, is_in: Array | bool) -> Floats:
+        """By cell, the share of the risk set that has the event."""
+        shares = replace(self._sets, weight=self.weight * is_in).hazards()[1]
+        return np.where(shares > ALL_BUT_ROUNDING, 1.0, shares)
+
     @cached_property
     def _hazards(self) -> Floats:
-        """By cell, the share of the risk set that has the event."""
-        shares = self._sets.hazards()[1]
-        return np.where(shares > ALL_BUT_ROUNDING, 1.0, shares)
+        return self._hazards_among(True)
 
     @cached_property
     def _survivals(self) -> Floats:
@@ -88,10 +91,18 @@ class KaplanMeier:
         """In observations."""
         return self._sets.of_events(self.copies).cumsum()[self._cells(times)]
 
-    def survival(self, times: Floats) -> Floats:
-        """NaN past the follow-up, unless all have had the event. NaN too if rows enter once the curve has reached 0."""
-        found = self._survivals[self._cells(times)]
-        last, end = self.time.max(initial=-np.inf), self._grid[self._hazards == 1].min(initial=np.inf)
+    def last_time(self, is_in: Array | bool) -> float:
+        """Rows that are left out count as 0, below which there is no time."""
+        return float((self.time * is_in).max(initial=-np.inf))
+
+    def survival(self, times: Floats, is_in: Array | bool = True) -> Floats:
+        """Of all the rows, or of some. To mark those costs less than to `take` them, if they are many.
+
+        NaN past the follow-up, unless all have had the event. NaN too if rows enter once the curve has reached 0.
+        """
+        hazards = self._hazards if is_in is True else self._hazards_among(is_in)
+        found = np.cumprod(1 - hazards)[self._cells(times)]
+        last, end = self.last_time(is_in), self._grid[hazards == 1].min(initial=np.inf)
         return np.where(np.where(found > 0, times <= last, end >= last), found, np.nan)
 
     def interval(self, times: Floats) -> tuple[Floats, Floats]:
@@ -103,6 +114,8 @@ class KaplanMeier:
         with np.errstate(all="ignore"):
             error = np.sqrt(self._variances()[self._cells(times)]) / (survival * -np.log(survival))
             ends = survival ** np.exp([Z_95 * error, -Z_95 * error])
+        if not np.isin(survival, (0, 1)).any():
+            return ends[0], ends[1]
         counts = self._effective_at_risk(times)
         if (survival == 0).any():
             last = self._survivals.argmin()

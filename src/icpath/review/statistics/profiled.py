@@ -28,6 +28,7 @@ class ProfiledResponse(Response):
         return float(self.curvatures.mean())
 
     def effect_of(self, column: Floats) -> Estimate:
+        column = column - column.mean()
         return self._tested(self.fit(column[:, None]), column)
 
     def levelled(self) -> Response:

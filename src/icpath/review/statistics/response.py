@@ -201,6 +201,10 @@ class Response:
 
     def slope(self) -> Estimate:
         """What the scores should be multiplied by, beside a new level. Below 1 they are too extreme."""
+        return self._slope
+
+    @cached_property
+    def _slope(self) -> Estimate:
         found = self.effect_of(self._centred())
         return replace(found, value=1 + found.value) if math.isfinite(found.value) else Estimate()
 

@@ -7,16 +7,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from icpath.arrays import Array, Floats
-from icpath.losses.risk_sets import (
-    CENSORED,
-    COMPETING,
-    EVENT,
-    Lingering,
-    endings_of,
-    exits_of,
-    sums_at_risk,
-    sums_before,
-)
+from icpath.losses.risk_sets import COMPETING, EVENT, Lingering, endings_of, exits_of, sums_at_risk, sums_before
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,35 +16,29 @@ class RiskSets:
     Each row's values count times any `factors`, which spares a copy of a matrix.
 
     A row stays at risk after a competing event, by a share that depends on every row's `weight`.
+
+    The other fields unpack the intervals once, for any weights. `entries` is None if no row enters late.
     """
 
     risk_intervals: Array
     starts: Array
     weight: Floats
+    exits: Array
+    entries: Array | None
+    events: Array
+    competing: Array
 
-    @cached_property
-    def exits(self) -> Array:
-        return exits_of(self.risk_intervals).astype(np.intp)
-
-    @cached_property
-    def _entries(self) -> Array:
-        return self.risk_intervals[:, 1].astype(np.intp)
-
-    @cached_property
-    def events(self) -> Floats:
-        return np.asarray(endings_of(self.risk_intervals) == EVENT, dtype=float)
-
-    @cached_property
-    def event_rows(self) -> Array:
-        return np.flatnonzero(self.events)
-
-    @cached_property
-    def _competing(self) -> Array:
-        return np.asarray(endings_of(self.risk_intervals) == COMPETING)
+    @classmethod
+    def of(cls, risk_intervals: Array, starts: Array, weight: Floats) -> "RiskSets":
+        exits, entries = exits_of(risk_intervals).astype(np.intp), risk_intervals[:, 1].astype(np.intp)
+        is_first = np.isin(np.arange(starts[-1]), starts)
+        late = None if is_first[entries].all() else entries
+        endings = endings_of(risk_intervals)
+        return cls(risk_intervals, starts, weight, exits, late, endings == EVENT, endings == COMPETING)
 
     @cached_property
     def lingering(self) -> Lingering | None:
-        return Lingering.among(self.risk_intervals, self.weight, self.starts) if self._competing.any() else None
+        return Lingering.among(self.risk_intervals, self.weight, self.starts) if self.competing.any() else None
 
     def _by_cell(self, cells: Array, values: Floats, factors: Floats | float) -> Floats:
         if values.ndim == 1:
@@ -63,9 +48,11 @@ class RiskSets:
         return np.asarray(sums @ values)
 
     def observed(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
-        """For each cell, the sum over the rows that have entered and not yet left."""
-        leaving, entering = (self._by_cell(cells, values, factors) for cells in (self.exits, self._entries))
-        return sums_at_risk(leaving - entering, self.starts)
+        """For each cell but a stratum's first, the sum over the rows that have entered and not yet left."""
+        leaving = self._by_cell(self.exits, values, factors)
+        if self.entries is not None:
+            leaving -= self._by_cell(self.entries, values, factors)
+        return sums_at_risk(leaving, self.starts)
 
     def at_risk(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
         """The same, with those that linger."""
@@ -79,14 +66,16 @@ class RiskSets:
         return self._by_cell(self.exits, values, factors * self.events)
 
     def of_competing(self, values: Floats, factors: Floats | float = 1.0) -> Floats:
-        return self._by_cell(self.exits, values, factors * self._competing)
+        return self._by_cell(self.exits, values, factors * self.competing)
 
     def over_intervals(self, by_cell: Floats) -> Floats:
         """For each row, the sum over the cells in which it is at risk."""
-        reached = np.ascontiguousarray(by_cell.cumsum(axis=0))
-        sums = np.asarray(reached.take(self.exits, axis=0) - reached.take(self._entries, axis=0))
+        reached = sums_before(by_cell, self.starts) + by_cell
+        sums = np.asarray(reached.take(self.exits, axis=0))
+        if self.entries is not None:
+            sums -= reached.take(self.entries, axis=0)
         if self.lingering:
-            sums[self._competing] += self.lingering.borne(by_cell)[self.exits[self._competing]]
+            sums[self.competing] += self.lingering.borne(by_cell)[self.exits[self.competing]]
         return sums
 
     def hazards(self) -> tuple[Floats, Floats]:
@@ -99,5 +88,5 @@ class RiskSets:
         """For each row, what a unit of its weight adds to its stratum's cumulative incidence of its kind of event."""
         at_risk, hazards = self.hazards()
         survival = np.exp(sums_before(np.log1p(-hazards), self.starts))
-        has_ended = (endings_of(self.risk_intervals) != CENSORED) & (self.weight > 0)
+        has_ended = (self.events | self.competing) & (self.weight > 0)
         return np.where(has_ended, (survival / at_risk)[self.exits], 0.0)

@@ -10,7 +10,7 @@ from icpath.arrays import Array, Floats
 from icpath.model.survival import curve_authors
 from icpath.review.outcomes.base import Outcomes, View
 from icpath.review.results import Figure, Section, for_reading, frame_of
-from icpath.review.statistics.estimates import dense_ranks, ratio
+from icpath.review.statistics.estimates import ratio
 from icpath.review.tables.calibration import main_views, unchecked_note, with_plain_keys
 
 _STEPS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)  # between thresholds
@@ -31,9 +31,9 @@ def _cells(outcomes: Outcomes, index: int, is_flagged: Array) -> Floats:
 
     Under censoring, each side's share with the event is that side's own estimate of it (Vickers and others, 2008).
     """
-    found, cells = outcomes.by_group(index, dense_ranks(is_flagged)), np.zeros((2, 2))
-    shares = found.volume / found.volume.sum()
-    cells[np.unique(is_flagged).astype(np.intp)] = (shares * [1 - found.observed, found.observed]).T
+    volumes = np.bincount(is_flagged, outcomes.weight * outcomes.volume, 2)
+    observed = np.where(volumes > 0, outcomes.observed_by_side(index, is_flagged), 0.0)
+    cells = (volumes / volumes.sum() * [1 - observed, observed]).T
     (cleared, missed), (false_alarms, caught) = cells
     return np.array([cleared, missed, caught, false_alarms])
 

@@ -39,6 +39,9 @@ def leak_check(data: LabelledRows, outcomes: Outcomes) -> Check:
 
 
 def _cases(data: LabelledRows, outcomes: Outcomes, names: Iterable[str]) -> Iterator[Case]:
+    added: dict[str, Floats] = {}
+    if isinstance(outcomes, Times):
+        added = dict(zip(data.model.names, data.model.parts[0].by_feature(data.rows), strict=True))
     for own in strengths_of(data, names):
         name = name_text(own.column)
         case = Case(
@@ -51,28 +54,28 @@ def _cases(data: LabelledRows, outcomes: Outcomes, names: Iterable[str]) -> Iter
             topic=name,
         )
         if isinstance(outcomes, Times):
-            value, fault = _concordance(data, outcomes, own.column), f"By itself, {name} all but repeats the time"
+            value = _concordance(data, outcomes, own.column, added.get(own.column))
+            fault = f"By itself, {name} all but repeats the time"
             timed = replace(case, measure="Harrell's C", value=value, upper=_SUSPECT_C, fault=fault)
             case = max(case, timed, key=lambda each: each.excess)
         yield case
 
 
-def _concordance(data: LabelledRows, outcomes: Times, name: str) -> float:
-    """The greater of that of a column's values, and that of its part in the score."""
+def _concordance(data: LabelledRows, outcomes: Times, name: str, added: Floats | None) -> float:
+    """The greater of that of a column's values, and that of what it has `added` to the score, if it is a feature."""
     model, column, shares = data.model, data.batch.table[name], [0.5]
     if isinstance(column, Numbers):
         is_known = ~column.missing() & ~np.isin(column.values, special_codes(model, name))
         shares.append(_ordered_share(outcomes, column.floats(), is_known))
-    if name in model.by_name:
-        added = model.parts[0].by_feature(data.rows)[model.names.index(name)]
+    if added is not None:
         shares.append(_ordered_share(outcomes, added, np.ones(len(added), dtype=bool)))
     return max(shares)
 
 
 def _ordered_share(outcomes: Times, values: Floats, is_known: Array) -> float:
     """Harrell's C in whichever direction is the better, among the rows that have a value."""
-    counts = is_known & outcomes.target
+    counts = np.flatnonzero(is_known & outcomes.target)
     if effective_sample_size(outcomes.weight[counts], outcomes.copies[counts]) < _FEWEST:
         return 0.5
-    found = outcomes.pairs.concordance(dense_ranks(values), outcomes.weight * is_known)
+    found = outcomes.concordance(dense_ranks(values), outcomes.weight * is_known)
     return 0.5 + float(np.nan_to_num(abs(found - 0.5)))
