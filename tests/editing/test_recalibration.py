@@ -44,8 +44,44 @@ def test_a_card_keeps_its_lines_and_its_scale_stays_true(slope):
     assert (per_point > -np.log(2) / 24) == slope
     with pytest.warns(icpath.DataWarning, match="undoes the recalibration"):
         again = icpath.refit(new, ROWS)
-    assert "no longer applies" in str(again)
+    assert "level was fitted afresh" in str(again)
     assert again.table().filter(line="job in {cook}")["points"].item() == -20
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+@pytest.mark.parametrize("kind", ["risk", "card", "bedside", "tariff"])
+def test_an_edit_on_the_training_rows_keeps_a_new_level(kind, freeze):
+    model, rows = worlds.model(kind), worlds.policies(8000, 0) if kind == "tariff" else worlds.borrowers(8000, 0)
+    changes = [icpath.DropFeature(model.features[-1])]
+    moved = recalibrate(model, event_rate=0.03)
+    first, last = (icpath.refit(each, rows, changes=changes, freeze=freeze) for each in (moved, model))
+    last = recalibrate(last, event_rate=0.03)
+    assert_allclose(first.score(rows), last.score(rows), atol=0.04 if kind in ("card", "bedside") else 1e-6)
+    costs = [[change.loss_after for change in each.changes if change.step] for each in (first, last)]
+    assert_allclose(*costs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("to_points", [icpath.scorecard, icpath.bedside_score])
+def test_points_keep_a_new_level(to_points):
+    rows = worlds.borrowers(8000, 0)
+    model = icpath.ICPRuleClassifier(max_rules=5, slopes=True).fit(rows, "y").model_
+    points = to_points(recalibrate(model, rows.drop("y"), event_rate=0.03), rows)
+    assert points.predict_proba(rows)[:, 1].mean() == pytest.approx(0.03, rel=0.05)
+
+
+def test_a_refit_says_that_it_undoes_a_new_slope(tmp_path):
+    rows = worlds.borrowers(8000, 0)
+    recalibrate(worlds.model(), ROWS, slope=True).save(tmp_path / "model.json")
+    moved = icpath.load(tmp_path / "model.json")
+    with pytest.warns(icpath.DataWarning, match="slope was fitted afresh"):
+        again = icpath.refit(moved, rows)
+    assert again.predict_proba(rows)[:, 1].mean() == pytest.approx(moved.predict_proba(rows)[:, 1].mean(), rel=0.05)
+
+
+def test_a_new_level_leaves_each_total_its_standard_error():
+    score = worlds.model("bedside")
+    before, after = (each.risk_table() for each in (score, recalibrate(score, event_rate=0.01)))
+    assert_allclose(logit(after["high"]) - logit(after["low"]), logit(before["high"]) - logit(before["low"]))
 
 
 def test_a_stated_rate_is_met_on_rows_and_without_them_moves_the_odds():

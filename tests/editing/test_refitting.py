@@ -3,6 +3,7 @@ import numpy as np
 import polars as pl
 import pytest
 import samples
+import worlds
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from oracle import optimum, row_losses
@@ -109,6 +110,25 @@ def test_missing_values_that_training_never_met_can_be_given_a_line():
 def test_an_override_that_cannot_stand_is_refused_by_name(change, error, message):
     with pytest.raises(error, match=message):
         refit(samples.model("binary"), samples.rows_for(""), changes=[change])
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda model, rows, **given: icpath.recalibrate(model, rows, **given).intercept,
+        lambda model, rows, **given: icpath.recalibrate(model, rows, event_rate=0.1, **given).intercept,
+        lambda model, rows, **given: str(icpath.audit(model, rows, **given)),
+        lambda model, rows, **given: str(icpath.monitor(model, rows.drop("y"), **given)),
+        lambda model, rows, **given: str(icpath.compare(model, model, rows, **given)),
+        lambda model, rows, **given: str(icpath.validate(model, rows, n_resamples=3, n_jobs=1, **given)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::icpath.DataWarning")
+def test_the_column_of_weights_is_found_by_its_name(job):
+    rows = worlds.borrowers(1500, 0).with_columns(weight=10.0 - 9 * pl.col("y").cast(pl.Int8))
+    model = ICPRuleClassifier(max_rules=4).fit(rows, "y", "weight").model_
+    assert job(model, rows) == job(model, rows, sample_weight="weight")
+    assert job(model, rows) != job(model, rows, sample_weight=np.ones(1500))
 
 
 def test_forgotten_weights_and_constraints_are_not_passed_over():

@@ -265,6 +265,8 @@ def test_the_whole_weights_of_averages_are_no_copies(loss):
     fitted = ICPRuleRegressor(loss=loss).fit(X, y, weight)
     assert fitted.n_rules_ == 0 and "sampling weights" in str(fitted.model_)
     assert "sampling weights" not in str(ICPRuleRegressor(loss=loss).fit(X, y, rng.permutation(weight)).model_)
+    assert "sampling weights" in str(ICPLinearRegressor(loss=loss).fit(X, y, weight).model_)
+    assert "sampling weights" not in str(ICPLinearRegressor(loss=loss).fit(X, y, rng.permutation(weight)).model_)
 
 
 def test_a_rare_decisive_flag_and_a_far_tail_get_their_cuts():

@@ -30,7 +30,7 @@ from icpath.model.features import Feature, SlottedRows
 from icpath.model.lines.directions import SHAPES
 from icpath.model.packing import PackedRules, SlotSet
 from icpath.model.ramps import Ramp
-from icpath.model.records import Cap, Change
+from icpath.model.records import Cap
 from icpath.model.scores import Score
 from icpath.model.summaries import Tally, TermSummary
 from icpath.model.terms import Neutral, Rule, Term, changed, rule_mask
@@ -45,11 +45,20 @@ from icpath.solver.matrices.matrix_rows import Matrix
 from icpath.solver.matrices.storage import DenseMatrix
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp, Outcome
+from icpath.tables.frames import Table
+
+
+def weights_or_default(model: AdditiveModel, table: Table, sample_weight: Any) -> Any:
+    """The default is the name of the fit's column of weights, if the table has it."""
+    if sample_weight is None and model.source and model.source.sample_weight in table:
+        return model.source.sample_weight
+    return sample_weight
 
 
 def _batch(model: AdditiveModel, X: Any, y: Any, weight: Any) -> Batch:
     model.require("outcomes")
     table, loss = model.table_of(X), model.target.loss
+    weight = weights_or_default(model, table, weight)
     target: Outcome
     if model.target.timing:
         target = recorded_follow_up(model.target, table, y)
@@ -93,21 +102,6 @@ def needs_base_rate(model: AdditiveModel, term: Term) -> bool:
     )
 
 
-def with_level_refitted(model: AdditiveModel) -> AdditiveModel:
-    """For whatever is about to set the level from its own rows, which undoes a recalibration."""
-    if model.recalibration is None:
-        return model
-    if model.training.checksum == -1 and model.recalibration.rows == model.training.rows:
-        return replace(
-            model, recalibration=None
-        )  # it only marks the rows to which an imported table's scale was fitted
-    warn(
-        "The level is fitted afresh to these rows, which undoes the recalibration. Recalibrate again if it should stay."
-    )
-    undone = Change("The level was fitted afresh, so the recalibration no longer applies.")
-    return replace(model, recalibration=None, changes=(*model.changes, undone))
-
-
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     model: AdditiveModel
@@ -116,19 +110,17 @@ class LabelledRows:
 
     @classmethod
     def of(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
-        """`y` and `sample_weight` are arrays or names of columns. None for `y` means the model's own target."""
+        """`y` and `sample_weight` are arrays or names of columns. None means the model's own column."""
         batch = _batch(model, X, y, sample_weight)
         return cls(_counting(model, batch), batch)
 
     @classmethod
     def for_fitting(cls, model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
         """With every class present, and weighted as it was when the model was fitted."""
-        if sample_weight is None and model.source and model.source.sample_weight in model.table_of(X):
-            sample_weight = model.source.sample_weight
         batch = _batch(model, X, y, sample_weight)
         data = cls(_counting(model, batch), batch)
         training, class_weight = model.training, model.options.class_weight
-        if sample_weight is None and class_weight is None and training.tally.weight != training.rows:
+        if batch.sample_weight is None and class_weight is None and training.tally.weight != training.rows:
             warn("The model was fitted with weights, but these rows have none. Give sample_weight if they should.")
         if data.grid:
             data.grid.check_events()

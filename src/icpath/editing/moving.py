@@ -54,6 +54,15 @@ def _moved_points(model: AdditiveModel, shift: float, slope: float) -> AdditiveM
         with_pins_in_points(model, old.unit, points.unit),
         terms=tuple(changed(term, coef=round(term.coef / old.unit) * points.unit) for term in model.terms),
         intercepts=(on_grid(intercept, points.unit),),
-        points=replace(points, groups=tuple(groups)),
+        points=replace(points, groups=tuple(groups), uncertainty=_moved_uncertainty(old.uncertainty, shift, slope)),
         limits=replace(model.limits, steps=tuple(steps)),
     )
+
+
+def _moved_uncertainty(uncertainty: tuple[float, ...], shift: float, slope: float) -> tuple[float, ...]:
+    """So that each total's log-odds keep their standard error, times the slope."""
+    if not uncertainty:
+        return ()
+    constant, mixed, squared = uncertainty
+    at_zero = slope**2 * constant - 2 * slope * shift * mixed + shift**2 * squared
+    return at_zero, slope * mixed - shift * squared, squared

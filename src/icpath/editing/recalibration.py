@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from icpath.arrays import Floats
-from icpath.editing.labelled import LabelledRows
+from icpath.editing.labelled import LabelledRows, weights_or_default
 from icpath.editing.level_and_slope import best_level, level_and_slope
 from icpath.editing.moving import moved, slope_factors
 from icpath.editing.points.risk_intervals import slope_variance
@@ -79,6 +79,7 @@ def recalibrate(
         raise InputError("Each class's probability rests on all the scores, so new slopes would change the ranks.")
     if not before.limits.has_intercept:
         raise ConstraintError("A new level would break fit_intercept=False. Refit the model instead.")
+    has_slope = bool(slope or (before.recalibration and before.recalibration.has_slope))
     if event_rate is not None:
         if y is not None or slope:
             raise InputError("event_rate takes the place of y, and can set only the level.")
@@ -86,7 +87,7 @@ def recalibrate(
             raise InputError(f"{'A level within a collar' if given.collar else 'sample_weight'} needs the rows X.")
         weighted = None if X is None else _weighted_rows(before, X, sample_weight)
         shift, source = _shift_to_rate(before, weighted, event_rate)
-        after = replace(moved(before, [shift], [1.0]), recalibration=Recalibration())
+        after = replace(moved(before, [shift], [1.0]), recalibration=Recalibration(has_slope=has_slope))
         if weighted:
             after = with_collar(after, given.collar, *weighted)
         return RuleModel(_noted(given, after, source, reason))
@@ -102,7 +103,7 @@ def recalibrate(
         after = after.with_settings(class_weight=None)
         data = replace(data, model=after)
         after = data.with_values([part.coef for part in after.parts], after.intercepts, snap=False)
-    after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum))
+    after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum, has_slope))
     after = with_collar(after, given.collar, data.rows_in(after), data.weight)
     return RuleModel(_noted(given, after, f"on {counted(data.batch.table.rows, 'row')}", reason))
 
@@ -111,6 +112,7 @@ def _weighted_rows(model: AdditiveModel, X: Any, sample_weight: Any) -> tuple[Sl
     rows = model.rows_of(X)
     if not rows.table.rows:
         raise InputError("X has no rows.")
+    sample_weight = weights_or_default(model, rows.table, sample_weight)
     given = rows.table[sample_weight] if isinstance(sample_weight, str) else sample_weight
     weight = checked_weights(getattr(given, "values", given), rows.table.rows)
     return rows, np.ones(rows.table.rows) if weight is None else weight

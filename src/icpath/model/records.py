@@ -514,10 +514,14 @@ class Change:
 
 @dataclass(frozen=True)
 class Recalibration:
-    """The rows whose outcomes last set a model's level, known as in `Training`. There are none for a stated rate."""
+    """The rows whose outcomes last set a model's level, known as in `Training`. There are none for a stated rate.
+
+    `has_slope` says that this recalibration, or an earlier one, also set the slope.
+    """
 
     rows: int = 0
     checksum: float = 0.0
+    has_slope: bool = False
 
 
 @dataclass(frozen=True)

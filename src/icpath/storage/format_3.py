@@ -111,6 +111,10 @@ class Change(format_2.Change, frozen=True):
     date: Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d$")] | None
 
 
+class Recalibration(format_2.Recalibration, frozen=True):
+    has_slope: bool
+
+
 class Model(format_2.Model, frozen=True):
     changes: tuple[Change, ...]
     features: tuple[Feature, ...]
@@ -119,6 +123,7 @@ class Model(format_2.Model, frozen=True):
     target: Target
     training: Training
     presentation: Presentation
+    recalibration: Recalibration | None
     cap: Cap | None
     collar: CollarLimits | None
 
@@ -149,6 +154,8 @@ def _left_out(old: format_2.LeftOut) -> LeftOut:
 def from_format_2(old: format_2.Model) -> Model:
     timing = _extended(old.target.timing, Timing, competing=(), from_dates=False) if old.target.timing else None
     anchors = tuple(_extended(each, Anchor, is_default=False) for each in old.presentation.anchors)
+    words = (each.description for each in old.changes if each.description.startswith("Recalibrated"))
+    has_slope = any("was multiplied by" in each or "the odds from" in each for each in words)  # kept only in words
     model: Model = _extended(
         old,
         Model,
@@ -156,6 +163,7 @@ def from_format_2(old: format_2.Model) -> Model:
         features=tuple(_extended(each, Feature, thin_below=None, neutral=(), decimals=None) for each in old.features),
         limits=_limits(old),
         presentation=_extended(old.presentation, Presentation, anchors=anchors),
+        recalibration=old.recalibration and _extended(old.recalibration, Recalibration, has_slope=has_slope),
         cap=None,
         collar=None,
         left_out=tuple(map(_left_out, old.left_out)),

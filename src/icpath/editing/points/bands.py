@@ -16,7 +16,8 @@ from icpath.arrays import Floats
 from icpath.binning.thresholds import round_cuts
 from icpath.editing.edits.kept import with_kept_lines, without_kept_lines
 from icpath.editing.edits.thin_lines import without_thin_lines
-from icpath.editing.labelled import LabelledRows, needs_base_rate, with_level_refitted
+from icpath.editing.kept_level import with_level_kept
+from icpath.editing.labelled import LabelledRows, needs_base_rate
 from icpath.editing.record import TOO_THIN, recorded
 from icpath.editing.values.neutral_lines import settled_on, with_fallbacks_removed
 from icpath.editing.values.optimum import best_values
@@ -47,8 +48,8 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     ramps = [term for term in model.terms if isinstance(term, Ramp)]
     if not ramps:
         return data
-    model = without_neutral(with_fallbacks_removed(with_level_refitted(model), data, model.names))
-    lined, data = data.model.scores(data.rows), replace(data, model=model)
+    model = without_neutral(with_fallbacks_removed(model, data, model.names))
+    given, data = data, replace(data, model=model)
     scores, sloped = model.scores(data.rows), [feature for feature in model.features if feature.median is not None]
     notes = [
         Change(f"Bands cannot be {feature.direction}, so {feature.name} is now a {_STEPPED_SHAPES[feature.direction]}.")
@@ -82,7 +83,8 @@ def in_bands(data: LabelledRows, point: float, constraints: Sequence[Constraint]
     except ConstraintError as error:
         hint = " That is with the ramps turned into bands. Raise max_rules, or make the points first and then pin them."
         raise ConstraintError(f"{error}{hint * bool(model.pins)}") from None
-    model = settled_on(stepped, stepped.tallied([coef], [intercept]))
+    model = with_level_kept(given, settled_on(stepped, stepped.tallied([coef], [intercept])))
+    lined = given.model.scores(given.rows)
     before, after = (_log_loss(data, each) for each in (lined, model.scores(stepped.rows_in(model))))
     measure = "partial log loss" if model.baselines else "log loss"
     turned = f"Turned {counted(len(ramps), 'ramp')} into bands"

@@ -14,7 +14,8 @@ from icpath.editing.edits.gaps import gap_inequalities, within_gaps
 from icpath.editing.edits.kept import with_former
 from icpath.editing.edits.line_walls import step_text
 from icpath.editing.edits.pins import pinned_place, pinned_text
-from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.kept_level import with_level_kept
+from icpath.editing.labelled import LabelledRows
 from icpath.editing.point_grid import on_grid, with_pins_in_points, with_whole_base
 from icpath.editing.points.bands import in_bands
 from icpath.editing.points.bedside import BedsideSearch
@@ -168,7 +169,7 @@ def bedside_score(
     if (shown := data.model.presentation).layout == "spread":
         raise InputError("A bedside score has no base to spread. Present the model as 'non-negative' instead.")
     bases = tuple(each for each in shown.anchors if each.is_base)
-    data = replace(data, model=replace(with_level_refitted(data.model), presentation=replace(shown, anchors=bases)))
+    data = replace(data, model=replace(data.model, presentation=replace(shown, anchors=bases)))
     lines = data.model.parts[0].lines if data.model.has_ramps else []
     largest = max((max(abs(line.score), abs(line.score + line.rise)) for line in lines), default=1.0)
     point = (largest or 1.0) / (2 * max_points)  # lines reach that far either way
@@ -179,7 +180,7 @@ def bedside_score(
         return _in_small_points(replace(banded, model=_with_default_layout(plain)), int(max_points), constraints)
 
     with serial_blas:
-        score = within_gaps(data.model, score_of, data)
+        score = with_level_kept(data, within_gaps(data.model, score_of, data))
     return RuleModel(with_risk_groups(data.under(with_horizons(laid_out(score), horizons)), risk_groups))
 
 

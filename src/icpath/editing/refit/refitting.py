@@ -19,7 +19,8 @@ from icpath.editing.edits.kept import with_former, with_kept_lines
 from icpath.editing.edits.line_limits import with_gaps_for
 from icpath.editing.edits.reselection import Reselect
 from icpath.editing.edits.thin_lines import without_thin_lines
-from icpath.editing.labelled import LabelledRows, with_level_refitted
+from icpath.editing.kept_level import keeps_recalibration, with_level_kept
+from icpath.editing.labelled import LabelledRows
 from icpath.editing.leaks import strengths_of
 from icpath.editing.points.rounding import on_scale
 from icpath.editing.rebalancing import with_collar, without_collar
@@ -57,9 +58,10 @@ def refit(
 ) -> RuleModel:
     """Make any edits, then refit the values on these rows. The model itself is unchanged.
 
-    Cuts, knots, directions, limits, earlier edits and any points scale are kept. Base-rate signs are taken
-    from these rows, and a term that they hold at zero is dropped, unless an edit laid it out. The new model's
-    ``changes`` record each edit, its reason, and the mean loss on these rows without it and with it.
+    Cuts, knots, directions, limits, earlier edits and any points scale are kept, and on the training rows so is a
+    recalibrated level. Base-rate signs are taken from these rows, and a term that they hold at zero is dropped, unless
+    an edit laid it out. The new model's ``changes`` record each edit, its reason, and the mean loss on these rows
+    without it and with it.
 
     Parameters
     ----------
@@ -249,9 +251,10 @@ class _Refitter:
         return model if self.step.freeze else laid_out(model, {pin.feature for pin in model.pins})
 
     def loss_of(self, model: AdditiveModel) -> float:
-        """Under a freeze it is taken at the best level, so that a level that is off counts for no edit."""
+        """If the level is held, this is taken at the best one, so that a level that is off counts for no edit."""
         data = self.rows.under(model)
-        return data.mean_loss(data.best_shifts() if self.step.freeze else None)
+        is_held = self.step.freeze or keeps_recalibration(self.rows.under(self.before))
+        return data.mean_loss(data.best_shifts() if is_held else None)
 
     @cached_property
     def _shifts(self) -> list[float]:
@@ -264,9 +267,9 @@ class _Refitter:
         before, edits, last_edit = self.before, self.step.changes, len(edited.changes) - 1
         edited, freeze = self._prepared(edited, edits)
         check_budget(edited, self.step.max_rules)
-        if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
-            edited = with_level_refitted(edited)
         refitted = self._fitted(edited, freeze, "warn")
+        if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
+            refitted = with_level_kept(self.rows.under(before), refitted)
         if not freeze and any(each.is_default for each in before.presentation.anchors):
             # An edited feature may have another largest line. A pin keeps the base that it was measured from.
             unpinned = {edit.feature for edit in edits if edit.feature} - {pin.feature for pin in refitted.pins}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
+from icpath.editing.labelled import weights_or_default
 from icpath.errors import InputError, counted
 from icpath.model.additive import AdditiveModel
 from icpath.model.conditions import name_text
@@ -84,6 +85,8 @@ def scored_twice(
     is_labelled = y is not None or has_outcomes(first, table)
     if not is_labelled and sample_weight is not None:
         raise InputError("sample_weight needs labelled rows.")
+    for model in (first, second):
+        sample_weight = weights_or_default(model, table, sample_weight)
     if y is None and is_labelled:
         y = first.target.columns[:2] if first.baselines else first.target.name
     lacking = 0

@@ -10,7 +10,7 @@ import polars as pl
 
 from icpath.arrays import Array, Floats
 from icpath.binning.rows.dependence import group_sizes
-from icpath.editing.labelled import LabelledRows
+from icpath.editing.labelled import LabelledRows, weights_or_default
 from icpath.errors import DataWarning, InputError
 from icpath.model.additive import AdditiveModel
 from icpath.model.table.presenting import with_horizons
@@ -127,7 +127,7 @@ def monitor_rows(
     target = None if y is None and not has_outcomes(model, table) else outcome_of(model, table, y)
     if target is not None and len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
-    weight = weights_for(sample_weight, table)
+    weight = weights_for(weights_or_default(model, table, sample_weight), table)
     model = for_verdicts(model, weight)
     with serial_blas, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # of unseen values, which have their own check here

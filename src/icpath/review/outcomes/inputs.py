@@ -10,7 +10,7 @@ from icpath.arrays import Array, Floats
 from icpath.binning.rows.events import recorded_follow_up
 from icpath.binning.rows.weights import MOST_COPIES, count_fractions
 from icpath.binning.targets import target_column
-from icpath.editing.labelled import LabelledRows
+from icpath.editing.labelled import LabelledRows, weights_or_default
 from icpath.errors import InputError, warn_of_missing_targets
 from icpath.model.additive import AdditiveModel
 from icpath.solver.targets import checked_weights
@@ -31,7 +31,7 @@ def labelled_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> L
             f"The outcomes are absent: there is no y, and no column {model.target.name!r}. "
             "Without them, monitor can still check the scores and the features."
         )
-    target = outcome_of(model, table, y)
+    target, sample_weight = outcome_of(model, table, y), weights_or_default(model, table, sample_weight)
     known = ~target.missing()
     if len(known) == table.rows and 0 < known.sum() < table.rows:
         warn_of_missing_targets(model.target.name, int(table.rows - known.sum()))

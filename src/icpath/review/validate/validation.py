@@ -12,7 +12,7 @@ import polars as pl
 
 from icpath.arrays import Array
 from icpath.binning.rows.events import named_columns
-from icpath.editing.labelled import LabelledRows
+from icpath.editing.labelled import LabelledRows, weights_or_default
 from icpath.errors import DataWarning, InputError, check_count, listed
 from icpath.fitting.groups import is_automatic
 from icpath.fitting.inputs import Inputs, checked_target
@@ -146,6 +146,8 @@ def validate(
     table = sparse_table(X.tocsc()) if is_from(X, "scipy.sparse", "spmatrix", "sparray") else as_table(X)
     given = {name: each for name, each in (("groups", groups), ("time", time), ("site", site)) if each is not None}
     roles = {name: column_for(name, each, table) for name, each in given.items()}
+    if isinstance(estimator, RuleModel):
+        sample_weight = weights_or_default(unwrap(estimator), table, sample_weight)
     taken = {each for each in (y, *named_columns(y), sample_weight, *given.values()) if isinstance(each, str)}
     with limit_threads(n_jobs):
         start = _start(estimator, table, y, sample_weight, taken, _named_groups(groups, roles, table))

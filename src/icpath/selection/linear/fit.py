@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.binning.binned import target_of
+from icpath.binning.binned import Binned, target_of
 from icpath.binning.bins import choose_bins, fitting_codes
 from icpath.binning.directions import direction_of
 from icpath.binning.linear_terms import LinearDesign
@@ -65,6 +65,10 @@ def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     codes = target_of(batch, target.classes)
     responses = [np.asarray(codes if event is None else codes == event, dtype=float) for event in target.events]
     are_copies = counts.are_copies(request.weight_kind, request.loss)
+    if are_copies and counts.weighted and request.weight_kind == "auto":
+        no_bins = np.zeros((0, len(codes)), dtype=np.uint8)
+        rows = Binned.of(given, no_bins, target.classes, True, np.zeros(0), 0, ())
+        are_copies = not guards.are_averages(InMemory(rows), request.loss)
     if matrix is None:
         design = _design(batch, weight, request, responses, counts.sample_weight if are_copies else counts.rows)
     else:
