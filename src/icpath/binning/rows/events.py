@@ -13,16 +13,10 @@ from icpath.errors import InputError, listed, shell_word, unknown
 from icpath.losses.risk_sets import CENSORED, COMPETING, EVENT
 from icpath.model.records import Target, Timing
 from icpath.tables.columns import Column, Level, Levels, Numbers
+from icpath.tables.event_words import ANY_EVENT, NAMED_EVENT, STILL_FOLLOWED, has_word, means_event, words_of
 from icpath.tables.follow_up import FollowUp
 from icpath.tables.frames import Table, as_column, as_table
 
-_NAMED_EVENT = re.compile(
-    r"dead|died|death|deceased|expired|fail(ed|ure)?|default(ed)?|relapsed?|recurr(ed|ence)|progress(ed|ion)"
-    r"|churn(ed)?|lapsed?"
-)
-_EVENT = re.compile(_NAMED_EVENT.pattern + r"|event|bad|yes|y|true|t")
-_STILL_FOLLOWED = re.compile(r"alive|living|surviv(ed|or)|censored|active|current|ongoing")
-_NO_EVENT = re.compile(_STILL_FOLLOWED.pattern + r"|good|no|not|non|none|free|n|false|f")
 # Beside "alive" these may be more censoring, though a customer who is lost has had an event.
 _MAY_BE_CENSORED = re.compile(
     r"lost|loss|ltfu|follow(up)?|withdr.w.*|drop.*|(emigrat|mov|transferr)ed|unknown|end|cens.*"
@@ -96,26 +90,6 @@ def _time_and_event(table: Table, y: Any) -> tuple[Column, Column]:
     return (second, first) if isinstance(first, Levels) and first.levels == (False, True) else (first, second)
 
 
-def _words(level: Level) -> list[str]:
-    return re.findall(r"[a-z]+", str(level).casefold())
-
-
-def _has_word(level: Level, pattern: re.Pattern[str]) -> bool:
-    return any(map(pattern.fullmatch, _words(level)))
-
-
-def _meaning(level: Level) -> bool | None:
-    """Whether a word is an event, or None if that is not known."""
-    if _has_word(level, _NO_EVENT):
-        return False
-    return True if _has_word(level, _EVENT) else None
-
-
-def sounds_more_like_an_event(level: Level, than: Level) -> bool:
-    ranks = [False, None, True]
-    return ranks.index(_meaning(level)) > ranks.index(_meaning(than))
-
-
 def with_values_read(
     timing: Timing, levels: Sequence[Level], pos_label: Level | None, censored: Sequence[Level] | None
 ) -> Timing:
@@ -144,16 +118,16 @@ def _plain_events(name: str, levels: Sequence[Level], censored: Sequence[Level] 
     """The values that are plainly the event: all that are not censored, the higher code, or the words for one."""
     if censored is not None:
         others = [each for each in levels if each not in censored]
-        if len(others) < 2 or all(map(_meaning, others)):
+        if len(others) < 2 or all(map(means_event, others)):
             return others
     elif all(str(each) in _CODES for each in levels):
-        if _meaning(name) is False or re.search(r"(?i)cens|cnsr", name):
+        if means_event(name) is False or re.search(r"(?i)cens|cnsr", name):
             raise InputError(f"By its name, {name!r} may mark the rows without an event. {_NAME_THE_EVENT}")
         codes = {_CODES[str(each)] for each in levels}
         if not codes >= {0, 2}:
             return [each for each in levels if _CODES[str(each)] == max(1, *codes)]
     else:
-        meanings = list(map(_meaning, levels))
+        meanings = list(map(means_event, levels))
         if None not in meanings or meanings in ([None, True], [True, None]):
             return list(compress(levels, meanings))
         if meanings in ([None, False], [False, None]):
@@ -164,12 +138,12 @@ def _plain_events(name: str, levels: Sequence[Level], censored: Sequence[Level] 
 def _choose_censored(name: str, others: Sequence[Level], events: Sequence[Level]) -> Sequence[Level]:
     """Which of the values that are not the event only end the follow-up."""
     if len(others) < 2:  # censoring, unless it is plainly another event, as death is beside relapse
-        is_named = False not in map(_meaning, events)
-        return [each for each in others if not (is_named and _meaning(each) and _has_word(each, _NAMED_EVENT))]
-    found = [each for each in others if each in (0, "0") or _meaning(each) is False]
+        is_named = False not in map(means_event, events)
+        return [each for each in others if not (is_named and means_event(each) and has_word(each, NAMED_EVENT))]
+    found = [each for each in others if each in (0, "0") or means_event(each) is False]
     # Words such as "no" are not enough: "no relapse" is censored, but "death, no relapse" is not.
     is_plain = all(_is_plainly_censored(each, is_alone=len(found) == 1) for each in found)
-    if found and is_plain and not any(_has_word(each, _MAY_BE_CENSORED) for each in others if each not in found):
+    if found and is_plain and not any(has_word(each, _MAY_BE_CENSORED) for each in others if each not in found):
         return found
     example = (found or others)[0]
     raise InputError(
@@ -180,9 +154,9 @@ def _choose_censored(name: str, others: Sequence[Level], events: Sequence[Level]
 
 
 def _is_plainly_censored(level: Level, *, is_alone: bool) -> bool:
-    if level in (0, "0") or (_has_word(level, _STILL_FOLLOWED) and not _has_word(level, _EVENT)):
+    if level in (0, "0") or (has_word(level, STILL_FOLLOWED) and not has_word(level, ANY_EVENT)):
         return True
-    return is_alone and len(_words(level)) <= 2 and "non" not in _words(level)
+    return is_alone and len(words_of(level)) <= 2 and "non" not in words_of(level)
 
 
 def _speaks_for_itself(column: Levels, timing: Timing) -> bool:
@@ -212,7 +186,7 @@ def endings_of_levels(column: Levels, timing: Timing) -> list[int]:
         held = compress(column.levels, np.bincount(column.codes))
         strangers = [each for each in held if each not in known]
         if not timing.censored:  # then training could not show how censoring is written
-            strangers = [each for each in strangers if each != 0 and _meaning(each) is not False]
+            strangers = [each for each in strangers if each != 0 and means_event(each) is not False]
         if strangers:
             raise InputError(
                 f"The event {column.name!r} holds {listed(strangers, 3)}, but in training it held {listed(known)}."

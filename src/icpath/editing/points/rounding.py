@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.binning.rows.events import sounds_more_like_an_event
 from icpath.editing.edits.base import noted, with_budget, with_limits
 from icpath.editing.edits.gaps import gap_inequalities, within_gaps
 from icpath.editing.edits.kept import with_former
@@ -35,6 +34,7 @@ from icpath.model.terms import changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.solver.region.joined import Region, constraint_name
+from icpath.tables.event_words import sounds_more_like_an_event
 from icpath.threads import serial_blas
 
 _USUAL_SCALE = {"base_score": 600, "base_odds": 50, "pdo": 20}
