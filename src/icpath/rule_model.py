@@ -227,7 +227,7 @@ class RuleModel:
             The rows to compare with. The default is the average training row.
         adverse : {"high", "low"}, optional
             Which end of the score, or of the points, is the bad one. The default is the end at
-            which `pos_label` is likelier, or the amount greater.
+            which `pos_label` is likelier, or the amount greater. If none was named, "bad" is worse than "good".
 
         Returns
         -------

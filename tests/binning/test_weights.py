@@ -116,3 +116,29 @@ def test_a_refit_shrinks_alike_at_any_scale_of_sampling_weights(unweighted):
     assert_allclose(small.score(rows), large.score(rows), atol=1e-4)
     assert_allclose(icpath.refit(small, rows, sample_weight=rows["w"] * 1e-4).score(rows), small.score(rows), atol=1e-4)
     assert "taken as sampling" in " ".join(str(large).split())
+
+
+@pytest.mark.parametrize("kind", [icpath.ICPRuleClassifier, icpath.ICPRuleRegressor, icpath.ICPLinearClassifier])
+def test_a_surveys_whole_weights_are_no_copies(kind):
+    rng = np.random.default_rng(0)
+    X, y, weight = rng.normal(size=(1000, 5)).round(1), rng.random(1000) < 0.3, rng.integers(50, 500, 1000)
+    guessed, told = (kind(weight_kind=each).fit(X, y * 1, weight).model_ for each in ("auto", "sampling"))
+    assert guessed.terms == told.terms and "taken as sampling" in " ".join(str(guessed).split())
+
+
+@pytest.mark.parametrize("rate", [0.005, 0.5])
+def test_a_cross_tables_counts_are_copies_even_if_most_cells_have_no_event(rate):
+    rng = np.random.default_rng(0)
+    cases = pl.DataFrame(rng.integers(0, 10, (40_000, 3))).with_columns(y=rng.random(40_000) < rate)
+    model = icpath.ICPRuleClassifier().fit(cases.group_by(pl.all()).len(), "y", "len").model_
+    assert "taken for counts" in " ".join(str(model).split())
+
+
+def test_an_audit_on_a_survey_is_no_surer_than_its_rows_allow():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    y, weight = X.sum(axis=1) + rng.logistic(size=2000) > 0, rng.integers(50, 500, 1000)
+    model = icpath.ICPRuleClassifier().fit(X[:1000], y[:1000]).model_
+    whole, scaled = (icpath.audit(model, X[1000:], y[1000:], sample_weight=each) for each in (weight, weight / 7.3))
+    assert whole.checks["result"].equals(scaled.checks["result"])
+    assert_allclose(whole.quality["low"], scaled.quality["low"])

@@ -10,7 +10,17 @@ from reading import around, cuts_of, follows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from icpath import ICPRuleClassifier, InputError, OrderByStrength, audit, bedside_score, scorecard, validate
+from icpath import (
+    ICPRuleClassifier,
+    InputError,
+    OrderByStrength,
+    alternatives,
+    audit,
+    bedside_score,
+    compare,
+    scorecard,
+    validate,
+)
 from icpath.rule_model import unwrap
 
 
@@ -109,3 +119,18 @@ def test_no_card_is_made_for_a_class_that_is_the_event_only_by_sorting_last(even
     meant = scorecard(ICPRuleClassifier(pos_label=other).fit(X, y).model_, X, y)
     assert meant.pos_label == other
     assert "optimism" in str(validate(meant, X, y, n_resamples=5))
+
+
+def test_an_event_that_only_sorts_last_is_not_taken_for_the_bad_end():
+    rng = np.random.default_rng(0)
+    X = {"debt": rng.normal(size=600), "arrears": rng.normal(size=600)}
+    y = np.where(X["debt"] + X["arrears"] + rng.logistic(size=600) > 0, "bad", "good")
+    unnamed, named = (ICPRuleClassifier(pos_label=each).fit(X, y).model_ for each in (None, "bad"))
+    assert unnamed.reasons(X, 1)["reason_1"].equals(named.reasons(X, 1)["reason_1"])
+    for job in (
+        lambda: audit(unnamed, X, y, cutoff=0),
+        lambda: compare(unnamed, unnamed, X, y, accept=0.5),
+        lambda: alternatives(unnamed, X, y, by=X["debt"] > 0, accept=0.5),
+    ):
+        with pytest.raises(InputError, match="pos_label='bad'"):
+            job()

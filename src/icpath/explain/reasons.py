@@ -32,7 +32,7 @@ def high_is_bad(model: AdditiveModel, adverse: str | None) -> bool:
     if adverse is None:
         if "scale" in model.lacks:
             raise InputError("The table was imported without a scale. Say with adverse which end is the bad one.")
-        return True
+        return not model.has_good_event
     check_choice("adverse", adverse, ("high", "low"))
     return (adverse == "high") != bool(model.points and model.points.unit < 0)
 

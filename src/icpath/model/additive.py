@@ -40,6 +40,7 @@ from icpath.model.records import (
 from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Rule, Term
 from icpath.tables.columns import Level, Numbers
+from icpath.tables.event_words import sounds_more_like_an_event
 from icpath.tables.frames import Table, as_table, is_from, positional_names
 from icpath.version import __version__
 
@@ -126,6 +127,23 @@ class AdditiveModel:
     def is_tariff(self) -> bool:
         """Whether its lines multiply to a count or an amount."""
         return self.target.link.multiplies and not self.target.loss.has_baseline
+
+    @property
+    def has_good_event(self) -> bool:
+        """Whether a class such as "good" is the event, only because none was named and it sorts after "bad"."""
+        if len(self.classes) != 2 or self.points or self.options.names_event:
+            return False
+        other, event = self.classes
+        return event == self.pos_label and sounds_more_like_an_event(other, than=event)
+
+    def require_bad_event(self) -> None:
+        """Points and acceptance avoid the event, so for such a model they would run backwards."""
+        if self.has_good_event:
+            other, event = self.classes
+            raise InputError(
+                f"The model's event is {event!r}, since that sorts after {other!r}, so points and cut-offs would "
+                f"favour {other!r}. Fit again with pos_label={other!r} (--positive), or name {event!r} if you mean it."
+            )
 
     @property
     def has_slopes(self) -> bool:

@@ -34,7 +34,6 @@ from icpath.model.terms import changed
 from icpath.rule_model import RuleModel, unwrap
 from icpath.solver.constraints import Constraint
 from icpath.solver.region.joined import Region, constraint_name
-from icpath.tables.event_words import sounds_more_like_an_event
 from icpath.threads import serial_blas
 
 _USUAL_SCALE = {"base_score": 600, "base_odds": 50, "pdo": 20}
@@ -92,7 +91,7 @@ def scorecard(
     data = _labelled(without_collar(unwrap(model)), X, y, sample_weight, max_rules)
     is_higher_safer = ends[0] < ends[1] if ends else scale.pdo > 0
     if is_higher_safer:
-        _check_event(data.model)
+        data.model.require_bad_event()
     point = np.abs(data.model.parts[0].coef).sum() / np.ptp(ends) if ends else abs(scale.points.unit)
 
     def card_of(model: AdditiveModel) -> AdditiveModel:
@@ -211,18 +210,6 @@ def _with_limits_noted(model: AdditiveModel) -> AdditiveModel:
     pins = (f"{pinned_place(model.parts[0], pin)} at {pinned_text(model, pin)}" for pin in model.pins)
     held = [*pins, *(step_text(model, each) for each in model.limits.steps)]
     return noted(model, f"On this scale, the pins and limits are: {'; '.join(held)}.") if held else model
-
-
-def _check_event(model: AdditiveModel) -> None:
-    """Refuse a card that would run backwards, because a class such as "good" is the event only by sorting last."""
-    if len(model.classes) != 2 or model.points or model.options.names_event:
-        return
-    other, event = model.classes
-    if event == model.pos_label and sounds_more_like_an_event(other, than=event):
-        raise InputError(
-            f"The model's event is {event!r}, since that sorts after {other!r}, so {other!r} would get the most "
-            f"points. Fit again with pos_label={other!r} (--positive), or name {event!r} if you mean it."
-        )
 
 
 def _labelled(model: AdditiveModel, X: Any, y: Any, sample_weight: Any, max_rules: int | None) -> LabelledRows:

@@ -223,12 +223,13 @@ def evidence_notes(model: AdditiveModel, *, with_advice: bool = True) -> list[st
                 f" It repeats, and was taken for an identifier by {sign}; groups=None (--groups none) turns that off."
             )
         found.append(text)
-    if not model.training.weights_are_copies and model.options.weight_kind == "auto":
-        text = (
-            "The weights are fractions, exposures or the same throughout each class, so they were taken as sampling "
-            "weights: each row is one observation."
-        )
+    training, is_guessed = model.training, model.options.weight_kind == "auto"
+    if is_guessed and not training.weights_are_copies:
+        text = "The weights do not look like counts, so they were taken as sampling weights: a row is one observation."
         found.append(f"{text} If they count rows, set weight_kind='copies' (--weight-kind)." if with_advice else text)
+    elif is_guessed and training.tally.weight != training.rows and model.options.class_weight is None:
+        text = "The weights were taken for counts: a row of weight 2 is two observations."
+        found.append(f"{text} If not, set weight_kind='sampling' (--weight-kind)." if with_advice else text)
     return found
 
 

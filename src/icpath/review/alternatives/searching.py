@@ -151,6 +151,8 @@ def _treatment(model: AdditiveModel, by: Any, accept: float | None, cutoff: floa
         raise InputError(f"accept is a share between 0 and 1, such as 0.6, not {accept:g}.")
     if cutoff is not None and not (model.classes or model.baselines):
         raise InputError("A cut-off applies to the risk of an event. Without one, the mean predictions are compared.")
+    if (accept, cutoff) != (None, None):
+        model.require_bad_event()
     check_cutoff(model, cutoff)
     return Treatment(accept, cutoff)
 

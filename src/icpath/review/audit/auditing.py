@@ -184,6 +184,8 @@ def audit_rows(
     outcomes, is_training, custom = outcomes_of(data), are_training_rows(data), checked_constraints(constraints)
     if cutoff is not None and "cutoffs" not in outcomes.tables:
         raise InputError("cutoff applies only to a model of two classes.")
+    if cutoff is not None:
+        data.model.require_bad_event()
     check_cutoff(data.model, cutoff)
     risks = None if grades is None else checked_grades(outcomes, grades)
     if is_clinical is None:

@@ -87,6 +87,7 @@ def swap_sets(scored: ScoredTwice, cutoff: float | None, accept: float | None) -
         return {}
     if not has_two_sides(scored.second):
         raise InputError(f"{'accept' if cutoff is None else 'cutoff'} applies only to models of two classes.")
+    scored.second.require_bad_event()
     outcomes, found, note = scored.outcomes[1] if scored.outcomes else None, {}, ""
     if cutoff is not None and not scored.is_order_alone:
         sides = accepted_by_each(scored, cutoff)

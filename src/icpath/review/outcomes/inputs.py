@@ -8,7 +8,8 @@ import numpy as np
 
 from icpath.arrays import Array, Floats
 from icpath.binning.rows.events import recorded_follow_up
-from icpath.binning.rows.weights import MOST_COPIES, count_fractions
+from icpath.binning.rows.partitions import Batch, InMemory
+from icpath.binning.rows.weights import MOST_COPIES, RowCounts, are_expansions, count_fractions
 from icpath.binning.targets import target_column
 from icpath.editing.labelled import LabelledRows, weights_or_default
 from icpath.errors import InputError, warn_of_missing_targets
@@ -43,21 +44,23 @@ def labelled_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> L
 def judged_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> LabelledRows:
     """Labelled rows for a verdict."""
     data = labelled_rows(model, X, y, sample_weight)
-    return replace(data, model=for_verdicts(data.model, data.weight))
+    return replace(data, model=for_verdicts(data.model, data.weight, data.batch))
 
 
-def for_verdicts(model: AdditiveModel, weight: Floats) -> AdditiveModel:
+def for_verdicts(model: AdditiveModel, weight: Floats, batch: Batch | None = None) -> AdditiveModel:
     """The model, with what new rows' weights mean. A verdict must not depend on the scale of sampling weights.
 
-    So where the fit had no weights to go by, those with a common factor are no counts either.
+    So where the fit had no weights to go by, those with a common factor are no counts either, nor are a survey's.
     """
     training = model.training
     if not training.weights_are_copies or model.options.weight_kind == "copies":
         return model
-    are_whole = not count_fractions(weight) and weight.sum() <= MOST_COPIES
-    if are_whole and (training.tally.weight != training.rows or np.gcd.reduce(np.rint(weight).astype(np.int64)) == 1):
-        return model
-    return replace(model, training=replace(training, weights_are_copies=False))
+    are_copies = not count_fractions(weight) and weight.sum() <= MOST_COPIES
+    if are_copies and training.tally.weight == training.rows and weight.max() > 1:
+        has_common_factor = np.gcd.reduce(np.rint(weight).astype(np.int64)) > 1
+        is_survey = batch is not None and are_expansions(InMemory(batch), RowCounts.of(batch), model.names)
+        are_copies = not (has_common_factor or is_survey)
+    return model if are_copies else replace(model, training=replace(training, weights_are_copies=False))
 
 
 def has_outcomes(model: AdditiveModel, table: Table) -> bool:

@@ -139,6 +139,8 @@ def cutoff_section(outcomes: Outcomes, cutoff: float | None) -> Section:
         f"{name_text(model.target.name)} = {level_text(model.pos_label)} among those. Sensitivity, specificity and "
         "the positive and negative predictive values (PPV, NPV) are for flagging the others."
     )
+    if model.has_good_event:
+        note += f" To accept that class instead, fit with {level_text(model.classes[0])} as pos_label."
     if outcomes.loss.predicts_outcomes:
         note += " Net benefit is per row, and weighs a false alarm by the odds of the risk at the cut-off."
         if model.points:

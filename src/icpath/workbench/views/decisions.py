@@ -28,7 +28,9 @@ _ALIGNED = "A score has no fixed zero, so the starting model's are moved to the 
 
 def side_names(model: AdditiveModel) -> tuple[str, str]:
     """The lower and the upper. A later class may be the better one, and a patient is not declined."""
-    return ("accepted", "declined") if has_two_sides(model) else ("on the low side", "on the high side")
+    if has_two_sides(model) and not model.has_good_event:
+        return "accepted", "declined"
+    return "on the low side", "on the high side"
 
 
 def cutoff_view(bench: Workbench, now: Snapshot, cutoff: float | None, prediction: int) -> dict[str, Any] | None:
