@@ -129,7 +129,7 @@ class Binner {
         T doubtful[kTileRows];
         Bin found[kTileRows];
         for (Index k = 0; k < n_doubtful; ++k) doubtful[k] = x[places[k]];
-        search(doubtful, n_doubtful, found, ranges, true);
+        if (n_doubtful > 0) search(doubtful, n_doubtful, found, ranges, true);
         for (Index k = 0; k < n_doubtful; ++k) out[places[k]] = found[k];
         is_settled_ = 2 * n_doubtful < count;  // not if the values repeat, so that most are extremes
     }

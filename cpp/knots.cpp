@@ -92,7 +92,7 @@ ICPATH_WIDE void find_promising(const Spans& spans, Index span, const Ends& ends
         const double ridge = hurdle.ridge(sum(Spans::kWeight, low), squares(Spans::kWeight, low), excess);
         const double needed = (hurdle.best + costs[low] + costs[low + span]) * 2 * hurdle.dispersion;
         const bool passes = (slope * slope > needed * (rest + ridge)) & (by_rate * slope * excess <= 0);
-        unexplained[low] = passes & (rest > 1e-7 * square) ? rest : 0;
+        unexplained[low] = (passes & (rest > 1e-7 * square)) ? rest : 0;
     }
 }
 

@@ -10,11 +10,11 @@ namespace {
 // Two runs at a time, as far as they go.
 ICPATH_WIDE void mark_runs(const Bin* bins, Index count, const std::array<Bin, 2>* runs, Index n_runs, Bin amount,
                            Bin* __restrict out) {
-    const auto holds = [](Bin bin, Bin low, Bin span) { return static_cast<Bin>(bin - low) <= span; };
+    const auto holds = [](Bin bin, Bin low, Bin span) -> int { return static_cast<Bin>(bin - low) <= span; };
     for (; n_runs >= 2; n_runs -= 2, runs += 2) {
         const Bin low = runs[0][0], span = runs[0][1], next_low = runs[1][0], next_span = runs[1][1];
         for (Index i = 0; i < count; ++i)
-            out[i] += holds(bins[i], low, span) | holds(bins[i], next_low, next_span) ? amount : 0;
+            out[i] += (holds(bins[i], low, span) | holds(bins[i], next_low, next_span)) ? amount : 0;
     }
     if (!n_runs) return;
     const Bin low = runs[0][0], span = runs[0][1];

@@ -190,7 +190,7 @@ class FeatureScan {
 
     void order_by_slope() {
         const double prior = in_.ridge[feature_];  // which keeps small levels off the ends of the order
-        float pull[256];  // single precision leaves levels tied that differ only by rounding
+        float pull[256];                           // single precision leaves levels tied that differ only by rounding
         for (Index b = 0; b <= missing_; ++b)
             pull[b] = totals_[b].first > kTie * all_weight_
                           ? static_cast<float>(-slope_[b] / (slopes_[b].second + prior))

@@ -211,7 +211,8 @@ LossSums cox_derivatives(const Stay* stays, const double* weight, const double* 
 Pair concordant_pairs(const Stay* stays, const double* weight, const double* event_weight, const std::int64_t* ranks,
                       const std::int64_t* by_exit, const std::int64_t* by_entry, Index rows) {
     // From the last cell back, the tree holds those who outlast an event in this one.
-    FenwickTree tree(rows);
+    const Index n_ranks = rows ? *std::max_element(ranks, ranks + rows) + 1 : 0;
+    FenwickTree tree(n_ranks);
     Pair found;
     for (Index added = 0, removed = 0, at = 0; at < rows; ++at) {
         const Index row = by_exit[at];
@@ -222,7 +223,7 @@ Pair concordant_pairs(const Stay* stays, const double* weight, const double* eve
         for (; removed < rows && stays[by_entry[removed]].entry >= stays[row].exit(); ++removed)
             tree.add(ranks[by_entry[removed]], -weight[by_entry[removed]]);
         const double agreeing = (tree.below(ranks[row]) + tree.below(ranks[row] + 1)) / 2;
-        found += {event_weight[row] * tree.below(rows), event_weight[row] * agreeing};
+        found += {event_weight[row] * tree.below(n_ranks), event_weight[row] * agreeing};
     }
     return found;
 }

@@ -30,8 +30,7 @@ void bind_search(nb::module_& m) {
            std::tuple<In<std::uint64_t, kWords>, std::int8_t> condition_given,
            std::tuple<In<std::int64_t, -1, 4>, In<Bin, -1, -1>, In<std::int8_t, -1, -1>, In<double, -1, -1>> cuts,
            std::tuple<double, double> least, std::tuple<RuleArray, Vector> score,
-           std::tuple<double, double, double, double> overall, std::tuple<Vector, Vector> shrinkage,
-           Index limit,
+           std::tuple<double, double, double, double> overall, std::tuple<Vector, Vector> shrinkage, Index limit,
            std::tuple<Out<std::uint64_t, -1, 2, kWords>, Out<std::int8_t, -1>, Out<double, -1, 3>, Out<double, -1>> out,
            std::optional<KnotArrays> knots) {
             const auto& [features, slopes, totals, margins] = histograms;
