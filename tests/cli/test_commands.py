@@ -295,6 +295,7 @@ def test_points_overrides_audit_and_comparison(command, fitted):
         (["monitor", "model.json", LOANS, "--time", "home", "--every", "week"], "needs dates"),
         (["recalibrate", "model.json"], "Give some, or event_rate"),
         (["compare", "price", "model.json", LOANS], "neither a saved model nor a column"),
+        (["compare", "model.json", "income", LOANS], "name it before the model"),
         (["explain", "model.json", LOANS, "--row", 0], "no row 0"),
         (["refit", "model.json", LOANS, "--pin", "age=3"], "takes FEATURE:AT=VALUE"),
         (["export", "model.json", "--to", "sas"], "format 'sas' is not known"),

@@ -71,7 +71,7 @@ class Condition:
     is_date: bool = False
 
     @property
-    def comparison(self) -> tuple[str, str]:
+    def _comparison(self) -> tuple[str, str]:
         """The operator and the threshold, as they are written."""
         assert self.threshold is not None
         cut = Cut(self.threshold, "left" if self.operator in OPERATORS["left"] else "right").written
@@ -84,7 +84,7 @@ class Condition:
         if self.threshold is None:
             text = levels_text(self.feature, self.levels, self.other)
         else:
-            text = " ".join([name, *self.comparison])
+            text = " ".join([name, *self._comparison])
         return f"{text} or missing" if self.missing else text
 
 
@@ -94,7 +94,7 @@ def condition_words(condition: Condition) -> str:
         options.append("a rare level")
     if condition.threshold is not None:
         words = _DATE_WORDS if condition.is_date else _NUMBER_WORDS
-        operator, threshold = condition.comparison
+        operator, threshold = condition._comparison
         options = [f"{words[operator]} {threshold}"]
     if condition.missing:
         options.append("missing")

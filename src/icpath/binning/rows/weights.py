@@ -52,8 +52,9 @@ def _twins(batch: Batch, names: Sequence[str]) -> Array:
     if isinstance(target, FollowUp):
         outcomes = mixed(outcomes) ^ value_hashes(target.event)
     distinct, counts = np.unique(outcomes, return_counts=True)
-    is_rare = np.isin(outcomes, distinct[counts.argsort(kind="stable")[:-1]])
-    rows, cells = np.arange(len(outcomes)), np.zeros(len(outcomes), dtype=np.uint64)
+    is_rare = ~np.isin(outcomes, distinct[counts.argsort(kind="stable")[-1:]])
+    rows: Array = np.arange(len(outcomes))
+    cells: Array = np.zeros(len(outcomes), dtype=np.uint64)
     for name in names:
         if not len(rows):
             break

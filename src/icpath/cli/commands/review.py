@@ -199,6 +199,8 @@ def compare(
     from icpath.review.compare import comparing
     from icpath.rule_model import load
 
+    if data is not None and not second.exists() and second.suffix.lower() != ".json":
+        raise InputError(f"There is no model file {str(second)!r}. If that is a column, name it before the model.")
     earlier = load(first) if data is None else _model_or_column(first)
     later, frame, y, weight = load(second), None, None, None
     if data is not None:
