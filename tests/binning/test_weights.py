@@ -119,19 +119,40 @@ def test_a_refit_shrinks_alike_at_any_scale_of_sampling_weights(unweighted):
 
 
 @pytest.mark.parametrize("kind", [icpath.ICPRuleClassifier, icpath.ICPRuleRegressor, icpath.ICPLinearClassifier])
-def test_a_surveys_whole_weights_are_no_copies(kind):
+@pytest.mark.parametrize("values", [3, 50])
+def test_a_surveys_whole_weights_are_no_copies(kind, values):
     rng = np.random.default_rng(0)
-    X, y, weight = rng.normal(size=(1000, 5)).round(1), rng.random(1000) < 0.3, rng.integers(50, 500, 1000)
+    X, y, weight = rng.integers(0, values, (1000, 4)), rng.random(1000) < 0.3, rng.integers(50, 500, 1000)
     guessed, told = (kind(weight_kind=each).fit(X, y * 1, weight).model_ for each in ("auto", "sampling"))
     assert guessed.terms == told.terms and "taken as sampling" in " ".join(str(guessed).split())
 
 
-@pytest.mark.parametrize("rate", [0.005, 0.5])
-def test_a_cross_tables_counts_are_copies_even_if_most_cells_have_no_event(rate):
+@pytest.mark.parametrize(("rate", "dropped"), [(0.0005, []), (0.4, []), (0.4, ["column_0"])])
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_cross_tables_large_counts_are_copies(rate, dropped, is_streamed, monkeypatch):
     rng = np.random.default_rng(0)
-    cases = pl.DataFrame(rng.integers(0, 10, (40_000, 3))).with_columns(y=rng.random(40_000) < rate)
-    model = icpath.ICPRuleClassifier().fit(cases.group_by(pl.all()).len(), "y", "len").model_
+    cases = pl.DataFrame(rng.integers(0, 10, (60_000, 3))).with_columns(y=rng.random(60_000) < rate)
+    table = cases.group_by(pl.all()).len().sort("y", "len").drop(dropped)
+    assert (table["len"] >= 10).mean() > 0.95
+    monkeypatch.setattr(lazy, "BATCH_CELLS", 1)
+    model = icpath.ICPRuleClassifier().fit(table.lazy() if is_streamed else table, "y", "len").model_
     assert "taken for counts" in " ".join(str(model).split())
+
+
+def test_goods_that_were_sampled_by_segment_are_no_copies():
+    rng = np.random.default_rng(0)
+    X, is_bad = rng.normal(size=(2000, 10)), rng.random(2000) < 0.4
+    weight = np.where(is_bad, 1, rng.choice([10, 20, 50], 2000))
+    assert not are_copies(ICPRuleClassifier().fit(X, is_bad, weight))
+
+
+def test_the_command_gives_no_held_out_figure_for_cells_with_counts(command):
+    rng = np.random.default_rng(0)
+    cases = pl.DataFrame(rng.integers(0, 6, (50_000, 2))).with_columns(y=rng.random(50_000) < 0.3)
+    cases.group_by(pl.all()).len().write_csv("cells.csv")
+    said = command("fit", "cells.csv", "--target", "y", "--sample-weight", "len", "-o", "model.json")
+    assert "None was held out" in said.out and "cell with a count" in said.err
+    assert "distorts" in command("refit", "model.json", "cells.csv", "--holdout", 0.2, "-o", "again.json").err
 
 
 def test_an_audit_on_a_survey_is_no_surer_than_its_rows_allow():
@@ -142,3 +163,5 @@ def test_an_audit_on_a_survey_is_no_surer_than_its_rows_allow():
     whole, scaled = (icpath.audit(model, X[1000:], y[1000:], sample_weight=each) for each in (weight, weight / 7.3))
     assert whole.checks["result"].equals(scaled.checks["result"])
     assert_allclose(whole.quality["low"], scaled.quality["low"])
+    for outcomes in (y[1000:1150], None):
+        assert not icpath.monitor(model, X[1000:1150], outcomes, sample_weight=weight[:150]).findings

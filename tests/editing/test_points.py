@@ -127,6 +127,10 @@ def test_an_event_that_only_sorts_last_is_not_taken_for_the_bad_end():
     y = np.where(X["debt"] + X["arrears"] + rng.logistic(size=600) > 0, "bad", "good")
     unnamed, named = (ICPRuleClassifier(pos_label=each).fit(X, y).model_ for each in (None, "bad"))
     assert unnamed.reasons(X, 1)["reason_1"].equals(named.reasons(X, 1)["reason_1"])
+    score = bedside_score(unnamed, X, y)
+    assert score.reasons(X, 1)["reason_1"].equals(score.reasons(X, 1, adverse="low")["reason_1"])
+    negated = ICPRuleClassifier().fit(X, np.where(y == "bad", "not approved", "approved")).model_
+    assert negated.reasons(X, 1)["reason_1"].equals(named.reasons(X, 1)["reason_1"])
     for job in (
         lambda: audit(unnamed, X, y, cutoff=0),
         lambda: compare(unnamed, unnamed, X, y, accept=0.5),
@@ -134,3 +138,12 @@ def test_an_event_that_only_sorts_last_is_not_taken_for_the_bad_end():
     ):
         with pytest.raises(InputError, match="pos_label='bad'"):
             job()
+
+
+@pytest.mark.parametrize(("bad", "good"), [("Charged Off", "Fully Paid"), ("B", "G"), ("fraud", "legit")])
+def test_the_usual_outcome_is_not_taken_for_the_bad_one(bad, good):
+    rng = np.random.default_rng(0)
+    X = {"debt": rng.normal(size=600)}
+    y = np.where(X["debt"] + rng.logistic(size=600) > 2, bad, good)
+    with pytest.raises(InputError, match=f"pos_label='{bad}'"):
+        scorecard(ICPRuleClassifier().fit(X, y).model_, X, y)

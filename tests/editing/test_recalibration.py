@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +13,7 @@ from scipy.stats import rankdata
 import icpath
 from icpath import ConstraintError, InputError, recalibrate
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 ROWS = worlds.borrowers(3000, 1, shift=0.6, slope=0.7)
 
 
@@ -76,6 +79,33 @@ def test_a_refit_says_that_it_undoes_a_new_slope(tmp_path):
     with pytest.warns(icpath.DataWarning, match="slope was fitted afresh"):
         again = icpath.refit(moved, rows)
     assert again.predict_proba(rows)[:, 1].mean() == pytest.approx(moved.predict_proba(rows)[:, 1].mean(), rel=0.05)
+
+
+def test_an_imported_cards_recalibration_is_not_lost_in_silence():
+    loans = icpath.read_table(EXAMPLES / "loans.csv")
+    card = icpath.import_table(EXAMPLES / "incumbent.csv", loans[:1500], "outcome", pos_label="bad")
+    assert "afresh" not in str(icpath.refit(card, loans[:1500]))
+    with pytest.warns(icpath.DataWarning, match="undoes the recalibration"):
+        icpath.refit(recalibrate(card, loans[1500:]), loans[:1500])
+
+
+def test_alternatives_are_judged_at_the_new_level():
+    loans = icpath.read_table(EXAMPLES / "loans.csv").with_columns(low=pl.col("income").fill_null(0) < 30_000)
+    model = icpath.ICPRuleClassifier(pos_label="bad", max_rules=6).fit(loans.drop("low"), "outcome").model_
+    card = recalibrate(icpath.scorecard(model, loans), event_rate=0.05)
+    found = icpath.alternatives(card, loans, by="low", cutoff=560)
+    accepted = loans.with_columns(passes=card.points(loans) >= 560).group_by("low").agg(pl.mean("passes"))["passes"]
+    assert found.frontier["acceptance_ratio"][0] == pytest.approx(accepted.min() / accepted.max(), abs=0.15)
+
+
+def test_a_premium_keeps_the_trend_of_its_severity():
+    motor = icpath.read_table(EXAMPLES / "motor.csv")
+    claims = motor.drop("years").filter(pl.col("claims") > 0)
+    counts = icpath.ICPRuleRegressor(loss="poisson", exposure="years", max_rules=4).fit(motor.drop("cost"), "claims")
+    costs = icpath.ICPRuleRegressor(loss="gamma", exposure="claims", max_rules=2).fit(claims, "cost")
+    trended = recalibrate(costs.model_, event_rate=1.2 * claims["cost"].sum() / claims["claims"].sum())
+    premium = icpath.premium(counts.model_, trended, motor, "cost")
+    assert icpath.refit(premium, motor).predict(motor).sum() == pytest.approx(1.2 * motor["cost"].sum(), rel=0.02)
 
 
 def test_a_new_level_leaves_each_total_its_standard_error():

@@ -65,11 +65,11 @@ def test_sampling_weights_count_each_tied_row_once():
     assert_allclose(coefs(found), best.x, atol=1e-5)
 
 
-@pytest.mark.parametrize("most", [4, 60])
-def test_a_whole_weight_is_so_many_copies(most):
+@pytest.mark.parametrize(("most", "kind"), [(4, "auto"), (60, "copies")])
+def test_a_whole_weight_is_so_many_copies(most, kind):
     frame = patients(400)
     weight = np.random.default_rng(0).integers(0, most, 400)
-    weighted = fitted(frame, weight, entry="entry", max_rules=6).model_
+    weighted = fitted(frame, weight, entry="entry", max_rules=6, weight_kind=kind).model_
     copied = fitted(frame[np.repeat(np.arange(400), weight)], entry="entry", max_rules=6).model_
     assert [term.text for term in weighted.terms] == [term.text for term in copied.terms]
     assert_allclose(weighted.survival(frame, [10, 50]), copied.survival(frame, [10, 50]), atol=1e-6)

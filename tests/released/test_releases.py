@@ -1,4 +1,4 @@
-"""What users of releases 1.0 and 1.1 wrote and saved. The files beside this one are never written again."""
+"""What users of each release wrote and saved. The files beside this one are never written again."""
 
 import json
 import pickle
@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 import icpath
 from icpath.cli.main import run
+from icpath.rule_model import unwrap
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "pickles" / "expected.json").read_text())
@@ -95,6 +96,21 @@ def test_a_pickle_of_1_1_predicts_as_it_did_and_can_be_saved(name, tmp_path):
     assert_array_equal(saved.score(rows), model.score(rows))
     if name == "survival":
         assert_allclose(saved.survival(rows, [2, 5]), EXPECTED_1_1["curves"])
+
+
+def test_a_workbook_and_a_file_of_edits_of_1_2_give_the_model_that_they_gave():
+    stored = HERE / "work_1_2"
+    edited, rows = icpath.load(stored / "edited.json"), icpath.read_table(stored / "rows.parquet")
+    assert icpath.import_table(stored / "edited.xlsx") == edited
+    replayed = icpath.refit(icpath.load(stored / "card.json"), rows, changes=stored / "edits.json")
+    assert [each.step for each in replayed.changes if each.step] == [each.step for each in edited.changes if each.step]
+    assert replayed.points(rows).min() == 500
+
+
+def test_a_slope_that_1_1_recalibrated_is_known():
+    model = icpath.load(HERE / "format_2" / "recalibrated.json")
+    assert "was multiplied by" in model.changes[-1].description
+    assert unwrap(model).recalibration.sets_slope
 
 
 def test_no_public_name_argument_or_flag_is_lost():

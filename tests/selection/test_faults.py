@@ -259,9 +259,9 @@ def test_counts_summed_into_cells_give_the_tariff_that_their_rows_would():
 @pytest.mark.parametrize("loss", ["gamma", "tweedie"])
 def test_the_whole_weights_of_averages_are_no_copies(loss):
     rng = np.random.default_rng(0)
-    X, claims, weeks = rng.normal(size=(3000, 2)), 1 + rng.poisson(3, 3000), rng.integers(1, 53, 3000)
-    premium = rng.gamma(rng.poisson(weeks / 140), 500) / weeks
-    y, weight = (rng.gamma(claims, 1000 / claims), claims) if loss == "gamma" else (premium, weeks)
+    X, claims, months = rng.normal(size=(3000, 2)), 1 + rng.poisson(3, 3000), 1 + rng.integers(10, 366, 3000) // 31
+    premium = rng.gamma(rng.poisson(months / 30), 500) / months
+    y, weight = (rng.gamma(claims, 1000 / claims), claims) if loss == "gamma" else (premium, months)
     fitted = ICPRuleRegressor(loss=loss).fit(X, y, weight)
     assert fitted.n_rules_ == 0 and "sampling weights" in str(fitted.model_)
     assert "sampling weights" not in str(ICPRuleRegressor(loss=loss).fit(X, y, rng.permutation(weight)).model_)

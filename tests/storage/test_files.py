@@ -40,23 +40,38 @@ def test_files_of_format_1_open_whole_and_score_as_they_did(kind, tmp_path):
     assert icpath.load(tmp_path / "again.json") == model
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.with_name("format_2").glob("*.json")), ids=lambda path: path.stem)
-def test_files_of_format_2_open_whole_and_answer_as_they_did(path, tmp_path):
-    """These too are never written again. Beside each are rows, with what each method gave for them."""
+def saved_again(path, folder):
+    """A stored model's document, and that of a copy. Beside the model are rows, with what each method gave for them."""
     model, rows = icpath.load(path), pl.read_parquet(path.with_suffix(".parquet"))
     for expected in rows.select("^expected .*$"):
         method = expected.name.removeprefix("expected ")
         found = getattr(model, method)(rows, *[[30, 90]] * (method == "survival"), on_unseen="ignore")
         assert_allclose(np.reshape(found, (rows.height, -1)), expected.to_numpy(), rtol=1e-12)
-    model.save(tmp_path / "again.json")
-    before, after = (json.loads(each.read_bytes())["model"] for each in (path, tmp_path / "again.json"))
+    assert str(model)
+    model.save(folder / "again.json")
+    return [json.loads(each.read_bytes())["model"] for each in (path, folder / "again.json")]
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.with_name("format_3").glob("*.json")), ids=lambda path: path.stem)
+def test_files_of_format_3_open_whole_and_answer_as_they_did(path, tmp_path):
+    before, after = saved_again(path, tmp_path)
+    assert with_keys_of(before, after) == before
+
+
+def test_each_kind_of_model_is_stored_in_the_newest_format():
+    assert set(samples.KINDS) <= {path.stem for path in SAVED.with_name("format_3").glob("*.json")}
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.with_name("format_2").glob("*.json")), ids=lambda path: path.stem)
+def test_files_of_format_2_open_whole_and_answer_as_they_did(path, tmp_path):
+    before, after = saved_again(path, tmp_path)
     stepped, factor = before["limits"].pop("stepped"), before["limits"].pop("stepped_factor")
     assert {(each["feature"], each["decay"]) for each in after["limits"]["feature_ridges"]} == {
         (name, decay * factor) for name in stepped for decay in before["limits"]["ridge_decay"]
     }
     for each in before["left_out"]:
         each["reason"] = re.sub("a clear step that direction .*", "as a sign forbids a clear effect", each["reason"])
-    assert with_keys_of(before, after) == before and str(model)
+    assert with_keys_of(before, after) == before
 
 
 def with_keys_of(old, new):

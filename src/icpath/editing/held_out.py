@@ -11,6 +11,7 @@ import polars as pl
 from icpath.arrays import Array
 from icpath.binning.rows.partitions import GROUP_CELLS
 from icpath.errors import InputError, counted, warn
+from icpath.model.additive import AdditiveModel
 from icpath.tables.frames import as_table
 from icpath.tables.identifiers import mixed, row_groups
 
@@ -22,11 +23,14 @@ def check_share(share: float) -> None:
         raise InputError(f"--holdout must be a share from 0 to 0.9, not {share:g}.")
 
 
-def held_out_rows(frame: pl.DataFrame, share: float, groups: str | None) -> Array:
+def held_out_rows(frame: pl.DataFrame, share: float, model: AdditiveModel) -> Array:
     """Whether each row is held out, of a table that is all in memory."""
     check_share(share)
     if not share:
         return np.zeros(frame.height, dtype=bool)
+    groups = model.training.groups
+    if model.is_of_cross_table and groups is None:
+        warn("--holdout keeps back whole rows, which distorts a table of counts. Judge on other rows instead.")
     if groups is not None and groups not in frame.columns:
         warn(f"The rows lack {groups!r}, which holds the groups, so a group may be on both sides of the hold-out.")
         groups = None

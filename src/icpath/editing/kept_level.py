@@ -12,27 +12,30 @@ from icpath.model.records import Change
 from icpath.model.table.presenting import laid_out
 
 
-def keeps_recalibration(data: LabelledRows) -> bool:
-    """The training rows say nothing new about the level. A baseline or thresholds always come from the rows."""
+def keeps_recalibration(data: LabelledRows, is_trial: bool = False) -> bool:
+    """The training rows say nothing new about the level, nor does a trial on some of them.
+
+    A baseline or thresholds always come from the rows.
+    """
     model = data.model
     if model.recalibration is None or model.target.loss.has_baseline:
         return False
-    return all(name in data.batch.table for name in model.names) and data.are_recorded
+    return all(name in data.batch.table for name in model.names) and (is_trial or data.are_recorded)
 
 
-def with_level_kept(data: LabelledRows, fitted: AdditiveModel) -> AdditiveModel:
+def with_level_kept(data: LabelledRows, fitted: AdditiveModel, is_trial: bool = False) -> AdditiveModel:
     """A model that was fitted to these rows in place of `data.model`, as far from their level as that was moved."""
-    recalibration, training = fitted.recalibration, data.model.training
+    recalibration = fitted.recalibration
     if recalibration is None:
         return fitted
-    if training.checksum == -1 and recalibration.rows == training.rows:
-        return replace(fitted, recalibration=None)  # it only marked the rows that gave an imported table its scale
-    if not keeps_recalibration(data):
+    if recalibration.from_import:
+        return replace(fitted, recalibration=None)
+    if not keeps_recalibration(data, is_trial):
         return _without("level", replace(fitted, recalibration=None))
     shifts = np.subtract(data.under(fitted).best_shifts(), data.best_shifts())
     kept = laid_out(moved(fitted, shifts.tolist(), [1.0] * len(shifts)), {pin.feature for pin in fitted.pins})
-    if recalibration.has_slope:
-        return _without("slope", replace(kept, recalibration=replace(recalibration, has_slope=False)))
+    if recalibration.sets_slope:
+        return _without("slope", replace(kept, recalibration=replace(recalibration, sets_slope=False)))
     return kept
 
 

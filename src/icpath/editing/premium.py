@@ -14,7 +14,7 @@ from icpath.model.fallbacks import without_fallbacks
 from icpath.model.features import MOST_BINS, Feature
 from icpath.model.lines.directions import keeps_shape
 from icpath.model.lines.places import place_in, slot_at
-from icpath.model.records import Cap, Change, LeftOut, Limits, Presentation, Target
+from icpath.model.records import Cap, Change, LeftOut, Limits, Presentation, Recalibration, Target
 from icpath.model.summaries import Tally
 from icpath.model.table.presenting import has_lines, with_default_bases
 from icpath.model.terms import Term, changed
@@ -89,6 +89,9 @@ def premium(frequency: RuleModel, severity: RuleModel, X: Any, y: Any, *, sample
     changes = (*_history(counts, "frequency"), *_history(costs, "severity"))
     changes += (Change(f"Multiplied a frequency model by a severity model. {balance}"),)
     model = replace(model, changes=changes, presentation=_presentation(model, counts, costs))
+    recalibrations = [each for each in (counts.recalibration, costs.recalibration) if each and not each.from_import]
+    if recalibrations:
+        model = replace(model, recalibration=Recalibration(sets_slope=any(each.sets_slope for each in recalibrations)))
     return RuleModel(with_default_bases(model))
 
 

@@ -79,15 +79,16 @@ def recalibrate(
         raise InputError("Each class's probability rests on all the scores, so new slopes would change the ranks.")
     if not before.limits.has_intercept:
         raise ConstraintError("A new level would break fit_intercept=False. Refit the model instead.")
-    has_slope = bool(slope or (before.recalibration and before.recalibration.has_slope))
+    sets_slope = bool(slope or (before.recalibration and before.recalibration.sets_slope))
     if event_rate is not None:
         if y is not None or slope:
             raise InputError("event_rate takes the place of y, and can set only the level.")
         if X is None and (given.collar or sample_weight is not None):
             raise InputError(f"{'A level within a collar' if given.collar else 'sample_weight'} needs the rows X.")
+        before.require_bad_event()
         weighted = None if X is None else _weighted_rows(before, X, sample_weight)
         shift, source = _shift_to_rate(before, weighted, event_rate)
-        after = replace(moved(before, [shift], [1.0]), recalibration=Recalibration(has_slope=has_slope))
+        after = replace(moved(before, [shift], [1.0]), recalibration=Recalibration(sets_slope=sets_slope))
         if weighted:
             after = with_collar(after, given.collar, *weighted)
         return RuleModel(_noted(given, after, source, reason))
@@ -103,7 +104,7 @@ def recalibrate(
         after = after.with_settings(class_weight=None)
         data = replace(data, model=after)
         after = data.with_values([part.coef for part in after.parts], after.intercepts, snap=False)
-    after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum, has_slope))
+    after = replace(after, recalibration=Recalibration(data.batch.table.rows, data.binned.checksum, sets_slope))
     after = with_collar(after, given.collar, data.rows_in(after), data.weight)
     return RuleModel(_noted(given, after, f"on {counted(data.batch.table.rows, 'row')}", reason))
 

@@ -20,6 +20,7 @@ from icpath.model.one_row import RowScorer
 from icpath.model.options import RecordedOptions, StoredSettings
 from icpath.model.ramps import Ramp
 from icpath.model.records import (
+    LARGE_WEIGHT,
     Baseline,
     Cap,
     Change,
@@ -40,7 +41,7 @@ from icpath.model.records import (
 from icpath.model.scores import Score
 from icpath.model.terms import Neutral, Rule, Term
 from icpath.tables.columns import Level, Numbers
-from icpath.tables.event_words import sounds_more_like_an_event
+from icpath.tables.event_words import is_surely_worse, means_event, sounds_more_like_an_event, words_of
 from icpath.tables.frames import Table, as_table, is_from, positional_names
 from icpath.version import __version__
 
@@ -129,20 +130,36 @@ class AdditiveModel:
         return self.target.link.multiplies and not self.target.loss.has_baseline
 
     @property
+    def is_of_cross_table(self) -> bool:
+        """Whether its training rows were cells with large counts, which no hold-out of whole rows can judge."""
+        are_counts = self.training.weights_are_copies and self.options.class_weight is None
+        return are_counts and self.training.tally.weight >= LARGE_WEIGHT * self.training.rows
+
+    @property
+    def _has_unnamed_event(self) -> bool:
+        """Whether the later of two classes is the event, only because none was named."""
+        is_later = len(self.classes) == 2 and self.pos_label == self.classes[1]
+        return is_later and not (self.options.names_event or self.options.was_imported)
+
+    @property
     def has_good_event(self) -> bool:
-        """Whether a class such as "good" is the event, only because none was named and it sorts after "bad"."""
-        if len(self.classes) != 2 or self.points or self.options.names_event:
-            return False
-        other, event = self.classes
-        return event == self.pos_label and sounds_more_like_an_event(other, than=event)
+        """Whether a class such as "good" is the event, only because it sorts after "bad"."""
+        return self._has_unnamed_event and is_surely_worse(*self.classes)
 
     def require_bad_event(self) -> None:
-        """Points and acceptance avoid the event, so for such a model they would run backwards."""
-        if self.has_good_event:
+        """Points and acceptance avoid the event, so they would run backwards if that were the good class.
+
+        That is suspected from the classes' names, or if two thirds of the rows have an event that no name shows as one.
+        """
+        if not self._has_unnamed_event or not isinstance(self.pos_label, str):
+            return
+        is_usual = (self.training.tally.rate() or 0) > 2 / 3 and not means_event(self.pos_label)
+        if sounds_more_like_an_event(*self.classes) or (is_usual and words_of(self.pos_label)):
             other, event = self.classes
             raise InputError(
-                f"The model's event is {event!r}, since that sorts after {other!r}, so points and cut-offs would "
-                f"favour {other!r}. Fit again with pos_label={other!r} (--positive), or name {event!r} if you mean it."
+                f"The model's event is {event!r}, since that sorts after {other!r}, so points, cut-offs and rates "
+                f"take it for the bad one. Fit again with pos_label={other!r} (--positive), "
+                f"or name {event!r} if you mean it."
             )
 
     @property

@@ -19,6 +19,8 @@ from icpath.solver.targets import finite_vector
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.frames import Table
 
+LARGE_WEIGHT = 10  # fewer cases that are alike may well have the same outcome
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -249,6 +251,7 @@ class Training:
         return self.tally.weight if self.weights_are_copies else self.rows
 
 
+# Model files hold these words, so other words need a migration.
 SCREENED_OUT = "with no more effect than chance explains"
 TOO_RARE = "with too few rows apart from the rest for a line (min_support)"
 NOT_NEEDED = "with too little to add to the lines above"
@@ -516,12 +519,14 @@ class Change:
 class Recalibration:
     """The rows whose outcomes last set a model's level, known as in `Training`. There are none for a stated rate.
 
-    `has_slope` says that this recalibration, or an earlier one, also set the slope.
+    `sets_slope` says that this recalibration, or an earlier one, also set the slope. If it is `from_import`, the rows
+    only gave an imported table its scale.
     """
 
     rows: int = 0
     checksum: float = 0.0
-    has_slope: bool = False
+    sets_slope: bool = False
+    from_import: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from icpath.binning.baselines import baseline_fields, sums_at
 from icpath.binning.binned import score_range
 from icpath.binning.rows.large_losses import LoadedBatches
 from icpath.binning.rows.partitions import Partitions
-from icpath.binning.rows.weights import are_expansions
+from icpath.binning.rows.surveys import is_survey
 from icpath.errors import ConstraintError, listed
 from icpath.losses.base import BaselineLoss
 from icpath.model.additive import AdditiveModel
@@ -57,9 +57,8 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
         request = replace(request, cap=batches.cap)
     table = bin_table(batches, request)
     are_taken_for_copies = table.are_copies and table.counts.weighted and request.weight_kind == "auto"
-    if are_taken_for_copies and (
-        guards.are_averages(table.parts, request.loss) or are_expansions(batches, table.counts, request.names)
-    ):
+    names = [feature.name for feature in table.features]
+    if are_taken_for_copies and (guards.are_averages(table.parts, request.loss) or is_survey(batches, names)):
         table = bin_table(batches, replace(request, weight_kind="sampling"))
     with watch(request.solver) as progress:
         scores, cv_losses = _search(table, progress)

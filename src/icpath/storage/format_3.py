@@ -1,4 +1,7 @@
-"""Format 3, the one that is written, and the way to it from format 2. Records that did not change are format 2's."""
+"""Format 3, as release 1.2 writes it, and the way to it from format 2. Records that did not change are format 2's.
+
+This schema is frozen: users keep such files.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -112,7 +115,8 @@ class Change(format_2.Change, frozen=True):
 
 
 class Recalibration(format_2.Recalibration, frozen=True):
-    has_slope: bool
+    sets_slope: bool
+    from_import: bool
 
 
 class Model(format_2.Model, frozen=True):
@@ -151,11 +155,18 @@ def _left_out(old: format_2.LeftOut) -> LeftOut:
     return LeftOut("as a sign forbids a clear effect" if is_sign else old.reason, old.features, (), 0, 0.0)
 
 
+def _recalibration(old: format_2.Model) -> Recalibration | None:
+    """Format 2 said only in words what kind it was."""
+    if old.recalibration is None:
+        return None
+    records = [each.description for each in old.changes if each.description.startswith("Recalibrated")]
+    sets_slope = any("was multiplied by" in each or "the odds from" in each for each in records)
+    return Recalibration(**asdict(old.recalibration), sets_slope=sets_slope, from_import=not records)
+
+
 def from_format_2(old: format_2.Model) -> Model:
     timing = _extended(old.target.timing, Timing, competing=(), from_dates=False) if old.target.timing else None
     anchors = tuple(_extended(each, Anchor, is_default=False) for each in old.presentation.anchors)
-    words = (each.description for each in old.changes if each.description.startswith("Recalibrated"))
-    has_slope = any("was multiplied by" in each or "the odds from" in each for each in words)  # kept only in words
     model: Model = _extended(
         old,
         Model,
@@ -163,7 +174,7 @@ def from_format_2(old: format_2.Model) -> Model:
         features=tuple(_extended(each, Feature, thin_below=None, neutral=(), decimals=None) for each in old.features),
         limits=_limits(old),
         presentation=_extended(old.presentation, Presentation, anchors=anchors),
-        recalibration=old.recalibration and _extended(old.recalibration, Recalibration, has_slope=has_slope),
+        recalibration=_recalibration(old),
         cap=None,
         collar=None,
         left_out=tuple(map(_left_out, old.left_out)),

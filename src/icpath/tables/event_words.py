@@ -10,7 +10,8 @@ NAMED_EVENT = re.compile(
 )
 ANY_EVENT = re.compile(NAMED_EVENT.pattern + r"|event|bad|yes|y|true|t")
 STILL_FOLLOWED = re.compile(r"alive|living|surviv(ed|or)|censored|active|current|ongoing")
-_NO_EVENT = re.compile(STILL_FOLLOWED.pattern + r"|good|no|not|non|none|free|n|false|f")
+_GOOD = re.compile(STILL_FOLLOWED.pattern + r"|good")
+_NO_EVENT = re.compile(_GOOD.pattern + r"|no|not|non|none|free|n|false|f")
 
 
 def words_of(level: Level) -> list[str]:
@@ -31,3 +32,8 @@ def means_event(level: Level) -> bool | None:
 def sounds_more_like_an_event(level: Level, than: Level) -> bool:
     ranks = [False, None, True]
     return ranks.index(means_event(level)) > ranks.index(means_event(than))
+
+
+def is_surely_worse(level: Level, than: Level) -> bool:
+    """A negation alone does not say: "not fraud" is good, but "not approved" is bad."""
+    return sounds_more_like_an_event(level, than) and (bool(means_event(level)) or has_word(than, _GOOD))

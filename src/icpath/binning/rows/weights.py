@@ -1,25 +1,22 @@
 """What a row's weight and its group say about how much evidence it is."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from icpath.arrays import Array, Floats
-from icpath.binning.rows.partitions import GROUP_CELLS, Batch, Partitions
+from icpath.binning.rows.partitions import GROUP_CELLS, Batch
 from icpath.errors import InputError, counted, warn
 from icpath.losses.base import Loss
 from icpath.solver.targets import check_some_weight
 from icpath.tables.columns import Level, Levels, Numbers
 from icpath.tables.follow_up import FollowUp
-from icpath.tables.identifiers import mixed, value_hashes
 
 WEIGHT_KINDS = ("auto", "copies", "sampling")
 _LARGEST_OFFSET = 300.0  # under a log link; its exponential, squared or summed over rows, is still finite
 MOST_COPIES = 1e11  # no table counts more cases than that, and numbers so large are often whole by rounding
 _FEWEST_SAMPLED = 10  # rows; a smaller table of counts may have the same count throughout each class by chance
-_LARGE_WEIGHT = 10  # fewer cases that are alike may well have the same outcome
 
 
 def count_fractions(values: Floats) -> int:
@@ -45,33 +42,6 @@ def _weights_by_class(batch: Batch) -> Counter[tuple[Level, float]]:
     return pairs
 
 
-def _twins(batch: Batch, names: Sequence[str]) -> Array:
-    """How many rows lack the commonest outcome, and how many of those match a row that has it in all these columns."""
-    target = batch.target
-    outcomes = value_hashes(target.time if isinstance(target, FollowUp) else target)
-    if isinstance(target, FollowUp):
-        outcomes = mixed(outcomes) ^ value_hashes(target.event)
-    distinct, counts = np.unique(outcomes, return_counts=True)
-    is_rare = ~np.isin(outcomes, distinct[counts.argsort(kind="stable")[-1:]])
-    rows: Array = np.arange(len(outcomes))
-    cells: Array = np.zeros(len(outcomes), dtype=np.uint64)
-    for name in names:
-        if not len(rows):
-            break
-        cells = mixed(cells) ^ value_hashes(batch.table[name].take(rows))
-        is_shared = np.isin(cells, np.intersect1d(cells[is_rare[rows]], cells[~is_rare[rows]]))
-        rows, cells = rows[is_shared], cells[is_shared]
-    return np.array([is_rare.sum(), is_rare[rows].sum()])
-
-
-def are_expansions(batches: Partitions, counts: "RowCounts", names: Sequence[str]) -> bool:
-    """Whether large weights are a survey's. Many cases that are alike in every column do not all have one outcome."""
-    if counts.rows < _FEWEST_SAMPLED or counts.large_weights < 0.95 * counts.rows:
-        return False
-    rare, with_a_twin = batches.total(_twins, names)
-    return bool(with_a_twin < rare / 2)
-
-
 class RowCounts(NamedTuple):
     """Sums over a batch's rows. The fractions count the rows at which something is not a whole number.
 
@@ -89,7 +59,6 @@ class RowCounts(NamedTuple):
     sample_weight: float
     squared_weight: float
     weight: float
-    large_weights: int
     fractional_weights: int
     fractional_targets: int
     fractional_totals: int  # weight times target
@@ -115,7 +84,6 @@ class RowCounts(NamedTuple):
             sample_weight=float(rows if given is None else given.sum()),
             squared_weight=float(rows if given is None else np.einsum("i,i", given, given)),
             weight=float(rows if weight is None else weight.sum()),
-            large_weights=0 if given is None else int(np.count_nonzero(given >= _LARGE_WEIGHT)),
             fractional_weights=0 if given is None else count_fractions(given),
             fractional_targets=0 if targets is None else count_fractions(targets),
             fractional_totals=0 if targets is None else count_fractions(given * targets),

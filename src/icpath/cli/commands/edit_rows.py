@@ -31,7 +31,7 @@ def workbench(
     file = read_outcomes([RuleModel(model)], data, reading, labels)
     frame, y, weight, formats = file
     places = np.flatnonzero(file.has_outcome())
-    is_held = held_out_rows(frame[places], holdout, model.training.groups)
+    is_held = held_out_rows(frame[places], holdout, model)
     fitting, held_out = FileRows("fitting rows", model, frame, places[~is_held], y, weight), None
     if holdout:
         held_out = FileRows("held-out rows", model, frame, places[is_held], y, weight)

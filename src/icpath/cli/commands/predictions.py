@@ -66,6 +66,8 @@ def _by_class(name: str, model: AdditiveModel, values: Floats) -> dict[str, Floa
 
 
 def decisions(model: AdditiveModel, scores: Floats, cutoff: float, adverse: str | None) -> pl.Series:
+    if adverse is None and not model.has_good_event:
+        model.require_bad_event()
     is_accepted = (scores <= model.score_at(cutoff)) == high_is_bad(model, adverse)
     return pl.Series(["decline", "accept"]).gather(is_accepted.astype(int))
 

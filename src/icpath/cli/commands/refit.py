@@ -131,7 +131,7 @@ def refit(
         wanted += unwrap(model).searched_columns
     rows = read_outcomes([model], data, reading, labels, wanted)
     frame, y, weight = rows.labelled()
-    frame = frame.filter(~held_out_rows(frame, holdout, unwrap(model).training.groups))
+    frame = frame.filter(~held_out_rows(frame, holdout, unwrap(model)))
 
     options: dict[str, Any] = {"freeze": freeze, "sample_weight": weight, "reason": reason, "max_rules": max_rules}
     if edits:

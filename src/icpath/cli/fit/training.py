@@ -128,6 +128,9 @@ class _Training:
             model = replace(self, options=options)._fit_on_all()
         else:
             model = with_horizons(tested.model, self.given.horizons)
+        if model.is_of_cross_table and groups is None:
+            warn("No rows are held out, since each is a cell with a count. icpath validate measures the quality.")
+            return model.with_settings(groups=self.options.groups) if refits else self._fit_on_all(), []
         model = model.with_settings(groups=self.options.groups)
 
         models = [*(tested.smaller_models() if self.given.sizes and isinstance(tested, Fit) else ()), tested.model]

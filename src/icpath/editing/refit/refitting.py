@@ -120,7 +120,7 @@ def after_step(
     step = _checked_step(model, step)
     rows = rows.loaded_by(model.cap if step.freeze else rows.own_cap)  # a frozen level holds the old loading
     before = with_fallbacks_removed(without_collar(model), rows, _features_in_play(model, step))
-    work = _Refitter(before, rows, step, constraints)
+    work = _Refitter(before, rows, step, constraints, is_trial)
     edited = with_budget(replace(without_neutral(before), collar=model.collar), step.max_rules, step.reason)
     first = len(edited.changes)  # the place of the first edit's record, after that of any new budget
     # The first edit's cost is measured from a refit without it, or under a freeze from the model as it is.
@@ -225,6 +225,7 @@ class _Refitter:
     rows: LabelledRows
     step: RefitCall
     constraints: Sequence[Constraint] | None
+    is_trial: bool
 
     def as_it_was(self, collar: CollarLimits | None) -> tuple[AdditiveModel | None, float | None]:
         """The model before the edits and its loss, unless the rows lack a column that an edit drops."""
@@ -269,7 +270,7 @@ class _Refitter:
         check_budget(edited, self.step.max_rules)
         refitted = self._fitted(edited, freeze, "warn")
         if not (freeze and all(freeze.keeps_level(edited, part) for part in edited.parts)):
-            refitted = with_level_kept(self.rows.under(before), refitted)
+            refitted = with_level_kept(self.rows.under(before), refitted, self.is_trial)
         if not freeze and any(each.is_default for each in before.presentation.anchors):
             # An edited feature may have another largest line. A pin keeps the base that it was measured from.
             unpinned = {edit.feature for edit in edits if edit.feature} - {pin.feature for pin in refitted.pins}

@@ -79,7 +79,7 @@ def plain_model(
         tallied = (replace(each, tallies=data.slot_tallies(at)) for at, each in enumerate(features))
         layouts = [_with_neutral_slots(*pair, least) for pair in zip(layouts, tallied, strict=True)]
         if not stated:
-            model = replace(model, recalibration=Recalibration(len(totals), data.binned.checksum))
+            model = replace(model, recalibration=Recalibration(len(totals), data.binned.checksum, from_import=True))
             fitted = "A point's score and the baseline were" if target.timing else "No scale was stated, so one was"
             notes.append(f"{fitted} fitted to {counted(len(totals), 'row')}.")
     else:

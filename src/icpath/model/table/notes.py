@@ -250,6 +250,9 @@ def notes(model: AdditiveModel, *, with_changes: bool = True, for_report: bool =
     found = [] if model.terms else [f"{_why_empty(model)}, so every row gets the same score."]
     found += [*_line_notes(model), *_feature_notes(model)]
     found += [*left_out_notes(model, with_advice=not for_report), *evidence_notes(model, with_advice=not for_report)]
+    if model.has_good_event:
+        other, event = map(level_text, model.classes)
+        found.append(f"The event is {event}, as that sorts last. For risks of {other}, make that the pos_label.")
     if model.cap:
         found.append(_cap_note(model.cap))
     if collar := model.collar:

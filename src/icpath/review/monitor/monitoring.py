@@ -128,13 +128,14 @@ def monitor_rows(
     if target is not None and len(target.missing()) != table.rows:
         raise InputError(f"y has {len(target.missing()):,} values, but X has {table.rows:,} rows.")
     weight = weights_for(weights_or_default(model, table, sample_weight), table)
-    model = for_verdicts(model, weight)
     with serial_blas, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # of unseen values, which have their own check here
         data = None
         if target is not None and weight[~target.missing()].any():
             known = ~target.missing() & (weight > 0)
             data = LabelledRows.of(model, numbered(table).take(known), target.take(known), weight[known])
+            data = replace(data, model=for_verdicts(data.model, weight, data.batch))
+        model = for_verdicts(model, weight, data.batch if data else None)
         outcomes = outcomes_of(data) if data else None
         watched, whole = _periods(NewRows(model, table), data, outcomes, weight, periods)
         exposure = next((each.amounts(table) for each in model.offsets if each.is_exposure), None)

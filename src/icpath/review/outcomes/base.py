@@ -313,7 +313,7 @@ class Outcomes(abc.ABC):
 
     def observed_by_side(self, index: int, is_flagged: Array) -> Floats:
         """The mean outcome of the rows that are not flagged, and of those that are. An empty side's means nothing."""
-        return np.resize(self.by_group(index, dense_ranks(is_flagged)).observed, 2)
+        return self.by_group(index, dense_ranks(is_flagged)).observed[[0, -1]]
 
     def means_by(self, index: int, groups: Array) -> Groups:
         """`groups` numbers each row's group from 0, and leaves none empty. Dependent rows count as fewer."""

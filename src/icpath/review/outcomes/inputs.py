@@ -9,11 +9,13 @@ import numpy as np
 from icpath.arrays import Array, Floats
 from icpath.binning.rows.events import recorded_follow_up
 from icpath.binning.rows.partitions import Batch, InMemory
-from icpath.binning.rows.weights import MOST_COPIES, RowCounts, are_expansions, count_fractions
+from icpath.binning.rows.surveys import is_survey
+from icpath.binning.rows.weights import MOST_COPIES, count_fractions
 from icpath.binning.targets import target_column
 from icpath.editing.labelled import LabelledRows, weights_or_default
 from icpath.errors import InputError, warn_of_missing_targets
 from icpath.model.additive import AdditiveModel
+from icpath.model.records import LARGE_WEIGHT
 from icpath.solver.targets import checked_weights
 from icpath.tables.columns import Column, Numbers
 from icpath.tables.follow_up import Outcome
@@ -47,10 +49,11 @@ def judged_rows(model: AdditiveModel, X: Any, y: Any, sample_weight: Any) -> Lab
     return replace(data, model=for_verdicts(data.model, data.weight, data.batch))
 
 
-def for_verdicts(model: AdditiveModel, weight: Floats, batch: Batch | None = None) -> AdditiveModel:
+def for_verdicts(model: AdditiveModel, weight: Floats, batch: Batch | None) -> AdditiveModel:
     """The model, with what new rows' weights mean. A verdict must not depend on the scale of sampling weights.
 
     So where the fit had no weights to go by, those with a common factor are no counts either, nor are a survey's.
+    Without a `batch` of outcomes, any large weights may be a survey's.
     """
     training = model.training
     if not training.weights_are_copies or model.options.weight_kind == "copies":
@@ -58,8 +61,8 @@ def for_verdicts(model: AdditiveModel, weight: Floats, batch: Batch | None = Non
     are_copies = not count_fractions(weight) and weight.sum() <= MOST_COPIES
     if are_copies and training.tally.weight == training.rows and weight.max() > 1:
         has_common_factor = np.gcd.reduce(np.rint(weight).astype(np.int64)) > 1
-        is_survey = batch is not None and are_expansions(InMemory(batch), RowCounts.of(batch), model.names)
-        are_copies = not (has_common_factor or is_survey)
+        may_be_survey = is_survey(InMemory(batch), model.names) if batch else weight.mean() >= LARGE_WEIGHT
+        are_copies = not (has_common_factor or may_be_survey)
     return model if are_copies else replace(model, training=replace(training, weights_are_copies=False))
 
 

@@ -49,7 +49,7 @@ def drifts_in_time(moments: CoxMoments, times: Floats, copies: Floats, contrasts
     weight = moments.sets.weight * moments.sets.events
     shares = np.bincount(places, moments.sets.of_events(weight)) / weight.sum()
     trend = (2 * shares.cumsum() - shares - 1)[places]
-    plain, raised, squared = map(moments.information, (1.0, 1 + trend, trend**2))
+    plain, raised, squared = map(moments.information, (1.0, 1 + trend, trend**2))  # no factor may be negative
     mixed = raised - plain
     taken = np.linalg.pinv(plain, 1e-9, hermitian=True) @ mixed
     directions = _solved(squared - mixed @ taken, contrasts)

@@ -14,7 +14,8 @@ from icpath.binning.linear_terms import LinearDesign
 from icpath.binning.profiles import MOST_LEVELS, NumberProfile, Profile, level_profile, profile_classes
 from icpath.binning.rows.large_losses import LoadedBatches
 from icpath.binning.rows.partitions import Batch, InMemory
-from icpath.binning.rows.weights import RowCounts, are_expansions
+from icpath.binning.rows.surveys import is_survey
+from icpath.binning.rows.weights import RowCounts
 from icpath.binning.stored_types import StoredTypes
 from icpath.binning.targets import class_weights_for, describe_target
 from icpath.errors import InputError
@@ -68,8 +69,9 @@ def fit_linear(batch: Batch, matrix: Any, request: Request) -> LinearFit:
     if are_copies and counts.weighted and request.weight_kind == "auto":
         no_bins = np.zeros((0, len(codes)), dtype=np.uint8)
         rows = Binned.of(given, no_bins, target.classes, True, np.zeros(0), 0, ())
-        are_averages = guards.are_averages(InMemory(rows), request.loss)
-        are_copies = not (are_averages or are_expansions(InMemory(given), counts, request.names))
+        are_copies = not (
+            guards.are_averages(InMemory(rows), request.loss) or is_survey(InMemory(given), request.names)
+        )
     if matrix is None:
         design = _design(batch, weight, request, responses, counts.sample_weight if are_copies else counts.rows)
     else:

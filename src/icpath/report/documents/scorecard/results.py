@@ -47,7 +47,7 @@ def _distribution(evidence: ReportEvidence) -> Exhibit:
     note = f"Each band holds about a tenth of the {evidence.counted.name} sample, as far as equal scores allow."
     caption = f"{words.goods.capitalize()} and {words.bads} in the {judged.name} sample"
     chart = embedded(caption, charts.score_distribution, judged.outcomes, words[:2])
-    return Exhibit(Section("By band, from the safest", for_reading(table, table.columns), note), [chart])
+    return Exhibit(Section("By band, from the fewest events", for_reading(table, table.columns), note), [chart])
 
 
 def _cutoffs(evidence: ReportEvidence) -> Iterator[Exhibit]:
