@@ -122,7 +122,7 @@ def test_a_frozen_card_keeps_the_points_of_every_row_on_no_changed_line(kind, ch
 
 def test_a_freeze_keeps_a_recalibration_and_the_line_of_a_code_without_rows():
     frame = ROWS.select("age", "income", "status")
-    model = ICPRuleClassifier(special_values={"age": [-9]}).fit(frame, "status").model_
+    model = ICPRuleClassifier(special_values={"age": [-9]}, pos_label="good").fit(frame, "status").model_
     model = icpath.recalibrate(model, event_rate=0.2)
     edited = refit(model, samples.applicants(seed=3), changes=[AddCut("income", 51_234)], freeze=True)
     row = {"age": -9, "income": 10_000.0}

@@ -18,6 +18,7 @@ from icpath import (
     audit,
     bedside_score,
     compare,
+    recalibrate,
     scorecard,
     validate,
 )
@@ -133,6 +134,7 @@ def test_an_event_that_only_sorts_last_is_not_taken_for_the_bad_end():
     assert negated.reasons(X, 1)["reason_1"].equals(named.reasons(X, 1)["reason_1"])
     for job in (
         lambda: audit(unnamed, X, y, cutoff=0),
+        lambda: recalibrate(unnamed, event_rate=0.05),
         lambda: compare(unnamed, unnamed, X, y, accept=0.5),
         lambda: alternatives(unnamed, X, y, by=X["debt"] > 0, accept=0.5),
     ):

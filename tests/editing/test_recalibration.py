@@ -92,10 +92,13 @@ def test_an_imported_cards_recalibration_is_not_lost_in_silence():
 def test_alternatives_are_judged_at_the_new_level():
     loans = icpath.read_table(EXAMPLES / "loans.csv").with_columns(low=pl.col("income").fill_null(0) < 30_000)
     model = icpath.ICPRuleClassifier(pos_label="bad", max_rules=6).fit(loans.drop("low"), "outcome").model_
-    card = recalibrate(icpath.scorecard(model, loans), event_rate=0.05)
-    found = icpath.alternatives(card, loans, by="low", cutoff=560)
-    accepted = loans.with_columns(passes=card.points(loans) >= 560).group_by("low").agg(pl.mean("passes"))["passes"]
-    assert found.frontier["acceptance_ratio"][0] == pytest.approx(accepted.min() / accepted.max(), abs=0.15)
+    card = icpath.scorecard(model, loans)
+    moved = recalibrate(card, event_rate=0.05)
+    shift = (moved.points(loans) - card.points(loans))[0]
+    before, after = (
+        icpath.alternatives(each, loans, by="low", cutoff=at) for each, at in [(card, 513), (moved, 513 + shift)]
+    )
+    assert after.frontier["acceptance_ratio"][0] == before.frontier["acceptance_ratio"][0] > 0
 
 
 def test_a_premium_keeps_the_trend_of_its_severity():

@@ -85,7 +85,6 @@ def recalibrate(
             raise InputError("event_rate takes the place of y, and can set only the level.")
         if X is None and (given.collar or sample_weight is not None):
             raise InputError(f"{'A level within a collar' if given.collar else 'sample_weight'} needs the rows X.")
-        before.require_bad_event()
         weighted = None if X is None else _weighted_rows(before, X, sample_weight)
         shift, source = _shift_to_rate(before, weighted, event_rate)
         after = replace(moved(before, [shift], [1.0]), recalibration=Recalibration(sets_slope=sets_slope))
@@ -128,6 +127,8 @@ def _shift_to_rate(model: AdditiveModel, weighted: tuple[SlottedRows, Floats] | 
     rate = check_number("event_rate", rate, above=0 if model.classes or link.multiplies else -math.inf)
     if model.classes and rate >= 1:
         raise InputError(f"event_rate must be a share between 0 and 1, not {rate:g}.")
+    if rate < 0.5:  # which is more likely the rate of the bad class
+        model.require_bad_event()
     source = f"to {f'an event rate of {percent_text(rate)}' if model.classes else f'a mean of {rate:g}'}"
     if weighted is None:
         model.require("rows")
