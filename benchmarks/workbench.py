@@ -74,7 +74,7 @@ def changes(page, frame, name):
     if (cut := page.locator(".chip input").first).count() and frame[name].dtype.is_numeric():
         cut.fill(f"{float(cut.input_value()) + 1:g}")
         yield cut
-        page.get_by_label("New cut").fill(f"{frame[name].quantile(0.55):g}")
+        page.get_by_role("textbox", name="New cut").fill(f"{frame[name].quantile(0.55):g}")
         yield page.get_by_role("button", name="Add cut")
     if (value := page.locator("#lines input:not([value='0'])").first).count():
         value.fill(f"{0.9 * float(value.input_value()):.3f}")
@@ -91,7 +91,6 @@ def measure(name, frame, features):
     (fitting,) = in_turn([fit], 9 if frame.height < 10**5 else 3)
     with opened(model, frame) as page:
         at_rest(page)
-        page.get_by_label("Raise the budget as needed").check()
         page.evaluate(WATCH_FRAMES)
         for feature in model.importances()["feature"][:features]:
             page.locator("#columns").get_by_title(feature, exact=True).click()
