@@ -166,6 +166,14 @@ def noise(given):
         fits = (ICPRuleClassifier().fit(*draw(np.random.default_rng(seed))) for seed in range(200))
         print(f"Fits with a rule, on {draw.__name__} rows: {np.mean([each.n_rules_ > 0 for each in fits]):.1%}")
 
+    def has_useless_feature(rng):
+        X = rng.normal(size=(2000, 20))
+        y = 0.7 * X[:, :3].sum(axis=1) + rng.logistic(size=2000) > 0
+        return bool(set(ICPRuleClassifier().fit(X, y).model_.features) - {"x0", "x1", "x2"})
+
+    share = np.mean([has_useless_feature(np.random.default_rng(seed)) for seed in range(200)])
+    print(f"Fits with a line on one of 17 useless features, beside three real ones: {share:.1%}")
+
     rows, sets = [], list(load(given.data, suite="binary"))
     for rate, count in itertools.product((0.1, None), (0, 50)):
         rules, areas = [], []
