@@ -59,7 +59,7 @@ class Progress:
         """What ends every search of this fit, if anything."""
         if self.called_off:
             return "callback"
-        return "time_limit" if time.monotonic() >= self.deadline else None
+        return "time_limit" if time.perf_counter() >= self.deadline else None
 
     def stop_reason(self) -> str | None:
         if self.solver.max_iter is not None and len(self.steps) > self.solver.max_iter:
@@ -75,7 +75,8 @@ class Progress:
 @contextmanager
 def watch(solver: ICP) -> Iterator[Progress]:
     """Start the clock, and the progress bar if one was asked for."""
-    progress = Progress(solver, deadline=time.monotonic() + (solver.time_limit or math.inf))
+    # On Windows, time.monotonic ticks only every 16 ms before Python 3.13.
+    progress = Progress(solver, deadline=time.perf_counter() + (solver.time_limit or math.inf))
     if not solver.verbose:
         yield progress
         return
