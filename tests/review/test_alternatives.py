@@ -68,6 +68,19 @@ def test_with_no_disparity_no_gain_is_claimed():
     assert "no more than chance" in str(empty) and empty.tried.height and empty.table.is_empty()
 
 
+def test_the_disparity_that_is_stated_is_that_of_the_models_themselves():
+    rows = applicants(4000, 0)
+    card = icpath.scorecard(fitted(rows, max_rules=8), rows)
+    cutoff = float(np.quantile(card.points(rows), 0.4))
+    found, ratios = alternatives(card, rows, by="group", cutoff=cutoff, tolerance=0.02), []
+    for name, model in {"given": card, "alternative": found.models[0]}.items():
+        accepted = rows.with_columns(accepted=model.points(rows) >= cutoff)
+        shares = accepted.group_by("group").mean().sort("group")["accepted"]
+        assert_allclose(found.groups[name], shares)
+        ratios.append(shares.min() / shares.max())
+    assert f"from {ratios[0]:.3f} to {ratios[1]:.3f}" in " ".join(str(found).split())
+
+
 def test_the_lines_add_up_to_the_gap_in_mean_points():
     rows = applicants(3000, 0)
     card = icpath.scorecard(fitted(rows, max_conditions=2), rows)
@@ -113,7 +126,7 @@ def test_a_model_that_saw_the_held_out_rows_is_judged_by_a_fit_without_them():
 def test_a_customers_rows_are_held_out_together():
     rows = pl.concat([applicants(900, 0).with_row_index("customer")] * 7).with_columns(site=pl.col("customer") % 9)
     model = icpath.ICPRuleClassifier(groups="customer").fit(rows.drop("group", "site"), "bad").model_
-    counts = alternatives(model, rows, by="group").groups["rows"]
+    counts = alternatives(model, rows, by="group").groups["held_out"]
     assert counts.sum() == 2100 and (counts % 7 == 0).all()
     by_site = icpath.ICPRuleClassifier(groups="site").fit(rows.drop("group", "customer"), "bad").model_
     with pytest.raises(InputError, match="another role"):
@@ -159,7 +172,7 @@ def test_counted_rows_are_split_copy_by_copy():
     model = icpath.ICPRuleClassifier().fit(cells.drop("group"), "bad", sample_weight="len").model_
     found = alternatives(model, cells, by="group", accept=0.6, tolerance=0.02, sample_weight="len")
     assert found.frontier["auc"][0] == pytest.approx(roc_auc_score(rows["bad"], model.score(rows)), abs=0.015)
-    assert found.groups["rows"].sum() == pytest.approx(10_000, abs=300)
+    assert found.groups["held_out"].sum() == pytest.approx(10_000, abs=300)
     assert acceptance_ratio(found.models[0], rows) > acceptance_ratio(model, rows) + 0.02
 
 
@@ -207,7 +220,7 @@ def test_a_surveys_whole_weights_do_not_put_a_person_on_both_sides():
     rows = applicants(900, 0).with_columns(weight=np.random.default_rng(5).integers(500, 2000, 900))
     model = icpath.ICPRuleClassifier().fit(rows.drop("group"), "bad", sample_weight="weight").model_
     found, fresh = alternatives(model, rows, by="group", accept=0.6, sample_weight="weight"), applicants(20_000, 1)
-    assert "on 600 rows. The figures are on the other 300 rows" in " ".join(str(found).split())
+    assert "on 600 rows, and judged them on the other 300 rows" in " ".join(str(found).split())
     assert found.frontier["auc"][0] < (roc_auc_score(fresh["bad"], model.score(fresh)) + 0.04)
     assert (found.frontier["auc_change_high"] - found.frontier["auc_change_low"]).max() > 0.01
 
@@ -220,7 +233,7 @@ def test_prices_are_also_compared_whole_and_small_groups_are_named():
     tariff = icpath.ICPRuleRegressor(loss="poisson", exposure="price").fit(rows.drop("group", "bad"), "claims").model_
     found = alternatives(tariff, rows, by="group")
     means = rows.with_columns(own=tariff.predict(rows)).group_by("group").mean().sort("group")["own"][:2]
-    assert_allclose(found.groups["given_per_row"], means, rtol=0.05)
+    assert_allclose(found.groups["given_per_row"], means)
     assert "ratio of whole prices" in " ".join(str(found).split()) and "'tiny'" in str(found)
     with pytest.raises(InputError, match="risk of an event"):
         alternatives(tariff, rows, by="group", cutoff=1.1)

@@ -105,16 +105,14 @@ class Disparity:
         treatments, volume = self.treatment.by_row(outcomes), self._volume(outcomes)
         return lambda weight: self.averages(treatments(weight), weight * volume, codes)
 
+    def size(self, means: Floats) -> float:
+        least, greatest = float(np.fmin.reduce(means)), float(np.fmax.reduce(means))
+        return least / (greatest or math.nan) if self.is_ratio else greatest - least
+
     def under(self, outcomes: Outcomes, codes: Array) -> Callable[[Floats], float]:
         """Its size, as a function of the rows' weights."""
         by_group = self.means(outcomes, codes)
-
-        def size(weight: Floats) -> float:
-            means = by_group(weight)
-            least, greatest = float(np.fmin.reduce(means)), float(np.fmax.reduce(means))
-            return least / (greatest or math.nan) if self.is_ratio else greatest - least
-
-        return size
+        return lambda weight: self.size(by_group(weight))
 
     def fairness(self, outcomes: Outcomes, codes: Array) -> float:
         """Its size, with the sign that makes more of it better."""

@@ -1,4 +1,4 @@
-"""The tables of a search for alternatives. Accuracy and disparity are those on the held-out rows."""
+"""The tables of a search for alternatives. Trials are judged on the held-out rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -103,13 +103,14 @@ def feature_table(trials: Trials, singles: Sequence[Trial], figures: Mapping[Tri
     return _frame(list(map(row, singles)), row(trials.reference))
 
 
-def group_table(trials: Trials, disparity: Disparity, best: Trial | None) -> pl.DataFrame:
-    codes = disparity.codes(trials.held_out)
+def group_table(trials: Trials, disparity: Disparity, best: Outcomes | None) -> pl.DataFrame:
+    """Of the models that the user holds, on all the rows. A trial may treat the groups otherwise than its model."""
     columns = {"group": list(map(level_text, disparity.groups))}
-    columns["rows"] = disparity.totals(trials.held_out.outcomes.copies, codes).round().astype(int).tolist()
-    for name, trial in {"given": trials.reference, "alternative": best}.items():
-        if trial:
-            outcomes = trials.tested(trial)
+    for name, fold in {"rows": trials.whole, "held_out": trials.held_out}.items():
+        columns[name] = disparity.totals(fold.outcomes.copies, disparity.codes(fold)).round().astype(int).tolist()
+    codes = disparity.codes(trials.whole)
+    for name, outcomes in {"given": trials.whole.outcomes, "alternative": best}.items():
+        if outcomes is not None:
             columns[name] = disparity.means(outcomes, codes)(outcomes.weight).tolist()
             if disparity.is_per_unit:
                 columns[f"{name}_per_row"] = disparity.averages(outcomes.expected(0), outcomes.weight, codes).tolist()

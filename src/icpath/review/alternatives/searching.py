@@ -57,9 +57,10 @@ class Alternatives(Result):
         The best model without each ``feature``, and whether that one is ``needed`` to stay within the tolerance: null
         if the search rows and the held-out ones disagree. With `by`, each one's part in the gap between the groups.
     frontier : DataFrame or None
-        The given model, and then ever fairer and less accurate trials, also beyond the tolerance.
+        Held-out figures of the given model or its stand-in, and then of ever fairer and less accurate trials.
     groups : DataFrame or None
-        Each group's share accepted, or mean prediction, by the ``given`` model and the first ``alternative``.
+        Each group's share accepted, or mean prediction, by the ``given`` model and the first ``alternative``, on all
+        the rows.
     lines : DataFrame or None
         Each line's shares of the two groups that lie farthest apart, and its part in the ``gap`` between them.
     """
@@ -220,7 +221,7 @@ def _smaller_gaps(search: GapSearch, data: LabelledRows) -> Alternatives:
     tables = {
         "table": figures.model_table(trials, finals, measured, disparity.treatment),
         "frontier": figures.frontier_table(trials, finals, measured),
-        "groups": figures.group_table(trials, disparity, next(iter(finals), None)),
+        "groups": figures.group_table(trials, disparity, next(iter(finals.values()), None)),
         "lines": lines,
         "features": figures.gap_by_feature(lines, new_lines),
     }

@@ -70,7 +70,8 @@ class SearchSummary:
         if name == "table" and self.gaps:  # the frontier has these
             shown = shown.drop(key, key_of(self.gaps.disparity.name), "gap_share")
         if name == "frontier":
-            shown = shown.with_columns(shown["model"].cast(pl.String).fill_null("").scatter(0, "given"))
+            first = "stand-in" if self.trials.is_refitted else "given"
+            shown = shown.with_columns(shown["model"].cast(pl.String).fill_null("").scatter(0, first))
         if "needed" in shown:
             shown = shown.with_columns(pl.col("needed").replace_strict({True: "yes", False: "no", None: "unclear"}))
         headings = {key: self._accuracy, f"{key}_change": f"{self._accuracy} change", "gap_share": "gap kept"}
@@ -87,7 +88,7 @@ class SearchSummary:
         disparity = gaps.disparity
         groups, lines, features = (self.tables[name] for name in ("groups", "lines", "features"))
         frontier_note = (
-            "Each trial here was fairer on the search rows than any more accurate one. "
+            "The figures are on the held-out rows. Each trial was fairer on the others than any more accurate one. "
             "The gap kept is the share of a trial's own gap in mean scores that its limit allowed."
         )
         which = "The alternative is model 0." if "alternative" in groups else ""
@@ -136,9 +137,9 @@ class SearchSummary:
                 yield f"These groups are too small to compare: {listed(small, len(small))}."
 
     def _on_gap(self, gaps: GapSearch) -> Iterator[str]:
-        disparity, table = gaps.disparity, self.tables["table"]
+        disparity, table, groups = gaps.disparity, self.tables["table"], self.tables["groups"]
         key, subject = key_of(disparity.name), f"{disparity.name} by {name_text(disparity.column)}"
-        before = figure_text(self.tables["frontier"][key][0])
+        before = figure_text(disparity.size(groups["given"].to_numpy()))
         if gaps.p_value >= CHANCE:
             yield f"The {subject} is {before}, and the groups differ by no more than chance ({p_text(gaps.p_value)})."
             yield "So no model is offered as fairer."
@@ -147,15 +148,16 @@ class SearchSummary:
         else:
             best = table.row(0, named=True)
             cost = _changes(table, f"{key_of(self._accuracy)}_change")[0]
+            after = figure_text(disparity.size(groups["alternative"].to_numpy()))
+            yield f"On all the rows, model 0 moves the {subject} from {before} to {after}."
             yield (
-                f"Model 0 moves the {subject} from {before} to {figure_text(best[key])}, by "
-                f"{_changes(table, f'{key}_change')[0]}. Its {self._accuracy} changes by {cost}, within the "
-                f"tolerance of {self.trials.tolerance:g}."
+                f"On the held-out rows, its trial moves that by {_changes(table, f'{key}_change')[0]}, and "
+                f"{self._accuracy} by {cost}, within the tolerance of {self.trials.tolerance:g}."
             )
             if not (best[f"{key}_change_low"] or 0) * (best[f"{key}_change_high"] or 0) > 0:
                 yield "The held-out rows are too few to show that this gain is more than chance."
         if disparity.is_per_unit:
-            per_row = self.tables["groups"].select(pl.col("^.*_per_row$").min() / pl.col("^.*_per_row$").max()).row(0)
+            per_row = groups.select(pl.col("^.*_per_row$").min() / pl.col("^.*_per_row$").max()).row(0)
             ratios = ", and by model 0 ".join(map(figure_text, per_row))
             yield (
                 f"Those prices are per unit of {listed([each.column for each in self.trials.given.offsets])}. If that "
@@ -178,7 +180,7 @@ class SearchSummary:
     def _on_search(self) -> Iterator[str]:
         trials, model = self.trials, self.trials.given
         searched, held = (counted(fold.row_count, "row") for fold in (trials.searched, trials.held_out))
-        yield f"It fitted {counted(len(trials.tried), 'trial')} on {searched}. The figures are on the other {held}."
+        yield f"It fitted {counted(len(trials.tried), 'trial')} on {searched}, and judged them on the other {held}."
         if not self.tables["table"].is_empty():
             yield "Each model was then fitted on all the rows, and is within the tolerance there too."
         if trials.is_refitted:
