@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from icpath.arrays import Array, Floats
 from icpath.binning.profiles import Extremes
 from icpath.binning.rows.partitions import GROUP_CELLS, Batch
 from icpath.binning.rows.time_grid import TimeGrid
+from icpath.binning.rows.weights import dealt_copies
 from icpath.errors import InputError
 from icpath.losses.base import Loss, LossSums
 from icpath.losses.compiled import CompiledLoss
@@ -25,16 +26,23 @@ from icpath.tables.follow_up import FollowUp
 ASKED_AGAIN = ("derivatives", "response", "scores", "risk_intervals")  # at every move; with pairs, "weighted" too
 
 
+class Fold(NamedTuple):
+    """One of some `folds` of the rows or, unless it `is_kept`, all the others."""
+
+    seed: int
+    folds: int
+    place: int
+    is_kept: bool
+    splits_copies: bool
+
+
 @dataclass(frozen=True)
 class Task:
-    """What is being fitted: the loss, the class that counts as the event, and which rows.
-
-    `fold` is (seed, folds, index, whether that fold is kept or left out).
-    """
+    """What is being fitted: the loss, the class that counts as the event, and which rows."""
 
     loss: Loss
     event: int | None = None
-    fold: tuple[int, int, int, bool] | None = None
+    fold: Fold | None = None
     fences: Fences = Fences()  # noqa: RUF009
 
     def under(self, loss: Loss) -> "Task":
@@ -145,10 +153,16 @@ class Binned:
             target = task.fences.clip(target)
             if task.fold is None:
                 return target, self.weight
-            seed, folds, index, kept = task.fold
-            return target, ((self._folds(seed, folds) == index) == kept) * (1.0 if self.weight is None else self.weight)
+            shares = self._shares_in(task.fold)
+            return target, (shares if task.fold.is_kept else 1 - shares) * (1.0 if self.weight is None else self.weight)
 
         return self._remembered("response", (task.event, task.fold, task.fences), work)  # type: ignore[no-any-return]
+
+    def _shares_in(self, fold: Fold) -> Floats:
+        if fold.splits_copies and self.copies is not None:
+            dealt = dealt_copies(self.copies, fold.folds, np.random.default_rng([fold.seed, self.place]))
+            return np.asarray(dealt[:, fold.place] / dealt.sum(axis=1))
+        return np.asarray(self._folds(fold.seed, fold.folds) == fold.place, dtype=float)
 
     def _folds(self, seed: int, folds: int) -> Array:
         """Each row's fold. The rows of a group share one, in whatever parts they are."""

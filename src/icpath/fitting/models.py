@@ -37,6 +37,13 @@ class Sample(NamedTuple):
     def take(self, rows: Any) -> "Sample":
         return Sample(self.table.take(rows), self.target.take(rows), None if self.weight is None else self.weight[rows])
 
+    def part(self, shares: Floats) -> "Sample":
+        """With these shares of the rows' copies. A row that has none is left out."""
+        weight = self.weight
+        if weight is not None:
+            weight = np.where(shares == 1, weight, (weight * shares).round(4))  # so that counts stay whole
+        return self._replace(weight=weight).take(np.flatnonzero(shares))
+
 
 def fit_model(options: Options, X: Any, y: Any, weight: Any) -> Fit | LinearFit:
     if isinstance(options, LinearOptions):

@@ -49,6 +49,8 @@ class BinnedTable:
         The features that may have ramps, and those whose many levels are to be grouped into bands.
     level_p_values : mapping
         For the features whose levels have been grouped, the test that they differed.
+    is_cross_table : bool
+        Whether cross-validation must deal out each row's copies.
     """
 
     request: Request
@@ -67,6 +69,7 @@ class BinnedTable:
     sloped: list[int]
     wide: list[int]
     level_p_values: Mapping[int, float] = field(default_factory=dict)
+    is_cross_table: bool = False
 
     @cached_property
     def included(self) -> Array:

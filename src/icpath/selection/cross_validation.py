@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from icpath.arrays import Floats
-from icpath.binning.binned import loss_sums
+from icpath.binning.binned import Fold, loss_sums
 from icpath.selection import defaults, guards, sizes
 from icpath.selection.binned_table import BinnedTable
 from icpath.selection.levels.banding import banded
@@ -19,17 +19,18 @@ def held_out_losses(table: BinnedTable, progress: Progress, rng: np.random.Gener
     guards.check_folds(table.counts, folds)
     quiet = replace(progress, solver=replace(progress.solver, callback=None))
     losses = np.zeros((folds, sizes.MOST_AUTO_RULES + 1))
-    for fold in range(folds):
-        others = replace(table, tasks=[replace(task, fold=(seed, folds, fold, False)) for task in table.tasks])
+    for place in range(folds):
+        fold = Fold(seed, folds, place, is_kept=False, splits_copies=table.is_cross_table)
+        others = replace(table, tasks=[replace(task, fold=fold) for task in table.tasks])
         others = banded(others, quiet, rng)
         for task, fitted in zip(table.tasks, fit_scores(others, sizes.MOST_AUTO_RULES, quiet, rng), strict=True):
-            held_out = replace(task, fold=(seed, folds, fold, True))
+            held_out = replace(task, fold=fold._replace(is_kept=True))
             weight = table.counts.weight - fitted.settings.marginals.total_weight
             own = [
                 others.parts.total(loss_sums, held_out, fitted.up_to(size)).loss / weight
                 for size in range(len(fitted.final.coef) + 1)
             ]
-            losses[fold] += np.pad(own, (0, losses.shape[1] - len(own)), mode="edge")
+            losses[place] += np.pad(own, (0, losses.shape[1] - len(own)), mode="edge")
     return losses
 
 

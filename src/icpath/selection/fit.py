@@ -11,7 +11,7 @@ from icpath.binning.baselines import baseline_fields, sums_at
 from icpath.binning.binned import score_range
 from icpath.binning.rows.large_losses import LoadedBatches
 from icpath.binning.rows.partitions import Partitions
-from icpath.binning.rows.surveys import is_survey
+from icpath.binning.rows.surveys import are_cells, is_survey
 from icpath.errors import ConstraintError, listed
 from icpath.losses.base import BaselineLoss
 from icpath.model.additive import AdditiveModel
@@ -60,6 +60,8 @@ def fit_rules(batches: Partitions, request: Request) -> Fit:
     names = [feature.name for feature in table.features]
     if are_taken_for_copies and (guards.are_averages(table.parts, request.loss) or is_survey(batches, names)):
         table = bin_table(batches, replace(request, weight_kind="sampling"))
+    if request.max_rules == "auto" and table.are_copies and request.groups is None:
+        table = replace(table, is_cross_table=are_cells(batches, names))
     with watch(request.solver) as progress:
         scores, cv_losses = _search(table, progress)
     fit = _assemble(scores, cv_losses)

@@ -1,4 +1,4 @@
-"""Whether large whole weights are a survey's, or the counts of a cross-table.
+"""Whether whole weights are a survey's, or the counts of a cross-table.
 
 Many cases that are alike do not all have one outcome. So in a cross-table, a row of a rarer outcome has a twin of the
 commonest. If no count is small, there are equally many of each in every cell, even once some columns are dropped.
@@ -17,6 +17,7 @@ from icpath.tables.identifiers import mixed, value_hashes
 
 _FEWEST_ROWS = 10
 _MOST_COLUMNS = 30
+_LEAST_MEAN_COUNT = 2  # a bootstrap's weights average 1.6, and the copies that they count must stay together
 _MOST_CELLS = 20_000  # those with the least hashes are a random sample, and the same one in every batch
 
 
@@ -40,10 +41,21 @@ def _sizes(batch: Batch) -> Floats:
 
 
 def is_survey(batches: Partitions, names: Sequence[str]) -> bool:
-    """Whether the weights are large on average, and yet most rows of the rarer outcomes have no twin."""
+    """Whether the weights are large on average, and yet the rows have no twins."""
     count, weight, small = batches.total(_sizes)
     if count < _FEWEST_ROWS or weight < LARGE_WEIGHT * count:
         return False
+    return not _have_twins(batches, names, small / count)
+
+
+def are_cells(batches: Partitions, names: Sequence[str]) -> bool:
+    """Whether rows whose weights are copies are those of a cross-table."""
+    count, weight, small = batches.total(_sizes)
+    return bool(weight > _LEAST_MEAN_COUNT * count) and _have_twins(batches, names, small / count)
+
+
+def _have_twins(batches: Partitions, names: Sequence[str], small_share: float) -> bool:
+    """Whether half or more of the rows of the rarer outcomes have one. `small_share` is that of small weights."""
     found = batches.total(_rows_by_cell_and_outcome, sorted(names)[:_MOST_COLUMNS])
     last_cell = sorted({cell for cell, _ in found})[:_MOST_CELLS][-1]
     sample = {(cell, outcome): rows for (cell, outcome), rows in found.items() if cell <= last_cell}
@@ -53,5 +65,5 @@ def is_survey(batches: Partitions, names: Sequence[str]) -> bool:
     commonest = max(sorted(by_outcome), key=by_outcome.__getitem__)
     rarer = [(rows, sample.get((cell, commonest), 0)) for (cell, each), rows in sample.items() if each != commonest]
     own, twins = np.reshape(rarer, (-1, 2)).T
-    is_matched = twins > 0 if small > count / 20 else twins == own
-    return bool(own[is_matched].sum() < own.sum() / 2)
+    is_matched = twins > 0 if small_share > 1 / 20 else twins == own
+    return bool(own[is_matched].sum() >= own.sum() / 2)

@@ -24,6 +24,15 @@ def count_fractions(values: Floats) -> int:
     return int(np.count_nonzero(np.abs(values - np.rint(values)) > 1e-9 * np.abs(values)))
 
 
+def dealt_copies(copies: Floats, folds: int, rng: np.random.Generator) -> Array:
+    """How many of each row's copies fall in each fold, when they are dealt out one by one. Each row has at least one.
+
+    A cross-table needs this: a fit that lacks a whole cell of events is misled about the non-events that it keeps.
+    """
+    counts = np.ceil(copies).clip(1, MOST_COPIES).astype(np.int64)
+    return rng.multinomial(counts, np.full(folds, 1 / folds))
+
+
 def _weights_by_class(batch: Batch) -> Counter[tuple[Level, float]]:
     """Pairs of a class and a weight that occur: one for each class and, if the rows of any class differ, one more.
 

@@ -18,9 +18,10 @@ from icpath.review.alternatives import figures
 from icpath.review.alternatives.disparity import Disparity, Treatment
 from icpath.review.alternatives.other_features import with_other_features
 from icpath.review.alternatives.smaller_gaps import GapSearch
-from icpath.review.alternatives.trials import HELD_OUT, Fold, Trials, accuracy_name, is_cross_table, split
+from icpath.review.alternatives.trials import HELD_OUT, Fold, Trials, accuracy_name, split
 from icpath.review.alternatives.words import SearchSummary
 from icpath.review.outcomes.base import Outcomes
+from icpath.review.outcomes.cross_tables import is_cross_table
 from icpath.review.outcomes.inputs import column_for, kept_places, labelled_rows, numbered
 from icpath.review.results import Result, result_of, text_of
 from icpath.rule_model import RuleModel, unwrap

@@ -19,7 +19,6 @@ from icpath.editing.edits.files import RefitCall
 from icpath.editing.edits.reselection import Reselect, edited_features, offered_columns
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.refit.refitting import after_step
-from icpath.editing.searched_columns import searched_features
 from icpath.errors import ConstraintError, DataWarning, InputError, listed
 from icpath.fitting.models import Sample
 from icpath.model.additive import AdditiveModel
@@ -29,7 +28,6 @@ from icpath.review.outcomes.training_rows import are_training_rows
 from icpath.solver.constraints import Constraint
 
 HELD_OUT = 1 / 3
-_SPARSEST_CROSS = 10  # possible cells for each row
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,34 +87,17 @@ def accuracy_of(outcomes: Outcomes) -> float:
     return accuracy_under(outcomes)(outcomes.weight)
 
 
-def is_cross_table(data: LabelledRows) -> bool:
-    """Whether the rows are cells with counts: they have copies, and fill much of the cross of their columns' values.
-
-    A survey's weights may be whole numbers too, but its rows are people, who must not be on both sides of a split.
-    """
-    table, copies = data.batch.table, data.binned.copies
-    if copies is None or data.batch.groups is not None or (copies % 1).any() or not 1 < copies.max() < 2**53:
-        return False
-    names = (name for name in searched_features(data.model) if name in table)
-    return math.prod(len(table[name].as_levels().levels) for name in names) <= _SPARSEST_CROSS * table.rows
-
-
 def split(whole: Fold, rng: np.random.Generator) -> tuple[Fold, Fold]:
     """The rows to search on, and those held out. A customer's rows stay together, and a cell's counts do not."""
     outcomes = whole.outcomes
-    copies, weight = outcomes.copies, whole.sample.weight
+    copies = outcomes.copies
     if whole.cross_table:
         held = rng.binomial(copies.astype(np.int64), HELD_OUT) / copies
     else:
         units = np.arange(len(copies)) if outcomes.clusters is None else group_places(outcomes.clusters)
         count = units.max() + 1
         held = (rng.permutation(count) < HELD_OUT * count)[units].astype(float)
-
-    def part(shares: Floats) -> Fold:
-        own = None if weight is None else np.where(shares == 1, weight, np.rint(weight * shares))
-        return replace(whole, sample=whole.sample._replace(weight=own).take(np.flatnonzero(shares)))
-
-    return part(1 - held), part(held)
+    return replace(whole, sample=whole.sample.part(1 - held)), replace(whole, sample=whole.sample.part(held))
 
 
 @dataclass(frozen=True, eq=False)

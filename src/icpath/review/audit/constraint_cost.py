@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icpath.arrays import Floats
+from icpath.arrays import Array, Floats
 from icpath.binning.rows.dependence import group_places
+from icpath.binning.rows.weights import dealt_copies
 from icpath.editing.labelled import LabelledRows
 from icpath.editing.searched_columns import declared_directions, searched_features, special_codes
 from icpath.errors import DataWarning, InputError, listed
@@ -18,6 +19,7 @@ from icpath.model.features import UNSEEN, Feature
 from icpath.model.options import RecordedOptions
 from icpath.model.records import Limits
 from icpath.model.table.figures import percent_text
+from icpath.review.outcomes.cross_tables import is_cross_table
 from icpath.review.outcomes.kinds import outcomes_of
 from icpath.selection.limits import RuleLimits, rule_limits
 from icpath.selection.request import Request
@@ -123,12 +125,23 @@ def _requests(
     return replace(free, directions=directions, bounds=request.bounds, limits=own), free
 
 
+def _dealt(data: LabelledRows, rows: Array, counts: Floats | None) -> Array:
+    """How many of each row fall in each block of each fold. Without a cross-table's `counts`, a row is one."""
+    if counts is not None:
+        dealt = dealt_copies(counts[rows], _BLOCKS * _FOLDS, np.random.default_rng(0))
+    else:
+        units = np.arange(len(rows)) if data.batch.groups is None else group_places(data.batch.groups[rows])
+        dealt = np.eye(_BLOCKS * _FOLDS, dtype=bool)[units % (_BLOCKS * _FOLDS)]
+    return dealt.reshape(-1, _BLOCKS, _FOLDS)
+
+
 def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price | None:
     """By cross-validation, with the model's budget and the columns that it was offered. None with too few rows."""
     model, batch = data.model, data.batch
     directions = declared_directions(model, batch.table)
     names = [*directions, *(each.column for each in model.offsets)]
-    if batch.table.rows < _LEAST_ROWS or not directions:
+    counts = data.binned.copies if is_cross_table(data) else None
+    if (batch.table.rows if counts is None else counts.sum()) < _LEAST_ROWS or not directions:
         return None
 
     named = {
@@ -145,19 +158,20 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     table = Table(names if batch.groups is None else [*names, _GROUPS], batch.table.rows, column)
     rows = np.random.default_rng(0).permutation(table.rows)[: min(_MOST_ROWS, _MOST_CELLS // len(names))]
     rows = rows[np.argsort(data.binned.target[rows], kind="stable")]  # so that each fold has each class
-    units = np.arange(len(rows)) if batch.groups is None else group_places(batch.groups[rows])
-    folds, blocks = units % _FOLDS, units // _FOLDS % _BLOCKS
+    dealt = _dealt(data, rows, counts)
     fitted_folds = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(rows)))
 
-    sample = Sample(table, batch.as_loaded().target, batch.weight)
+    sample = Sample(table, batch.as_loaded().target, batch.weight).take(rows)
 
     def cross_validated(request: Request) -> tuple[Floats, set[str]]:
         """Each block's held-out loss, and the columns that most of the fits use."""
         losses, used = [], Counter[str]()
         for fold in range(fitted_folds):
-            fitted = fit_request(request, sample.take(rows[folds != fold])).model
-            outcomes = outcomes_of(LabelledRows.of(fitted, *sample.take(rows[folds == fold])))
-            weights = (outcomes.weight * (blocks[folds == fold] == block) for block in range(_BLOCKS))
+            held = dealt[..., fold].sum(axis=1) / dealt.sum(axis=(1, 2))
+            fitted = fit_request(request, sample.part(1 - held)).model
+            outcomes = outcomes_of(LabelledRows.of(fitted, *sample.part(held)))
+            by_block = dealt[held > 0, :, fold].T
+            weights = outcomes.weight * by_block / by_block.sum(axis=0)
             losses += [outcomes.mean_loss(weight) for weight in weights if weight.any()]
             used.update(fitted.names)
         return np.array(losses), {name for name, count in used.items() if count > fitted_folds / 2}
