@@ -135,6 +135,14 @@ def _dealt(data: LabelledRows, rows: Array, counts: Floats | None) -> Array:
     return dealt.reshape(-1, _BLOCKS, _FOLDS)
 
 
+def _split(sample: Sample, dealt: Array, fold: int) -> tuple[Sample, Sample, Floats]:
+    """The rows to fit on, those that are held out, and each block's shares of the latter."""
+    by_block = dealt[..., fold].T
+    in_fold = by_block.sum(axis=0)
+    held = in_fold / dealt.sum(axis=(1, 2))
+    return sample.part(1 - held), sample.part(held), by_block[:, held > 0] / in_fold[held > 0]
+
+
 def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price | None:
     """By cross-validation, with the model's budget and the columns that it was offered. None with too few rows."""
     model, batch = data.model, data.batch
@@ -162,17 +170,15 @@ def price_of_constraints(data: LabelledRows, custom: list[Constraint]) -> Price 
     fitted_folds = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(rows)))
 
     sample = Sample(table, batch.as_loaded().target, batch.weight).take(rows)
+    splits = [_split(sample, dealt, fold) for fold in range(fitted_folds)]
 
     def cross_validated(request: Request) -> tuple[Floats, set[str]]:
         """Each block's held-out loss, and the columns that most of the fits use."""
         losses, used = [], Counter[str]()
-        for fold in range(fitted_folds):
-            held = dealt[..., fold].sum(axis=1) / dealt.sum(axis=(1, 2))
-            fitted = fit_request(request, sample.part(1 - held)).model
-            outcomes = outcomes_of(LabelledRows.of(fitted, *sample.part(held)))
-            by_block = dealt[held > 0, :, fold].T
-            weights = outcomes.weight * by_block / by_block.sum(axis=0)
-            losses += [outcomes.mean_loss(weight) for weight in weights if weight.any()]
+        for kept, held_out, blocks in splits:
+            fitted = fit_request(request, kept).model
+            outcomes = outcomes_of(LabelledRows.of(fitted, *held_out))
+            losses += [outcomes.mean_loss(weight) for weight in outcomes.weight * blocks if weight.any()]
             used.update(fitted.names)
         return np.array(losses), {name for name, count in used.items() if count > fitted_folds / 2}
 
